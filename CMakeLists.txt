@@ -1,0 +1,104 @@
+cmake_minimum_required(VERSION 3.21)
+project(sfumo VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Image filters and small convolutional networks on CPU, CUDA and OpenCL")
+
+option(SFUMO_PNG "Read and write PNG, with libpng" ON)
+option(SFUMO_JPEG "Read and write JPEG, with libjpeg-turbo" ON)
+option(SFUMO_TESTS "Build the C tests, with cmocka" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Threads REQUIRED)
+find_path(CJSON_INCLUDE_DIR cJSON.h PATH_SUFFIXES cjson REQUIRED)
+find_library(CJSON_LIBRARY cjson REQUIRED)
+set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS} ${CJSON_LIBRARY})
+
+# How all of the project's own code is compiled. Results are the same on every device only if the
+# compiler fuses no multiply and add of its own accord.
+add_library(sfumo_settings INTERFACE)
+target_include_directories(sfumo_settings INTERFACE include src)
+target_compile_definitions(sfumo_settings INTERFACE _GNU_SOURCE SF_VERSION="${PROJECT_VERSION}")
+target_compile_options(sfumo_settings INTERFACE -ffp-contract=off -fno-math-errno
+  -Wall -Wextra -Wmissing-prototypes -Wstrict-prototypes -Wvla -Wno-missing-field-initializers)
+
+# ---- The library ----
+
+file(GLOB kernel_files CONFIGURE_DEPENDS src/gpu/kernels/* src/core/arithmetic.h)
+add_custom_command(OUTPUT kernel_sources.c
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_sources.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+          -- ${kernel_files}
+  DEPENDS ${kernel_files} cmake/embed.cmake VERBATIM)
+
+file(GLOB core_sources CONFIGURE_DEPENDS
+  src/api/*.c src/base/*.c src/core/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c
+  src/models/*.c src/ops/*.c src/reference/*.c src/io/npy.c src/io/taps.c)
+add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/kernel_sources.c)
+target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR})
+target_link_libraries(sfumo_core PRIVATE sfumo_settings)
+set(objects $<TARGET_OBJECTS:sfumo_core>)
+
+# The CPU's kernels, once for each instruction set.
+macro(add_isa name)
+  add_library(sfumo_${name} OBJECT src/cpu/kernels/table.c)
+  target_compile_definitions(sfumo_${name} PRIVATE SF_ISA=${name})
+  target_compile_options(sfumo_${name} PRIVATE ${ARGN})
+  target_link_libraries(sfumo_${name} PRIVATE sfumo_settings)
+  list(APPEND objects $<TARGET_OBJECTS:sfumo_${name}>)
+endmacro()
+add_isa(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_isa(avx2 -mavx2 -mfma -mtune=haswell)
+  add_isa(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+endif()
+
+add_library(sfumo_shared SHARED ${objects})
+
+# The static library is one object in which every symbol but sfumo_* is local.
+add_custom_command(OUTPUT sfumo.o
+  COMMAND ${CMAKE_LINKER} -r -o sfumo.o ${objects}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden sfumo.o
+  DEPENDS ${objects} sfumo_shared COMMAND_EXPAND_LISTS VERBATIM)
+add_library(sfumo_static STATIC ${PROJECT_BINARY_DIR}/sfumo.o)
+
+foreach(library sfumo_shared sfumo_static)
+  target_include_directories(${library} INTERFACE include)
+  target_link_libraries(${library} PRIVATE ${system_libraries})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME sfumo LINKER_LANGUAGE C)
+endforeach()
+set_target_properties(sfumo_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# ---- The command, which with the tests also uses the library's internals ----
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+add_library(sfumo_internal STATIC ${objects} ${command_sources}
+  src/io/image.c src/io/picture.c src/io/pnm.c)
+target_link_libraries(sfumo_internal PUBLIC sfumo_settings ${system_libraries})
+foreach(codec PNG JPEG)
+  if(SFUMO_${codec})
+    find_package(${codec} REQUIRED)
+    string(TOLOWER ${codec} file)
+    target_sources(sfumo_internal PRIVATE src/io/${file}.c)
+    target_compile_definitions(sfumo_internal PRIVATE SF_WITH_${codec})
+    target_link_libraries(sfumo_internal PRIVATE ${codec}::${codec})
+  endif()
+endforeach()
+
+add_executable(sfumo cli/main.c)
+target_link_libraries(sfumo PRIVATE sfumo_internal)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_executable(draw_sample examples/draw_sample.c)
+  target_link_libraries(draw_sample PRIVATE m)
+endif()
+
+if(SFUMO_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,176 @@
+/* sfumo bench. */
+#include <stdlib.h>
+
+#include "check.h"
+#include "profile.h"
+#include "timing.h"
+
+typedef struct result {
+    const char *input;
+    char device[32], name[192];
+    sf_shape_text shape;
+    timing first_call, compute, with_transfers, with_pinned;
+    double bytes, flops; /* of one run */
+    limits limits;
+} result;
+
+typedef struct bench {
+    const command *command;
+    checker checker;
+    profile profile;
+    device_names names;
+    limits limits[MAX_DEVICES]; /* measured once for each device */
+    int printed;
+} bench;
+
+static double share_of(double amount, double limit, const result *result) {
+    return limit ? amount / result->compute.median / limit : 0;
+}
+
+static void print_timing_json(const char *name, timing timing) {
+    printf(",\n   \"%s\": {\"median_ms\": %.6g, \"spread_ms\": %.6g, \"samples\": %d}", name, timing.median * 1e3,
+           timing.spread * 1e3, timing.samples);
+}
+
+static void print_json(const bench *bench, const result *result) {
+    const char *texts[][2] = {{"pipeline", bench->command->pipeline}, {"input", result->input},
+                              {"shape", result->shape.text}, {"device", result->device}, {"name", result->name}};
+    fputs(bench->printed ? ",\n  {" : "\n  {", stdout);
+    for (int i = 0; i < SF_COUNT(texts); i++) {
+        printf("\"%s\": ", texts[i][0]);
+        print_json_string(stdout, texts[i][1]);
+        fputs(", ", stdout);
+    }
+    fputs("\"verified\": true", stdout);
+    print_timing_json("first_call", result->first_call);
+    print_timing_json("compute", result->compute);
+    print_timing_json("with_transfers", result->with_transfers);
+    print_timing_json("with_pinned_transfers", result->with_pinned);
+    printf(",\n   \"gb_per_s\": %.6g, \"gflop_per_s\": %.6g, \"copy_gb_per_s\": %.6g, \"peak_gflop_per_s\": %.6g,\n"
+           "   \"share_of_copy\": %.4g, \"share_of_peak\": %.4g}",
+           result->bytes / result->compute.median * 1e-9, result->flops / result->compute.median * 1e-9,
+           result->limits.bytes * 1e-9, result->limits.flops * 1e-9,
+           share_of(result->bytes, result->limits.bytes, result), share_of(result->flops, result->limits.flops, result));
+}
+
+static void print_timing(const char *name, timing timing) {
+    printf("  %-22s %10.4f ms, spread %.4f, %d samples\n", name, timing.median * 1e3, timing.spread * 1e3, timing.samples);
+}
+
+static void print_rate(const result *result, double amount, double limit, const char *unit, const char *best) {
+    printf("  %33.1f %s", amount / result->compute.median * 1e-9, unit);
+    if (limit)
+        printf(", %.0f%% of %s (%.0f)", 100 * share_of(amount, limit, result), best, limit * 1e-9);
+    putchar('\n');
+}
+
+static void print_text(const result *result) {
+    char name[PATH_MAX];
+    sf_format(name, sizeof name, "%s", result->input);
+    sf_make_printable(name);
+    printf("%s (%s) on %s (%s), verified\n", name, result->shape.text, result->device, result->name);
+    print_timing("first call", result->first_call);
+    print_timing("compute alone", result->compute);
+    print_timing("with transfers", result->with_transfers);
+    print_timing("with pinned transfers", result->with_pinned);
+    print_rate(result, result->bytes, result->limits.bytes, "GB/s", "a copy");
+    print_rate(result, result->flops, result->limits.flops, "GFLOP/s", "the peak");
+}
+
+static bool has_network(const sfumo_graph *graph) {
+    int stage = 0;
+    while (stage < graph->stage_count && !graph->stages[stage].op->measure)
+        stage++;
+    return stage < graph->stage_count;
+}
+
+static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const sfumo_tensor *input, sfumo_tensor *output, result *result) {
+    SF_TRY(run_to_new(plan, input, NULL, output));
+    SF_TRY(time_plan(plan, SFUMO_DEVICE, input, output, &result->compute));
+    result->with_transfers = result->with_pinned = result->compute; /* the host has none */
+    if (sf_has_own_memory(plan->device)) {
+        SF_TRY(time_plan(plan, SFUMO_HOST, input, output, &result->with_transfers));
+        SF_TRY(time_plan(plan, SFUMO_PINNED, input, output, &result->with_pinned));
+    }
+    /* A step that reads a view touches only that. */
+    result->bytes = sf_value_bytes(plan->program.nodes->input) + (double)sf_packed_size(output);
+    result->flops = plan->flops;
+    sfumo_run_options options = profiling(&bench->profile);
+    if (!options.profile)
+        return SFUMO_OK;
+    free(output->data);
+    return run_to_new(plan, input, &options, output);
+}
+
+static sfumo_status check_and_time(bench *bench, sfumo_device *device, const sfumo_tensor *input, limits *limits, result *result) {
+    const command *command = bench->command;
+    verdict verdict;
+    SF_TRY(check_device(&bench->checker, device, input, &verdict));
+    if (verdict.mismatch) {
+        print_verdict(stderr, device->id, &verdict);
+        return SF_FAIL(SFUMO_DEVICE_ERROR, "%s differs from the reference, so it is not timed", device->id);
+    }
+    sfumo_plan *plan;
+    sfumo_tensor output = {0};
+    SF_TRY(sfumo_plan_create(device, command->graph, input, &plan));
+    if (command->explain)
+        fputs(sfumo_plan_explain(plan), stderr);
+    sf_format(result->device, sizeof result->device, "%s", plan->device->id);
+    sf_format(result->name, sizeof result->name, "%s", plan->device->name);
+    sfumo_status status = time_runs(bench, plan, input, &output, result);
+    if (!status && (!limits->bytes || plan->device != device))
+        status = measure_limits(plan->device, has_network(command->graph), limits);
+    result->limits = *limits;
+    free(output.data);
+    sfumo_plan_free(plan);
+    return status;
+}
+
+static sfumo_status bench_on(bench *bench, int index, const char *path, const sfumo_tensor *input) {
+    const char *name = bench->names.ids[index];
+    result result = {path, .shape = sf_describe(input)};
+    sfumo_device *device;
+    SF_TRY(sfumo_device_open(name, &bench->command->device_options, &device));
+    sfumo_status status = check_and_time(bench, device, input, &bench->limits[index], &result);
+    sfumo_device_close(device);
+    if (status || (status = time_first_call(bench->command, name, input, &result.first_call)))
+        return SF_BLAME(status, "%s", path);
+    if (bench->command->json)
+        print_json(bench, &result);
+    else
+        print_text(&result);
+    bench->printed++;
+    fflush(stdout);
+    return SFUMO_OK;
+}
+
+static int bench_file(bench *bench, const char *path) {
+    sf_image input;
+    sfumo_status status = sf_read_image(path, &input, NULL);
+    if (status)
+        return report(status);
+    int worst = EXIT_DONE;
+    for (int i = 0; i < bench->names.count && !blames_input(status); i++) {
+        int exit_status = report(status = bench_on(bench, i, path, &input.pixels));
+        worst = SF_MAX(worst, exit_status);
+    }
+    forget_answers(&bench->checker);
+    sf_free_image(&input);
+    return worst;
+}
+
+int bench_files(const command *command) {
+    bench bench = {command, {command->graph, .full = command->full}, {command}};
+    int worst = report(sfumo_device_open("reference", NULL, &bench.checker.reference));
+    if (worst)
+        return worst;
+    name_devices(command, &bench.names);
+    fputs(command->json ? "[" : "", stdout);
+    for (int i = 0; i < command->input_count; i++) {
+        int exit_status = bench_file(&bench, command->inputs[i]);
+        worst = SF_MAX(worst, exit_status);
+    }
+    fputs(command->json ? "\n]\n" : "", stdout);
+    sfumo_device_close(bench.checker.reference);
+    return report(finish_profile(&bench.profile)) && !worst ? EXIT_FAILED : worst;
+}

@@ -1,0 +1,69 @@
+/* The sfumo command. */
+#pragma once
+
+#include <stdio.h>
+
+#include "core/plan.h"
+#include "io/image.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+/* A parsed command line. */
+typedef struct command {
+    const char *device, *output, *trace, *diff;
+    sfumo_device_options device_options;
+    bool explain, profile, quiet, json, full, help;
+
+    sfumo_graph *graph;
+    const char *pipeline; /* as typed, or the stage's name */
+    char **inputs;
+    int input_count;
+} command;
+
+/* Each returns the exit status. */
+int run_files(const command *command);
+int verify_files(const command *command);
+int bench_files(const command *command);
+int list_devices(const command *command);
+
+/* Prints this thread's message, and returns the exit status that fits. */
+int report(sfumo_status status);
+void warn(const command *command, const char *format, ...) SF_PRINTF(2, 3);
+
+/* Flushes the results on standard output, so that a failure to write them is one of the command. */
+int finish_output(int exit_status);
+
+void print_json_string(FILE *stream, const char *text);
+
+/* The devices that verify and bench use: the one named, or all that work but the reference. */
+enum { MAX_DEVICES = 64 };
+typedef struct device_names {
+    char ids[MAX_DEVICES][256];
+    int count;
+} device_names;
+void name_devices(const command *command, device_names *names);
+
+/* Runs a plan into new packed memory, cut to the rows that were written. Free result->data. */
+sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_run_options *options,
+                        sfumo_tensor *result);
+
+/* As run_to_new(), for some stages of a graph. */
+sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
+                      sfumo_tensor *result);
+
+/* Checks the format, warns of any loss, and writes. */
+sfumo_status save_image(const command *command, const char *path, const sf_format_info *format, const sf_image *image);
+
+/* Then every other device would fail in the same way. */
+static inline bool blames_input(sfumo_status status) {
+    return status == SFUMO_BAD_ARGUMENT || status == SFUMO_BAD_DATA;
+}
+
+static inline bool yields_table(const sfumo_graph *graph) {
+    return graph->stages[graph->stage_count - 1].op->yields_table;
+}
+
+/* corners.c */
+sfumo_status write_corners(const char *path, const sfumo_tensor *table);
+const char *drawing_path(const sfumo_graph *graph);
+sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input, const sfumo_tensor *table);

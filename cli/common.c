@@ -1,0 +1,87 @@
+/* What the commands share: messages, and running into new memory. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+int report(sfumo_status status) {
+    if (!status)
+        return EXIT_DONE;
+    fprintf(stderr, "sfumo: %s\n", sfumo_error());
+    return status == SFUMO_BAD_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
+}
+
+void warn(const command *command, const char *format, ...) {
+    char line[SF_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    sf_vformat(line, sizeof line, format, arguments);
+    va_end(arguments);
+    sf_make_printable(line);
+    if (!command->quiet)
+        fprintf(stderr, "sfumo: warning: %s\n", line);
+}
+
+int finish_output(int exit_status) {
+    if (exit_status || (!fflush(stdout) && !ferror(stdout)))
+        return exit_status;
+    return report(SF_FAIL(SFUMO_IO_ERROR, "cannot write to standard output: %s", strerror(errno)));
+}
+
+/* The bytes of the well-formed UTF-8 character at `text`, or 0. */
+static int character_length(const unsigned char *text) {
+    int length = *text < 0x80 ? 1 : *text < 0xc2 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : *text < 0xf5 ? 4 : 0;
+    int low = *text == 0xe0 ? 0xa0 : *text == 0xf0 ? 0x90 : 0x80;
+    int high = *text == 0xed ? 0x9f : *text == 0xf4 ? 0x8f : 0xbf;
+    for (int i = 1; i < length; i++, low = 0x80, high = 0xbf)
+        if (text[i] < low || text[i] > high)
+            return 0;
+    return length;
+}
+
+void print_json_string(FILE *stream, const char *text) {
+    fputc('"', stream);
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        int length = character_length(at);
+        if (!length || *at < ' ' || *at == '"' || *at == '\\')
+            fprintf(stream, "\\u%04x", length ? *at : 0xfffd);
+        else
+            fwrite(at, 1, (size_t)length, stream);
+        at += SF_MAX(length, 1);
+    }
+    fputc('"', stream);
+}
+
+sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_run_options *options,
+                        sfumo_tensor *result) {
+    sfumo_run_options counting = options ? *options : (sfumo_run_options){0};
+    int64_t rows = 0;
+    counting.rows = &rows;
+    *result = sfumo_plan_output(plan);
+    SF_TRY(sf_allocate_host(result));
+    SF_TRY(sfumo_plan_run(plan, input, result, &counting));
+    result->shape[0] = rows;
+    return SFUMO_OK;
+}
+
+sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
+                      sfumo_tensor *result) {
+    sfumo_plan *plan;
+    *result = (sfumo_tensor){0};
+    SF_TRY(sf_plan_create(device, graph, part, input, &plan));
+    sfumo_status status = run_to_new(plan, input, NULL, result);
+    sfumo_plan_free(plan);
+    return status;
+}
+
+sfumo_status save_image(const command *command, const char *path, const sf_format_info *format, const sf_image *image) {
+    const char *loss;
+    sfumo_status status = sf_check_format(format, &image->pixels, &loss);
+    if (status)
+        return SF_BLAME(status, "%s", path);
+    SF_TRY(sf_write_image(path, format, image));
+    if (loss)
+        warn(command, "%s: %s cannot hold %s", path, format->name, loss);
+    return SFUMO_OK;
+}

@@ -1,0 +1,77 @@
+/* A table of corners as CSV, and as marks on the picture. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli.h"
+#include "ops/ops.h"
+
+enum { MARK_RADIUS = 3 };
+
+static double field_of(const sfumo_tensor *table, int64_t row, int field) {
+    return sf_load(SFUMO_F32, sf_sample_at(table, field, row, 0));
+}
+
+sfumo_status write_corners(const char *path, const sfumo_tensor *table) {
+    sf_output output;
+    sfumo_status status = sf_output_open(&output, path);
+    if (!status) {
+        fputs("x,y,score\n", output.stream);
+        for (int64_t row = 0; row < table->shape[0]; row++)
+            fprintf(output.stream, "%d,%d,%.9g\n", (int)field_of(table, row, 0), (int)field_of(table, row, 1), field_of(table, row, 2));
+        status = sf_output_close(&output, SFUMO_OK);
+    }
+    return status ? SF_BLAME(status, "%s", path) : SFUMO_OK;
+}
+
+const char *drawing_path(const sfumo_graph *graph) {
+    const sf_stage *last = &graph->stages[graph->stage_count - 1];
+    return last->op == &sf_op_corners ? ((const sf_corners_stage *)last->options)->draw : NULL;
+}
+
+/* Renders any picture as 8-bit RGB. Types without a customary range are stretched to fill it. */
+static void render(const sfumo_tensor *picture, const sfumo_tensor *canvas) {
+    bool ranged = picture->type == SFUMO_U8 || picture->type == SFUMO_U16;
+    int channels = sf_channels(picture), size = sf_size_of(picture->type);
+    double low = 0, high = ranged ? sf_types[picture->type].high : 0;
+    for (int64_t i = 0, count = ranged ? 0 : sf_elements(picture); i < count; i++) {
+        double sample = sf_load(picture->type, sf_origin(picture) + i * size);
+        low = isfinite(sample) ? fmin(low, sample) : low;
+        high = isfinite(sample) ? fmax(high, sample) : high;
+    }
+    double scale = high > low ? UINT8_MAX / (high - low) : 0;
+    for (int y = 0; y < sf_height(picture); y++)
+        for (int x = 0; x < sf_width(picture); x++)
+            for (int c = 0; c < 3; c++)
+                sf_store(SFUMO_U8, sf_sample_at(canvas, x, y, c),
+                         scale * (sf_load(picture->type, sf_sample_at(picture, x, y, channels < 3 ? 0 : c)) - low));
+}
+
+static void mark(const sfumo_tensor *canvas, int x, int y) {
+    if (x >= 0 && x < sf_width(canvas) && y >= 0 && y < sf_height(canvas))
+        for (int c = 0; c < 3; c++)
+            sf_store(SFUMO_U8, sf_sample_at(canvas, x, y, c), c ? 0 : UINT8_MAX);
+}
+
+/* The picture is the one that entered the last stage, as the positions refer to that. */
+sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input, const sfumo_tensor *table) {
+    const char *path = drawing_path(command->graph);
+    const sf_format_info *format;
+    sfumo_tensor picture;
+    sf_image canvas = {0};
+    SF_TRY(sf_format_for(path, &format));
+    sfumo_status status = run_part(device, command->graph, (sf_part){0, command->graph->stage_count - 1}, &input->pixels, &picture);
+    if (!status && !(status = sf_allocate_picture(&canvas, SFUMO_U8, sf_width(&picture), sf_height(&picture), 3))) {
+        render(&picture, &canvas.pixels);
+        for (int64_t row = 0; row < table->shape[0]; row++) {
+            int x = (int)field_of(table, row, 0), y = (int)field_of(table, row, 1);
+            for (int step = -MARK_RADIUS; step <= MARK_RADIUS; step++) {
+                mark(&canvas.pixels, x + step, y);
+                mark(&canvas.pixels, x, y + step);
+            }
+        }
+        status = save_image(command, path, format, &(sf_image){canvas.pixels, input->profile});
+    }
+    free(picture.data);
+    sf_free_image(&canvas);
+    return status;
+}

@@ -1,0 +1,191 @@
+/* The command line: which command, its options, and its files. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/pool.h"
+#include "cli.h"
+#include "ops/ops.h"
+
+#define OPTION(name, value, kind, field, help) name, value, help, SF_OPTION_##kind, .offset = offsetof(command, field)
+
+static const sf_option device_options[] = {
+    {OPTION("device", "NAME", TEXT, device, "auto, cpu, cuda, opencl...: see 'sfumo devices' (default: $SFUMO_DEVICE)")},
+    {OPTION("threads", "N", INTEGER, device_options.threads, "CPU threads (default: all that are allowed)"), .high = SF_MAX_THREADS},
+    {OPTION("memory", "SIZE", BYTES, device_options.memory, "room for a network's tiles, such as 512M")},
+    {OPTION("precision", "fp32|fp16", CHOICE, device_options.precision, "of networks (default: fp16 on tensor cores)"),
+     .low = SFUMO_FP32, .high = SFUMO_FP16},
+    {OPTION("explain", "", FLAG, explain, "print each plan")},
+    {OPTION("quiet", "", FLAG, quiet, "print no warnings")},
+    {0},
+};
+
+static const sf_option run_options[] = {
+    {OPTION("output", "PATH", TEXT, output, "or -o: a file, a folder, or - for standard output")},
+    {0},
+};
+
+static const sf_option profile_options[] = {
+    {OPTION("profile", "", FLAG, profile, "print the time of each kernel, transfer and codec")},
+    {OPTION("trace", "FILE", TEXT, trace, "write those as a Chrome or Perfetto trace")},
+    {0},
+};
+
+static const sf_option verify_options[] = {
+    {OPTION("diff", "FILE", TEXT, diff, "write a picture that is black where devices agree")},
+    {OPTION("output", "FILE", TEXT, diff, "or -o: the same")},
+    {0},
+};
+
+static const sf_option full_option[] = {
+    {OPTION("full", "", FLAG, full, "check all of a large network job, not only windows")},
+    {0},
+};
+
+static const sf_option json_option[] = {{OPTION("json", "", FLAG, json, "print JSON")}, {0}};
+
+static const struct verb {
+    const char *name, *usage, *summary;
+    int (*run)(const command *command);
+    const sf_option *tables[5];
+} verbs[] = {
+    {"run", "'PIPELINE' [options] INPUT... -o OUTPUT", "run stages joined by '|'", run_files,
+     {run_options, device_options, profile_options}},
+    {"verify", "'PIPELINE' [options] INPUT...", "compare every device, or the one named, with the reference",
+     verify_files, {verify_options, full_option, device_options}},
+    {"bench", "'PIPELINE' [options] INPUT...", "check, then time, every device or the one named", bench_files,
+     {json_option, full_option, device_options, profile_options}},
+    {"devices", "[--json]", "list the devices, and why any cannot be used", list_devices, {json_option}},
+};
+
+/* The words of one call, sorted by whom they are for. */
+typedef struct call {
+    const struct verb *verb;
+    const sf_op *op; /* for a stage used as a command */
+    char **stage_words;
+    int stage_word_count;
+    command command;
+    sf_region region;
+} call;
+
+static void print_help(FILE *stream) {
+    fputs("sfumo: image filters and neural upscalers on CPU vector units, CUDA and OpenCL\n\n"
+          "usage: sfumo STAGE [options] INPUT... -o OUTPUT\n", stream);
+    for (int i = 0; i < SF_COUNT(verbs); i++)
+        fprintf(stream, "       sfumo %s %s\n", verbs[i].name, verbs[i].usage);
+    fputs("\nstages:\n", stream);
+    for (const sf_op *const *op = sf_ops; *op; op++)
+        fprintf(stream, "  %-11s%s\n", (*op)->name, (*op)->summary);
+    fputs("\ncommands:\n", stream);
+    for (int i = 0; i < SF_COUNT(verbs); i++)
+        fprintf(stream, "  %-11s%s\n", verbs[i].name, verbs[i].summary);
+    fputs("\nA pipeline looks like 'gray | blur --sigma 2 | sobel --dx 1 --type s16'.\n"
+          "Files are PNG, JPEG, PNM or NPY. 'sfumo NAME --help' lists a stage's or command's options.\n", stream);
+}
+
+static sfumo_status print_options(const call *call) {
+    const sf_op *op = call->op;
+    sf_text help = {0};
+    sf_append(&help, "usage: sfumo %s %s\n\n%s\n\n", op ? op->name : call->verb->name,
+              op ? "[options] INPUT... -o OUTPUT" : call->verb->usage, op ? op->summary : call->verb->summary);
+    if (op && op->options->name) {
+        sf_describe_options(op->options, &help);
+        sf_append(&help, "\n");
+    }
+    for (const sf_option *const *table = call->verb->tables; *table; table++)
+        sf_describe_options(*table, &help);
+    if (!help.failed)
+        fputs(help.data, stdout);
+    free(help.data);
+    return help.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
+}
+
+static bool is_help(const char *word) {
+    return !strcmp(word, "--help") || !strcmp(word, "-h");
+}
+
+static sfumo_status take_option(call *call, char **words, int count, int *at) {
+    const char *word = !strcmp(words[*at], "-o") ? "--output" : words[*at];
+    if (call->op && sf_find_option(call->op->options, word)) {
+        call->stage_words[call->stage_word_count++] = words[(*at)++];
+        if (!strchr(word, '=') && *at < count)
+            call->stage_words[call->stage_word_count++] = words[(*at)++];
+        return SFUMO_OK;
+    }
+    for (const sf_option *const *table = call->verb->tables; *table; table++) {
+        const sf_option *option = sf_find_option(*table, word);
+        if (option)
+            return sf_read_option(option, words, count, at, &call->command, &call->region);
+    }
+    return SF_FAIL(SFUMO_BAD_ARGUMENT, "unknown option '%s' (see 'sfumo %s --help')", words[*at],
+                   call->op ? call->op->name : call->verb->name);
+}
+
+static sfumo_status sort_words(call *call, char **words, int count) {
+    command *command = &call->command;
+    call->stage_words = sf_region_new(&call->region, (size_t)count, sizeof *words);
+    command->inputs = sf_region_new(&call->region, (size_t)count, sizeof *words);
+    if (!call->stage_words || !command->inputs)
+        return SF_OUT_OF_MEMORY();
+    bool only_files = false;
+    for (int at = 0; at < count && !command->help;) {
+        if (only_files || words[at][0] != '-' || !words[at][1])
+            command->inputs[command->input_count++] = words[at++];
+        else if ((only_files = !strcmp(words[at], "--")) || (command->help = is_help(words[at])))
+            at++;
+        else
+            SF_TRY(take_option(call, words, count, &at));
+    }
+    return SFUMO_OK;
+}
+
+static sfumo_status build_graph(call *call) {
+    command *command = &call->command;
+    if (call->verb->run == list_devices)
+        return command->input_count ? SF_FAIL(SFUMO_BAD_ARGUMENT, "unexpected word '%s'", *command->inputs) : SFUMO_OK;
+    if (command->input_count < (call->op ? 1 : 2))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give %san input file (see 'sfumo %s --help')", call->op ? "" : "a pipeline and ",
+                       call->op ? call->op->name : call->verb->name);
+    command->graph = sfumo_graph_create();
+    if (call->op) {
+        command->pipeline = call->op->name;
+        return sf_add_words(command->graph, call->op, call->stage_words, call->stage_word_count);
+    }
+    command->pipeline = *command->inputs++;
+    command->input_count--;
+    return sfumo_add_pipeline(command->graph, command->pipeline);
+}
+
+static int perform(call *call, const char *name, char **words, int count) {
+    call->op = sf_find_op(name);
+    for (int i = 0; i < SF_COUNT(verbs); i++)
+        if (!strcmp(verbs[i].name, call->op ? "run" : name))
+            call->verb = &verbs[i];
+    if (!call->verb)
+        return report(SF_FAIL(SFUMO_BAD_ARGUMENT, "unknown %s '%s' (see 'sfumo --help')",
+                              *name == '-' ? "option" : "command", name));
+    sfumo_status status = sort_words(call, words, count);
+    if (!status && call->command.help)
+        return report(print_options(call));
+    if (status || (status = build_graph(call)))
+        return report(status);
+    return call->verb->run(&call->command);
+}
+
+int main(int count, char **words) {
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit then gives an error, and no stray file */
+    if (count < 2 || is_help(words[1]) || (count == 2 && !strcmp(words[1], "help"))) {
+        print_help(count < 2 ? stderr : stdout);
+        return finish_output(count < 2 ? EXIT_USAGE : EXIT_DONE);
+    }
+    if (!strcmp(words[1], "--version")) {
+        printf("sfumo %s\n", sfumo_version());
+        return finish_output(EXIT_DONE);
+    }
+    call call = {0};
+    int exit_status = !strcmp(words[1], "help") ? perform(&call, words[2], (char *[]){"--help"}, 1)
+                                                : perform(&call, words[1], words + 2, count - 2);
+    sfumo_graph_free(call.command.graph);
+    sf_region_free(&call.region);
+    return finish_output(exit_status);
+}

@@ -1,0 +1,80 @@
+/* sfumo verify. */
+#include <stdlib.h>
+
+#include "check.h"
+
+typedef struct audit {
+    const command *command;
+    checker checker;
+    device_names names;
+    sfumo_device *devices[MAX_DEVICES];
+    int exit_status;
+} audit;
+
+static sfumo_status note(audit *audit, sfumo_status status) {
+    int exit_status = report(status);
+    audit->exit_status = SF_MAX(audit->exit_status, exit_status);
+    return status;
+}
+
+static sfumo_status verify_on(audit *audit, int index, const sfumo_tensor *input) {
+    sfumo_device *device = audit->devices[index];
+    if (audit->command->explain) {
+        sfumo_plan *plan;
+        SF_TRY(sfumo_plan_create(device, audit->command->graph, input, &plan));
+        fputs(sfumo_plan_explain(plan), stderr);
+        sfumo_plan_free(plan);
+    }
+    verdict verdict;
+    SF_TRY(check_device(&audit->checker, device, input, &verdict));
+    print_verdict(stdout, device->id, &verdict);
+    fflush(stdout);
+    audit->exit_status = SF_MAX(audit->exit_status, verdict.mismatch ? EXIT_FAILED : EXIT_DONE);
+    return SFUMO_OK;
+}
+
+static void verify_file(audit *audit, const char *path) {
+    sf_image input;
+    if (note(audit, sf_read_image(path, &input, NULL)))
+        return;
+    char name[PATH_MAX];
+    sf_format(name, sizeof name, "%s", path);
+    sf_make_printable(name);
+    printf("%s (%s)\n", name, sf_describe(&input.pixels).text);
+    for (int i = 0; i < audit->names.count; i++) {
+        sfumo_status status = audit->devices[i] ? verify_on(audit, i, &input.pixels) : SFUMO_OK;
+        if (status && blames_input(note(audit, SF_BLAME(status, "%s", path))))
+            break;
+    }
+    forget_answers(&audit->checker);
+    sf_free_image(&input);
+}
+
+static sfumo_status verify_all(audit *audit) {
+    const command *command = audit->command;
+    const sf_format_info *format = NULL;
+    if (command->diff && command->input_count > 1)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--diff takes one input");
+    if (command->diff)
+        SF_TRY(sf_format_for(command->diff, &format));
+    SF_TRY(sfumo_device_open("reference", NULL, &audit->checker.reference));
+    name_devices(command, &audit->names);
+    int opened = 0;
+    for (int i = 0; i < audit->names.count; i++)
+        opened += !note(audit, sfumo_device_open(audit->names.ids[i], &command->device_options, &audit->devices[i]));
+    for (int i = 0; i < command->input_count && opened; i++)
+        verify_file(audit, command->inputs[i]);
+    if (!audit->checker.picture.data)
+        return SFUMO_OK;
+    return save_image(command, command->diff, format, &(sf_image){audit->checker.picture});
+}
+
+int verify_files(const command *command) {
+    audit audit = {command, {command->graph, .full = command->full, .wants_picture = command->diff}};
+    note(&audit, verify_all(&audit));
+    for (int i = 0; i < audit.names.count; i++)
+        sfumo_device_close(audit.devices[i]);
+    sfumo_device_close(audit.checker.reference);
+    free(audit.checker.picture.data);
+    return audit.exit_status;
+}

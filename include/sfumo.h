@@ -1,0 +1,346 @@
+/* sfumo: image filters and small convolutional networks on CPU vector units, CUDA and OpenCL.
+ *
+ * One call does the common jobs on your own memory:
+ *
+ *     sfumo_tensor in = sfumo_picture(pixels, SFUMO_U8, width, height, 3, stride);
+ *     if (sfumo_blur(NULL, &in, &in, &(sfumo_blur_options){.sigma = 2}))
+ *         puts(sfumo_error());
+ *
+ * To run many pictures, build a graph, plan it for one shape, and run the plan.
+ *
+ * Errors     A call that can fail returns a status, and sfumo_error() then names the cause.
+ *            The library never prints, exits or aborts.
+ * Options    Fill option structs with designated initialisers. Zero, or a NULL struct, means the
+ *            default. Later versions put new fields in `reserved`, which must stay zero.
+ * Ownership  Nothing you pass in is referred to after the call returns, except a device tensor
+ *            with work still queued. Handles may be freed in any order, and NULL is ignored.
+ * Threads    Devices and plans may be shared by threads; runs on one device take turns. A graph is
+ *            built by one thread, and may then be planned by many.
+ */
+#ifndef SFUMO_H
+#define SFUMO_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define SFUMO_API __attribute__((visibility("default")))
+#else
+#define SFUMO_API
+#endif
+
+typedef enum sfumo_status {
+    SFUMO_OK,
+    SFUMO_BAD_ARGUMENT, /* an option, name or pipeline that makes no sense */
+    SFUMO_BAD_DATA,     /* a damaged file, or a tensor that the stage cannot take */
+    SFUMO_IO_ERROR,     /* a file could not be read or written */
+    SFUMO_DEVICE_ERROR, /* the device is absent, or it failed */
+    SFUMO_NO_MEMORY,
+    SFUMO_CANCELLED,
+} sfumo_status;
+
+SFUMO_API const char *sfumo_version(void);
+
+/* One line about this thread's latest failure. Valid until the thread's next sfumo call. */
+SFUMO_API const char *sfumo_error(void);
+
+/* ---- Tensors ---- */
+
+typedef enum sfumo_type {
+    SFUMO_SAME_TYPE, /* in options: the input's type */
+    SFUMO_U8,
+    SFUMO_U16,
+    SFUMO_S16,
+    SFUMO_F32,
+    SFUMO_F64, /* picture stages convert it to f32 on the way in */
+    /* These can only be sliced and copied. */
+    SFUMO_BOOL,
+    SFUMO_S8,
+    SFUMO_F16,
+    SFUMO_U32,
+    SFUMO_S32,
+    SFUMO_U64,
+    SFUMO_S64,
+    SFUMO_C64,
+} sfumo_type;
+
+typedef enum sfumo_memory {
+    SFUMO_HOST,   /* any memory of the process */
+    SFUMO_PINNED, /* host memory from sfumo_allocate(), which the device reaches fastest */
+    SFUMO_DEVICE, /* the device's own: `data` is a CUdeviceptr or a cl_mem */
+} sfumo_memory;
+
+#define SFUMO_MAX_RANK 8
+
+/* A view of memory. A picture is height x width (x 1 to 4 channels, in the order R, G, B, alpha).
+ * Element (i, j, ...) lies at byte offset + i * strides[0] + j * strides[1] + ... of `data`.
+ * Strides may be negative. Host elements need no alignment; device elements need their own. */
+typedef struct sfumo_tensor {
+    void *data;
+    int64_t offset;
+    sfumo_memory memory;
+    sfumo_type type;
+    int rank;
+    int64_t shape[SFUMO_MAX_RANK];
+    int64_t strides[SFUMO_MAX_RANK];
+} sfumo_tensor;
+
+/* Describes interleaved pixels in host memory. A row_stride of 0 means packed rows. */
+SFUMO_API sfumo_tensor sfumo_picture(const void *data, sfumo_type type, int64_t width,
+                                     int64_t height, int channels, int64_t row_stride);
+
+/* ---- Devices ---- */
+
+typedef struct sfumo_device sfumo_device;
+
+typedef enum sfumo_precision {
+    SFUMO_DEFAULT_PRECISION, /* fp16 for upscalers, where the device has tensor cores */
+    SFUMO_FP32,
+    SFUMO_FP16, /* allows fp16 with fp32 accumulation; other devices stay in fp32 */
+} sfumo_precision;
+
+typedef struct sfumo_device_options {
+    int threads;               /* default: the cores that affinity and cgroups allow */
+    sfumo_precision precision; /* of networks; filters are always exact */
+    uint64_t memory;           /* bytes for a network's tiles; default: by the device */
+    uint64_t reserved[8];
+} sfumo_device_options;
+
+/* `name` is auto, reference, cpu[:ISA], cuda[:N] or opencl[:N|:gpu|:cpu|:accelerator|:NAME].
+ * NULL means $SFUMO_DEVICE, or else auto, which chooses for each plan. */
+SFUMO_API sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *options,
+                                         sfumo_device **device);
+SFUMO_API void sfumo_device_close(sfumo_device *device);
+
+/* Waits for queued work. Only calls that write to SFUMO_DEVICE memory leave any. */
+SFUMO_API sfumo_status sfumo_device_finish(sfumo_device *device);
+
+typedef struct sfumo_device_info {
+    const char *id; /* as sfumo_device_open() takes it */
+    const char *name;
+    const char *unavailable; /* why, or NULL if the device works */
+} sfumo_device_info;
+
+/* Calls `visit` for each device, and for each kind that is missing. Strings last for that call. */
+SFUMO_API void sfumo_list_devices(void (*visit)(void *user, const sfumo_device_info *info),
+                                  void *user);
+
+/* Gives memory, with the best strides, to a tensor whose type, rank and shape are set.
+ * Release it unchanged, before closing the device. */
+SFUMO_API sfumo_status sfumo_allocate(sfumo_device *device, sfumo_memory memory,
+                                      sfumo_tensor *tensor);
+SFUMO_API void sfumo_release(sfumo_device *device, sfumo_tensor *tensor);
+
+/* Copies between tensors of one type and shape, wherever they live. */
+SFUMO_API sfumo_status sfumo_copy(sfumo_device *device, const sfumo_tensor *source,
+                                  const sfumo_tensor *destination);
+
+/* ---- Stages: docs/stages.md defines each result exactly ---- */
+
+typedef enum sfumo_border {
+    SFUMO_REFLECT101, /* cb|abc|ba */
+    SFUMO_REFLECT,    /* ba|abc|cb */
+    SFUMO_REPLICATE,  /* aa|abc|cc */
+    SFUMO_WRAP,       /* bc|abc|ab */
+    SFUMO_CONSTANT,   /* border_value, rounded and clamped to the input's type */
+} sfumo_border;
+
+typedef struct sfumo_point {
+    int x, y;
+} sfumo_point;
+
+typedef struct sfumo_kernel {
+    const double *taps; /* row by row */
+    int width, height;
+} sfumo_kernel;
+
+typedef struct sfumo_blur_options {
+    double sigma, sigma_y; /* default: from the size; sigma_y as sigma */
+    int width, height;     /* odd; default: from sigma; height as width */
+    sfumo_border border;
+    double border_value;
+    uint64_t reserved[4];
+} sfumo_blur_options;
+
+typedef struct sfumo_box_options {
+    int width, height; /* default: 3; height as width */
+    sfumo_border border;
+    double border_value;
+    uint64_t reserved[4];
+} sfumo_box_options;
+
+typedef struct sfumo_filter_options {
+    sfumo_kernel kernel;
+    const sfumo_point *anchor; /* default: the centre */
+    double delta;
+    sfumo_type type;
+    sfumo_border border;
+    double border_value;
+    uint64_t reserved[4];
+} sfumo_filter_options;
+
+typedef struct sfumo_sepfilter_options {
+    sfumo_kernel kx, ky; /* each one row or one column; default: as the other */
+    const sfumo_point *anchor;
+    double delta;
+    sfumo_type type;
+    sfumo_border border;
+    double border_value;
+    uint64_t reserved[4];
+} sfumo_sepfilter_options;
+
+/* For Sobel, Scharr (which takes no size) and the Laplacian (which takes no orders). */
+typedef struct sfumo_derivative_options {
+    int dx, dy;
+    int size;     /* odd, up to 31; default: 3 for Sobel, 1 for the Laplacian */
+    double scale; /* default: 1 */
+    double delta;
+    sfumo_type type;
+    sfumo_border border;
+    double border_value;
+    uint64_t reserved[4];
+} sfumo_derivative_options;
+
+typedef struct sfumo_unsharp_options {
+    double sigma;  /* default: 1 */
+    double amount; /* 0 leaves the picture as it is */
+    sfumo_border border;
+    double border_value;
+    uint64_t reserved[4];
+} sfumo_unsharp_options;
+
+typedef struct sfumo_convert_options {
+    sfumo_type type;
+    double scale; /* default: 1 */
+    double offset;
+    uint64_t reserved[4];
+} sfumo_convert_options;
+
+typedef enum sfumo_resize_method {
+    SFUMO_LANCZOS,
+    SFUMO_NEAREST,
+    SFUMO_LINEAR,
+    SFUMO_CUBIC,
+    SFUMO_AREA,
+} sfumo_resize_method;
+
+typedef struct sfumo_resize_options {
+    double scale;
+    int width, height; /* instead of scale; one alone keeps the proportions */
+    sfumo_resize_method method;
+    uint64_t reserved[4];
+} sfumo_resize_options;
+
+typedef struct sfumo_slice_options {
+    const char *index; /* NumPy's notation, such as "10:-10, ::-1" */
+    uint64_t reserved[4];
+} sfumo_slice_options;
+
+typedef struct sfumo_corners_options {
+    int radius;   /* 1 to 9; default: 3 */
+    int edge;     /* default: 3, or the radius if that is more */
+    double diff;  /* default: 32 */
+    double geom;  /* default: 10 */
+    double ratio; /* most corners per pixel; default: 0.05 */
+    int max;      /* most corners; default: no further limit */
+    uint64_t reserved[4];
+} sfumo_corners_options;
+
+typedef struct sfumo_upscale_options {
+    const char *model; /* a waifu2x vgg_7 JSON file */
+    int model_scale;   /* 1 (denoises) or 2; default: what the file's name says */
+    int tile;          /* a tile's side in input pixels; default: from the memory budget */
+    uint64_t reserved[12];
+} sfumo_upscale_options;
+
+/* ---- Graphs: stages in order, for inputs of any shape ---- */
+
+typedef struct sfumo_graph sfumo_graph;
+
+/* A graph keeps its first error: every later call on it, planning included, returns that error,
+ * so one check at the end is enough. A NULL graph counts as out of memory. */
+SFUMO_API sfumo_graph *sfumo_graph_create(void);
+SFUMO_API void sfumo_graph_free(sfumo_graph *graph);
+
+/* Adds stages written as on the command line: "gray | blur --sigma 2". */
+SFUMO_API sfumo_status sfumo_add_pipeline(sfumo_graph *graph, const char *text);
+
+SFUMO_API sfumo_status sfumo_add_blur(sfumo_graph *graph, const sfumo_blur_options *options);
+SFUMO_API sfumo_status sfumo_add_box(sfumo_graph *graph, const sfumo_box_options *options);
+SFUMO_API sfumo_status sfumo_add_filter(sfumo_graph *graph, const sfumo_filter_options *options);
+SFUMO_API sfumo_status sfumo_add_sepfilter(sfumo_graph *graph,
+                                           const sfumo_sepfilter_options *options);
+SFUMO_API sfumo_status sfumo_add_sobel(sfumo_graph *graph, const sfumo_derivative_options *options);
+SFUMO_API sfumo_status sfumo_add_scharr(sfumo_graph *graph,
+                                        const sfumo_derivative_options *options);
+SFUMO_API sfumo_status sfumo_add_laplacian(sfumo_graph *graph,
+                                           const sfumo_derivative_options *options);
+SFUMO_API sfumo_status sfumo_add_unsharp(sfumo_graph *graph, const sfumo_unsharp_options *options);
+SFUMO_API sfumo_status sfumo_add_gray(sfumo_graph *graph);
+SFUMO_API sfumo_status sfumo_add_convert(sfumo_graph *graph, const sfumo_convert_options *options);
+SFUMO_API sfumo_status sfumo_add_resize(sfumo_graph *graph, const sfumo_resize_options *options);
+SFUMO_API sfumo_status sfumo_add_slice(sfumo_graph *graph, const sfumo_slice_options *options);
+SFUMO_API sfumo_status sfumo_add_upscale(sfumo_graph *graph, const sfumo_upscale_options *options);
+
+/* Ends a graph. The output is f32 rows of (x, y, score), strongest first; see `rows` below. */
+SFUMO_API sfumo_status sfumo_add_corners(sfumo_graph *graph, const sfumo_corners_options *options);
+
+/* ---- Plans: a graph compiled for one device and one input type and shape ---- */
+
+typedef struct sfumo_plan sfumo_plan;
+
+/* One kernel, layer or transfer of a run. */
+typedef struct sfumo_event {
+    const char *name;
+    const char *device;
+    double start, seconds; /* start is on CLOCK_MONOTONIC */
+    double bytes, flops;   /* the least that the work needs */
+} sfumo_event;
+
+/* The callbacks run on the calling thread, and must not use the plan's device. */
+typedef struct sfumo_run_options {
+    /* Called between steps and tiles with a fraction from 0 to 1. Non-zero cancels the run. */
+    int (*progress)(void *user, double done);
+    /* Called after each step. Timing makes the device wait between them. */
+    void (*profile)(void *user, const sfumo_event *event);
+    void *user;
+    /* Receives how many rows of the output were written: all of them, or the corners found. */
+    int64_t *rows;
+    uint64_t reserved[8];
+} sfumo_run_options;
+
+/* Only the type and shape of `input` matter. A NULL device is a shared one, opened on first use. */
+SFUMO_API sfumo_status sfumo_plan_create(sfumo_device *device, sfumo_graph *graph,
+                                         const sfumo_tensor *input, sfumo_plan **plan);
+SFUMO_API void sfumo_plan_free(sfumo_plan *plan);
+
+/* The output's type and shape, with packed strides and no data. */
+SFUMO_API sfumo_tensor sfumo_plan_output(const sfumo_plan *plan);
+
+/* The plan's device, steps and memory, for people to read. Lasts as long as the plan. */
+SFUMO_API const char *sfumo_plan_explain(const sfumo_plan *plan);
+
+/* Compiles nothing and allocates nothing, except that the first run whose input and output overlap
+ * takes room for a copy of the output. After a failure the output's contents are unspecified. */
+SFUMO_API sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input,
+                                      const sfumo_tensor *output, const sfumo_run_options *options);
+
+/* ---- One call: build, plan and run. `output` may be `input`; `device` may be NULL. ---- */
+
+SFUMO_API sfumo_status sfumo_apply(sfumo_device *device, const sfumo_tensor *input,
+                                   const sfumo_tensor *output, const char *pipeline);
+SFUMO_API sfumo_status sfumo_blur(sfumo_device *device, const sfumo_tensor *input,
+                                  const sfumo_tensor *output, const sfumo_blur_options *options);
+SFUMO_API sfumo_status sfumo_upscale(sfumo_device *device, const sfumo_tensor *input,
+                                     const sfumo_tensor *output,
+                                     const sfumo_upscale_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

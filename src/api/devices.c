@@ -1,0 +1,61 @@
+/* Opening devices by name. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/auto.h"
+#include "cpu/cpu.h"
+#include "gpu/cuda/cuda.h"
+#include "gpu/opencl/opencl.h"
+#include "reference/reference.h"
+
+static const struct {
+    const char *name;
+    sfumo_status (*open)(const char *selector, const sfumo_device_options *, sfumo_device **);
+} kinds[] = {{"cpu", sf_open_cpu}, {"cuda", sf_open_cuda}, {"opencl", sf_open_opencl}};
+
+static sfumo_status open_named(const char *name, const sfumo_device_options *options, sfumo_device **device) {
+    if (!strcmp(name, "auto"))
+        return sf_open_auto(options, device);
+    if (!strcmp(name, "reference"))
+        return sf_open_reference(options, device);
+    for (int i = 0; i < SF_COUNT(kinds); i++) {
+        const char *rest = name;
+        if (sf_scan_word(&rest, kinds[i].name) && (!*rest || (*rest == ':' && rest[1])))
+            return kinds[i].open(*rest ? rest + 1 : NULL, options, device);
+    }
+    return SF_FAIL(SFUMO_BAD_ARGUMENT, "not one of auto, reference, cpu[:ISA], cuda[:N], opencl[:WHICH]");
+}
+
+sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *options, sfumo_device **device) {
+    static const sfumo_device_options defaults;
+    if (!device)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "there is nowhere to put the device");
+    *device = NULL;
+    options = options ? options : &defaults;
+    if (options->threads < 0 || options->threads > SF_MAX_THREADS)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "threads must be from 0 to %d, not %d", SF_MAX_THREADS, options->threads);
+    if ((unsigned)options->precision > SFUMO_FP16)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%d is not a precision", (int)options->precision);
+    name = sf_device_name_or_default(name);
+    sfumo_status status = open_named(name, options, device);
+    if (!status)
+        return SFUMO_OK;
+    sf_prefix_error("device %s", name);
+    sfumo_device_close(*device);
+    *device = NULL;
+    return status;
+}
+
+const char *sf_device_name_or_default(const char *name) {
+    name = name ? name : getenv("SFUMO_DEVICE");
+    return name && *name ? name : "auto";
+}
+
+void sfumo_list_devices(void (*visit)(void *user, const sfumo_device_info *info), void *user) {
+    if (!visit)
+        return;
+    sf_list_cpu(visit, user);
+    sf_list_cuda(visit, user);
+    sf_list_opencl(visit, user);
+    visit(user, &(sfumo_device_info){"reference", SF_REFERENCE_NAME, NULL});
+}

@@ -1,0 +1,25 @@
+/* Copies between tensors of one shape with any strides. */
+#pragma once
+
+#include "base/pool.h"
+#include "base/tensor.h"
+
+/* A copy with contiguous axes merged and axes of length 1 dropped. The rank is at least 1. */
+typedef struct sf_copy {
+    int rank, element;
+    int64_t shape[SFUMO_MAX_RANK], from[SFUMO_MAX_RANK], to[SFUMO_MAX_RANK]; /* byte strides */
+} sf_copy;
+
+sf_copy sf_merge_axes(const sfumo_tensor *source, const sfumo_tensor *destination);
+
+/* As memcpy. */
+typedef void sf_move_bytes(void *to, const void *from, size_t size);
+
+/* Copies `count` elements, from the `first` on in row-major order, on the pool's threads.
+ * `move` copies the contiguous runs; NULL means memcpy. */
+void sf_copy_elements(sf_pool *pool, sf_move_bytes *move, const sfumo_tensor *source,
+                      const sfumo_tensor *destination, int64_t first, int64_t count);
+
+static inline void sf_copy_host(const sfumo_tensor *source, const sfumo_tensor *destination) {
+    sf_copy_elements(NULL, NULL, source, destination, 0, sf_elements(source));
+}

@@ -1,0 +1,117 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static sfumo_status fail_system(const char *action, int error) {
+    return SF_FAIL(SFUMO_IO_ERROR, "cannot %s: %s", action, strerror(error));
+}
+
+static sfumo_status copy_path(char out[PATH_MAX], const char *path) {
+    return sf_format(out, PATH_MAX, "%s", path) < PATH_MAX ? SFUMO_OK
+                                                           : fail_system("write", ENAMETOOLONG);
+}
+
+sfumo_status sf_read_stream(FILE *stream, sf_bytes *bytes) {
+    struct stat about;
+    bool sized = !fstat(fileno(stream), &about) && S_ISREG(about.st_mode);
+    size_t size = 0, capacity = (sized ? (size_t)about.st_size : 0) + 4096;
+    uint8_t *data = NULL;
+    for (;; capacity *= 2) {
+        uint8_t *grown = realloc(data, capacity);
+        if (!grown) {
+            free(data);
+            return SF_OUT_OF_MEMORY();
+        }
+        data = grown;
+        size += fread(data + size, 1, capacity - size, stream);
+        if (size < capacity)
+            break;
+    }
+    if (ferror(stream)) {
+        sfumo_status status = fail_system("read", errno);
+        free(data);
+        return status;
+    }
+    data[size] = 0;
+    *bytes = (sf_bytes){data, size};
+    return SFUMO_OK;
+}
+
+sfumo_status sf_read_file(const char *path, sf_bytes *bytes) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail_system("read", errno);
+    sfumo_status status = sf_read_stream(stream, bytes);
+    fclose(stream);
+    return status;
+}
+
+const char *sf_base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+sfumo_status sf_output_open(sf_output *output, const char *path) {
+    static atomic_uint serial;
+    struct stat old;
+    bool exists = !stat(path, &old);
+    output->temporary[0] = 0;
+    if (!strcmp(path, "-")) {
+        output->stream = stdout;
+        return SFUMO_OK;
+    }
+    if (exists && !S_ISREG(old.st_mode)) {
+        output->stream = fopen(path, "wbe");
+        return output->stream ? SFUMO_OK : fail_system("write", errno);
+    }
+    if (!exists || !realpath(path, output->path)) /* a link keeps pointing at the new file */
+        SF_TRY(copy_path(output->path, path));
+    int folder = (int)(sf_base_name(output->path) - output->path);
+    do {
+        if (sf_format(output->temporary, PATH_MAX, "%.*s.sfumo-%ld-%u.tmp", folder, output->path,
+                      (long)getpid(), atomic_fetch_add(&serial, 1)) >= PATH_MAX)
+            return fail_system("write", ENAMETOOLONG);
+        output->stream = fopen(output->temporary, "wbxe");
+    } while (!output->stream && errno == EEXIST);
+    if (!output->stream)
+        return fail_system("write", errno);
+    if (exists)
+        fchmod(fileno(output->stream), old.st_mode & 0777);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_output_close(sf_output *output, sfumo_status status) {
+    /* A failed write is the cause of whatever the encoder reported. */
+    if (fflush(output->stream) || ferror(output->stream))
+        status = fail_system("write", errno);
+    if (output->stream != stdout && fclose(output->stream) && !status)
+        status = fail_system("write", errno);
+    if (!output->temporary[0])
+        return status;
+    if (!status && rename(output->temporary, output->path))
+        status = fail_system("write", errno);
+    if (status)
+        unlink(output->temporary);
+    return status;
+}
+
+sfumo_status sf_make_folders(const char *path) {
+    char folder[PATH_MAX];
+    SF_TRY(copy_path(folder, path));
+    for (size_t end = 1, length = strlen(path); end <= length; end++) {
+        if (path[end] && path[end] != '/')
+            continue;
+        folder[end] = 0;
+        if (mkdir(folder, 0777) && errno != EEXIST)
+            return fail_system("create the folder", errno);
+        folder[end] = path[end];
+    }
+    return SFUMO_OK;
+}

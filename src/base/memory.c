@@ -1,0 +1,55 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20, FIRST_CAPACITY = 8 };
+
+struct sf_block {
+    struct sf_block *previous;
+    max_align_t data[];
+};
+
+void *sf_allocate_pages(size_t size) {
+    bool huge = size >= 2 * (size_t)HUGE_PAGE;
+    void *pages;
+    if (posix_memalign(&pages, huge ? HUGE_PAGE : SF_PAGE, size ? size : 1))
+        return NULL;
+    if (huge) /* the first touch of a picture otherwise costs more than filtering it */
+        madvise(pages, size, MADV_HUGEPAGE);
+    return pages;
+}
+
+void *sf_region_new(sf_region *region, size_t count, size_t size) {
+    if (size && count > (PTRDIFF_MAX - sizeof(struct sf_block)) / size)
+        return NULL;
+    struct sf_block *block = calloc(1, sizeof *block + count * size);
+    if (!block)
+        return NULL;
+    block->previous = region->latest;
+    region->latest = block;
+    return block->data;
+}
+
+void *sf_region_copy(sf_region *region, const void *data, size_t size) {
+    void *copy = sf_region_new(region, 1, size);
+    return copy ? memcpy(copy, data, size) : NULL;
+}
+
+void sf_region_free(sf_region *region) {
+    for (struct sf_block *block = region->latest, *previous; block; block = previous) {
+        previous = block->previous;
+        free(block);
+    }
+    region->latest = NULL;
+}
+
+void *sf_region_grow(sf_region *region, void *array, int count, size_t size) {
+    if (!count)
+        return sf_region_new(region, FIRST_CAPACITY, size);
+    if (count < FIRST_CAPACITY || (count & (count - 1)))
+        return array;
+    void *grown = sf_region_new(region, 2 * (size_t)count, size);
+    return grown ? memcpy(grown, array, (size_t)count * size) : NULL;
+}

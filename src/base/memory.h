@@ -1,0 +1,23 @@
+/* Host memory. */
+#pragma once
+
+#include "base/base.h"
+
+enum { SF_CACHE_LINE = 64, SF_PAGE = 4096 };
+
+/* Uninitialised whole pages for pixels and arenas, or NULL. Release them with free(). */
+void *sf_allocate_pages(size_t size);
+
+/* Small allocations that all end together, so that error paths have nothing to undo. */
+typedef struct sf_region {
+    struct sf_block *latest;
+} sf_region;
+
+/* Both return NULL when memory runs out. sf_region_new() gives zeroed memory. */
+void *sf_region_new(sf_region *region, size_t count, size_t size);
+void *sf_region_copy(sf_region *region, const void *data, size_t size);
+void sf_region_free(sf_region *region);
+
+/* Returns `array`, or a larger copy, with room for one element after its first `count`.
+ * The array must have been grown only by this function, one element at a time. */
+void *sf_region_grow(sf_region *region, void *array, int count, size_t size);

@@ -1,0 +1,138 @@
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* Waking a sleeping thread costs as much as a small job, so threads poll this long first. */
+#define POLL_SECONDS 200e-6
+
+struct sf_pool {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+
+    /* The job: written only while `open` is false and no helper is `inside`. */
+    sf_task *task;
+    void *context;
+    int64_t count;
+
+    _Atomic int64_t next;
+    atomic_uint jobs; /* how many have been posted */
+    atomic_int inside, sleepers, named;
+    atomic_bool open, closing;
+
+    int wanted, started; /* helpers, which is one fewer than threads */
+    pthread_t helpers[];
+};
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
+
+static void wait_until(sf_pool *pool, bool (*ready)(sf_pool *, unsigned), unsigned argument) {
+    for (double deadline = sf_now() + POLL_SECONDS; sf_now() < deadline; relax())
+        if (ready(pool, argument))
+            return;
+    pthread_mutex_lock(&pool->lock);
+    pool->sleepers++;
+    while (!ready(pool, argument))
+        pthread_cond_wait(&pool->changed, &pool->lock);
+    pool->sleepers--;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void wake_sleepers(sf_pool *pool) {
+    if (!pool->sleepers)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static bool has_new_job(sf_pool *pool, unsigned seen) {
+    return pool->jobs != seen;
+}
+
+static bool has_helpers_inside(sf_pool *pool, unsigned count) {
+    return pool->inside == (int)count;
+}
+
+static void work(sf_pool *pool, int worker) {
+    for (int64_t index; (index = pool->next++) < pool->count;)
+        pool->task(pool->context, index, worker);
+}
+
+/* A helper that wakes late finds the job closed, so the caller never waits for a wake-up. */
+static void *help(void *argument) {
+    sf_pool *pool = argument;
+    int worker = ++pool->named;
+    for (unsigned seen = 0;;) {
+        wait_until(pool, has_new_job, seen);
+        seen = pool->jobs;
+        if (pool->closing)
+            return NULL;
+        pool->inside++;
+        if (pool->open)
+            work(pool, worker);
+        if (!--pool->inside && !pool->open)
+            wake_sleepers(pool);
+    }
+}
+
+/* If the system refuses a thread, those that did start do all the work. */
+static void start_helpers(sf_pool *pool) {
+    sigset_t all, callers; /* signals belong to the application's threads */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    while (pool->started < pool->wanted &&
+           !pthread_create(&pool->helpers[pool->started], NULL, help, pool))
+        pool->started++;
+    pool->wanted = pool->started;
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+}
+
+sf_pool *sf_pool_create(int threads) {
+    sf_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
+    if (!pool)
+        return NULL;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->changed, NULL);
+    pool->wanted = threads - 1;
+    return pool;
+}
+
+void sf_pool_free(sf_pool *pool) {
+    if (!pool)
+        return;
+    pool->closing = true;
+    pool->jobs++;
+    wake_sleepers(pool);
+    for (int i = 0; i < pool->started; i++)
+        pthread_join(pool->helpers[i], NULL);
+    pthread_cond_destroy(&pool->changed);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+void sf_pool_run(sf_pool *pool, int64_t count, sf_task *task, void *context) {
+    if (!pool || !pool->wanted || count < 2) {
+        for (int64_t index = 0; index < count; index++)
+            task(context, index, 0);
+        return;
+    }
+    if (!pool->started)
+        start_helpers(pool);
+    pool->task = task;
+    pool->context = context;
+    pool->count = count;
+    pool->next = 0;
+    pool->open = true;
+    pool->jobs++;
+    wake_sleepers(pool);
+    work(pool, 0);
+    pool->open = false;
+    wait_until(pool, has_helpers_inside, 0);
+}

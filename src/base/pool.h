@@ -1,0 +1,18 @@
+/* A persistent thread pool. One caller at a time; the caller works too. */
+#pragma once
+
+#include "base/base.h"
+
+enum { SF_MAX_THREADS = 1024 };
+
+typedef struct sf_pool sf_pool;
+
+/* `worker` is below the pool's thread count, and no two tasks have the same one at once. */
+typedef void sf_task(void *context, int64_t index, int worker);
+
+/* Threads start with the first job that has work for them. Returns NULL without memory. */
+sf_pool *sf_pool_create(int threads);
+void sf_pool_free(sf_pool *pool);
+
+/* Runs tasks 0 to count - 1 and returns when all are done. A NULL pool runs them in turn. */
+void sf_pool_run(sf_pool *pool, int64_t count, sf_task *task, void *context);

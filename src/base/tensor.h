@@ -1,0 +1,88 @@
+/* Element types, shapes and strides. */
+#pragma once
+
+#include "base/base.h"
+
+enum { SF_TYPE_COUNT = SFUMO_C64 + 1, SF_MAX_CHANNELS = 4 };
+
+/* Coordinates up to here are exact in f32, and a row of samples stays far inside an int. */
+#define SF_MAX_SIDE (1 << 24)
+
+typedef struct sf_type_info {
+    const char *name;
+    int size;
+    char kind;        /* NumPy's letter: u, i, f, b or c */
+    double low, high; /* of the integer picture types */
+} sf_type_info;
+
+extern const sf_type_info sf_types[SF_TYPE_COUNT];
+
+static inline int sf_size_of(sfumo_type type) {
+    return sf_types[type].size;
+}
+
+static inline bool sf_is_float(sfumo_type type) {
+    return sf_types[type].kind == 'f';
+}
+
+/* One element of a picture type, f64 included, at any alignment. */
+double sf_load(sfumo_type type, const void *element);
+void sf_store(sfumo_type type, void *element, double value);
+
+/* What sf_store() keeps: integers round to nearest, ties to even, and clamp; NaN gives 0. */
+double sf_representable(sfumo_type type, double value);
+
+static inline int sf_height(const sfumo_tensor *picture) {
+    return (int)picture->shape[0];
+}
+
+static inline int sf_width(const sfumo_tensor *picture) {
+    return (int)picture->shape[1];
+}
+
+static inline int sf_channels(const sfumo_tensor *picture) {
+    return picture->rank > 2 ? (int)picture->shape[2] : 1;
+}
+
+static inline int64_t sf_channel_stride(const sfumo_tensor *picture) {
+    return sf_channels(picture) > 1 ? picture->strides[2] : sf_size_of(picture->type);
+}
+
+/* The first element of a host tensor. */
+static inline char *sf_origin(const sfumo_tensor *tensor) {
+    return (char *)tensor->data + tensor->offset;
+}
+
+static inline char *sf_sample_at(const sfumo_tensor *picture, int64_t x, int64_t y, int channel) {
+    return sf_origin(picture) + y * picture->strides[0] + x * picture->strides[1] +
+           channel * sf_channel_stride(picture);
+}
+
+int64_t sf_elements(const sfumo_tensor *tensor);
+
+static inline int64_t sf_packed_size(const sfumo_tensor *tensor) {
+    return sf_elements(tensor) * sf_size_of(tensor->type);
+}
+
+/* The same type and shape with packed strides and no memory. */
+sfumo_tensor sf_packed(const sfumo_tensor *tensor);
+
+/* Whether the elements from `axis` inward follow each other without gaps. */
+bool sf_is_packed_from(const sfumo_tensor *tensor, int axis);
+
+bool sf_same_shape(const sfumo_tensor *a, const sfumo_tensor *b);
+
+/* Whether the address ranges of two tensors in one address space meet. */
+bool sf_overlap(const sfumo_tensor *a, const sfumo_tensor *b);
+
+/* Refuses an unknown type, a bad rank, a negative length, and a size that overflows. */
+sfumo_status sf_check_shape(const sfumo_tensor *tensor);
+
+/* Gives packed host memory to a type and shape. Release it with free(tensor->data). */
+sfumo_status sf_allocate_host(sfumo_tensor *tensor);
+
+/* "480x640x3 u8", in the order of the shape. */
+typedef struct sf_shape_text {
+    char text[SFUMO_MAX_RANK * 21 + 16];
+} sf_shape_text;
+sf_shape_text sf_describe(const sfumo_tensor *tensor);

@@ -1,0 +1,104 @@
+#include "base/text.h"
+
+#include <locale.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static locale_t c_locale;
+
+static void create_c_locale(void) {
+    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
+/* Returns the locale to restore with uselocale(). */
+static locale_t enter_c_locale(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_c_locale);
+    return uselocale(c_locale);
+}
+
+int sf_vformat(char *out, size_t size, const char *format, va_list arguments) {
+    locale_t callers = enter_c_locale();
+    int length = vsnprintf(out, size, format, arguments);
+    uselocale(callers);
+    return length;
+}
+
+int sf_format(char *out, size_t size, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = sf_vformat(out, size, format, arguments);
+    va_end(arguments);
+    return length;
+}
+
+void sf_append(sf_text *text, const char *format, ...) {
+    while (!text->failed) {
+        size_t room = text->capacity - text->length;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = sf_vformat(room ? text->data + text->length : NULL, room, format, arguments);
+        va_end(arguments);
+        if (length >= 0 && (size_t)length < room) {
+            text->length += (size_t)length;
+            return;
+        }
+        size_t capacity = 2 * (text->length + (size_t)length) + 256;
+        char *grown = length < 0 ? NULL : realloc(text->data, capacity);
+        text->failed = !grown;
+        if (grown) {
+            text->data = grown;
+            text->capacity = capacity;
+        }
+    }
+}
+
+void sf_make_printable(char *text) {
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == 0x7f)
+            *text = '?';
+}
+
+static bool scan_decimal(const char **cursor, double *number) {
+    size_t decimal = strspn(*cursor, "+-.0123456789eE"); /* no hex, no "nan", no leading space */
+    char *end;
+    locale_t callers = enter_c_locale();
+    *number = strtod(*cursor, &end);
+    uselocale(callers);
+    if (end == *cursor || end > *cursor + decimal)
+        return false;
+    *cursor = end;
+    return true;
+}
+
+bool sf_scan_number(const char **cursor, double *number) {
+    const char *at = *cursor;
+    double divisor = 1;
+    if (!scan_decimal(&at, number) || (sf_scan_word(&at, "/") && !scan_decimal(&at, &divisor)))
+        return false;
+    if (divisor == 0 || !isfinite(*number /= divisor))
+        return false;
+    *cursor = at;
+    return true;
+}
+
+bool sf_scan_integer(const char **cursor, int64_t *integer) {
+    const char *at = *cursor;
+    if (!sf_is_digit(at[*at == '-' || *at == '+']))
+        return false;
+    char *end;
+    *integer = strtoll(at, &end, 10);
+    *cursor = end;
+    return true;
+}
+
+bool sf_scan_word(const char **cursor, const char *word) {
+    size_t length = strlen(word);
+    if (strncmp(*cursor, word, length) != 0)
+        return false;
+    *cursor += length;
+    return true;
+}

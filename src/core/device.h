@@ -1,0 +1,112 @@
+/* What a backend provides, and what every device keeps for its plans. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "core/program.h"
+
+/* Read-only data on a device, such as packed weights, shared by the plans that use it. */
+typedef struct sf_constant {
+    struct sf_constant *next; /* most recently used first */
+    uint64_t key;
+    int users;
+    sfumo_tensor bytes;
+} sf_constant;
+
+/* Nodes that run as one. */
+typedef struct sf_step {
+    const sf_node *nodes;
+    int count;
+
+    /* Set by the backend. */
+    char name[64];
+    int64_t scratch; /* bytes, valid during one launch */
+    sf_constant *constant;
+    void *state;
+} sf_step;
+
+typedef struct sf_launch {
+    sfumo_tensor input, output, scratch;
+    int tile_x, tile_y; /* the tile's corner in the network's output */
+    int64_t *rows;      /* SF_PEAKS reports its count here */
+    double *seconds;    /* if not NULL, a device that queues its work adds the time it took */
+} sf_launch;
+
+/* All calls but close() come with the device's lock held, and with checked arguments. */
+typedef struct sf_backend {
+    void (*close)(sfumo_device *device);
+
+    /* Only for a device that hands each job to another. `bytes` are its input and output. */
+    sfumo_device *(*choose)(sfumo_device *device, double flops, double bytes);
+
+    /* How many of `count` nodes, each feeding only the next, make the first step. NULL means 1. */
+    int (*fuse)(sfumo_device *device, const sf_node *nodes, int count);
+
+    /* Compiles and packs. Features have their type, but not yet their size. */
+    sfumo_status (*prepare)(sfumo_device *device, sf_step *step, sf_region *region);
+    sfumo_status (*launch)(sfumo_device *device, const sf_step *step, const sf_launch *launch);
+
+    /* Optional. Times multiply-adds on registers: in f32, or in the type of the features. */
+    sfumo_status (*measure_flops)(sfumo_device *device, bool features, double *per_second);
+
+    /* Only for a device with memory of its own. Copies from ordinary host memory have read it, and
+     * copies to it have written it, when they return; other work may still be queued. */
+    sfumo_status (*allocate)(sfumo_device *device, sfumo_memory memory, int64_t size, void **data);
+    void (*release)(sfumo_device *device, sfumo_memory memory, void *data);
+    sfumo_status (*copy)(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to);
+    sfumo_status (*finish)(sfumo_device *device);
+} sf_backend;
+
+/* Each backend's device struct begins with this one. */
+struct sfumo_device {
+    const sf_backend *backend;
+    char id[32], name[192];
+    sfumo_device_options options;
+
+    sfumo_type feature_type;
+    int feature_block;
+    int feature_multiple; /* channel counts are padded to this, a multiple of the block */
+    int64_t tile_budget;  /* bytes, unless the options say */
+    bool opaque_buffers;  /* device `data` is a handle, not an address */
+
+    pthread_mutex_t lock;
+    atomic_int users;
+    sfumo_tensor arena; /* bytes, shared by all plans, as only one runs at a time */
+    sf_constant *constants;
+
+    struct {
+        int64_t compiled, loaded_from_disk, constants, arenas, launches, transfers;
+    } counts;
+};
+
+/* Allocates a zeroed device struct of `size` bytes with one user, or returns NULL. */
+void *sf_device_create(size_t size, const sf_backend *backend, const sfumo_device_options *options);
+
+static inline bool sf_has_own_memory(const sfumo_device *device) {
+    return device->backend->allocate;
+}
+
+/* The rest need the lock held. */
+
+/* Sets the strides that suit the device, and returns the bytes that the tensor then takes. */
+int64_t sf_lay_out(const sfumo_device *device, sfumo_tensor *tensor);
+
+sfumo_status sf_device_copy(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to);
+sfumo_status sf_device_finish(sfumo_device *device);
+
+/* Makes the arena at least `size` bytes. Its contents are lost. */
+sfumo_status sf_reserve_arena(sfumo_device *device, int64_t size);
+
+/* Gives `step` the constant that `key` names. If the device lacks it, `fill` writes it into
+ * `size` zeroed bytes. */
+typedef void sf_fill(void *bytes, const void *source);
+sfumo_status sf_use_constant(sfumo_device *device, sf_step *step, uint64_t key, int64_t size,
+                             sf_fill *fill, const void *source);
+
+/* Refuses a tensor that the device cannot address. `role` is for the message. */
+sfumo_status sf_check_tensor(const sfumo_device *device, const sfumo_tensor *tensor,
+                             const char *role);
+
+/* Whether writing one of two tensors may change the other. */
+bool sf_may_alias(const sfumo_device *device, const sfumo_tensor *a, const sfumo_tensor *b);

@@ -1,0 +1,97 @@
+#include "core/graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+sfumo_graph *sfumo_graph_create(void) {
+    sfumo_graph *graph = calloc(1, sizeof *graph);
+    if (graph)
+        atomic_init(&graph->users, 1);
+    return graph;
+}
+
+void sfumo_graph_free(sfumo_graph *graph) {
+    if (!graph || --graph->users)
+        return;
+    sf_region_free(&graph->region);
+    free(graph);
+}
+
+sfumo_status sf_graph_status(const sfumo_graph *graph) {
+    if (!graph)
+        return SF_OUT_OF_MEMORY();
+    return graph->status ? SF_FAIL(graph->status, "%s", graph->error) : SFUMO_OK;
+}
+
+sfumo_status sf_graph_record(sfumo_graph *graph, sfumo_status status) {
+    if (status && !graph->status) {
+        graph->status = status;
+        sf_format(graph->error, sizeof graph->error, "%s", sfumo_error());
+    }
+    return status;
+}
+
+static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *given, size_t size) {
+    const sf_op *previous = graph->stage_count ? graph->stages[graph->stage_count - 1].op : NULL;
+    if (previous && previous->yields_table)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "cannot follow %s, which gives a table", previous->name);
+    void *options = sf_region_new(&graph->region, 1, op->size);
+    sf_stage *stages =
+        sf_region_grow(&graph->region, graph->stages, graph->stage_count, sizeof *stages);
+    if (!options || !stages)
+        return SF_OUT_OF_MEMORY();
+    if (given)
+        memcpy(options, given, size);
+    SF_TRY(sf_adopt_options(op->options, options, &graph->region));
+    if (op->prepare)
+        SF_TRY(op->prepare(options, &graph->region));
+    graph->stages = stages;
+    graph->stages[graph->stage_count++] = (sf_stage){op, options};
+    return SFUMO_OK;
+}
+
+sfumo_status sf_graph_add(sfumo_graph *graph, const sf_op *op, const void *options, size_t size) {
+    SF_TRY(sf_graph_status(graph));
+    sfumo_status status = add_stage(graph, op, options, size);
+    return status ? sf_graph_record(graph, SF_BLAME(status, "%s", op->name)) : SFUMO_OK;
+}
+
+/* Makes the latest result a picture that the picture stages can take, or says why it is not. */
+static sfumo_status require_picture(sf_program *program) {
+    const sfumo_tensor *input = &program->output->tensor;
+    const char *fault = NULL;
+    if (input->rank < 2 || input->rank > 3)
+        fault = "a picture is height x width, or height x width x channels";
+    else if (!sf_elements(input))
+        fault = "it is empty";
+    else if (input->rank == 3 && input->shape[2] > SF_MAX_CHANNELS)
+        fault = "a picture has 1 to 4 channels, on its last axis";
+    else if (SF_MAX(input->shape[0], input->shape[1]) > SF_MAX_SIDE)
+        fault = "a side is longer than 16777216 pixels";
+    else if (input->type > SFUMO_F64)
+        fault = "a picture is u8, u16, s16, f32 or f64";
+    if (fault)
+        return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: %s", sf_describe(input).text, fault);
+    if (input->type != SFUMO_F64)
+        return SFUMO_OK;
+    return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, SFUMO_F32);
+}
+
+sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
+                      sf_program *program) {
+    SF_TRY(sf_check_shape(input));
+    if (!(program->input = program->output = sf_new_value(program, input)))
+        return SF_OUT_OF_MEMORY();
+    program->label = "copy";
+    program->layer_limit = part.layers;
+    for (int i = part.first; i < part.first + part.count; i++) {
+        const sf_stage *stage = &graph->stages[i];
+        program->label = stage->op->name;
+        sfumo_status status = stage->op->takes_any_tensor ? SFUMO_OK : require_picture(program);
+        if (status || (status = stage->op->lower(program, stage->options)))
+            return SF_BLAME(status, "%s", stage->op->name);
+    }
+    if (program->output->parent || program->output == program->input)
+        return sf_emit(program, (sf_node){.kind = SF_COPY}, SFUMO_SAME_TYPE);
+    return SFUMO_OK;
+}

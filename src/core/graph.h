@@ -1,0 +1,60 @@
+/* Stage descriptors, and the graph that lists stages with their options. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/option.h"
+#include "core/program.h"
+
+typedef struct sf_op {
+    const char *name, *summary;
+    const sf_option *options;
+
+    /* Of all that the stage keeps, which begins with its public options struct. */
+    size_t size;
+
+    bool takes_any_tensor; /* otherwise the input is a picture of u8, u16, s16 or f32 */
+    bool yields_table;     /* so no stage can follow */
+
+    /* Optional. Checks the options against each other, fills in defaults, loads files. */
+    sfumo_status (*prepare)(void *options, sf_region *region);
+
+    /* Appends the primitives that turn the program's latest result into the stage's. */
+    sfumo_status (*lower)(sf_program *program, const void *options);
+
+    /* Only for networks: their layers, and how many input pixels around itself a result reads. */
+    void (*measure)(const void *options, int *layers, int *reach);
+} sf_op;
+
+typedef struct sf_stage {
+    const sf_op *op;
+    const void *options;
+} sf_stage;
+
+struct sfumo_graph {
+    atomic_int users;
+    sf_region region;
+    sf_stage *stages;
+    int stage_count;
+    sfumo_status status;
+    char error[SF_ERROR_SIZE];
+};
+
+/* Some stages of a graph, for finding where a device goes wrong. */
+typedef struct sf_part {
+    int first, count;
+    int layers; /* see sf_program.layer_limit */
+} sf_part;
+
+/* Adds a stage from the first `size` bytes of its options; the rest, or all for NULL, are zero. */
+sfumo_status sf_graph_add(sfumo_graph *graph, const sf_op *op, const void *options, size_t size);
+
+/* Makes a failure, with this thread's message, the graph's error unless it has one. */
+sfumo_status sf_graph_record(sfumo_graph *graph, sfumo_status status);
+
+/* The graph's error, which also becomes this thread's message again. */
+sfumo_status sf_graph_status(const sfumo_graph *graph);
+
+/* `program` needs only its region set. It points into the graph afterwards. */
+sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
+                      sf_program *program);

@@ -1,0 +1,109 @@
+#include "core/program.h"
+
+#include "base/text.h"
+
+sf_value *sf_new_value(sf_program *program, const sfumo_tensor *shape) {
+    sf_value *value = sf_region_new(program->region, 1, sizeof *value);
+    if (value)
+        *value = (sf_value){.tensor = sf_packed(shape), .first_step = -1, .last_step = -1};
+    return value;
+}
+
+sfumo_status sf_emit_to(sf_program *program, sf_node node, sf_value *output) {
+    sf_node *nodes =
+        sf_region_grow(program->region, program->nodes, program->node_count, sizeof *nodes);
+    if (!nodes || !output)
+        return SF_OUT_OF_MEMORY();
+    node.input = program->output;
+    node.output = output;
+    node.label = node.label ? node.label : program->label;
+    if (!node.window.width)
+        node.window = (sf_window){.width = 1, .height = 1};
+    sf_root(node.input)->readers++;
+    program->nodes = nodes;
+    program->nodes[program->node_count++] = node;
+    program->output = output;
+    return SFUMO_OK;
+}
+
+sfumo_status sf_emit(sf_program *program, sf_node node, sfumo_type type) {
+    sfumo_tensor shape = program->output->tensor;
+    shape.type = type ? type : shape.type;
+    return sf_emit_to(program, node, sf_new_value(program, &shape));
+}
+
+sf_value *sf_channel_view(sf_program *program, sf_value *picture, int first, int count) {
+    if (count == sf_channels(&picture->tensor))
+        return picture;
+    sfumo_tensor shape = picture->tensor;
+    shape.shape[2] = count;
+    sf_value *view = sf_new_value(program, &shape);
+    if (view) {
+        view->parent = picture;
+        view->slice = (sf_slice){.start = {0, 0, first}, .axis = {0, 1, 2}, .step = {1, 1, 1}};
+    }
+    return view;
+}
+
+sfumo_tensor sf_apply_view(const sf_value *view, const sfumo_tensor *parent) {
+    sfumo_tensor seen = view->tensor;
+    seen.data = parent->data;
+    seen.offset = parent->offset;
+    seen.memory = parent->memory;
+    for (int axis = 0; axis < parent->rank; axis++)
+        seen.offset += view->slice.start[axis] * parent->strides[axis];
+    for (int axis = 0; axis < seen.rank; axis++)
+        seen.strides[axis] = view->slice.step[axis] * parent->strides[view->slice.axis[axis]];
+    return seen;
+}
+
+const char *sf_primitive_name(sf_primitive kind) {
+    static const char *const names[] = {
+        [SF_CONVERT] = "convert",       [SF_GRAY] = "gray",   [SF_SEPARABLE] = "separable",
+        [SF_FIXED] = "fixed",           [SF_DENSE] = "dense", [SF_BOX] = "box",
+        [SF_SUSAN] = "susan",           [SF_PEAKS] = "peaks", [SF_RESAMPLE] = "resample",
+        [SF_COPY] = "copy",             [SF_CONV] = "conv",   [SF_TILE_LOAD] = "tile_load",
+        [SF_TILE_STORE] = "tile_store",
+    };
+    return names[kind];
+}
+
+void sf_name_kernel(const sf_node *node, char *name, size_t size) {
+    const sfumo_tensor *input = &node->input->tensor;
+    size_t at = (size_t)sf_format(name, size, "%s_%sc%d", sf_primitive_name(node->kind),
+                                  sf_types[input->type].name, sf_channels(input));
+    if (node->window.width * node->window.height > 1 && at < size)
+        sf_format(name + at, size - at, "_%dx%d", node->window.width, node->window.height);
+}
+
+static double samples_of(const sf_value *value) {
+    const sfumo_tensor *tensor = &value->tensor;
+    if (!value->features)
+        return (double)sf_elements(tensor);
+    const int64_t *sides = tensor->shape + (tensor->rank > 2); /* after the planes, once planned */
+    return (double)sides[0] * (double)sides[1] * value->features;
+}
+
+double sf_value_bytes(const sf_value *value) {
+    return samples_of(value) * sf_size_of(value->tensor.type);
+}
+
+double sf_node_flops(const sf_node *node) {
+    double samples = samples_of(node->output);
+    int width = node->window.width, height = node->window.height;
+    switch (node->kind) {
+    case SF_CONVERT: return 2 * samples;
+    case SF_GRAY:
+    case SF_BOX: return 5 * samples;
+    case SF_SEPARABLE:
+    case SF_FIXED: return 2 * samples * (width + height);
+    case SF_DENSE:
+    case SF_SUSAN: return 2 * samples * width * height;
+    case SF_RESAMPLE: {
+        double shrink = (double)sf_width(&node->input->tensor) / sf_width(&node->output->tensor);
+        return 2 * samples * (node->resample.x.taps + node->resample.y.taps * shrink);
+    }
+    case SF_CONV: return 2 * samples * node->layer->inputs * SF_CONV_AREA;
+    default: return 0;
+    }
+}

@@ -1,0 +1,91 @@
+/* A graph lowered for one input shape: primitives in the order they run, joined by values. */
+#pragma once
+
+#include "base/memory.h"
+#include "core/primitive.h"
+
+/* How a view reads its parent. */
+typedef struct sf_slice {
+    int64_t start[SFUMO_MAX_RANK]; /* for each axis of the parent */
+    int axis[SFUMO_MAX_RANK];      /* for each axis of the view: the parent's axis, */
+    int64_t step[SFUMO_MAX_RANK];  /* and the step along it, 0 for a new axis */
+} sf_slice;
+
+typedef struct sf_value {
+    /* The type and shape. The planner adds the strides and the offset in the arena. */
+    sfumo_tensor tensor;
+
+    /* A view has no memory of its own. */
+    struct sf_value *parent;
+    sf_slice slice;
+
+    /* Non-zero for a network's features: their channel count. They are lowered as height x width;
+     * the planner cuts them to a tile and makes them planes x height x width x block, where the
+     * device chooses the block of channels and the type. Channels that pad a block are zero. */
+    int features;
+
+    int readers;
+    int first_step, last_step; /* the lifetime, or -1 if fusion leaves it no memory */
+} sf_value;
+
+typedef struct sf_node {
+    sf_primitive kind;
+    sf_value *input, *output;
+    const char *label; /* the stage or layer that it came from */
+    sf_window window;  /* 1x1 where the primitive has none */
+    union {
+        sf_convert convert;
+        sf_separable separable;
+        sf_fixed fixed;
+        sf_dense dense;
+        sf_susan susan;
+        sf_peaks peaks;
+        sf_resample resample;
+        sf_tile tile;
+        const sf_layer *layer;
+    };
+} sf_node;
+
+typedef struct sf_program {
+    sf_region *region; /* owns all of it */
+    sf_node *nodes;
+    int node_count;
+    sf_value *input;
+    sf_value *output;  /* the latest result: what the next node reads */
+    const char *label; /* given to new nodes */
+    int layer_limit;   /* if not 0, a network yields the f32 features after this many layers */
+} sf_program;
+
+/* A value with the type and shape of `shape`, or NULL without memory. */
+sf_value *sf_new_value(sf_program *program, const sfumo_tensor *shape);
+
+/* Appends `node`, which reads the latest result and writes `output`. NULL is out of memory. */
+sfumo_status sf_emit_to(sf_program *program, sf_node node, sf_value *output);
+
+/* As sf_emit_to(), for a new value of the same shape and the given type. */
+sfumo_status sf_emit(sf_program *program, sf_node node, sfumo_type type);
+
+/* A view of `count` channels of a picture, or NULL without memory. */
+sf_value *sf_channel_view(sf_program *program, sf_value *picture, int first, int count);
+
+/* The tensor that `view` sees, given its parent's. */
+sfumo_tensor sf_apply_view(const sf_value *view, const sfumo_tensor *parent);
+
+static inline sf_value *sf_root(sf_value *value) {
+    while (value->parent)
+        value = value->parent;
+    return value;
+}
+
+static inline bool sf_is_map(const sf_node *node) {
+    return node->kind == SF_CONVERT || node->kind == SF_GRAY;
+}
+
+const char *sf_primitive_name(sf_primitive kind);
+
+/* Names a node on pictures for profilers, such as "separable_f32c3_7x7". */
+void sf_name_kernel(const sf_node *node, char *name, size_t size);
+
+/* The bytes of a value, and the arithmetic of a node as its definition counts it. */
+double sf_value_bytes(const sf_value *value);
+double sf_node_flops(const sf_node *node);

@@ -1,0 +1,178 @@
+/* Running a plan: moving the input and output where needed, and launching the steps. */
+#include "core/plan.h"
+
+typedef struct run {
+    const sfumo_plan *plan;
+    sfumo_device *device;
+    const sfumo_run_options *options;
+    sfumo_tensor input, output; /* where the steps find them */
+    int64_t rows;
+} run;
+
+static sfumo_tensor in_arena(const sfumo_device *device, sfumo_tensor tensor) {
+    tensor.data = device->arena.data;
+    tensor.memory = device->arena.memory;
+    return tensor;
+}
+
+static sfumo_tensor locate(const run *run, const sf_value *value) {
+    if (value->parent) {
+        sfumo_tensor parent = locate(run, value->parent);
+        return sf_apply_view(value, &parent);
+    }
+    if (value == run->plan->program.input)
+        return run->input;
+    return value == run->plan->program.output ? run->output : in_arena(run->device, value->tensor);
+}
+
+static sfumo_status transfer(const run *run, const char *name, const sfumo_tensor *from,
+                             const sfumo_tensor *to) {
+    if (!run->options->profile)
+        return sf_device_copy(run->device, from, to);
+    sfumo_event event = {name, run->device->id, sf_now(), .bytes = (double)sf_packed_size(from)};
+    SF_TRY(sf_device_copy(run->device, from, to));
+    SF_TRY(sf_device_finish(run->device));
+    event.seconds = sf_now() - event.start;
+    run->options->profile(run->options->user, &event);
+    return SFUMO_OK;
+}
+
+static sfumo_status launch_timed(const run *run, const sf_step *step, sf_launch *launch) {
+    char label[128], name[sizeof label + sizeof step->name + 4];
+    sf_label_step(step, label, sizeof label);
+    sf_format(name, sizeof name, "%s: %s", label, step->name);
+    sfumo_event event = {name, run->device->id, .start = sf_now()};
+    double on_device = 0;
+    launch->seconds = &on_device;
+    sfumo_status status = run->device->backend->launch(run->device, step, launch);
+    launch->seconds = NULL;
+    SF_TRY(status);
+    event.seconds = sf_has_own_memory(run->device) ? on_device : sf_now() - event.start;
+
+    const sf_value *input = step->nodes->input, *output = sf_last_node(step)->output;
+    bool tiled = input->features || output->features; /* then pictures are touched only in part */
+    event.bytes = (!tiled || input->features ? sf_value_bytes(input) : 0) +
+                  (!tiled || output->features ? sf_value_bytes(output) : 0);
+    for (int i = 0; i < step->count; i++)
+        event.flops += sf_node_flops(&step->nodes[i]);
+    run->options->profile(run->options->user, &event);
+    return SFUMO_OK;
+}
+
+static sfumo_status launch_step(run *run, const sf_step *step, int tile_x, int tile_y) {
+    sf_launch launch = {
+        .input = locate(run, step->nodes->input),
+        .output = locate(run, sf_last_node(step)->output),
+        .scratch = in_arena(run->device, (sfumo_tensor){.offset = run->plan->scratch_offset}),
+        .tile_x = tile_x,
+        .tile_y = tile_y,
+        .rows = &run->rows,
+    };
+    if (!sf_elements(&launch.output))
+        return SFUMO_OK;
+    run->device->counts.launches++;
+    return run->options->profile ? launch_timed(run, step, &launch)
+                                 : run->device->backend->launch(run->device, step, &launch);
+}
+
+static sfumo_status report_progress(const run *run, double steps_done) {
+    const sfumo_run_options *options = run->options;
+    if (!options->progress)
+        return SFUMO_OK;
+    SF_TRY(sf_device_finish(run->device));
+    if (options->progress(options->user, steps_done / run->plan->step_count))
+        return SF_FAIL(SFUMO_CANCELLED, "cancelled");
+    return SFUMO_OK;
+}
+
+/* Runs steps `first` to `end` - 1: once, or for a network once per tile. */
+static sfumo_status run_loop(run *run, int first, int end) {
+    const sf_step *steps = run->plan->steps;
+    sf_tile tile = {0};
+    int64_t across = 1, count = 1;
+    if (steps[first].nodes->kind == SF_TILE_LOAD) {
+        const sfumo_tensor *result = &sf_last_node(&steps[end - 1])->output->tensor;
+        tile = steps[first].nodes->tile;
+        across = sf_ceil_div(sf_width(result), tile.width);
+        count = across * sf_ceil_div(sf_height(result), tile.height);
+    }
+    for (int64_t n = 0; n < count; n++) {
+        for (int i = first; i < end; i++)
+            SF_TRY(launch_step(run, &steps[i], (int)(n % across) * tile.width,
+                               (int)(n / across) * tile.height));
+        SF_TRY(report_progress(run, first + (end - first) * (double)(n + 1) / (double)count));
+    }
+    return SFUMO_OK;
+}
+
+static sfumo_status execute(run *run, const sfumo_tensor *input, const sfumo_tensor *output) {
+    const sfumo_plan *plan = run->plan;
+    sfumo_device *device = run->device;
+    bool remote = sf_has_own_memory(device);
+    bool upload = remote && input->memory != SFUMO_DEVICE;
+    bool download = remote && output->memory != SFUMO_DEVICE;
+    bool detour = download || (!upload && sf_may_alias(device, input, output));
+
+    /* A device with its own memory has planned room for the output; the host adds it on demand. */
+    sfumo_tensor result = plan->program.output->tensor;
+    int64_t needed = plan->arena_size;
+    if (detour && !remote) {
+        result.offset = needed;
+        needed += sf_packed_size(&result);
+    }
+    SF_TRY(sf_reserve_arena(device, needed));
+
+    run->input = upload ? in_arena(device, plan->program.input->tensor) : *input;
+    run->output = detour ? in_arena(device, result) : *output;
+    if (upload)
+        SF_TRY(transfer(run, "upload", input, &run->input));
+    for (int first = 0, end; first < plan->step_count; first = end)
+        SF_TRY(run_loop(run, first, end = sf_loop_end(plan, first)));
+    if (!detour)
+        return SFUMO_OK;
+    sfumo_tensor written = *output;
+    written.shape[0] = run->output.shape[0] = run->rows;
+    return transfer(run, download ? "download" : "copy back", &run->output, &written);
+}
+
+/* A picture with one channel may be given with or without the last axis. */
+static sfumo_status conform(const sfumo_plan *plan, const sfumo_tensor *given,
+                            const sf_value *planned, const char *role, sfumo_tensor *tensor) {
+    SF_TRY(sf_check_tensor(plan->device, given, role));
+    const sfumo_tensor *shape = &planned->tensor;
+    *tensor = *given;
+    if (given->rank == 3 && shape->rank == 2 && given->shape[2] == 1) {
+        tensor->rank = 2;
+    } else if (given->rank == 2 && shape->rank == 3) {
+        tensor->rank = 3;
+        tensor->shape[2] = 1;
+        tensor->strides[2] = sf_size_of(given->type);
+    }
+    if (!sf_same_shape(tensor, shape))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the %s is %s, but must be %s", role,
+                       sf_describe(given).text, sf_describe(shape).text);
+    return SFUMO_OK;
+}
+
+sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_tensor *output,
+                            const sfumo_run_options *options) {
+    static const sfumo_run_options defaults;
+    if (!plan)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the plan is NULL");
+    sfumo_tensor from, to;
+    SF_TRY(conform(plan, input, plan->program.input, "input", &from));
+    SF_TRY(conform(plan, output, plan->program.output, "output", &to));
+    run run = {plan, plan->device, options ? options : &defaults, .rows = to.shape[0]};
+
+    pthread_mutex_lock(&run.device->lock);
+    sfumo_status status = execute(&run, &from, &to);
+    if (from.memory == SFUMO_PINNED || to.memory == SFUMO_PINNED) {
+        sfumo_status finished = sf_device_finish(run.device);
+        status = status ? status : finished;
+    }
+    pthread_mutex_unlock(&run.device->lock);
+
+    if (!status && run.options->rows)
+        *run.options->rows = run.rows;
+    return status == SFUMO_DEVICE_ERROR ? SF_BLAME(status, "%s", run.device->id) : status;
+}

@@ -1,0 +1,88 @@
+/* A chain of picture primitives, run so that only its input and output touch main memory.
+ *
+ * The output is cut into strips of columns and chunks of rows; each piece is one task. A task asks
+ * the last link for one band of rows after another. A link with a window keeps the bands that it
+ * has been given in a ring, padded with the border, and asks the link before for those it lacks.
+ */
+#pragma once
+
+#include "cpu/cpu.h"
+
+enum { SF_MAX_LINKS = 32 };
+
+/* Rows in a worker's scratch memory. */
+typedef struct sf_buffer {
+    int64_t offset, stride;
+} sf_buffer;
+
+typedef struct sf_link {
+    const sf_node *node;
+    int channels;           /* of the input */
+    sfumo_type ring_type;   /* what the kernels read */
+    sfumo_type result_type; /* what they write, to be rounded to the node's type */
+
+    int slots; /* bands in the ring; 0 for a map */
+    sf_buffer ring, tags, outside, window; /* the last two: a constant row, and row pointers */
+    sf_buffer given;                       /* a band of input in its own type */
+    sf_buffer line, result;                /* after the column pass, and after both */
+
+    sf_tap_pairs column_pairs, row_pairs; /* for the 8-bit Gaussian */
+} sf_link;
+
+typedef struct sf_chain {
+    sf_link *links;
+    int count;
+    int strip_width, strips; /* in output pixels; the last of each may be smaller */
+    int chunk_bands, chunks;
+    int workers;
+    sf_buffer last; /* a band of output on its way to the caller */
+    int64_t worker_bytes;
+} sf_chain;
+
+/* The columns of its input that a link needs for one strip. */
+typedef struct sf_columns {
+    int first, count;   /* of its output */
+    int window, padded; /* under the windows of those; these may pass the picture's sides */
+    int begin, end;     /* real pixels to fetch */
+    int origin, stored; /* held in each row of the ring: both of the above */
+} sf_columns;
+
+sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *region);
+void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch);
+
+void sf_find_columns(const sf_chain *chain, int strip, sf_columns *columns);
+
+/* The picture that a link's tasks cover. Peaks yield a table, so they cover their input. */
+static inline const sfumo_tensor *sf_covered(const sf_link *link) {
+    return link->node->kind == SF_PEAKS ? &link->node->input->tensor : &link->node->output->tensor;
+}
+
+/* Where a chain that ends in SF_PEAKS collects them. */
+typedef struct sf_peak_list {
+    uint64_t *keys; /* with room for twice sf_most_peaks() */
+    _Atomic int64_t count;
+} sf_peak_list;
+
+/* One band of one link. */
+typedef struct sf_band {
+    const sf_kernels *kernels;
+    const sf_link *link;
+    const sf_columns *columns;
+    const void *const *window; /* padded input rows, from the first that the band reads */
+    int y, rows;
+    bool follows;  /* the link's previous band was the one above */
+    sf_rows line;  /* SF_BAND rows, which keep their contents between bands */
+    sf_rows result;
+    sf_peak_list *peaks;
+} sf_band;
+
+/* The input rows that a band of a link with a window reads. They may pass the picture's ends. */
+sf_span sf_rows_needed(const sf_link *link, int y);
+
+/* Runs the kernels of a link with a window. */
+void sf_compute_band(const sf_band *band);
+
+void sf_add_peaks(const sf_band *band);
+
+/* Sorts the peaks into the table, and returns how many it took. */
+int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *picture, const sfumo_tensor *table);

@@ -1,0 +1,202 @@
+/* Cutting a chain into tasks, and laying out a worker's scratch memory. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cpu/chain.h"
+
+enum {
+    STRIP_BYTES = 256 << 10, /* of rings and lines, to stay in the L2 cache */
+    STRIP_MULTIPLE = 64,     /* pixels, so that strips share no cache line */
+    HALO_SHARE = 8,          /* a task is at least this many times the halo that it repeats */
+    TASKS_PER_THREAD = 8,
+    MIN_TASK_COST = 1 << 18, /* operations; less is not worth handing to another thread */
+};
+
+static bool is_byte_gaussian(const sf_node *node) {
+    return node->kind == SF_FIXED && node->fixed.gaussian && node->input->tensor.type == SFUMO_U8;
+}
+
+/* Deals taps that sum to 256 into pairs. Byte weights are signed and their two products must sum
+ * within 15 bits, so a pair weighs 128 at most; a heavier tap is split over several. */
+static sfumo_status pair_taps(const int32_t *taps, int count, int spacing, bool bytes,
+                              sf_region *region, sf_tap_pairs *made) {
+    sf_tap_pair *pairs = sf_region_new(region, (size_t)count + 2, sizeof *pairs);
+    if (!pairs)
+        return SF_OUT_OF_MEMORY();
+    *made = (sf_tap_pairs){pairs, 0};
+    for (int at = 0, left = taps[0], total = 256; total;) {
+        int index[2], weight[2], room = bytes ? 128 : 256;
+        for (int half = 0; half < 2; half++) {
+            while (!left && total)
+                left = taps[++at];
+            index[half] = at * spacing;
+            weight[half] = SF_MIN(left, SF_MIN(room, bytes ? 127 : 256));
+            left -= weight[half], room -= weight[half], total -= weight[half];
+        }
+        int32_t weights = bytes ? (weight[0] | weight[1] << 8) * 0x10001 : weight[0] | weight[1] << 16;
+        pairs[made->count++] = (sf_tap_pair){index[0], index[1], weights};
+    }
+    return SFUMO_OK;
+}
+
+sf_span sf_rows_needed(const sf_link *link, int y) {
+    const sf_node *node = link->node;
+    if (node->kind == SF_RESAMPLE) {
+        const sf_span *spans = node->resample.y.spans;
+        sf_span last = spans[SF_MIN(y + SF_BAND, sf_height(&node->output->tensor)) - 1];
+        return (sf_span){spans[y].first, last.first + last.count - spans[y].first};
+    }
+    int dropped = node->kind == SF_BOX; /* the row that has just left the window */
+    return (sf_span){y - node->window.anchor_y - dropped, node->window.height + SF_BAND - 1 + dropped};
+}
+
+static int most_rows_needed(const sf_link *link) {
+    int end = link->node->kind == SF_RESAMPLE ? sf_height(sf_covered(link)) : 1, most = 0;
+    for (int y = 0; y < end; y += SF_BAND)
+        most = SF_MAX(most, sf_rows_needed(link, y).count);
+    return most;
+}
+
+static sfumo_status make_link(const sf_node *node, sf_region *region, sf_link *link) {
+    const sfumo_tensor *input = &node->input->tensor;
+    bool integer = node->kind == SF_FIXED || node->kind == SF_BOX;
+    *link = (sf_link){
+        .node = node,
+        .channels = sf_channels(input),
+        .ring_type = integer ? input->type : SFUMO_F32,
+        .result_type = node->kind == SF_GRAY || is_byte_gaussian(node) ? input->type : SFUMO_F32,
+    };
+    /* A window can straddle a band at each end, and when it wraps, the short last band too. */
+    if (!sf_is_map(node))
+        link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
+                                      (node->window.border == SFUMO_WRAP),
+                                  sf_ceil_div(sf_height(input), SF_BAND));
+    if (!is_byte_gaussian(node))
+        return SFUMO_OK;
+    SF_TRY(pair_taps(node->fixed.column, node->window.height, 1, true, region, &link->column_pairs));
+    return pair_taps(node->fixed.row, node->window.width, link->channels, false, region,
+                     &link->row_pairs);
+}
+
+static sf_columns columns_for(const sf_node *node, int first, int count) {
+    sf_columns c = {first, count, first - node->window.anchor_x, count + node->window.width - 1};
+    if (node->kind == SF_RESAMPLE) {
+        const sf_span *spans = node->resample.x.spans + first;
+        c.window = spans->first;
+        c.padded = spans[count - 1].first + spans[count - 1].count - c.window;
+    }
+    /* Pixels beyond a side are copies of some within it, which must be fetched too. */
+    int width = sf_width(&node->input->tensor), stop = c.window + c.padded;
+    c.begin = SF_MAX(SF_MIN(c.window, 2 * width - 1 - stop), 0);
+    c.end = SF_MIN(SF_MAX(stop, 1 - c.window), width);
+    c.origin = SF_MIN(c.window, c.begin);
+    c.stored = SF_MAX(stop, c.end) - c.origin;
+    return c;
+}
+
+void sf_find_columns(const sf_chain *chain, int strip, sf_columns *columns) {
+    int first = strip * chain->strip_width;
+    int end = SF_MIN(first + chain->strip_width, sf_width(sf_covered(&chain->links[chain->count - 1])));
+    for (int i = chain->count - 1; i >= 0; i--) {
+        columns[i] = columns_for(chain->links[i].node, first, end - first);
+        first = columns[i].begin;
+        end = columns[i].end;
+    }
+}
+
+static void cut_into_tasks(sf_chain *chain, int threads) {
+    const sfumo_tensor *output = sf_covered(&chain->links[chain->count - 1]);
+    int width = sf_width(output), height = sf_height(output);
+    double cost = 0, bytes_per_column = 0, halo_x = 0, halo_y = 0; /* per output pixel */
+    bool wraps = false;
+    for (const sf_link *link = chain->links; link < chain->links + chain->count; link++) {
+        const sf_node *node = link->node;
+        const sfumo_tensor *input = &node->input->tensor;
+        double across = (double)sf_width(input) / width, down = (double)sf_height(input) / height;
+        bool resamples = node->kind == SF_RESAMPLE;
+        cost += sf_node_flops(node) + 4 * (double)sf_elements(input);
+        bytes_per_column += across * link->channels * SF_BAND *
+                            (link->slots * sf_size_of(link->ring_type) + 2 * sf_size_of(link->result_type));
+        halo_x += (resamples ? node->resample.x.taps : node->window.width - 1) / across;
+        halo_y += (resamples ? node->resample.y.taps : node->window.height - 1) / down;
+        wraps |= node->window.border == SFUMO_WRAP && node->window.width > 1;
+    }
+    /* A wrapped row needs its other end, so it is never cut. */
+    double widest = wraps ? width : SF_MAX(STRIP_BYTES / bytes_per_column, HALO_SHARE * halo_x);
+    int64_t strips = sf_ceil_div(width, sf_round_up((int64_t)widest + 1, STRIP_MULTIPLE));
+    chain->strip_width = (int)sf_round_up(sf_ceil_div(width, strips), STRIP_MULTIPLE);
+    chain->strips = (int)sf_ceil_div(width, chain->strip_width);
+
+    /* Many tasks balance the load, but each repeats a halo: that may cut them to one a thread. */
+    int64_t bands = sf_ceil_div(height, SF_BAND), worthwhile = (int64_t)(cost / MIN_TASK_COST) + 1;
+    int64_t rounds = (int64_t)((double)height * chain->strips / (HALO_SHARE * halo_y + 1) / threads);
+    int64_t tasks = threads == 1 ? 1 : threads * sf_clamp(rounds, 1, TASKS_PER_THREAD);
+    chain->chunk_bands = (int)sf_ceil_div(bands, sf_ceil_div(SF_MIN(tasks, worthwhile), chain->strips));
+    chain->chunks = (int)sf_ceil_div(bands, chain->chunk_bands);
+    chain->workers = chain->strips * chain->chunks > 1 ? threads : 1;
+}
+
+static sf_buffer reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
+    /* An odd number of cache lines spreads the rows over the cache's sets. */
+    int64_t stride = (sf_ceil_div(row_bytes + SF_OVERRUN, SF_CACHE_LINE) | 1) * SF_CACHE_LINE;
+    sf_buffer buffer = {chain->worker_bytes, stride};
+    chain->worker_bytes += rows * stride;
+    return buffer;
+}
+
+static int line_sample_size(const sf_node *node) {
+    if (sf_is_map(node) || node->kind == SF_DENSE || node->kind == SF_SUSAN)
+        return 0;
+    return is_byte_gaussian(node) ? 2 : node->kind == SF_FIXED ? 8 : 4;
+}
+
+static void lay_out_scratch(sf_chain *chain) {
+    int64_t stored[SF_MAX_LINKS] = {0}, produced[SF_MAX_LINKS] = {0}; /* most pixels in any strip */
+    for (int strip = 0; strip < chain->strips; strip++) {
+        sf_columns columns[SF_MAX_LINKS];
+        sf_find_columns(chain, strip, columns);
+        for (int i = 0; i < chain->count; i++) {
+            stored[i] = SF_MAX(stored[i], columns[i].stored);
+            produced[i] = SF_MAX(produced[i], columns[i].count);
+        }
+    }
+    for (int i = 0; i < chain->count; i++) {
+        sf_link *link = &chain->links[i];
+        const sf_node *node = link->node;
+        int64_t in = stored[i] * link->channels, out = produced[i] * sf_channels(sf_covered(link));
+        if (link->slots) {
+            link->ring = reserve(chain, (int64_t)link->slots * SF_BAND, in * sf_size_of(link->ring_type));
+            link->outside = reserve(chain, 1, in * sf_size_of(link->ring_type));
+            link->tags = reserve(chain, 1, link->slots * (int64_t)sizeof(int));
+            link->window = reserve(chain, 1, most_rows_needed(link) * (int64_t)sizeof(void *));
+            link->line = reserve(chain, SF_BAND, in * line_sample_size(node));
+        }
+        link->given = reserve(chain, SF_BAND, in * sf_size_of(node->input->tensor.type));
+        link->result = reserve(chain, SF_BAND, out * sf_size_of(link->result_type));
+        if (i == chain->count - 1)
+            chain->last = reserve(chain, SF_BAND, out * sf_size_of(node->output->tensor.type));
+    }
+    chain->worker_bytes = sf_round_up(chain->worker_bytes, SF_PAGE);
+}
+
+sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *region) {
+    sf_chain *chain = step->state = sf_region_new(region, 1, sizeof *chain);
+    sf_link *links = sf_region_new(region, (size_t)step->count, sizeof *links);
+    if (!chain || !links)
+        return SF_OUT_OF_MEMORY();
+    *chain = (sf_chain){links, step->count};
+    for (int i = 0; i < step->count; i++)
+        SF_TRY(make_link(&step->nodes[i], region, &links[i]));
+    cut_into_tasks(chain, cpu->device.options.threads);
+    lay_out_scratch(chain);
+
+    const sf_node *last = &step->nodes[step->count - 1];
+    step->scratch = chain->workers * chain->worker_bytes;
+    if (last->kind == SF_PEAKS)
+        step->scratch += 2 * sf_most_peaks(&last->input->tensor) * (int64_t)sizeof(uint64_t);
+    if (step->count == 1)
+        sf_name_kernel(last, step->name, sizeof step->name);
+    else
+        sf_format(step->name, sizeof step->name, "chain_of_%d", step->count);
+    return SFUMO_OK;
+}

@@ -1,0 +1,226 @@
+/* Moving bands through a chain. */
+#include <limits.h>
+#include <string.h>
+
+#include "cpu/chain.h"
+
+typedef struct job {
+    const sf_chain *chain;
+    const sf_kernels *kernels;
+    const sf_launch *launch;
+    sf_peak_list peaks;
+    bool cleared[SF_MAX_THREADS];
+} job;
+
+typedef struct task {
+    job *job;
+    char *scratch;
+    sf_columns columns[SF_MAX_LINKS];
+    int next_y[SF_MAX_LINKS];
+} task;
+
+static void produce(task *task, int index, int y, sf_rows out, bool may_overrun);
+
+static sf_rows rows_of(const task *task, sf_buffer buffer) {
+    return (sf_rows){task->scratch + buffer.offset, buffer.stride};
+}
+
+static int rows_from(const sfumo_tensor *picture, int y) {
+    return SF_MIN(SF_BAND, sf_height(picture) - y);
+}
+
+/* Some columns of a band of a picture, and the same part as it lies in `rows`. */
+static sfumo_tensor part_of(sfumo_tensor picture, int x, int y, int width) {
+    picture.offset += y * picture.strides[0] + x * picture.strides[1];
+    picture.shape[0] = rows_from(&picture, y);
+    picture.shape[1] = width;
+    return picture;
+}
+
+static sfumo_tensor part_in(sf_rows rows, const sfumo_tensor *part) {
+    sfumo_tensor held = sf_packed(part);
+    held.data = rows.data;
+    held.strides[0] = rows.stride;
+    return held;
+}
+
+/* A band of a link's input, in its own type: in the caller's picture if it can be read there, and
+ * otherwise in `spare`. */
+static sf_rows obtain(task *task, int index, int y, sf_rows spare) {
+    if (index) {
+        produce(task, index - 1, y, spare, true);
+        return spare;
+    }
+    const sf_columns *columns = task->columns;
+    sfumo_tensor part = part_of(task->job->launch->input, columns->begin, y, columns->end - columns->begin);
+    if (sf_is_packed_from(&part, 1))
+        return (sf_rows){sf_origin(&part), part.strides[0]};
+    sfumo_tensor gathered = part_in(spare, &part);
+    sf_copy_host(&part, &gathered);
+    return spare;
+}
+
+/* Fills the columns from `x` to `end`, which lie beyond a side. */
+static void pad(const task *task, int index, sf_rows slot, int rows, int x, int end) {
+    const sf_link *link = &task->job->chain->links[index];
+    const sf_node *node = link->node;
+    ptrdiff_t pixel = (ptrdiff_t)link->channels * sf_size_of(link->ring_type);
+    int origin = task->columns[index].origin;
+    for (; x < end; x++) {
+        int source = sf_border_index(x, sf_width(&node->input->tensor), node->window.border);
+        for (int r = 0; r < rows; r++) {
+            char *row = sf_row(slot, r);
+            const char *from = source < 0 ? task->scratch + link->outside.offset : row + (source - origin) * pixel;
+            memcpy(row + (x - origin) * pixel, from, (size_t)pixel);
+        }
+    }
+}
+
+static void fill_slot(task *task, int index, int y, sf_rows slot) {
+    const sf_link *link = &task->job->chain->links[index];
+    const sf_columns *columns = &task->columns[index];
+    const sfumo_tensor *input = &link->node->input->tensor;
+    ptrdiff_t size = sf_size_of(link->ring_type);
+    int rows = rows_from(input, y), count = (columns->end - columns->begin) * link->channels;
+    sf_rows real = {slot.data + size * link->channels * (columns->begin - columns->origin), slot.stride};
+    bool same_type = input->type == link->ring_type;
+
+    sf_rows given = obtain(task, index, y, same_type ? real : rows_of(task, link->given));
+    for (int r = 0; r < rows && given.data != real.data; r++) {
+        if (same_type)
+            memcpy(sf_row(real, r), sf_row(given, r), (size_t)(count * size));
+        else
+            task->job->kernels->to_f32(sf_row(real, r), input->type, sf_row(given, r), count, NULL);
+    }
+    pad(task, index, slot, rows, columns->window, 0);
+    pad(task, index, slot, rows, sf_width(input), columns->window + columns->padded);
+}
+
+/* Row `at` of a link's input, which may lie beyond an end, from the first column of its window. */
+static const void *window_row(task *task, int index, int at) {
+    const sf_link *link = &task->job->chain->links[index];
+    const sf_columns *columns = &task->columns[index];
+    sfumo_border border = link->node->window.border;
+    int height = sf_height(&link->node->input->tensor), y = sf_border_index(at, height, border);
+    if (y < 0)
+        return task->scratch + link->outside.offset;
+
+    /* A window's bands have consecutive keys, so they never share a slot. */
+    int key = y / SF_BAND, bands = (int)sf_ceil_div(height, SF_BAND);
+    if (border == SFUMO_WRAP && link->slots < bands)
+        key += ((at - y) / height + 1) * bands;
+    int slot = key % link->slots, *tag = (int *)(task->scratch + link->tags.offset) + slot;
+    sf_rows rows = rows_of(task, link->ring);
+    rows.data = sf_row(rows, slot * SF_BAND);
+    if (*tag != key) {
+        *tag = key;
+        fill_slot(task, index, y - y % SF_BAND, rows);
+    }
+    ptrdiff_t pixel = (ptrdiff_t)link->channels * sf_size_of(link->ring_type);
+    return (char *)sf_row(rows, y % SF_BAND) + (columns->window - columns->origin) * pixel;
+}
+
+static void compute_window(task *task, int index, int y, int rows, sf_rows result) {
+    job *job = task->job;
+    const sf_link *link = &job->chain->links[index];
+    const void **window = (const void **)(task->scratch + link->window.offset);
+    sf_span needed = sf_rows_needed(link, y);
+    for (int n = 0; n < needed.count; n++)
+        window[n] = window_row(task, index, needed.first + n);
+    sf_compute_band(&(sf_band){job->kernels, link, &task->columns[index], window, y, rows,
+                               .follows = y == task->next_y[index], .line = rows_of(task, link->line),
+                               .result = result, .peaks = &job->peaks});
+    task->next_y[index] = y + SF_BAND;
+}
+
+static void compute_map(task *task, int index, int y, int rows, sf_rows result) {
+    const sf_kernels *kernels = task->job->kernels;
+    const sf_link *link = &task->job->chain->links[index];
+    sfumo_type type = link->node->input->tensor.type;
+    int pixels = task->columns[index].count;
+    sf_rows given = obtain(task, index, y, rows_of(task, link->given));
+    for (int r = 0; r < rows; r++) {
+        if (link->node->kind == SF_GRAY)
+            kernels->gray(type, sf_row(result, r), sf_row(given, r), link->channels, pixels);
+        else
+            kernels->to_f32(sf_row(result, r), type, sf_row(given, r), pixels * link->channels,
+                            &link->node->convert);
+    }
+}
+
+/* Writes the band of a link's output that starts at row `y`. */
+static void produce(task *task, int index, int y, sf_rows out, bool may_overrun) {
+    const sf_link *link = &task->job->chain->links[index];
+    const sfumo_tensor *output = sf_covered(link);
+    bool same_type = link->result_type == output->type;
+    sf_rows result = same_type && may_overrun ? out : rows_of(task, link->result);
+    int rows = rows_from(output, y), count = task->columns[index].count * sf_channels(output);
+    (link->slots ? compute_window : compute_map)(task, index, y, rows, result);
+    for (int r = 0; r < rows && result.data != out.data; r++) {
+        if (same_type)
+            memcpy(sf_row(out, r), sf_row(result, r), (size_t)count * (size_t)sf_size_of(output->type));
+        else
+            task->job->kernels->from_f32(output->type, sf_row(out, r), sf_row(result, r), count);
+    }
+}
+
+static void deliver(task *task, int y) {
+    const sf_chain *chain = task->job->chain;
+    const sfumo_tensor *output = &task->job->launch->output;
+    int index = chain->count - 1;
+    sf_rows last = rows_of(task, chain->last);
+    if (chain->links[index].node->kind == SF_PEAKS) {
+        produce(task, index, y, last, true);
+        return;
+    }
+    sfumo_tensor part = part_of(*output, task->columns[index].first, y, task->columns[index].count);
+    bool large = sf_packed_size(output) >= SF_STREAM_BYTES;
+    if (!large && sf_is_packed_from(&part, 1)) {
+        produce(task, index, y, (sf_rows){sf_origin(&part), part.strides[0]}, false);
+        return;
+    }
+    produce(task, index, y, last, true);
+    sfumo_tensor held = part_in(last, &part);
+    sf_copy_elements(NULL, large ? task->job->kernels->stream : NULL, &held, &part, 0, sf_elements(&part));
+}
+
+static void start_link(task *task, int index) {
+    const sf_link *link = &task->job->chain->links[index];
+    const sf_window *window = &link->node->window;
+    task->next_y[index] = -1;
+    if (!link->slots)
+        return;
+    memset(task->scratch + link->tags.offset, -1, (size_t)link->slots * sizeof(int));
+    if (window->border != SFUMO_CONSTANT || window->outside == 0)
+        return;
+    char *outside = task->scratch + link->outside.offset;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)task->columns[index].padded * link->channels; i++)
+        sf_store(link->ring_type, outside + i * sf_size_of(link->ring_type), window->outside);
+}
+
+static void run_task(void *context, int64_t number, int worker) {
+    task task = {.job = context};
+    const sf_chain *chain = task.job->chain;
+    task.scratch = sf_origin(&task.job->launch->scratch) + worker * chain->worker_bytes;
+    /* Kernels compute on what lies past a row's end, and stale bits may be slow denormals. */
+    if (!task.job->cleared[worker])
+        memset(task.scratch, 0, (size_t)chain->worker_bytes);
+    task.job->cleared[worker] = true;
+
+    sf_find_columns(chain, (int)(number % chain->strips), task.columns);
+    for (int i = 0; i < chain->count; i++)
+        start_link(&task, i);
+    int rows = chain->chunk_bands * SF_BAND, y = (int)(number / chain->strips) * rows;
+    for (int end = SF_MIN(y + rows, sf_height(sf_covered(&chain->links[chain->count - 1]))); y < end; y += SF_BAND)
+        deliver(&task, y);
+}
+
+void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
+    const sf_chain *chain = step->state;
+    const sf_node *last = chain->links[chain->count - 1].node;
+    job job = {chain, cpu->kernels, launch};
+    job.peaks.keys = (uint64_t *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
+    sf_pool_run(cpu->pool, (int64_t)chain->strips * chain->chunks, run_task, &job);
+    if (last->kind == SF_PEAKS)
+        *launch->rows = sf_write_peaks(&job.peaks, &last->input->tensor, &launch->output);
+}

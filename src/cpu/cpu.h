@@ -1,0 +1,24 @@
+/* The device that runs on the processor's vector units and threads. */
+#pragma once
+
+#include "core/device.h"
+#include "cpu/kernels.h"
+
+/* `isa` is NULL for the best that the processor and the system support. */
+sfumo_status sf_open_cpu(const char *isa, const sfumo_device_options *options,
+                         sfumo_device **device);
+
+/* Lists "cpu", then each instruction set. */
+void sf_list_cpu(void (*visit)(void *user, const sfumo_device_info *info), void *user);
+
+typedef struct sf_cpu {
+    sfumo_device device;
+    const sf_kernels *kernels;
+    sf_pool *pool;
+} sf_cpu;
+
+/* Outputs from this size on would not stay in the cache, so they are written past it. */
+enum { SF_STREAM_BYTES = 12 << 20 };
+
+sfumo_status sf_prepare_network_step(sf_cpu *cpu, sf_step *step);
+void sf_launch_network_step(sf_cpu *cpu, const sf_step *step, const sf_launch *launch);

@@ -1,0 +1,90 @@
+/* The CPU's inner loops: one source in kernels/, compiled into one table for each instruction set.
+ *
+ * Counts are in samples. Only the kernels marked "exact" may touch a caller's memory. The others
+ * work in whole blocks, so they read and write up to SF_OVERRUN bytes past the end of a row.
+ */
+#pragma once
+
+#include "base/copy.h"
+#include "core/program.h"
+
+enum { SF_BAND = 4, SF_OVERRUN = 512 };
+
+/* The rows of a band. */
+typedef struct sf_rows {
+    char *data;
+    ptrdiff_t stride;
+} sf_rows;
+
+static inline void *sf_row(sf_rows rows, int index) {
+    return rows.data + index * rows.stride;
+}
+
+/* out[x] = start + the sum of taps[j * width + i] * rows[j][x + i * spacing], in that order. */
+typedef struct sf_sum {
+    const float *taps;
+    int width, height, spacing;
+    float start;
+} sf_sum;
+
+/* Two taps of an 8-bit Gaussian, for multiply-add instructions that take their inputs in pairs. */
+typedef struct sf_tap_pair {
+    int first, second; /* rows of the window, or samples along the row */
+    int32_t weights;   /* two bytes twice for a column, two words for a row */
+} sf_tap_pair;
+
+typedef struct sf_tap_pairs {
+    const sf_tap_pair *pairs;
+    int count;
+} sf_tap_pairs;
+
+/* Some rows of one convolution, on features laid out as program.h says. */
+typedef struct sf_conv_part {
+    const sfumo_tensor *input, *output;
+    const sf_layer *layer;
+    const float *packed; /* for each group of planes: its bias, then the weights as they are used */
+    int group, first_row, end_row;
+} sf_conv_part;
+
+enum { SF_CONV_GROUP = 2 }; /* planes of output computed together */
+
+typedef struct sf_kernels {
+    const char *isa;
+    int lanes;
+
+    /* Exact. `map` may be NULL. */
+    void (*to_f32)(float *out, sfumo_type type, const void *in, int count, const sf_convert *map);
+    void (*from_f32)(sfumo_type type, void *out, const float *in, int count);
+    void (*gray)(sfumo_type type, void *out, const void *in, int channels, int pixels);
+    sf_move_bytes *stream; /* bypasses the cache */
+
+    void (*sum_row)(float *out, const void *const *rows, const sf_sum *sum, int count);
+    /* Row r of the band reads from rows + r. */
+    void (*sum_band)(sf_rows out, const void *const *rows, const sf_sum *sum, int count);
+    void (*sharpen)(float *blurred, const float *original, float amount, int count);
+    void (*resample_row)(float *out, const float *in, int in_x, const sf_axis *axis, int out_x,
+                         int pixels, int channels);
+
+    /* Between the two, sums are 16-bit and offset by -32768. */
+    void (*gaussian_column)(int16_t *out, const void *const *rows, sf_tap_pairs taps, int count);
+    void (*gaussian_row)(uint8_t *out, const int16_t *in, sf_tap_pairs taps, int count);
+
+    void (*fixed_column)(double *out, const sf_node *node, const void *const *rows, int count);
+    void (*fixed_row)(float *out, const sf_node *node, const double *in, int count);
+
+    /* Adds one row to the column sums and, unless it is NULL, takes another away. */
+    void (*box_slide)(int32_t *sums, sfumo_type type, const void *add, const void *drop, int count);
+    /* `spare` has room for the sums and one more vector. */
+    void (*box_row)(float *out, const sf_node *node, const int32_t *sums, int32_t *spare, int count);
+
+    void (*susan)(float *out, const sf_node *node, const void *const *rows, int count);
+    /* Lists the x below `count` at which the centre of a 3x3 window is a peak. Returns how many. */
+    int (*peaks)(int32_t *found, const void *const *rows, int count);
+
+    void (*conv)(const sf_conv_part *part);
+
+    /* Runs multiply-adds on registers alone for a moment, and returns how many operations. */
+    double (*spin)(void);
+} sf_kernels;
+
+extern const sf_kernels sf_kernels_baseline, sf_kernels_avx2, sf_kernels_avx512;

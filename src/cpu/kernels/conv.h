@@ -1,0 +1,75 @@
+/* Direct 3x3 convolution. A vector holds one pixel's block of output channels, and as many
+ * pixels as the registers allow are summed at once. */
+#pragma once
+
+#include "cpu/kernels/common.h"
+
+enum { ACCUMULATORS = REGISTERS == 32 ? 24 : 12 };
+
+/* Computes `planes` planes for ACCUMULATORS / planes pixels, and stores the first `valid`. */
+SF_INLINE void conv_pixels(const sf_conv_part *part, const float *weights, const char *in, char *out,
+                           int planes, int valid) {
+    const int pixels = ACCUMULATORS / planes, inputs = part->layer->inputs;
+    const ptrdiff_t in_plane = part->input->strides[0], in_row = part->input->strides[1];
+    vfloat total[ACCUMULATORS];
+    REPEAT(n, ACCUMULATORS)
+        total[n] = load_floats(weights + n % planes * LANES);
+    weights += SF_CONV_GROUP * LANES;
+
+    for (int first = 0; first < inputs; first += LANES, in += in_plane) {
+        int channels = SF_MIN(LANES, inputs - first);
+        for (int tap = 0; tap < SF_CONV_AREA; tap++) {
+            const float *from = (const float *)(in + tap / 3 * in_row) + tap % 3 * LANES;
+            for (const float *end = from + channels; from < end; from++) {
+                REPEAT(n, pixels * planes)
+                    total[n] = multiply_add(floats_of(from[n / planes * LANES]),
+                                            load_floats(weights + n % planes * LANES), total[n]);
+                weights += SF_CONV_GROUP * LANES;
+            }
+        }
+    }
+    vfloat slope = floats_of(part->layer->slope), zero = {0};
+    ptrdiff_t out_plane = part->output->strides[0];
+    REPEAT(n, ACCUMULATORS)
+        if (n / planes < valid)
+            store_floats(out + n % planes * out_plane + n / planes * VECTOR_BYTES,
+                         multiply_add(at_most(zero, total[n]), slope, at_least(zero, total[n])));
+}
+
+SF_INLINE void conv_rows(const sf_conv_part *part, int planes) {
+    const sfumo_tensor *input = part->input, *output = part->output;
+    ptrdiff_t group_size = (ptrdiff_t)(part->layer->inputs * SF_CONV_AREA + 1) * SF_CONV_GROUP * LANES;
+    const float *weights = part->packed + part->group * group_size;
+    int width = (int)output->shape[2];
+    for (int y = part->first_row; y < part->end_row; y++) {
+        const char *in = sf_origin(input) + y * input->strides[1];
+        char *out = sf_origin(output) + output->strides[0] * part->group * SF_CONV_GROUP +
+                    y * output->strides[1];
+        for (ptrdiff_t x = 0; x < width; x += ACCUMULATORS / planes)
+            conv_pixels(part, weights, in + x * VECTOR_BYTES, out + x * VECTOR_BYTES, planes,
+                        width - (int)x);
+    }
+}
+
+static void conv(const sf_conv_part *part) {
+    if ((int64_t)(part->group + 1) * SF_CONV_GROUP <= part->output->shape[0])
+        conv_rows(part, SF_CONV_GROUP);
+    else
+        conv_rows(part, 1);
+}
+
+static double spin(void) {
+    enum { ROUNDS = 1 << 18 };
+    volatile float opaque = 0.5f; /* so that the work can be neither folded nor dropped */
+    vfloat total[ACCUMULATORS], factor = floats_of(opaque);
+    REPEAT(n, ACCUMULATORS)
+        total[n] = floats_of(opaque);
+    for (int round = 0; round < ROUNDS; round++)
+        REPEAT(n, ACCUMULATORS)
+            total[n] = multiply_add(total[n], factor, factor);
+    REPEAT(n, ACCUMULATORS)
+        factor += total[n];
+    REPEAT(i, LANES)
+        opaque += factor[i];
+    return 2.0 * ROUNDS * ACCUMULATORS * LANES;
+}

@@ -1,0 +1,120 @@
+/* Conversions, grey, and the copy that bypasses the cache. */
+#pragma once
+
+#include <math.h>
+
+#include "cpu/kernels/common.h"
+
+SF_INLINE vfloat load_as_floats(sfumo_type type, const char *in, ptrdiff_t x) {
+    return type == SFUMO_F32 ? load_floats(in + 4 * x) : to_floats(load_integers(type, in, x));
+}
+
+/* The last vector overlaps the one before, rather than pass the end. */
+SF_INLINE void widen(float *out, sfumo_type type, const void *in, int count, const sf_convert *map) {
+    ptrdiff_t last = count - LANES;
+    if (map) {
+        vfloat scale = floats_of(map->scale), offset = floats_of(map->offset);
+        for (ptrdiff_t x = 0; x < last; x += LANES)
+            store_floats(out + x, fused(load_as_floats(type, in, x), scale, offset));
+        store_floats(out + last, fused(load_as_floats(type, in, last), scale, offset));
+    } else {
+#pragma GCC unroll 4
+        for (ptrdiff_t x = 0; x < last; x += LANES)
+            store_floats(out + x, load_as_floats(type, in, x));
+        store_floats(out + last, load_as_floats(type, in, last));
+    }
+}
+
+static void to_f32(float *out, sfumo_type type, const void *in, int count, const sf_convert *map) {
+    if (count < LANES || type == SFUMO_F64) {
+        for (ptrdiff_t x = 0; x < count; x++) {
+            float sample = (float)sf_load(type, (const char *)in + x * sf_size_of(type));
+            out[x] = map ? fmaf(sample, map->scale, map->offset) : sample;
+        }
+    } else if (type == SFUMO_F32) {
+        widen(out, SFUMO_F32, in, count, map);
+    } else {
+        WITH_INTEGER_TYPE(type, widen(out, TYPE, in, count, map));
+    }
+}
+
+/* Writes one vector of `type`. */
+SF_INLINE void narrow_vector(sfumo_type type, char *out, const float *in, ptrdiff_t x) {
+    vfloat low = floats_of(type == SFUMO_S16 ? INT16_MIN : 0);
+    vfloat high = floats_of(type == SFUMO_U8 ? UINT8_MAX : type == SFUMO_U16 ? UINT16_MAX : INT16_MAX);
+    vint rounded[4];
+    const int vectors = type == SFUMO_U8 ? 4 : 2;
+    REPEAT(i, vectors) {
+        vfloat v = load_floats(in + x + i * LANES);
+        if (type == SFUMO_S16)
+            v = keep_if(v >= -INFINITY, v); /* NaN gives 0, not the lower bound */
+        rounded[i] = nearest(at_most(at_least(v, low), high));
+    }
+    if (type == SFUMO_U8)
+        store_u8(out + x, rounded);
+    else if (type == SFUMO_U16)
+        store_u16(out + 2 * x, rounded);
+    else
+        store_s16(out + 2 * x, rounded);
+}
+
+SF_INLINE void narrow(sfumo_type type, void *out, const float *in, int count) {
+    ptrdiff_t step = type == SFUMO_U8 ? VECTOR_BYTES : VECTOR_BYTES / 2, last = count - step;
+    for (ptrdiff_t x = 0; x < last; x += step)
+        narrow_vector(type, out, in, x);
+    narrow_vector(type, out, in, last);
+}
+
+static void from_f32(sfumo_type type, void *out, const float *in, int count) {
+    ptrdiff_t size = sf_size_of(type);
+    if (type == SFUMO_F32)
+        memcpy(out, in, (size_t)count * sizeof *in);
+    else if (count * size >= VECTOR_BYTES)
+        WITH_INTEGER_TYPE(type, narrow(TYPE, out, in, count));
+    else
+        for (int x = 0; x < count; x++)
+            sf_store(type, (char *)out + x * size, in[x]);
+}
+
+/* Plain loops: compilers know the shuffles that take interleaved channels apart. */
+#define DEFINE_GRAY(name, type, formula)                                                       \
+    SF_INLINE void name(char *restrict out, const char *restrict in, int channels, int pixels) { \
+        typedef type __attribute__((aligned(1), may_alias)) sample;                            \
+        const sample *rgb = (const sample *)in;                                                \
+        for (ptrdiff_t x = 0; x < pixels; x++, rgb += channels)                                \
+            ((sample *)out)[x] = (type)formula(rgb[0], rgb[1], rgb[2]);                        \
+    }
+#define GRAY_FLOAT(r, g, b) SF_GRAY_FLOAT(fmaf, r, g, b)
+
+DEFINE_GRAY(gray_u8, uint8_t, SF_GRAY_FIXED)
+DEFINE_GRAY(gray_u16, uint16_t, SF_GRAY_FIXED)
+DEFINE_GRAY(gray_s16, int16_t, SF_GRAY_FIXED)
+DEFINE_GRAY(gray_f32, float, GRAY_FLOAT)
+
+SF_INLINE void gray_of(sfumo_type type, void *out, const void *in, int channels, int pixels) {
+    switch (type) {
+    case SFUMO_U8: gray_u8(out, in, channels, pixels); break;
+    case SFUMO_U16: gray_u16(out, in, channels, pixels); break;
+    case SFUMO_S16: gray_s16(out, in, channels, pixels); break;
+    default: gray_f32(out, in, channels, pixels);
+    }
+}
+
+static void gray(sfumo_type type, void *out, const void *in, int channels, int pixels) {
+    if (channels == 3)
+        gray_of(type, out, in, 3, pixels);
+    else
+        gray_of(type, out, in, 4, pixels);
+}
+
+static void stream(void *destination, const void *source, size_t size) {
+    char *to = destination;
+    const char *from = source;
+    size_t at = SF_MIN(size, -(uintptr_t)to % SF_CACHE_LINE);
+    memcpy(to, from, at);
+    for (; at + SF_CACHE_LINE <= size; at += SF_CACHE_LINE)
+        REPEAT(i, SF_CACHE_LINE / VECTOR_BYTES)
+            store_past_cache(to + at + i * VECTOR_BYTES, load_ints(from + at + i * VECTOR_BYTES));
+    memcpy(to + at, from + at, size - at);
+    end_streaming();
+}

@@ -1,0 +1,36 @@
+/* Compiled once for each instruction set, with SF_ISA naming it. */
+#include "cpu/kernels.h"
+
+#define QUOTE(text) #text
+#define QUOTE_VALUE(text) QUOTE(text)
+#define TABLE_OF(isa) sf_kernels_##isa
+#define TABLE(isa) TABLE_OF(isa)
+
+#include "cpu/kernels/conv.h"
+#include "cpu/kernels/corners.h"
+#include "cpu/kernels/integer.h"
+#include "cpu/kernels/pointwise.h"
+#include "cpu/kernels/sums.h"
+
+const sf_kernels TABLE(SF_ISA) = {
+    .isa = QUOTE_VALUE(SF_ISA),
+    .lanes = LANES,
+    .to_f32 = to_f32,
+    .from_f32 = from_f32,
+    .gray = gray,
+    .stream = stream,
+    .sum_row = sum_row,
+    .sum_band = sum_band,
+    .sharpen = sharpen,
+    .resample_row = resample_row,
+    .gaussian_column = gaussian_column,
+    .gaussian_row = gaussian_row,
+    .fixed_column = fixed_column,
+    .fixed_row = fixed_row,
+    .box_slide = box_slide,
+    .box_row = box_row,
+    .susan = susan,
+    .peaks = peaks,
+    .conv = conv,
+    .spin = spin,
+};

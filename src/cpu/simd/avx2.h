@@ -1,0 +1,49 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define LANES 8
+#define REGISTERS 16
+#define MM(name) _mm256_##name
+#include "cpu/simd/vector.h"
+
+typedef __m256i native;
+
+SF_INLINE bool any(vint condition) {
+    return _mm256_movemask_ps((__m256)condition);
+}
+
+SF_INLINE vint shuffle(vint v, vint from) {
+    return (vint)_mm256_permutevar8x32_epi32((native)v, (native)from);
+}
+
+SF_INLINE vint load_u8(const void *from) {
+    return (vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64(from));
+}
+
+SF_INLINE vint load_u16(const void *from) {
+    return (vint)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
+}
+
+SF_INLINE vint load_s16(const void *from) {
+    return (vint)_mm256_cvtepi16_epi32(_mm_loadu_si128(from));
+}
+
+SF_INLINE native order_after_pack(native v) {
+    return _mm256_permute4x64_epi64(v, 0xd8);
+}
+
+SF_INLINE native order_after_two_packs(native v) {
+    return (native)shuffle((vint)v, (vint){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+SF_INLINE void store_words(int16_t *to, wide v) {
+    store_ints(to, (vint)_mm256_permute2x128_si256((native)v.low, (native)v.high, 0x20));
+    store_ints(to + 16, (vint)_mm256_permute2x128_si256((native)v.low, (native)v.high, 0x31));
+}
+
+SF_INLINE void store_past_cache(void *to, vint v) {
+    _mm256_stream_si256(to, (native)v);
+}
+
+#include "cpu/simd/x86.h"

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define LANES 16
+#define REGISTERS 32
+#define MM(name) _mm512_##name
+#include "cpu/simd/vector.h"
+
+typedef __m512i native;
+
+SF_INLINE bool any(vint condition) {
+    return _mm512_movepi32_mask((native)condition);
+}
+
+SF_INLINE vint shuffle(vint v, vint from) {
+    return (vint)_mm512_permutexvar_epi32((native)from, (native)v);
+}
+
+SF_INLINE vint load_u8(const void *from) {
+    return (vint)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+}
+
+SF_INLINE vint load_u16(const void *from) {
+    return (vint)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+}
+
+SF_INLINE vint load_s16(const void *from) {
+    return (vint)_mm512_cvtepi16_epi32(_mm256_loadu_si256(from));
+}
+
+SF_INLINE native order_after_pack(native v) {
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), v);
+}
+
+SF_INLINE native order_after_two_packs(native v) {
+    return (native)shuffle((vint)v, (vint){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15});
+}
+
+SF_INLINE void store_words(int16_t *to, wide v) {
+    native front = _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11);
+    native back = _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15);
+    store_ints(to, (vint)_mm512_permutex2var_epi64((native)v.low, front, (native)v.high));
+    store_ints(to + 32, (vint)_mm512_permutex2var_epi64((native)v.low, back, (native)v.high));
+}
+
+SF_INLINE void store_past_cache(void *to, vint v) {
+    _mm512_stream_si512(to, (native)v);
+}
+
+#include "cpu/simd/x86.h"

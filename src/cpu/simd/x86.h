@@ -1,0 +1,68 @@
+/* What AVX2 and AVX-512 spell alike but for the width: MM(name) is the intrinsic, and `native` its
+ * integer type. Their packs and unpacks work within 128-bit lanes, so stores put those in order. */
+#pragma once
+
+#include "cpu/simd/vector.h"
+
+SF_INLINE vfloat fused(vfloat a, vfloat b, vfloat c) {
+    return MM(fmadd_ps)(a, b, c);
+}
+
+SF_INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
+    return fused(a, b, c);
+}
+
+SF_INLINE vdouble multiply_add_doubles(vdouble a, vdouble b, vdouble c) {
+    return MM(fmadd_pd)(a, b, c);
+}
+
+SF_INLINE vfloat at_least(vfloat v, vfloat low) {
+    return MM(max_ps)(v, low);
+}
+
+SF_INLINE vfloat at_most(vfloat v, vfloat high) {
+    return MM(min_ps)(v, high);
+}
+
+SF_INLINE vint nearest(vfloat v) {
+    return (vint)MM(cvtps_epi32)(v);
+}
+
+SF_INLINE wide dot_bytes(vint a, vint b, int32_t weights) {
+    native w = MM(set1_epi32)(weights);
+    return (wide){(vint)MM(maddubs_epi16)(MM(unpacklo_epi8)((native)a, (native)b), w),
+                  (vint)MM(maddubs_epi16)(MM(unpackhi_epi8)((native)a, (native)b), w)};
+}
+
+SF_INLINE wide dot_words(vint a, vint b, int32_t weights) {
+    native w = MM(set1_epi32)(weights);
+    return (wide){(vint)MM(madd_epi16)(MM(unpacklo_epi16)((native)a, (native)b), w),
+                  (vint)MM(madd_epi16)(MM(unpackhi_epi16)((native)a, (native)b), w)};
+}
+
+SF_INLINE native pack_signed(vint a, vint b) {
+    return MM(packs_epi32)((native)a, (native)b);
+}
+
+SF_INLINE void store_u8(void *to, const vint *v) {
+    native bytes = MM(packus_epi16)(pack_signed(v[0], v[1]), pack_signed(v[2], v[3]));
+    store_ints(to, (vint)order_after_two_packs(bytes));
+}
+
+SF_INLINE void store_u16(void *to, const vint *v) {
+    store_ints(to, (vint)order_after_pack(MM(packus_epi32)((native)v[0], (native)v[1])));
+}
+
+SF_INLINE void store_s16(void *to, const vint *v) {
+    store_ints(to, (vint)order_after_pack(pack_signed(v[0], v[1])));
+}
+
+SF_INLINE void store_bytes(uint8_t *to, const wide v[2]) {
+    native bytes = MM(packus_epi16)(pack_signed(v[0].low >> 16, v[0].high >> 16),
+                                    pack_signed(v[1].low >> 16, v[1].high >> 16));
+    store_ints(to, (vint)order_after_pack(bytes));
+}
+
+SF_INLINE void end_streaming(void) {
+    _mm_sfence();
+}

@@ -1,0 +1,93 @@
+/* Specialising kernels: once in a process, and once on a machine if the cache is kept. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu/cache.h"
+#include "gpu/gpu.h"
+
+void sf_define(sf_recipe *recipe, const char *name, int value) {
+    sf_append(&recipe->definitions, "#define %s %d\n", name, value);
+}
+
+static void write_program(const sf_gpu_kernel *kernel, sf_text *text) {
+    static const char *const common[] = {"arithmetic.h", "arguments.h", "prelude.h"};
+    static const struct {
+        const char *name;
+        int value;
+    } names[] = {{"U8", SFUMO_U8},           {"U16", SFUMO_U16},
+                 {"S16", SFUMO_S16},         {"F32", SFUMO_F32},
+                 {"F64", SFUMO_F64},         {"REFLECT", SFUMO_REFLECT},
+                 {"REPLICATE", SFUMO_REPLICATE}, {"WRAP", SFUMO_WRAP},
+                 {"CONSTANT", SFUMO_CONSTANT}};
+    for (int i = 0; i < SF_COUNT(names); i++)
+        sf_append(text, "#define %s %d\n", names[i].name, names[i].value);
+    sf_append(text, "%s", kernel->definitions);
+    for (int i = 0; i < SF_COUNT(common); i++)
+        sf_append(text, "#line 1 \"%s\"\n%s", common[i], sf_kernel_source(common[i]));
+    for (const char *const *file = kernel->sources; *file; file++)
+        sf_append(text, "#line 1 \"%s\"\n%s", *file, sf_kernel_source(*file));
+}
+
+/* `key` is the device's identity, then the source. */
+static sfumo_status load_or_compile(sf_gpu *gpu, sf_gpu_kernel *kernel, const char *key, const char *source) {
+    sf_bytes binary = {0};
+    if (sf_cache_read(key, &binary)) {
+        sfumo_status status = gpu->driver->load(gpu, &binary, kernel);
+        free(binary.data);
+        if (!status) {
+            gpu->device.counts.loaded_from_disk++;
+            return SFUMO_OK;
+        }
+        gpu->driver->unload(gpu, kernel);
+        kernel->module = kernel->function = NULL;
+        binary = (sf_bytes){0};
+    }
+    sfumo_status status = gpu->driver->compile(gpu, source, kernel, &binary);
+    gpu->device.counts.compiled++;
+    if (!status && binary.size)
+        sf_cache_write(key, &binary, SF_CACHE_BYTES);
+    free(binary.data);
+    return status ? SF_BLAME(status, "cannot build %s", kernel->name) : SFUMO_OK;
+}
+
+static void free_kernel(sf_gpu *gpu, sf_gpu_kernel *kernel) {
+    gpu->driver->unload(gpu, kernel);
+    free(kernel->definitions);
+    free(kernel);
+}
+
+sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **built) {
+    sf_append(&recipe->definitions, "#define NAME %s\n", recipe->name);
+    sf_define(recipe, "THREADS", recipe->threads);
+    char *definitions = recipe->definitions.data;
+    bool failed = recipe->definitions.failed;
+    sf_gpu_kernel *kernel = failed ? NULL : gpu->kernels;
+    while (kernel && (kernel->sources != recipe->sources || strcmp(kernel->definitions, definitions) != 0))
+        kernel = kernel->next;
+    if (kernel || failed || !(kernel = malloc(sizeof *kernel))) {
+        free(definitions);
+        return (*built = kernel) ? SFUMO_OK : SF_OUT_OF_MEMORY();
+    }
+    *kernel = (sf_gpu_kernel){gpu->kernels, definitions, recipe->sources, .threads = recipe->threads,
+                              .dynamic_bytes = recipe->dynamic_bytes};
+    memcpy(kernel->name, recipe->name, sizeof kernel->name);
+
+    sf_text key = {0};
+    sf_append(&key, "%s\n", gpu->identity);
+    size_t source = key.length;
+    write_program(kernel, &key);
+    sfumo_status status = key.failed ? SF_OUT_OF_MEMORY() : load_or_compile(gpu, kernel, key.data, key.data + source);
+    free(key.data);
+    if (status)
+        free_kernel(gpu, kernel);
+    else
+        *built = gpu->kernels = kernel;
+    return status;
+}
+
+void sf_free_kernels(sf_gpu *gpu) {
+    for (sf_gpu_kernel *kernel; (kernel = gpu->kernels);) {
+        gpu->kernels = kernel->next;
+        free_kernel(gpu, kernel);
+    }
+}

@@ -1,0 +1,20 @@
+/* NVIDIA GPUs, through the driver API and NVRTC. */
+#pragma once
+
+#include "gpu/gpu.h"
+
+/* `selector` is a number, or NULL for the first device. After a failure, close `*device`. */
+sfumo_status sf_open_cuda(const char *selector, const sfumo_device_options *options,
+                          sfumo_device **device);
+void sf_list_cuda(void (*visit)(void *user, const sfumo_device_info *info), void *user);
+
+/* What NVRTC makes for a GPU: machine code if it knows that GPU, and otherwise PTX. */
+typedef struct sf_cuda_target {
+    int architecture; /* such as 90 */
+    bool ptx;
+    char description[96]; /* with the compiler's version and options */
+} sf_cuda_target;
+
+/* Fails if NVRTC is missing or cannot serve the architecture. */
+sfumo_status sf_nvrtc_target(int architecture, bool ptx, sf_cuda_target *target);
+sfumo_status sf_nvrtc_compile(const sf_cuda_target *target, const char *source, sf_bytes *binary);

@@ -1,0 +1,217 @@
+/* One kernel for a stencil whose halo fits a block, with the maps before and after it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu/gpu.h"
+
+enum { MAX_SEPARABLE_TAPS = SF_INLINE_TAPS / 2, MAX_SUMMED_BOX = 15 };
+
+/* ARITHMETIC in separable.cl. */
+enum { FLOATS, BOX, BYTES, UNSIGNED, SIGNED };
+
+typedef struct geometry {
+    int threads, rows, run, tile;
+} geometry;
+
+static bool is_separable(const sf_node *node) {
+    return node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_BOX;
+}
+
+static bool fits_arguments(const sf_node *node) {
+    int width = node->window.width, height = node->window.height;
+    if (node->kind == SF_DENSE)
+        return width * height <= SF_INLINE_TAPS;
+    return is_separable(node) && SF_MAX(width, height) <= (node->kind == SF_BOX ? MAX_SUMMED_BOX : MAX_SEPARABLE_TAPS);
+}
+
+static int tune(const char *name, int value) { const char *e = getenv(name); return e && atoi(e) ? atoi(e) : value; } // TUNE
+
+/* Chooses how blocks cover a stencil whose results end as `output`. Returns whether any way fits. */
+static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_tensor *output, geometry *chosen) {
+    if (node->kind == SF_SUSAN) {
+        *chosen = (geometry){sf_block_threads(gpu, 256), 32, 4, 64};
+        return true;
+    }
+    if (!fits_arguments(node))
+        return false;
+    const sf_window *window = &node->window;
+    int channels = sf_channels(&node->input->tensor), dense = node->kind == SF_DENSE;
+    int halo = (int)sf_round_up((int64_t)window->anchor_x * channels, 4) +
+               (int)sf_round_up((int64_t)(window->width - 1 - window->anchor_x) * channels, 4);
+    /* A run of 16 bytes is one store; a longer one shares more reads among wide taps. */
+    int run = dense ? 4 : SF_MAX(16 / sf_size_of(output->type), halo > 8 ? 8 : 4);
+    run = dense ? run : tune("T_RUN", run); // TUNE
+    if (channels == 3 && sf_channels(output) == 1) /* a later grey needs whole pixels */
+        run = 12;
+    int multiple = run == 12 ? 96 : 32;
+    for (int threads = sf_block_threads(gpu, tune("T_THREADS", halo > 64 ? 256 : 128)); threads >= 32; threads /= 2) {
+        int tile = (4 * threads - halo) / multiple * multiple;
+        int pitch = 4 * threads + (run % 8 ? 0 : 16 * threads / run);
+        for (int rows = tune("T_ROWS", 8); rows >= 4 && tile >= threads; rows /= 2) {
+            *chosen = (geometry){threads, rows, run, tile};
+            if ((rows + dense * (window->height - 1)) * pitch * 4 <= gpu->max_shared_bytes)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The end of the maps from `first` on that one kernel can hold. `converts` counts towards that. */
+static int end_of_maps(const sf_node *nodes, int first, int count, int *converts) {
+    while (first < count && sf_is_map(&nodes[first]) && *converts < SF_FUSED_CONVERTS)
+        *converts += nodes[first++].kind == SF_CONVERT;
+    return first;
+}
+
+int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count) {
+    int converts = 0, stencil = end_of_maps(nodes, 0, count, &converts);
+    if (stencil == count)
+        return count;
+    int end = nodes[stencil].kind == SF_SUSAN ? stencil + 1 : end_of_maps(nodes, stencil + 1, count, &converts);
+    geometry unused;
+    return choose_geometry(gpu, &nodes[stencil], &nodes[end - 1].output->tensor, &unused) ? end : stencil;
+}
+
+static void define_maps(sf_recipe *recipe, const sf_node *node, const sf_node *end,
+                        sf_arguments *arguments, int *converts) {
+    for (; node < end; node++) {
+        const sfumo_tensor *input = &node->input->tensor;
+        if (node->kind == SF_GRAY) {
+            sf_append(&recipe->definitions, " GRAY(%d, %d)", input->type, sf_channels(input));
+            continue;
+        }
+        sf_append(&recipe->definitions, " CONVERT(%d, %d)", node->output->tensor.type, *converts);
+        arguments->converts[*converts][0] = node->convert.scale;
+        arguments->converts[(*converts)++][1] = node->convert.offset;
+    }
+    sf_append(&recipe->definitions, "\n");
+}
+
+static void define_pictures(sf_recipe *recipe, const sfumo_tensor *in, const sfumo_tensor *working,
+                            const sfumo_tensor *out, int run) {
+    sf_define(recipe, "IN_TYPE", (int)in->type);
+    sf_define(recipe, "IN_CHANNELS", sf_channels(in));
+    sf_define(recipe, "TYPE", (int)working->type);
+    sf_define(recipe, "CHANNELS", sf_channels(working));
+    sf_define(recipe, "OUT_TYPE", (int)out->type);
+    sf_define(recipe, "OUT_CHANNELS", sf_channels(out));
+    sf_define(recipe, "RUN", run);
+}
+
+void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, int channels) {
+    sfumo_tensor from = sfumo_picture(NULL, in, 1, 1, channels, 0), to = sfumo_picture(NULL, out, 1, 1, channels, 0);
+    define_pictures(recipe, &from, &from, &to, 4);
+    sf_append(&recipe->definitions, "#define BEFORE\n#define AFTER\n");
+}
+
+void sf_set_window(sf_arguments *arguments, const sf_node *node) {
+    const sf_window *window = &node->window;
+    arguments->border = (int)window->border;
+    arguments->anchor_x = window->anchor_x;
+    arguments->anchor_y = window->anchor_y;
+    arguments->outside = window->outside;
+    arguments->u.stencil.width = window->width;
+    arguments->u.stencil.height = window->height;
+    arguments->u.stencil.reciprocal = 1 / (float)(window->width * window->height);
+    if (node->kind == SF_FIXED)
+        arguments->u.stencil.bias = node->fixed.bias;
+    if (node->kind == SF_DENSE)
+        arguments->u.stencil.delta = node->dense.delta;
+    if (node->kind == SF_SEPARABLE) {
+        arguments->u.stencil.delta = node->separable.delta;
+        arguments->u.stencil.sharpen = node->separable.sharpen;
+    }
+}
+
+static int arithmetic_of(const sf_node *node) {
+    if (node->kind != SF_FIXED)
+        return node->kind == SF_BOX ? BOX : FLOATS;
+    return !node->fixed.gaussian ? SIGNED : node->input->tensor.type == SFUMO_U8 ? BYTES : UNSIGNED;
+}
+
+static void set_taps(sf_arguments *arguments, const sf_node *node) {
+    float *real = arguments->u.stencil.taps.real;
+    int *whole = arguments->u.stencil.taps.whole;
+    size_t width = (size_t)node->window.width, height = (size_t)node->window.height;
+    if (node->kind == SF_DENSE) {
+        memcpy(real, node->dense.taps, width * height * sizeof *real);
+    } else if (node->kind == SF_SEPARABLE) {
+        memcpy(real, node->separable.column, height * sizeof *real);
+        memcpy(real + height, node->separable.row, width * sizeof *real);
+    } else if (node->kind == SF_FIXED) {
+        memcpy(whole, node->fixed.column, height * sizeof *whole);
+        memcpy(whole + height, node->fixed.row, width * sizeof *whole);
+        for (size_t i = 0; i < width && arithmetic_of(node) == BYTES; i++)
+            real[height + i] = (float)node->fixed.row[i];
+    }
+}
+
+static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments *arguments) {
+    static const char *const separable[] = {"pixels.h", "lines.h", "separable.cl", NULL};
+    static const char *const dense[] = {"pixels.h", "lines.h", "dense.cl", NULL};
+    static const char *const susan[] = {"pixels.h", "susan.cl", NULL};
+    sf_set_window(arguments, node);
+    if (node->kind == SF_SUSAN) {
+        recipe->sources = susan;
+        sf_define(recipe, "RADIUS", node->susan.radius);
+        arguments->u.susan.reciprocal = node->susan.reciprocal;
+        arguments->u.susan.geom = node->susan.geom;
+        arguments->u.susan.close = node->susan.close;
+        arguments->u.susan.enough = node->susan.enough;
+        return;
+    }
+    set_taps(arguments, node);
+    recipe->sources = is_separable(node) ? separable : dense;
+    sf_define(recipe, "WIDTH", node->window.width);
+    sf_define(recipe, "HEIGHT", node->window.height);
+    sf_define(recipe, "ANCHOR_X", node->window.anchor_x);
+    sf_define(recipe, "ARITHMETIC", arithmetic_of(node));
+    sf_define(recipe, "SHIFT", node->kind == SF_FIXED ? node->fixed.shift : 0);
+    sf_define(recipe, "SHARPEN", arguments->u.stencil.sharpen != 0);
+}
+
+static sfumo_status launch_fused(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
+    const sf_gpu_step *state = step->state;
+    sf_arguments arguments = state->arguments;
+    sf_dispatch dispatch = {state->kernels[0], &launch->input, &launch->output,
+                            sf_ceil_div((int64_t)sf_width(&launch->input) * state->channels, state->tile),
+                            sf_ceil_div(sf_height(&launch->input), state->rows)};
+    return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
+}
+
+sfumo_status sf_prepare_fused(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
+    static const char *const maps_alone[] = {"pixels.h", "map.cl", NULL};
+    const sf_node *first = step->nodes, *end = first + step->count, *stencil = first;
+    while (stencil < end && sf_is_map(stencil))
+        stencil++;
+    const sfumo_tensor *output = &end[-1].output->tensor;
+    const sfumo_tensor *working = stencil < end ? &stencil->input->tensor : output;
+    const sf_node *after = stencil < end ? stencil + 1 : end;
+
+    sf_recipe recipe = {maps_alone};
+    int threads = sf_block_threads(gpu, 128), converts = 0;
+    geometry shape = {threads, 4, 4, 4 * threads};
+    if (stencil < end) {
+        choose_geometry(gpu, stencil, output, &shape);
+        define_stencil(&recipe, stencil, &state->arguments);
+    }
+    sf_name_kernel(stencil < end ? stencil : first, recipe.name, sizeof recipe.name);
+    recipe.threads = shape.threads;
+    define_pictures(&recipe, &first->input->tensor, working, output, shape.run);
+    sf_define(&recipe, "ROWS", shape.rows);
+    sf_define(&recipe, "TILE", shape.tile);
+    sf_define(&recipe, "HAS_BEFORE", stencil > first);
+    sf_define(&recipe, "HAS_AFTER", after < end);
+    sf_append(&recipe.definitions, "#define BEFORE");
+    define_maps(&recipe, first, stencil, &state->arguments, &converts);
+    sf_append(&recipe.definitions, "#define AFTER");
+    if (after < end)
+        sf_append(&recipe.definitions, " ROUND(%d)", stencil->output->tensor.type);
+    define_maps(&recipe, after, end, &state->arguments, &converts);
+
+    state->launch = launch_fused;
+    state->tile = shape.tile;
+    state->rows = shape.rows;
+    state->channels = sf_channels(working);
+    return sf_build(gpu, &recipe, &state->kernels[0]);
+}

@@ -1,0 +1,136 @@
+/* What CUDA and OpenCL share: everything but the calls into the driver. */
+#pragma once
+
+#include "base/file.h"
+#include "base/pool.h"
+#include "base/text.h"
+#include "core/device.h"
+#include "gpu/kernels/arguments.h"
+
+typedef struct sf_gpu sf_gpu;
+
+enum { SF_STAGING_SLOTS = 4, SF_SLOT_BYTES = 2 << 20, SF_KERNEL_BUFFERS = 4 };
+
+/* A compiled kernel. It lasts as long as its device. */
+typedef struct sf_gpu_kernel {
+    struct sf_gpu_kernel *next;
+    char *definitions; /* with `sources`, its identity */
+    const char *const *sources;
+    char name[64];
+    int threads, dynamic_bytes;
+    void *module, *function; /* the driver's */
+} sf_gpu_kernel;
+
+/* Rows of bytes, on the device or in pinned memory. */
+typedef struct sf_gpu_rows {
+    sfumo_memory memory;
+    void *data;
+    int64_t offset, pitch;
+} sf_gpu_rows;
+
+/* Work is queued in order. */
+typedef struct sf_gpu_driver {
+    /* Optional. Every other call comes between these two. */
+    sfumo_status (*enter)(sf_gpu *gpu);
+    void (*leave)(sf_gpu *gpu);
+    void (*close)(sf_gpu *gpu);
+
+    /* Both make `kernel` ready to launch. `binary` may come back empty. */
+    sfumo_status (*compile)(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel, sf_bytes *binary);
+    sfumo_status (*load)(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel);
+    void (*unload)(sf_gpu *gpu, sf_gpu_kernel *kernel);
+
+    /* With `seconds`, waits for the kernel and adds its time. */
+    sfumo_status (*launch)(sf_gpu *gpu, const sf_gpu_kernel *kernel, int blocks,
+                           void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments,
+                           double *seconds);
+
+    sfumo_status (*allocate)(sf_gpu *gpu, sfumo_memory memory, int64_t size, void **data);
+    void (*release)(sf_gpu *gpu, sfumo_memory memory, void *data);
+    sfumo_status (*copy)(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes, int64_t rows);
+
+    /* await() returns once the work queued before the slot's latest signal(), if any, is done. */
+    sfumo_status (*signal)(sf_gpu *gpu, int slot);
+    sfumo_status (*await)(sf_gpu *gpu, int slot);
+    sfumo_status (*finish)(sf_gpu *gpu);
+} sf_gpu_driver;
+
+/* Each driver's device struct begins with this one. */
+struct sf_gpu {
+    sfumo_device device;
+    const sf_gpu_driver *driver;
+
+    /* Set by the driver. */
+    char identity[512]; /* of the device, driver, compiler and options: part of each cache key */
+    int max_threads, max_shared_bytes;
+    int64_t free_bytes;
+    bool has_tensor_cores;
+
+    sf_gpu_kernel *kernels;
+    char *staging; /* pinned, in SF_STAGING_SLOTS parts */
+    int next_slot;
+    sf_pool *pool; /* fills and empties the staging memory */
+};
+
+/* Allocates a zeroed struct of `size` bytes. The driver fills in its part, then calls the next. */
+sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver, const sfumo_device_options *options);
+sfumo_status sf_gpu_start(sf_gpu *gpu);
+
+sfumo_status sf_gpu_copy(sf_gpu *gpu, const sfumo_tensor *from, const sfumo_tensor *to);
+
+/* The text of a file in kernels/, embedded by the build. */
+const char *sf_kernel_source(const char *name);
+
+/* A kernel to be built: `sources` names its files, after the common ones, and ends with NULL. */
+typedef struct sf_recipe {
+    const char *const *sources;
+    char name[64];
+    int threads, dynamic_bytes;
+    sf_text definitions;
+} sf_recipe;
+
+void sf_define(sf_recipe *recipe, const char *name, int value);
+
+/* Finds the kernel in memory or on disk, or compiles it. Uses the recipe up. */
+sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **kernel);
+void sf_free_kernels(sf_gpu *gpu);
+
+/* What a step keeps: its kernels, and the arguments that do not change from run to run. */
+typedef struct sf_gpu_step {
+    sfumo_status (*launch)(sf_gpu *gpu, const sf_step *step, const sf_launch *launch);
+    const sf_gpu_kernel *kernels[5];
+    sf_arguments arguments;
+    int tile, rows; /* what a block covers, where the step chooses that */
+    int channels;
+} sf_gpu_step;
+
+/* One launch, on a grid of across x down blocks. Fills in the arguments' views. */
+typedef struct sf_dispatch {
+    const sf_gpu_kernel *kernel;
+    const sfumo_tensor *in, *out;
+    int64_t across, down;
+} sf_dispatch;
+
+sfumo_status sf_dispatch_kernel(sf_gpu *gpu, const sf_step *step, const sf_launch *launch,
+                                sf_dispatch dispatch, sf_arguments *arguments);
+
+/* `wanted`, or the largest power of two below it that the device allows in a block. */
+int sf_block_threads(const sf_gpu *gpu, int wanted);
+
+/* Each kind of step: these fill in step->state. */
+typedef sfumo_status sf_gpu_prepare(sf_gpu *gpu, sf_step *step, sf_gpu_step *state);
+sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_resample,
+    sf_prepare_peaks, sf_prepare_copy, sf_prepare_tile, sf_prepare_conv;
+
+/* How many of `nodes` one fused kernel can run, or 0. */
+int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count);
+
+/* Defines what pixels.h needs for a kernel without maps, which writes four samples a thread. */
+void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, int channels);
+
+void sf_set_window(sf_arguments *arguments, const sf_node *node);
+
+/* The kernel that copies a launch's input to its output. */
+sfumo_status sf_build_copy(sf_gpu *gpu, const sf_gpu_kernel **kernel);
+sfumo_status sf_launch_copy(sf_gpu *gpu, const sf_gpu_kernel *kernel, const sf_step *step,
+                            const sf_launch *launch);

@@ -1,0 +1,43 @@
+/* Rows of a tile in shared memory, for the WIDTH x HEIGHT stencils.
+ *
+ * Each thread of a block fetches four neighbouring samples a row. Of those 4 * THREADS columns, TILE
+ * become outputs, and the rest are the halo, LEFT of them before. A thread then reads the samples
+ * under a RUN of outputs, 16 bytes at a time. */
+
+#define LEFT ROUND_UP(ANCHOR_X *CHANNELS, 4)
+#define RUNS (TILE / RUN)
+#define FETCHED (ROWS + HEIGHT - 1)
+#define FETCHES CEIL_DIV(FETCHED, MAX_FETCH)
+#define PER_FETCH CEIL_DIV(FETCHED, FETCHES)
+
+/* Where a run's first tap lies, and how many samples it reads, from its own place in the line. */
+#define FIRST_TAP (LEFT - ANCHOR_X * CHANNELS)
+#define REACH (FIRST_TAP + RUN + (WIDTH - 1) * CHANNELS)
+
+/* Runs an even number of quads apart would meet in the same banks, so those get a gap each. */
+#define PLACE(x) (RUN % 8 ? (x) : (x) + (x) / RUN * 4)
+#define PITCH PLACE(4 * THREADS)
+
+INLINE void write_quad(LOCAL float *line, int x, const float *v) {
+    float4 four;
+    four.x = v[0], four.y = v[1], four.z = v[2], four.w = v[3];
+    *(LOCAL float4 *)(line + PLACE(x)) = four;
+}
+
+/* `run` points at a run's place, and x is a constant. */
+INLINE quad read_quad(LOCAL const float *run, int x) {
+    float4 four = *(LOCAL const float4 *)(run + PLACE(x));
+    quad read = {{four.x, four.y, four.z, four.w}};
+    return read;
+}
+
+/* The tap by which sample x under a run enters its output i, or -1 if none does. */
+INLINE int tap_between(int x, int i) {
+    int distance = x - FIRST_TAP - i;
+    return distance >= 0 && distance % CHANNELS == 0 && distance < WIDTH * CHANNELS ? distance / CHANNELS : -1;
+}
+
+/* Threads further right than this have nothing to fetch. */
+INLINE bool is_needed(const sf_arguments *a, int x) {
+    return x < ROUND_UP(a->in.width * CHANNELS, RUN) + ROUND_UP(REACH, 4) - RUN - LEFT;
+}

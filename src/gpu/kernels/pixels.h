@@ -1,0 +1,163 @@
+/* Reading and writing pictures, with the fused maps before and after a kernel's own work.
+ *
+ * IN_TYPE, IN_CHANNELS     the picture that is read
+ * TYPE, CHANNELS           what the kernel works on, after the maps before it
+ * OUT_TYPE, OUT_CHANNELS   the picture that is written
+ * BEFORE, AFTER            the maps, as statements made of CONVERT() and GRAY()
+ * RUN                      how many neighbouring samples a thread writes; a multiple of 4
+ *
+ * In registers every sample is a float, which holds all the picture types exactly. */
+
+#define CONVERT(type, index)                                                                   \
+    REPEAT(i, count)                                                                           \
+        v[i] = representable(type, FUSED(v[i], a->converts[index][0], a->converts[index][1]));
+
+#define GRAY(type, channels)                                                            \
+    REPEAT(i, count / (channels))                                                       \
+        v[i] = gray_of(type, v[i * (channels)], v[i * (channels) + 1], v[i * (channels) + 2]); \
+    count /= (channels);
+
+/* Rounds the kernel's own result, when maps follow it. */
+#define ROUND(type) \
+    REPEAT(i, count) \
+        v[i] = representable(type, v[i]);
+
+#define IN_RATIO (IN_CHANNELS / CHANNELS)
+#define OUT_RUN (RUN * OUT_CHANNELS / CHANNELS)
+#define OUT_BYTES (OUT_RUN * SIZE_OF(OUT_TYPE))
+
+typedef struct quad {
+    float v[4];
+} quad;
+
+INLINE float gray_of(int type, float r, float g, float b) {
+    return type == F32 ? SF_GRAY_FLOAT(FUSED, r, g, b) : (float)SF_GRAY_FIXED((int)r, (int)g, (int)b);
+}
+
+INLINE void map_before(float *v, int count, const sf_arguments *a) {
+    BEFORE
+}
+
+INLINE void map_after(float *v, int count, const sf_arguments *a) {
+    AFTER
+}
+
+/* Four samples with one aligned load. */
+INLINE void read_four(float *v, GLOBAL const uchar *address) {
+#if IN_TYPE == U8
+    uint word = READ(uint, address);
+    REPEAT(i, 4)
+        v[i] = small_to_float(word >> 8 * i & 0xff);
+#elif IN_TYPE == U16 || IN_TYPE == S16
+    uint2 words = READ(uint2, address);
+    uint flip = IN_TYPE == S16 ? 0x8000 : 0;
+    REPEAT(i, 4)
+        v[i] = as_float(((i < 2 ? words.x : words.y) >> 16 * (i % 2) & 0xffff) ^ (flip | SF_ROUNDER_BITS)) -
+               (SF_ROUNDER + flip);
+#elif IN_TYPE == F32
+    float4 four = READ(float4, address);
+    v[0] = four.x, v[1] = four.y, v[2] = four.z, v[3] = four.w;
+#else
+    REPEAT(i, 4)
+        v[i] = read_sample(IN_TYPE, address + i * SIZE_OF(IN_TYPE));
+#endif
+}
+
+/* Whether samples x to x + 3 of `count` rows from y can be read with aligned loads. */
+INLINE bool is_direct(const sf_arguments *a, int x, int y, int count) {
+    return a->in.aligned && x >= 0 && x + 4 <= a->in.width * CHANNELS && y >= 0 && y + count <= a->in.height;
+}
+
+INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
+    return in + a->in.offset + y * a->in.row + x * (IN_RATIO * SIZE_OF(IN_TYPE));
+}
+
+#define MAX_FETCH 12
+
+/* As fetch(), for any position and strides. Addresses come first, so that the loads overlap. */
+INLINE void fetch_anywhere(quad *quads, int count, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
+    int rows[MAX_FETCH];
+    REPEAT(n, count)
+        rows[n] = border_index(y + n, a->in.height, a->border);
+    REPEAT(s, 4) {
+        int pixel = (x + s - (x + s < 0 ? CHANNELS - 1 : 0)) / CHANNELS;
+        int column = border_index(pixel, a->in.width, a->border);
+        GLOBAL const uchar *top = in + a->in.offset + max(column, 0) * a->in.pixel +
+                                  (x + s - pixel * CHANNELS) * a->in.channel;
+        REPEAT(n, count) {
+            float v[IN_RATIO];
+            REPEAT(c, IN_RATIO)
+                v[c] = read_sample(IN_TYPE, top + max(rows[n], 0) * a->in.row + c * a->in.channel);
+            map_before(v, IN_RATIO, a);
+            quads[n].v[s] = (column | rows[n]) < 0 ? a->outside : v[0];
+        }
+    }
+}
+
+/* Samples x to x + 3, where x is a multiple of 4, of `count` rows from y, with the border. */
+INLINE void fetch(quad *quads, int count, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
+    if (!is_direct(a, x, y, count)) {
+        fetch_anywhere(quads, count, in, a, x, y);
+        return;
+    }
+    GLOBAL const uchar *top = direct_address(in, a, x, y);
+    REPEAT(n, count) {
+        float v[4 * IN_RATIO];
+        REPEAT(c, IN_RATIO)
+            read_four(v + 4 * c, top + n * a->in.row + 4 * c * SIZE_OF(IN_TYPE));
+        map_before(v, 4 * IN_RATIO, a);
+        REPEAT(s, 4)
+            quads[n].v[s] = v[s];
+    }
+}
+
+INLINE uint word_of(const uint *bits, int word) {
+#if OUT_TYPE == U8
+    bits += 4 * word;
+    return ((bits[0] & 0xff) | (bits[1] & 0xff) << 8) | ((bits[2] & 0xff) | bits[3] << 8) << 16;
+#elif OUT_TYPE == F32
+    return bits[word];
+#else
+    return (bits[2 * word] & 0xffff) | bits[2 * word + 1] << 16;
+#endif
+}
+
+/* Writes OUT_RUN samples from sample x, a multiple of that, leaving out any beyond the picture. */
+INLINE void write_run(GLOBAL uchar *out, const sf_arguments *a, int x, int y, const uint *bits) {
+    int samples = a->out.width * OUT_CHANNELS;
+    if (y >= a->out.height)
+        return;
+    if (OUT_BYTES % 4 || !a->out.aligned || x + OUT_RUN > samples) {
+        REPEAT(i, OUT_RUN)
+            if (x + i < samples)
+                write_bits(OUT_TYPE, out + sample_offset(&a->out, OUT_CHANNELS, x + i, y), bits[i]);
+        return;
+    }
+    GLOBAL uchar *to = out + a->out.offset + y * a->out.row + x * SIZE_OF(OUT_TYPE);
+#if OUT_BYTES % 16 == 0
+    REPEAT(i, OUT_BYTES / 16) {
+        uint4 words;
+        words.x = word_of(bits, 4 * i), words.y = word_of(bits, 4 * i + 1);
+        words.z = word_of(bits, 4 * i + 2), words.w = word_of(bits, 4 * i + 3);
+        WRITE(uint4, to + 16 * i) = words;
+    }
+#elif OUT_BYTES % 8 == 0
+    REPEAT(i, OUT_BYTES / 8) {
+        uint2 words;
+        words.x = word_of(bits, 2 * i), words.y = word_of(bits, 2 * i + 1);
+        WRITE(uint2, to + 8 * i) = words;
+    }
+#else
+    REPEAT(i, OUT_BYTES / 4)
+        WRITE(uint, to + 4 * i) = word_of(bits, i);
+#endif
+}
+
+/* Maps, rounds and writes the kernel's RUN results for samples from x, a multiple of that. */
+INLINE void put(GLOBAL uchar *out, const sf_arguments *a, int x, int y, float *v) {
+    uint bits[OUT_RUN];
+    map_after(v, RUN, a);
+    REPEAT(i, OUT_RUN)
+        bits[i] = sample_bits(OUT_TYPE, v[i]);
+    write_run(out, a, x / (CHANNELS / OUT_CHANNELS), y, bits);
+}

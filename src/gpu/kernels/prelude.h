@@ -1,0 +1,141 @@
+/* What lets one kernel source compile as both CUDA and OpenCL C.
+ *
+ * A program is the host's definitions, these headers, and one kernel file. The host always defines
+ * NAME, THREADS, and the numbers of the types (U8 ...) and borders (WRAP ...). */
+#ifdef __OPENCL_VERSION__
+
+#pragma OPENCL FP_CONTRACT OFF
+#define ENTRY __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define INLINE static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define LOCAL __local  /* for pointers */
+#define SHARED __local /* for arrays */
+#define THREAD ((int)get_local_id(0))
+#define BLOCK ((int)get_group_id(0))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define FUSED fma
+#define ATOMIC_ADD atomic_add
+
+#else
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+
+#define ENTRY extern "C" __global__ void __launch_bounds__(THREADS)
+#define INLINE static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define THREAD ((int)threadIdx.x)
+#define BLOCK ((int)blockIdx.x)
+#define BARRIER() __syncthreads()
+#define FUSED fmaf
+#define ATOMIC_ADD atomicAdd
+#define restrict __restrict__
+#define as_float __uint_as_float
+#define as_uint __float_as_uint
+
+#endif
+
+#define ALIGNED __attribute__((aligned(16)))
+#define REPEAT(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define CEIL_DIV(n, divisor) (((n) + (divisor)-1) / (divisor))
+#define ROUND_UP(n, multiple) (CEIL_DIV(n, multiple) * (multiple))
+
+#define BLOCK_X ((int)((uint)BLOCK % (uint)a.blocks_across))
+#define BLOCK_Y ((int)((uint)BLOCK / (uint)a.blocks_across))
+
+/* The buffers may be one and the same, but a kernel never writes the part that it reads. */
+#define KERNEL                                                                         \
+    ENTRY NAME(GLOBAL const uchar *restrict in, GLOBAL uchar *restrict out,            \
+               GLOBAL const uchar *restrict constants, GLOBAL uchar *restrict scratch, \
+               const sf_arguments a)
+
+#define READ(type, address) (*(GLOBAL const type *)(address))
+#define WRITE(type, address) (*(GLOBAL type *)(address))
+
+#define SIZE_OF(type) ((type) == U8 ? 1 : (type) == F64 ? 8 : (type) == F32 ? 4 : 2)
+
+/* As sf_border_index(). */
+INLINE int border_index(int at, int length, int border) {
+    if ((uint)at < (uint)length)
+        return at;
+    if (border == CONSTANT)
+        return -1;
+    if (border == REPLICATE || length == 1)
+        return at < 0 ? 0 : length - 1;
+    int repeats_edge = border == REFLECT;
+    int period = border == WRAP ? length : 2 * (length - 1 + repeats_edge);
+    int phase = at % period;
+    phase += phase < 0 ? period : 0;
+    return phase < length ? phase : period - repeats_edge - phase;
+}
+
+/* Conversion instructions are slow, so small integers pass through the low bits of a float. */
+INLINE float small_to_float(uint value) {
+    return as_float(value | SF_ROUNDER_BITS) - SF_ROUNDER;
+}
+
+/* Rounds to nearest with integers alone, as a device need not have doubles. */
+INLINE float double_to_float(ulong bits) {
+    uint sign = (uint)(bits >> 63) << 31;
+    int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + 127;
+    ulong fraction = bits & 0xfffffffffffffUL;
+    if (exponent >= 255)
+        return as_float(sign | 0x7f800000u | (exponent == 0x7ff - 1023 + 127 && fraction ? 1u << 22 : 0));
+    int shift = min(29 + max(1 - exponent, 0), 63);
+    fraction |= 1UL << 52;
+    fraction = (fraction + (1UL << (shift - 1)) - 1 + (fraction >> shift & 1)) >> shift;
+    return as_float(sign | (((uint)max(exponent - 1, 0) << 23) + (uint)fraction));
+}
+
+INLINE float read_sample(int type, GLOBAL const uchar *address) {
+    return type == U8    ? small_to_float(*address)
+           : type == U16 ? small_to_float(READ(ushort, address))
+           : type == S16 ? (float)READ(short, address)
+           : type == F32 ? READ(float, address)
+                         : double_to_float(READ(ulong, address));
+}
+
+/* The nearest value of an integer type plus SF_ROUNDER, whose low bits are that value. */
+INLINE float rounded_plus_rounder(int type, float value) {
+    float low = type == S16 ? -32768.0f : 0.0f;
+    float high = type == U8 ? 255.0f : type == U16 ? 65535.0f : 32767.0f;
+    return fmin(fmax(type == S16 && value != value ? 0.0f : value, low), high) + SF_ROUNDER;
+}
+
+/* As sf_representable(). */
+INLINE float representable(int type, float value) {
+    return type == F32 ? value : rounded_plus_rounder(type, value) - SF_ROUNDER;
+}
+
+/* A word whose low bytes are the sample to store. */
+INLINE uint sample_bits(int type, float value) {
+    return as_uint(type == F32 ? value : rounded_plus_rounder(type, value));
+}
+
+INLINE void write_bits(int type, GLOBAL uchar *address, uint bits) {
+    if (type == U8)
+        *address = (uchar)bits;
+    else if (type == F32)
+        WRITE(uint, address) = bits;
+    else
+        WRITE(ushort, address) = (ushort)bits;
+}
+
+/* Where sample `x` of row `y` lies, in a picture of `channels`. */
+INLINE long sample_offset(const sf_view *view, int channels, int x, int y) {
+    return view->offset + y * view->row + x / channels * view->pixel + x % channels * view->channel;
+}
+
+/* A float estimate is within 1 of a box's mean, and the exact remainder settles it. */
+#define DEFINE_BOX_MEAN(sum_type)                                                   \
+    INLINE float box_mean(int type, sum_type sum, int area, float reciprocal) {     \
+        int mean = (int)rint((float)sum * reciprocal);                              \
+        int twice = 2 * (int)(sum - (sum_type)mean * area);                         \
+        int ties_up = type == U8 && area <= SF_BOX_TIES_UP_AREA;                    \
+        int odd = mean & (1 - ties_up);                                             \
+        return (float)(mean + (twice > area - odd - ties_up) - (twice < odd - area)); \
+    }

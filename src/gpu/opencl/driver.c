@@ -1,0 +1,246 @@
+#include <stdlib.h>
+
+#include "gpu/opencl/api.h"
+#include "gpu/opencl/opencl.h"
+
+#define BUILD_OPTIONS "-cl-std=CL1.2 -w"
+#define NO_EVENTS 0, NULL, NULL
+
+enum { MAX_SHARED_BYTES = 48 << 10 }; /* more would only cost occupancy */
+
+/* Pinned memory is a buffer that stays mapped. */
+typedef struct mapping {
+    struct mapping *next;
+    void *buffer, *host;
+} mapping;
+
+typedef struct opencl {
+    sf_gpu gpu;
+    void *handle, *context, *queue;
+    void *markers[SF_STAGING_SLOTS];
+    mapping *mappings;
+} opencl;
+
+static sfumo_status check(int error, const char *call) {
+    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY || error == CL_INVALID_BUFFER_SIZE)
+        return SF_FAIL(SFUMO_NO_MEMORY, "out of memory (OpenCL error %d from %s)", error, call);
+    return error ? SF_FAIL(SFUMO_DEVICE_ERROR, "OpenCL error %d from %s", error, call) : SFUMO_OK;
+}
+
+#define CALL(function, ...) check(sf_cl.function(__VA_ARGS__), #function)
+
+/* For the calls that return a handle, and their error through a last argument. */
+#define CREATE(handle, function, ...)                         \
+    do {                                                      \
+        int error_ = 0;                                       \
+        (handle) = sf_cl.function(__VA_ARGS__, &error_);      \
+        SF_TRY(check(error_, #function));                     \
+    } while (0)
+
+static void close_opencl(sf_gpu *gpu) {
+    opencl *self = (opencl *)gpu;
+    for (int slot = 0; slot < SF_STAGING_SLOTS; slot++)
+        if (self->markers[slot])
+            sf_cl.clReleaseEvent(self->markers[slot]);
+    if (self->queue)
+        sf_cl.clReleaseCommandQueue(self->queue);
+    if (self->context)
+        sf_cl.clReleaseContext(self->context);
+}
+
+static sfumo_status build(opencl *self, sf_gpu_kernel *kernel) {
+    if (sf_cl.clBuildProgram(kernel->module, 1, &self->handle, BUILD_OPTIONS, NULL, NULL)) {
+        size_t size = 0;
+        sf_cl.clGetProgramBuildInfo(kernel->module, self->handle, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+        char *log = calloc(size + 1, 1);
+        if (log)
+            sf_cl.clGetProgramBuildInfo(kernel->module, self->handle, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+        sfumo_status status = sf_fail_with_log(log);
+        free(log);
+        return status;
+    }
+    CREATE(kernel->function, clCreateKernel, kernel->module, kernel->name);
+    return SFUMO_OK;
+}
+
+static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel, sf_bytes *binary) {
+    opencl *self = (opencl *)gpu;
+    CREATE(kernel->module, clCreateProgramWithSource, self->context, 1, &source, NULL);
+    SF_TRY(build(self, kernel));
+    size_t size = 0;
+    if (!sf_cl.clGetProgramInfo(kernel->module, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) &&
+        (binary->data = calloc(size + 1, 1)) &&
+        !sf_cl.clGetProgramInfo(kernel->module, CL_PROGRAM_BINARIES, sizeof binary->data, &binary->data, NULL))
+        binary->size = size;
+    return SFUMO_OK;
+}
+
+static sfumo_status load(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel) {
+    opencl *self = (opencl *)gpu;
+    CREATE(kernel->module, clCreateProgramWithBinary, self->context, 1, &self->handle, &binary->size,
+           &binary->data, NULL);
+    return build(self, kernel);
+}
+
+static void unload(sf_gpu *gpu, sf_gpu_kernel *kernel) {
+    (void)gpu;
+    if (kernel->function)
+        sf_cl.clReleaseKernel(kernel->function);
+    if (kernel->module)
+        sf_cl.clReleaseProgram(kernel->module);
+}
+
+static sfumo_status add_time(void *event, double *seconds) {
+    uint64_t start = 0, end = 0;
+    SF_TRY(CALL(clWaitForEvents, 1, &event));
+    SF_TRY(CALL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
+    SF_TRY(CALL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+    *seconds += (double)(end - start) * 1e-9;
+    return SFUMO_OK;
+}
+
+static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int blocks,
+                           void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments, double *seconds) {
+    for (unsigned i = 0; i < SF_KERNEL_BUFFERS; i++)
+        SF_TRY(CALL(clSetKernelArg, kernel->function, i, sizeof *buffers, &buffers[i]));
+    SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS, sizeof *arguments, arguments));
+    size_t local = (size_t)kernel->threads, global = local * (size_t)blocks;
+    void *event = NULL;
+    SF_TRY(CALL(clEnqueueNDRangeKernel, ((opencl *)gpu)->queue, kernel->function, 1, NULL, &global, &local, 0,
+                NULL, seconds ? &event : NULL));
+    if (!seconds)
+        return SFUMO_OK;
+    sfumo_status status = add_time(event, seconds);
+    sf_cl.clReleaseEvent(event);
+    return status;
+}
+
+static sfumo_status map_new_buffer(opencl *self, size_t size, mapping *made) {
+    CREATE(made->buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, NULL);
+    CREATE(made->host, clEnqueueMapBuffer, self->queue, made->buffer, true, CL_MAP_READ | CL_MAP_WRITE, 0, size, NO_EVENTS);
+    return SFUMO_OK;
+}
+
+static sfumo_status allocate_pinned(opencl *self, size_t size, void **data) {
+    mapping *made = calloc(1, sizeof *made);
+    if (!made)
+        return SF_OUT_OF_MEMORY();
+    sfumo_status status = map_new_buffer(self, size, made);
+    if (status) {
+        if (made->buffer)
+            sf_cl.clReleaseMemObject(made->buffer);
+        free(made);
+        return status;
+    }
+    made->next = self->mappings;
+    self->mappings = made;
+    *data = made->host;
+    return SFUMO_OK;
+}
+
+static sfumo_status allocate(sf_gpu *gpu, sfumo_memory memory, int64_t size, void **data) {
+    opencl *self = (opencl *)gpu;
+    if (memory == SFUMO_PINNED)
+        return allocate_pinned(self, (size_t)size, data);
+    void *buffer;
+    CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE, (size_t)size, NULL);
+    /* Drivers allocate at the first use; a refusal must come now, while tiles can still shrink. */
+    sfumo_status status = CALL(clEnqueueWriteBuffer, self->queue, buffer, true, 0, 1, &(char){0}, NO_EVENTS);
+    if (status)
+        sf_cl.clReleaseMemObject(buffer);
+    else
+        *data = buffer;
+    return status;
+}
+
+static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
+    opencl *self = (opencl *)gpu;
+    if (memory == SFUMO_DEVICE) {
+        sf_cl.clReleaseMemObject(data);
+        return;
+    }
+    for (mapping **link = &self->mappings, *found; (found = *link); link = &found->next) {
+        if (found->host != data)
+            continue;
+        sf_cl.clEnqueueUnmapMemObject(self->queue, found->buffer, data, NO_EVENTS);
+        sf_cl.clFinish(self->queue);
+        sf_cl.clReleaseMemObject(found->buffer);
+        *link = found->next;
+        free(found);
+        return;
+    }
+}
+
+static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes, int64_t rows) {
+    void *queue = ((opencl *)gpu)->queue;
+    bool upward = to.memory == SFUMO_DEVICE;
+    sf_gpu_rows near = upward ? from : to, far = upward ? to : from;
+    size_t near_origin[3] = {(size_t)near.offset}, far_origin[3] = {(size_t)far.offset}, zero[3] = {0};
+    size_t region[3] = {(size_t)row_bytes, (size_t)rows, 1};
+    if (near.memory == SFUMO_DEVICE)
+        return rows == 1 ? CALL(clEnqueueCopyBuffer, queue, from.data, to.data, *near_origin, *far_origin, *region, NO_EVENTS)
+                         : CALL(clEnqueueCopyBufferRect, queue, from.data, to.data, near_origin, far_origin, region,
+                                (size_t)from.pitch, 0, (size_t)to.pitch, 0, NO_EVENTS);
+    char *host = (char *)near.data + near.offset;
+    int error = rows == 1 ? (upward ? sf_cl.clEnqueueWriteBuffer : sf_cl.clEnqueueReadBuffer)(
+                                queue, far.data, false, *far_origin, *region, host, NO_EVENTS)
+                          : (upward ? sf_cl.clEnqueueWriteBufferRect : sf_cl.clEnqueueReadBufferRect)(
+                                queue, far.data, false, far_origin, zero, region, (size_t)far.pitch, 0,
+                                (size_t)near.pitch, 0, host, NO_EVENTS);
+    return check(error, upward ? "an upload" : "a download");
+}
+
+static sfumo_status signal_slot(sf_gpu *gpu, int slot) {
+    opencl *self = (opencl *)gpu;
+    if (self->markers[slot])
+        sf_cl.clReleaseEvent(self->markers[slot]);
+    self->markers[slot] = NULL;
+    SF_TRY(CALL(clEnqueueMarker, self->queue, &self->markers[slot]));
+    return CALL(clFlush, self->queue);
+}
+
+static sfumo_status await_slot(sf_gpu *gpu, int slot) {
+    void **marker = &((opencl *)gpu)->markers[slot];
+    return *marker ? CALL(clWaitForEvents, 1, marker) : SFUMO_OK;
+}
+
+static sfumo_status finish(sf_gpu *gpu) {
+    return CALL(clFinish, ((opencl *)gpu)->queue);
+}
+
+static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
+    sf_gpu *gpu = &self->gpu;
+    char platform[256] = "", driver[256] = "";
+    uint64_t shared = 0, largest = 0;
+    size_t threads = 0;
+    SF_TRY(CALL(clGetPlatformInfo, entry->platform, CL_PLATFORM_VERSION, sizeof platform - 1, platform, NULL));
+    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DRIVER_VERSION, sizeof driver - 1, driver, NULL));
+    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof threads, &threads, NULL));
+    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_LOCAL_MEM_SIZE, sizeof shared, &shared, NULL));
+    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL));
+    sf_format(gpu->device.id, sizeof gpu->device.id, "opencl:%d", entry->index);
+    sf_format(gpu->device.name, sizeof gpu->device.name, "%s", entry->name);
+    sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, " BUILD_OPTIONS, entry->name, driver, platform);
+    gpu->device.opaque_buffers = true;
+    gpu->max_threads = (int)SF_MIN(threads, 1024);
+    gpu->max_shared_bytes = (int)SF_MIN(shared, MAX_SHARED_BYTES) - 64; /* runtimes take a little */
+    gpu->free_bytes = (int64_t)SF_MIN(largest, INT64_MAX); /* the arena is one buffer */
+    return SFUMO_OK;
+}
+
+sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *options, sfumo_device **device) {
+    static const sf_gpu_driver driver = {NULL, NULL, close_opencl, compile, load, unload, launch,
+                                         allocate, release, copy, signal_slot, await_slot, finish};
+    sf_opencl_entry entry;
+    SF_TRY(sf_find_opencl(selector, &entry));
+    opencl *self = (opencl *)sf_gpu_create(sizeof *self, &driver, options);
+    if (!self)
+        return SF_OUT_OF_MEMORY();
+    *device = &self->gpu.device;
+    self->handle = entry.handle;
+    SF_TRY(identify(self, &entry));
+    intptr_t properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)entry.platform, 0};
+    CREATE(self->context, clCreateContext, properties, 1, &self->handle, NULL, NULL);
+    CREATE(self->queue, clCreateCommandQueue, self->context, self->handle, CL_QUEUE_PROFILING_ENABLE);
+    return sf_gpu_start(&self->gpu);
+}

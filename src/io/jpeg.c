@@ -1,0 +1,126 @@
+#include "io/codec.h" /* first: jpeglib.h needs FILE */
+
+#include <jerror.h>
+#include <jpeglib.h>
+#include <setjmp.h>
+#include <string.h>
+
+enum { QUALITY = 95, EXIF_MARKER = JPEG_APP0 + 1, ICC_MARKER = JPEG_APP0 + 2 };
+
+typedef struct errors {
+    struct jpeg_error_mgr manager;
+    const char *context;
+    jmp_buf escape;
+} errors;
+
+static void on_error(j_common_ptr jpeg) {
+    errors *handler = (errors *)jpeg->err;
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    sf_set_error("%s: %s", handler->context, jpeg->err->msg_code == JWRN_JPEG_EOF ? "it is truncated" : message);
+    longjmp(handler->escape, 1);
+}
+
+/* libjpeg only warns when it makes up pixels for data that is missing. */
+static void on_message(j_common_ptr jpeg, int level) {
+    int code = jpeg->err->msg_code;
+    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
+                      code == JWRN_MUST_RESYNC))
+        on_error(jpeg);
+}
+
+static struct jpeg_error_mgr *catch_errors(errors *handler, const char *context) {
+    jpeg_std_error(&handler->manager);
+    handler->manager.error_exit = on_error;
+    handler->manager.emit_message = on_message;
+    handler->context = context;
+    return &handler->manager;
+}
+
+/* Inks are stored inverted, as Photoshop does it. */
+static void inks_to_rgb(uint8_t *rgb, const uint8_t *inks, int width) {
+    for (int x = 0; x < width; x++, inks += 4)
+        for (int c = 0; c < 3; c++)
+            *rgb++ = (uint8_t)((inks[c] * inks[3] + 127) / 255);
+}
+
+static sfumo_status read_pixels(j_decompress_ptr jpeg, sf_image *image) {
+    bool inked = jpeg->out_color_space == JCS_CMYK;
+    int channels = inked ? 3 : jpeg->num_components;
+    if (jpeg->out_color_space == JCS_UNKNOWN)
+        return SF_FAIL(SFUMO_BAD_DATA, "a JPEG with %d components is not supported", channels);
+    SF_TRY(sf_allocate_picture(image, SFUMO_U8, jpeg->image_width, jpeg->image_height, channels));
+    jpeg_start_decompress(jpeg);
+    JSAMPARRAY inks = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW row = (JSAMPROW)sf_sample_at(&image->pixels, 0, jpeg->output_scanline, 0);
+        jpeg_read_scanlines(jpeg, inked ? inks : &row, 1);
+        if (inked)
+            inks_to_rgb(row, *inks, sf_width(&image->pixels));
+    }
+    return SFUMO_OK;
+}
+
+static void read_markers(j_decompress_ptr jpeg, sf_image *image) {
+    static const char exif[6] = "Exif\0";
+    unsigned size = 0;
+    jpeg_read_icc_profile(jpeg, &image->profile.data, &size);
+    image->profile.size = size;
+    jpeg_saved_marker_ptr marker = jpeg->marker_list;
+    while (marker && (marker->marker != EXIF_MARKER || marker->data_length < sizeof exif ||
+                      memcmp(marker->data, exif, sizeof exif) != 0))
+        marker = marker->next;
+    if (marker)
+        sf_apply_orientation(&image->pixels, marker->data + sizeof exif, marker->data_length - sizeof exif);
+}
+
+static sfumo_status try_reading(j_decompress_ptr jpeg, const sf_bytes *file, sf_image *image) {
+    if (setjmp(((errors *)jpeg->err)->escape))
+        return SFUMO_BAD_DATA;
+    jpeg_create_decompress(jpeg);
+    jpeg_mem_src(jpeg, file->data, file->size);
+    jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
+    jpeg_save_markers(jpeg, ICC_MARKER, UINT16_MAX);
+    jpeg_read_header(jpeg, TRUE);
+    SF_TRY(read_pixels(jpeg, image));
+    read_markers(jpeg, image);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_decode_jpeg(sf_bytes *file, sf_image *image) {
+    errors handler;
+    struct jpeg_decompress_struct jpeg = {.err = catch_errors(&handler, "damaged JPEG")};
+    sfumo_status status = try_reading(&jpeg, file, image);
+    jpeg_destroy_decompress(&jpeg);
+    return status;
+}
+
+static sfumo_status try_writing(j_compress_ptr jpeg, FILE *stream, const sf_image *image) {
+    const sfumo_tensor *picture = &image->pixels;
+    if (setjmp(((errors *)jpeg->err)->escape))
+        return SFUMO_IO_ERROR;
+    jpeg_create_compress(jpeg);
+    jpeg_stdio_dest(jpeg, stream);
+    jpeg->image_width = (JDIMENSION)sf_width(picture);
+    jpeg->image_height = (JDIMENSION)sf_height(picture);
+    jpeg->input_components = sf_channels(picture);
+    jpeg->in_color_space = sf_channels(picture) == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, QUALITY, TRUE);
+    jpeg->comp_info[0].h_samp_factor = jpeg->comp_info[0].v_samp_factor = 1; /* full chroma */
+    jpeg_start_compress(jpeg, TRUE);
+    if (image->profile.size)
+        jpeg_write_icc_profile(jpeg, image->profile.data, (unsigned)image->profile.size);
+    while (jpeg->next_scanline < jpeg->image_height)
+        jpeg_write_scanlines(jpeg, &(JSAMPROW){(JSAMPROW)sf_sample_at(picture, 0, jpeg->next_scanline, 0)}, 1);
+    jpeg_finish_compress(jpeg);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_encode_jpeg(FILE *stream, const sf_image *image) {
+    errors handler;
+    struct jpeg_compress_struct jpeg = {.err = catch_errors(&handler, "cannot write JPEG")};
+    sfumo_status status = try_writing(&jpeg, stream, image);
+    jpeg_destroy_compress(&jpeg);
+    return status;
+}

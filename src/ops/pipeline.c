@@ -1,0 +1,95 @@
+/* Pipeline text: stages joined by '|', with words quoted as in a shell. */
+#include <string.h>
+
+#include "ops/ops.h"
+
+const sf_op *const sf_ops[] = {
+    &sf_op_blur,   &sf_op_box,       &sf_op_filter,  &sf_op_sepfilter, &sf_op_sobel,
+    &sf_op_scharr, &sf_op_laplacian, &sf_op_unsharp, &sf_op_gray,      &sf_op_convert,
+    &sf_op_resize, &sf_op_slice,     &sf_op_corners, &sf_op_upscale,   NULL,
+};
+
+const sf_op *sf_find_op(const char *name) {
+    const sf_op *const *op = sf_ops;
+    while (*op && strcmp((*op)->name, name) != 0)
+        op++;
+    return *op;
+}
+
+static sfumo_status read_options(const sf_op *op, char *const *words, int count, void *options,
+                                 sf_region *region) {
+    if (!options)
+        return SF_OUT_OF_MEMORY();
+    SF_TRY(sf_preset_options(op->options, options, region));
+    for (int at = 0; at < count;) {
+        const sf_option *option = sf_find_option(op->options, words[at]);
+        if (!option)
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s '%s' (see 'sfumo %s --help')",
+                           *words[at] == '-' ? "unknown option" : "unexpected word", words[at],
+                           op->name);
+        SF_TRY(sf_read_option(option, words, count, &at, options, region));
+    }
+    return SFUMO_OK;
+}
+
+sfumo_status sf_add_words(sfumo_graph *graph, const sf_op *op, char *const *words, int count) {
+    SF_TRY(sf_graph_status(graph));
+    sf_region region = {0};
+    void *options = sf_region_new(&region, 1, op->size);
+    sfumo_status status = read_options(op, words, count, options, &region);
+    status = status ? sf_graph_record(graph, SF_BLAME(status, "%s", op->name))
+                    : sf_graph_add(graph, op, options, op->size);
+    sf_region_free(&region);
+    return status;
+}
+
+/* Copies one word to `*out` without its quotes, and moves both cursors past it. */
+static sfumo_status unquote(const char **text, char **out) {
+    const char *at = *text;
+    char quote = 0;
+    for (; *at && (quote || (*at != '|' && !sf_is_space(*at))); at++) {
+        if (quote ? *at == quote : *at == '\'' || *at == '"') {
+            quote = (char)(quote ? 0 : *at);
+            continue;
+        }
+        if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
+            at++;
+        *(*out)++ = *at;
+    }
+    if (quote)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the pipeline has an unclosed %c in: %s", quote, *text);
+    *(*out)++ = 0;
+    *text = at;
+    return SFUMO_OK;
+}
+
+static sfumo_status add_pipeline(sfumo_graph *graph, const char *text, sf_region *region) {
+    if (!text)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the pipeline is NULL");
+    char *letters = sf_region_new(region, strlen(text) + 1, 1);
+    char **words = sf_region_new(region, strlen(text) / 2 + 1, sizeof *words);
+    if (!letters || !words)
+        return SF_OUT_OF_MEMORY();
+    do {
+        int count = 0;
+        while (*(text = sf_skip_space(text)) && *text != '|') {
+            words[count++] = letters;
+            SF_TRY(unquote(&text, &letters));
+        }
+        if (!count)
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "the pipeline has an empty stage");
+        const sf_op *op = sf_find_op(words[0]);
+        if (!op)
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "unknown stage '%s' (see 'sfumo --help')", words[0]);
+        SF_TRY(sf_add_words(graph, op, words + 1, count - 1));
+    } while (*text++);
+    return SFUMO_OK;
+}
+
+sfumo_status sfumo_add_pipeline(sfumo_graph *graph, const char *text) {
+    SF_TRY(sf_graph_status(graph));
+    sf_region region = {0};
+    sfumo_status status = add_pipeline(graph, text, &region);
+    sf_region_free(&region);
+    return sf_graph_record(graph, status);
+}

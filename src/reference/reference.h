@@ -1,0 +1,30 @@
+/* The device that defines each primitive, in plain scalar C. */
+#pragma once
+
+#include "core/device.h"
+
+#define SF_REFERENCE_NAME "plain scalar C, which defines the results"
+
+sfumo_status sf_open_reference(const sfumo_device_options *options, sfumo_device **device);
+
+typedef void sf_definition(const sf_node *node, const sf_launch *launch);
+
+sf_definition sf_define_filter; /* every map, linear stencil and resampling */
+sf_definition sf_define_susan, sf_define_peaks;
+sf_definition sf_define_tile_load, sf_define_conv, sf_define_tile_store;
+
+static inline float sf_read(const sfumo_tensor *picture, int x, int y, int channel) {
+    return (float)sf_load(picture->type, sf_sample_at(picture, x, y, channel));
+}
+
+static inline void sf_write(const sfumo_tensor *picture, int x, int y, int channel, double value) {
+    sf_store(picture->type, sf_sample_at(picture, x, y, channel), value);
+}
+
+/* The sample under tap (i, j) of the window of output pixel (x, y). */
+static inline float sf_read_tap(const sfumo_tensor *picture, const sf_window *window, int x, int y,
+                                int i, int j, int channel) {
+    x = sf_border_index(x + i - window->anchor_x, sf_width(picture), window->border);
+    y = sf_border_index(y + j - window->anchor_y, sf_height(picture), window->border);
+    return x < 0 || y < 0 ? window->outside : sf_read(picture, x, y, channel);
+}
