@@ -1,0 +1,162 @@
+"""The filters that are timed, each as a sfumo pipeline and as OpenCV's calls."""
+
+import json
+import lzma
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from library import BUILD, DATA, Array
+
+SIGMAS = {5: 1.1, 7: 1.4, 9: 1.7, 15: 2.5, 31: 5.0, 63: 10.0}
+PIXELS = {"u8": np.uint8, "u16": np.uint16, "f32": np.float32}
+
+
+@dataclass
+class Case:
+    name: str
+    pipeline: str
+    kind: str
+    channels: int
+    opencv: Callable[[Any, Any], Any]  # source, destination
+    tolerance: float = 0
+    size: int = 0
+    kernel: Array | None = None
+    narrower: int = 0  # pixels to take off the width
+
+    def picture(self, width: int, height: int) -> Array:
+        return noise(width - self.narrower, height, self.kind, self.channels)
+
+    def check(self, got: Array, source: Array) -> None:
+        error = cv2.norm(got, self.opencv(source, None), cv2.NORM_INF)
+        if not error <= self.tolerance:
+            raise AssertionError(f"{self.name} differs from OpenCV by {error}")
+
+
+def noise(width: int, height: int, kind: str = "u8", channels: int = 3) -> Array:
+    shape = (height, width, channels) if channels > 1 else (height, width)
+    random = np.random.default_rng(1)
+    if kind == "f32":
+        return random.random(shape, np.float32)
+    dtype = np.dtype(PIXELS[kind])
+    return np.frombuffer(random.bytes(int(np.prod(shape)) * dtype.itemsize), dtype).reshape(shape)
+
+
+def gaussian(size: int, kind: str, channels: int, narrower: int = 0) -> Case:
+    sigma = SIGMAS[size]
+    return Case(
+        f"Gaussian {size}, {kind} x{channels}" + (", odd width" if narrower else ""),
+        f"blur --size {size} --sigma {sigma}",
+        kind,
+        channels,
+        lambda source, out: cv2.GaussianBlur(source, (size, size), sigma, out),
+        1e-5 if kind == "f32" else 0,
+        size,
+        narrower=narrower,
+    )
+
+
+def random_kernel(size: int) -> tuple[Array, str]:
+    kernel = np.random.default_rng(size).uniform(-1, 3, (size, size)).astype(np.float32) / size**2
+    return kernel, "; ".join(" ".join(f"{tap:.9g}" for tap in row) for row in kernel)
+
+
+def dense(size: int, kind: str, channels: int) -> Case:
+    kernel, text = random_kernel(size)
+    return Case(
+        f"filter2D {size}x{size}, {kind} x{channels}",
+        f"filter --kernel '{text}'",
+        kind,
+        channels,
+        lambda source, out: cv2.filter2D(source, -1, kernel, out),
+        1e-5 if kind == "f32" else 1,
+        size,
+        kernel,
+    )
+
+
+def box(size: int) -> Case:
+    return Case(
+        f"Box {size}, u8 x3",
+        f"box --size {size}",
+        "u8",
+        3,
+        lambda source, out: cv2.blur(source, (size, size), out),
+        1,
+    )
+
+
+def chain() -> Case:
+    kernel, text = random_kernel(3)
+    kept: list[Any] = [None] * 3  # OpenCV's intermediate pictures, allocated once
+
+    def opencv(source: Array, out: Array) -> Any:
+        kept[0] = cv2.cvtColor(source, cv2.COLOR_RGB2GRAY, kept[0])
+        kept[1] = np.empty(source.shape[:2], np.float32) if kept[1] is None else kept[1]
+        np.copyto(kept[1], kept[0])  # cv2 has no convertTo
+        kept[2] = cv2.GaussianBlur(kept[1], (5, 5), SIGMAS[5], kept[2])
+        return cv2.filter2D(kept[2], -1, kernel, out)
+
+    return Case(
+        "Chain: gray, f32, Gaussian 5, 3x3",
+        f"gray | convert --type f32 | blur --size 5 --sigma {SIGMAS[5]} | filter --kernel '{text}'",
+        "u8",
+        3,
+        opencv,
+        3e-3,
+    )
+
+
+def other_shapes() -> list[Case]:
+    """Sizes and types that the headline rows lack, where a cliff would show."""
+    return [
+        *(gaussian(size, *pixel) for pixel in [("u8", 3), ("f32", 1)] for size in (7, 9, 63)),
+        gaussian(5, "u8", 3, narrower=1),
+        gaussian(5, "f32", 1, narrower=1),
+        gaussian(5, "u8", 4),
+        gaussian(15, "f32", 4),
+        gaussian(5, "u16", 3),
+        gaussian(15, "u16", 3),
+        dense(9, "f32", 1),
+        dense(15, "f32", 1),
+        *(box(size) for size in (3, 31, 301)),
+    ]
+
+
+SLICES = {
+    "Rows of 1 KiB from a wider array": ((65536, 1500), ":, 203:1227"),
+    "A crop of 8K RGB": ((4320, 7680, 3), "11:-10, 11:-10"),
+}
+
+
+def photograph_4k() -> Array:
+    """A busy photograph, repeated to fill 4K at its own sharpness, in grey."""
+    grey = cv2.cvtColor(np.asarray(cv2.imread(str(DATA / "photos/kodim05.png"))), cv2.COLOR_BGR2GRAY)
+    return np.tile(grey, (5, 5))[:2160, :3840].copy()
+
+
+def vgg7_model() -> Path:
+    path = BUILD / "scale2.0x_model.json"
+    packed = DATA / "models/vgg_7/rgb/scale2.0x_model.json.xz"
+    path.write_bytes(lzma.decompress(packed.read_bytes()))
+    return path
+
+
+def command_json(*words: object) -> Any:
+    command = [str(word) for word in (BUILD / "sfumo", *words, "--json")]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def device_name(prefix: str) -> str:
+    devices = command_json("devices")
+    return next((str(each["name"]) for each in devices if each["id"].startswith(prefix)), "")
+
+
+def sliced(source: Array, index: str) -> Array:
+    """For indices made of start:stop ranges."""
+    ranges = [[int(end) if end.strip() else None for end in part.split(":")] for part in index.split(",")]
+    return source[tuple(slice(*ends) for ends in ranges)]

@@ -1,0 +1,37 @@
+"""The headline chart, drawn from the tables in docs/performance.md."""
+
+import re
+
+PANELS = [
+    ("cpu-filters", "CPU: times faster than OpenCV", "#2b7bba"),
+    ("gpu-filters", "GPU: times faster than the best of NPP, OpenCV and CuPy", "#3d9a50"),
+]
+WIDTH, LABEL, BARS, ROW = 720, 240, 420, 20
+
+
+def speed_ups(document: str, name: str) -> list[tuple[str, float]]:
+    block = document.split(f"<!-- {name} -->")[1].split("<!-- end -->")[0]
+    return [(label, float(x)) for label, x in re.findall(r"^\| (.*?) \|.* ([\d.]+)x \|$", block, re.M)]
+
+
+def draw(document: str) -> str:
+    panels = [(title, colour, speed_ups(document, name)) for name, title, colour in PANELS]
+    unit = BARS / max((ratio for *_, rows in panels for _, ratio in rows), default=1)
+    parts, y = [], 0
+    for title, colour, rows in panels:
+        y += 2 * ROW
+        top = y
+        parts.append(f'<text x="12" y="{y - 10}" font-weight="bold">{title}</text>')
+        for label, ratio in rows:
+            parts += [
+                f'<text x="{LABEL - 8}" y="{y + 13}" text-anchor="end">{label}</text>',
+                f'<rect x="{LABEL}" y="{y}" width="{ratio * unit:.0f}" height="16" fill="{colour}"/>',
+                f'<text x="{LABEL + ratio * unit + 6:.0f}" y="{y + 13}">{ratio}x</text>',
+            ]
+            y += ROW
+        parts.append(f'<path d="M{LABEL + unit:.0f} {top}V{y - 4}" stroke="#222" stroke-dasharray="3"/>')
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y + 10}" '
+        'font-family="sans-serif" font-size="13">'
+    )
+    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"])

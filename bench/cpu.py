@@ -1,0 +1,136 @@
+"""The CPU's tables, beside OpenCV with the same number of threads."""
+
+import os
+import statistics
+import subprocess
+from collections.abc import Iterator
+
+import cases
+import cv2
+import numpy as np
+from cases import Case
+from library import BUILD, DATA, Device, Job
+from measure import Runner, Table, ms, race, times
+
+CORES = len(os.sched_getaffinity(0))
+REST = 0.005
+
+
+def machine() -> str:
+    return f"{cases.device_name('cpu')}, {CORES} threads; OpenCV {cv2.__version__}."
+
+
+def against_opencv(table: Table, case: Case, width: int = 3840, height: int = 2160) -> float:
+    source = case.picture(width, height)
+    job, out = Job(Device("cpu", CORES), case.pipeline, source), case.opencv(source, None)
+    ours, theirs = race([Runner(job), Runner(lambda: case.opencv(source, out))], rest=REST)
+    case.check(job.result(), source)
+    table.add(case.name, ms(ours), ms(theirs), times(theirs / ours))
+    return theirs / ours
+
+
+def headline_cases() -> list[Case]:
+    pixels = [("u8", 3), ("f32", 1)]
+    return [
+        *(cases.gaussian(size, *pixel) for pixel in pixels for size in (5, 15, 31)),
+        *(cases.dense(size, *pixel) for pixel in pixels for size in (3, 7)),
+        cases.chain(),
+    ]
+
+
+def filters() -> Iterator[Table]:
+    table = Table("cpu-filters", ["3840x2160", "sfumo, ms", "OpenCV, ms", "Speed-up"])
+    ratios = [against_opencv(table, case) for case in headline_cases()]
+    mean = statistics.geometric_mean(ratios)
+    table.note(f"Geometric mean {times(mean)}, least {times(min(ratios))}. {machine()}")
+    yield table
+
+
+def shapes() -> Iterator[Table]:
+    table = Table("cpu-shapes", ["3840x2160", "sfumo, ms", "OpenCV, ms", "Speed-up"])
+    for case in cases.other_shapes():
+        against_opencv(table, case)
+    table.note(machine())
+    yield table
+
+
+def slice_against_copy(table: Table, name: str, shape: tuple[int, ...], index: str) -> None:
+    device = Device("cpu", CORES)
+    source = cases.noise(int(np.prod(shape[1:])), shape[0], channels=1).reshape(shape)
+    job = Job(device, f"slice --index '{index}'", source)
+    flat = job.result().ravel() + 1
+    copy, out = Job(device, "slice --index :", flat), flat.copy()
+    runners = [Runner(job), Runner(copy), Runner(lambda: np.copyto(out, flat))]
+    ours, *copies = race(runners, rest=REST)
+    np.testing.assert_array_equal(job.result(), cases.sliced(source, index))
+    share = f"{100 * min(copies) / ours:.0f}%"
+    table.add(f"Slice: {name}", ms(ours), "a copy", ms(min(copies)), share)
+
+
+def others() -> Iterator[Table]:
+    table = Table("cpu-others", ["Job", "sfumo, ms", "Peer", "Peer, ms", "Relative speed"])
+    device, photo = Device("cpu", CORES), cases.photograph_4k()
+    job, out = Job(device, "corners", photo), np.empty(photo.shape, np.float32)
+    ours, theirs = race(
+        [Runner(job), Runner(lambda: cv2.cornerHarris(photo, 2, 3, 0.04, out))], rest=REST
+    )
+    found = np.count_nonzero(job.result()[:, 2])
+    name = f"SUSAN, 4K photograph, {found:,} corners"
+    table.add(name, ms(ours), "cornerHarris", ms(theirs), times(theirs / ours))
+
+    for channels in (1, 3):
+        case, small = cases.gaussian(5, "u8", channels), Table("small", [])
+        against_opencv(small, case, 64, 64)
+        name, ours_text, theirs_text, ratio = small.rows[0]
+        table.add(f"{name}, 64x64, planned", ours_text, "OpenCV", theirs_text, ratio)
+
+    for name, (shape, index) in cases.SLICES.items():
+        slice_against_copy(table, name, shape, index)
+    table.note(machine())
+    yield table
+
+
+def peak_memory_mib(*words: object) -> float:
+    """GNU time, as a child of this large process would inherit its high-water mark."""
+    command = [str(word) for word in ("time", "-f", "%M", BUILD / "sfumo", *words)]
+    return int(subprocess.run(command, check=True, capture_output=True).stderr) / 1024
+
+
+def network() -> Iterator[Table]:
+    head = ["640x360 to 1280x720", "ms", "GFLOP/s", "FMA peak", "Share", "Process, MiB"]
+    table = Table("cpu-network", head)
+    photo, pipeline = DATA / "photos/rocket_640x360.png", f"upscale --model '{cases.vgg7_model()}'"
+    (run,) = cases.command_json("bench", pipeline, photo, "--device", "cpu")
+    memory = peak_memory_mib("run", pipeline, photo, "--device", "cpu", "-o", BUILD / "big.png")
+    table.add(
+        "vgg_7, fp32",
+        ms(run["compute"]["median_ms"]),
+        f"{run['gflop_per_s']:.0f}",
+        f"{run['peak_gflop_per_s']:.0f}",
+        f"{100 * run['share_of_peak']:.0f}%",
+        f"{memory:.0f}",
+    )
+    table.note(f"{cases.device_name('cpu')}, {CORES} threads.")
+    yield table
+
+
+def scaling() -> Iterator[Table]:
+    counts = [1, 2, 4, 8, 16]
+    if CORES < counts[-1]:
+        print(f"cpu-scaling needs {counts[-1]} cores: left as it is")
+        return
+    table = Table("cpu-scaling", ["3840x2160, ms", *(f"{n} thr." for n in counts), "Gain"])
+    devices = [Device("cpu", count) for count in counts]
+    jobs = [(case.name, case.pipeline, case.picture(3840, 2160)) for case in headline_cases()]
+    jobs.append(("SUSAN", "corners", cases.photograph_4k()))
+    jobs.append(("vgg_7, 320x180", f"upscale --model '{cases.vgg7_model()}'", cases.noise(320, 180)))
+    for name, pipeline, source in jobs:
+        runners = [Runner(Job(device, pipeline, source)) for device in devices]
+        results = race(runners, rounds=3 if "vgg" in name else 7, rest=REST)
+        table.add(name, *map(ms, results), times(results[0] / results[-1]))
+    table.note(f"{cases.device_name('cpu')}.")
+    yield table
+
+
+cv2.setNumThreads(CORES)
+SECTIONS = [filters, shapes, others, network, scaling]

@@ -1,0 +1,120 @@
+"""NPP, CuPy, OpenCV's OpenCL and PyTorch, each on data that is already on the card."""
+
+import ctypes as c
+import itertools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cupy
+import cv2
+import torch
+from cases import SIGMAS, Case
+from cupyx.scipy import ndimage
+from library import Array
+from measure import Runner
+
+SETS = 4  # pairs of buffers that take turns, so that no input is still in the L2 cache
+NPP_BORDER_REPLICATE = 2
+NPP_MASKS = {5: 201, 15: 800}
+
+
+class Pair(c.Structure):
+    """NppiSize or NppiPoint."""
+
+    _fields_ = [("x", c.c_int), ("y", c.c_int)]
+
+
+class NppContext(c.Structure):
+    _fields_ = [
+        ("stream", c.c_void_p),
+        ("device_and_limits", c.c_int * 4),
+        ("shared_memory", c.c_size_t),
+        ("capability", c.c_int * 2),
+        ("flags", c.c_uint * 2),
+    ]
+
+
+def npp_context() -> NppContext:
+    card = cupy.cuda.runtime.getDeviceProperties(0)
+    limits = ("multiProcessorCount", "maxThreadsPerMultiProcessor", "maxThreadsPerBlock")
+    return NppContext(
+        None,
+        (0, *(card[limit] for limit in limits)),
+        card["sharedMemPerBlock"],
+        (card["major"], card["minor"]),
+    )
+
+
+def on_cuda(source: Array, call: Callable[[Any, Any], object]) -> Runner:
+    pairs = itertools.cycle([(cupy.asarray(source), cupy.asarray(source)) for _ in range(SETS)])
+    return Runner(lambda: call(*next(pairs)), cupy.cuda.runtime.deviceSynchronize)
+
+
+def copy(source: Array) -> Runner:
+    return on_cuda(source, lambda a, b: b.data.copy_from_device_async(a.data, a.nbytes))
+
+
+def npp(case: Case, source: Array) -> list[Runner]:
+    """Each NPP function that does the job. NPP's only border is replication."""
+    library, context = c.CDLL("libnppif.so"), npp_context()
+    size, step = Pair(source.shape[1], source.shape[0]), source.strides[0]
+    suffix = f"Border_{'8u' if case.kind == 'u8' else '32f'}_C{case.channels}R_Ctx"
+    gaussian = cv2.getGaussianKernel(case.size, SIGMAS.get(case.size, 0), cv2.CV_32F)
+    taps = cupy.asarray(gaussian if case.kernel is None else case.kernel)
+
+    def runner(name: str, settings: Callable[[], tuple[object, ...]]) -> Runner:
+        function = library[f"nppiFilter{name}{suffix}"]
+
+        def call(a: Any, b: Any) -> None:
+            pictures = c.c_void_p(a.data.ptr), step, size, Pair(), c.c_void_p(b.data.ptr), step, size
+            if status := function(*pictures, *settings(), NPP_BORDER_REPLICATE, context):
+                raise RuntimeError(f"NPP error {status} from {name}")
+
+        return on_cuda(source, call)
+
+    if case.kernel is not None:
+        window, anchor = Pair(case.size, case.size), Pair(case.size // 2, case.size // 2)
+        return [runner("", lambda: (c.c_void_p(taps.data.ptr), window, anchor))]
+    runners = [runner("GaussAdvanced", lambda: (case.size, c.c_void_p(taps.data.ptr)))]
+    if case.size in NPP_MASKS:
+        runners.append(runner("Gauss", lambda: (NPP_MASKS[case.size],)))
+    return runners
+
+
+def cupy_filter(case: Case, source: Array) -> Runner:
+    if case.kernel is not None:
+        kernel = cupy.asarray(case.kernel)
+        return on_cuda(source, lambda a, b: ndimage.correlate(a, kernel, b, "mirror"))
+    sigma = SIGMAS[case.size]
+    sigmas, reach = (sigma, sigma, 0)[: source.ndim], case.size // 2 / sigma
+    return on_cuda(
+        source,
+        lambda a, b: ndimage.gaussian_filter(a, sigmas, output=b, mode="mirror", truncate=reach),
+    )
+
+
+def opencv_opencl(case: Case, source: Array) -> Runner:
+    if not cv2.ocl.useOpenCL():
+        raise RuntimeError("OpenCV finds no OpenCL GPU")
+    upload: Any = cv2.UMat
+    pairs = itertools.cycle([(upload(source), upload(source)) for _ in range(SETS)])
+    return Runner(lambda: case.opencv(*next(pairs)), cv2.ocl.finish)
+
+
+def torch_upscaler(model: Path, source: Array) -> tuple[Runner, Array]:
+    """PyTorch eager in fp16, channels last, timed on the network alone. Also gives its picture."""
+    torch.backends.cudnn.benchmark = True
+    layers = []
+    for layer in json.loads(model.read_text()):
+        conv = torch.nn.Conv2d(layer["nInputPlane"], layer["nOutputPlane"], 3)
+        conv.load_state_dict({key: torch.tensor(layer[key]) for key in ("weight", "bias")})
+        layers += [conv, torch.nn.LeakyReLU(0.1, inplace=True)]
+    layout = {"device": "cuda", "dtype": torch.half, "memory_format": torch.channels_last}
+    network = torch.nn.Sequential(*layers[:-1]).requires_grad_(False).to(**layout)
+    pixels = torch.tensor(source).cuda().permute(2, 0, 1)[None] / 255
+    doubled = torch.nn.functional.interpolate(pixels, scale_factor=2)
+    padded = torch.nn.functional.pad(doubled, [len(layers) // 2] * 4, "replicate").to(**layout)
+    picture = (network(padded)[0].permute(1, 2, 0).float() * 255).round().clamp(0, 255).byte()
+    return Runner(lambda: network(padded), torch.cuda.synchronize), picture.cpu().numpy()

@@ -1,0 +1,39 @@
+"""Runs the benchmarks that this machine can, and rewrites their tables and the chart in docs/.
+
+Name sections, such as cpu.filters or gpu, to run only those.
+"""
+
+import importlib
+import re
+import sys
+
+import cases
+import chart
+from library import ROOT
+from measure import Table
+
+DOCUMENT = ROOT / "docs" / "performance.md"
+
+
+def publish(table: Table) -> None:
+    block = rf"(<!-- {table.name} -->\n).*?(<!-- end -->)"
+    text, found = re.subn(
+        block, lambda old: f"{old[1]}{table.markdown()}\n{old[2]}", DOCUMENT.read_text(), flags=re.S
+    )
+    if not found:
+        raise LookupError(f"{DOCUMENT} has no block for {table.name}")
+    DOCUMENT.write_text(text)
+
+
+def main() -> None:
+    wanted = sys.argv[1:] or ["cpu", *(["gpu"] if cases.device_name("cuda") else [])]
+    for name in wanted:
+        module, _, only = name.partition(".")
+        for section in importlib.import_module(module).SECTIONS:
+            for table in section() if only in ("", section.__name__) else ():
+                publish(table)
+    (DOCUMENT.parent / "speed.svg").write_text(chart.draw(DOCUMENT.read_text()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+#include "cases.h"
+
+#include "support.h"
+
+const test_case test_cases[] = {
+    /* Gaussians: each arithmetic, and sizes around the limit of a GPU's fused kernel. */
+    {SFUMO_U8, 1, "blur --size 5 --sigma 1.1 {border}"},
+    {SFUMO_U8, 3, "blur --sigma 2,0.7 {border}"},
+    {SFUMO_U8, 4, "blur --size 63 --sigma 40 {border}"},
+    {SFUMO_U8, 2, "blur --size 3 --sigma 0.2"},
+    {SFUMO_U8, 3, "blur --size 301x67 --sigma 90 {border}"},
+    {SFUMO_U16, 3, "blur --sigma 1 {border}"},
+    {SFUMO_U16, 1, "blur --sigma 9 {border}"},
+    {SFUMO_S16, 2, "blur --size 7x3 {border}"},
+    {SFUMO_F32, 1, "blur --size 5 --sigma 1.1 {border}"},
+    {SFUMO_F32, 3, "blur --size 15 --sigma 2.5 {border}"},
+    {SFUMO_F64, 1, "blur --size 3"},
+    {SFUMO_U8, 3, "unsharp --sigma 0.8 --amount 1.5 {border}"},
+    {SFUMO_S16, 1, "unsharp --sigma 9 --amount -0.5 {border}"},
+
+    {SFUMO_U8, 3, "sepfilter --kx {4x1} --ky {1x2} --anchor 3,0 --delta 0.5 --type s16 {border}"},
+    {SFUMO_F32, 2, "sepfilter --kx {130x1} --ky {70x1} --anchor 0,69 --delta 3 {border}"},
+    {SFUMO_U8, 1, "sobel --dx 1 --type s16 {border}"},
+    {SFUMO_S16, 1, "sobel --dx 2 --dy 1 --size 11 --delta -7 {border}"},
+    {SFUMO_U16, 4, "scharr --dy 1 --scale 1/3 --type f32"},
+
+    {SFUMO_U8, 3, "filter --kernel {3x3} {border}"},
+    {SFUMO_F32, 1, "filter --kernel {7x7} --delta -2 {border}"},
+    {SFUMO_U16, 4, "filter --kernel {2x5} --anchor 0,4 --type u8 {border}"},
+    {SFUMO_S16, 2, "filter --kernel {6x2} --anchor 5,0 --type u16 {border}"},
+    {SFUMO_U8, 3, "filter --kernel {14x11} --anchor 2,9 --delta 100 {border}"},
+    {SFUMO_U8, 1, "laplacian --type s16"},
+
+    {SFUMO_U8, 3, "box --size 2x1 {border}"},
+    {SFUMO_S16, 1, "box --size 4x6 {border}"},
+    {SFUMO_U8, 3, "box --size 16 {border}"},
+    {SFUMO_S16, 4, "box --size 18x90 {border}"},
+    {SFUMO_U16, 2, "box --size 400x120 {border}"},
+    {SFUMO_F32, 1, "box --size 5x2 {border}"},
+
+    {SFUMO_U8, 3, "gray"},
+    {SFUMO_U16, 4, "gray"},
+    {SFUMO_F32, 3, "gray | convert --type s16 --scale -300.5"},
+    {SFUMO_S16, 3, "convert --type u8 --scale 1/256 --offset 128 | gray"},
+    {SFUMO_U8, 2, "gray"},
+    {SFUMO_F64, 2, "convert --scale 1e-40"},
+
+    {SFUMO_U8, 3, "resize --scale 1.7"},
+    {SFUMO_U8, 3, "resize --scale 0.21"},
+    {SFUMO_F32, 1, "resize --scale 0.37 --method area"},
+    {SFUMO_F32, 1, "resize --width 50 --height 90 --method nearest"},
+    {SFUMO_U16, 2, "resize --scale 0.6 --method cubic"},
+
+    {SFUMO_U8, 3, "slice --index '1:, 1:-2'"},
+    {SFUMO_U8, 3, "slice --index '::-2, ::-1, ::-1'"},
+    {SFUMO_U16, 1, "slice --index '::-1, 3:'"},
+    {SFUMO_S16, 4, "slice --index 'None, ..., 1::2'"},
+    {SFUMO_F32, 2, "slice --index '-1, ::3, 0'"},
+    {SFUMO_F64, 3, "slice --index ':, ::2'"},
+    {SFUMO_U8, 1, "slice --index 5:2"},
+
+    {SFUMO_U8, 1, "corners --ratio 1"},
+    {SFUMO_U8, 3, "blur --size 3 | corners --diff 9 --max 40"},
+    {SFUMO_F32, 1, "corners --radius 5 --geom 30 --diff 50 --edge 6"},
+
+    /* Chains, where fusion must keep each stage's rounding and border. */
+    {SFUMO_U8, 3, "gray | convert --type f32 --scale 1/255 | blur --size 5 --sigma 1.1 {border} | "
+                  "filter --kernel {3x3} {border}"},
+    {SFUMO_U8, 3, "convert --scale 1.5 | blur --size 5 {border} | gray | convert --type u16 --scale 99"},
+    {SFUMO_U16, 3, "filter --kernel {3x2} {border} | gray"},
+    {SFUMO_U8, 3, "box --size 2x1 {border} | resize --scale 1.7 | filter --kernel {3x3} {border}"},
+    {SFUMO_U8, 3, "blur --sigma 2,0.7 | slice --index '::-1, ::-1, ::-1' | filter --kernel {3x3} {border}"},
+
+    {SFUMO_U8, 3, "upscale --model {model} --tile 14"},
+    {SFUMO_U16, 2, "upscale --model {model} --model-scale 1"},
+    {0},
+};
+
+static void append_kernel(sf_text *text, int64_t width, int64_t height, uint64_t *seed) {
+    for (int64_t i = 0; i < width * height; i++) {
+        double tap = ((double)(sf_random(seed) >> 11) * 0x1p-51 - 1) / (double)(width * height);
+        sf_append(text, "%s%.9g", !i ? "'" : i % width ? " " : "; ", tap);
+    }
+    sf_append(text, "'");
+}
+
+char *spell_out(const test_case *test, int border) {
+    static const char *const borders[] = {"reflect101", "reflect", "replicate", "wrap", "constant --border-value 77.6"};
+    sf_text text = {0};
+    uint64_t seed = 3;
+    for (const char *at = test->pipeline; *at;) {
+        int64_t width = 0, height = 0;
+        if (sf_scan_word(&at, "{border}")) {
+            sf_append(&text, "--border %s", borders[border]);
+        } else if (sf_scan_word(&at, "{model}")) {
+            sf_append(&text, "'%s'", random_model());
+        } else if (sf_scan_word(&at, "{")) {
+            assert_true(sf_scan_integer(&at, &width) && sf_scan_word(&at, "x") && sf_scan_integer(&at, &height) && sf_scan_word(&at, "}"));
+            append_kernel(&text, width, height, &seed);
+        } else {
+            sf_append(&text, "%c", *at++);
+        }
+    }
+    assert_false(text.failed);
+    return text.data;
+}

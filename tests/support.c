@@ -1,0 +1,158 @@
+#include "support.h"
+
+#include <ftw.h>
+#include <math.h>
+
+void stop(const char *format, ...) {
+    char message[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    sf_vformat(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%s\n", message);
+    fail();
+    abort();
+}
+
+const device_names *test_devices(void) {
+    static device_names names;
+    const char *at = getenv("SFUMO_TEST_DEVICES");
+    if (names.count)
+        return &names;
+    unsetenv("SFUMO_DEVICE");
+    if (!at || !*at)
+        name_devices(&(command){0}, &names);
+    for (; at && *(at = sf_skip_space(at)); at += strcspn(at, " "))
+        sf_format(names.ids[names.count++], sizeof *names.ids, "%.*s", (int)strcspn(at, " "), at);
+    return &names;
+}
+
+int run_on_each_device(const struct CMUnitTest *tests, int count) {
+    int failures = 0;
+    for (int d = 0; d < test_devices()->count; d++) {
+        struct CMUnitTest bound[32];
+        char names[SF_COUNT(bound)][320];
+        for (int i = 0; i < count; i++) {
+            bound[i] = tests[i];
+            bound[i].initial_state = (void *)test_devices()->ids[d];
+            sf_format(names[i], sizeof *names, "%s on %s", tests[i].name, test_devices()->ids[d]);
+            bound[i].name = names[i];
+        }
+        failures += _cmocka_run_group_tests(test_devices()->ids[d], bound, (size_t)count, NULL, NULL);
+    }
+    return failures;
+}
+
+sfumo_device *open_device(const char *name, sfumo_device_options options) {
+    sfumo_device *device;
+    assert_ok(sfumo_device_open(name, &options, &device));
+    assert_memory_equal(device->id, name, strcspn(name, ":"));
+    return device;
+}
+
+sfumo_graph *graph_of(const char *pipeline) {
+    sfumo_graph *graph = sfumo_graph_create();
+    assert_ok(sfumo_add_pipeline(graph, pipeline));
+    return graph;
+}
+
+sfumo_tensor new_picture(sfumo_type type, int width, int height, int channels) {
+    sfumo_tensor picture = sfumo_picture(NULL, type, width, height, channels, 0);
+    assert_ok(sf_allocate_host(&picture));
+    return picture;
+}
+
+void fill_with(const sfumo_tensor *picture, double value) {
+    for (int64_t i = 0; i < sf_elements(picture); i++)
+        sf_store(picture->type, sf_origin(picture) + i * sf_size_of(picture->type), value);
+}
+
+/* Noise, with runs of one value and of the extremes, which is where roundings tie and sums peak. */
+void fill_randomly(const sfumo_tensor *picture, uint64_t seed) {
+    bool real = sf_is_float(picture->type);
+    double low = real ? -20 : sf_types[picture->type].low, high = real ? 280 : sf_types[picture->type].high;
+    double value = 0;
+    for (int64_t i = 0, run = 0; i < sf_elements(picture); i++) {
+        uint64_t bits = sf_random(&seed);
+        if (run-- <= 0) {
+            value = low + (high - low) * (double)(bits >> 11) * 0x1p-53;
+            run = bits % 64 ? 0 : (int64_t)(bits >> 8 & 63);
+            value = run % 3 == 1 ? low : run % 3 == 2 ? high : value;
+        }
+        sf_store(picture->type, sf_origin(picture) + i * sf_size_of(picture->type), value);
+    }
+}
+
+sfumo_tensor run_on(sfumo_device *device, const char *pipeline, const sfumo_tensor *input) {
+    sfumo_graph *graph = graph_of(pipeline);
+    sfumo_tensor result;
+    int64_t launches = device->counts.launches;
+    assert_ok(run_part(device, graph, (sf_part){0, graph->stage_count}, input, &result));
+    assert_true(device->counts.launches > launches || !sf_elements(&result));
+    sfumo_graph_free(graph);
+    return result;
+}
+
+void assert_close(const sfumo_tensor *got, const sfumo_tensor *expected, double tolerance, const char *what) {
+    if (!sf_same_shape(got, expected))
+        stop("%s: %s, not %s", what, sf_describe(got).text, sf_describe(expected).text);
+    verdict verdict = {.tolerance = tolerance};
+    compare_area(got, expected, area_of(got), &verdict, NULL);
+    if (verdict.mismatch) {
+        print_verdict(stderr, "", &verdict);
+        stop("%s", what);
+    }
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
+    (void)about, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void remove_scratch(void) {
+    nftw(scratch_folder(), remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *scratch_folder(void) {
+    static char path[PATH_MAX];
+    if (!path[0]) {
+        sf_format(path, sizeof path, "%s/sfumo-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+        assert_non_null(mkdtemp(path));
+        atexit(remove_scratch);
+    }
+    return path;
+}
+
+static void print_random_array(FILE *file, const int *shape, int rank, double mean, double spread, uint64_t *seed) {
+    if (!rank) {
+        fprintf(file, "%.6f", mean + spread * ((double)(sf_random(seed) >> 11) * 0x1p-52 - 1));
+        return;
+    }
+    for (int i = 0; i < *shape; i++) {
+        fputc(i ? ',' : '[', file);
+        print_random_array(file, shape + 1, rank - 1, mean, spread, seed);
+    }
+    fputc(']', file);
+}
+
+const char *random_model(void) {
+    static const int channels[] = {3, 19, 72, 5, 3};
+    static char path[PATH_MAX];
+    if (path[0])
+        return path;
+    sf_format(path, sizeof path, "%s/scale2.0x_model.json", scratch_folder());
+    FILE *file = fopen(path, "we");
+    assert_non_null(file);
+    uint64_t seed = 7;
+    for (int i = 1; i < SF_COUNT(channels); i++) {
+        int shape[] = {channels[i], channels[i - 1], 3, 3};
+        fprintf(file, "%c{\"nOutputPlane\":%d,\"nInputPlane\":%d,\"weight\":", i > 1 ? ',' : '[', shape[0], shape[1]);
+        print_random_array(file, shape, 4, 0, 0.75 / sqrt(shape[1]), &seed);
+        fputs(",\"bias\":", file);
+        print_random_array(file, shape, 1, i + 1 < SF_COUNT(channels) ? 0 : 0.5, 0.1, &seed);
+        fputc('}', file);
+    }
+    fputc(']', file);
+    assert_int_equal(fclose(file), 0);
+    return path;
+}

@@ -1,0 +1,228 @@
+/* What the public header promises. */
+#include <math.h>
+
+#include "support.h"
+
+static sfumo_plan *plan_of(sfumo_device *device, const char *pipeline, const sfumo_tensor *input) {
+    sfumo_graph *graph = graph_of(pipeline);
+    sfumo_plan *plan;
+    assert_ok(sfumo_plan_create(device, graph, input, &plan));
+    sfumo_graph_free(graph); /* before the plan, which is allowed */
+    return plan;
+}
+
+static const char *upscale_with(const char *more) {
+    static char pipeline[PATH_MAX + 64];
+    sf_format(pipeline, sizeof pipeline, "upscale --model '%s' %s", random_model(), more);
+    return pipeline;
+}
+
+static void new_sizes_compile_and_pack_nothing(void **state) {
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    int64_t built = 0, constants = 0;
+    for (int side = 30; side > 0; side -= 13) {
+        sfumo_tensor input = new_picture(SFUMO_U8, side, 40 - side, 3);
+        fill_randomly(&input, 1);
+        free(run_on(device, upscale_with("| blur --sigma 2,0.7"), &input).data);
+        free(input.data);
+        if (side == 30) {
+            built = device->counts.compiled + device->counts.loaded_from_disk;
+            constants = device->counts.constants;
+        }
+    }
+    assert_int_equal(constants, 4);
+    assert_int_equal(device->counts.constants, constants);
+    assert_int_equal(device->counts.compiled + device->counts.loaded_from_disk, built);
+    sfumo_device_close(device);
+}
+
+static void data_moves_only_when_it_must(void **state) {
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    sfumo_tensor host = new_picture(SFUMO_U8, 90, 40, 3), there = host, result = host;
+    fill_randomly(&host, 1);
+    assert_ok(sfumo_allocate(device, SFUMO_DEVICE, &there));
+    assert_ok(sfumo_allocate(device, SFUMO_DEVICE, &result));
+    assert_ok(sfumo_copy(device, &host, &there));
+    sfumo_plan *plan = plan_of(device, "blur --sigma 2,0.7 | box --size 2x1 | box --size 16", &host);
+    int64_t transfers = device->counts.transfers, arenas = device->counts.arenas;
+
+    assert_ok(sfumo_plan_run(plan, &there, &result, NULL));
+    assert_int_equal(device->counts.transfers, transfers);
+    assert_int_equal(device->counts.arenas, arenas);
+    assert_ok(sfumo_plan_run(plan, &host, &host, NULL));
+    assert_int_equal(device->counts.transfers - transfers, sf_has_own_memory(device) ? 2 : 0);
+
+    sfumo_release(device, &there);
+    sfumo_release(device, &result);
+    sfumo_device_close(device);
+    sfumo_plan_free(plan);
+    free(host.data);
+}
+
+static void chains_are_fused(void **state) {
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    sfumo_tensor shape = sfumo_picture(NULL, SFUMO_U8, 640, 480, 3, 0);
+    sfumo_plan *plan = plan_of(device, "slice --index '3:, ::-1' | gray | convert --type f32 | blur --size 63 | "
+                               "convert --scale 2 | laplacian | convert --type u8", &shape);
+    assert_int_equal(plan->step_count, sf_has_own_memory(device) ? 2 : 1);
+    sfumo_plan_free(plan);
+    sfumo_device_close(device);
+}
+
+/* Several staging slots each way, and on the CPU the path that writes past the cache. */
+static void large_pictures_arrive_whole(void **state) {
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
+    sfumo_tensor input = new_picture(SFUMO_F32, 3001, 1103, 1);
+    fill_randomly(&input, 1);
+    static const char *const pipelines[] = {"box --size 5x2", "slice --index '::-1, 1:'"};
+    for (int i = 0; i < SF_COUNT(pipelines); i++) {
+        sfumo_tensor got = run_on(device, pipelines[i], &input), expected = run_on(reference, pipelines[i], &input);
+        assert_close(&got, &expected, 0, pipelines[i]);
+        free(got.data), free(expected.data);
+    }
+    free(input.data);
+    sfumo_device_close(reference);
+    sfumo_device_close(device);
+}
+
+static void tiles_fit_the_memory_and_leave_no_seams(void **state) {
+    sfumo_tensor input = new_picture(SFUMO_U8, 70, 50, 3), results[2];
+    fill_randomly(&input, 1);
+    for (int small = 0; small < 2; small++) {
+        sfumo_device *device = open_device(*state, (sfumo_device_options){.memory = small ? 1 << 20 : 0});
+        sfumo_plan *plan = plan_of(device, upscale_with(""), &input);
+        assert_int_equal(plan->program.nodes->tile.width < 140, small);
+        assert_true(!small || plan->arena_size < (1 << 20) + (64 << 10)); /* and the two pictures */
+        assert_ok(run_to_new(plan, &input, NULL, &results[small]));
+        sfumo_plan_free(plan);
+        sfumo_device_close(device);
+    }
+    assert_close(&results[1], &results[0], 0, "tiled");
+    free(input.data), free(results[0].data), free(results[1].data);
+}
+
+static int cancel_half_way(void *user, double done) {
+    assert_true(done > *(double *)user && done <= 1);
+    *(double *)user = done;
+    return done >= 0.5;
+}
+
+static void a_run_can_be_cancelled(void **state) {
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    sfumo_tensor input = new_picture(SFUMO_U8, 40, 20, 3), output;
+    fill_randomly(&input, 1);
+    sfumo_plan *plan = plan_of(device, upscale_with("--tile 10"), &input);
+    double done = 0;
+    sfumo_run_options options = {.progress = cancel_half_way, .user = &done};
+    assert_fails(run_to_new(plan, &input, &options, &output), SFUMO_CANCELLED, "cancelled");
+    assert_true(done == 0.5);
+    free(input.data), free(output.data);
+    sfumo_plan_free(plan);
+    sfumo_device_close(device);
+}
+
+static void structs_and_text_mean_the_same(void **state) {
+    (void)state;
+    double taps[] = {1, -2, 0.5, 3};
+    sfumo_graph *graph = sfumo_graph_create();
+    sfumo_add_slice(graph, &(sfumo_slice_options){.index = "1:, ::-1"});
+    sfumo_add_upscale(graph, &(sfumo_upscale_options){.model = random_model(), .model_scale = 1});
+    sfumo_add_blur(graph, &(sfumo_blur_options){.width = 3, .border = SFUMO_WRAP});
+    sfumo_add_box(graph, NULL);
+    sfumo_add_unsharp(graph, &(sfumo_unsharp_options){.amount = 1});
+    sfumo_add_gray(graph);
+    sfumo_add_convert(graph, &(sfumo_convert_options){.type = SFUMO_F32});
+    sfumo_add_resize(graph, &(sfumo_resize_options){.width = 50});
+    sfumo_add_filter(graph, &(sfumo_filter_options){.kernel = {taps, 2, 2}, .anchor = &(sfumo_point){0, 1}});
+    sfumo_add_sepfilter(graph, &(sfumo_sepfilter_options){.kx = {taps, 3, 1}});
+    sfumo_add_sobel(graph, &(sfumo_derivative_options){.dx = 1});
+    sfumo_add_scharr(graph, &(sfumo_derivative_options){.dy = 1});
+    sfumo_add_laplacian(graph, &(sfumo_derivative_options){.scale = 1.5});
+    assert_ok(sfumo_add_corners(graph, &(sfumo_corners_options){.geom = 24}));
+    taps[0] = NAN; /* the graph has its own copy */
+
+    char text[PATH_MAX + 512];
+    sf_format(text, sizeof text, "slice --index '1:, ::-1' | %s", upscale_with("--model-scale=1 | "));
+    sf_format(text + strlen(text), sizeof text - strlen(text), "%s",
+              "blur --size 3 --border wrap | box | unsharp|gray | convert --type f32 | resize --width 50 | "
+              "filter --kernel \"1 -2; 1/2 3\" --anchor 0,1 | sepfilter --kx 1\\ -2\\ .5 | sobel --dx 1 | "
+              "scharr --dy 1 | laplacian --scale 3/2 | corners --geom 24");
+    sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
+    sfumo_tensor input = new_picture(SFUMO_U8, 40, 30, 3), got;
+    fill_randomly(&input, 1);
+    sfumo_tensor expected = run_on(device, text, &input);
+    assert_ok(run_part(device, graph, (sf_part){0, graph->stage_count}, &input, &got));
+    assert_true(got.shape[0] > 3);
+    assert_close(&got, &expected, 0, "structs");
+    free(input.data), free(got.data), free(expected.data);
+    sfumo_graph_free(graph);
+    sfumo_device_close(device);
+}
+
+static void a_graph_keeps_its_first_error(void **state) {
+    (void)state;
+    sfumo_graph *graph = sfumo_graph_create();
+    sfumo_plan *plan;
+    sfumo_tensor shape = sfumo_picture(NULL, SFUMO_U8, 8, 8, 1, 0);
+    assert_fails(sfumo_add_blur(graph, &(sfumo_blur_options){.width = 4}), SFUMO_BAD_ARGUMENT, "odd, not 4x4");
+    assert_fails(sfumo_add_pipeline(graph, "nonsense"), SFUMO_BAD_ARGUMENT, "odd, not 4x4");
+    assert_fails(sfumo_plan_create(NULL, graph, &shape, &plan), SFUMO_BAD_ARGUMENT, "odd, not 4x4");
+    assert_null(plan);
+    sfumo_graph_free(graph);
+    assert_int_equal(sfumo_add_gray(NULL), SFUMO_NO_MEMORY);
+}
+
+static void bad_arguments_are_named(void **state) {
+    (void)state;
+    uint8_t pixels[64] = {0};
+    sfumo_tensor good = sfumo_picture(pixels, SFUMO_U8, 4, 4, 1, 0), bad = good;
+    sfumo_blur_options blur = {.sigma = 1};
+    assert_fails(sfumo_blur(NULL, &good, &good, &(sfumo_blur_options){.sigma = NAN}), SFUMO_BAD_ARGUMENT, "sigma");
+    assert_fails(sfumo_blur(NULL, &good, &good, &(sfumo_blur_options){.sigma = 1, .border = 9}), SFUMO_BAD_ARGUMENT, "border");
+    assert_fails(sfumo_blur(NULL, NULL, &good, &blur), SFUMO_BAD_ARGUMENT, "NULL");
+    assert_fails(sfumo_apply(NULL, &good, &good, "corners"), SFUMO_BAD_ARGUMENT, "need a plan");
+    bad.shape[1] = 5;
+    assert_fails(sfumo_blur(NULL, &good, &bad, &blur), SFUMO_BAD_ARGUMENT, "4x5 u8, but must be 4x4 u8");
+    bad = sfumo_picture(NULL, SFUMO_U8, 4, 4, 1, 0);
+    assert_fails(sfumo_blur(NULL, &bad, &good, &blur), SFUMO_BAD_ARGUMENT, "no data");
+    bad = sfumo_picture(pixels, SFUMO_U8, 2, 2, 5, 0);
+    assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_DATA, "1 to 4 channels");
+    bad = sfumo_picture(pixels, SFUMO_F32, INT64_MAX, INT64_MAX, 4, 0);
+    assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_DATA, "too large");
+    bad = good;
+    bad.memory = SFUMO_DEVICE;
+    assert_fails(sfumo_blur(NULL, &bad, &good, &blur), SFUMO_BAD_ARGUMENT, "cannot reach");
+}
+
+static void auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl(void **state) {
+    (void)state;
+    sfumo_device *device = open_device("auto", (sfumo_device_options){0}), *gpu = NULL;
+    sfumo_tensor shape = sfumo_picture(NULL, SFUMO_U8, 1920, 1080, 3, 0);
+    sfumo_plan *plan = plan_of(device, "blur --sigma 2", &shape);
+    assert_string_equal(plan->device->id, "cpu");
+    sfumo_plan_free(plan);
+
+    if (sfumo_device_open("cuda", NULL, &gpu))
+        sfumo_device_open("opencl:gpu", NULL, &gpu);
+    shape = sfumo_picture(NULL, SFUMO_U8, 8000, 8000, 3, 0);
+    plan = plan_of(device, upscale_with(""), &shape);
+    assert_string_equal(plan->device->id, gpu ? gpu->id : "cpu");
+    sfumo_plan_free(plan);
+    sfumo_device_close(gpu);
+    sfumo_device_close(device);
+}
+
+int main(void) {
+    const struct CMUnitTest on_devices[] = {
+        cmocka_unit_test(new_sizes_compile_and_pack_nothing), cmocka_unit_test(data_moves_only_when_it_must),
+        cmocka_unit_test(chains_are_fused), cmocka_unit_test(large_pictures_arrive_whole),
+        cmocka_unit_test(tiles_fit_the_memory_and_leave_no_seams), cmocka_unit_test(a_run_can_be_cancelled),
+    };
+    const struct CMUnitTest general[] = {
+        cmocka_unit_test(structs_and_text_mean_the_same), cmocka_unit_test(a_graph_keeps_its_first_error),
+        cmocka_unit_test(bad_arguments_are_named), cmocka_unit_test(auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl),
+    };
+    int failures = run_on_each_device(on_devices, SF_COUNT(on_devices));
+    return failures + cmocka_run_group_tests(general, NULL, NULL) != 0;
+}

@@ -1,0 +1,81 @@
+/* Counting cores, and the thread pool. */
+#include <sched.h>
+#include <unistd.h>
+
+#include "base/cores.h"
+#include "base/pool.h"
+#include "support.h"
+
+static const char *put(const char *folder, const char *name, const char *text) {
+    static char path[PATH_MAX];
+    sf_format(path, sizeof path, "%s/%s", scratch_folder(), folder);
+    assert_ok(sf_make_folders(path));
+    sf_format(path, sizeof path, "%s/%s/%s", scratch_folder(), folder, name);
+    FILE *file = fopen(path, "we");
+    assert_true(file && fputs(text, file) >= 0 && !fclose(file));
+    return path;
+}
+
+static void the_tightest_cgroup_counts(void **state) {
+    (void)state;
+    const char *root = scratch_folder();
+    put("jobs", "cpu.max", "250000 100000\n");
+    put("jobs/one", "cpu.max", "max 100000\n");
+    put("cpu,cpuacct/docker", "cpu.cfs_quota_us", "50000\n");
+    put("cpu,cpuacct/docker", "cpu.cfs_period_us", "100000\n");
+    put("cpu,cpuacct", "cpu.cfs_quota_us", "-1\n");
+    put("cpu,cpuacct", "cpu.cfs_period_us", "100000\n");
+    assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "0::/jobs/one\n"), root), 3);
+    assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "5:memory:/jobs\n4:cpu,cpuacct:/docker\n"), root), 1);
+    assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "4:cpu,cpuacct:/\n0::/other\n"), root), INT_MAX);
+    put("", "cpu.max", "400000 100000\n"); /* as seen from inside a container */
+    assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "0::/\n"), root), 4);
+}
+
+static void affinity_limits_the_threads(void **state) {
+    (void)state;
+    cpu_set_t before, one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    assert_int_equal(sched_getaffinity(0, sizeof before, &before) | sched_setaffinity(0, sizeof one, &one), 0);
+    sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
+    sched_setaffinity(0, sizeof before, &before);
+    assert_int_equal(device->options.threads, 1);
+    sfumo_device_close(device);
+}
+
+enum { THREADS = 7, TASKS = 50 };
+
+typedef struct tally {
+    int runs[TASKS];
+    atomic_int busy[THREADS], clashes;
+} tally;
+
+static void count_run(void *context, int64_t index, int worker) {
+    tally *tally = context;
+    tally->clashes += tally->busy[worker]++;
+    tally->runs[index]++;
+    sched_yield();
+    tally->busy[worker]--;
+}
+
+static void each_task_runs_once(void **state) {
+    (void)state;
+    sf_pool *pool = sf_pool_create(THREADS);
+    for (int round = 0; round < 500; round++) {
+        tally tally = {0};
+        sf_pool_run(pool, round % TASKS, count_run, &tally);
+        for (int i = 0; i < TASKS; i++)
+            assert_int_equal(tally.runs[i], i < round % TASKS);
+        assert_int_equal(tally.clashes, 0);
+        if (round % 20 == 0)
+            usleep(2000); /* the helpers fall asleep */
+    }
+    sf_pool_free(pool);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_tightest_cgroup_counts),
+                                       cmocka_unit_test(affinity_limits_the_threads), cmocka_unit_test(each_task_runs_once)};
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}

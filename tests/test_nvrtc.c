@@ -1,0 +1,99 @@
+/* The kernels of every case compile with NVRTC, which needs no GPU: a driver that can only compile
+ * stands in for CUDA's. Exits with 77 where NVRTC is not installed. */
+#include "cases.h"
+#include "gpu/cuda/cuda.h"
+#include "support.h"
+
+enum { SKIPPED = 77, TURING = 75, HOPPER = 90 };
+
+static sf_cuda_target target;
+
+static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel, sf_bytes *binary) {
+    (void)gpu, (void)kernel;
+    SF_TRY(sf_nvrtc_compile(&target, source, binary));
+    assert_memory_equal(binary->data, "\177ELF", 4);
+    return SFUMO_OK;
+}
+
+static sfumo_status allocate(sf_gpu *gpu, sfumo_memory memory, int64_t size, void **data) {
+    (void)gpu, (void)memory;
+    return (*data = malloc((size_t)size)) ? SFUMO_OK : SF_OUT_OF_MEMORY();
+}
+
+static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
+    (void)gpu, (void)memory;
+    free(data);
+}
+
+static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes, int64_t rows) {
+    (void)gpu;
+    assert_int_equal(rows, 1);
+    memcpy((char *)to.data + to.offset, (char *)from.data + from.offset, (size_t)row_bytes);
+    return SFUMO_OK;
+}
+
+static void close_nothing(sf_gpu *gpu) {
+    (void)gpu;
+}
+
+static void unload_nothing(sf_gpu *gpu, sf_gpu_kernel *kernel) {
+    (void)gpu, (void)kernel;
+}
+
+static sfumo_status await_nothing(sf_gpu *gpu, int slot) {
+    (void)gpu, (void)slot;
+    return SFUMO_OK;
+}
+
+static sfumo_status finish_nothing(sf_gpu *gpu) {
+    return await_nothing(gpu, 0);
+}
+
+static void compile_cases(int architecture, sfumo_precision precision, const char *containing) {
+    static const sf_gpu_driver driver = {
+        .close = close_nothing, .compile = compile, .unload = unload_nothing, .allocate = allocate,
+        .release = release, .copy = copy, .signal = await_nothing, .await = await_nothing, .finish = finish_nothing};
+    assert_ok(sf_nvrtc_target(architecture, false, &target));
+    target.ptx = false; /* an older NVRTC then builds for the newest GPU that it knows */
+    sf_gpu *gpu = sf_gpu_create(sizeof *gpu, &driver, &(sfumo_device_options){.precision = precision});
+    assert_non_null(gpu);
+    gpu->max_threads = 1024;
+    gpu->max_shared_bytes = 48 << 10;
+    gpu->has_tensor_cores = true;
+    assert_ok(sf_gpu_start(gpu));
+    for (const test_case *test = test_cases; test->pipeline; test++) {
+        if (!strstr(test->pipeline, containing))
+            continue;
+        char *pipeline = spell_out(test, 0);
+        sfumo_graph *graph = graph_of(pipeline);
+        sfumo_tensor shape = sfumo_picture(NULL, test->type, 100, 100, test->channels, 0);
+        sfumo_plan *plan;
+        assert_ok(sfumo_plan_create(&gpu->device, graph, &shape, &plan));
+        sfumo_plan_free(plan);
+        sfumo_graph_free(graph);
+        free(pipeline);
+    }
+    assert_true(gpu->device.counts.compiled > 4);
+    sfumo_device_close(&gpu->device);
+}
+
+static void all_kernels_compile_for_hopper(void **state) {
+    (void)state;
+    compile_cases(HOPPER, SFUMO_FP16, "");
+    compile_cases(HOPPER, SFUMO_FP32, "upscale");
+}
+
+static void networks_compile_for_turing(void **state) {
+    (void)state;
+    compile_cases(TURING, SFUMO_FP16, "upscale");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(all_kernels_compile_for_hopper), cmocka_unit_test(networks_compile_for_turing)};
+    if (sf_nvrtc_target(TURING, false, &target)) {
+        puts(sfumo_error());
+        return SKIPPED;
+    }
+    setenv("SFUMO_CACHE_DIR", "/dev/null", true); /* so that every kernel is compiled */
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}

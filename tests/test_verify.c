@@ -1,0 +1,83 @@
+/* verify must catch, place and name the fault of a device that has been given one. */
+#include "support.h"
+
+static const sf_backend *sound;
+static const char *faulty_label;
+static int faulty_tile_x;
+
+static sfumo_status launch_with_fault(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
+    SF_TRY(sound->launch(device, step, launch));
+    const sfumo_tensor *out = &launch->output;
+    if (strcmp(step->nodes->label, faulty_label) != 0 || launch->tile_x < faulty_tile_x)
+        return SFUMO_OK;
+    if (step->nodes->kind == SF_CONV)
+        for (int64_t i = 0; i < sf_elements(out); i++)
+            ((float *)sf_origin(out))[i] *= 1.5f;
+    else
+        *sf_sample_at(out, 7, 3, 2) ^= 0x40;
+    return SFUMO_OK;
+}
+
+static verdict check_with_fault(const char *pipeline, const char *label, int width, int height, checker *checker) {
+    sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
+    sf_backend faulty = *(sound = device->backend);
+    faulty.fuse = NULL;
+    faulty.launch = launch_with_fault;
+    device->backend = &faulty;
+    faulty_label = label;
+    checker->graph = graph_of(pipeline);
+    checker->reference = open_device("reference", (sfumo_device_options){0});
+    sfumo_tensor input = new_picture(SFUMO_U8, width, height, 3);
+    fill_randomly(&input, 1);
+    verdict verdict;
+    assert_ok(check_device(checker, device, &input, &verdict));
+    free(input.data);
+    forget_answers(checker);
+    sfumo_graph_free(checker->graph);
+    sfumo_device_close(checker->reference);
+    sfumo_device_close(device);
+    return verdict;
+}
+
+static void finds_the_sample_and_the_stage(void **state) {
+    (void)state;
+    checker checker = {.wants_picture = true};
+    verdict found = check_with_fault("blur --size 3 | box | convert --scale 1/2", "box", 20, 10, &checker);
+    assert_true(found.mismatch && found.largest == 32);
+    assert_int_equal(found.differing, 1);
+    assert_true(found.first->x == 7 && found.first->y == 3 && found.first->channel == 2);
+    assert_string_equal(found.cause, "first diverges at stage 2 (box)");
+    for (int i = 0; i < 200; i++)
+        assert_int_equal(((uint8_t *)checker.picture.data)[i], i == 3 * 20 + 7 ? 255 : 0);
+    free(checker.picture.data);
+}
+
+static const char *network_pipeline(void) {
+    static char pipeline[PATH_MAX + 64];
+    sf_format(pipeline, sizeof pipeline, "blur --size 3 | upscale --model '%s' --tile 100 | sobel --dx 1", random_model());
+    return pipeline;
+}
+
+static void finds_the_layer(void **state) {
+    (void)state;
+    verdict found = check_with_fault(network_pipeline(), "layer 3", 12, 9, &(checker){0});
+    assert_true(found.mismatch && !found.windows);
+    assert_string_equal(found.cause, "first diverges at stage 2 (upscale), layer 3");
+}
+
+static void windows_pass_a_sound_network_and_catch_a_bad_tile(void **state) {
+    (void)state;
+    verdict found = check_with_fault(network_pipeline(), "none", 300, 220, &(checker){0});
+    assert_true(!found.mismatch && found.windows == 9);
+    faulty_tile_x = 1;
+    found = check_with_fault(network_pipeline(), "layer 2", 300, 220, &(checker){0});
+    faulty_tile_x = 0;
+    assert_true(found.mismatch && found.windows == 9 && found.first->x >= 200);
+    assert_non_null(strstr(found.cause, "suspect tiles"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(finds_the_sample_and_the_stage), cmocka_unit_test(finds_the_layer),
+                                       cmocka_unit_test(windows_pass_a_sound_network_and_catch_a_bad_tile)};
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
