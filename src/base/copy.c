@@ -6,7 +6,6 @@ enum { BYTES_PER_TASK = 256 << 10, SHORT_RUN = 16 };
 
 typedef struct job {
     sf_copy axes;
-    sf_move_bytes *move;
     const sfumo_tensor *source, *destination;
     int64_t first, end, per_task;
 } job;
@@ -42,10 +41,7 @@ static void copy_along(const job *job, int axis, char *to, const char *from, int
                        size_t size) {
     int64_t to_step = job->axes.to[axis], from_step = job->axes.from[axis];
     if (to_step == (int64_t)size && from_step == (int64_t)size) {
-        if (job->move)
-            job->move(to, from, (size_t)count * size);
-        else
-            memcpy(to, from, (size_t)count * size);
+        memcpy(to, from, (size_t)count * size);
         return;
     }
     switch (size) {
@@ -105,10 +101,9 @@ static void copy_part(void *context, int64_t task, int worker) {
     }
 }
 
-void sf_copy_elements(sf_pool *pool, sf_move_bytes *move, const sfumo_tensor *source,
+void sf_copy_elements(sf_pool *pool, const sfumo_tensor *source,
                       const sfumo_tensor *destination, int64_t first, int64_t count) {
     job job = {.axes = sf_merge_axes(source, destination),
-               .move = move,
                .source = source,
                .destination = destination,
                .first = first,

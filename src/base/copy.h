@@ -12,14 +12,10 @@ typedef struct sf_copy {
 
 sf_copy sf_merge_axes(const sfumo_tensor *source, const sfumo_tensor *destination);
 
-/* As memcpy. */
-typedef void sf_move_bytes(void *to, const void *from, size_t size);
-
-/* Copies `count` elements, from the `first` on in row-major order, on the pool's threads.
- * `move` copies the contiguous runs; NULL means memcpy. */
-void sf_copy_elements(sf_pool *pool, sf_move_bytes *move, const sfumo_tensor *source,
+/* Copies `count` elements, from the `first` on in row-major order, on the pool's threads. */
+void sf_copy_elements(sf_pool *pool, const sfumo_tensor *source,
                       const sfumo_tensor *destination, int64_t first, int64_t count);
 
 static inline void sf_copy_host(const sfumo_tensor *source, const sfumo_tensor *destination) {
-    sf_copy_elements(NULL, NULL, source, destination, 0, sf_elements(source));
+    sf_copy_elements(NULL, source, destination, 0, sf_elements(source));
 }

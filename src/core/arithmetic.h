@@ -3,7 +3,11 @@
 #define SF_ARITHMETIC_H
 
 /* OpenCV's grey, for integers and for floats. */
-#define SF_GRAY_FIXED(r, g, b) ((9798 * (r) + 19235 * (g) + 3735 * (b) + 16384) >> 15)
+#define SF_RED 9798
+#define SF_GREEN 19235
+#define SF_BLUE 3735
+#define SF_GRAY_ROUND(sum) (((sum) + 16384) >> 15)
+#define SF_GRAY_FIXED(r, g, b) SF_GRAY_ROUND(SF_RED * (r) + SF_GREEN * (g) + SF_BLUE * (b))
 #define SF_GRAY_FLOAT(FMA, r, g, b) FMA(b, 0.114f, FMA(g, 0.587f, (r)*0.299f))
 
 /* Adding this to a float of magnitude up to 2^22 rounds it into the low bits of the sum. */

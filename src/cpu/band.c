@@ -1,52 +1,216 @@
-/* One band of each primitive that has a window, from the kernels. */
+/* One band of each primitive, from the kernels. A band is worked through in blocks of columns, each
+ * from input to output, so that what passes between kernels stays in the L1 cache. */
 #include <string.h>
 
 #include "cpu/chain.h"
+
+/* In samples. A block holds whole pixels, and whole rounds of every kernel. */
+enum { BLOCK = 384 };
+
+typedef struct block {
+    int x, count;
+    const void *const *input;
+    sf_rows results; /* where kernels put them */
+} block;
 
 static int samples_in(const sf_band *band) {
     return band->columns->padded * band->link->channels;
 }
 
 static int samples_out(const sf_band *band) {
-    return band->columns->count * band->link->channels;
+    return band->columns->count * sf_channels(sf_covered(band->link));
 }
 
-static void separable(const sf_band *band) {
-    const sf_kernels *kernels = band->kernels;
-    const sf_window *window = &band->link->node->window;
-    const sf_separable *filter = &band->link->node->separable;
+static sfumo_type type_out(const sf_band *band) {
+    return sf_covered(band->link)->type;
+}
+
+/* Room is kept before each row for the end of the block before. */
+static sf_rows staged(const sf_band *band) {
+    return (sf_rows){band->staging.data + SF_CACHE_LINE, band->staging.stride};
+}
+
+static int block_length(const sf_link *link) {
+    return link->column_taps ? 2 * BLOCK : BLOCK;
+}
+
+static int halo_of(const sf_link *link) {
+    return (link->node->window.width - 1) * link->channels;
+}
+
+/* How far past its end a block may read. */
+static int reach_of(const sf_link *link) {
+    return halo_of(link) + SF_OVERRUN / sf_size_of(link->ring_type);
+}
+
+int sf_edge_samples(const sf_link *link) {
+    return block_length(link) + reach_of(link) + 2 * halo_of(link);
+}
+
+static block block_of(const sf_band *band, int x, int count) {
+    block made = {x, count, band->input, band->result};
+    if (band->link->result_type != type_out(band) || band->sink == SF_TO_PICTURE)
+        return made;
+    made.results = band->sink == SF_PAST_CACHE ? staged(band) : band->out;
+    made.results.data += band->sink == SF_PAST_CACHE ? 0 : (ptrdiff_t)x * sf_size_of(type_out(band));
+    return made;
+}
+
+/* Moves on to the next block of a linear filter, from a zeroed one. The first is short: it covers
+ * the border, and ends on a cache line of the output, so that kernels can stream the others. */
+static bool next_block(const sf_band *band, block *current) {
+    const sf_link *link = band->link;
+    int x = current->x + current->count, total = samples_out(band), count = block_length(link);
+    int size = sf_size_of(type_out(band)), line = SF_CACHE_LINE / size;
+    bool streams = band->sink == SF_PAST_CACHE && band->out.stride % SF_CACHE_LINE == 0;
+    int lead = streams ? (int)(-(uintptr_t)band->out.data % SF_CACHE_LINE) / size : 0;
+    if (x == total)
+        return false;
+    if (!x && total > count)
+        count = (int)sf_round_up(halo_of(link) + 1, line) + lead;
+    *current = block_of(band, x, SF_MIN(count, total - x));
+    if (!x || x + count > total)
+        return true;
+    if (band->direct && x + count + reach_of(link) <= total)
+        current->input = band->direct;
+    sf_rows out = {band->out.data + (ptrdiff_t)x * size, band->out.stride, .past_cache = true};
+    bool sharpens = link->node->kind == SF_SEPARABLE && link->node->separable.sharpen;
+    if (streams && (uintptr_t)out.data % SF_CACHE_LINE == 0 && link->result_type == type_out(band) && band->rows == SF_BAND && !sharpens)
+        current->results = out;
+    return true;
+}
+
+static void prefetch(sf_prefetch *ahead, int samples) {
+    for (ptrdiff_t left = (ptrdiff_t)(ahead->rate * (float)samples) + 1; left > 0 && ahead->rows > 0;) {
+        ptrdiff_t at = ahead->at, end = SF_MIN(at + left, ahead->row_bytes);
+        for (; at < end; at += SF_CACHE_LINE)
+            __builtin_prefetch(ahead->next.data + at, 0, 2);
+        left -= at - ahead->at;
+        ahead->at = at;
+        if (at >= ahead->row_bytes && --ahead->rows) {
+            ahead->next.data += ahead->next.stride;
+            ahead->at = 0;
+        }
+    }
+}
+
+/* Streams whole cache lines only: the rest of one waits for the next block. */
+static void stream(const sf_band *band, char *to, char *from, size_t size, size_t before, bool last) {
+    size_t waiting = SF_MIN((uintptr_t)to % SF_CACHE_LINE, before);
+    size_t kept = last ? 0 : (uintptr_t)(to + size) % SF_CACHE_LINE;
+    band->kernels->stream(to - waiting, from - waiting, waiting + size - kept);
+    if (kept)
+        memcpy(from - SF_CACHE_LINE, from + size - SF_CACHE_LINE, SF_CACHE_LINE);
+}
+
+/* Takes row `r` of a block's results the rest of the way. */
+static void emit(const sf_band *band, const block *block, int r) {
+    sfumo_type type = type_out(band);
+    size_t size = (size_t)sf_size_of(type), bytes = (size_t)block->count * size;
+    char *to = (char *)sf_row(band->out, r) + (size_t)block->x * size, *staging = sf_row(staged(band), r);
+    if (band->link->result_type != type)
+        band->kernels->from_f32(type, band->sink == SF_PAST_CACHE ? staging : to, sf_row(band->result, r), block->count);
+    else if (band->sink == SF_TO_PICTURE)
+        memcpy(to, sf_row(band->result, r), bytes);
+    if (band->sink == SF_PAST_CACHE && !block->results.past_cache)
+        stream(band, to, staging, bytes, (size_t)block->x * size, block->x + block->count == samples_out(band));
+    prefetch(band->prefetch, block->count);
+}
+
+static sf_line line_of(const sf_band *band, int r, int x) {
+    return (sf_line){(char *)sf_row(band->line, r) + (ptrdiff_t)x * band->link->line_size, band->link->twin};
+}
+
+/* Fills the lines from sample `known` to sample `needed` of the block. */
+static void column_pass(const sf_band *band, const block *block, int known, int needed) {
+    const sf_node *node = band->link->node;
+    if (node->kind == SF_SEPARABLE) {
+        sf_sum down = {node->separable.column, 1, node->window.height, 0, 0};
+        sf_rows lines = {line_of(band, 0, known).data, band->line.stride};
+        band->kernels->column_band(lines, band->link->twin, block->input, block->x + known, &down, needed - known);
+        return;
+    }
+    for (int r = 0; r < band->rows; r++)
+        band->kernels->fixed_column(line_of(band, r, known), node, block->input + r, block->x + known, needed - known);
+}
+
+static void row_pass(const sf_band *band, const block *block, int r) {
+    const sf_node *node = band->link->node;
     int channels = band->link->channels;
-    sf_sum down = {filter->column, 1, window->height, 0, 0};
-    sf_sum across = {filter->row, window->width, 1, channels, filter->delta};
-    kernels->sum_band(band->line, band->window, &down, samples_in(band));
-    for (int r = 0; r < band->rows; r++) {
-        const void *line = sf_row(band->line, r);
-        const float *centre = band->window[r + window->anchor_y];
-        kernels->sum_row(sf_row(band->result, r), &line, &across, samples_out(band));
-        if (filter->sharpen)
-            kernels->sharpen(sf_row(band->result, r), centre + window->anchor_x * channels,
-                             filter->sharpen, samples_out(band));
+    if (node->kind == SF_FIXED) {
+        band->kernels->fixed_row(sf_row(block->results, r), node, line_of(band, r, 0), block->count);
+        return;
+    }
+    sf_sum across = {node->separable.row, node->window.width, 1, channels, node->separable.delta};
+    const float *centre = block->input[r + node->window.anchor_y];
+    band->kernels->sum_line(sf_rows_from(block->results, r), line_of(band, r, 0), &across, block->count);
+    if (node->separable.sharpen)
+        band->kernels->sharpen(sf_row(block->results, r), centre + block->x + node->window.anchor_x * channels,
+                               node->separable.sharpen, block->count);
+}
+
+/* The column pass runs a halo ahead of the row pass, and each block hands that on to the next. */
+static void separable(const sf_band *band) {
+    const sf_link *link = band->link;
+    int halo = (int)sf_round_up(halo_of(link), SF_CACHE_LINE / link->line_size), passed = 0;
+    for (block block = {0}; next_block(band, &block); passed = block.count) {
+        int known = passed ? halo : 0, needed = SF_MIN(block.count + halo, samples_in(band) - block.x);
+        for (int r = 0; r < band->rows && known; r++) {
+            char *line = sf_row(band->line, r);
+            memmove(line, line_of(band, r, passed).data, (size_t)halo * (size_t)link->line_size);
+            if (link->twin)
+                memcpy(line + link->twin, line, (size_t)halo * (size_t)link->line_size);
+        }
+        column_pass(band, &block, known, needed);
+        for (int r = 0; r < band->rows; r++) {
+            row_pass(band, &block, r);
+            emit(band, &block, r);
+        }
+    }
+}
+
+/* A band adds two pairs of rows to the ring of lines; the others are left from the bands above. */
+static void byte_gaussian(const sf_band *band) {
+    const sf_link *link = band->link;
+    int32_t *pairs[(SF_MAX_TAPS + SF_BAND) / 2];
+    int height = sf_row_pairs(link->node);
+    for (int n = 0, slot = band->y / 2 % height; n < height; n++, slot = slot + 1 < height ? slot + 1 : 0)
+        pairs[n] = sf_row(band->line, slot);
+    int at = 0; /* in the lines, where each block starts on a whole round of the kernels */
+    for (block block = {0}; next_block(band, &block); at += (int)sf_round_up(block.count, SF_GAUSSIAN_ROUND)) {
+        for (int n = band->follows ? height - 2 : 0; n < height; n++)
+            band->kernels->gaussian_rows(pairs[n] + at, block.input + 2 * n, block.x, link->row_taps, block.count);
+        for (int r = 0; r < band->rows; r++) {
+            if (r % 2 == 0)
+                band->kernels->gaussian_columns(sf_rows_from(block.results, r), pairs + r / 2, at, link->column_taps, height - 1, block.count);
+            emit(band, &block, r);
+        }
     }
 }
 
 static void dense(const sf_band *band) {
     const sf_node *node = band->link->node;
-    sf_sum sum = {node->dense.taps, node->window.width, node->window.height, band->link->channels,
-                  node->dense.delta};
-    band->kernels->sum_band(band->result, band->window, &sum, samples_out(band));
+    sf_sum sum = {node->dense.taps, node->window.width, node->window.height, band->link->channels, node->dense.delta};
+    for (block block = {0}; next_block(band, &block);) {
+        band->kernels->sum_band(block.results, block.input, block.x, &sum, block.count);
+        for (int r = 0; r < band->rows; r++)
+            emit(band, &block, r);
+    }
 }
 
-static void fixed(const sf_band *band) {
-    const sf_kernels *kernels = band->kernels;
-    const sf_link *link = band->link;
-    void *line = band->line.data;
-    for (int r = 0; r < band->rows; r++) {
-        if (link->row_pairs.count) {
-            kernels->gaussian_column(line, band->window + r, link->column_pairs, samples_in(band));
-            kernels->gaussian_row(sf_row(band->result, r), line, link->row_pairs, samples_out(band));
-        } else {
-            kernels->fixed_column(line, link->node, band->window + r, samples_in(band));
-            kernels->fixed_row(sf_row(band->result, r), link->node, line, samples_out(band));
+static void map(const sf_band *band) {
+    const sf_node *node = band->link->node;
+    sfumo_type type = node->input->tensor.type;
+    ptrdiff_t size = sf_size_of(type), channels = band->link->channels;
+    for (int x = 0, total = samples_out(band); x < total; x += 2 * BLOCK) {
+        block block = block_of(band, x, SF_MIN(2 * BLOCK, total - x));
+        for (int r = 0; r < band->rows; r++) {
+            const char *in = band->input[r];
+            if (node->kind == SF_GRAY)
+                band->kernels->gray(type, sf_row(block.results, r), in + x * channels * size, (int)channels, block.count);
+            else
+                band->kernels->to_f32(sf_row(block.results, r), type, in + x * size, block.count, &node->convert);
+            emit(band, &block, r);
         }
     }
 }
@@ -55,17 +219,19 @@ static void fixed(const sf_band *band) {
 static void box(const sf_band *band) {
     const sf_kernels *kernels = band->kernels;
     const sf_node *node = band->link->node;
+    block whole = block_of(band, 0, samples_out(band));
     sfumo_type type = band->link->ring_type;
     int32_t *sums = sf_row(band->line, 0);
     int height = node->window.height;
     if (!band->follows) {
         memset(sums, 0, (size_t)samples_in(band) * sizeof *sums);
         for (int j = 0; j < height; j++)
-            kernels->box_slide(sums, type, band->window[j], NULL, samples_in(band));
+            kernels->box_slide(sums, type, band->input[j], NULL, samples_in(band));
     }
     for (int r = 0; r < band->rows; r++) {
-        kernels->box_slide(sums, type, band->window[r + height], band->window[r], samples_in(band));
-        kernels->box_row(sf_row(band->result, r), node, sums, sf_row(band->line, 1), samples_out(band));
+        kernels->box_slide(sums, type, band->input[r + height], band->input[r], samples_in(band));
+        kernels->box_row(sf_row(whole.results, r), node, sums, sf_row(band->line, 1), whole.count);
+        emit(band, &whole, r);
     }
 }
 
@@ -73,26 +239,29 @@ static void resample(const sf_band *band) {
     const sf_resample *axes = &band->link->node->resample;
     const sf_columns *columns = band->columns;
     const sf_span *spans = axes->y.spans + band->y;
-    float *line = sf_row(band->line, 0);
+    block whole = block_of(band, 0, samples_out(band));
     for (int r = 0; r < band->rows; r++) {
         const float *weights = axes->y.weights + (ptrdiff_t)(band->y + r) * axes->y.taps;
-        band->kernels->sum_row(line, band->window + (spans[r].first - spans->first),
-                               &(sf_sum){weights, 1, spans[r].count, 0, -0.0f}, samples_in(band));
-        band->kernels->resample_row(sf_row(band->result, r), line, columns->window, &axes->x,
+        band->kernels->sum_rows(band->line, band->input + (spans[r].first - spans->first), 0,
+                                &(sf_sum){weights, 1, spans[r].count, 0, -0.0f}, samples_in(band));
+        band->kernels->resample_row(sf_row(whole.results, r), sf_row(band->line, 0), columns->window, &axes->x,
                                     columns->first, columns->count, band->link->channels);
+        emit(band, &whole, r);
     }
 }
 
 static void susan(const sf_band *band) {
-    for (int r = 0; r < band->rows; r++)
-        band->kernels->susan(sf_row(band->result, r), band->link->node, band->window + r,
-                             samples_out(band));
+    block whole = block_of(band, 0, samples_out(band));
+    for (int r = 0; r < band->rows; r++) {
+        band->kernels->susan(sf_row(whole.results, r), band->link->node, band->input + r, whole.count);
+        emit(band, &whole, r);
+    }
 }
 
 void sf_compute_band(const sf_band *band) {
     static void (*const by_kind[])(const sf_band *) = {
-        [SF_SEPARABLE] = separable, [SF_FIXED] = fixed,        [SF_DENSE] = dense,       [SF_BOX] = box,
-        [SF_SUSAN] = susan,         [SF_PEAKS] = sf_add_peaks, [SF_RESAMPLE] = resample,
+        [SF_CONVERT] = map, [SF_GRAY] = map,    [SF_SEPARABLE] = separable, [SF_FIXED] = separable,  [SF_DENSE] = dense,
+        [SF_BOX] = box,     [SF_SUSAN] = susan, [SF_PEAKS] = sf_add_peaks,  [SF_RESAMPLE] = resample,
     };
-    by_kind[band->link->node->kind](band);
+    (band->link->column_taps ? byte_gaussian : by_kind[band->link->node->kind])(band);
 }

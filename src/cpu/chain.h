@@ -23,10 +23,14 @@ typedef struct sf_link {
 
     int slots; /* bands in the ring; 0 for a map */
     sf_buffer ring, tags, outside, window; /* the last two: a constant row, and row pointers */
+    bool reads_in_blocks;                  /* so it may read a picture in place */
     sf_buffer given;                       /* a band of input in its own type */
     sf_buffer line, result;                /* after the column pass, and after both */
+    int line_size, twin;                   /* bytes of a sample there; see sf_line */
 
-    sf_tap_pairs column_pairs, row_pairs; /* for the 8-bit Gaussian */
+    /* For the 8-bit Gaussian, whose lines are a ring of row pairs. */
+    sf_tap_pairs row_taps;
+    const int32_t (*column_taps)[2];
 } sf_link;
 
 typedef struct sf_chain {
@@ -36,6 +40,7 @@ typedef struct sf_chain {
     int chunk_bands, chunks;
     int workers;
     sf_buffer last; /* a band of output on its way to the caller */
+    float prefetch_rate; /* bytes of input for each sample that any link emits */
     int64_t worker_bytes;
 } sf_chain;
 
@@ -57,29 +62,56 @@ static inline const sfumo_tensor *sf_covered(const sf_link *link) {
     return link->node->kind == SF_PEAKS ? &link->node->input->tensor : &link->node->output->tensor;
 }
 
+/* The pairs of rows under a band of the 8-bit Gaussian, whose height is odd. */
+static inline int sf_row_pairs(const sf_node *node) {
+    return (node->window.height + SF_BAND - 1) / 2;
+}
+
 /* Where a chain that ends in SF_PEAKS collects them. */
 typedef struct sf_peak_list {
     uint64_t *keys; /* with room for twice sf_most_peaks() */
     _Atomic int64_t count;
 } sf_peak_list;
 
+/* The next band of the chain's input, which is fetched into the cache bit by bit while this one is
+ * worked on: the hardware would only start when the copy into a ring asks for it. */
+typedef struct sf_prefetch {
+    sf_rows next;
+    ptrdiff_t row_bytes, at;
+    int rows;
+    float rate;
+} sf_prefetch;
+
+typedef enum sf_sink {
+    SF_TO_SCRATCH, /* which kernels may overrun */
+    SF_TO_PICTURE,
+    SF_PAST_CACHE, /* to a picture, by way of `staging` */
+} sf_sink;
+
 /* One band of one link. */
 typedef struct sf_band {
     const sf_kernels *kernels;
     const sf_link *link;
     const sf_columns *columns;
-    const void *const *window; /* padded input rows, from the first that the band reads */
+    const void *const *input; /* rows, padded if there is a window, from the first that is read */
+    const void *const *direct; /* NULL, or the same rows in the caller's picture: see below */
     int y, rows;
-    bool follows;  /* the link's previous band was the one above */
-    sf_rows line;  /* SF_BAND rows, which keep their contents between bands */
-    sf_rows result;
+    bool follows;         /* the link's previous band was the one above */
+    sf_rows line, result; /* the lines keep their contents between bands */
+    sf_sink sink;
+    sf_rows out, staging;
+    sf_prefetch *prefetch;
     sf_peak_list *peaks;
 } sf_band;
+
+/* A link that reads its picture in place needs the ring only for the blocks at the two ends of a
+ * row. Returns how many samples at each end of its windows those blocks may read. */
+int sf_edge_samples(const sf_link *link);
 
 /* The input rows that a band of a link with a window reads. They may pass the picture's ends. */
 sf_span sf_rows_needed(const sf_link *link, int y);
 
-/* Runs the kernels of a link with a window. */
+/* Runs the link's kernels, and writes the band in the node's type. */
 void sf_compute_band(const sf_band *band);
 
 void sf_add_peaks(const sf_band *band);

@@ -5,10 +5,11 @@
 #include "cpu/chain.h"
 
 enum {
-    STRIP_BYTES = 256 << 10, /* of rings and lines, to stay in the L2 cache */
+    STRIP_BYTES = 256 << 10, /* of rings and input, to stay in the L2 cache */
     STRIP_MULTIPLE = 64,     /* pixels, so that strips share no cache line */
     HALO_SHARE = 8,          /* a task is at least this many times the halo that it repeats */
     TASKS_PER_THREAD = 8,
+    MOST_ROWS_IN_PLACE = 16, /* more could evict each other, at a stride that is a power of two */
     MIN_TASK_COST = 1 << 18, /* operations; less is not worth handing to another thread */
 };
 
@@ -18,24 +19,33 @@ static bool is_byte_gaussian(const sf_node *node) {
 
 /* Deals taps that sum to 256 into pairs. Byte weights are signed and their two products must sum
  * within 15 bits, so a pair weighs 128 at most; a heavier tap is split over several. */
-static sfumo_status pair_taps(const int32_t *taps, int count, int spacing, bool bytes,
-                              sf_region *region, sf_tap_pairs *made) {
-    sf_tap_pair *pairs = sf_region_new(region, (size_t)count + 2, sizeof *pairs);
-    if (!pairs)
-        return SF_OUT_OF_MEMORY();
-    *made = (sf_tap_pairs){pairs, 0};
-    for (int at = 0, left = taps[0], total = 256; total;) {
-        int index[2], weight[2], room = bytes ? 128 : 256;
+static int pair_row_taps(const int32_t *taps, ptrdiff_t spacing, sf_tap_pair *pairs) {
+    int count = 0;
+    for (int at = 0, left = taps[0], total = 256; total; count++) {
+        int index[2], weight[2], room = 128;
         for (int half = 0; half < 2; half++) {
             while (!left && total)
                 left = taps[++at];
-            index[half] = at * spacing;
-            weight[half] = SF_MIN(left, SF_MIN(room, bytes ? 127 : 256));
+            index[half] = at;
+            weight[half] = SF_MIN(left, SF_MIN(room, 127));
             left -= weight[half], room -= weight[half], total -= weight[half];
         }
-        int32_t weights = bytes ? (weight[0] | weight[1] << 8) * 0x10001 : weight[0] | weight[1] << 16;
-        pairs[made->count++] = (sf_tap_pair){index[0], index[1], weights};
+        pairs[count] = (sf_tap_pair){index[0] * spacing, index[1] * spacing, (weight[0] | weight[1] << 8) * 0x10001};
     }
+    return count;
+}
+
+static sfumo_status pair_taps(sf_link *link, sf_region *region) {
+    const sf_node *node = link->node;
+    sf_tap_pair *pairs = sf_region_new(region, (size_t)node->window.width + 2, sizeof *pairs);
+    int32_t(*column)[2] = sf_region_new(region, (size_t)sf_row_pairs(node), sizeof *column);
+    if (!pairs || !column)
+        return SF_OUT_OF_MEMORY();
+    for (int j = 0; j < node->window.height; j++)
+        for (int r = 0; r < 2; r++) /* the lower row of output starts a row later */
+            column[(j + r) / 2][r] |= node->fixed.column[j] << (j + r) % 2 * 16;
+    link->row_taps = (sf_tap_pairs){pairs, pair_row_taps(node->fixed.row, link->channels, pairs)};
+    link->column_taps = (const int32_t(*)[2])column;
     return SFUMO_OK;
 }
 
@@ -57,7 +67,7 @@ static int most_rows_needed(const sf_link *link) {
     return most;
 }
 
-static sfumo_status make_link(const sf_node *node, sf_region *region, sf_link *link) {
+static void make_link(const sf_node *node, sf_link *link) {
     const sfumo_tensor *input = &node->input->tensor;
     bool integer = node->kind == SF_FIXED || node->kind == SF_BOX;
     *link = (sf_link){
@@ -66,16 +76,14 @@ static sfumo_status make_link(const sf_node *node, sf_region *region, sf_link *l
         .ring_type = integer ? input->type : SFUMO_F32,
         .result_type = node->kind == SF_GRAY || is_byte_gaussian(node) ? input->type : SFUMO_F32,
     };
+    bool in_blocks = node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_DENSE;
+    link->reads_in_blocks = in_blocks && link->ring_type == input->type &&
+                            (node->window.height <= MOST_ROWS_IN_PLACE || is_byte_gaussian(node));
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
     if (!sf_is_map(node))
         link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
                                       (node->window.border == SFUMO_WRAP),
                                   sf_ceil_div(sf_height(input), SF_BAND));
-    if (!is_byte_gaussian(node))
-        return SFUMO_OK;
-    SF_TRY(pair_taps(node->fixed.column, node->window.height, 1, true, region, &link->column_pairs));
-    return pair_taps(node->fixed.row, node->window.width, link->channels, false, region,
-                     &link->row_pairs);
 }
 
 static sf_columns columns_for(const sf_node *node, int first, int count) {
@@ -116,13 +124,15 @@ static void cut_into_tasks(sf_chain *chain, int threads) {
         bool resamples = node->kind == SF_RESAMPLE;
         cost += sf_node_flops(node) + 4 * (double)sf_elements(input);
         bytes_per_column += across * link->channels * SF_BAND *
-                            (link->slots * sf_size_of(link->ring_type) + 2 * sf_size_of(link->result_type));
+                            (link->slots * sf_size_of(link->ring_type) + sf_size_of(input->type));
+        if (is_byte_gaussian(node))
+            bytes_per_column += across * link->channels * sf_row_pairs(node) * 4;
         halo_x += (resamples ? node->resample.x.taps : node->window.width - 1) / across;
         halo_y += (resamples ? node->resample.y.taps : node->window.height - 1) / down;
         wraps |= node->window.border == SFUMO_WRAP && node->window.width > 1;
     }
     /* A wrapped row needs its other end, so it is never cut. */
-    double widest = wraps ? width : SF_MAX(STRIP_BYTES / bytes_per_column, HALO_SHARE * halo_x);
+    double widest = wraps ? width : SF_MAX((getenv("SB")?atoi(getenv("SB"))<<10:STRIP_BYTES) / bytes_per_column, HALO_SHARE * halo_x);
     int64_t strips = sf_ceil_div(width, sf_round_up((int64_t)widest + 1, STRIP_MULTIPLE));
     chain->strip_width = (int)sf_round_up(sf_ceil_div(width, strips), STRIP_MULTIPLE);
     chain->strips = (int)sf_ceil_div(width, chain->strip_width);
@@ -147,10 +157,11 @@ static sf_buffer reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
 static int line_sample_size(const sf_node *node) {
     if (sf_is_map(node) || node->kind == SF_DENSE || node->kind == SF_SUSAN)
         return 0;
-    return is_byte_gaussian(node) ? 2 : node->kind == SF_FIXED ? 8 : 4;
+    return node->kind == SF_FIXED && !is_byte_gaussian(node) ? 8 : 4;
 }
 
-static void lay_out_scratch(sf_chain *chain) {
+static void lay_out_scratch(sf_chain *chain, bool twins) {
+    double emitted = 0;
     int64_t stored[SF_MAX_LINKS] = {0}, produced[SF_MAX_LINKS] = {0}; /* most pixels in any strip */
     for (int strip = 0; strip < chain->strips; strip++) {
         sf_columns columns[SF_MAX_LINKS];
@@ -168,14 +179,20 @@ static void lay_out_scratch(sf_chain *chain) {
             link->ring = reserve(chain, (int64_t)link->slots * SF_BAND, in * sf_size_of(link->ring_type));
             link->outside = reserve(chain, 1, in * sf_size_of(link->ring_type));
             link->tags = reserve(chain, 1, link->slots * (int64_t)sizeof(int));
-            link->window = reserve(chain, 1, most_rows_needed(link) * (int64_t)sizeof(void *));
-            link->line = reserve(chain, SF_BAND, in * line_sample_size(node));
+            link->line_size = line_sample_size(node);
+            int64_t line = sf_round_up(in * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
+            bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
+            link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
+            link->line = reserve(chain, is_byte_gaussian(node) ? sf_row_pairs(node) : SF_BAND, line + link->twin);
         }
+        link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
+        emitted += (double)sf_elements(sf_covered(link));
         link->given = reserve(chain, SF_BAND, in * sf_size_of(node->input->tensor.type));
         link->result = reserve(chain, SF_BAND, out * sf_size_of(link->result_type));
         if (i == chain->count - 1)
-            chain->last = reserve(chain, SF_BAND, out * sf_size_of(node->output->tensor.type));
+            chain->last = reserve(chain, SF_BAND, SF_CACHE_LINE + out * sf_size_of(node->output->tensor.type));
     }
+    chain->prefetch_rate = (float)(sf_value_bytes(chain->links->node->input) / emitted);
     chain->worker_bytes = sf_round_up(chain->worker_bytes, SF_PAGE);
 }
 
@@ -186,9 +203,12 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *regio
         return SF_OUT_OF_MEMORY();
     *chain = (sf_chain){links, step->count};
     for (int i = 0; i < step->count; i++)
-        SF_TRY(make_link(&step->nodes[i], region, &links[i]));
+        make_link(&step->nodes[i], &links[i]);
     cut_into_tasks(chain, cpu->device.options.threads);
-    lay_out_scratch(chain);
+    lay_out_scratch(chain, cpu->kernels->uses_twins);
+    for (int i = 0; i < step->count; i++)
+        if (is_byte_gaussian(links[i].node))
+            SF_TRY(pair_taps(&links[i], region));
 
     const sf_node *last = &step->nodes[step->count - 1];
     step->scratch = chain->workers * chain->worker_bytes;

@@ -1,13 +1,15 @@
 /* Moving bands through a chain. */
-#include <limits.h>
 #include <string.h>
 
+#include "base/copy.h"
 #include "cpu/chain.h"
 
 typedef struct job {
     const sf_chain *chain;
     const sf_kernels *kernels;
     const sf_launch *launch;
+    bool packed_input; /* the pixels of a row */
+    sf_sink sink;
     sf_peak_list peaks;
     bool cleared[SF_MAX_THREADS];
 } job;
@@ -16,10 +18,12 @@ typedef struct task {
     job *job;
     char *scratch;
     sf_columns columns[SF_MAX_LINKS];
+    bool in_place; /* the first link reads the picture itself, but for the ends of the rows */
+    sf_prefetch prefetch;
     int next_y[SF_MAX_LINKS];
 } task;
 
-static void produce(task *task, int index, int y, sf_rows out, bool may_overrun);
+static void produce(task *task, int index, int y, sf_rows out, sf_sink sink);
 
 static sf_rows rows_of(const task *task, sf_buffer buffer) {
     return (sf_rows){task->scratch + buffer.offset, buffer.stride};
@@ -48,13 +52,19 @@ static sfumo_tensor part_in(sf_rows rows, const sfumo_tensor *part) {
  * otherwise in `spare`. */
 static sf_rows obtain(task *task, int index, int y, sf_rows spare) {
     if (index) {
-        produce(task, index - 1, y, spare, true);
+        produce(task, index - 1, y, spare, SF_TO_SCRATCH);
         return spare;
     }
-    const sf_columns *columns = task->columns;
-    sfumo_tensor part = part_of(task->job->launch->input, columns->begin, y, columns->end - columns->begin);
-    if (sf_is_packed_from(&part, 1))
-        return (sf_rows){sf_origin(&part), part.strides[0]};
+    const sfumo_tensor *input = &task->job->launch->input;
+    int x = task->columns->begin, width = task->columns->end - x;
+    if (task->job->packed_input) {
+        sf_rows rows = {sf_sample_at(input, x, y, 0), input->strides[0]};
+        int ahead = rows_from(input, y + SF_BAND);
+        task->prefetch = (sf_prefetch){{ahead > 0 ? sf_row(rows, SF_BAND) : NULL, rows.stride},
+                                       width * input->strides[1], 0, ahead, task->job->chain->prefetch_rate};
+        return rows;
+    }
+    sfumo_tensor part = part_of(*input, x, y, width);
     sfumo_tensor gathered = part_in(spare, &part);
     sf_copy_host(&part, &gathered);
     return spare;
@@ -86,9 +96,13 @@ static void fill_slot(task *task, int index, int y, sf_rows slot) {
     bool same_type = input->type == link->ring_type;
 
     sf_rows given = obtain(task, index, y, same_type ? real : rows_of(task, link->given));
+    ptrdiff_t edge = size * sf_edge_samples(link), bytes = size * count;
     for (int r = 0; r < rows && given.data != real.data; r++) {
-        if (same_type)
-            memcpy(sf_row(real, r), sf_row(given, r), (size_t)(count * size));
+        if (!index && task->in_place) {
+            memcpy(sf_row(real, r), sf_row(given, r), (size_t)edge);
+            memcpy((char *)sf_row(real, r) + bytes - edge, (char *)sf_row(given, r) + bytes - edge, (size_t)edge);
+        } else if (same_type)
+            memcpy(sf_row(real, r), sf_row(given, r), (size_t)bytes);
         else
             task->job->kernels->to_f32(sf_row(real, r), input->type, sf_row(given, r), count, NULL);
     }
@@ -120,68 +134,57 @@ static const void *window_row(task *task, int index, int at) {
     return (char *)sf_row(rows, y % SF_BAND) + (columns->window - columns->origin) * pixel;
 }
 
-static void compute_window(task *task, int index, int y, int rows, sf_rows result) {
-    job *job = task->job;
-    const sf_link *link = &job->chain->links[index];
-    const void **window = (const void **)(task->scratch + link->window.offset);
-    sf_span needed = sf_rows_needed(link, y);
-    for (int n = 0; n < needed.count; n++)
-        window[n] = window_row(task, index, needed.first + n);
-    sf_compute_band(&(sf_band){job->kernels, link, &task->columns[index], window, y, rows,
-                               .follows = y == task->next_y[index], .line = rows_of(task, link->line),
-                               .result = result, .peaks = &job->peaks});
-    task->next_y[index] = y + SF_BAND;
-}
-
-static void compute_map(task *task, int index, int y, int rows, sf_rows result) {
-    const sf_kernels *kernels = task->job->kernels;
-    const sf_link *link = &task->job->chain->links[index];
-    sfumo_type type = link->node->input->tensor.type;
-    int pixels = task->columns[index].count;
-    sf_rows given = obtain(task, index, y, rows_of(task, link->given));
-    for (int r = 0; r < rows; r++) {
-        if (link->node->kind == SF_GRAY)
-            kernels->gray(type, sf_row(result, r), sf_row(given, r), link->channels, pixels);
-        else
-            kernels->to_f32(sf_row(result, r), type, sf_row(given, r), pixels * link->channels,
-                            &link->node->convert);
-    }
+/* The same row as window_row() gives for the first link, where it lies in the picture. */
+static const void *picture_row(const task *task, int at) {
+    const sfumo_tensor *picture = &task->job->launch->input;
+    const sf_link *link = task->job->chain->links;
+    int y = sf_border_index(at, sf_height(picture), link->node->window.border);
+    return y < 0 ? task->scratch + link->outside.offset : sf_sample_at(picture, task->columns->window, y, 0);
 }
 
 /* Writes the band of a link's output that starts at row `y`. */
-static void produce(task *task, int index, int y, sf_rows out, bool may_overrun) {
-    const sf_link *link = &task->job->chain->links[index];
-    const sfumo_tensor *output = sf_covered(link);
-    bool same_type = link->result_type == output->type;
-    sf_rows result = same_type && may_overrun ? out : rows_of(task, link->result);
-    int rows = rows_from(output, y), count = task->columns[index].count * sf_channels(output);
-    (link->slots ? compute_window : compute_map)(task, index, y, rows, result);
-    for (int r = 0; r < rows && result.data != out.data; r++) {
-        if (same_type)
-            memcpy(sf_row(out, r), sf_row(result, r), (size_t)count * (size_t)sf_size_of(output->type));
-        else
-            task->job->kernels->from_f32(output->type, sf_row(out, r), sf_row(result, r), count);
+static void produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
+    job *job = task->job;
+    const sf_link *link = &job->chain->links[index];
+    const void **input = (const void **)(task->scratch + link->window.offset);
+    const void **direct = !index && task->in_place ? sf_row(rows_of(task, link->window), 1) : NULL;
+    int rows = rows_from(sf_covered(link), y);
+    if (link->slots) {
+        sf_span needed = sf_rows_needed(link, y);
+        for (int n = 0; n < needed.count; n++) {
+            int at = needed.first + n; /* within a band of the picture, rows just follow on */
+            bool follows = n && at > 0 && at % SF_BAND && at < sf_height(&link->node->input->tensor);
+            input[n] = follows ? (const char *)input[n - 1] + link->ring.stride : window_row(task, index, at);
+            if (direct)
+                direct[n] = picture_row(task, at);
+        }
+    } else {
+        sf_rows given = obtain(task, index, y, rows_of(task, link->given));
+        for (int r = 0; r < rows; r++)
+            input[r] = sf_row(given, r);
     }
+    sf_compute_band(&(sf_band){job->kernels, link, &task->columns[index], input, direct, y, rows,
+                               .follows = y == task->next_y[index], .line = rows_of(task, link->line),
+                               .result = rows_of(task, link->result), .sink = sink, .out = out,
+                               .staging = rows_of(task, job->chain->last), .prefetch = &task->prefetch,
+                               .peaks = &job->peaks});
+    task->next_y[index] = y + SF_BAND;
 }
 
 static void deliver(task *task, int y) {
     const sf_chain *chain = task->job->chain;
     const sfumo_tensor *output = &task->job->launch->output;
-    int index = chain->count - 1;
+    int index = chain->count - 1, x = task->columns[index].first;
+    if (task->job->sink != SF_TO_SCRATCH) {
+        produce(task, index, y, (sf_rows){sf_sample_at(output, x, y, 0), output->strides[0]}, task->job->sink);
+        return;
+    }
     sf_rows last = rows_of(task, chain->last);
-    if (chain->links[index].node->kind == SF_PEAKS) {
-        produce(task, index, y, last, true);
-        return;
+    produce(task, index, y, last, SF_TO_SCRATCH);
+    if (chain->links[index].node->kind != SF_PEAKS) {
+        sfumo_tensor part = part_of(*output, x, y, task->columns[index].count), held = part_in(last, &part);
+        sf_copy_host(&held, &part);
     }
-    sfumo_tensor part = part_of(*output, task->columns[index].first, y, task->columns[index].count);
-    bool large = sf_packed_size(output) >= SF_STREAM_BYTES;
-    if (!large && sf_is_packed_from(&part, 1)) {
-        produce(task, index, y, (sf_rows){sf_origin(&part), part.strides[0]}, false);
-        return;
-    }
-    produce(task, index, y, last, true);
-    sfumo_tensor held = part_in(last, &part);
-    sf_copy_elements(NULL, large ? task->job->kernels->stream : NULL, &held, &part, 0, sf_elements(&part));
 }
 
 static void start_link(task *task, int index) {
@@ -208,17 +211,22 @@ static void run_task(void *context, int64_t number, int worker) {
     task.job->cleared[worker] = true;
 
     sf_find_columns(chain, (int)(number % chain->strips), task.columns);
+    task.in_place = task.job->packed_input && chain->links->reads_in_blocks &&
+                    task.columns->count * chain->links->channels > 3 * sf_edge_samples(chain->links);
     for (int i = 0; i < chain->count; i++)
         start_link(&task, i);
     int rows = chain->chunk_bands * SF_BAND, y = (int)(number / chain->strips) * rows;
     for (int end = SF_MIN(y + rows, sf_height(sf_covered(&chain->links[chain->count - 1]))); y < end; y += SF_BAND)
         deliver(&task, y);
+    task.job->kernels->end_streaming();
 }
 
 void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
     const sf_chain *chain = step->state;
     const sf_node *last = chain->links[chain->count - 1].node;
-    job job = {chain, cpu->kernels, launch};
+    job job = {chain, cpu->kernels, launch, sf_is_packed_from(&launch->input, 1)};
+    if (last->kind != SF_PEAKS && sf_is_packed_from(&launch->output, 1))
+        job.sink = sf_packed_size(&launch->output) >= SF_STREAM_BYTES ? SF_PAST_CACHE : SF_TO_PICTURE;
     job.peaks.keys = (uint64_t *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
     sf_pool_run(cpu->pool, (int64_t)chain->strips * chain->chunks, run_task, &job);
     if (last->kind == SF_PEAKS)

@@ -1,6 +1,7 @@
 /* The device that runs on the processor's vector units and threads. */
 #pragma once
 
+#include "base/pool.h"
 #include "core/device.h"
 #include "cpu/kernels.h"
 
@@ -19,6 +20,8 @@ typedef struct sf_cpu {
 
 /* Outputs from this size on would not stay in the cache, so they are written past it. */
 enum { SF_STREAM_BYTES = 12 << 20 };
+
+void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_tensor *to);
 
 sfumo_status sf_prepare_network_step(sf_cpu *cpu, sf_step *step);
 void sf_launch_network_step(sf_cpu *cpu, const sf_step *step, const sf_launch *launch);

@@ -103,9 +103,7 @@ static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_l
     } else if (is_network(step->nodes)) {
         sf_launch_network_step(cpu, step, launch);
     } else {
-        bool large = sf_packed_size(&launch->output) >= SF_STREAM_BYTES;
-        sf_copy_elements(cpu->pool, large ? cpu->kernels->stream : NULL, &launch->input,
-                         &launch->output, 0, sf_elements(&launch->output));
+        sf_copy_on_cpu(cpu, &launch->input, &launch->output);
     }
     return SFUMO_OK;
 }

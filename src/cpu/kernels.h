@@ -5,19 +5,24 @@
  */
 #pragma once
 
-#include "base/copy.h"
 #include "core/program.h"
 
-enum { SF_BAND = 4, SF_OVERRUN = 512 };
+enum { SF_BAND = 4, SF_OVERRUN = 512, SF_GAUSSIAN_ROUND = 128 };
 
 /* The rows of a band. */
 typedef struct sf_rows {
     char *data;
     ptrdiff_t stride;
+    bool past_cache; /* the rows are aligned, and a kernel that writes them is to stream */
 } sf_rows;
 
 static inline void *sf_row(sf_rows rows, int index) {
     return rows.data + index * rows.stride;
+}
+
+static inline sf_rows sf_rows_from(sf_rows rows, int index) {
+    rows.data = sf_row(rows, index);
+    return rows;
 }
 
 /* out[x] = start + the sum of taps[j * width + i] * rows[j][x + i * spacing], in that order. */
@@ -27,10 +32,18 @@ typedef struct sf_sum {
     float start;
 } sf_sum;
 
+/* A line carries a column pass's results to the row pass, which reads it at every offset. A load
+ * that crosses a cache line costs three, so where a vector is half a cache line, the line has a
+ * twin `twin` bytes on, an odd multiple of 32: in one of the two, any vector lies within a line. */
+typedef struct sf_line {
+    void *data;
+    ptrdiff_t twin;
+} sf_line;
+
 /* Two taps of an 8-bit Gaussian, for multiply-add instructions that take their inputs in pairs. */
 typedef struct sf_tap_pair {
-    int first, second; /* rows of the window, or samples along the row */
-    int32_t weights;   /* two bytes twice for a column, two words for a row */
+    ptrdiff_t first, second; /* samples along the row */
+    int32_t weights;         /* two bytes, twice */
 } sf_tap_pair;
 
 typedef struct sf_tap_pairs {
@@ -51,26 +64,33 @@ enum { SF_CONV_GROUP = 2 }; /* planes of output computed together */
 typedef struct sf_kernels {
     const char *isa;
     int lanes;
+    bool uses_twins;
 
     /* Exact. `map` may be NULL. */
     void (*to_f32)(float *out, sfumo_type type, const void *in, int count, const sf_convert *map);
     void (*from_f32)(sfumo_type type, void *out, const float *in, int count);
     void (*gray)(sfumo_type type, void *out, const void *in, int channels, int pixels);
-    sf_move_bytes *stream; /* bypasses the cache */
+    void (*stream)(void *to, const void *from, size_t size); /* past the cache */
+    void (*end_streaming)(void); /* before another thread may read what was streamed */
 
-    void (*sum_row)(float *out, const void *const *rows, const sf_sum *sum, int count);
-    /* Row r of the band reads from rows + r. */
-    void (*sum_band)(sf_rows out, const void *const *rows, const sf_sum *sum, int count);
+    /* These read their rows from sample `x` on. Row r of a band reads from rows + r. */
+    void (*sum_rows)(sf_rows out, const void *const *rows, int x, const sf_sum *sum, int count);
+    void (*sum_band)(sf_rows out, const void *const *rows, int x, const sf_sum *sum, int count);
+    void (*column_band)(sf_rows out, ptrdiff_t twin, const void *const *rows, int x, const sf_sum *sum, int count);
+    void (*sum_line)(sf_rows out, sf_line in, const sf_sum *sum, int count);
     void (*sharpen)(float *blurred, const float *original, float amount, int count);
     void (*resample_row)(float *out, const float *in, int in_x, const sf_axis *axis, int out_x,
                          int pixels, int channels);
 
-    /* Between the two, sums are 16-bit and offset by -32768. */
-    void (*gaussian_column)(int16_t *out, const void *const *rows, sf_tap_pairs taps, int count);
-    void (*gaussian_row)(uint8_t *out, const int16_t *in, sf_tap_pairs taps, int count);
+    /* The 8-bit Gaussian takes two rows at a time, and as its sums are exact, the row pass first.
+     * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each SF_GAUSSIAN_ROUND samples. The column pass
+     * weighs `height` rows of pairs, from sample `x` on, for an upper and a lower row of output. */
+    void (*gaussian_rows)(int32_t *out, const void *const rows[2], int x, sf_tap_pairs taps, int count);
+    void (*gaussian_columns)(sf_rows out, int32_t *const *pairs, int x, const int32_t (*weights)[2], int height, int count);
 
-    void (*fixed_column)(double *out, const sf_node *node, const void *const *rows, int count);
-    void (*fixed_row)(float *out, const sf_node *node, const double *in, int count);
+    /* Between the two, sums are doubles. */
+    void (*fixed_column)(sf_line out, const sf_node *node, const void *const *rows, int x, int count);
+    void (*fixed_row)(float *out, const sf_node *node, sf_line in, int count);
 
     /* Adds one row to the column sums and, unless it is NULL, takes another away. */
     void (*box_slide)(int32_t *sums, sfumo_type type, const void *add, const void *drop, int count);

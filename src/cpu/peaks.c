@@ -22,7 +22,7 @@ void sf_add_peaks(const sf_band *band) {
             continue;
         const void *rows[3];
         for (int j = 0; j < 3; j++)
-            rows[j] = (const float *)band->window[r + j] + (begin - first);
+            rows[j] = (const float *)band->input[r + j] + (begin - first);
         int count = band->kernels->peaks(found, rows, end - begin);
         uint64_t *keys = band->peaks->keys + atomic_fetch_add(&band->peaks->count, count);
         for (int i = 0; i < count; i++) {

@@ -54,7 +54,7 @@ static sfumo_status host_part(const transfer *transfer, int64_t at, bool upward)
     sfumo_tensor slot = staged(transfer, at);
     int element = sf_size_of(slot.type);
     SF_TRY(gpu->driver->await(gpu, slot_of(transfer, at)));
-    sf_copy_elements(gpu->pool, NULL, upward ? transfer->host : &slot, upward ? &slot : transfer->host,
+    sf_copy_elements(gpu->pool, upward ? transfer->host : &slot, upward ? &slot : transfer->host,
                      at / element, SF_MIN(transfer->part, transfer->size - at) / element);
     return SFUMO_OK;
 }

@@ -21,9 +21,11 @@ SF_INLINE void conv_pixels(const sf_conv_part *part, const float *weights, const
         for (int tap = 0; tap < SF_CONV_AREA; tap++) {
             const float *from = (const float *)(in + tap / 3 * in_row) + tap % 3 * LANES;
             for (const float *end = from + channels; from < end; from++) {
+                vfloat w[SF_CONV_GROUP];
+                REPEAT(plane, planes)
+                    w[plane] = held(load_floats(weights + plane * LANES));
                 REPEAT(n, pixels * planes)
-                    total[n] = multiply_add(floats_of(from[n / planes * LANES]),
-                                            load_floats(weights + n % planes * LANES), total[n]);
+                    total[n] = multiply_add(floats_of(from[n / planes * LANES]), w[n % planes], total[n]);
                 weights += SF_CONV_GROUP * LANES;
             }
         }

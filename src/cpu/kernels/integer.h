@@ -5,53 +5,58 @@
 
 #include "cpu/kernels/common.h"
 
-enum { WIDE_VECTORS = 4, FIXED_VECTORS = 8 };
+enum { FIXED_VECTORS = REGISTERS == 32 ? 4 : 8 };
 
-static void gaussian_column(int16_t *out, const void *const *rows, sf_tap_pairs taps, int count) {
-    const vint offset = (vint)((vword){0} + 0x8000);
-    for (ptrdiff_t x = 0; x < count; x += WIDE_VECTORS * VECTOR_BYTES) {
-        wide total[WIDE_VECTORS];
-        REPEAT(v, WIDE_VECTORS)
-            total[v] = (wide){offset, offset};
+/* The start value makes the sums signed, and holds the half that rounds the final result. */
+static void gaussian_rows(int32_t *out, const void *const both[2], int from, sf_tap_pairs taps, int count) {
+    const vword start = (vword){0} + 0x8080;
+    for (ptrdiff_t x = 0; x < count; x += 2 * VECTOR_BYTES) {
+        const uint8_t *rows[] = {(const uint8_t *)both[0] + from + x, (const uint8_t *)both[1] + from + x};
+        wide_words total[2][2] = {{{start, start}, {start, start}}, {{start, start}, {start, start}}};
         for (const sf_tap_pair *pair = taps.pairs; pair < taps.pairs + taps.count; pair++) {
-            const uint8_t *a = (const uint8_t *)rows[pair->first] + x;
-            const uint8_t *b = (const uint8_t *)rows[pair->second] + x;
-            REPEAT(v, WIDE_VECTORS) {
-                wide part = dot_bytes(load_ints(a + v * VECTOR_BYTES),
-                                      load_ints(b + v * VECTOR_BYTES), pair->weights);
-                total[v].low = add_words(total[v].low, part.low);
-                total[v].high = add_words(total[v].high, part.high);
+            REPEAT(r, 2) {
+                REPEAT(v, 2) {
+                    const uint8_t *in = rows[r] + v * VECTOR_BYTES;
+                    wide_words part = dot_bytes(load_ints(in + pair->first), load_ints(in + pair->second), pair->weights);
+                    total[r][v].low += part.low;
+                    total[r][v].high += part.high;
+                }
             }
         }
-        REPEAT(v, WIDE_VECTORS)
-            store_words(out + x + v * VECTOR_BYTES, total[v]);
+        REPEAT(v, 2) {
+            wide_ints low = zip_words(total[0][v].low, total[1][v].low), high = zip_words(total[0][v].high, total[1][v].high);
+            vint zipped[] = {low.low, low.high, high.low, high.high};
+            REPEAT(i, 4)
+                store_ints(out + x + (4 * v + i) * LANES, zipped[i]);
+        }
     }
 }
 
-static void gaussian_row(uint8_t *out, const int16_t *in, sf_tap_pairs taps, int count) {
-    enum { WORDS = VECTOR_BYTES / 2 };
-    const vint start = ints_of(0x8000 * 256 + 0x8000); /* undoes the offset, and rounds */
-    for (ptrdiff_t x = 0; x < count; x += WIDE_VECTORS * WORDS) {
-        wide total[WIDE_VECTORS];
-        REPEAT(v, WIDE_VECTORS)
-            total[v] = (wide){start, start};
-        for (const sf_tap_pair *pair = taps.pairs; pair < taps.pairs + taps.count; pair++) {
-            const int16_t *a = in + x + pair->first, *b = in + x + pair->second;
-            REPEAT(v, WIDE_VECTORS) {
-                wide part =
-                    dot_words(load_ints(a + v * WORDS), load_ints(b + v * WORDS), pair->weights);
-                total[v].low += part.low;
-                total[v].high += part.high;
+static void gaussian_columns(sf_rows out, int32_t *const *pairs, int from, const int32_t (*weights)[2], int height, int count) {
+    for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES) {
+        vint total[2][4];
+        REPEAT(v, 4) {
+            vint samples = (vint)held(load_floats(pairs[0] + from + x + v * LANES));
+            REPEAT(r, 2)
+                total[r][v] = dot_halves(samples, weights[0][r]);
+        }
+        for (int j = 1; j < height; j++) {
+            const int32_t *in = pairs[j] + from + x;
+            __asm__("" : "+r"(in)); /* or the compiler keeps an index for each vector */
+            REPEAT(v, 4) {
+                vint samples = (vint)held(load_floats(in + v * LANES));
+                REPEAT(r, 2)
+                    total[r][v] += dot_halves(samples, weights[j][r]);
             }
         }
-        REPEAT(v, WIDE_VECTORS / 2)
-            store_bytes(out + x + v * VECTOR_BYTES, total + 2 * v);
+        REPEAT(r, 2)
+            store_in(out, r, x, unzip(total[r]));
     }
 }
 
 /* Column sums are signed, but a 16-bit Gaussian's use all 32 bits: those are offset by -2^31. */
-SF_INLINE void fixed_column_of(double *out, sfumo_type type, const sf_node *node,
-                               const void *const *rows, int count) {
+SF_INLINE void fixed_column_of(sf_line line, sfumo_type type, const sf_node *node,
+                               const void *const *rows, int from, int count) {
     int32_t offset = node->fixed.gaussian ? INT32_MIN : 0, sums[FIXED_VECTORS * LANES];
     for (ptrdiff_t x = 0; x < count; x += SF_COUNT(sums)) {
         vint total[FIXED_VECTORS];
@@ -61,37 +66,40 @@ SF_INLINE void fixed_column_of(double *out, sfumo_type type, const sf_node *node
             vint tap = ints_of(node->fixed.column[j]);
             REPEAT(v, FIXED_VECTORS)
                 total[v] = add_ints(total[v],
-                                    multiply_ints(load_integers(type, rows[j], x + v * LANES), tap));
+                                    multiply_ints(load_integers(type, rows[j], from + x + v * LANES), tap));
         }
         REPEAT(v, FIXED_VECTORS)
             store_ints(sums + v * LANES, total[v]);
-        for (int i = 0, end = (int)SF_MIN(SF_COUNT(sums), count - x); i < end; i++)
-            out[x + i] = (double)sums[i] - offset;
+        char *out = (char *)((double *)line.data + x);
+        REPEAT(v, 2 * FIXED_VECTORS) {
+            vdouble sum = load_as_doubles(sums + v * LANES / 2) - offset;
+            REPEAT(copy, 1 + USES_TWINS)
+                store_doubles(out + copy * line.twin + v * VECTOR_BYTES, sum);
+        }
     }
 }
 
-static void fixed_column(double *out, const sf_node *node, const void *const *rows, int count) {
-    WITH_INTEGER_TYPE(node->input->tensor.type, fixed_column_of(out, TYPE, node, rows, count));
+static void fixed_column(sf_line out, const sf_node *node, const void *const *rows, int x, int count) {
+    WITH_INTEGER_TYPE(node->input->tensor.type, fixed_column_of(out, TYPE, node, rows, x, count));
 }
 
 /* Doubles hold these sums exactly, and multiply faster than 64-bit integers. */
-static void fixed_row(float *out, const sf_node *node, const double *in, int count) {
-    enum { DOUBLES = LANES / 2 };
+static void fixed_row(float *out, const sf_node *node, sf_line line, int count) {
+    enum { DOUBLES = LANES / 2, VECTORS = 8 };
     const sf_fixed fixed = node->fixed;
     int spacing = sf_channels(&node->input->tensor), width = node->window.width;
     double unit = 1 / (double)(INT64_C(1) << fixed.shift), rounder = 0x1.8p52;
     /* Moved so that the nearest whole number is the one that the shift would give. */
     double start = (double)fixed.bias - (1 / unit - 1) / 2;
-    for (ptrdiff_t x = 0; x < count; x += FIXED_VECTORS * DOUBLES) {
-        vdouble total[FIXED_VECTORS];
-        REPEAT(v, FIXED_VECTORS)
+    for (ptrdiff_t x = 0; x < count; x += VECTORS * DOUBLES) {
+        vdouble total[VECTORS];
+        REPEAT(v, VECTORS)
             total[v] = doubles_of(start);
-        const double *from = in + x;
-        for (int i = 0; i < width; i++, from += spacing)
-            REPEAT(v, FIXED_VECTORS)
-                total[v] = multiply_add_doubles(doubles_of(fixed.row[i]),
-                                                load_doubles(from + v * DOUBLES), total[v]);
-        REPEAT(v, FIXED_VECTORS) {
+        for (ptrdiff_t i = 0, at = 8 * x; i < width; i++, at += 8 * (ptrdiff_t)spacing) {
+            REPEAT(v, VECTORS)
+                total[v] = multiply_add_doubles(doubles_of(fixed.row[i]), load_doubles(vector_at(line, at, v)), total[v]);
+        }
+        REPEAT(v, VECTORS) {
             vdouble whole = multiply_add_doubles(total[v], doubles_of(unit), doubles_of(rounder));
             half_vfloat result = __builtin_convertvector(whole - rounder, half_vfloat);
             memcpy(out + x + v * DOUBLES, &result, sizeof result);
@@ -113,22 +121,30 @@ static void box_slide(int32_t *sums, sfumo_type type, const void *add, const voi
         WITH_INTEGER_TYPE(type, slide(sums, TYPE, add, NULL, count));
 }
 
-/* out[x] = in[x] + in[x - channels] + ..., modulo 2^32. */
+/* out[x] = in[x] + in[x - channels] + ..., modulo 2^32. Three vectors hold whole pixels, so what
+ * one such group passes to the next is a plain sum, and slow shuffles do not wait for each other. */
 SF_INLINE void accumulate(int32_t *out, const int32_t *in, int channels, int count) {
-    vint lane, last_of_channel, before = {0};
+    enum { GROUP = 3 };
+    vint lane, last_of_channel[GROUP], before[GROUP] = {0};
     REPEAT(i, LANES) {
         lane[i] = i;
-        last_of_channel[i] = LANES - channels + i % channels;
+        REPEAT(v, GROUP)
+            last_of_channel[v][i] = LANES - channels + (v * LANES + i) % channels;
     }
-    for (ptrdiff_t x = 0; x < count; x += LANES) {
-        vint v = load_ints(in + x);
-        REPEAT(round, 4) {
-            int distance = channels << round;
-            if (distance < LANES)
-                v = add_ints(v, shuffle(v, (lane - distance) & (LANES - 1)) & (lane >= distance));
+    for (ptrdiff_t x = 0; x < count; x += GROUP * LANES) {
+        vint previous = {0};
+        REPEAT(v, GROUP) {
+            vint sums = load_ints(in + x + v * LANES);
+            REPEAT(round, 4) {
+                int distance = channels << round;
+                if (distance < LANES)
+                    sums = add_ints(sums, shuffle(sums, (lane - distance) & (LANES - 1)) & (lane >= distance));
+            }
+            previous = v ? add_ints(sums, shuffle(previous, last_of_channel[0])) : sums;
+            store_ints(out + x + v * LANES, add_ints(previous, before[v]));
         }
-        store_ints(out + x, v = add_ints(v, before));
-        before = shuffle(v, last_of_channel);
+        REPEAT(v, GROUP)
+            before[v] = add_ints(before[v], shuffle(previous, last_of_channel[v]));
     }
 }
 
@@ -162,9 +178,14 @@ static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_
     case 3: accumulate(running, sums, 3, count + span - 3); break;
     default: accumulate(running, sums, 4, count + span - 4);
     }
+    const int32_t *behind = running - channels;
+    if (area % 2 && area * sf_types[type].high < 0x1p21) { /* no mean is near enough to a tie */
+        for (ptrdiff_t x = 0; x < count; x += LANES)
+            store_floats(out + x, to_floats(subtract_ints(load_ints(behind + x + span), load_ints(behind + x))) * (1 / (float)area));
+        return;
+    }
     /* A float estimate is within 1 of the mean, and the exact remainder settles it. */
     int32_t ties_up = type == SFUMO_U8 && area <= SF_BOX_TIES_UP_AREA;
-    const int32_t *behind = running - channels;
     for (ptrdiff_t x = 0; x < count; x += LANES) {
         vint sum = subtract_ints(load_ints(behind + x + span), load_ints(behind + x));
         vint mean = nearest(to_floats(sum) * (1 / (float)area)), odd = mean & (1 - ties_up);

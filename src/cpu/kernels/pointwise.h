@@ -91,9 +91,25 @@ DEFINE_GRAY(gray_u16, uint16_t, SF_GRAY_FIXED)
 DEFINE_GRAY(gray_s16, int16_t, SF_GRAY_FIXED)
 DEFINE_GRAY(gray_f32, float, GRAY_FLOAT)
 
+/* Returns how many pixels it did: all but those that fill no vector. */
+SF_INLINE ptrdiff_t gray_vectors(uint8_t *out, const uint8_t *in, ptrdiff_t channels, int pixels) {
+    ptrdiff_t x = 0;
+    for (; x + VECTOR_BYTES <= pixels; x += VECTOR_BYTES) {
+        vint grey[4];
+        REPEAT(v, 4) {
+            const uint8_t *from = in + (x + v * LANES) * channels;
+            vint rgb = channels == 3 ? load_rgb(from) : load_ints(from);
+            grey[v] = SF_GRAY_ROUND(dot_halves(rgb & 0xff00ff, SF_RED | SF_BLUE << 16) + dot_halves((vint)((vword)rgb >> 8), SF_GREEN));
+        }
+        store_u8(out + x, grey);
+    }
+    return x;
+}
+
 SF_INLINE void gray_of(sfumo_type type, void *out, const void *in, int channels, int pixels) {
+    ptrdiff_t done = type == SFUMO_U8 ? gray_vectors(out, in, channels, pixels) : 0;
     switch (type) {
-    case SFUMO_U8: gray_u8(out, in, channels, pixels); break;
+    case SFUMO_U8: gray_u8((char *)out + done, (const char *)in + done * channels, channels, pixels - (int)done); break;
     case SFUMO_U16: gray_u16(out, in, channels, pixels); break;
     case SFUMO_S16: gray_s16(out, in, channels, pixels); break;
     default: gray_f32(out, in, channels, pixels);
@@ -111,10 +127,11 @@ static void stream(void *destination, const void *source, size_t size) {
     char *to = destination;
     const char *from = source;
     size_t at = SF_MIN(size, -(uintptr_t)to % SF_CACHE_LINE);
-    memcpy(to, from, at);
+    if (at)
+        memcpy(to, from, at);
     for (; at + SF_CACHE_LINE <= size; at += SF_CACHE_LINE)
         REPEAT(i, SF_CACHE_LINE / VECTOR_BYTES)
             store_past_cache(to + at + i * VECTOR_BYTES, load_ints(from + at + i * VECTOR_BYTES));
-    memcpy(to + at, from + at, size - at);
-    end_streaming();
+    if (at < size)
+        memcpy(to + at, from + at, size - at);
 }

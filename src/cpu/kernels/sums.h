@@ -7,10 +7,12 @@
 
 enum {
     ROW_VECTORS = 8,                         /* enough to hide the latency of two FMA units */
+    MOST_HELD_TAPS = 9,
+    LINE_VECTORS = REGISTERS == 32 ? 8 : 12,
     BAND_VECTORS = REGISTERS == 32 ? 4 : 3, /* for each row of a band */
 };
 
-static void sum_row(float *out, const void *const *rows, const sf_sum *sum, int count) {
+static void sum_rows(sf_rows out, const void *const *rows, int from, const sf_sum *sum, int count) {
     const sf_sum s = *sum;
     for (ptrdiff_t x = 0; x < count; x += ROW_VECTORS * LANES) {
         vfloat total[ROW_VECTORS];
@@ -18,13 +20,28 @@ static void sum_row(float *out, const void *const *rows, const sf_sum *sum, int 
             total[v] = floats_of(s.start);
         const float *tap = s.taps;
         for (int j = 0; j < s.height; j++) {
-            const float *in = (const float *)rows[j] + x;
+            const float *in = (const float *)rows[j] + from + x;
             for (const float *end = tap + s.width; tap < end; tap++, in += s.spacing)
                 REPEAT(v, ROW_VECTORS)
                     total[v] = fused(floats_of(*tap), load_floats(in + v * LANES), total[v]);
         }
         REPEAT(v, ROW_VECTORS)
-            store_floats(out + x + v * LANES, total[v]);
+            store_in(out, 0, 4 * x + v * VECTOR_BYTES, (vint)total[v]);
+    }
+}
+
+static void sum_line(sf_rows out, sf_line line, const sf_sum *sum, int count) {
+    const sf_sum s = *sum;
+    for (ptrdiff_t x = 0; x < count; x += LINE_VECTORS * LANES) {
+        vfloat total[LINE_VECTORS];
+        REPEAT(v, LINE_VECTORS)
+            total[v] = floats_of(s.start);
+        for (ptrdiff_t i = 0, at = 4 * x; i < s.width; i++, at += 4 * (ptrdiff_t)s.spacing) {
+            REPEAT(v, LINE_VECTORS)
+                total[v] = fused(floats_of(s.taps[i]), load_floats(vector_at(line, at, v)), total[v]);
+        }
+        REPEAT(v, LINE_VECTORS)
+            store_in(out, 0, 4 * x + v * VECTOR_BYTES, (vint)total[v]);
     }
 }
 
@@ -34,7 +51,7 @@ SF_INLINE void add_row(vfloat total[SF_BAND][BAND_VECTORS], const float *in, con
     for (int i = 0; i < width; i++, in += sum->spacing) {
         vfloat samples[BAND_VECTORS];
         REPEAT(v, BAND_VECTORS)
-            samples[v] = load_floats(in + v * LANES);
+            samples[v] = held(load_floats(in + v * LANES));
         REPEAT(r, SF_BAND) {
             if (r < first || r > last)
                 continue;
@@ -45,8 +62,8 @@ SF_INLINE void add_row(vfloat total[SF_BAND][BAND_VECTORS], const float *in, con
     }
 }
 
-SF_INLINE void sum_band_of(sf_rows out, const void *const *rows, sf_sum sum, int width, int count) {
-    for (ptrdiff_t x = 0; x < count; x += BAND_VECTORS * LANES) {
+SF_INLINE void sum_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t x, sf_sum sum, int width, int count) {
+    for (ptrdiff_t end = x + count; x < end; x += BAND_VECTORS * LANES, out.data += BAND_VECTORS * VECTOR_BYTES) {
         vfloat total[SF_BAND][BAND_VECTORS];
         REPEAT(r, SF_BAND)
             REPEAT(v, BAND_VECTORS)
@@ -58,20 +75,66 @@ SF_INLINE void sum_band_of(sf_rows out, const void *const *rows, sf_sum sum, int
         REPEAT(n, SF_BAND - 1)
             add_row(total, (const float *)rows[sum.height + n] + x, &sum, width, sum.height + n,
                     n + 1, SF_BAND - 1);
-        REPEAT(r, SF_BAND)
-            REPEAT(v, BAND_VECTORS)
-                store_floats((float *)sf_row(out, r) + x + v * LANES, total[r][v]);
+        REPEAT(r, SF_BAND) {
+            REPEAT(v, BAND_VECTORS) {
+                store_in(out, r, v * VECTOR_BYTES, (vint)total[r][v]);
+                if (twin)
+                    store_in(out, r, v * VECTOR_BYTES + twin, (vint)total[r][v]);
+            }
+        }
     }
 }
 
-static void sum_band(sf_rows out, const void *const *rows, const sf_sum *sum, int count) {
+/* As sum_band_of(), for a size whose taps fit in registers. */
+SF_INLINE void small_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t from, sf_sum sum,
+                             int width, int height, int count) {
+    vfloat taps[MOST_HELD_TAPS];
+    const float *in[MOST_HELD_TAPS + SF_BAND - 1];
+    REPEAT(i, width * height)
+        taps[i] = floats_of(sum.taps[i]);
+    REPEAT(n, height + SF_BAND - 1)
+        in[n] = (const float *)rows[n] + from;
+    for (ptrdiff_t x = 0; x < count; x += LANES) {
+        vfloat total[SF_BAND];
+        REPEAT(r, SF_BAND)
+            total[r] = floats_of(sum.start);
+        REPEAT(n, height + SF_BAND - 1) {
+            REPEAT(i, width) {
+                vfloat samples = held(load_floats(in[n] + x + (ptrdiff_t)i * sum.spacing));
+                REPEAT(r, SF_BAND)
+                    if (n >= r && n - r < height)
+                        total[r] = fused(taps[(n - r) * width + i], samples, total[r]);
+            }
+        }
+        REPEAT(r, SF_BAND) {
+            store_in(out, r, 4 * x, (vint)total[r]);
+            if (twin)
+                store_in(out, r, 4 * x + twin, (vint)total[r]);
+        }
+    }
+}
+
+static void sum_band(sf_rows out, const void *const *rows, int x, const sf_sum *sum, int count) {
     if (sum->height < SF_BAND - 1)
         for (int r = 0; r < SF_BAND; r++)
-            sum_row(sf_row(out, r), rows + r, sum, count);
-    else if (sum->width == 1)
-        sum_band_of(out, rows, *sum, 1, count);
+            sum_rows(sf_rows_from(out, r), rows + r, x, sum, count);
+    else if (sum->width == 3 && sum->height == 3)
+        small_band_of(out, 0, rows, x, *sum, 3, 3, count);
     else
-        sum_band_of(out, rows, *sum, sum->width, count);
+        sum_band_of(out, 0, rows, x, *sum, sum->width, count);
+}
+
+static void column_band(sf_rows out, ptrdiff_t twin, const void *const *rows, int x, const sf_sum *sum, int count) {
+    out.past_cache = false; /* these tell the compiler what always holds */
+    twin = USES_TWINS ? twin | 1 << 5 : 0;
+    switch (sum->height) {
+    case 1: small_band_of(out, twin, rows, x, *sum, 1, 1, count); break;
+    case 2: small_band_of(out, twin, rows, x, *sum, 1, 2, count); break;
+    case 3: small_band_of(out, twin, rows, x, *sum, 1, 3, count); break;
+    case 5: small_band_of(out, twin, rows, x, *sum, 1, 5, count); break;
+    case 7: small_band_of(out, twin, rows, x, *sum, 1, 7, count); break;
+    default: sum_band_of(out, twin, rows, x, *sum, 1, count);
+    }
 }
 
 static void sharpen(float *blurred, const float *original, float amount, int count) {

@@ -29,17 +29,22 @@ SF_INLINE vint load_s16(const void *from) {
     return (vint)_mm256_cvtepi16_epi32(_mm_loadu_si128(from));
 }
 
+SF_INLINE vint load_rgb(const uint8_t *from) {
+    native halves = _mm256_loadu2_m128i((const void *)(from + 8), (const void *)from);
+    vint bytes = (vint){0, 3, 6, 9, 4, 7, 10, 13} * 0x010101 + 0x020100;
+    return (vint)_mm256_shuffle_epi8(halves, (native)bytes);
+}
+
+SF_INLINE vdouble load_as_doubles(const int32_t *from) {
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const void *)from));
+}
+
 SF_INLINE native order_after_pack(native v) {
     return _mm256_permute4x64_epi64(v, 0xd8);
 }
 
 SF_INLINE native order_after_two_packs(native v) {
     return (native)shuffle((vint)v, (vint){0, 4, 1, 5, 2, 6, 3, 7});
-}
-
-SF_INLINE void store_words(int16_t *to, wide v) {
-    store_ints(to, (vint)_mm256_permute2x128_si256((native)v.low, (native)v.high, 0x20));
-    store_ints(to + 16, (vint)_mm256_permute2x128_si256((native)v.low, (native)v.high, 0x31));
 }
 
 SF_INLINE void store_past_cache(void *to, vint v) {

@@ -29,19 +29,22 @@ SF_INLINE vint load_s16(const void *from) {
     return (vint)_mm512_cvtepi16_epi32(_mm256_loadu_si256(from));
 }
 
+SF_INLINE vint load_rgb(const uint8_t *from) {
+    vint quarters = shuffle((vint)_mm512_maskz_loadu_epi32(0xfff, from), (vint){0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0});
+    vint bytes = (vint){0, 3, 6, 9, 0, 3, 6, 9, 0, 3, 6, 9, 0, 3, 6, 9} * 0x010101 + 0x020100;
+    return (vint)_mm512_shuffle_epi8((native)quarters, (native)bytes);
+}
+
+SF_INLINE vdouble load_as_doubles(const int32_t *from) {
+    return _mm512_cvtepi32_pd(_mm256_loadu_si256((const void *)from));
+}
+
 SF_INLINE native order_after_pack(native v) {
     return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), v);
 }
 
 SF_INLINE native order_after_two_packs(native v) {
     return (native)shuffle((vint)v, (vint){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15});
-}
-
-SF_INLINE void store_words(int16_t *to, wide v) {
-    native front = _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11);
-    native back = _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15);
-    store_ints(to, (vint)_mm512_permutex2var_epi64((native)v.low, front, (native)v.high));
-    store_ints(to + 32, (vint)_mm512_permutex2var_epi64((native)v.low, back, (native)v.high));
 }
 
 SF_INLINE void store_past_cache(void *to, vint v) {

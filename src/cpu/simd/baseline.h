@@ -13,6 +13,10 @@
         result[i] = (expression);   \
     return result
 
+SF_INLINE vfloat held(vfloat v) {
+    return v;
+}
+
 SF_INLINE vfloat fused(vfloat a, vfloat b, vfloat c) {
     EACH_LANE(vfloat, fmaf(a[i], b[i], c[i]));
 }
@@ -62,33 +66,40 @@ DEFINE_NARROW(u8, uint8_t, 4)
 DEFINE_NARROW(u16, uint16_t, 2)
 DEFINE_NARROW(s16, int16_t, 2)
 
-/* A `wide` holds the even samples, then the odd ones. */
+SF_INLINE vdouble load_as_doubles(const int32_t *from) {
+    return (vdouble){from[0], from[1]};
+}
 
-SF_INLINE wide dot_bytes(vint a, vint b, int32_t weights) {
+SF_INLINE vint load_rgb(const uint8_t *from) {
+    EACH_LANE(vint, from[3 * i] | from[3 * i + 1] << 8 | from[3 * i + 2] << 16);
+}
+
+SF_INLINE vint dot_halves(vint v, int32_t weights) {
+    return ((vint)((vuint)v << 16) >> 16) * (weights & 0xffff) + (v >> 16) * (weights >> 16);
+}
+
+/* Wide results hold the even samples, then the odd ones. */
+
+SF_INLINE wide_words dot_bytes(vint a, vint b, int32_t weights) {
     uint16_t first = weights & 0xff, second = weights >> 8 & 0xff;
-    return (wide){(vint)(((vword)a & 0xff) * first + ((vword)b & 0xff) * second),
-                  (vint)(((vword)a >> 8) * first + ((vword)b >> 8) * second)};
+    return (wide_words){((vword)a & 0xff) * first + ((vword)b & 0xff) * second,
+                  ((vword)a >> 8) * first + ((vword)b >> 8) * second};
 }
 
-SF_INLINE wide dot_words(vint a, vint b, int32_t weights) {
-    int32_t first = weights & 0xffff, second = weights >> 16;
-    return (wide){((vint)((vuint)a << 16) >> 16) * first + ((vint)((vuint)b << 16) >> 16) * second,
-                  (a >> 16) * first + (b >> 16) * second};
+SF_INLINE wide_ints zip_words(vword a, vword b) {
+    return (wide_ints){(vint)(((vuint)a & 0xffff) | (vuint)b << 16), (vint)((vuint)a >> 16 | ((vuint)b & 0xffff0000))};
 }
 
-SF_INLINE void store_words(int16_t *to, wide v) {
-    REPEAT(i, 4 * LANES)
-        to[i] = (int16_t)((vword)(i % 2 ? v.high : v.low))[i / 2];
-}
-
-SF_INLINE void store_bytes(uint8_t *to, const wide v[2]) {
-    REPEAT(i, 4 * LANES)
-        to[i] = (uint8_t)((i % 2 ? v[i / 8].high : v[i / 8].low)[i % 8 / 2] >> 16);
+SF_INLINE vint unzip(const vint v[4]) {
+    vuint bytes = {0};
+    REPEAT(i, 4)
+        bytes |= ((vuint)v[i % 2 * 2 + i / 2] >> 16 & 0xff) << 8 * i;
+    return (vint)(bytes ^ 0x80808080);
 }
 
 SF_INLINE void store_past_cache(void *to, vint v) {
     store_ints(to, v);
 }
 
-SF_INLINE void end_streaming(void) {
+static void end_streaming(void) {
 }

@@ -1,6 +1,7 @@
 /* Vector types and the operations that the compiler can express for any instruction set.
  * Each header beside this one sets LANES, includes this, and adds the rest:
  *
+ *   held(v)               v, in a register: compilers would rather load it again for each use
  *   fused(a, b, c)        a * b + c, rounded once
  *   multiply_add(a, b, c) the same, rounded once or twice, whichever is faster; also for doubles
  *   at_least, at_most     clamps that give the bound for NaN
@@ -8,10 +9,13 @@
  *   any                   whether a comparison held in some lane
  *   shuffle(v, from)      lane i takes v[from[i]]
  *   load_u8, _u16, _s16   LANES samples, widened
+ *   load_as_doubles       LANES / 2 ints
  *   store_u8, _u16, _s16  4, 2 and 2 vectors of values in range, narrowed
- *   dot_bytes, dot_words  multiply two vectors by a pair of weights and add, into a `wide`
- *   store_words           a `wide` from dot_bytes
- *   store_bytes           two from dot_words, shifted down 16 bits and narrowed
+ *   load_rgb              LANES pixels of three bytes, each in the low bytes of a lane
+ *   dot_halves            multiplies the two words of each lane by a pair of weights, and adds them
+ *   dot_bytes             multiplies two vectors of bytes by a pair of weights, and adds them
+ *   zip_words             pairs each word of one vector with that of another, for dot_halves
+ *   unzip                 undoes both: bits 16 to 23 of four vectors, plus 128, as bytes in order
  *   store_past_cache, end_streaming
  */
 #pragma once
@@ -27,13 +31,16 @@ typedef double vdouble __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vword __attribute__((vector_size(VECTOR_BYTES)));
-typedef int32_t half_vint __attribute__((vector_size(VECTOR_BYTES / 2)));
 typedef float half_vfloat __attribute__((vector_size(VECTOR_BYTES / 2)));
 
 /* Twice a vector's worth of results, in whatever order the instruction set leaves them. */
-typedef struct wide {
+typedef struct wide_words {
+    vword low, high;
+} wide_words;
+
+typedef struct wide_ints {
     vint low, high;
-} wide;
+} wide_ints;
 
 /* A loop that is unrolled, so that arrays of vectors stay in registers. */
 #define REPEAT(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
@@ -79,10 +86,6 @@ SF_INLINE vint subtract_ints(vint a, vint b) {
 
 SF_INLINE vint multiply_ints(vint a, vint b) {
     return (vint)((vuint)a * (vuint)b);
-}
-
-SF_INLINE vint add_words(vint a, vint b) {
-    return (vint)((vword)a + (vword)b);
 }
 
 SF_INLINE vfloat keep_if(vint condition, vfloat v) {

@@ -4,6 +4,11 @@
 
 #include "cpu/simd/vector.h"
 
+SF_INLINE vfloat held(vfloat v) {
+    __asm__("" : "+v"(v));
+    return v;
+}
+
 SF_INLINE vfloat fused(vfloat a, vfloat b, vfloat c) {
     return MM(fmadd_ps)(a, b, c);
 }
@@ -28,16 +33,19 @@ SF_INLINE vint nearest(vfloat v) {
     return (vint)MM(cvtps_epi32)(v);
 }
 
-SF_INLINE wide dot_bytes(vint a, vint b, int32_t weights) {
-    native w = MM(set1_epi32)(weights);
-    return (wide){(vint)MM(maddubs_epi16)(MM(unpacklo_epi8)((native)a, (native)b), w),
-                  (vint)MM(maddubs_epi16)(MM(unpackhi_epi8)((native)a, (native)b), w)};
+SF_INLINE vint dot_halves(vint v, int32_t weights) {
+    return (vint)MM(madd_epi16)((native)v, MM(set1_epi32)(weights));
 }
 
-SF_INLINE wide dot_words(vint a, vint b, int32_t weights) {
+SF_INLINE wide_words dot_bytes(vint a, vint b, int32_t weights) {
+    a = (vint)held((vfloat)a), b = (vint)held((vfloat)b);
     native w = MM(set1_epi32)(weights);
-    return (wide){(vint)MM(madd_epi16)(MM(unpacklo_epi16)((native)a, (native)b), w),
-                  (vint)MM(madd_epi16)(MM(unpackhi_epi16)((native)a, (native)b), w)};
+    return (wide_words){(vword)MM(maddubs_epi16)(MM(unpacklo_epi8)((native)a, (native)b), w),
+                  (vword)MM(maddubs_epi16)(MM(unpackhi_epi8)((native)a, (native)b), w)};
+}
+
+SF_INLINE wide_ints zip_words(vword a, vword b) {
+    return (wide_ints){(vint)MM(unpacklo_epi16)((native)a, (native)b), (vint)MM(unpackhi_epi16)((native)a, (native)b)};
 }
 
 SF_INLINE native pack_signed(vint a, vint b) {
@@ -57,12 +65,11 @@ SF_INLINE void store_s16(void *to, const vint *v) {
     store_ints(to, (vint)order_after_pack(pack_signed(v[0], v[1])));
 }
 
-SF_INLINE void store_bytes(uint8_t *to, const wide v[2]) {
-    native bytes = MM(packus_epi16)(pack_signed(v[0].low >> 16, v[0].high >> 16),
-                                    pack_signed(v[1].low >> 16, v[1].high >> 16));
-    store_ints(to, (vint)order_after_pack(bytes));
+SF_INLINE vint unzip(const vint v[4]) {
+    native bytes = MM(packs_epi16)(pack_signed(v[0] >> 16, v[1] >> 16), pack_signed(v[2] >> 16, v[3] >> 16));
+    return (vint)bytes ^ (int32_t)0x80808080;
 }
 
-SF_INLINE void end_streaming(void) {
+static void end_streaming(void) {
     _mm_sfence();
 }
