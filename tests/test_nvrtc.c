@@ -59,6 +59,7 @@ static void compile_cases(int architecture, sfumo_precision precision, const cha
     assert_non_null(gpu);
     gpu->max_threads = 1024;
     gpu->max_shared_bytes = 48 << 10;
+    gpu->ptx = target.architecture;
     gpu->has_tensor_cores = true;
     assert_ok(sf_gpu_start(gpu));
     for (const test_case *test = test_cases; test->pipeline; test++) {

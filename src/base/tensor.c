@@ -101,9 +101,9 @@ bool sf_same_shape(const sfumo_tensor *a, const sfumo_tensor *b) {
            !memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape);
 }
 
-static void find_extent(const sfumo_tensor *tensor, int64_t *begin, int64_t *end) {
-    *begin = (int64_t)(intptr_t)tensor->data + tensor->offset;
-    *end = *begin + sf_size_of(tensor->type);
+void sf_find_extent(const sfumo_tensor *tensor, int64_t *begin, int64_t *end) {
+    *begin = 0;
+    *end = sf_size_of(tensor->type);
     for (int axis = 0; axis < tensor->rank; axis++) {
         int64_t span = (tensor->shape[axis] - 1) * tensor->strides[axis];
         *(span < 0 ? begin : end) += span;
@@ -112,9 +112,10 @@ static void find_extent(const sfumo_tensor *tensor, int64_t *begin, int64_t *end
 
 bool sf_overlap(const sfumo_tensor *a, const sfumo_tensor *b) {
     int64_t a_begin, a_end, b_begin, b_end;
-    find_extent(a, &a_begin, &a_end);
-    find_extent(b, &b_begin, &b_end);
-    return a_begin < b_end && b_begin < a_end;
+    sf_find_extent(a, &a_begin, &a_end);
+    sf_find_extent(b, &b_begin, &b_end);
+    int64_t apart = (int64_t)((uintptr_t)b->data - (uintptr_t)a->data) + b->offset - a->offset;
+    return a_begin < apart + b_end && apart + b_begin < a_end;
 }
 
 sfumo_status sf_check_shape(const sfumo_tensor *tensor) {

@@ -72,6 +72,9 @@ bool sf_is_packed_from(const sfumo_tensor *tensor, int axis);
 
 bool sf_same_shape(const sfumo_tensor *a, const sfumo_tensor *b);
 
+/* The bytes that a tensor spans, relative to its first element. */
+void sf_find_extent(const sfumo_tensor *tensor, int64_t *begin, int64_t *end);
+
 /* Whether the address ranges of two tensors in one address space meet. */
 bool sf_overlap(const sfumo_tensor *a, const sfumo_tensor *b);
 

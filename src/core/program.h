@@ -81,6 +81,11 @@ static inline bool sf_is_map(const sf_node *node) {
     return node->kind == SF_CONVERT || node->kind == SF_GRAY;
 }
 
+/* The most used filter, for which each backend has kernels of its own. */
+static inline bool sf_is_byte_gaussian(const sf_node *node) {
+    return node->kind == SF_FIXED && node->fixed.gaussian && node->input->tensor.type == SFUMO_U8;
+}
+
 const char *sf_primitive_name(sf_primitive kind);
 
 /* Names a node on pictures for profilers, such as "separable_f32c3_7x7". */

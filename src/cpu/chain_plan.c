@@ -13,10 +13,6 @@ enum {
     MIN_TASK_COST = 1 << 18, /* operations; less is not worth handing to another thread */
 };
 
-static bool is_byte_gaussian(const sf_node *node) {
-    return node->kind == SF_FIXED && node->fixed.gaussian && node->input->tensor.type == SFUMO_U8;
-}
-
 /* Deals taps that sum to 256 into pairs. Byte weights are signed and their two products must sum
  * within 15 bits, so a pair weighs 128 at most; a heavier tap is split over several. */
 static int pair_row_taps(const int32_t *taps, ptrdiff_t spacing, sf_tap_pair *pairs) {
@@ -74,11 +70,11 @@ static void make_link(const sf_node *node, sf_link *link) {
         .node = node,
         .channels = sf_channels(input),
         .ring_type = integer ? input->type : SFUMO_F32,
-        .result_type = node->kind == SF_GRAY || is_byte_gaussian(node) ? input->type : SFUMO_F32,
+        .result_type = node->kind == SF_GRAY || sf_is_byte_gaussian(node) ? input->type : SFUMO_F32,
     };
     bool in_blocks = node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_DENSE;
     link->reads_in_blocks = in_blocks && link->ring_type == input->type &&
-                            (node->window.height <= MOST_ROWS_IN_PLACE || is_byte_gaussian(node));
+                            (node->window.height <= MOST_ROWS_IN_PLACE || sf_is_byte_gaussian(node));
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
     if (!sf_is_map(node))
         link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
@@ -125,7 +121,7 @@ static void cut_into_tasks(sf_chain *chain, int threads) {
         cost += sf_node_flops(node) + 4 * (double)sf_elements(input);
         bytes_per_column += across * link->channels * SF_BAND *
                             (link->slots * sf_size_of(link->ring_type) + sf_size_of(input->type));
-        if (is_byte_gaussian(node))
+        if (sf_is_byte_gaussian(node))
             bytes_per_column += across * link->channels * sf_row_pairs(node) * 4;
         halo_x += (resamples ? node->resample.x.taps : node->window.width - 1) / across;
         halo_y += (resamples ? node->resample.y.taps : node->window.height - 1) / down;
@@ -157,7 +153,7 @@ static sf_buffer reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
 static int line_sample_size(const sf_node *node) {
     if (sf_is_map(node) || node->kind == SF_DENSE || node->kind == SF_SUSAN)
         return 0;
-    return node->kind == SF_FIXED && !is_byte_gaussian(node) ? 8 : 4;
+    return node->kind == SF_FIXED && !sf_is_byte_gaussian(node) ? 8 : 4;
 }
 
 static void lay_out_scratch(sf_chain *chain, bool twins) {
@@ -183,7 +179,7 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
             int64_t line = sf_round_up(in * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
             bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
             link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
-            link->line = reserve(chain, is_byte_gaussian(node) ? sf_row_pairs(node) : SF_BAND, line + link->twin);
+            link->line = reserve(chain, sf_is_byte_gaussian(node) ? sf_row_pairs(node) : SF_BAND, line + link->twin);
         }
         link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
         emitted += (double)sf_elements(sf_covered(link));
@@ -207,7 +203,7 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *regio
     cut_into_tasks(chain, cpu->device.options.threads);
     lay_out_scratch(chain, cpu->kernels->uses_twins);
     for (int i = 0; i < step->count; i++)
-        if (is_byte_gaussian(links[i].node))
+        if (sf_is_byte_gaussian(links[i].node))
             SF_TRY(pair_taps(&links[i], region));
 
     const sf_node *last = &step->nodes[step->count - 1];

@@ -59,6 +59,7 @@ static void free_kernel(sf_gpu *gpu, sf_gpu_kernel *kernel) {
 sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **built) {
     sf_append(&recipe->definitions, "#define NAME %s\n", recipe->name);
     sf_define(recipe, "THREADS", recipe->threads);
+    sf_define(recipe, "PTX", gpu->ptx);
     char *definitions = recipe->definitions.data;
     bool failed = recipe->definitions.failed;
     sf_gpu_kernel *kernel = failed ? NULL : gpu->kernels;

@@ -3,7 +3,7 @@
 
 #include "gpu/gpu.h"
 
-enum { MIN_THREADS = 32, MAX_COPY_THREADS = 8, BASE_ALIGNMENT = 256 };
+enum { MIN_THREADS = 32, MAX_COPY_THREADS = 8, BASE_ALIGNMENT = 256, MAX_BLOCKS_DOWN = 65535 };
 
 #define MAX_TILE_BUDGET (INT64_C(1) << 30) /* larger tiles gain under 1% */
 
@@ -39,22 +39,26 @@ static void *view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, sf_view *vie
         *view = (sf_view){0, strides[0], strides[1], sf_channel_stride(tensor), sf_width(tensor),
                           sf_height(tensor)};
     void *base = base_of(gpu, tensor, &view->offset);
-    view->aligned = sf_is_packed_from(tensor, 1) && (view->offset | view->row) % 16 == 0;
+    view->aligned = sf_is_packed_from(tensor, 1) && (view->offset | view->row) % 16 == 0 && view->row == (int)view->row;
     return base;
 }
 
 sfumo_status sf_dispatch_kernel(sf_gpu *gpu, const sf_step *step, const sf_launch *launch,
                                 sf_dispatch dispatch, sf_arguments *arguments) {
-    if (dispatch.across * dispatch.down > INT_MAX)
+    if (dispatch.across > INT_MAX)
         return SF_FAIL(SFUMO_DEVICE_ERROR, "%s is too large for one launch of %s",
                        sf_describe(dispatch.out).text, dispatch.kernel->name);
     void *scratch = base_of(gpu, &launch->scratch, &arguments->scratch);
     void *buffers[] = {view_of(gpu, dispatch.in, &arguments->in), view_of(gpu, dispatch.out, &arguments->out),
                        step->constant ? step->constant->bytes.data : scratch, scratch};
-    arguments->blocks_across = (int)dispatch.across;
-    sfumo_status status = gpu->driver->launch(gpu, dispatch.kernel, (int)(dispatch.across * dispatch.down),
-                                              buffers, arguments, launch->seconds);
-    return status ? SF_BLAME(status, "%s", dispatch.kernel->name) : SFUMO_OK;
+    for (int64_t y = 0; y < dispatch.down; y += MAX_BLOCKS_DOWN) {
+        arguments->first_block_y = (int)y;
+        sfumo_status status = gpu->driver->launch(gpu, dispatch.kernel, (int)dispatch.across,
+            (int)SF_MIN(dispatch.down - y, MAX_BLOCKS_DOWN), buffers, arguments, launch->seconds);
+        if (status)
+            return SF_BLAME(status, "%s", dispatch.kernel->name);
+    }
+    return SFUMO_OK;
 }
 
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
@@ -137,7 +141,7 @@ static sfumo_status spin(sf_gpu *gpu, bool half, double *per_second) {
     double seconds = 0;
     for (int blocks = 16; seconds < 0.005; blocks *= 2) { /* until the launch itself does not count */
         seconds = 0;
-        SF_TRY(gpu->driver->launch(gpu, kernel, blocks, buffers, &(sf_arguments){.outside = 0.5f}, &seconds));
+        SF_TRY(gpu->driver->launch(gpu, kernel, blocks, 1, buffers, &(sf_arguments){.outside = 0.5f}, &seconds));
         *per_second = (double)blocks * kernel->threads * ROUNDS * CHAINS * (half ? HALF_FLOPS : FLOAT_FLOPS) / seconds;
         if (blocks > INT_MAX / 2)
             return SF_FAIL(SFUMO_DEVICE_ERROR, "the device does not time its kernels");

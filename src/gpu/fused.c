@@ -7,7 +7,7 @@
 enum { MAX_SEPARABLE_TAPS = SF_INLINE_TAPS / 2, MAX_SUMMED_BOX = 15 };
 
 /* ARITHMETIC in separable.cl. */
-enum { FLOATS, BOX, BYTES, UNSIGNED, SIGNED };
+enum { FLOATS, BOX, UNSIGNED, SIGNED };
 
 typedef struct geometry {
     int threads, rows, run, tile;
@@ -26,6 +26,16 @@ static bool fits_arguments(const sf_node *node) {
 
 static int tune(const char *name, int value) { const char *e = getenv(name); return e && atoi(e) ? atoi(e) : value; } // TUNE
 
+/* Samples that a thread writes at once: 16 bytes, or more if that shares reads among wide taps. */
+static int run_for(const sf_node *node, const sfumo_tensor *output, int halo) {
+    bool bytes = sf_is_byte_gaussian(node);
+    if (sf_channels(&node->input->tensor) == 3 && sf_channels(output) == 1)
+        return bytes ? 24 : 12; /* a later grey needs whole pixels */
+    if (node->kind == SF_DENSE)
+        return 4;
+    return tune("T_RUN", bytes ? 16 : node->input->tensor.type != SFUMO_F32 || halo > 8 ? 8 : 4);
+}
+
 /* Chooses how blocks cover a stencil whose results end as `output`. Returns whether any way fits. */
 static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_tensor *output, geometry *chosen) {
     if (node->kind == SF_SUSAN) {
@@ -35,21 +45,18 @@ static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_
     if (!fits_arguments(node))
         return false;
     const sf_window *window = &node->window;
-    int channels = sf_channels(&node->input->tensor), dense = node->kind == SF_DENSE;
-    int halo = (int)sf_round_up((int64_t)window->anchor_x * channels, 4) +
-               (int)sf_round_up((int64_t)(window->width - 1 - window->anchor_x) * channels, 4);
-    /* A run of 16 bytes is one store; a longer one shares more reads among wide taps. */
-    int run = dense ? 4 : SF_MAX(16 / sf_size_of(output->type), halo > 8 ? 8 : 4);
-    run = dense ? run : tune("T_RUN", run); // TUNE
-    if (channels == 3 && sf_channels(output) == 1) /* a later grey needs whole pixels */
-        run = 12;
-    int multiple = run == 12 ? 96 : 32;
-    for (int threads = sf_block_threads(gpu, tune("T_THREADS", halo > 64 ? 256 : 128)); threads >= 32; threads /= 2) {
-        int tile = (4 * threads - halo) / multiple * multiple;
-        int pitch = 4 * threads + (run % 8 ? 0 : 16 * threads / run);
+    int64_t channels = sf_channels(&node->input->tensor);
+    int fetched = sf_is_byte_gaussian(node) ? 8 : 4; /* samples for each thread: 16 bytes of a line */
+    int halo = (int)(sf_round_up(window->anchor_x * channels, fetched) +
+                     sf_round_up((window->width - 1 - window->anchor_x) * channels, fetched));
+    int run = run_for(node, output, halo), multiple = run % 3 ? 32 : 96;
+    int extra_rows = node->kind == SF_DENSE ? window->height - 1 : 0;
+    for (int threads = sf_block_threads(gpu, tune("T_THREADS", halo > 32 * fetched ? 256 : 128)); threads >= 32; threads /= 2) {
+        int tile = (fetched * threads - halo) / multiple * multiple, words = run / fetched;
+        int line_bytes = 16 * (threads + (words % 2 ? 0 : threads / words)); /* with its gaps */
         for (int rows = tune("T_ROWS", 8); rows >= 4 && tile >= threads; rows /= 2) {
             *chosen = (geometry){threads, rows, run, tile};
-            if ((rows + dense * (window->height - 1)) * pitch * 4 <= gpu->max_shared_bytes)
+            if ((rows + extra_rows) * line_bytes <= gpu->max_shared_bytes)
                 return true;
         }
     }
@@ -126,7 +133,7 @@ void sf_set_window(sf_arguments *arguments, const sf_node *node) {
 static int arithmetic_of(const sf_node *node) {
     if (node->kind != SF_FIXED)
         return node->kind == SF_BOX ? BOX : FLOATS;
-    return !node->fixed.gaussian ? SIGNED : node->input->tensor.type == SFUMO_U8 ? BYTES : UNSIGNED;
+    return node->fixed.gaussian ? UNSIGNED : SIGNED;
 }
 
 static void set_taps(sf_arguments *arguments, const sf_node *node) {
@@ -141,13 +148,17 @@ static void set_taps(sf_arguments *arguments, const sf_node *node) {
     } else if (node->kind == SF_FIXED) {
         memcpy(whole, node->fixed.column, height * sizeof *whole);
         memcpy(whole + height, node->fixed.row, width * sizeof *whole);
-        for (size_t i = 0; i < width && arithmetic_of(node) == BYTES; i++)
-            real[height + i] = (float)node->fixed.row[i];
+        /* A byte cannot hold a lone tap of 256, so the last is split over its pair. */
+        for (size_t i = 0; i < width && sf_is_byte_gaussian(node); i += 2) {
+            const int32_t *row = node->fixed.row + i;
+            whole[height + i / 2] = i + 1 < width ? row[0] | row[1] << 8 : (row[0] + 1) / 2 | row[0] / 2 << 8;
+        }
     }
 }
 
 static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments *arguments) {
     static const char *const separable[] = {"pixels.h", "lines.h", "separable.cl", NULL};
+    static const char *const gaussian[] = {"pixels.h", "gaussian.cl", NULL};
     static const char *const dense[] = {"pixels.h", "lines.h", "dense.cl", NULL};
     static const char *const susan[] = {"pixels.h", "susan.cl", NULL};
     sf_set_window(arguments, node);
@@ -161,7 +172,7 @@ static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments 
         return;
     }
     set_taps(arguments, node);
-    recipe->sources = is_separable(node) ? separable : dense;
+    recipe->sources = sf_is_byte_gaussian(node) ? gaussian : is_separable(node) ? separable : dense;
     sf_define(recipe, "WIDTH", node->window.width);
     sf_define(recipe, "HEIGHT", node->window.height);
     sf_define(recipe, "ANCHOR_X", node->window.anchor_x);

@@ -41,7 +41,7 @@ typedef struct sf_gpu_driver {
     void (*unload)(sf_gpu *gpu, sf_gpu_kernel *kernel);
 
     /* With `seconds`, waits for the kernel and adds its time. */
-    sfumo_status (*launch)(sf_gpu *gpu, const sf_gpu_kernel *kernel, int blocks,
+    sfumo_status (*launch)(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments,
                            double *seconds);
 
@@ -64,6 +64,7 @@ struct sf_gpu {
     char identity[512]; /* of the device, driver, compiler and options: part of each cache key */
     int max_threads, max_shared_bytes;
     int64_t free_bytes;
+    int ptx; /* the compute capability, such as 90, if kernels may hold PTX */
     bool has_tensor_cores;
 
     sf_gpu_kernel *kernels;

@@ -84,7 +84,7 @@ static sfumo_status await_event(sf_gpu *gpu, int event) {
     return CALL(cuEventSynchronize, ((cuda *)gpu)->events[event]);
 }
 
-static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int blocks,
+static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments, double *seconds) {
     cuda *self = (cuda *)gpu;
     void *parameters[SF_KERNEL_BUFFERS + 1] = {[SF_KERNEL_BUFFERS] = (void *)arguments};
@@ -92,7 +92,7 @@ static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int blocks,
         parameters[i] = (void *)&buffers[i];
     if (seconds)
         SF_TRY(signal_event(gpu, START));
-    SF_TRY(CALL(cuLaunchKernel, kernel->function, (unsigned)blocks, 1, 1, (unsigned)kernel->threads, 1, 1,
+    SF_TRY(CALL(cuLaunchKernel, kernel->function, (unsigned)across, (unsigned)down, 1, (unsigned)kernel->threads, 1, 1,
                 (unsigned)kernel->dynamic_bytes, self->stream, parameters, NULL));
     if (!seconds)
         return SFUMO_OK;
@@ -169,6 +169,7 @@ static sfumo_status identify(cuda *self, int index) {
     if (older)
         sf_scan_integer(&older, &asked);
     SF_TRY(sf_nvrtc_target((int)sf_clamp(asked, 0, own), asked < own, &self->target));
+    self->gpu.ptx = self->target.architecture;
     self->gpu.has_tensor_cores = self->target.architecture >= FIRST_TENSOR_CORES;
     sf_format(self->gpu.identity, sizeof self->gpu.identity, "%s, driver %d, %s", device->name, version,
               self->target.description);

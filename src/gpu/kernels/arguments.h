@@ -11,14 +11,14 @@
 typedef struct sf_view {
     long offset, row, pixel, channel;
     int width, height;
-    int aligned; /* pixels are packed, and every row starts on a multiple of 16 bytes */
+    int aligned; /* pixels are packed, and rows start on multiples of 16 bytes, within 2 GiB of each other */
     int planes;
 } sf_view;
 
 typedef struct sf_arguments {
     sf_view in, out;
     long scratch;      /* its offset in its buffer */
-    int blocks_across; /* the grid has one axis, as the others may be too short */
+    int first_block_y; /* a tall grid takes several launches */
     int border, anchor_x, anchor_y;
     float outside;
     float converts[SF_FUSED_CONVERTS][2];
@@ -49,6 +49,7 @@ typedef struct sf_arguments {
         struct {
             long shape[8], from[8], to[8]; /* innermost first */
             long total, row_bytes;
+            long begin, end; /* of all the source, from its offset; it may be read between its rows too */
             int rank, element;
         } copy;
         struct {

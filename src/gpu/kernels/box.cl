@@ -42,7 +42,7 @@ INLINE int read_column(GLOBAL const uchar *in, const sf_arguments *a, int at, in
  * at each end, so a scan of those differences gives every sum. */
 KERNEL {
     SHARED long scan[THREADS];
-    const int width = a.u.stencil.width, y = BLOCK, channel = THREAD % CHANNELS;
+    const int width = a.u.stencil.width, y = BLOCK_Y, channel = THREAD % CHANNELS;
     long before = 0;
     for (int round = 0; round < a.in.width + width - 1; round += LANES * PIXELS) {
         int first = round + THREAD / CHANNELS * PIXELS, changes[PIXELS];

@@ -23,19 +23,15 @@ KERNEL {
         REPEAT(i, RUN)
             totals[r][i] = a.u.stencil.delta;
     REPEAT(n, FETCHED) {
-        quad read[CEIL_DIV(REACH, 4)];
-        REPEAT(q, CEIL_DIV(REACH, 4))
-            read[q] = read_quad(lines[n] + PLACE(start), 4 * q);
+        float samples[ROUND_UP(REACH, 4)];
+        read_run(samples, lines[n], start);
         REPEAT(j, HEIGHT) {
             if (n < j || n - j >= ROWS)
                 continue;
-            REPEAT(tap, WIDTH) {
-                REPEAT(i, RUN) {
-                    const int at = FIRST_TAP + tap * CHANNELS + i;
+            REPEAT(tap, WIDTH)
+                REPEAT(i, RUN)
                     totals[n - j][i] = FUSED(a.u.stencil.taps.real[j * WIDTH + tap],
-                                             read[at / 4].v[at % 4], totals[n - j][i]);
-                }
-            }
+                                             samples[FIRST_TAP + tap * CHANNELS + i], totals[n - j][i]);
         }
         if (n >= HEIGHT - 1)
             put(out, &a, left + start, top + n - (HEIGHT - 1), totals[n - (HEIGHT - 1)]);

@@ -4,7 +4,7 @@
 
 INLINE uint pack_halves(float low, float high) {
     uint word;
-#if __CUDA_ARCH__ >= 800
+#if PTX >= 80
     asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
 #else
     asm("{.reg .f16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h};}"

@@ -81,6 +81,6 @@ KERNEL {
             bits[s] = sample_bits(OUT_TYPE, totals[r][s]);
 #endif
         }
-        write_run(out, &a, x, top + r, bits);
+        write_run(out, &a, x, top + r, bits, 0);
     }
 }

@@ -6,9 +6,6 @@
 
 #define LEFT ROUND_UP(ANCHOR_X *CHANNELS, 4)
 #define RUNS (TILE / RUN)
-#define FETCHED (ROWS + HEIGHT - 1)
-#define FETCHES CEIL_DIV(FETCHED, MAX_FETCH)
-#define PER_FETCH CEIL_DIV(FETCHED, FETCHES)
 
 /* Where a run's first tap lies, and how many samples it reads, from its own place in the line. */
 #define FIRST_TAP (LEFT - ANCHOR_X * CHANNELS)
@@ -24,17 +21,13 @@ INLINE void write_quad(LOCAL float *line, int x, const float *v) {
     *(LOCAL float4 *)(line + PLACE(x)) = four;
 }
 
-/* `run` points at a run's place, and x is a constant. */
-INLINE quad read_quad(LOCAL const float *run, int x) {
-    float4 four = *(LOCAL const float4 *)(run + PLACE(x));
-    quad read = {{four.x, four.y, four.z, four.w}};
-    return read;
-}
-
-/* The tap by which sample x under a run enters its output i, or -1 if none does. */
-INLINE int tap_between(int x, int i) {
-    int distance = x - FIRST_TAP - i;
-    return distance >= 0 && distance % CHANNELS == 0 && distance < WIDTH * CHANNELS ? distance / CHANNELS : -1;
+/* The samples under the run that starts at `start`. */
+INLINE void read_run(float *samples, LOCAL const float *line, int start) {
+    REPEAT(q, CEIL_DIV(REACH, 4)) {
+        float4 four = *(LOCAL const float4 *)(line + PLACE(start) + PLACE(4 * q));
+        samples[4 * q] = four.x, samples[4 * q + 1] = four.y;
+        samples[4 * q + 2] = four.z, samples[4 * q + 3] = four.w;
+    }
 }
 
 /* Threads further right than this have nothing to fetch. */

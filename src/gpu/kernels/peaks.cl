@@ -50,7 +50,7 @@ KERNEL {
 /* A block sorts a run of SORTED keys with a bitonic network. */
 KERNEL {
     SHARED ulong keys[SORTED];
-    int first = BLOCK * SORTED, count = min(SORTED, a.u.peaks.count - first);
+    int first = BLOCK_X * SORTED, count = min(SORTED, a.u.peaks.count - first);
     for (int i = THREAD; i < SORTED; i += THREADS)
         keys[i] = i < count ? KEYS(a.u.peaks.from)[first + i] : ~0UL;
     BARRIER();
@@ -74,7 +74,7 @@ KERNEL {
 /* Merges WAYS sorted runs at a time: a key goes after all those below it, which it counts with
  * one binary search in each run. The searches go step by step together, so their loads overlap. */
 KERNEL {
-    int at = BLOCK * THREADS + THREAD, run = a.u.peaks.run;
+    int at = BLOCK_X * THREADS + THREAD, run = a.u.peaks.run;
     if (at >= a.u.peaks.count)
         return;
     long group = at & -((long)run * WAYS), rank = group;
@@ -96,7 +96,7 @@ KERNEL {
 #else
 
 KERNEL {
-    int row = BLOCK * THREADS + THREAD;
+    int row = BLOCK_X * THREADS + THREAD;
     if (row >= a.u.peaks.count)
         return;
     ulong key = KEYS(a.u.peaks.from)[row];

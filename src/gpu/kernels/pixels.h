@@ -47,7 +47,7 @@ INLINE void read_four(float *v, GLOBAL const uchar *address) {
 #if IN_TYPE == U8
     uint word = READ(uint, address);
     REPEAT(i, 4)
-        v[i] = small_to_float(word >> 8 * i & 0xff);
+        v[i] = as_float(pick_bytes(word, SF_ROUNDER_BITS, 0x7650 + i)) - SF_ROUNDER;
 #elif IN_TYPE == U16 || IN_TYPE == S16
     uint2 words = READ(uint2, address);
     uint flip = IN_TYPE == S16 ? 0x8000 : 0;
@@ -63,93 +63,109 @@ INLINE void read_four(float *v, GLOBAL const uchar *address) {
 #endif
 }
 
-/* Whether samples x to x + 3 of `count` rows from y can be read with aligned loads. */
-INLINE bool is_direct(const sf_arguments *a, int x, int y, int count) {
-    return a->in.aligned && x >= 0 && x + 4 <= a->in.width * CHANNELS && y >= 0 && y + count <= a->in.height;
+/* Whether `samples` samples from x, in `count` rows from y, can be read with aligned loads. */
+INLINE bool is_direct(const sf_arguments *a, int x, int samples, int y, int count) {
+    return a->in.aligned && x >= 0 && x + samples <= a->in.width * CHANNELS && y >= 0 && y + count <= a->in.height;
 }
 
-INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
-    return in + a->in.offset + y * a->in.row + x * (IN_RATIO * SIZE_OF(IN_TYPE));
+INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_arguments *a, int x, int y, int n) {
+    long row = (int)a->in.row; /* so each further row takes one instruction */
+    return in + a->in.offset + y * row + x * (IN_RATIO * SIZE_OF(IN_TYPE)) + n * row;
 }
 
+/* A stencil needs FETCHED rows, and fetches them in equal parts that fit the registers. */
 #define MAX_FETCH 12
+#define FETCHED (ROWS + HEIGHT - 1)
+#define FETCHES CEIL_DIV(FETCHED, MAX_FETCH)
+#define PER_FETCH CEIL_DIV(FETCHED, FETCHES)
 
-/* As fetch(), for any position and strides. Addresses come first, so that the loads overlap. */
-INLINE void fetch_anywhere(quad *quads, int count, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
-    int rows[MAX_FETCH];
+INLINE void find_rows(int *rows, int count, const sf_arguments *a, int y) {
     REPEAT(n, count)
         rows[n] = border_index(y + n, a->in.height, a->border);
-    REPEAT(s, 4) {
-        int pixel = (x + s - (x + s < 0 ? CHANNELS - 1 : 0)) / CHANNELS;
-        int column = border_index(pixel, a->in.width, a->border);
-        GLOBAL const uchar *top = in + a->in.offset + max(column, 0) * a->in.pixel +
-                                  (x + s - pixel * CHANNELS) * a->in.channel;
-        REPEAT(n, count) {
-            float v[IN_RATIO];
-            REPEAT(c, IN_RATIO)
-                v[c] = read_sample(IN_TYPE, top + max(rows[n], 0) * a->in.row + c * a->in.channel);
-            map_before(v, IN_RATIO, a);
-            quads[n].v[s] = (column | rows[n]) < 0 ? a->outside : v[0];
-        }
+}
+
+/* Sample x of some rows, at any position and with any strides. Callers loop over x without
+ * unrolling: this is the rare path, and must not be the one that needs the most registers. */
+INLINE void fetch_column(float *column, const int *rows, int count, GLOBAL const uchar *in, const sf_arguments *a, int x) {
+    int pixel = (x - (x < 0 ? CHANNELS - 1 : 0)) / CHANNELS, index = border_index(pixel, a->in.width, a->border);
+    GLOBAL const uchar *top = in + a->in.offset + max(index, 0) * a->in.pixel + (x - pixel * CHANNELS) * a->in.channel;
+    REPEAT(n, count) {
+        float v[IN_RATIO];
+        REPEAT(c, IN_RATIO)
+            v[c] = read_sample(IN_TYPE, top + max(rows[n], 0) * a->in.row + c * a->in.channel);
+        map_before(v, IN_RATIO, a);
+        column[n] = (index | rows[n]) < 0 ? a->outside : v[0];
     }
 }
 
 /* Samples x to x + 3, where x is a multiple of 4, of `count` rows from y, with the border. */
 INLINE void fetch(quad *quads, int count, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
-    if (!is_direct(a, x, y, count)) {
-        fetch_anywhere(quads, count, in, a, x, y);
+    if (is_direct(a, x, 4, y, count)) {
+        REPEAT(n, count) {
+            float v[4 * IN_RATIO];
+            REPEAT(c, IN_RATIO)
+                read_four(v + 4 * c, direct_address(in, a, x, y, n) + 4 * c * SIZE_OF(IN_TYPE));
+            map_before(v, 4 * IN_RATIO, a);
+            REPEAT(s, 4)
+                quads[n].v[s] = v[s];
+        }
         return;
     }
-    GLOBAL const uchar *top = direct_address(in, a, x, y);
-    REPEAT(n, count) {
-        float v[4 * IN_RATIO];
-        REPEAT(c, IN_RATIO)
-            read_four(v + 4 * c, top + n * a->in.row + 4 * c * SIZE_OF(IN_TYPE));
-        map_before(v, 4 * IN_RATIO, a);
+    int rows[MAX_FETCH];
+    find_rows(rows, count, a, y);
+    REPEAT(n, count)
         REPEAT(s, 4)
-            quads[n].v[s] = v[s];
+            quads[n].v[s] = 0;
+#pragma unroll 1
+    for (int s = 0; s < 4; s++) {
+        float column[MAX_FETCH];
+        fetch_column(column, rows, count, in, a, x + s);
+        REPEAT(n, count)
+            REPEAT(i, 4)
+                quads[n].v[i] = i < 3 ? quads[n].v[(i + 1) % 4] : column[n];
     }
 }
 
-INLINE uint word_of(const uint *bits, int word) {
+INLINE uint word_of(const uint *bits, int word, int byte) {
 #if OUT_TYPE == U8
     bits += 4 * word;
-    return ((bits[0] & 0xff) | (bits[1] & 0xff) << 8) | ((bits[2] & 0xff) | bits[3] << 8) << 16;
+    return pick_bytes(pick_bytes(bits[0], bits[1], 0x40 + 0x11 * byte), pick_bytes(bits[2], bits[3], 0x40 + 0x11 * byte), 0x5410);
 #elif OUT_TYPE == F32
     return bits[word];
 #else
-    return (bits[2 * word] & 0xffff) | bits[2 * word + 1] << 16;
+    return pick_bytes(bits[2 * word], bits[2 * word + 1], 0x5410);
 #endif
 }
 
-/* Writes OUT_RUN samples from sample x, a multiple of that, leaving out any beyond the picture. */
-INLINE void write_run(GLOBAL uchar *out, const sf_arguments *a, int x, int y, const uint *bits) {
+/* Writes OUT_RUN samples from sample x, a multiple of that, leaving out any beyond the picture.
+ * Each is in the low bytes of a word or, if it is 8 bits, in the given `byte`. */
+INLINE void write_run(GLOBAL uchar *out, const sf_arguments *a, int x, int y, const uint *bits, int byte) {
     int samples = a->out.width * OUT_CHANNELS;
     if (y >= a->out.height)
         return;
     if (OUT_BYTES % 4 || !a->out.aligned || x + OUT_RUN > samples) {
         REPEAT(i, OUT_RUN)
             if (x + i < samples)
-                write_bits(OUT_TYPE, out + sample_offset(&a->out, OUT_CHANNELS, x + i, y), bits[i]);
+                write_bits(OUT_TYPE, out + sample_offset(&a->out, OUT_CHANNELS, x + i, y), bits[i] >> 8 * byte);
         return;
     }
     GLOBAL uchar *to = out + a->out.offset + y * a->out.row + x * SIZE_OF(OUT_TYPE);
 #if OUT_BYTES % 16 == 0
     REPEAT(i, OUT_BYTES / 16) {
         uint4 words;
-        words.x = word_of(bits, 4 * i), words.y = word_of(bits, 4 * i + 1);
-        words.z = word_of(bits, 4 * i + 2), words.w = word_of(bits, 4 * i + 3);
+        words.x = word_of(bits, 4 * i, byte), words.y = word_of(bits, 4 * i + 1, byte);
+        words.z = word_of(bits, 4 * i + 2, byte), words.w = word_of(bits, 4 * i + 3, byte);
         WRITE(uint4, to + 16 * i) = words;
     }
 #elif OUT_BYTES % 8 == 0
     REPEAT(i, OUT_BYTES / 8) {
         uint2 words;
-        words.x = word_of(bits, 2 * i), words.y = word_of(bits, 2 * i + 1);
+        words.x = word_of(bits, 2 * i, byte), words.y = word_of(bits, 2 * i + 1, byte);
         WRITE(uint2, to + 8 * i) = words;
     }
 #else
     REPEAT(i, OUT_BYTES / 4)
-        WRITE(uint, to + 4 * i) = word_of(bits, i);
+        WRITE(uint, to + 4 * i) = word_of(bits, i, byte);
 #endif
 }
 
@@ -159,5 +175,5 @@ INLINE void put(GLOBAL uchar *out, const sf_arguments *a, int x, int y, float *v
     map_after(v, RUN, a);
     REPEAT(i, OUT_RUN)
         bits[i] = sample_bits(OUT_TYPE, v[i]);
-    write_run(out, a, x / (CHANNELS / OUT_CHANNELS), y, bits);
+    write_run(out, a, x / (CHANNELS / OUT_CHANNELS), y, bits, 0);
 }

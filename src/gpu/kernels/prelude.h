@@ -1,7 +1,8 @@
 /* What lets one kernel source compile as both CUDA and OpenCL C.
  *
  * A program is the host's definitions, these headers, and one kernel file. The host always defines
- * NAME, THREADS, and the numbers of the types (U8 ...) and borders (WRAP ...). */
+ * NAME, THREADS, the numbers of the types (U8 ...) and borders (WRAP ...), and PTX: the compute
+ * capability of an NVIDIA GPU, under either runtime, or 0. */
 #ifdef __OPENCL_VERSION__
 
 #pragma OPENCL FP_CONTRACT OFF
@@ -11,9 +12,11 @@
 #define LOCAL __local  /* for pointers */
 #define SHARED __local /* for arrays */
 #define THREAD ((int)get_local_id(0))
-#define BLOCK ((int)get_group_id(0))
+#define BLOCK_X ((int)get_group_id(0))
+#define BLOCK_Y ((int)get_group_id(1) + a.first_block_y)
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define FUSED fma
+#define asm __asm__
 #define ATOMIC_ADD atomic_add
 
 #else
@@ -29,7 +32,8 @@ typedef unsigned long ulong;
 #define LOCAL
 #define SHARED __shared__
 #define THREAD ((int)threadIdx.x)
-#define BLOCK ((int)blockIdx.x)
+#define BLOCK_X ((int)blockIdx.x)
+#define BLOCK_Y ((int)blockIdx.y + a.first_block_y)
 #define BARRIER() __syncthreads()
 #define FUSED fmaf
 #define ATOMIC_ADD atomicAdd
@@ -44,9 +48,6 @@ typedef unsigned long ulong;
 #define CEIL_DIV(n, divisor) (((n) + (divisor)-1) / (divisor))
 #define ROUND_UP(n, multiple) (CEIL_DIV(n, multiple) * (multiple))
 
-#define BLOCK_X ((int)((uint)BLOCK % (uint)a.blocks_across))
-#define BLOCK_Y ((int)((uint)BLOCK / (uint)a.blocks_across))
-
 /* The buffers may be one and the same, but a kernel never writes the part that it reads. */
 #define KERNEL                                                                         \
     ENTRY NAME(GLOBAL const uchar *restrict in, GLOBAL uchar *restrict out,            \
@@ -57,6 +58,28 @@ typedef unsigned long ulong;
 #define WRITE(type, address) (*(GLOBAL type *)(address))
 
 #define SIZE_OF(type) ((type) == U8 ? 1 : (type) == F64 ? 8 : (type) == F32 ? 4 : 2)
+
+/* Four of the eight bytes of two words, each chosen by a hex digit of the constant `which`. */
+INLINE uint pick_bytes(uint low, uint high, uint which) {
+    uint word = 0;
+#if PTX
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(which));
+#else
+    REPEAT(i, 4)
+        word |= ((which >> 4 * i & 4 ? high : low) >> 8 * (which >> 4 * i & 3) & 0xff) << 8 * i;
+#endif
+    return word;
+}
+
+/* Adds the two halves of `pair` times the two low bytes of `weights`. */
+INLINE uint add_pair(uint sum, uint pair, uint weights) {
+#if PTX >= 61
+    asm("dp2a.lo.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(pair), "r"(weights));
+    return sum;
+#else
+    return sum + (pair & 0xffff) * (weights & 0xff) + (pair >> 16) * (weights >> 8 & 0xff);
+#endif
+}
 
 /* As sf_border_index(). */
 INLINE int border_index(int at, int length, int border) {

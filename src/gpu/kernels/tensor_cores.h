@@ -1,7 +1,7 @@
 /* PTX for the tensor cores, from Turing on. Sizes are in 16-byte words. */
 
 INLINE void start_copy(uint4 *to, const uchar *from) {
-#if __CUDA_ARCH__ >= 800
+#if PTX >= 80
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint)__cvta_generic_to_shared(to)),
                  "l"(from) : "memory");
 #else
@@ -10,7 +10,7 @@ INLINE void start_copy(uint4 *to, const uchar *from) {
 }
 
 INLINE void await_copies() {
-#if __CUDA_ARCH__ >= 800
+#if PTX >= 80
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
     BARRIER();
@@ -26,7 +26,7 @@ INLINE void load_matrices(uint *m, const uint4 *row) {
 
 /* 16 pixels x 16 inputs, times 16 inputs x 8 outputs. */
 INLINE void multiply(float *sum, const uint *pixels, const uint *weights) {
-#if __CUDA_ARCH__ >= 800
+#if PTX >= 80
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
         "{%8, %9}, {%0, %1, %2, %3};"
         : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])

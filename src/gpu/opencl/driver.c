@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "gpu/opencl/api.h"
 #include "gpu/opencl/opencl.h"
@@ -99,14 +100,14 @@ static sfumo_status add_time(void *event, double *seconds) {
     return SFUMO_OK;
 }
 
-static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int blocks,
+static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments, double *seconds) {
     for (unsigned i = 0; i < SF_KERNEL_BUFFERS; i++)
         SF_TRY(CALL(clSetKernelArg, kernel->function, i, sizeof *buffers, &buffers[i]));
     SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS, sizeof *arguments, arguments));
-    size_t local = (size_t)kernel->threads, global = local * (size_t)blocks;
+    size_t local[] = {(size_t)kernel->threads, 1}, global[] = {local[0] * (size_t)across, (size_t)down};
     void *event = NULL;
-    SF_TRY(CALL(clEnqueueNDRangeKernel, ((opencl *)gpu)->queue, kernel->function, 1, NULL, &global, &local, 0,
+    SF_TRY(CALL(clEnqueueNDRangeKernel, ((opencl *)gpu)->queue, kernel->function, 2, NULL, global, local, 0,
                 NULL, seconds ? &event : NULL));
     if (!seconds)
         return SFUMO_OK;
@@ -221,6 +222,11 @@ static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
     sf_format(gpu->device.id, sizeof gpu->device.id, "opencl:%d", entry->index);
     sf_format(gpu->device.name, sizeof gpu->device.name, "%s", entry->name);
     sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, " BUILD_OPTIONS, entry->name, driver, platform);
+    unsigned major = 0, minor = 0; /* other vendors refuse these queries */
+    if (!sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof major, &major, NULL) &&
+        !sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof minor, &minor, NULL) &&
+        strstr(platform, "CUDA"))
+        gpu->ptx = (int)(10 * major + minor);
     gpu->device.opaque_buffers = true;
     gpu->max_threads = (int)SF_MIN(threads, 1024);
     gpu->max_shared_bytes = (int)SF_MIN(shared, MAX_SHARED_BYTES) - 64; /* runtimes take a little */

@@ -1,0 +1,112 @@
+/* The 8-bit Gaussian, shaped like separable.cl but on pairs of 16-bit sums throughout. A thread
+ * takes eight samples of a row, as four words: samples 0 and 2, 1 and 3, 4 and 6, 5 and 7.
+ *
+ * The taps after the column's are the row's, two bytes to a word. */
+#define LEFT ROUND_UP(ANCHOR_X *CHANNELS, 8)
+#define RUNS (TILE / RUN)
+#define FIRST_TAP (LEFT - ANCHOR_X * CHANNELS)
+#define OCTETS CEIL_DIV(FIRST_TAP + RUN + (WIDTH - 1) * CHANNELS, 8) /* under a run */
+
+/* Runs of two octets would meet in the same banks, so each gets a gap. */
+#define PLACE(octet) (RUN == 16 ? (octet) + (octet) / 2 : (octet))
+
+INLINE uint byte_of(float sample) {
+    return as_uint(sample + SF_ROUNDER);
+}
+
+INLINE void fetch_bytes(uint2 *bytes, int count, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
+#if HAS_BEFORE
+    REPEAT(part, 2) {
+        quad quads[PER_FETCH];
+        fetch(quads, count, in, a, x + 4 * part, y);
+        REPEAT(n, count) {
+            uint word = 0;
+            REPEAT(s, 4)
+                word = pick_bytes(word, byte_of(quads[n].v[s]), 0x4321);
+            bytes[n].x = part ? bytes[n].x : word, bytes[n].y = word;
+        }
+    }
+#else
+    if (is_direct(a, x, 8, y, count)) {
+        REPEAT(n, count)
+            bytes[n] = READ(uint2, direct_address(in, a, x, y, n));
+        return;
+    }
+    int rows[PER_FETCH];
+    find_rows(rows, count, a, y);
+    REPEAT(n, count)
+        bytes[n].x = bytes[n].y = 0;
+#pragma unroll 1
+    for (int s = 0; s < 8; s++) {
+        float column[PER_FETCH];
+        fetch_column(column, rows, count, in, a, x + s);
+        REPEAT(n, count) {
+            bytes[n].x = pick_bytes(bytes[n].x, bytes[n].y, 0x4321);
+            bytes[n].y = pick_bytes(bytes[n].y, byte_of(column[n]), 0x4321);
+        }
+    }
+#endif
+}
+
+/* The sums of two samples in one word. Both positions are constants. */
+INLINE uint pair_of(const uint *words, int first, int second) {
+    return pick_bytes(words[first / 4 * 2 + first % 2], words[second / 4 * 2 + second % 2],
+                      (first & 2 ? 0x32 : 0x10) | (second & 2 ? 0x7600 : 0x5400));
+}
+
+KERNEL {
+    SHARED uint4 lines[ROWS][PLACE(THREADS)];
+    int left = BLOCK_X * TILE, top = BLOCK_Y * ROWS, x = left - LEFT + 8 * THREAD;
+
+    if (x < ROUND_UP(a.in.width * CHANNELS, RUN) + 8 * OCTETS - RUN - LEFT) {
+        uint sums[ROWS][4] = {{0}};
+        REPEAT(part, FETCHES) {
+            uint2 bytes[PER_FETCH];
+            const int first = part * PER_FETCH, count = min(PER_FETCH, FETCHED - first);
+            fetch_bytes(bytes, count, in, &a, x, top - a.anchor_y + first);
+            REPEAT(n, count) {
+                uint words[] = {bytes[n].x & 0xff00ff, pick_bytes(bytes[n].x, 0, 0x4341),
+                                bytes[n].y & 0xff00ff, pick_bytes(bytes[n].y, 0, 0x4341)};
+                REPEAT(r, ROWS)
+                    if (first + n >= r && first + n - r < HEIGHT)
+                        REPEAT(i, 4)
+                            sums[r][i] += words[i] * a.u.stencil.taps.whole[first + n - r];
+            }
+        }
+        REPEAT(r, ROWS) {
+            uint4 octet;
+            octet.x = sums[r][0], octet.y = sums[r][1], octet.z = sums[r][2], octet.w = sums[r][3];
+            lines[r][PLACE(THREAD)] = octet;
+        }
+    }
+    BARRIER();
+
+    for (int item = THREAD; item < ROWS * RUNS; item += THREADS) {
+        int row = item / RUNS, run = item % RUNS;
+        if (left + run * RUN >= a.in.width * CHANNELS)
+            continue;
+        uint words[4 * OCTETS], totals[RUN];
+        REPEAT(i, OCTETS) {
+            uint4 octet = lines[row][run * PLACE(RUN / 8) + PLACE(i)];
+            words[4 * i] = octet.x, words[4 * i + 1] = octet.y;
+            words[4 * i + 2] = octet.z, words[4 * i + 3] = octet.w;
+        }
+        REPEAT(i, RUN)
+            totals[i] = 1 << 15;
+        REPEAT(pair, (WIDTH + 1) / 2) { /* the last tap pairs with itself */
+            REPEAT(i, RUN) {
+                const int at = FIRST_TAP + 2 * pair * CHANNELS + i;
+                totals[i] = add_pair(totals[i], pair_of(words, at, 2 * pair + 1 < WIDTH ? at + CHANNELS : at),
+                                     a.u.stencil.taps.whole[HEIGHT + pair]);
+            }
+        }
+#if HAS_AFTER
+        float v[RUN];
+        REPEAT(i, RUN)
+            v[i] = small_to_float(totals[i] >> 16);
+        put(out, &a, left + run * RUN, top + row, v);
+#else
+        write_run(out, &a, left + run * RUN, top + row, totals, 2);
+#endif
+    }
+}
