@@ -135,7 +135,9 @@ SLICES = {
 
 def photograph_4k() -> Array:
     """A busy photograph, repeated to fill 4K at its own sharpness, in grey."""
-    grey = cv2.cvtColor(np.asarray(cv2.imread(str(DATA / "photos/kodim05.png"))), cv2.COLOR_BGR2GRAY)
+    grey = cv2.cvtColor(
+        np.asarray(cv2.imread(str(DATA / "photos/kodim05.png"))), cv2.COLOR_BGR2GRAY
+    )
     return np.tile(grey, (5, 5))[:2160, :3840].copy()
 
 
@@ -158,5 +160,7 @@ def device_name(prefix: str) -> str:
 
 def sliced(source: Array, index: str) -> Array:
     """For indices made of start:stop ranges."""
-    ranges = [[int(end) if end.strip() else None for end in part.split(":")] for part in index.split(",")]
+    ranges = [
+        [int(end) if end.strip() else None for end in part.split(":")] for part in index.split(",")
+    ]
     return source[tuple(slice(*ends) for ends in ranges)]

@@ -11,7 +11,9 @@ WIDTH, LABEL, BARS, ROW = 720, 240, 420, 20
 
 def speed_ups(document: str, name: str) -> list[tuple[str, float]]:
     block = document.split(f"<!-- {name} -->")[1].split("<!-- end -->")[0]
-    return [(label, float(x)) for label, x in re.findall(r"^\| (.*?) \|.* ([\d.]+)x \|$", block, re.M)]
+    return [
+        (label, float(x)) for label, x in re.findall(r"^\| (.*?) \|.* ([\d.]+)x \|$", block, re.M)
+    ]
 
 
 def draw(document: str) -> str:
@@ -25,11 +27,13 @@ def draw(document: str) -> str:
         for label, ratio in rows:
             parts += [
                 f'<text x="{LABEL - 8}" y="{y + 13}" text-anchor="end">{label}</text>',
-                f'<rect x="{LABEL}" y="{y}" width="{ratio * unit:.0f}" height="16" fill="{colour}"/>',
+                f'<path d="M{LABEL} {y}h{ratio * unit:.0f}v16H{LABEL}z" fill="{colour}"/>',
                 f'<text x="{LABEL + ratio * unit + 6:.0f}" y="{y + 13}">{ratio}x</text>',
             ]
             y += ROW
-        parts.append(f'<path d="M{LABEL + unit:.0f} {top}V{y - 4}" stroke="#222" stroke-dasharray="3"/>')
+        parts.append(
+            f'<path d="M{LABEL + unit:.0f} {top}V{y - 4}" stroke="#222" stroke-dasharray="3"/>'
+        )
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y + 10}" '
         'font-family="sans-serif" font-size="13">'

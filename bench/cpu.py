@@ -116,14 +116,16 @@ def network() -> Iterator[Table]:
 
 def scaling() -> Iterator[Table]:
     counts = [1, 2, 4, 8, 16]
-    if CORES < counts[-1]:
+    if counts[-1] > CORES:
         print(f"cpu-scaling needs {counts[-1]} cores: left as it is")
         return
     table = Table("cpu-scaling", ["3840x2160, ms", *(f"{n} thr." for n in counts), "Gain"])
     devices = [Device("cpu", count) for count in counts]
     jobs = [(case.name, case.pipeline, case.picture(3840, 2160)) for case in headline_cases()]
     jobs.append(("SUSAN", "corners", cases.photograph_4k()))
-    jobs.append(("vgg_7, 320x180", f"upscale --model '{cases.vgg7_model()}'", cases.noise(320, 180)))
+    jobs.append(
+        ("vgg_7, 320x180", f"upscale --model '{cases.vgg7_model()}'", cases.noise(320, 180))
+    )
     for name, pipeline, source in jobs:
         runners = [Runner(Job(device, pipeline, source)) for device in devices]
         results = race(runners, rounds=3 if "vgg" in name else 7, rest=REST)

@@ -41,7 +41,11 @@ def filters() -> Iterator[Table]:
     ]:
         source = case.picture(WIDTH, HEIGHT)
         jobs = jobs_for(case.pipeline, source)
-        others = [peers.copy(source), peers.opencv_opencl(case, source), peers.cupy_filter(case, source)]
+        others = [
+            peers.copy(source),
+            peers.opencv_opencl(case, source),
+            peers.cupy_filter(case, source),
+        ]
         runners = [*runners_of(jobs), *others, *peers.npp(case, source)]
         cuda, opencl, copy, opencv, cupy, *npp = race(runners, rounds=5)
         for job in jobs:
@@ -50,10 +54,9 @@ def filters() -> Iterator[Table]:
         lags.append(opencl / cuda)
         cells = map(ms, (cuda, opencl, min(npp), opencv, cupy))
         table.add(case.name, *cells, percent(copy / cuda), times(ratios[-1]))
-    table.note(
-        f"Against the best peer of each row: geometric mean {times(statistics.geometric_mean(ratios))}, "
-        f"least {min(ratios):.2f}x. OpenCL takes at most {max(lags):.2f} times as long as CUDA. {card()}"
-    )
+    mean = statistics.geometric_mean(ratios)
+    table.note(f"Against the best peer: geometric mean {times(mean)}, least {min(ratios):.2f}x.")
+    table.note(f"OpenCL takes at most {max(lags):.2f} times as long as CUDA. {card()}")
     yield table
 
 
@@ -64,7 +67,7 @@ def shapes() -> Iterator[Table]:
         jobs = jobs_for(case.pipeline, source)
         cuda, opencl, copy = race([*runners_of(jobs), peers.copy(source)], rounds=5)
         case.check(jobs[0].result(), source)
-        np.testing.assert_equal(np.array_equal(jobs[0].result(), jobs[1].result()), True)
+        assert np.array_equal(jobs[0].result(), jobs[1].result()), "CUDA and OpenCL differ"
         table.add(case.name, ms(cuda), ms(opencl), percent(copy / cuda))
     table.note(card())
     yield table

@@ -68,7 +68,15 @@ def npp(case: Case, source: Array) -> list[Runner]:
         function = library[f"nppiFilter{name}{suffix}"]
 
         def call(a: Any, b: Any) -> None:
-            pictures = c.c_void_p(a.data.ptr), step, size, Pair(), c.c_void_p(b.data.ptr), step, size
+            pictures = (
+                c.c_void_p(a.data.ptr),
+                step,
+                size,
+                Pair(),
+                c.c_void_p(b.data.ptr),
+                step,
+                size,
+            )
             if status := function(*pictures, *settings(), NPP_BORDER_REPLICATE, context):
                 raise RuntimeError(f"NPP error {status} from {name}")
 

@@ -28,13 +28,16 @@ static double share_of(double amount, double limit, const result *result) {
 }
 
 static void print_timing_json(const char *name, timing timing) {
-    printf(",\n   \"%s\": {\"median_ms\": %.6g, \"spread_ms\": %.6g, \"samples\": %d}", name, timing.median * 1e3,
-           timing.spread * 1e3, timing.samples);
+    printf(",\n   \"%s\": {\"median_ms\": %.6g, \"spread_ms\": %.6g, \"samples\": %d}", name,
+           timing.median * 1e3, timing.spread * 1e3, timing.samples);
 }
 
 static void print_json(const bench *bench, const result *result) {
-    const char *texts[][2] = {{"pipeline", bench->command->pipeline}, {"input", result->input},
-                              {"shape", result->shape.text}, {"device", result->device}, {"name", result->name}};
+    const char *texts[][2] = {{"pipeline", bench->command->pipeline},
+                              {"input", result->input},
+                              {"shape", result->shape.text},
+                              {"device", result->device},
+                              {"name", result->name}};
     fputs(bench->printed ? ",\n  {" : "\n  {", stdout);
     for (int i = 0; i < SF_COUNT(texts); i++) {
         printf("\"%s\": ", texts[i][0]);
@@ -46,18 +49,22 @@ static void print_json(const bench *bench, const result *result) {
     print_timing_json("compute", result->compute);
     print_timing_json("with_transfers", result->with_transfers);
     print_timing_json("with_pinned_transfers", result->with_pinned);
-    printf(",\n   \"gb_per_s\": %.6g, \"gflop_per_s\": %.6g, \"copy_gb_per_s\": %.6g, \"peak_gflop_per_s\": %.6g,\n"
+    printf(",\n   \"gb_per_s\": %.6g, \"gflop_per_s\": %.6g, \"copy_gb_per_s\": %.6g, "
+           "\"peak_gflop_per_s\": %.6g,\n"
            "   \"share_of_copy\": %.4g, \"share_of_peak\": %.4g}",
-           result->bytes / result->compute.median * 1e-9, result->flops / result->compute.median * 1e-9,
-           result->limits.bytes * 1e-9, result->limits.flops * 1e-9,
-           share_of(result->bytes, result->limits.bytes, result), share_of(result->flops, result->limits.flops, result));
+           result->bytes / result->compute.median * 1e-9,
+           result->flops / result->compute.median * 1e-9, result->limits.bytes * 1e-9,
+           result->limits.flops * 1e-9, share_of(result->bytes, result->limits.bytes, result),
+           share_of(result->flops, result->limits.flops, result));
 }
 
 static void print_timing(const char *name, timing timing) {
-    printf("  %-22s %10.4f ms, spread %.4f, %d samples\n", name, timing.median * 1e3, timing.spread * 1e3, timing.samples);
+    printf("  %-22s %10.4f ms, spread %.4f, %d samples\n", name, timing.median * 1e3,
+           timing.spread * 1e3, timing.samples);
 }
 
-static void print_rate(const result *result, double amount, double limit, const char *unit, const char *best) {
+static void print_rate(const result *result, double amount, double limit, const char *unit,
+                       const char *best) {
     printf("  %33.1f %s", amount / result->compute.median * 1e-9, unit);
     if (limit)
         printf(", %.0f%% of %s (%.0f)", 100 * share_of(amount, limit, result), best, limit * 1e-9);
@@ -68,7 +75,8 @@ static void print_text(const result *result) {
     char name[PATH_MAX];
     sf_format(name, sizeof name, "%s", result->input);
     sf_make_printable(name);
-    printf("%s (%s) on %s (%s), verified\n", name, result->shape.text, result->device, result->name);
+    printf("%s (%s) on %s (%s), verified\n", name, result->shape.text, result->device,
+           result->name);
     print_timing("first call", result->first_call);
     print_timing("compute alone", result->compute);
     print_timing("with transfers", result->with_transfers);
@@ -84,7 +92,8 @@ static bool has_network(const sfumo_graph *graph) {
     return stage < graph->stage_count;
 }
 
-static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const sfumo_tensor *input, sfumo_tensor *output, result *result) {
+static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const sfumo_tensor *input,
+                              sfumo_tensor *output, result *result) {
     SF_TRY(run_to_new(plan, input, NULL, output));
     SF_TRY(time_plan(plan, SFUMO_DEVICE, input, output, &result->compute));
     result->with_transfers = result->with_pinned = result->compute; /* the host has none */
@@ -102,13 +111,15 @@ static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const sfumo_tensor
     return run_to_new(plan, input, &options, output);
 }
 
-static sfumo_status check_and_time(bench *bench, sfumo_device *device, const sfumo_tensor *input, limits *limits, result *result) {
+static sfumo_status check_and_time(bench *bench, sfumo_device *device, const sfumo_tensor *input,
+                                   limits *limits, result *result) {
     const command *command = bench->command;
     verdict verdict;
     SF_TRY(check_device(&bench->checker, device, input, &verdict));
     if (verdict.mismatch) {
         print_verdict(stderr, device->id, &verdict);
-        return SF_FAIL(SFUMO_DEVICE_ERROR, "%s differs from the reference, so it is not timed", device->id);
+        return SF_FAIL(SFUMO_DEVICE_ERROR, "%s differs from the reference, so it is not timed",
+                       device->id);
     }
     sfumo_plan *plan;
     sfumo_tensor output = {0};

@@ -7,9 +7,9 @@
 typedef struct checker {
     sfumo_graph *graph;
     sfumo_device *reference;
-    bool full;               /* never settle for windows */
+    bool full; /* never settle for windows */
     bool wants_picture;
-    sfumo_tensor picture;    /* u8, brighter where any device has differed more; free its data */
+    sfumo_tensor picture; /* u8, brighter where any device has differed more; free its data */
     struct answer *answers;
 } checker;
 
@@ -20,12 +20,13 @@ typedef struct verdict {
     int windows; /* 0 if everything was compared */
     struct {
         int64_t x, y, channel;
-    } first[5];      /* beyond the tolerance */
+    } first[5]; /* beyond the tolerance */
     int listed;
     char cause[256]; /* of a mismatch: the first stage or layer that diverges */
 } verdict;
 
-sfumo_status check_device(checker *checker, sfumo_device *device, const sfumo_tensor *input, verdict *verdict);
+sfumo_status check_device(checker *checker, sfumo_device *device, const sfumo_tensor *input,
+                          verdict *verdict);
 
 /* Forgets the reference's results, which only one input has a use for. */
 void forget_answers(checker *checker);
@@ -40,8 +41,8 @@ typedef struct area {
 
 /* Adds an area of two packed tensors to `verdict`, whose tolerance is set, and to `picture` unless
  * that is NULL. Axis 0 is y, axis 1 is x, and any others count as channels. */
-void compare_area(const sfumo_tensor *got, const sfumo_tensor *expected, area area, verdict *verdict,
-                  const sfumo_tensor *picture);
+void compare_area(const sfumo_tensor *got, const sfumo_tensor *expected, area area,
+                  verdict *verdict, const sfumo_tensor *picture);
 
 /* The whole of a tensor. */
 area area_of(const sfumo_tensor *tensor);

@@ -44,15 +44,16 @@ typedef struct device_names {
 void name_devices(const command *command, device_names *names);
 
 /* Runs a plan into new packed memory, cut to the rows that were written. Free result->data. */
-sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_run_options *options,
-                        sfumo_tensor *result);
+sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
+                        const sfumo_run_options *options, sfumo_tensor *result);
 
 /* As run_to_new(), for some stages of a graph. */
-sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
-                      sfumo_tensor *result);
+sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
+                      const sfumo_tensor *input, sfumo_tensor *result);
 
 /* Checks the format, warns of any loss, and writes. */
-sfumo_status save_image(const command *command, const char *path, const sf_format_info *format, const sf_image *image);
+sfumo_status save_image(const command *command, const char *path, const sf_format_info *format,
+                        const sf_image *image);
 
 /* Then every other device would fail in the same way. */
 static inline bool blames_input(sfumo_status status) {
@@ -66,4 +67,5 @@ static inline bool yields_table(const sfumo_graph *graph) {
 /* corners.c */
 sfumo_status write_corners(const char *path, const sfumo_tensor *table);
 const char *drawing_path(const sfumo_graph *graph);
-sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input, const sfumo_tensor *table);
+sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input,
+                          const sfumo_tensor *table);

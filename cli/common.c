@@ -31,7 +31,12 @@ int finish_output(int exit_status) {
 
 /* The bytes of the well-formed UTF-8 character at `text`, or 0. */
 static int character_length(const unsigned char *text) {
-    int length = *text < 0x80 ? 1 : *text < 0xc2 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : *text < 0xf5 ? 4 : 0;
+    int length = *text < 0x80   ? 1
+                 : *text < 0xc2 ? 0
+                 : *text < 0xe0 ? 2
+                 : *text < 0xf0 ? 3
+                 : *text < 0xf5 ? 4
+                                : 0;
     int low = *text == 0xe0 ? 0xa0 : *text == 0xf0 ? 0x90 : 0x80;
     int high = *text == 0xed ? 0x9f : *text == 0xf4 ? 0x8f : 0xbf;
     for (int i = 1; i < length; i++, low = 0x80, high = 0xbf)
@@ -53,8 +58,8 @@ void print_json_string(FILE *stream, const char *text) {
     fputc('"', stream);
 }
 
-sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_run_options *options,
-                        sfumo_tensor *result) {
+sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
+                        const sfumo_run_options *options, sfumo_tensor *result) {
     sfumo_run_options counting = options ? *options : (sfumo_run_options){0};
     int64_t rows = 0;
     counting.rows = &rows;
@@ -65,8 +70,8 @@ sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input, const sfumo
     return SFUMO_OK;
 }
 
-sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
-                      sfumo_tensor *result) {
+sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
+                      const sfumo_tensor *input, sfumo_tensor *result) {
     sfumo_plan *plan;
     *result = (sfumo_tensor){0};
     SF_TRY(sf_plan_create(device, graph, part, input, &plan));
@@ -75,7 +80,8 @@ sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part, co
     return status;
 }
 
-sfumo_status save_image(const command *command, const char *path, const sf_format_info *format, const sf_image *image) {
+sfumo_status save_image(const command *command, const char *path, const sf_format_info *format,
+                        const sf_image *image) {
     const char *loss;
     sfumo_status status = sf_check_format(format, &image->pixels, &loss);
     if (status)

@@ -17,7 +17,8 @@ sfumo_status write_corners(const char *path, const sfumo_tensor *table) {
     if (!status) {
         fputs("x,y,score\n", output.stream);
         for (int64_t row = 0; row < table->shape[0]; row++)
-            fprintf(output.stream, "%d,%d,%.9g\n", (int)field_of(table, row, 0), (int)field_of(table, row, 1), field_of(table, row, 2));
+            fprintf(output.stream, "%d,%d,%.9g\n", (int)field_of(table, row, 0),
+                    (int)field_of(table, row, 1), field_of(table, row, 2));
         status = sf_output_close(&output, SFUMO_OK);
     }
     return status ? SF_BLAME(status, "%s", path) : SFUMO_OK;
@@ -43,7 +44,9 @@ static void render(const sfumo_tensor *picture, const sfumo_tensor *canvas) {
         for (int x = 0; x < sf_width(picture); x++)
             for (int c = 0; c < 3; c++)
                 sf_store(SFUMO_U8, sf_sample_at(canvas, x, y, c),
-                         scale * (sf_load(picture->type, sf_sample_at(picture, x, y, channels < 3 ? 0 : c)) - low));
+                         scale * (sf_load(picture->type,
+                                          sf_sample_at(picture, x, y, channels < 3 ? 0 : c)) -
+                                  low));
 }
 
 static void mark(const sfumo_tensor *canvas, int x, int y) {
@@ -53,14 +56,18 @@ static void mark(const sfumo_tensor *canvas, int x, int y) {
 }
 
 /* The picture is the one that entered the last stage, as the positions refer to that. */
-sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input, const sfumo_tensor *table) {
+sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input,
+                          const sfumo_tensor *table) {
     const char *path = drawing_path(command->graph);
     const sf_format_info *format;
     sfumo_tensor picture;
     sf_image canvas = {0};
     SF_TRY(sf_format_for(path, &format));
-    sfumo_status status = run_part(device, command->graph, (sf_part){0, command->graph->stage_count - 1}, &input->pixels, &picture);
-    if (!status && !(status = sf_allocate_picture(&canvas, SFUMO_U8, sf_width(&picture), sf_height(&picture), 3))) {
+    sfumo_status status =
+        run_part(device, command->graph, (sf_part){0, command->graph->stage_count - 1},
+                 &input->pixels, &picture);
+    if (!status && !(status = sf_allocate_picture(&canvas, SFUMO_U8, sf_width(&picture),
+                                                  sf_height(&picture), 3))) {
         render(&picture, &canvas.pixels);
         for (int64_t row = 0; row < table->shape[0]; row++) {
             int x = (int)field_of(table, row, 0), y = (int)field_of(table, row, 1);

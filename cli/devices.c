@@ -37,7 +37,8 @@ int list_devices(const command *command) {
 
 static void add_name(void *user, const sfumo_device_info *info) {
     device_names *names = user;
-    if (!info->unavailable && strcmp(info->id, "reference") != 0 && names->count < SF_COUNT(names->ids))
+    if (!info->unavailable && strcmp(info->id, "reference") != 0 &&
+        names->count < SF_COUNT(names->ids))
         sf_format(names->ids[names->count++], sizeof *names->ids, "%s", info->id);
 }
 

@@ -7,13 +7,19 @@
 #include "cli.h"
 #include "ops/ops.h"
 
-#define OPTION(name, value, kind, field, help) name, value, help, SF_OPTION_##kind, .offset = offsetof(command, field)
+#define OPTION(name, value, kind, field, help) \
+    name, value, help, SF_OPTION_##kind, .offset = offsetof(command, field)
 
 static const sf_option device_options[] = {
-    {OPTION("device", "NAME", TEXT, device, "auto, cpu, cuda, opencl...: see 'sfumo devices' (default: $SFUMO_DEVICE)")},
-    {OPTION("threads", "N", INTEGER, device_options.threads, "CPU threads (default: all that are allowed)"), .high = SF_MAX_THREADS},
-    {OPTION("memory", "SIZE", BYTES, device_options.memory, "room for a network's tiles, such as 512M")},
-    {OPTION("precision", "fp32|fp16", CHOICE, device_options.precision, "of networks (default: fp16 on tensor cores)"),
+    {OPTION("device", "NAME", TEXT, device,
+            "auto, cpu, cuda, opencl...: see 'sfumo devices' (default: $SFUMO_DEVICE)")},
+    {OPTION("threads", "N", INTEGER, device_options.threads,
+            "CPU threads (default: all that are allowed)"),
+     .high = SF_MAX_THREADS},
+    {OPTION("memory", "SIZE", BYTES, device_options.memory,
+            "room for a network's tiles, such as 512M")},
+    {OPTION("precision", "fp32|fp16", CHOICE, device_options.precision,
+            "of networks (default: fp16 on tensor cores)"),
      .low = SFUMO_FP32, .high = SFUMO_FP16},
     {OPTION("explain", "", FLAG, explain, "print each plan")},
     {OPTION("quiet", "", FLAG, quiet, "print no warnings")},
@@ -49,13 +55,26 @@ static const struct verb {
     int (*run)(const command *command);
     const sf_option *tables[5];
 } verbs[] = {
-    {"run", "'PIPELINE' [options] INPUT... -o OUTPUT", "run stages joined by '|'", run_files,
+    {"run",
+     "'PIPELINE' [options] INPUT... -o OUTPUT",
+     "run stages joined by '|'",
+     run_files,
      {run_options, device_options, profile_options}},
-    {"verify", "'PIPELINE' [options] INPUT...", "compare every device, or the one named, with the reference",
-     verify_files, {verify_options, full_option, device_options}},
-    {"bench", "'PIPELINE' [options] INPUT...", "check, then time, every device or the one named", bench_files,
+    {"verify",
+     "'PIPELINE' [options] INPUT...",
+     "compare every device, or the one named, with the reference",
+     verify_files,
+     {verify_options, full_option, device_options}},
+    {"bench",
+     "'PIPELINE' [options] INPUT...",
+     "check, then time, every device or the one named",
+     bench_files,
      {json_option, full_option, device_options, profile_options}},
-    {"devices", "[--json]", "list the devices, and why any cannot be used", list_devices, {json_option}},
+    {"devices",
+     "[--json]",
+     "list the devices, and why any cannot be used",
+     list_devices,
+     {json_option}},
 };
 
 /* The words of one call, sorted by whom they are for. */
@@ -70,7 +89,8 @@ typedef struct call {
 
 static void print_help(FILE *stream) {
     fputs("sfumo: image filters and neural upscalers on CPU vector units, CUDA and OpenCL\n\n"
-          "usage: sfumo STAGE [options] INPUT... -o OUTPUT\n", stream);
+          "usage: sfumo STAGE [options] INPUT... -o OUTPUT\n",
+          stream);
     for (int i = 0; i < SF_COUNT(verbs); i++)
         fprintf(stream, "       sfumo %s %s\n", verbs[i].name, verbs[i].usage);
     fputs("\nstages:\n", stream);
@@ -80,14 +100,17 @@ static void print_help(FILE *stream) {
     for (int i = 0; i < SF_COUNT(verbs); i++)
         fprintf(stream, "  %-11s%s\n", verbs[i].name, verbs[i].summary);
     fputs("\nA pipeline looks like 'gray | blur --sigma 2 | sobel --dx 1 --type s16'.\n"
-          "Files are PNG, JPEG, PNM or NPY. 'sfumo NAME --help' lists a stage's or command's options.\n", stream);
+          "Files are PNG, JPEG, PNM or NPY. 'sfumo NAME --help' lists a stage's or command's "
+          "options.\n",
+          stream);
 }
 
 static sfumo_status print_options(const call *call) {
     const sf_op *op = call->op;
     sf_text help = {0};
     sf_append(&help, "usage: sfumo %s %s\n\n%s\n\n", op ? op->name : call->verb->name,
-              op ? "[options] INPUT... -o OUTPUT" : call->verb->usage, op ? op->summary : call->verb->summary);
+              op ? "[options] INPUT... -o OUTPUT" : call->verb->usage,
+              op ? op->summary : call->verb->summary);
     if (op && op->options->name) {
         sf_describe_options(op->options, &help);
         sf_append(&help, "\n");
@@ -142,9 +165,12 @@ static sfumo_status sort_words(call *call, char **words, int count) {
 static sfumo_status build_graph(call *call) {
     command *command = &call->command;
     if (call->verb->run == list_devices)
-        return command->input_count ? SF_FAIL(SFUMO_BAD_ARGUMENT, "unexpected word '%s'", *command->inputs) : SFUMO_OK;
+        return command->input_count
+                   ? SF_FAIL(SFUMO_BAD_ARGUMENT, "unexpected word '%s'", *command->inputs)
+                   : SFUMO_OK;
     if (command->input_count < (call->op ? 1 : 2))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give %san input file (see 'sfumo %s --help')", call->op ? "" : "a pipeline and ",
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give %san input file (see 'sfumo %s --help')",
+                       call->op ? "" : "a pipeline and ",
                        call->op ? call->op->name : call->verb->name);
     command->graph = sfumo_graph_create();
     if (call->op) {

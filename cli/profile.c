@@ -17,7 +17,8 @@ static void record(void *user, const sfumo_event *event) {
     sfumo_event kept = *event;
     kept.name = sf_region_copy(&profile->region, event->name, strlen(event->name) + 1);
     kept.device = sf_region_copy(&profile->region, event->device, strlen(event->device) + 1);
-    sfumo_event *events = sf_region_grow(&profile->region, profile->events, profile->count, sizeof kept);
+    sfumo_event *events =
+        sf_region_grow(&profile->region, profile->events, profile->count, sizeof kept);
     if (!kept.name || !kept.device || !events) {
         profile->incomplete = true;
         return;
@@ -30,7 +31,8 @@ sfumo_run_options profiling(profile *profile) {
     return (sfumo_run_options){.profile = is_wanted(profile) ? record : NULL, .user = profile};
 }
 
-void record_since(profile *profile, const char *what, const char *detail, double start, double bytes) {
+void record_since(profile *profile, const char *what, const char *detail, double start,
+                  double bytes) {
     char name[64];
     sf_format(name, sizeof name, "%s %s", what, detail);
     if (is_wanted(profile))
@@ -55,19 +57,27 @@ static sfumo_status print_table(profile *profile) {
         return SF_OUT_OF_MEMORY();
     int rows = 0;
     double all = 0;
-    for (const sfumo_event *event = profile->events; event < profile->events + profile->count; event++) {
+    for (const sfumo_event *event = profile->events; event < profile->events + profile->count;
+         event++) {
         total *row = totals;
-        while (row->calls && (strcmp(row->sum.name, event->name) != 0 || strcmp(row->sum.device, event->device) != 0))
+        while (row->calls && (strcmp(row->sum.name, event->name) != 0 ||
+                              strcmp(row->sum.device, event->device) != 0))
             row++;
         rows += !row->calls++;
-        row->sum = (sfumo_event){event->name, event->device, 0, row->sum.seconds + event->seconds,
-                                 row->sum.bytes + event->bytes, row->sum.flops + event->flops};
+        row->sum = (sfumo_event){event->name,
+                                 event->device,
+                                 0,
+                                 row->sum.seconds + event->seconds,
+                                 row->sum.bytes + event->bytes,
+                                 row->sum.flops + event->flops};
         all += event->seconds;
     }
     qsort(totals, (size_t)rows, sizeof *totals, slowest_first);
-    fprintf(stderr, "%10s %6s %6s %9s %9s  %-12s %s\n", "ms", "share", "calls", "GB/s", "GFLOP/s", "device", "step");
+    fprintf(stderr, "%10s %6s %6s %9s %9s  %-12s %s\n", "ms", "share", "calls", "GB/s", "GFLOP/s",
+            "device", "step");
     for (const total *row = totals; row < totals + rows; row++) {
-        fprintf(stderr, "%10.3f %5.1f%% %6d", row->sum.seconds * 1e3, 100 * row->sum.seconds / all, row->calls);
+        fprintf(stderr, "%10.3f %5.1f%% %6d", row->sum.seconds * 1e3, 100 * row->sum.seconds / all,
+                row->calls);
         print_rate(row->sum.bytes, row->sum.seconds);
         print_rate(row->sum.flops, row->sum.seconds);
         fprintf(stderr, "  %-12s %s\n", row->sum.device, row->sum.name);
@@ -86,9 +96,12 @@ static sfumo_status write_trace(const profile *profile, const char *path) {
         print_json_string(output.stream, event->name);
         fputs(", \"cat\": ", output.stream);
         print_json_string(output.stream, event->device);
-        fprintf(output.stream, ", \"ph\": \"X\", \"pid\": 1, \"tid\": %d, \"ts\": %.3f, \"dur\": %.3f, "
-                "\"args\": {\"bytes\": %.0f, \"flops\": %.0f}}", strcmp(event->device, "host") ? 2 : 1,
-                (event->start - profile->events->start) * 1e6, event->seconds * 1e6, event->bytes, event->flops);
+        fprintf(output.stream,
+                ", \"ph\": \"X\", \"pid\": 1, \"tid\": %d, \"ts\": %.3f, \"dur\": %.3f, "
+                "\"args\": {\"bytes\": %.0f, \"flops\": %.0f}}",
+                strcmp(event->device, "host") ? 2 : 1,
+                (event->start - profile->events->start) * 1e6, event->seconds * 1e6, event->bytes,
+                event->flops);
     }
     fputs("\n]}\n", output.stream);
     return sf_output_close(&output, SFUMO_OK);

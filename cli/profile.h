@@ -15,7 +15,8 @@ typedef struct profile {
 sfumo_run_options profiling(profile *profile);
 
 /* Records host work that began at `start` and has just ended. */
-void record_since(profile *profile, const char *what, const char *detail, double start, double bytes);
+void record_since(profile *profile, const char *what, const char *detail, double start,
+                  double bytes);
 
 /* Prints and writes what was asked for, and frees the profile. */
 sfumo_status finish_profile(profile *profile);

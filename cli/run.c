@@ -20,12 +20,14 @@ typedef struct target {
 
 static bool is_folder(const char *path) {
     struct stat about;
-    return (*path && path[strlen(path) - 1] == '/') || (!stat(path, &about) && S_ISDIR(about.st_mode));
+    return (*path && path[strlen(path) - 1] == '/') ||
+           (!stat(path, &about) && S_ISDIR(about.st_mode));
 }
 
 static bool is_same_file(const char *a, const char *b) {
     struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 static sfumo_status choose_format(const command *command, target *target) {
@@ -37,25 +39,30 @@ static sfumo_status choose_format(const command *command, target *target) {
     if (dot && !strcasecmp(dot, ".npy"))
         return sf_format_for(target->path, &target->format);
     if (!sf_format_for(target->path, &(const sf_format_info *){NULL}))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: corners are written as CSV or .npy; --draw writes a picture", target->path);
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "%s: corners are written as CSV or .npy; --draw writes a picture",
+                       target->path);
     return SFUMO_OK;
 }
 
 /* In a folder, an output has its input's name. */
-static sfumo_status name_target(const command *command, const char *output, bool in_folder, target *target) {
+static sfumo_status name_target(const command *command, const char *output, bool in_folder,
+                                target *target) {
     const char *name = sf_base_name(target->input), *dot = strrchr(name, '.');
     sf_text path = {0};
     if (!in_folder)
         sf_append(&path, "%s", output);
     else if (yields_table(command->graph))
-        sf_append(&path, "%s/%.*s.csv", output, (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
+        sf_append(&path, "%s/%.*s.csv", output, (int)(dot ? (size_t)(dot - name) : strlen(name)),
+                  name);
     else
         sf_append(&path, "%s/%s", output, name);
     target->path = path.data;
     if (path.failed)
         return SF_OUT_OF_MEMORY();
     if (in_folder && is_same_file(target->path, target->input))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s would be overwritten: give another folder", target->input);
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s would be overwritten: give another folder",
+                       target->input);
     return choose_format(command, target);
 }
 
@@ -73,8 +80,8 @@ static sfumo_status refuse_clashes(const target *targets, int count) {
     sfumo_status status = SFUMO_OK;
     for (int i = 1; i < count && !status; i++)
         if (!by_path(&sorted[i - 1], &sorted[i]))
-            status = SF_FAIL(SFUMO_BAD_ARGUMENT, "%s and %s would both be written to %s", sorted[i - 1]->input,
-                             sorted[i]->input, sorted[i]->path);
+            status = SF_FAIL(SFUMO_BAD_ARGUMENT, "%s and %s would both be written to %s",
+                             sorted[i - 1]->input, sorted[i]->input, sorted[i]->path);
     free(sorted);
     return status;
 }
@@ -87,7 +94,9 @@ static sfumo_status name_targets(const command *command, target *targets, const 
     output = output ? output : "-";
     *folder = is_folder(output) ? output : NULL;
     if (command->input_count > 1 && (!*folder || drawing))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, drawing ? "--draw takes one input" : "several inputs need a folder as the output, as in -o out/");
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       drawing ? "--draw takes one input"
+                               : "several inputs need a folder as the output, as in -o out/");
     if (drawing)
         SF_TRY(sf_format_for(drawing, &(const sf_format_info *){NULL}));
     for (int i = 0; i < command->input_count; i++) {
@@ -109,7 +118,8 @@ static sfumo_status plan_for(batch *batch, const sfumo_tensor *input) {
     return SFUMO_OK;
 }
 
-static sfumo_status compute(batch *batch, const target *target, const sf_image *input, sfumo_tensor *result) {
+static sfumo_status compute(batch *batch, const target *target, const sf_image *input,
+                            sfumo_tensor *result) {
     sfumo_status status = plan_for(batch, &input->pixels);
     if (status)
         return SF_BLAME(status, "%s", target->input);
@@ -120,14 +130,17 @@ static sfumo_status compute(batch *batch, const target *target, const sf_image *
     return run_to_new(batch->plan, &input->pixels, &options, result);
 }
 
-static sfumo_status write_result(batch *batch, const target *target, const sf_image *input, const sfumo_tensor *result) {
+static sfumo_status write_result(batch *batch, const target *target, const sf_image *input,
+                                 const sfumo_tensor *result) {
     const command *command = batch->command;
     if (drawing_path(command->graph))
         SF_TRY(draw_corners(command, batch->device, input, result));
     double start = sf_now();
-    SF_TRY(target->format ? save_image(command, target->path, target->format, &(sf_image){*result, input->profile})
+    SF_TRY(target->format ? save_image(command, target->path, target->format,
+                                       &(sf_image){*result, input->profile})
                           : write_corners(target->path, result));
-    record_since(&batch->profile, "encode", target->format ? target->format->name : "CSV", start, (double)sf_packed_size(result));
+    record_since(&batch->profile, "encode", target->format ? target->format->name : "CSV", start,
+                 (double)sf_packed_size(result));
     return SFUMO_OK;
 }
 
@@ -136,7 +149,8 @@ static sfumo_status process(batch *batch, target *target) {
     sf_image input;
     double start = sf_now();
     SF_TRY(sf_read_image(target->input, &input, &format));
-    record_since(&batch->profile, "decode", format->name, start, (double)sf_packed_size(&input.pixels));
+    record_since(&batch->profile, "decode", format->name, start,
+                 (double)sf_packed_size(&input.pixels));
     if (!target->format && !yields_table(batch->command->graph))
         target->format = format;
     sfumo_tensor result = {0};
@@ -152,7 +166,8 @@ static int run_batch(batch *batch, target *targets) {
     const command *command = batch->command;
     const char *folder;
     sfumo_status status = name_targets(command, targets, &folder);
-    if (status || (status = sfumo_device_open(command->device, &command->device_options, &batch->device)))
+    if (status ||
+        (status = sfumo_device_open(command->device, &command->device_options, &batch->device)))
         return report(status);
     if (folder && (status = sf_make_folders(folder)))
         return report(SF_BLAME(status, "%s", folder));

@@ -15,7 +15,8 @@ typedef struct samples {
 } samples;
 
 static bool wants_more(const samples *samples) {
-    return samples->count < MIN_SAMPLES || (samples->count < MAX_SAMPLES && samples->total < TOTAL_SECONDS);
+    return samples->count < MIN_SAMPLES ||
+           (samples->count < MAX_SAMPLES && samples->total < TOTAL_SECONDS);
 }
 
 static void add_sample(samples *samples, double start, int runs) {
@@ -32,17 +33,20 @@ static timing summarise(samples *samples) {
     double *seconds = samples->seconds;
     int count = samples->count;
     qsort(seconds, (size_t)count, sizeof *seconds, rising);
-    return (timing){(seconds[(count - 1) / 2] + seconds[count / 2]) / 2, seconds[count - 1 - count / 4] - seconds[count / 4], count};
+    return (timing){(seconds[(count - 1) / 2] + seconds[count / 2]) / 2,
+                    seconds[count - 1 - count / 4] - seconds[count / 4], count};
 }
 
-sfumo_status time_first_call(const command *command, const char *name, const sfumo_tensor *input, timing *timing) {
+sfumo_status time_first_call(const command *command, const char *name, const sfumo_tensor *input,
+                             timing *timing) {
     samples samples = {0};
     while (wants_more(&samples)) {
         sfumo_device *device;
         sfumo_tensor result;
         double start = sf_now();
         SF_TRY(sfumo_device_open(name, &command->device_options, &device));
-        sfumo_status status = run_part(device, command->graph, (sf_part){0, command->graph->stage_count}, input, &result);
+        sfumo_status status = run_part(device, command->graph,
+                                       (sf_part){0, command->graph->stage_count}, input, &result);
         add_sample(&samples, start, 1);
         free(result.data);
         sfumo_device_close(device);
@@ -59,8 +63,10 @@ typedef struct trial {
     int sets, turn;
 } trial;
 
-static sfumo_status set_up(trial *trial, sfumo_memory memory, const sfumo_tensor *input, const sfumo_tensor *output) {
-    int64_t wanted = sf_clamp(sf_ceil_div(CACHE_BYTES, sf_packed_size(input) + sf_packed_size(output) + 1), 1, MAX_SETS);
+static sfumo_status set_up(trial *trial, sfumo_memory memory, const sfumo_tensor *input,
+                           const sfumo_tensor *output) {
+    int64_t wanted = sf_clamp(
+        sf_ceil_div(CACHE_BYTES, sf_packed_size(input) + sf_packed_size(output) + 1), 1, MAX_SETS);
     while (trial->sets < wanted) {
         int set = trial->sets++;
         trial->inputs[set] = sf_packed(input);
@@ -83,8 +89,10 @@ static sfumo_status tear_down(trial *trial, sfumo_status status) {
 static sfumo_status run_batch(trial *trial, int runs) {
     for (; runs; runs--) {
         trial->turn = (trial->turn + 1) % trial->sets;
-        const sfumo_tensor *input = &trial->inputs[trial->turn], *output = &trial->outputs[trial->turn];
-        SF_TRY(trial->plan ? sfumo_plan_run(trial->plan, input, output, NULL) : sfumo_copy(trial->device, input, output));
+        const sfumo_tensor *input = &trial->inputs[trial->turn],
+                           *output = &trial->outputs[trial->turn];
+        SF_TRY(trial->plan ? sfumo_plan_run(trial->plan, input, output, NULL)
+                           : sfumo_copy(trial->device, input, output));
     }
     return sfumo_device_finish(trial->device);
 }
@@ -121,7 +129,9 @@ static sfumo_status check_latest(const trial *trial, const sfumo_tensor *expecte
     if (!status)
         compare_area(&copy, expected, area_of(expected), &verdict, NULL);
     free(copy.data);
-    return verdict.mismatch ? SF_FAIL(SFUMO_DEVICE_ERROR, "a timed run gave another result than the checked one") : status;
+    return verdict.mismatch
+               ? SF_FAIL(SFUMO_DEVICE_ERROR, "a timed run gave another result than the checked one")
+               : status;
 }
 
 sfumo_status time_plan(sfumo_plan *plan, sfumo_memory memory, const sfumo_tensor *input,
@@ -143,8 +153,11 @@ static sfumo_status measure_copy(sfumo_device *device, double *bytes_per_second)
     sfumo_graph *graph = sfumo_graph_create();
     trial trial = {device};
     timing timing;
-    sfumo_status status = sf_has_own_memory(device) ? SFUMO_OK : sfumo_plan_create(device, graph, &bytes, &trial.plan);
-    if (!status && !(status = set_up(&trial, SFUMO_DEVICE, &bytes, &bytes)) && !(status = time_trial(&trial, &timing)))
+    sfumo_status status = sf_has_own_memory(device)
+                              ? SFUMO_OK
+                              : sfumo_plan_create(device, graph, &bytes, &trial.plan);
+    if (!status && !(status = set_up(&trial, SFUMO_DEVICE, &bytes, &bytes)) &&
+        !(status = time_trial(&trial, &timing)))
         *bytes_per_second = CACHE_BYTES / timing.median;
     sfumo_plan_free(trial.plan);
     sfumo_graph_free(graph);

@@ -61,7 +61,8 @@ static sfumo_status verify_all(audit *audit) {
     name_devices(command, &audit->names);
     int opened = 0;
     for (int i = 0; i < audit->names.count; i++)
-        opened += !note(audit, sfumo_device_open(audit->names.ids[i], &command->device_options, &audit->devices[i]));
+        opened += !note(audit, sfumo_device_open(audit->names.ids[i], &command->device_options,
+                                                 &audit->devices[i]));
     for (int i = 0; i < command->input_count && opened; i++)
         verify_file(audit, command->inputs[i]);
     if (!audit->checker.picture.data)
@@ -70,7 +71,8 @@ static sfumo_status verify_all(audit *audit) {
 }
 
 int verify_files(const command *command) {
-    audit audit = {command, {command->graph, .full = command->full, .wants_picture = command->diff}};
+    audit audit = {command,
+                   {command->graph, .full = command->full, .wants_picture = command->diff}};
     note(&audit, verify_all(&audit));
     for (int i = 0; i < audit.names.count; i++)
         sfumo_device_close(audit.devices[i]);

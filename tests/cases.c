@@ -64,12 +64,15 @@ const test_case test_cases[] = {
     {SFUMO_F32, 1, "corners --radius 5 --geom 30 --diff 50 --edge 6"},
 
     /* Chains, where fusion must keep each stage's rounding and border. */
-    {SFUMO_U8, 3, "gray | convert --type f32 --scale 1/255 | blur --size 5 --sigma 1.1 {border} | "
-                  "filter --kernel {3x3} {border}"},
-    {SFUMO_U8, 3, "convert --scale 1.5 | blur --size 5 {border} | gray | convert --type u16 --scale 99"},
+    {SFUMO_U8, 3,
+     "gray | convert --type f32 --scale 1/255 | blur --size 5 --sigma 1.1 {border} | "
+     "filter --kernel {3x3} {border}"},
+    {SFUMO_U8, 3,
+     "convert --scale 1.5 | blur --size 5 {border} | gray | convert --type u16 --scale 99"},
     {SFUMO_U16, 3, "filter --kernel {3x2} {border} | gray"},
     {SFUMO_U8, 3, "box --size 2x1 {border} | resize --scale 1.7 | filter --kernel {3x3} {border}"},
-    {SFUMO_U8, 3, "blur --sigma 2,0.7 | slice --index '::-1, ::-1, ::-1' | filter --kernel {3x3} {border}"},
+    {SFUMO_U8, 3,
+     "blur --sigma 2,0.7 | slice --index '::-1, ::-1, ::-1' | filter --kernel {3x3} {border}"},
 
     {SFUMO_U8, 3, "upscale --model {model} --tile 14"},
     {SFUMO_U16, 2, "upscale --model {model} --model-scale 1"},
@@ -85,7 +88,8 @@ static void append_kernel(sf_text *text, int64_t width, int64_t height, uint64_t
 }
 
 char *spell_out(const test_case *test, int border) {
-    static const char *const borders[] = {"reflect101", "reflect", "replicate", "wrap", "constant --border-value 77.6"};
+    static const char *const borders[] = {"reflect101", "reflect", "replicate", "wrap",
+                                          "constant --border-value 77.6"};
     sf_text text = {0};
     uint64_t seed = 3;
     for (const char *at = test->pipeline; *at;) {
@@ -95,7 +99,8 @@ char *spell_out(const test_case *test, int border) {
         } else if (sf_scan_word(&at, "{model}")) {
             sf_append(&text, "'%s'", random_model());
         } else if (sf_scan_word(&at, "{")) {
-            assert_true(sf_scan_integer(&at, &width) && sf_scan_word(&at, "x") && sf_scan_integer(&at, &height) && sf_scan_word(&at, "}"));
+            assert_true(sf_scan_integer(&at, &width) && sf_scan_word(&at, "x") &&
+                        sf_scan_integer(&at, &height) && sf_scan_word(&at, "}"));
             append_kernel(&text, width, height, &seed);
         } else {
             sf_append(&text, "%c", *at++);

@@ -38,7 +38,8 @@ int run_on_each_device(const struct CMUnitTest *tests, int count) {
             sf_format(names[i], sizeof *names, "%s on %s", tests[i].name, test_devices()->ids[d]);
             bound[i].name = names[i];
         }
-        failures += _cmocka_run_group_tests(test_devices()->ids[d], bound, (size_t)count, NULL, NULL);
+        failures +=
+            _cmocka_run_group_tests(test_devices()->ids[d], bound, (size_t)count, NULL, NULL);
     }
     return failures;
 }
@@ -70,7 +71,8 @@ void fill_with(const sfumo_tensor *picture, double value) {
 /* Noise, with runs of one value and of the extremes, which is where roundings tie and sums peak. */
 void fill_randomly(const sfumo_tensor *picture, uint64_t seed) {
     bool real = sf_is_float(picture->type);
-    double low = real ? -20 : sf_types[picture->type].low, high = real ? 280 : sf_types[picture->type].high;
+    double low = real ? -20 : sf_types[picture->type].low,
+           high = real ? 280 : sf_types[picture->type].high;
     double value = 0;
     for (int64_t i = 0, run = 0; i < sf_elements(picture); i++) {
         uint64_t bits = sf_random(&seed);
@@ -93,7 +95,8 @@ sfumo_tensor run_on(sfumo_device *device, const char *pipeline, const sfumo_tens
     return result;
 }
 
-void assert_close(const sfumo_tensor *got, const sfumo_tensor *expected, double tolerance, const char *what) {
+void assert_close(const sfumo_tensor *got, const sfumo_tensor *expected, double tolerance,
+                  const char *what) {
     if (!sf_same_shape(got, expected))
         stop("%s: %s, not %s", what, sf_describe(got).text, sf_describe(expected).text);
     verdict verdict = {.tolerance = tolerance};
@@ -116,14 +119,16 @@ static void remove_scratch(void) {
 const char *scratch_folder(void) {
     static char path[PATH_MAX];
     if (!path[0]) {
-        sf_format(path, sizeof path, "%s/sfumo-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+        sf_format(path, sizeof path, "%s/sfumo-test-XXXXXX",
+                  getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
         assert_non_null(mkdtemp(path));
         atexit(remove_scratch);
     }
     return path;
 }
 
-static void print_random_array(FILE *file, const int *shape, int rank, double mean, double spread, uint64_t *seed) {
+static void print_random_array(FILE *file, const int *shape, int rank, double mean, double spread,
+                               uint64_t *seed) {
     if (!rank) {
         fprintf(file, "%.6f", mean + spread * ((double)(sf_random(seed) >> 11) * 0x1p-52 - 1));
         return;
@@ -146,7 +151,8 @@ const char *random_model(void) {
     uint64_t seed = 7;
     for (int i = 1; i < SF_COUNT(channels); i++) {
         int shape[] = {channels[i], channels[i - 1], 3, 3};
-        fprintf(file, "%c{\"nOutputPlane\":%d,\"nInputPlane\":%d,\"weight\":", i > 1 ? ',' : '[', shape[0], shape[1]);
+        fprintf(file, "%c{\"nOutputPlane\":%d,\"nInputPlane\":%d,\"weight\":", i > 1 ? ',' : '[',
+                shape[0], shape[1]);
         print_random_array(file, shape, 4, 0, 0.75 / sqrt(shape[1]), &seed);
         fputs(",\"bias\":", file);
         print_random_array(file, shape, 1, i + 1 < SF_COUNT(channels) ? 0 : 0.5, 0.1, &seed);

@@ -12,17 +12,17 @@
 
 #include "cli/check.h"
 
-#define assert_ok(call)                               \
-    do {                                              \
-        if (call)                                     \
-            stop("%s: %s", #call, sfumo_error());     \
+#define assert_ok(call)                           \
+    do {                                          \
+        if (call)                                 \
+            stop("%s: %s", #call, sfumo_error()); \
     } while (0)
 
-#define assert_fails(call, status, words)                                        \
-    do {                                                                         \
-        assert_int_equal(call, status);                                          \
-        if (!strstr(sfumo_error(), words))                                       \
-            stop("'%s' is not in the message: %s", words, sfumo_error());        \
+#define assert_fails(call, status, words)                                 \
+    do {                                                                  \
+        assert_int_equal(call, status);                                   \
+        if (!strstr(sfumo_error(), words))                                \
+            stop("'%s' is not in the message: %s", words, sfumo_error()); \
     } while (0)
 
 /* Fails the test. */
@@ -46,7 +46,8 @@ void fill_randomly(const sfumo_tensor *picture, uint64_t seed);
 sfumo_tensor run_on(sfumo_device *device, const char *pipeline, const sfumo_tensor *input);
 
 /* Both are packed. A tolerance of 0 demands the same bytes, NaN payloads aside. */
-void assert_close(const sfumo_tensor *got, const sfumo_tensor *expected, double tolerance, const char *what);
+void assert_close(const sfumo_tensor *got, const sfumo_tensor *expected, double tolerance,
+                  const char *what);
 
 /* A folder that is removed when the program ends. */
 const char *scratch_folder(void);

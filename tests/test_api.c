@@ -43,7 +43,8 @@ static void data_moves_only_when_it_must(void **state) {
     assert_ok(sfumo_allocate(device, SFUMO_DEVICE, &there));
     assert_ok(sfumo_allocate(device, SFUMO_DEVICE, &result));
     assert_ok(sfumo_copy(device, &host, &there));
-    sfumo_plan *plan = plan_of(device, "blur --sigma 2,0.7 | box --size 2x1 | box --size 16", &host);
+    sfumo_plan *plan =
+        plan_of(device, "blur --sigma 2,0.7 | box --size 2x1 | box --size 16", &host);
     int64_t transfers = device->counts.transfers, arenas = device->counts.arenas;
 
     assert_ok(sfumo_plan_run(plan, &there, &result, NULL));
@@ -62,26 +63,46 @@ static void data_moves_only_when_it_must(void **state) {
 static void chains_are_fused(void **state) {
     sfumo_device *device = open_device(*state, (sfumo_device_options){0});
     sfumo_tensor shape = sfumo_picture(NULL, SFUMO_U8, 640, 480, 3, 0);
-    sfumo_plan *plan = plan_of(device, "slice --index '3:, ::-1' | gray | convert --type f32 | blur --size 63 | "
-                               "convert --scale 2 | laplacian | convert --type u8", &shape);
+    sfumo_plan *plan =
+        plan_of(device,
+                "slice --index '3:, ::-1' | gray | convert --type f32 | blur --size 63 | "
+                "convert --scale 2 | laplacian | convert --type u8",
+                &shape);
     assert_int_equal(plan->step_count, sf_has_own_memory(device) ? 2 : 1);
     sfumo_plan_free(plan);
     sfumo_device_close(device);
 }
 
-/* Several staging slots each way, and on the CPU the path that writes past the cache. */
+/* Several staging slots each way, more rows of blocks than a grid holds, and on the CPU the paths
+ * that write past the cache. */
 static void large_pictures_arrive_whole(void **state) {
     sfumo_device *device = open_device(*state, (sfumo_device_options){0});
     sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
-    sfumo_tensor input = new_picture(SFUMO_F32, 3001, 1103, 1);
-    fill_randomly(&input, 1);
-    static const char *const pipelines[] = {"box --size 5x2", "slice --index '::-1, 1:'"};
-    for (int i = 0; i < SF_COUNT(pipelines); i++) {
-        sfumo_tensor got = run_on(device, pipelines[i], &input), expected = run_on(reference, pipelines[i], &input);
-        assert_close(&got, &expected, 0, pipelines[i]);
-        free(got.data), free(expected.data);
+    static const struct {
+        sfumo_type type;
+        int width, height, channels;
+        const char *pipeline;
+    } cases[] = {{SFUMO_F32, 3001, 1103, 1, "box --size 5x2"},
+                 {SFUMO_F32, 3008, 1103, 1, "blur --size 5"},
+                 {SFUMO_F32, 3008, 1103, 1, "laplacian --border constant"},
+                 {SFUMO_U8, 3008, 1402, 3, "blur --size 5"},
+                 {SFUMO_U8, 3001, 1402, 3, "blur --size 5"},
+                 {SFUMO_U8, 3008, 1402, 3, "laplacian"},
+                 {SFUMO_F32, 3001, 1103, 1, "slice --index '::-1, 1:'"},
+                 {SFUMO_U8, 9, 600000, 3, "gray"}};
+    for (int i = 0; i < SF_COUNT(cases); i++) {
+        sfumo_tensor input =
+            new_picture(cases[i].type, cases[i].width, cases[i].height, cases[i].channels);
+        fill_randomly(&input, 1);
+        sfumo_tensor expected = run_on(reference, cases[i].pipeline, &input), got = expected;
+        got.data = sf_allocate_pages((size_t)sf_packed_size(&got) + SF_CACHE_LINE);
+        got.offset = 20; /* not on a cache line */
+        int64_t launches = device->counts.launches;
+        assert_ok(sfumo_apply(device, &input, &got, cases[i].pipeline));
+        assert_true(device->counts.launches > launches);
+        assert_close(&got, &expected, 0, cases[i].pipeline);
+        free(input.data), free(got.data), free(expected.data);
     }
-    free(input.data);
     sfumo_device_close(reference);
     sfumo_device_close(device);
 }
@@ -90,7 +111,8 @@ static void tiles_fit_the_memory_and_leave_no_seams(void **state) {
     sfumo_tensor input = new_picture(SFUMO_U8, 70, 50, 3), results[2];
     fill_randomly(&input, 1);
     for (int small = 0; small < 2; small++) {
-        sfumo_device *device = open_device(*state, (sfumo_device_options){.memory = small ? 1 << 20 : 0});
+        sfumo_device *device =
+            open_device(*state, (sfumo_device_options){.memory = small ? 1 << 20 : 0});
         sfumo_plan *plan = plan_of(device, upscale_with(""), &input);
         assert_int_equal(plan->program.nodes->tile.width < 140, small);
         assert_true(!small || plan->arena_size < (1 << 20) + (64 << 10)); /* and the two pictures */
@@ -134,22 +156,26 @@ static void structs_and_text_mean_the_same(void **state) {
     sfumo_add_gray(graph);
     sfumo_add_convert(graph, &(sfumo_convert_options){.type = SFUMO_F32});
     sfumo_add_resize(graph, &(sfumo_resize_options){.width = 50});
-    sfumo_add_filter(graph, &(sfumo_filter_options){.kernel = {taps, 2, 2}, .anchor = &(sfumo_point){0, 1}});
+    sfumo_add_filter(
+        graph, &(sfumo_filter_options){.kernel = {taps, 2, 2}, .anchor = &(sfumo_point){0, 1}});
     sfumo_add_sepfilter(graph, &(sfumo_sepfilter_options){.kx = {taps, 3, 1}});
     sfumo_add_sobel(graph, &(sfumo_derivative_options){.dx = 1});
     sfumo_add_scharr(graph, &(sfumo_derivative_options){.dy = 1});
     sfumo_add_laplacian(graph, &(sfumo_derivative_options){.scale = 1.5});
-    assert_ok(sfumo_add_corners(graph, &(sfumo_corners_options){.geom = 24}));
+    assert_ok(sfumo_add_corners(graph, &(sfumo_corners_options){.diff = 5000}));
     taps[0] = NAN; /* the graph has its own copy */
 
     char text[PATH_MAX + 512];
-    sf_format(text, sizeof text, "slice --index '1:, ::-1' | %s", upscale_with("--model-scale=1 | "));
+    sf_format(text, sizeof text, "slice --index '1:, ::-1' | %s",
+              upscale_with("--model-scale=1 | "));
     sf_format(text + strlen(text), sizeof text - strlen(text), "%s",
-              "blur --size 3 --border wrap | box | unsharp|gray | convert --type f32 | resize --width 50 | "
-              "filter --kernel \"1 -2; 1/2 3\" --anchor 0,1 | sepfilter --kx 1\\ -2\\ .5 | sobel --dx 1 | "
-              "scharr --dy 1 | laplacian --scale 3/2 | corners --geom 24");
+              "blur --size 3 --border wrap | box | unsharp|gray | convert --type f32 | resize "
+              "--width 50 | "
+              "filter --kernel \"1 -2; 1/2 3\" --anchor 0,1 | sepfilter --kx 1\\ -2\\ .5 | sobel "
+              "--dx 1 | "
+              "scharr --dy 1 | laplacian --scale 3/2 | corners --diff 5000");
     sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
-    sfumo_tensor input = new_picture(SFUMO_U8, 40, 30, 3), got;
+    sfumo_tensor input = new_picture(SFUMO_U8, 60, 50, 3), got;
     fill_randomly(&input, 1);
     sfumo_tensor expected = run_on(device, text, &input);
     assert_ok(run_part(device, graph, (sf_part){0, graph->stage_count}, &input, &got));
@@ -165,7 +191,8 @@ static void a_graph_keeps_its_first_error(void **state) {
     sfumo_graph *graph = sfumo_graph_create();
     sfumo_plan *plan;
     sfumo_tensor shape = sfumo_picture(NULL, SFUMO_U8, 8, 8, 1, 0);
-    assert_fails(sfumo_add_blur(graph, &(sfumo_blur_options){.width = 4}), SFUMO_BAD_ARGUMENT, "odd, not 4x4");
+    assert_fails(sfumo_add_blur(graph, &(sfumo_blur_options){.width = 4}), SFUMO_BAD_ARGUMENT,
+                 "odd, not 4x4");
     assert_fails(sfumo_add_pipeline(graph, "nonsense"), SFUMO_BAD_ARGUMENT, "odd, not 4x4");
     assert_fails(sfumo_plan_create(NULL, graph, &shape, &plan), SFUMO_BAD_ARGUMENT, "odd, not 4x4");
     assert_null(plan);
@@ -178,12 +205,15 @@ static void bad_arguments_are_named(void **state) {
     uint8_t pixels[64] = {0};
     sfumo_tensor good = sfumo_picture(pixels, SFUMO_U8, 4, 4, 1, 0), bad = good;
     sfumo_blur_options blur = {.sigma = 1};
-    assert_fails(sfumo_blur(NULL, &good, &good, &(sfumo_blur_options){.sigma = NAN}), SFUMO_BAD_ARGUMENT, "sigma");
-    assert_fails(sfumo_blur(NULL, &good, &good, &(sfumo_blur_options){.sigma = 1, .border = 9}), SFUMO_BAD_ARGUMENT, "border");
+    assert_fails(sfumo_blur(NULL, &good, &good, &(sfumo_blur_options){.sigma = NAN}),
+                 SFUMO_BAD_ARGUMENT, "sigma");
+    assert_fails(sfumo_blur(NULL, &good, &good, &(sfumo_blur_options){.sigma = 1, .border = 9}),
+                 SFUMO_BAD_ARGUMENT, "border");
     assert_fails(sfumo_blur(NULL, NULL, &good, &blur), SFUMO_BAD_ARGUMENT, "NULL");
     assert_fails(sfumo_apply(NULL, &good, &good, "corners"), SFUMO_BAD_ARGUMENT, "need a plan");
     bad.shape[1] = 5;
-    assert_fails(sfumo_blur(NULL, &good, &bad, &blur), SFUMO_BAD_ARGUMENT, "4x5 u8, but must be 4x4 u8");
+    assert_fails(sfumo_blur(NULL, &good, &bad, &blur), SFUMO_BAD_ARGUMENT,
+                 "4x5 u8, but must be 4x4 u8");
     bad = sfumo_picture(NULL, SFUMO_U8, 4, 4, 1, 0);
     assert_fails(sfumo_blur(NULL, &bad, &good, &blur), SFUMO_BAD_ARGUMENT, "no data");
     bad = sfumo_picture(pixels, SFUMO_U8, 2, 2, 5, 0);
@@ -215,13 +245,18 @@ static void auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl(void **state) 
 
 int main(void) {
     const struct CMUnitTest on_devices[] = {
-        cmocka_unit_test(new_sizes_compile_and_pack_nothing), cmocka_unit_test(data_moves_only_when_it_must),
-        cmocka_unit_test(chains_are_fused), cmocka_unit_test(large_pictures_arrive_whole),
-        cmocka_unit_test(tiles_fit_the_memory_and_leave_no_seams), cmocka_unit_test(a_run_can_be_cancelled),
+        cmocka_unit_test(new_sizes_compile_and_pack_nothing),
+        cmocka_unit_test(data_moves_only_when_it_must),
+        cmocka_unit_test(chains_are_fused),
+        cmocka_unit_test(large_pictures_arrive_whole),
+        cmocka_unit_test(tiles_fit_the_memory_and_leave_no_seams),
+        cmocka_unit_test(a_run_can_be_cancelled),
     };
     const struct CMUnitTest general[] = {
-        cmocka_unit_test(structs_and_text_mean_the_same), cmocka_unit_test(a_graph_keeps_its_first_error),
-        cmocka_unit_test(bad_arguments_are_named), cmocka_unit_test(auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl),
+        cmocka_unit_test(structs_and_text_mean_the_same),
+        cmocka_unit_test(a_graph_keeps_its_first_error),
+        cmocka_unit_test(bad_arguments_are_named),
+        cmocka_unit_test(auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl),
     };
     int failures = run_on_each_device(on_devices, SF_COUNT(on_devices));
     return failures + cmocka_run_group_tests(general, NULL, NULL) != 0;

@@ -116,7 +116,8 @@ static void a_bad_cache_costs_only_time(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest general[] = {cmocka_unit_test(any_damage_is_a_miss), cmocka_unit_test(the_least_recently_used_go_first)};
+    const struct CMUnitTest general[] = {cmocka_unit_test(any_damage_is_a_miss),
+                                         cmocka_unit_test(the_least_recently_used_go_first)};
     const struct CMUnitTest on_devices[] = {cmocka_unit_test(a_bad_cache_costs_only_time)};
     int failures = cmocka_run_group_tests(general, NULL, NULL);
     return failures + run_on_each_device(on_devices, SF_COUNT(on_devices)) != 0;

@@ -26,8 +26,10 @@ static void the_tightest_cgroup_counts(void **state) {
     put("cpu,cpuacct", "cpu.cfs_quota_us", "-1\n");
     put("cpu,cpuacct", "cpu.cfs_period_us", "100000\n");
     assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "0::/jobs/one\n"), root), 3);
-    assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "5:memory:/jobs\n4:cpu,cpuacct:/docker\n"), root), 1);
-    assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "4:cpu,cpuacct:/\n0::/other\n"), root), INT_MAX);
+    assert_int_equal(
+        sf_cgroup_cores(put("proc", "cgroup", "5:memory:/jobs\n4:cpu,cpuacct:/docker\n"), root), 1);
+    assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "4:cpu,cpuacct:/\n0::/other\n"), root),
+                     INT_MAX);
     put("", "cpu.max", "400000 100000\n"); /* as seen from inside a container */
     assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "0::/\n"), root), 4);
 }
@@ -37,7 +39,8 @@ static void affinity_limits_the_threads(void **state) {
     cpu_set_t before, one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
-    assert_int_equal(sched_getaffinity(0, sizeof before, &before) | sched_setaffinity(0, sizeof one, &one), 0);
+    assert_int_equal(
+        sched_getaffinity(0, sizeof before, &before) | sched_setaffinity(0, sizeof one, &one), 0);
     sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
     sched_setaffinity(0, sizeof before, &before);
     assert_int_equal(device->options.threads, 1);
@@ -76,6 +79,7 @@ static void each_task_runs_once(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_tightest_cgroup_counts),
-                                       cmocka_unit_test(affinity_limits_the_threads), cmocka_unit_test(each_task_runs_once)};
+                                       cmocka_unit_test(affinity_limits_the_threads),
+                                       cmocka_unit_test(each_task_runs_once)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

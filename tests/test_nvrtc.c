@@ -8,7 +8,8 @@ enum { SKIPPED = 77, TURING = 75, HOPPER = 90 };
 
 static sf_cuda_target target;
 
-static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel, sf_bytes *binary) {
+static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel,
+                            sf_bytes *binary) {
     (void)gpu, (void)kernel;
     SF_TRY(sf_nvrtc_compile(&target, source, binary));
     assert_memory_equal(binary->data, "\177ELF", 4);
@@ -25,7 +26,8 @@ static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
     free(data);
 }
 
-static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes, int64_t rows) {
+static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes,
+                         int64_t rows) {
     (void)gpu;
     assert_int_equal(rows, 1);
     memcpy((char *)to.data + to.offset, (char *)from.data + from.offset, (size_t)row_bytes);
@@ -50,12 +52,19 @@ static sfumo_status finish_nothing(sf_gpu *gpu) {
 }
 
 static void compile_cases(int architecture, sfumo_precision precision, const char *containing) {
-    static const sf_gpu_driver driver = {
-        .close = close_nothing, .compile = compile, .unload = unload_nothing, .allocate = allocate,
-        .release = release, .copy = copy, .signal = await_nothing, .await = await_nothing, .finish = finish_nothing};
+    static const sf_gpu_driver driver = {.close = close_nothing,
+                                         .compile = compile,
+                                         .unload = unload_nothing,
+                                         .allocate = allocate,
+                                         .release = release,
+                                         .copy = copy,
+                                         .signal = await_nothing,
+                                         .await = await_nothing,
+                                         .finish = finish_nothing};
     assert_ok(sf_nvrtc_target(architecture, false, &target));
     target.ptx = false; /* an older NVRTC then builds for the newest GPU that it knows */
-    sf_gpu *gpu = sf_gpu_create(sizeof *gpu, &driver, &(sfumo_device_options){.precision = precision});
+    sf_gpu *gpu =
+        sf_gpu_create(sizeof *gpu, &driver, &(sfumo_device_options){.precision = precision});
     assert_non_null(gpu);
     gpu->max_threads = 1024;
     gpu->max_shared_bytes = 48 << 10;
@@ -90,7 +99,8 @@ static void networks_compile_for_turing(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(all_kernels_compile_for_hopper), cmocka_unit_test(networks_compile_for_turing)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(all_kernels_compile_for_hopper),
+                                       cmocka_unit_test(networks_compile_for_turing)};
     if (sf_nvrtc_target(TURING, false, &target)) {
         puts(sfumo_error());
         return SKIPPED;

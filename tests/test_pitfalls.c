@@ -9,7 +9,8 @@ static sfumo_device *device_of(void **state) {
     return open_device(*state, (sfumo_device_options){0});
 }
 
-static void assert_all_become(sfumo_device *device, const char *pipeline, sfumo_type type, double from, double to) {
+static void assert_all_become(sfumo_device *device, const char *pipeline, sfumo_type type,
+                              double from, double to) {
     sfumo_tensor flat = new_picture(type, 203, 9, 1);
     fill_with(&flat, from);
     sfumo_tensor got = run_on(device, pipeline, &flat);
@@ -65,15 +66,22 @@ static sfumo_tensor rolled(const sfumo_tensor *picture) {
     sfumo_tensor result = new_picture(picture->type, sf_width(picture), sf_height(picture), 1);
     for (int y = 0; y < sf_height(picture); y++)
         for (int x = 0; x < sf_width(picture); x++)
-            memcpy(sf_sample_at(&result, (x + 11) % sf_width(picture), (y + 5) % sf_height(picture), 0),
+            memcpy(sf_sample_at(&result, (x + 11) % sf_width(picture), (y + 5) % sf_height(picture),
+                                0),
                    sf_sample_at(picture, x, y, 0), (size_t)sf_size_of(picture->type));
     return result;
 }
 
 /* On a torus no place is special, so filtering and rolling commute. */
 static void wrap_works_for_every_filter(void **state) {
-    static const char *const filters[] = {"blur --size 5", "box --size 2x1", "filter --kernel '1 2 -1; 0 1 -2'",
-                                          "sepfilter --kx '1/4 1/2 1/4'", "sobel --dx 1", "scharr --dy 1", "laplacian", "unsharp"};
+    static const char *const filters[] = {"blur --size 5",
+                                          "box --size 2x1",
+                                          "filter --kernel '1 2 -1; 0 1 -2'",
+                                          "sepfilter --kx '1/4 1/2 1/4'",
+                                          "sobel --dx 1",
+                                          "scharr --dy 1",
+                                          "laplacian",
+                                          "unsharp"};
     sfumo_device *device = device_of(state);
     sfumo_tensor input = new_picture(SFUMO_U8, 31, 13, 1);
     fill_randomly(&input, 1);
@@ -94,7 +102,10 @@ static void nan_spoils_only_its_windows(void **state) {
     static const struct {
         const char *pipeline;
         int spoiled;
-    } cases[] = {{"box --size 5x2", 10}, {"blur --size 5", 25}, {"laplacian --size 13", 169}, {"box --size 66x3", 198}};
+    } cases[] = {{"box --size 5x2", 10},
+                 {"blur --size 5", 25},
+                 {"laplacian --size 13", 169},
+                 {"box --size 66x3", 198}};
     sfumo_device *device = device_of(state);
     sfumo_tensor input = new_picture(SFUMO_F32, 160, 64, 1);
     fill_with(&input, 1);
@@ -114,7 +125,8 @@ static void nan_spoils_only_its_windows(void **state) {
 static void strides_may_pass_2_to_the_31(void **state) {
     enum { WIDTH = 70, ROWS = 3 };
     const int64_t stride = (INT64_C(1) << 31) + 4096;
-    char *pages = mmap(NULL, (size_t)(ROWS * stride), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *pages = mmap(NULL, (size_t)(ROWS * stride), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(pages != MAP_FAILED);
     sfumo_device *device = device_of(state);
     sfumo_tensor packed = new_picture(SFUMO_U8, WIDTH, ROWS, 1);
@@ -154,8 +166,11 @@ static void *filter_repeatedly(void *argument) {
 
 /* The first two share one compiled kernel and differ only in their taps. */
 static void threads_do_not_disturb_each_other(void **state) {
-    sfumo_device *device = device_of(state), *reference = open_device("reference", (sfumo_device_options){0});
-    worker workers[] = {{device, "blur --size 5 --sigma 1"}, {device, "blur --size 5 --sigma 3"}, {device, "box --size 2x1"}};
+    sfumo_device *device = device_of(state),
+                 *reference = open_device("reference", (sfumo_device_options){0});
+    worker workers[] = {{device, "blur --size 5 --sigma 1"},
+                        {device, "blur --size 5 --sigma 3"},
+                        {device, "box --size 2x1"}};
     pthread_t threads[SF_COUNT(workers)];
     for (int i = 0; i < SF_COUNT(workers); i++) {
         workers[i].input = new_picture(SFUMO_U8, 150 + 40 * i, 90, 1);
@@ -177,10 +192,14 @@ static void threads_do_not_disturb_each_other(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(flat_stays_flat_at_every_sigma), cmocka_unit_test(boxes_keep_black_and_white),
-        cmocka_unit_test(huge_results_saturate),          cmocka_unit_test(ties_go_to_even_in_every_column),
-        cmocka_unit_test(wrap_works_for_every_filter),    cmocka_unit_test(nan_spoils_only_its_windows),
-        cmocka_unit_test(strides_may_pass_2_to_the_31),   cmocka_unit_test(threads_do_not_disturb_each_other),
+        cmocka_unit_test(flat_stays_flat_at_every_sigma),
+        cmocka_unit_test(boxes_keep_black_and_white),
+        cmocka_unit_test(huge_results_saturate),
+        cmocka_unit_test(ties_go_to_even_in_every_column),
+        cmocka_unit_test(wrap_works_for_every_filter),
+        cmocka_unit_test(nan_spoils_only_its_windows),
+        cmocka_unit_test(strides_may_pass_2_to_the_31),
+        cmocka_unit_test(threads_do_not_disturb_each_other),
     };
     return run_on_each_device(tests, SF_COUNT(tests)) != 0;
 }

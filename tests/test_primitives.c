@@ -14,7 +14,8 @@
 enum { BORDERS = 5, UNTOUCHED = 0xa5, LARGEST_NETWORK_JOB = 1500 };
 
 /* Smaller than any kernel; odd; wider than a GPU's block and a CPU's strip; taller than a chunk. */
-static const int sizes[][2] = {{1, 1}, {2, 3}, {7, 1}, {37, 29}, {64, 16}, {1351, 11}, {23, 150}, {301, 93}};
+static const int sizes[][2] = {{1, 1},     {2, 3},    {7, 1},    {37, 29}, {64, 16},
+                               {1351, 11}, {23, 150}, {301, 93}, {2600, 6}};
 
 typedef enum layout {
     TIGHT_AT_END,   /* packed, and ending at a guard page */
@@ -103,7 +104,8 @@ static void discard(sfumo_device *device, placed *placed) {
     munmap(placed->pages, placed->size);
 }
 
-static sfumo_tensor run_in_layout(subject *subject, sfumo_graph *graph, const sfumo_tensor *input, layout layout) {
+static sfumo_tensor run_in_layout(subject *subject, sfumo_graph *graph, const sfumo_tensor *input,
+                                  layout layout) {
     sfumo_device *device = subject->device;
     sfumo_plan *plan;
     assert_ok(sfumo_plan_create(device, graph, input, &plan));
@@ -131,7 +133,8 @@ static sfumo_tensor run_in_layout(subject *subject, sfumo_graph *graph, const sf
 }
 
 static void add_special_values(const sfumo_tensor *picture) {
-    static const double specials[] = {NAN, INFINITY, -INFINITY, -0.0, 1e30, 1e-42, 1e300, 0x1.0000010000001p0};
+    static const double specials[] = {NAN,  INFINITY, -INFINITY, -0.0,
+                                      1e30, 1e-42,    1e300,     0x1.0000010000001p0};
     for (int i = 0; i < SF_COUNT(specials); i++) {
         int64_t at = sf_elements(picture) * (2 * i + 1) / (2 * (int64_t)SF_COUNT(specials));
         sf_store(picture->type, sf_origin(picture) + at * sf_size_of(picture->type), specials[i]);
@@ -153,7 +156,8 @@ static void compare_devices(const test_case *test, int size, int border, int tur
         if (only_networks_differ && !network)
             continue;
         layout layout = (enum layout)((turn + (subject - subjects)) % LAYOUTS);
-        double levels = sf_types[input.type].high * (device->feature_type == SFUMO_F16 ? 2 / 255.0 : 3e-5);
+        double levels =
+            sf_types[input.type].high * (device->feature_type == SFUMO_F16 ? 2 / 255.0 : 3e-5);
         sfumo_tensor got = run_in_layout(subject, graph, &input, layout);
         sf_format(what, sizeof what, "%s, %d threads: %s in layout %d, border %d", device->id,
                   device->options.threads, sf_describe(&input).text, (int)layout, border);
@@ -176,7 +180,8 @@ static void matches_the_reference(void **state) {
         most = SF_MIN(most, LARGEST_NETWORK_JOB);
     int turn = (int)(test - test_cases), borders = strstr(test->pipeline, "{border}") ? BORDERS : 2;
     for (int size = 0; size < SF_COUNT(sizes); size++)
-        for (int border = 0; border < borders && (int64_t)sizes[size][0] * sizes[size][1] <= most; border++)
+        for (int border = 0; border < borders && (int64_t)sizes[size][0] * sizes[size][1] <= most;
+             border++)
             compare_devices(test, size, border, turn++);
 }
 
@@ -192,12 +197,15 @@ static int open_subjects(void **state) {
     reference = open_device("reference", (sfumo_device_options){0});
     for (int i = 0; i < test_devices()->count; i++) {
         const char *name = test_devices()->ids[i];
-        sfumo_device *device = subjects[subject_count++].device = open_device(name, (sfumo_device_options){.threads = 5});
+        sfumo_device *device = subjects[subject_count++].device =
+            open_device(name, (sfumo_device_options){.threads = 5});
         print_message("%s: %s\n", device->id, device->name);
         if (device->feature_type == SFUMO_F16)
-            subjects[subject_count++].device = open_device(name, (sfumo_device_options){.precision = SFUMO_FP32});
+            subjects[subject_count++].device =
+                open_device(name, (sfumo_device_options){.precision = SFUMO_FP32});
         if (!sf_has_own_memory(device))
-            subjects[subject_count++].device = open_device(name, (sfumo_device_options){.threads = 1});
+            subjects[subject_count++].device =
+                open_device(name, (sfumo_device_options){.threads = 1});
     }
     return 0;
 }
@@ -211,7 +219,8 @@ static int close_subjects(void **state) {
 }
 
 int main(int count, char **words) {
-    long first = count == 3 ? strtol(words[1], NULL, 10) : 0, step = count == 3 ? strtol(words[2], NULL, 10) : 1;
+    long first = count == 3 ? strtol(words[1], NULL, 10) : 0,
+         step = count == 3 ? strtol(words[2], NULL, 10) : 1;
     static struct CMUnitTest tests[256];
     size_t total = 0;
     for (long i = 0; test_cases[i].pipeline; i++)

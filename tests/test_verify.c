@@ -5,7 +5,8 @@ static const sf_backend *sound;
 static const char *faulty_label;
 static int faulty_tile_x;
 
-static sfumo_status launch_with_fault(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
+static sfumo_status launch_with_fault(sfumo_device *device, const sf_step *step,
+                                      const sf_launch *launch) {
     SF_TRY(sound->launch(device, step, launch));
     const sfumo_tensor *out = &launch->output;
     if (strcmp(step->nodes->label, faulty_label) != 0 || launch->tile_x < faulty_tile_x)
@@ -18,7 +19,8 @@ static sfumo_status launch_with_fault(sfumo_device *device, const sf_step *step,
     return SFUMO_OK;
 }
 
-static verdict check_with_fault(const char *pipeline, const char *label, int width, int height, checker *checker) {
+static verdict check_with_fault(const char *pipeline, const char *label, int width, int height,
+                                checker *checker) {
     sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
     sf_backend faulty = *(sound = device->backend);
     faulty.fuse = NULL;
@@ -42,7 +44,8 @@ static verdict check_with_fault(const char *pipeline, const char *label, int wid
 static void finds_the_sample_and_the_stage(void **state) {
     (void)state;
     checker checker = {.wants_picture = true};
-    verdict found = check_with_fault("blur --size 3 | box | convert --scale 1/2", "box", 20, 10, &checker);
+    verdict found =
+        check_with_fault("blur --size 3 | box | convert --scale 1/2", "box", 20, 10, &checker);
     assert_true(found.mismatch && found.largest == 32);
     assert_int_equal(found.differing, 1);
     assert_true(found.first->x == 7 && found.first->y == 3 && found.first->channel == 2);
@@ -54,7 +57,8 @@ static void finds_the_sample_and_the_stage(void **state) {
 
 static const char *network_pipeline(void) {
     static char pipeline[PATH_MAX + 64];
-    sf_format(pipeline, sizeof pipeline, "blur --size 3 | upscale --model '%s' --tile 100 | sobel --dx 1", random_model());
+    sf_format(pipeline, sizeof pipeline,
+              "blur --size 3 | upscale --model '%s' --tile 100 | sobel --dx 1", random_model());
     return pipeline;
 }
 
@@ -77,7 +81,8 @@ static void windows_pass_a_sound_network_and_catch_a_bad_tile(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(finds_the_sample_and_the_stage), cmocka_unit_test(finds_the_layer),
-                                       cmocka_unit_test(windows_pass_a_sound_network_and_catch_a_bad_tile)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_the_sample_and_the_stage), cmocka_unit_test(finds_the_layer),
+        cmocka_unit_test(windows_pass_a_sound_network_and_catch_a_bad_tile)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

@@ -29,7 +29,8 @@ static sfumo_status run_once(sfumo_device *device, sfumo_graph *graph, const sfu
     sfumo_plan *plan;
     sfumo_status status = sfumo_plan_create(device, graph, input, &plan);
     if (!status && graph->stages[graph->stage_count - 1].op->yields_table)
-        status = SF_FAIL(SFUMO_BAD_ARGUMENT, "corners need a plan, whose run tells how many there are");
+        status =
+            SF_FAIL(SFUMO_BAD_ARGUMENT, "corners need a plan, whose run tells how many there are");
     if (!status)
         status = sfumo_plan_run(plan, input, output, NULL);
     sfumo_plan_free(plan);
@@ -37,8 +38,8 @@ static sfumo_status run_once(sfumo_device *device, sfumo_graph *graph, const sfu
     return status;
 }
 
-sfumo_status sfumo_apply(sfumo_device *device, const sfumo_tensor *input, const sfumo_tensor *output,
-                         const char *pipeline) {
+sfumo_status sfumo_apply(sfumo_device *device, const sfumo_tensor *input,
+                         const sfumo_tensor *output, const char *pipeline) {
     sfumo_graph *graph = sfumo_graph_create();
     sfumo_add_pipeline(graph, pipeline);
     return run_once(device, graph, input, output);
@@ -51,8 +52,8 @@ sfumo_status sfumo_blur(sfumo_device *device, const sfumo_tensor *input, const s
     return run_once(device, graph, input, output);
 }
 
-sfumo_status sfumo_upscale(sfumo_device *device, const sfumo_tensor *input, const sfumo_tensor *output,
-                           const sfumo_upscale_options *options) {
+sfumo_status sfumo_upscale(sfumo_device *device, const sfumo_tensor *input,
+                           const sfumo_tensor *output, const sfumo_upscale_options *options) {
     sfumo_graph *graph = sfumo_graph_create();
     sfumo_add_upscale(graph, options);
     return run_once(device, graph, input, output);

@@ -13,7 +13,8 @@ static const struct {
     sfumo_status (*open)(const char *selector, const sfumo_device_options *, sfumo_device **);
 } kinds[] = {{"cpu", sf_open_cpu}, {"cuda", sf_open_cuda}, {"opencl", sf_open_opencl}};
 
-static sfumo_status open_named(const char *name, const sfumo_device_options *options, sfumo_device **device) {
+static sfumo_status open_named(const char *name, const sfumo_device_options *options,
+                               sfumo_device **device) {
     if (!strcmp(name, "auto"))
         return sf_open_auto(options, device);
     if (!strcmp(name, "reference"))
@@ -23,17 +24,20 @@ static sfumo_status open_named(const char *name, const sfumo_device_options *opt
         if (sf_scan_word(&rest, kinds[i].name) && (!*rest || (*rest == ':' && rest[1])))
             return kinds[i].open(*rest ? rest + 1 : NULL, options, device);
     }
-    return SF_FAIL(SFUMO_BAD_ARGUMENT, "not one of auto, reference, cpu[:ISA], cuda[:N], opencl[:WHICH]");
+    return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                   "not one of auto, reference, cpu[:ISA], cuda[:N], opencl[:WHICH]");
 }
 
-sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *options, sfumo_device **device) {
+sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *options,
+                               sfumo_device **device) {
     static const sfumo_device_options defaults;
     if (!device)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "there is nowhere to put the device");
     *device = NULL;
     options = options ? options : &defaults;
     if (options->threads < 0 || options->threads > SF_MAX_THREADS)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "threads must be from 0 to %d, not %d", SF_MAX_THREADS, options->threads);
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "threads must be from 0 to %d, not %d", SF_MAX_THREADS,
+                       options->threads);
     if ((unsigned)options->precision > SFUMO_FP16)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%d is not a precision", (int)options->precision);
     name = sf_device_name_or_default(name);

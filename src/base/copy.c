@@ -101,8 +101,8 @@ static void copy_part(void *context, int64_t task, int worker) {
     }
 }
 
-void sf_copy_elements(sf_pool *pool, const sfumo_tensor *source,
-                      const sfumo_tensor *destination, int64_t first, int64_t count) {
+void sf_copy_elements(sf_pool *pool, const sfumo_tensor *source, const sfumo_tensor *destination,
+                      int64_t first, int64_t count) {
     job job = {.axes = sf_merge_axes(source, destination),
                .source = source,
                .destination = destination,

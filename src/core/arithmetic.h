@@ -7,7 +7,7 @@
 #define SF_GREEN 19235
 #define SF_BLUE 3735
 #define SF_GRAY_ROUND(sum) (((sum) + 16384) >> 15)
-#define SF_GRAY_FIXED(r, g, b) SF_GRAY_ROUND(SF_RED * (r) + SF_GREEN * (g) + SF_BLUE * (b))
+#define SF_GRAY_FIXED(r, g, b) SF_GRAY_ROUND(SF_RED *(r) + SF_GREEN * (g) + SF_BLUE * (b))
 #define SF_GRAY_FLOAT(FMA, r, g, b) FMA(b, 0.114f, FMA(g, 0.587f, (r)*0.299f))
 
 /* Adding this to a float of magnitude up to 2^22 rounds it into the low bits of the sum. */
@@ -25,10 +25,10 @@
 #define SF_SUSAN_BITS 22
 #define SF_SUSAN_UNIT (1.0f / (1 << SF_SUSAN_BITS))
 #define SF_SUSAN_LIMIT 24.0f
-#define SF_EXP2(FMA, K, f)                                                                     \
+#define SF_EXP2(FMA, K, f)                                                                   \
     FMA(FMA(FMA(FMA(FMA(K(0x1.5bba14p-10f), f, K(0x1.3cea88p-7f)), f, K(0x1.c6b752p-5f)), f, \
-                K(0x1.ebf9bcp-3f)),                                                            \
-            f, K(0x1.62e42ap-1f)),                                                             \
+                K(0x1.ebf9bcp-3f)),                                                          \
+            f, K(0x1.62e42ap-1f)),                                                           \
         f, K(1.0f))
 #define SF_SUSAN_COVERS(dx, dy, radius) ((dx) * (dx) + (dy) * (dy) < (radius) * (radius))
 

@@ -7,8 +7,8 @@
 #include "base/cores.h"
 
 enum {
-    ROW_ALIGNMENT = 32,       /* a GPU's memory sector; also allows 16-byte loads */
-    MIN_ALIGNED_ROW = 64,     /* shorter rows would be mostly padding */
+    ROW_ALIGNMENT = 32,        /* a GPU's memory sector; also allows 16-byte loads */
+    MIN_ALIGNED_ROW = 64,      /* shorter rows would be mostly padding */
     MAX_ALIGNED_ROW = 1 << 20, /* a padded row must fit a staging buffer */
     MAX_IDLE_CONSTANTS = 4096,
     MAX_IDLE_BYTES = 256 << 20,
@@ -90,7 +90,8 @@ sfumo_status sf_reserve_arena(sfumo_device *device, int64_t size) {
 /* Constants outlive their plans, as the next picture needs the same ones, but only so many. */
 static void drop_idle_constants(sfumo_device *device, int64_t keep_count, int64_t keep_bytes) {
     for (sf_constant **link = &device->constants, *constant; (constant = *link);) {
-        if (constant->users || (--keep_count >= 0 && (keep_bytes -= constant->bytes.shape[0]) >= 0)) {
+        if (constant->users ||
+            (--keep_count >= 0 && (keep_bytes -= constant->bytes.shape[0]) >= 0)) {
             link = &constant->next;
             continue;
         }

@@ -40,11 +40,11 @@ static bool size_tiles(const sfumo_device *device, sf_node *load, int64_t budget
 
     int64_t block = device->feature_block, rim = 2 * (int64_t)tile->pad;
     for (sf_node *node = load; node->kind != SF_TILE_STORE; node++, rim -= SF_CONV_SIDE - 1)
-        node->output->tensor = (sfumo_tensor){
-            .type = device->feature_type,
-            .rank = 4,
-            .shape = {padded_features(device, node->output) / block, tile->height + rim,
-                      tile->width + rim, block}};
+        node->output->tensor =
+            (sfumo_tensor){.type = device->feature_type,
+                           .rank = 4,
+                           .shape = {padded_features(device, node->output) / block,
+                                     tile->height + rim, tile->width + rim, block}};
     return !tile->side && side > MIN_TILE;
 }
 

@@ -76,7 +76,8 @@ static sfumo_status explain(sfumo_plan *plan) {
                   sf_describe(&sf_last_node(step)->output->tensor).text);
     }
     sf_append(&text, "output: %s\narena:  %.1f MiB\n",
-              sf_describe(&plan->program.output->tensor).text, (double)plan->arena_size / (1 << 20));
+              sf_describe(&plan->program.output->tensor).text,
+              (double)plan->arena_size / (1 << 20));
     plan->explanation = text.data;
     return text.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
 }
@@ -87,7 +88,9 @@ static sfumo_status compile(sfumo_plan *plan, sfumo_device *device) {
     if (device->backend->choose) {
         sfumo_device *chooser = device;
         pthread_mutex_lock(&chooser->lock);
-        device = chooser->backend->choose(chooser, plan->flops, sf_value_bytes(plan->program.input) + sf_value_bytes(plan->program.output));
+        device = chooser->backend->choose(chooser, plan->flops,
+                                          sf_value_bytes(plan->program.input) +
+                                              sf_value_bytes(plan->program.output));
         pthread_mutex_unlock(&chooser->lock);
     }
     device->users++;

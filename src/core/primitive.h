@@ -60,7 +60,8 @@ typedef struct sf_dense {
 typedef struct sf_susan {
     int radius;
     float reciprocal, geom;
-    float close; /* a pixel with `enough` neighbours that differ by less than this has no response */
+    float
+        close; /* a pixel with `enough` neighbours that differ by less than this has no response */
     int enough;
 } sf_susan;
 

@@ -59,10 +59,18 @@ sfumo_tensor sf_apply_view(const sf_value *view, const sfumo_tensor *parent) {
 
 const char *sf_primitive_name(sf_primitive kind) {
     static const char *const names[] = {
-        [SF_CONVERT] = "convert",       [SF_GRAY] = "gray",   [SF_SEPARABLE] = "separable",
-        [SF_FIXED] = "fixed",           [SF_DENSE] = "dense", [SF_BOX] = "box",
-        [SF_SUSAN] = "susan",           [SF_PEAKS] = "peaks", [SF_RESAMPLE] = "resample",
-        [SF_COPY] = "copy",             [SF_CONV] = "conv",   [SF_TILE_LOAD] = "tile_load",
+        [SF_CONVERT] = "convert",
+        [SF_GRAY] = "gray",
+        [SF_SEPARABLE] = "separable",
+        [SF_FIXED] = "fixed",
+        [SF_DENSE] = "dense",
+        [SF_BOX] = "box",
+        [SF_SUSAN] = "susan",
+        [SF_PEAKS] = "peaks",
+        [SF_RESAMPLE] = "resample",
+        [SF_COPY] = "copy",
+        [SF_CONV] = "conv",
+        [SF_TILE_LOAD] = "tile_load",
         [SF_TILE_STORE] = "tile_store",
     };
     return names[kind];

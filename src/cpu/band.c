@@ -52,7 +52,8 @@ static block block_of(const sf_band *band, int x, int count) {
     if (band->link->result_type != type_out(band) || band->sink == SF_TO_PICTURE)
         return made;
     made.results = band->sink == SF_PAST_CACHE ? staged(band) : band->out;
-    made.results.data += band->sink == SF_PAST_CACHE ? 0 : (ptrdiff_t)x * sf_size_of(type_out(band));
+    made.results.data +=
+        band->sink == SF_PAST_CACHE ? 0 : (ptrdiff_t)x * sf_size_of(type_out(band));
     return made;
 }
 
@@ -75,13 +76,15 @@ static bool next_block(const sf_band *band, block *current) {
         current->input = band->direct;
     sf_rows out = {band->out.data + (ptrdiff_t)x * size, band->out.stride, .past_cache = true};
     bool sharpens = link->node->kind == SF_SEPARABLE && link->node->separable.sharpen;
-    if (streams && (uintptr_t)out.data % SF_CACHE_LINE == 0 && link->result_type == type_out(band) && band->rows == SF_BAND && !sharpens)
+    if (streams && (uintptr_t)out.data % SF_CACHE_LINE == 0 &&
+        link->result_type == type_out(band) && band->rows == SF_BAND && !sharpens)
         current->results = out;
     return true;
 }
 
 static void prefetch(sf_prefetch *ahead, int samples) {
-    for (ptrdiff_t left = (ptrdiff_t)(ahead->rate * (float)samples) + 1; left > 0 && ahead->rows > 0;) {
+    for (ptrdiff_t left = (ptrdiff_t)(ahead->rate * (float)samples) + 1;
+         left > 0 && ahead->rows > 0;) {
         ptrdiff_t at = ahead->at, end = SF_MIN(at + left, ahead->row_bytes);
         for (; at < end; at += SF_CACHE_LINE)
             __builtin_prefetch(ahead->next.data + at, 0, 2);
@@ -95,7 +98,8 @@ static void prefetch(sf_prefetch *ahead, int samples) {
 }
 
 /* Streams whole cache lines only: the rest of one waits for the next block. */
-static void stream(const sf_band *band, char *to, char *from, size_t size, size_t before, bool last) {
+static void stream(const sf_band *band, char *to, char *from, size_t size, size_t before,
+                   bool last) {
     size_t waiting = SF_MIN((uintptr_t)to % SF_CACHE_LINE, before);
     size_t kept = last ? 0 : (uintptr_t)(to + size) % SF_CACHE_LINE;
     band->kernels->stream(to - waiting, from - waiting, waiting + size - kept);
@@ -107,18 +111,22 @@ static void stream(const sf_band *band, char *to, char *from, size_t size, size_
 static void emit(const sf_band *band, const block *block, int r) {
     sfumo_type type = type_out(band);
     size_t size = (size_t)sf_size_of(type), bytes = (size_t)block->count * size;
-    char *to = (char *)sf_row(band->out, r) + (size_t)block->x * size, *staging = sf_row(staged(band), r);
+    char *to = (char *)sf_row(band->out, r) + (size_t)block->x * size,
+         *staging = sf_row(staged(band), r);
     if (band->link->result_type != type)
-        band->kernels->from_f32(type, band->sink == SF_PAST_CACHE ? staging : to, sf_row(band->result, r), block->count);
+        band->kernels->from_f32(type, band->sink == SF_PAST_CACHE ? staging : to,
+                                sf_row(band->result, r), block->count);
     else if (band->sink == SF_TO_PICTURE)
         memcpy(to, sf_row(band->result, r), bytes);
     if (band->sink == SF_PAST_CACHE && !block->results.past_cache)
-        stream(band, to, staging, bytes, (size_t)block->x * size, block->x + block->count == samples_out(band));
+        stream(band, to, staging, bytes, (size_t)block->x * size,
+               block->x + block->count == samples_out(band));
     prefetch(band->prefetch, block->count);
 }
 
 static sf_line line_of(const sf_band *band, int r, int x) {
-    return (sf_line){(char *)sf_row(band->line, r) + (ptrdiff_t)x * band->link->line_size, band->link->twin};
+    return (sf_line){(char *)sf_row(band->line, r) + (ptrdiff_t)x * band->link->line_size,
+                     band->link->twin};
 }
 
 /* Fills the lines from sample `known` to sample `needed` of the block. */
@@ -127,25 +135,30 @@ static void column_pass(const sf_band *band, const block *block, int known, int 
     if (node->kind == SF_SEPARABLE) {
         sf_sum down = {node->separable.column, 1, node->window.height, 0, 0};
         sf_rows lines = {line_of(band, 0, known).data, band->line.stride};
-        band->kernels->column_band(lines, band->link->twin, block->input, block->x + known, &down, needed - known);
+        band->kernels->column_band(lines, band->link->twin, block->input, block->x + known, &down,
+                                   needed - known);
         return;
     }
     for (int r = 0; r < band->rows; r++)
-        band->kernels->fixed_column(line_of(band, r, known), node, block->input + r, block->x + known, needed - known);
+        band->kernels->fixed_column(line_of(band, r, known), node, block->input + r,
+                                    block->x + known, needed - known);
 }
 
 static void row_pass(const sf_band *band, const block *block, int r) {
     const sf_node *node = band->link->node;
     int channels = band->link->channels;
     if (node->kind == SF_FIXED) {
-        band->kernels->fixed_row(sf_row(block->results, r), node, line_of(band, r, 0), block->count);
+        band->kernels->fixed_row(sf_row(block->results, r), node, line_of(band, r, 0),
+                                 block->count);
         return;
     }
     sf_sum across = {node->separable.row, node->window.width, 1, channels, node->separable.delta};
     const float *centre = block->input[r + node->window.anchor_y];
-    band->kernels->sum_line(sf_rows_from(block->results, r), line_of(band, r, 0), &across, block->count);
+    band->kernels->sum_line(sf_rows_from(block->results, r), line_of(band, r, 0), &across,
+                            block->count);
     if (node->separable.sharpen)
-        band->kernels->sharpen(sf_row(block->results, r), centre + block->x + node->window.anchor_x * channels,
+        band->kernels->sharpen(sf_row(block->results, r),
+                               centre + block->x + node->window.anchor_x * channels,
                                node->separable.sharpen, block->count);
 }
 
@@ -154,7 +167,8 @@ static void separable(const sf_band *band) {
     const sf_link *link = band->link;
     int halo = (int)sf_round_up(halo_of(link), SF_CACHE_LINE / link->line_size), passed = 0;
     for (block block = {0}; next_block(band, &block); passed = block.count) {
-        int known = passed ? halo : 0, needed = SF_MIN(block.count + halo, samples_in(band) - block.x);
+        int known = passed ? halo : 0,
+            needed = SF_MIN(block.count + halo, samples_in(band) - block.x);
         for (int r = 0; r < band->rows && known; r++) {
             char *line = sf_row(band->line, r);
             memmove(line, line_of(band, r, passed).data, (size_t)halo * (size_t)link->line_size);
@@ -174,15 +188,19 @@ static void byte_gaussian(const sf_band *band) {
     const sf_link *link = band->link;
     int32_t *pairs[(SF_MAX_TAPS + SF_BAND) / 2];
     int height = sf_row_pairs(link->node);
-    for (int n = 0, slot = band->y / 2 % height; n < height; n++, slot = slot + 1 < height ? slot + 1 : 0)
+    for (int n = 0, slot = band->y / 2 % height; n < height;
+         n++, slot = slot + 1 < height ? slot + 1 : 0)
         pairs[n] = sf_row(band->line, slot);
     int at = 0; /* in the lines, where each block starts on a whole round of the kernels */
-    for (block block = {0}; next_block(band, &block); at += (int)sf_round_up(block.count, SF_GAUSSIAN_ROUND)) {
+    for (block block = {0}; next_block(band, &block);
+         at += (int)sf_round_up(block.count, SF_GAUSSIAN_ROUND)) {
         for (int n = band->follows ? height - 2 : 0; n < height; n++)
-            band->kernels->gaussian_rows(pairs[n] + at, block.input + 2 * n, block.x, link->row_taps, block.count);
+            band->kernels->gaussian_rows(pairs[n] + at, block.input + 2 * n, block.x,
+                                         link->row_taps, block.count);
         for (int r = 0; r < band->rows; r++) {
             if (r % 2 == 0)
-                band->kernels->gaussian_columns(sf_rows_from(block.results, r), pairs + r / 2, at, link->column_taps, height - 1, block.count);
+                band->kernels->gaussian_columns(sf_rows_from(block.results, r), pairs + r / 2, at,
+                                                link->column_taps, height - 1, block.count);
             emit(band, &block, r);
         }
     }
@@ -190,7 +208,8 @@ static void byte_gaussian(const sf_band *band) {
 
 static void dense(const sf_band *band) {
     const sf_node *node = band->link->node;
-    sf_sum sum = {node->dense.taps, node->window.width, node->window.height, band->link->channels, node->dense.delta};
+    sf_sum sum = {node->dense.taps, node->window.width, node->window.height, band->link->channels,
+                  node->dense.delta};
     for (block block = {0}; next_block(band, &block);) {
         band->kernels->sum_band(block.results, block.input, block.x, &sum, block.count);
         for (int r = 0; r < band->rows; r++)
@@ -207,9 +226,11 @@ static void map(const sf_band *band) {
         for (int r = 0; r < band->rows; r++) {
             const char *in = band->input[r];
             if (node->kind == SF_GRAY)
-                band->kernels->gray(type, sf_row(block.results, r), in + x * channels * size, (int)channels, block.count);
+                band->kernels->gray(type, sf_row(block.results, r), in + x * channels * size,
+                                    (int)channels, block.count);
             else
-                band->kernels->to_f32(sf_row(block.results, r), type, in + x * size, block.count, &node->convert);
+                band->kernels->to_f32(sf_row(block.results, r), type, in + x * size, block.count,
+                                      &node->convert);
             emit(band, &block, r);
         }
     }
@@ -244,8 +265,9 @@ static void resample(const sf_band *band) {
         const float *weights = axes->y.weights + (ptrdiff_t)(band->y + r) * axes->y.taps;
         band->kernels->sum_rows(band->line, band->input + (spans[r].first - spans->first), 0,
                                 &(sf_sum){weights, 1, spans[r].count, 0, -0.0f}, samples_in(band));
-        band->kernels->resample_row(sf_row(whole.results, r), sf_row(band->line, 0), columns->window, &axes->x,
-                                    columns->first, columns->count, band->link->channels);
+        band->kernels->resample_row(sf_row(whole.results, r), sf_row(band->line, 0),
+                                    columns->window, &axes->x, columns->first, columns->count,
+                                    band->link->channels);
         emit(band, &whole, r);
     }
 }
@@ -253,15 +275,17 @@ static void resample(const sf_band *band) {
 static void susan(const sf_band *band) {
     block whole = block_of(band, 0, samples_out(band));
     for (int r = 0; r < band->rows; r++) {
-        band->kernels->susan(sf_row(whole.results, r), band->link->node, band->input + r, whole.count);
+        band->kernels->susan(sf_row(whole.results, r), band->link->node, band->input + r,
+                             whole.count);
         emit(band, &whole, r);
     }
 }
 
 void sf_compute_band(const sf_band *band) {
     static void (*const by_kind[])(const sf_band *) = {
-        [SF_CONVERT] = map, [SF_GRAY] = map,    [SF_SEPARABLE] = separable, [SF_FIXED] = separable,  [SF_DENSE] = dense,
-        [SF_BOX] = box,     [SF_SUSAN] = susan, [SF_PEAKS] = sf_add_peaks,  [SF_RESAMPLE] = resample,
+        [SF_CONVERT] = map,     [SF_GRAY] = map,           [SF_SEPARABLE] = separable,
+        [SF_FIXED] = separable, [SF_DENSE] = dense,        [SF_BOX] = box,
+        [SF_SUSAN] = susan,     [SF_PEAKS] = sf_add_peaks, [SF_RESAMPLE] = resample,
     };
     (band->link->column_taps ? byte_gaussian : by_kind[band->link->node->kind])(band);
 }

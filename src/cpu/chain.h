@@ -21,7 +21,7 @@ typedef struct sf_link {
     sfumo_type ring_type;   /* what the kernels read */
     sfumo_type result_type; /* what they write, to be rounded to the node's type */
 
-    int slots; /* bands in the ring; 0 for a map */
+    int slots;                             /* bands in the ring; 0 for a map */
     sf_buffer ring, tags, outside, window; /* the last two: a constant row, and row pointers */
     bool reads_in_blocks;                  /* so it may read a picture in place */
     sf_buffer given;                       /* a band of input in its own type */
@@ -39,7 +39,7 @@ typedef struct sf_chain {
     int strip_width, strips; /* in output pixels; the last of each may be smaller */
     int chunk_bands, chunks;
     int workers;
-    sf_buffer last; /* a band of output on its way to the caller */
+    sf_buffer last;      /* a band of output on its way to the caller */
     float prefetch_rate; /* bytes of input for each sample that any link emits */
     int64_t worker_bytes;
 } sf_chain;
@@ -93,7 +93,7 @@ typedef struct sf_band {
     const sf_kernels *kernels;
     const sf_link *link;
     const sf_columns *columns;
-    const void *const *input; /* rows, padded if there is a window, from the first that is read */
+    const void *const *input;  /* rows, padded if there is a window, from the first that is read */
     const void *const *direct; /* NULL, or the same rows in the caller's picture: see below */
     int y, rows;
     bool follows;         /* the link's previous band was the one above */

@@ -1,6 +1,4 @@
 /* Cutting a chain into tasks, and laying out a worker's scratch memory. */
-#include <stdlib.h>
-
 #include "base/text.h"
 #include "cpu/chain.h"
 
@@ -26,7 +24,8 @@ static int pair_row_taps(const int32_t *taps, ptrdiff_t spacing, sf_tap_pair *pa
             weight[half] = SF_MIN(left, SF_MIN(room, 127));
             left -= weight[half], room -= weight[half], total -= weight[half];
         }
-        pairs[count] = (sf_tap_pair){index[0] * spacing, index[1] * spacing, (weight[0] | weight[1] << 8) * 0x10001};
+        pairs[count] = (sf_tap_pair){index[0] * spacing, index[1] * spacing,
+                                     (weight[0] | weight[1] << 8) * 0x10001};
     }
     return count;
 }
@@ -53,7 +52,8 @@ sf_span sf_rows_needed(const sf_link *link, int y) {
         return (sf_span){spans[y].first, last.first + last.count - spans[y].first};
     }
     int dropped = node->kind == SF_BOX; /* the row that has just left the window */
-    return (sf_span){y - node->window.anchor_y - dropped, node->window.height + SF_BAND - 1 + dropped};
+    return (sf_span){y - node->window.anchor_y - dropped,
+                     node->window.height + SF_BAND - 1 + dropped};
 }
 
 static int most_rows_needed(const sf_link *link) {
@@ -73,8 +73,9 @@ static void make_link(const sf_node *node, sf_link *link) {
         .result_type = node->kind == SF_GRAY || sf_is_byte_gaussian(node) ? input->type : SFUMO_F32,
     };
     bool in_blocks = node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_DENSE;
-    link->reads_in_blocks = in_blocks && link->ring_type == input->type &&
-                            (node->window.height <= MOST_ROWS_IN_PLACE || sf_is_byte_gaussian(node));
+    link->reads_in_blocks =
+        in_blocks && link->ring_type == input->type &&
+        (node->window.height <= MOST_ROWS_IN_PLACE || sf_is_byte_gaussian(node));
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
     if (!sf_is_map(node))
         link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
@@ -100,7 +101,8 @@ static sf_columns columns_for(const sf_node *node, int first, int count) {
 
 void sf_find_columns(const sf_chain *chain, int strip, sf_columns *columns) {
     int first = strip * chain->strip_width;
-    int end = SF_MIN(first + chain->strip_width, sf_width(sf_covered(&chain->links[chain->count - 1])));
+    int end =
+        SF_MIN(first + chain->strip_width, sf_width(sf_covered(&chain->links[chain->count - 1])));
     for (int i = chain->count - 1; i >= 0; i--) {
         columns[i] = columns_for(chain->links[i].node, first, end - first);
         first = columns[i].begin;
@@ -128,16 +130,18 @@ static void cut_into_tasks(sf_chain *chain, int threads) {
         wraps |= node->window.border == SFUMO_WRAP && node->window.width > 1;
     }
     /* A wrapped row needs its other end, so it is never cut. */
-    double widest = wraps ? width : SF_MAX((getenv("SB")?atoi(getenv("SB"))<<10:STRIP_BYTES) / bytes_per_column, HALO_SHARE * halo_x);
+    double widest = wraps ? width : SF_MAX(STRIP_BYTES / bytes_per_column, HALO_SHARE * halo_x);
     int64_t strips = sf_ceil_div(width, sf_round_up((int64_t)widest + 1, STRIP_MULTIPLE));
     chain->strip_width = (int)sf_round_up(sf_ceil_div(width, strips), STRIP_MULTIPLE);
     chain->strips = (int)sf_ceil_div(width, chain->strip_width);
 
     /* Many tasks balance the load, but each repeats a halo: that may cut them to one a thread. */
     int64_t bands = sf_ceil_div(height, SF_BAND), worthwhile = (int64_t)(cost / MIN_TASK_COST) + 1;
-    int64_t rounds = (int64_t)((double)height * chain->strips / (HALO_SHARE * halo_y + 1) / threads);
+    int64_t rounds =
+        (int64_t)((double)height * chain->strips / (HALO_SHARE * halo_y + 1) / threads);
     int64_t tasks = threads == 1 ? 1 : threads * sf_clamp(rounds, 1, TASKS_PER_THREAD);
-    chain->chunk_bands = (int)sf_ceil_div(bands, sf_ceil_div(SF_MIN(tasks, worthwhile), chain->strips));
+    chain->chunk_bands =
+        (int)sf_ceil_div(bands, sf_ceil_div(SF_MIN(tasks, worthwhile), chain->strips));
     chain->chunks = (int)sf_ceil_div(bands, chain->chunk_bands);
     chain->workers = chain->strips * chain->chunks > 1 ? threads : 1;
 }
@@ -172,21 +176,26 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
         const sf_node *node = link->node;
         int64_t in = stored[i] * link->channels, out = produced[i] * sf_channels(sf_covered(link));
         if (link->slots) {
-            link->ring = reserve(chain, (int64_t)link->slots * SF_BAND, in * sf_size_of(link->ring_type));
+            link->ring =
+                reserve(chain, (int64_t)link->slots * SF_BAND, in * sf_size_of(link->ring_type));
             link->outside = reserve(chain, 1, in * sf_size_of(link->ring_type));
             link->tags = reserve(chain, 1, link->slots * (int64_t)sizeof(int));
             link->line_size = line_sample_size(node);
-            int64_t line = sf_round_up(in * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
-            bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
+            int64_t line =
+                sf_round_up(in * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
+            bool twinned =
+                twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
             link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
-            link->line = reserve(chain, sf_is_byte_gaussian(node) ? sf_row_pairs(node) : SF_BAND, line + link->twin);
+            link->line = reserve(chain, sf_is_byte_gaussian(node) ? sf_row_pairs(node) : SF_BAND,
+                                 line + link->twin);
         }
         link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
         emitted += (double)sf_elements(sf_covered(link));
         link->given = reserve(chain, SF_BAND, in * sf_size_of(node->input->tensor.type));
         link->result = reserve(chain, SF_BAND, out * sf_size_of(link->result_type));
         if (i == chain->count - 1)
-            chain->last = reserve(chain, SF_BAND, SF_CACHE_LINE + out * sf_size_of(node->output->tensor.type));
+            chain->last = reserve(chain, SF_BAND,
+                                  SF_CACHE_LINE + out * sf_size_of(node->output->tensor.type));
     }
     chain->prefetch_rate = (float)(sf_value_bytes(chain->links->node->input) / emitted);
     chain->worker_bytes = sf_round_up(chain->worker_bytes, SF_PAGE);

@@ -61,7 +61,10 @@ static sf_rows obtain(task *task, int index, int y, sf_rows spare) {
         sf_rows rows = {sf_sample_at(input, x, y, 0), input->strides[0]};
         int ahead = rows_from(input, y + SF_BAND);
         task->prefetch = (sf_prefetch){{ahead > 0 ? sf_row(rows, SF_BAND) : NULL, rows.stride},
-                                       width * input->strides[1], 0, ahead, task->job->chain->prefetch_rate};
+                                       width * input->strides[1],
+                                       0,
+                                       ahead,
+                                       task->job->chain->prefetch_rate};
         return rows;
     }
     sfumo_tensor part = part_of(*input, x, y, width);
@@ -80,7 +83,8 @@ static void pad(const task *task, int index, sf_rows slot, int rows, int x, int 
         int source = sf_border_index(x, sf_width(&node->input->tensor), node->window.border);
         for (int r = 0; r < rows; r++) {
             char *row = sf_row(slot, r);
-            const char *from = source < 0 ? task->scratch + link->outside.offset : row + (source - origin) * pixel;
+            const char *from =
+                source < 0 ? task->scratch + link->outside.offset : row + (source - origin) * pixel;
             memcpy(row + (x - origin) * pixel, from, (size_t)pixel);
         }
     }
@@ -92,7 +96,8 @@ static void fill_slot(task *task, int index, int y, sf_rows slot) {
     const sfumo_tensor *input = &link->node->input->tensor;
     ptrdiff_t size = sf_size_of(link->ring_type);
     int rows = rows_from(input, y), count = (columns->end - columns->begin) * link->channels;
-    sf_rows real = {slot.data + size * link->channels * (columns->begin - columns->origin), slot.stride};
+    sf_rows real = {slot.data + size * link->channels * (columns->begin - columns->origin),
+                    slot.stride};
     bool same_type = input->type == link->ring_type;
 
     sf_rows given = obtain(task, index, y, same_type ? real : rows_of(task, link->given));
@@ -100,7 +105,8 @@ static void fill_slot(task *task, int index, int y, sf_rows slot) {
     for (int r = 0; r < rows && given.data != real.data; r++) {
         if (!index && task->in_place) {
             memcpy(sf_row(real, r), sf_row(given, r), (size_t)edge);
-            memcpy((char *)sf_row(real, r) + bytes - edge, (char *)sf_row(given, r) + bytes - edge, (size_t)edge);
+            memcpy((char *)sf_row(real, r) + bytes - edge, (char *)sf_row(given, r) + bytes - edge,
+                   (size_t)edge);
         } else if (same_type)
             memcpy(sf_row(real, r), sf_row(given, r), (size_t)bytes);
         else
@@ -139,7 +145,8 @@ static const void *picture_row(const task *task, int at) {
     const sfumo_tensor *picture = &task->job->launch->input;
     const sf_link *link = task->job->chain->links;
     int y = sf_border_index(at, sf_height(picture), link->node->window.border);
-    return y < 0 ? task->scratch + link->outside.offset : sf_sample_at(picture, task->columns->window, y, 0);
+    return y < 0 ? task->scratch + link->outside.offset
+                 : sf_sample_at(picture, task->columns->window, y, 0);
 }
 
 /* Writes the band of a link's output that starts at row `y`. */
@@ -153,8 +160,10 @@ static void produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
         sf_span needed = sf_rows_needed(link, y);
         for (int n = 0; n < needed.count; n++) {
             int at = needed.first + n; /* within a band of the picture, rows just follow on */
-            bool follows = n && at > 0 && at % SF_BAND && at < sf_height(&link->node->input->tensor);
-            input[n] = follows ? (const char *)input[n - 1] + link->ring.stride : window_row(task, index, at);
+            bool follows =
+                n && at > 0 && at % SF_BAND && at < sf_height(&link->node->input->tensor);
+            input[n] = follows ? (const char *)input[n - 1] + link->ring.stride
+                               : window_row(task, index, at);
             if (direct)
                 direct[n] = picture_row(task, at);
         }
@@ -164,10 +173,11 @@ static void produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
             input[r] = sf_row(given, r);
     }
     sf_compute_band(&(sf_band){job->kernels, link, &task->columns[index], input, direct, y, rows,
-                               .follows = y == task->next_y[index], .line = rows_of(task, link->line),
+                               .follows = y == task->next_y[index],
+                               .line = rows_of(task, link->line),
                                .result = rows_of(task, link->result), .sink = sink, .out = out,
-                               .staging = rows_of(task, job->chain->last), .prefetch = &task->prefetch,
-                               .peaks = &job->peaks});
+                               .staging = rows_of(task, job->chain->last),
+                               .prefetch = &task->prefetch, .peaks = &job->peaks});
     task->next_y[index] = y + SF_BAND;
 }
 
@@ -176,13 +186,15 @@ static void deliver(task *task, int y) {
     const sfumo_tensor *output = &task->job->launch->output;
     int index = chain->count - 1, x = task->columns[index].first;
     if (task->job->sink != SF_TO_SCRATCH) {
-        produce(task, index, y, (sf_rows){sf_sample_at(output, x, y, 0), output->strides[0]}, task->job->sink);
+        produce(task, index, y, (sf_rows){sf_sample_at(output, x, y, 0), output->strides[0]},
+                task->job->sink);
         return;
     }
     sf_rows last = rows_of(task, chain->last);
     produce(task, index, y, last, SF_TO_SCRATCH);
     if (chain->links[index].node->kind != SF_PEAKS) {
-        sfumo_tensor part = part_of(*output, x, y, task->columns[index].count), held = part_in(last, &part);
+        sfumo_tensor part = part_of(*output, x, y, task->columns[index].count),
+                     held = part_in(last, &part);
         sf_copy_host(&held, &part);
     }
 }
@@ -211,12 +223,14 @@ static void run_task(void *context, int64_t number, int worker) {
     task.job->cleared[worker] = true;
 
     sf_find_columns(chain, (int)(number % chain->strips), task.columns);
-    task.in_place = task.job->packed_input && chain->links->reads_in_blocks &&
-                    task.columns->count * chain->links->channels > 3 * sf_edge_samples(chain->links);
+    task.in_place =
+        task.job->packed_input && chain->links->reads_in_blocks &&
+        task.columns->count * chain->links->channels > 3 * sf_edge_samples(chain->links);
     for (int i = 0; i < chain->count; i++)
         start_link(&task, i);
     int rows = chain->chunk_bands * SF_BAND, y = (int)(number / chain->strips) * rows;
-    for (int end = SF_MIN(y + rows, sf_height(sf_covered(&chain->links[chain->count - 1]))); y < end; y += SF_BAND)
+    for (int end = SF_MIN(y + rows, sf_height(sf_covered(&chain->links[chain->count - 1])));
+         y < end; y += SF_BAND)
         deliver(&task, y);
     task.job->kernels->end_streaming();
 }
@@ -226,8 +240,10 @@ void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *la
     const sf_node *last = chain->links[chain->count - 1].node;
     job job = {chain, cpu->kernels, launch, sf_is_packed_from(&launch->input, 1)};
     if (last->kind != SF_PEAKS && sf_is_packed_from(&launch->output, 1))
-        job.sink = sf_packed_size(&launch->output) >= SF_STREAM_BYTES ? SF_PAST_CACHE : SF_TO_PICTURE;
-    job.peaks.keys = (uint64_t *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
+        job.sink =
+            sf_packed_size(&launch->output) >= SF_STREAM_BYTES ? SF_PAST_CACHE : SF_TO_PICTURE;
+    job.peaks.keys =
+        (uint64_t *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
     sf_pool_run(cpu->pool, (int64_t)chain->strips * chain->chunks, run_task, &job);
     if (last->kind == SF_PEAKS)
         *launch->rows = sf_write_peaks(&job.peaks, &last->input->tensor, &launch->output);

@@ -17,7 +17,9 @@ static const char *source_of(const job *job, int64_t at, int64_t *run) {
     const sf_copy *axes = &job->axes;
     int last = axes->rank - 1;
     int64_t offset = 0, rest = at / axes->element;
-    *run = axes->from[last] == axes->element ? (axes->shape[last] - rest % axes->shape[last]) * axes->element : 0;
+    *run = axes->from[last] == axes->element
+               ? (axes->shape[last] - rest % axes->shape[last]) * axes->element
+               : 0;
     for (int axis = last; axis >= 0; rest /= axes->shape[axis--])
         offset += rest % axes->shape[axis] * axes->from[axis];
     return sf_origin(job->from) + offset;
@@ -37,7 +39,8 @@ static void stream_pieces(void *context, int64_t task, int worker) {
         const char *source = source_of(job, at, &run);
         if (run < size) {
             gathered.offset = -at;
-            sf_copy_elements(NULL, job->from, &gathered, at / job->axes.element, size / job->axes.element);
+            sf_copy_elements(NULL, job->from, &gathered, at / job->axes.element,
+                             size / job->axes.element);
             source = buffer;
         }
         job->kernels->stream(sf_origin(job->to) + at, source, (size_t)size);
@@ -51,6 +54,8 @@ void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_ten
         sf_copy_elements(cpu->pool, from, to, 0, sf_elements(to));
         return;
     }
-    job.lead = (int64_t)((uintptr_t)sf_origin(to) % SF_CACHE_LINE) / job.axes.element * job.axes.element;
-    sf_pool_run(cpu->pool, sf_ceil_div(job.size + job.lead, (int64_t)PIECE_BYTES * PIECES_PER_TASK), stream_pieces, &job);
+    job.lead =
+        (int64_t)((uintptr_t)sf_origin(to) % SF_CACHE_LINE) / job.axes.element * job.axes.element;
+    sf_pool_run(cpu->pool, sf_ceil_div(job.size + job.lead, (int64_t)PIECE_BYTES * PIECES_PER_TASK),
+                stream_pieces, &job);
 }

@@ -144,8 +144,11 @@ static sfumo_status find_isa(const char *name, const struct isa **found) {
 
 sfumo_status sf_open_cpu(const char *isa_name, const sfumo_device_options *options,
                          sfumo_device **device) {
-    static const sf_backend backend = {
-        .close = close_cpu, .fuse = fuse, .prepare = prepare, .launch = launch, .measure_flops = measure_flops};
+    static const sf_backend backend = {.close = close_cpu,
+                                       .fuse = fuse,
+                                       .prepare = prepare,
+                                       .launch = launch,
+                                       .measure_flops = measure_flops};
     const struct isa *isa;
     SF_TRY(find_isa(isa_name, &isa));
     sf_cpu *cpu = sf_device_create(sizeof *cpu, &backend, options);

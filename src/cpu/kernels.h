@@ -76,26 +76,32 @@ typedef struct sf_kernels {
     /* These read their rows from sample `x` on. Row r of a band reads from rows + r. */
     void (*sum_rows)(sf_rows out, const void *const *rows, int x, const sf_sum *sum, int count);
     void (*sum_band)(sf_rows out, const void *const *rows, int x, const sf_sum *sum, int count);
-    void (*column_band)(sf_rows out, ptrdiff_t twin, const void *const *rows, int x, const sf_sum *sum, int count);
+    void (*column_band)(sf_rows out, ptrdiff_t twin, const void *const *rows, int x,
+                        const sf_sum *sum, int count);
     void (*sum_line)(sf_rows out, sf_line in, const sf_sum *sum, int count);
     void (*sharpen)(float *blurred, const float *original, float amount, int count);
     void (*resample_row)(float *out, const float *in, int in_x, const sf_axis *axis, int out_x,
                          int pixels, int channels);
 
     /* The 8-bit Gaussian takes two rows at a time, and as its sums are exact, the row pass first.
-     * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each SF_GAUSSIAN_ROUND samples. The column pass
-     * weighs `height` rows of pairs, from sample `x` on, for an upper and a lower row of output. */
-    void (*gaussian_rows)(int32_t *out, const void *const rows[2], int x, sf_tap_pairs taps, int count);
-    void (*gaussian_columns)(sf_rows out, int32_t *const *pairs, int x, const int32_t (*weights)[2], int height, int count);
+     * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each
+     * SF_GAUSSIAN_ROUND samples. The column pass weighs `height` rows of pairs, from sample `x` on,
+     * for an upper and a lower row of output. */
+    void (*gaussian_rows)(int32_t *out, const void *const rows[2], int x, sf_tap_pairs taps,
+                          int count);
+    void (*gaussian_columns)(sf_rows out, int32_t *const *pairs, int x, const int32_t (*weights)[2],
+                             int height, int count);
 
     /* Between the two, sums are doubles. */
-    void (*fixed_column)(sf_line out, const sf_node *node, const void *const *rows, int x, int count);
+    void (*fixed_column)(sf_line out, const sf_node *node, const void *const *rows, int x,
+                         int count);
     void (*fixed_row)(float *out, const sf_node *node, sf_line in, int count);
 
     /* Adds one row to the column sums and, unless it is NULL, takes another away. */
     void (*box_slide)(int32_t *sums, sfumo_type type, const void *add, const void *drop, int count);
     /* `spare` has room for the sums and one more vector. */
-    void (*box_row)(float *out, const sf_node *node, const int32_t *sums, int32_t *spare, int count);
+    void (*box_row)(float *out, const sf_node *node, const int32_t *sums, int32_t *spare,
+                    int count);
 
     void (*susan)(float *out, const sf_node *node, const void *const *rows, int count);
     /* Lists the x below `count` at which the centre of a 3x3 window is a peak. Returns how many. */

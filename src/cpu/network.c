@@ -106,5 +106,6 @@ void sf_launch_network_step(sf_cpu *cpu, const sf_step *step, const sf_launch *l
     else if (step->nodes->kind == SF_CONV)
         sf_pool_run(cpu->pool, sf_ceil_div(out->shape[1], ROWS_PER_TASK), convolve_rows, &job);
     else
-        sf_pool_run(cpu->pool, SF_MIN(in->shape[1], sf_height(out) - launch->tile_y), store_row, &job);
+        sf_pool_run(cpu->pool, SF_MIN(in->shape[1], sf_height(out) - launch->tile_y), store_row,
+                    &job);
 }

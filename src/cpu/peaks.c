@@ -27,7 +27,8 @@ void sf_add_peaks(const sf_band *band) {
         uint64_t *keys = band->peaks->keys + atomic_fetch_add(&band->peaks->count, count);
         for (int i = 0; i < count; i++) {
             float_bits peak = {((const float *)rows[1])[found[i] + 1]};
-            keys[i] = (uint64_t)~peak.bits << 32 | (uint64_t)((int64_t)y * sf_width(picture) + begin + found[i]);
+            keys[i] = (uint64_t)~peak.bits << 32 |
+                      (uint64_t)((int64_t)y * sf_width(picture) + begin + found[i]);
         }
     }
 }
@@ -51,7 +52,8 @@ static const uint64_t *sort_keys(uint64_t *keys, uint64_t *spare, int64_t count)
     return keys;
 }
 
-int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *picture, const sfumo_tensor *table) {
+int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *picture,
+                       const sfumo_tensor *table) {
     const uint64_t *keys = sort_keys(peaks->keys, peaks->keys + peaks->count, peaks->count);
     int64_t rows = SF_MIN(peaks->count, table->shape[0]);
     uint32_t width = (uint32_t)sf_width(picture);

@@ -14,10 +14,14 @@ static void write_program(const sf_gpu_kernel *kernel, sf_text *text) {
     static const struct {
         const char *name;
         int value;
-    } names[] = {{"U8", SFUMO_U8},           {"U16", SFUMO_U16},
-                 {"S16", SFUMO_S16},         {"F32", SFUMO_F32},
-                 {"F64", SFUMO_F64},         {"REFLECT", SFUMO_REFLECT},
-                 {"REPLICATE", SFUMO_REPLICATE}, {"WRAP", SFUMO_WRAP},
+    } names[] = {{"U8", SFUMO_U8},
+                 {"U16", SFUMO_U16},
+                 {"S16", SFUMO_S16},
+                 {"F32", SFUMO_F32},
+                 {"F64", SFUMO_F64},
+                 {"REFLECT", SFUMO_REFLECT},
+                 {"REPLICATE", SFUMO_REPLICATE},
+                 {"WRAP", SFUMO_WRAP},
                  {"CONSTANT", SFUMO_CONSTANT}};
     for (int i = 0; i < SF_COUNT(names); i++)
         sf_append(text, "#define %s %d\n", names[i].name, names[i].value);
@@ -29,7 +33,8 @@ static void write_program(const sf_gpu_kernel *kernel, sf_text *text) {
 }
 
 /* `key` is the device's identity, then the source. */
-static sfumo_status load_or_compile(sf_gpu *gpu, sf_gpu_kernel *kernel, const char *key, const char *source) {
+static sfumo_status load_or_compile(sf_gpu *gpu, sf_gpu_kernel *kernel, const char *key,
+                                    const char *source) {
     sf_bytes binary = {0};
     if (sf_cache_read(key, &binary)) {
         sfumo_status status = gpu->driver->load(gpu, &binary, kernel);
@@ -63,21 +68,23 @@ sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **buil
     char *definitions = recipe->definitions.data;
     bool failed = recipe->definitions.failed;
     sf_gpu_kernel *kernel = failed ? NULL : gpu->kernels;
-    while (kernel && (kernel->sources != recipe->sources || strcmp(kernel->definitions, definitions) != 0))
+    while (kernel &&
+           (kernel->sources != recipe->sources || strcmp(kernel->definitions, definitions) != 0))
         kernel = kernel->next;
     if (kernel || failed || !(kernel = malloc(sizeof *kernel))) {
         free(definitions);
         return (*built = kernel) ? SFUMO_OK : SF_OUT_OF_MEMORY();
     }
-    *kernel = (sf_gpu_kernel){gpu->kernels, definitions, recipe->sources, .threads = recipe->threads,
-                              .dynamic_bytes = recipe->dynamic_bytes};
+    *kernel = (sf_gpu_kernel){gpu->kernels, definitions, recipe->sources,
+                              .threads = recipe->threads, .dynamic_bytes = recipe->dynamic_bytes};
     memcpy(kernel->name, recipe->name, sizeof kernel->name);
 
     sf_text key = {0};
     sf_append(&key, "%s\n", gpu->identity);
     size_t source = key.length;
     write_program(kernel, &key);
-    sfumo_status status = key.failed ? SF_OUT_OF_MEMORY() : load_or_compile(gpu, kernel, key.data, key.data + source);
+    sfumo_status status =
+        key.failed ? SF_OUT_OF_MEMORY() : load_or_compile(gpu, kernel, key.data, key.data + source);
     free(key.data);
     if (status)
         free_kernel(gpu, kernel);

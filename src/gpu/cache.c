@@ -40,7 +40,8 @@ bool sf_cache_read(const char *key, sf_bytes *binary) {
     size_t key_size = strlen(key) + 1, head = sizeof checksum + key_size;
     bool sound = entry.size > head && !memcmp(entry.data + sizeof checksum, key, key_size);
     if (sound) {
-        checksum = sf_hash(SF_HASH_SEED, entry.data + sizeof checksum, entry.size - sizeof checksum);
+        checksum =
+            sf_hash(SF_HASH_SEED, entry.data + sizeof checksum, entry.size - sizeof checksum);
         sound = !memcmp(entry.data, &checksum, sizeof checksum);
     }
     if (!sound) {
@@ -48,7 +49,8 @@ bool sf_cache_read(const char *key, sf_bytes *binary) {
         return false;
     }
     utimensat(AT_FDCWD, path, NULL, 0); /* marks it as used */
-    *binary = (sf_bytes){memmove(entry.data, entry.data + head, entry.size - head + 1), entry.size - head};
+    *binary = (sf_bytes){memmove(entry.data, entry.data + head, entry.size - head + 1),
+                         entry.size - head};
     return true;
 }
 
@@ -79,8 +81,9 @@ static void trim(const char *path, int64_t capacity) {
         if (!grown)
             break;
         entries = grown;
-        entries[count] = (entry){.size = about.st_size,
-                                 .used = (double)about.st_mtim.tv_sec + (double)about.st_mtim.tv_nsec * 1e-9};
+        entries[count] =
+            (entry){.size = about.st_size,
+                    .used = (double)about.st_mtim.tv_sec + (double)about.st_mtim.tv_nsec * 1e-9};
         sf_format(entries[count++].name, sizeof entries->name, "%s", file->d_name);
     }
     if (count)

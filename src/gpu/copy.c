@@ -15,12 +15,15 @@ sfumo_status sf_launch_copy(sf_gpu *gpu, const sf_gpu_kernel *kernel, const sf_s
     int last = axes.rank - 1;
     int64_t row_bytes = axes.shape[last] * axes.element, total = 1;
     sf_arguments arguments = {.u.copy = {.rank = axes.rank, .element = axes.element}};
-    if (axes.from[last] == axes.element && axes.to[last] == axes.element && row_bytes >= MIN_ROW_BYTES) {
+    if (axes.from[last] == axes.element && axes.to[last] == axes.element &&
+        row_bytes >= MIN_ROW_BYTES) {
         arguments.u.copy.row_bytes = row_bytes;
-        int64_t ragged = (gpu->device.opaque_buffers ? 0 : (intptr_t)launch->output.data) | launch->output.offset;
+        int64_t ragged = (gpu->device.opaque_buffers ? 0 : (intptr_t)launch->output.data) |
+                         launch->output.offset;
         for (int axis = 0; axis < last; axis++)
             ragged |= axes.to[axis];
-        axes.shape[last] = sf_ceil_div(row_bytes + (ragged % SF_COPY_WORD ? SF_COPY_WORD - 1 : 0), SF_COPY_WORD);
+        axes.shape[last] =
+            sf_ceil_div(row_bytes + (ragged % SF_COPY_WORD ? SF_COPY_WORD - 1 : 0), SF_COPY_WORD);
         axes.from[last] = axes.to[last] = 0;
     }
     for (int i = 0; i <= last; i++) {
@@ -30,7 +33,8 @@ sfumo_status sf_launch_copy(sf_gpu *gpu, const sf_gpu_kernel *kernel, const sf_s
     }
     arguments.u.copy.total = total;
     sf_find_extent(&launch->input, &arguments.u.copy.begin, &arguments.u.copy.end);
-    sf_dispatch dispatch = {kernel, &launch->input, &launch->output, sf_ceil_div(total, kernel->threads), 1};
+    sf_dispatch dispatch = {kernel, &launch->input, &launch->output,
+                            sf_ceil_div(total, kernel->threads), 1};
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 

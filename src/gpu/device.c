@@ -33,13 +33,24 @@ static void *base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset
 static void *view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, sf_view *view) {
     const int64_t *shape = tensor->shape, *strides = tensor->strides;
     if (tensor->rank == 4) /* features */
-        *view = (sf_view){0, strides[1], strides[2], strides[0], (int)shape[2], (int)shape[1],
+        *view = (sf_view){0,
+                          strides[1],
+                          strides[2],
+                          strides[0],
+                          (int)shape[2],
+                          (int)shape[1],
                           .planes = (int)shape[0]};
     else
-        *view = (sf_view){0, strides[0], strides[1], sf_channel_stride(tensor), sf_width(tensor),
+        *view = (sf_view){0,
+                          strides[0],
+                          strides[1],
+                          sf_channel_stride(tensor),
+                          sf_width(tensor),
                           sf_height(tensor)};
     void *base = base_of(gpu, tensor, &view->offset);
-    view->aligned = sf_is_packed_from(tensor, 1) && (view->offset | view->row) % 16 == 0 && view->row == (int)view->row;
+    if (sf_is_packed_from(tensor, 1) && (view->offset | view->row) % 16 == 0 &&
+        view->row == (int)view->row)
+        view->pitch = (int)view->row;
     return base;
 }
 
@@ -49,12 +60,14 @@ sfumo_status sf_dispatch_kernel(sf_gpu *gpu, const sf_step *step, const sf_launc
         return SF_FAIL(SFUMO_DEVICE_ERROR, "%s is too large for one launch of %s",
                        sf_describe(dispatch.out).text, dispatch.kernel->name);
     void *scratch = base_of(gpu, &launch->scratch, &arguments->scratch);
-    void *buffers[] = {view_of(gpu, dispatch.in, &arguments->in), view_of(gpu, dispatch.out, &arguments->out),
+    void *buffers[] = {view_of(gpu, dispatch.in, &arguments->in),
+                       view_of(gpu, dispatch.out, &arguments->out),
                        step->constant ? step->constant->bytes.data : scratch, scratch};
     for (int64_t y = 0; y < dispatch.down; y += MAX_BLOCKS_DOWN) {
         arguments->first_block_y = (int)y;
         sfumo_status status = gpu->driver->launch(gpu, dispatch.kernel, (int)dispatch.across,
-            (int)SF_MIN(dispatch.down - y, MAX_BLOCKS_DOWN), buffers, arguments, launch->seconds);
+                                                  (int)SF_MIN(dispatch.down - y, MAX_BLOCKS_DOWN),
+                                                  buffers, arguments, launch->seconds);
         if (status)
             return SF_BLAME(status, "%s", dispatch.kernel->name);
     }
@@ -103,7 +116,8 @@ static sfumo_status allocate(sfumo_device *device, sfumo_memory memory, int64_t 
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
     sfumo_status status = leave(gpu, gpu->driver->allocate(gpu, memory, size, data));
-    return status ? SF_BLAME(status, "cannot allocate %.1f MiB", (double)size / (1 << 20)) : SFUMO_OK;
+    return status ? SF_BLAME(status, "cannot allocate %.1f MiB", (double)size / (1 << 20))
+                  : SFUMO_OK;
 }
 
 static void release(sfumo_device *device, sfumo_memory memory, void *data) {
@@ -139,10 +153,13 @@ static sfumo_status spin(sf_gpu *gpu, bool half, double *per_second) {
     SF_TRY(sf_build(gpu, &recipe, &kernel));
     void *arena = gpu->device.arena.data, *buffers[] = {arena, arena, arena, arena};
     double seconds = 0;
-    for (int blocks = 16; seconds < 0.005; blocks *= 2) { /* until the launch itself does not count */
+    for (int blocks = 16; seconds < 0.005;
+         blocks *= 2) { /* until the launch itself does not count */
         seconds = 0;
-        SF_TRY(gpu->driver->launch(gpu, kernel, blocks, 1, buffers, &(sf_arguments){.outside = 0.5f}, &seconds));
-        *per_second = (double)blocks * kernel->threads * ROUNDS * CHAINS * (half ? HALF_FLOPS : FLOAT_FLOPS) / seconds;
+        SF_TRY(gpu->driver->launch(gpu, kernel, blocks, 1, buffers,
+                                   &(sf_arguments){.outside = 0.5f}, &seconds));
+        *per_second = (double)blocks * kernel->threads * ROUNDS * CHAINS *
+                      (half ? HALF_FLOPS : FLOAT_FLOPS) / seconds;
         if (blocks > INT_MAX / 2)
             return SF_FAIL(SFUMO_DEVICE_ERROR, "the device does not time its kernels");
     }
@@ -169,10 +186,17 @@ static void close_gpu(sfumo_device *device) {
     sf_pool_free(gpu->pool);
 }
 
-sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver, const sfumo_device_options *options) {
-    static const sf_backend backend = {
-        .close = close_gpu, .fuse = fuse, .prepare = prepare, .launch = launch, .measure_flops = measure_flops,
-        .allocate = allocate, .release = release, .copy = copy, .finish = finish};
+sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
+                      const sfumo_device_options *options) {
+    static const sf_backend backend = {.close = close_gpu,
+                                       .fuse = fuse,
+                                       .prepare = prepare,
+                                       .launch = launch,
+                                       .measure_flops = measure_flops,
+                                       .allocate = allocate,
+                                       .release = release,
+                                       .copy = copy,
+                                       .finish = finish};
     sf_gpu *gpu = sf_device_create(size, &backend, options);
     if (gpu)
         gpu->driver = driver;
@@ -192,5 +216,6 @@ sfumo_status sf_gpu_start(sf_gpu *gpu) {
     gpu->pool = sf_pool_create(SF_MIN(device->options.threads, MAX_COPY_THREADS));
     if (!gpu->pool)
         return SF_OUT_OF_MEMORY();
-    return allocate(device, SFUMO_PINNED, (int64_t)SF_STAGING_SLOTS * SF_SLOT_BYTES, (void **)&gpu->staging);
+    return allocate(device, SFUMO_PINNED, (int64_t)SF_STAGING_SLOTS * SF_SLOT_BYTES,
+                    (void **)&gpu->staging);
 }

@@ -1,5 +1,4 @@
 /* One kernel for a stencil whose halo fits a block, with the maps before and after it. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/gpu.h"
@@ -21,23 +20,24 @@ static bool fits_arguments(const sf_node *node) {
     int width = node->window.width, height = node->window.height;
     if (node->kind == SF_DENSE)
         return width * height <= SF_INLINE_TAPS;
-    return is_separable(node) && SF_MAX(width, height) <= (node->kind == SF_BOX ? MAX_SUMMED_BOX : MAX_SEPARABLE_TAPS);
+    return is_separable(node) &&
+           SF_MAX(width, height) <= (node->kind == SF_BOX ? MAX_SUMMED_BOX : MAX_SEPARABLE_TAPS);
 }
 
-static int tune(const char *name, int value) { const char *e = getenv(name); return e && atoi(e) ? atoi(e) : value; } // TUNE
-
-/* Samples that a thread writes at once: 16 bytes, or more if that shares reads among wide taps. */
-static int run_for(const sf_node *node, const sfumo_tensor *output, int halo) {
+/* Samples that a thread writes at once. */
+static int run_for(const sf_node *node, const sfumo_tensor *output) {
     bool bytes = sf_is_byte_gaussian(node);
     if (sf_channels(&node->input->tensor) == 3 && sf_channels(output) == 1)
         return bytes ? 24 : 12; /* a later grey needs whole pixels */
     if (node->kind == SF_DENSE)
         return 4;
-    return tune("T_RUN", bytes ? 16 : node->input->tensor.type != SFUMO_F32 || halo > 8 ? 8 : 4);
+    return bytes ? 16 : 8;
 }
 
-/* Chooses how blocks cover a stencil whose results end as `output`. Returns whether any way fits. */
-static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_tensor *output, geometry *chosen) {
+/* Chooses how blocks cover a stencil whose results end as `output`. Returns whether any way fits.
+ */
+static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_tensor *output,
+                            geometry *chosen) {
     if (node->kind == SF_SUSAN) {
         *chosen = (geometry){sf_block_threads(gpu, 256), 32, 4, 64};
         return true;
@@ -46,15 +46,17 @@ static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_
         return false;
     const sf_window *window = &node->window;
     int64_t channels = sf_channels(&node->input->tensor);
-    int fetched = sf_is_byte_gaussian(node) ? 8 : 4; /* samples for each thread: 16 bytes of a line */
+    int fetched =
+        sf_is_byte_gaussian(node) ? 8 : 4; /* samples for each thread: 16 bytes of a line */
     int halo = (int)(sf_round_up(window->anchor_x * channels, fetched) +
                      sf_round_up((window->width - 1 - window->anchor_x) * channels, fetched));
-    int run = run_for(node, output, halo), multiple = run % 3 ? 32 : 96;
+    int run = run_for(node, output), multiple = run % 3 ? 32 : 96;
     int extra_rows = node->kind == SF_DENSE ? window->height - 1 : 0;
-    for (int threads = sf_block_threads(gpu, tune("T_THREADS", halo > 32 * fetched ? 256 : 128)); threads >= 32; threads /= 2) {
+    for (int threads = sf_block_threads(gpu, halo > 32 * fetched ? 256 : 128); threads >= 32;
+         threads /= 2) {
         int tile = (fetched * threads - halo) / multiple * multiple, words = run / fetched;
         int line_bytes = 16 * (threads + (words % 2 ? 0 : threads / words)); /* with its gaps */
-        for (int rows = tune("T_ROWS", 8); rows >= 4 && tile >= threads; rows /= 2) {
+        for (int rows = 8; rows >= 4 && tile >= threads; rows /= 2) {
             *chosen = (geometry){threads, rows, run, tile};
             if ((rows + extra_rows) * line_bytes <= gpu->max_shared_bytes)
                 return true;
@@ -74,9 +76,11 @@ int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count) {
     int converts = 0, stencil = end_of_maps(nodes, 0, count, &converts);
     if (stencil == count)
         return count;
-    int end = nodes[stencil].kind == SF_SUSAN ? stencil + 1 : end_of_maps(nodes, stencil + 1, count, &converts);
+    int end = nodes[stencil].kind == SF_SUSAN ? stencil + 1
+                                              : end_of_maps(nodes, stencil + 1, count, &converts);
     geometry unused;
-    return choose_geometry(gpu, &nodes[stencil], &nodes[end - 1].output->tensor, &unused) ? end : stencil;
+    return choose_geometry(gpu, &nodes[stencil], &nodes[end - 1].output->tensor, &unused) ? end
+                                                                                          : stencil;
 }
 
 static void define_maps(sf_recipe *recipe, const sf_node *node, const sf_node *end,
@@ -106,7 +110,8 @@ static void define_pictures(sf_recipe *recipe, const sfumo_tensor *in, const sfu
 }
 
 void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, int channels) {
-    sfumo_tensor from = sfumo_picture(NULL, in, 1, 1, channels, 0), to = sfumo_picture(NULL, out, 1, 1, channels, 0);
+    sfumo_tensor from = sfumo_picture(NULL, in, 1, 1, channels, 0),
+                 to = sfumo_picture(NULL, out, 1, 1, channels, 0);
     define_pictures(recipe, &from, &from, &to, 4);
     sf_append(&recipe->definitions, "#define BEFORE\n#define AFTER\n");
 }
@@ -151,7 +156,8 @@ static void set_taps(sf_arguments *arguments, const sf_node *node) {
         /* A byte cannot hold a lone tap of 256, so the last is split over its pair. */
         for (size_t i = 0; i < width && sf_is_byte_gaussian(node); i += 2) {
             const int32_t *row = node->fixed.row + i;
-            whole[height + i / 2] = i + 1 < width ? row[0] | row[1] << 8 : (row[0] + 1) / 2 | row[0] / 2 << 8;
+            whole[height + i / 2] =
+                i + 1 < width ? row[0] | row[1] << 8 : (row[0] + 1) / 2 | row[0] / 2 << 8;
         }
     }
 }
@@ -184,9 +190,10 @@ static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments 
 static sfumo_status launch_fused(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
     const sf_gpu_step *state = step->state;
     sf_arguments arguments = state->arguments;
-    sf_dispatch dispatch = {state->kernels[0], &launch->input, &launch->output,
-                            sf_ceil_div((int64_t)sf_width(&launch->input) * state->channels, state->tile),
-                            sf_ceil_div(sf_height(&launch->input), state->rows)};
+    sf_dispatch dispatch = {
+        state->kernels[0], &launch->input, &launch->output,
+        sf_ceil_div((int64_t)sf_width(&launch->input) * state->channels, state->tile),
+        sf_ceil_div(sf_height(&launch->input), state->rows)};
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 

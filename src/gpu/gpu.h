@@ -36,7 +36,8 @@ typedef struct sf_gpu_driver {
     void (*close)(sf_gpu *gpu);
 
     /* Both make `kernel` ready to launch. `binary` may come back empty. */
-    sfumo_status (*compile)(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel, sf_bytes *binary);
+    sfumo_status (*compile)(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel,
+                            sf_bytes *binary);
     sfumo_status (*load)(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel);
     void (*unload)(sf_gpu *gpu, sf_gpu_kernel *kernel);
 
@@ -47,7 +48,8 @@ typedef struct sf_gpu_driver {
 
     sfumo_status (*allocate)(sf_gpu *gpu, sfumo_memory memory, int64_t size, void **data);
     void (*release)(sf_gpu *gpu, sfumo_memory memory, void *data);
-    sfumo_status (*copy)(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes, int64_t rows);
+    sfumo_status (*copy)(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes,
+                         int64_t rows);
 
     /* await() returns once the work queued before the slot's latest signal(), if any, is done. */
     sfumo_status (*signal)(sf_gpu *gpu, int slot);
@@ -74,7 +76,8 @@ struct sf_gpu {
 };
 
 /* Allocates a zeroed struct of `size` bytes. The driver fills in its part, then calls the next. */
-sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver, const sfumo_device_options *options);
+sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
+                      const sfumo_device_options *options);
 sfumo_status sf_gpu_start(sf_gpu *gpu);
 
 sfumo_status sf_gpu_copy(sf_gpu *gpu, const sfumo_tensor *from, const sfumo_tensor *to);

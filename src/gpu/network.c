@@ -18,12 +18,14 @@ static bool uses_half(const sf_gpu *gpu) {
 
 static sfumo_status launch_tile(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
     const sf_gpu_step *state = step->state;
-    const sfumo_tensor *features = step->nodes->kind == SF_TILE_LOAD ? &launch->output : &launch->input;
+    const sfumo_tensor *features =
+        step->nodes->kind == SF_TILE_LOAD ? &launch->output : &launch->input;
     sf_arguments arguments = state->arguments;
     arguments.u.tile.x = launch->tile_x;
     arguments.u.tile.y = launch->tile_y;
     sf_dispatch dispatch = {state->kernels[0], &launch->input, &launch->output,
-                            sf_ceil_div(features->shape[2], state->kernels[0]->threads), features->shape[1]};
+                            sf_ceil_div(features->shape[2], state->kernels[0]->threads),
+                            features->shape[1]};
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 
@@ -72,7 +74,8 @@ static void pack_floats(void *bytes, const void *source) {
 static uint16_t to_half(float value) {
     int exponent;
     frexpf(value, &exponent);
-    exponent = value == 0 ? -13 : SF_MAX(exponent, -13); /* denormals share the lowest binade's step */
+    exponent =
+        value == 0 ? -13 : SF_MAX(exponent, -13); /* denormals share the lowest binade's step */
     long bits = lrintf(ldexpf(fabsf(value), 11 - exponent)) + (exponent + 13) * 1024L;
     return (uint16_t)(SF_MIN(bits, 0x7c00) | (signbit(value) ? 0x8000 : 0));
 }
@@ -84,10 +87,12 @@ static void pack_halves(void *bytes, const void *source) {
         uint16_t *out = (uint16_t *)pack_bias(bytes, packing, group);
         for (int chunk = 0; chunk < packing->layer->inputs; chunk += 2 * PLANE)
             for (int tap = 0; tap < SF_CONV_AREA; tap++)
-                for (int plane = group * packing->planes; plane < (group + 1) * packing->planes; plane++)
+                for (int plane = group * packing->planes; plane < (group + 1) * packing->planes;
+                     plane++)
                     for (int n = 0; n < 2 * PLANE * PLANE; n++)
-                        *out++ = to_half(sf_weight(packing->layer, plane * PLANE + n / PLANE % PLANE,
-                                                   chunk + n / (PLANE * PLANE) * PLANE + n % PLANE, tap));
+                        *out++ = to_half(
+                            sf_weight(packing->layer, plane * PLANE + n / PLANE % PLANE,
+                                      chunk + n / (PLANE * PLANE) * PLANE + n % PLANE, tap));
         bytes = out;
     }
 }
@@ -98,7 +103,8 @@ static sfumo_status launch_conv(sf_gpu *gpu, const sf_step *step, const sf_launc
     sf_arguments arguments = state->arguments;
     int64_t groups = sf_ceil_div(shape[0] * PLANE, state->channels);
     sf_dispatch dispatch = {state->kernels[0], &launch->input, &launch->output,
-                            groups * sf_ceil_div(shape[2], BLOCK_WIDTH), sf_ceil_div(shape[1], BLOCK_HEIGHT)};
+                            groups * sf_ceil_div(shape[2], BLOCK_WIDTH),
+                            sf_ceil_div(shape[1], BLOCK_HEIGHT)};
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 
@@ -108,16 +114,19 @@ sfumo_status sf_prepare_conv(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     const sf_layer *layer = step->nodes->layer;
     bool half = uses_half(gpu);
     int multiple = gpu->device.feature_multiple;
-    int64_t most = PLANE * (int64_t)(half ? MAX_PLANES : sf_block_threads(gpu, 32 * MAX_PLANES) / 32);
+    int64_t most =
+        PLANE * (int64_t)(half ? MAX_PLANES : sf_block_threads(gpu, 32 * MAX_PLANES) / 32);
     int64_t groups = sf_ceil_div(layer->outputs, most);
     int outputs = (int)sf_round_up(sf_ceil_div(layer->outputs, groups), multiple);
     packing packing = {layer, outputs / PLANE, (int)sf_ceil_div(layer->outputs, outputs)};
     int64_t weights = sf_round_up(layer->inputs, multiple) * SF_CONV_AREA;
     int64_t size = (4 + weights * (half ? 2 : 4)) * packing.groups * outputs;
-    SF_TRY(sf_use_constant(&gpu->device, step, layer->digest, size, half ? pack_halves : pack_floats, &packing));
+    SF_TRY(sf_use_constant(&gpu->device, step, layer->digest, size,
+                           half ? pack_halves : pack_floats, &packing));
 
     sf_recipe recipe = {half ? in_halves : in_floats, .threads = half ? 128 : 32 * packing.planes};
-    sf_format(recipe.name, sizeof recipe.name, "conv_%dto%d_%s", layer->inputs, layer->outputs, half ? "mma" : "f32");
+    sf_format(recipe.name, sizeof recipe.name, "conv_%dto%d_%s", layer->inputs, layer->outputs,
+              half ? "mma" : "f32");
     if (half) { /* two stages, each with 16 channels of a patch and their weights */
         int values = (BLOCK_WIDTH + 2) * (BLOCK_HEIGHT + 2) + SF_CONV_AREA * outputs;
         recipe.dynamic_bytes = 2 * values * 16 * (int)sizeof(uint16_t);

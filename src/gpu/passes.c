@@ -16,7 +16,8 @@ static int64_t lay_out_sums(const sf_gpu *gpu, const sf_node *node, sfumo_tensor
     return sf_lay_out(&gpu->device, sums);
 }
 
-static sfumo_tensor sums_in_scratch(const sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
+static sfumo_tensor sums_in_scratch(const sf_gpu *gpu, const sf_step *step,
+                                    const sf_launch *launch) {
     sfumo_tensor sums;
     lay_out_sums(gpu, step->nodes, &sums);
     sums.data = launch->scratch.data;
@@ -24,8 +25,8 @@ static sfumo_tensor sums_in_scratch(const sf_gpu *gpu, const sf_step *step, cons
     return sums;
 }
 
-static sfumo_status build_pass(sf_gpu *gpu, const sf_node *node, const char *const *sources, int pass,
-                               const sf_gpu_kernel **kernel) {
+static sfumo_status build_pass(sf_gpu *gpu, const sf_node *node, const char *const *sources,
+                               int pass, const sf_gpu_kernel **kernel) {
     static const char *const suffixes[] = {"large", "columns", "rows"};
     const sfumo_tensor *input = &node->input->tensor;
     bool fixed = node->kind == SF_FIXED;
@@ -33,12 +34,14 @@ static sfumo_status build_pass(sf_gpu *gpu, const sf_node *node, const char *con
     sf_format(recipe.name, sizeof recipe.name, "%s_%sc%d_%s", sf_primitive_name(node->kind),
               sf_types[input->type].name, sf_channels(input), suffixes[pass]);
     sf_define_plain_pixels(&recipe, pass == ROW_PASS ? SFUMO_F32 : input->type,
-                           pass == COLUMN_PASS ? SFUMO_F32 : node->output->tensor.type, sf_channels(input));
+                           pass == COLUMN_PASS ? SFUMO_F32 : node->output->tensor.type,
+                           sf_channels(input));
     sf_define(&recipe, "PASS", pass);
     sf_define(&recipe, "ROWS", LARGE_ROWS);
     sf_define(&recipe, "EXACT", fixed + (fixed && node->fixed.gaussian));
     sf_define(&recipe, "SHIFT", fixed ? node->fixed.shift : 0);
-    sf_define(&recipe, "SHARPEN", pass == ROW_PASS && node->kind == SF_SEPARABLE && node->separable.sharpen);
+    sf_define(&recipe, "SHARPEN",
+              pass == ROW_PASS && node->kind == SF_SEPARABLE && node->separable.sharpen);
     return sf_build(gpu, &recipe, kernel);
 }
 
@@ -52,9 +55,10 @@ static sfumo_status build_passes(sf_gpu *gpu, sf_step *step, const char *const *
 }
 
 /* A grid over `out` in which a thread takes `samples` samples of `rows` rows. */
-static sf_dispatch over(const sf_gpu_kernel *kernel, const sfumo_tensor *in, const sfumo_tensor *out,
-                        int samples, int rows) {
-    int64_t across = sf_ceil_div((int64_t)sf_width(out) * sf_channels(out), (int64_t)samples * kernel->threads);
+static sf_dispatch over(const sf_gpu_kernel *kernel, const sfumo_tensor *in,
+                        const sfumo_tensor *out, int samples, int rows) {
+    int64_t across =
+        sf_ceil_div((int64_t)sf_width(out) * sf_channels(out), (int64_t)samples * kernel->threads);
     return (sf_dispatch){kernel, in, out, across, sf_ceil_div(sf_height(out), rows)};
 }
 
@@ -86,7 +90,8 @@ static void set_outside_sum(sf_arguments *arguments, const sf_node *node) {
         if (node->kind == SF_SEPARABLE)
             real = fmaf(node->separable.column[j], outside, real);
         else
-            whole += (uint32_t)(node->kind == SF_FIXED ? node->fixed.column[j] : 1) * (uint32_t)(int)outside;
+            whole += (uint32_t)(node->kind == SF_FIXED ? node->fixed.column[j] : 1) *
+                     (uint32_t)(int)outside;
     }
     arguments->outside = real;
     arguments->u.stencil.taps.whole[0] = (int)whole;
@@ -97,17 +102,20 @@ static sfumo_status launch_large(sf_gpu *gpu, const sf_step *step, const sf_laun
     const sfumo_tensor *in = &launch->input, *out = &launch->output;
     sf_arguments down = state->arguments, across = down;
     if (step->nodes->kind == SF_DENSE)
-        return sf_dispatch_kernel(gpu, step, launch, over(state->kernels[0], in, out, 4, LARGE_ROWS), &down);
+        return sf_dispatch_kernel(gpu, step, launch,
+                                  over(state->kernels[0], in, out, 4, LARGE_ROWS), &down);
 
     sfumo_tensor sums = sums_in_scratch(gpu, step, launch);
     down.u.stencil.width = across.u.stencil.height = 1;
     down.anchor_x = across.anchor_y = 0;
     across.u.stencil.first_tap = step->nodes->window.height;
     set_outside_sum(&across, step->nodes);
-    SF_TRY(sf_dispatch_kernel(gpu, step, launch, over(state->kernels[0], in, &sums, 4, LARGE_ROWS), &down));
+    SF_TRY(sf_dispatch_kernel(gpu, step, launch, over(state->kernels[0], in, &sums, 4, LARGE_ROWS),
+                              &down));
     if (state->kernels[2])
         SF_TRY(sf_launch_copy(gpu, state->kernels[2], step, launch));
-    return sf_dispatch_kernel(gpu, step, launch, over(state->kernels[1], &sums, out, 4, LARGE_ROWS), &across);
+    return sf_dispatch_kernel(gpu, step, launch, over(state->kernels[1], &sums, out, 4, LARGE_ROWS),
+                              &across);
 }
 
 sfumo_status sf_prepare_large(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
@@ -133,10 +141,12 @@ static sfumo_status launch_box(sf_gpu *gpu, const sf_step *step, const sf_launch
     const sf_gpu_step *state = step->state;
     sfumo_tensor sums = sums_in_scratch(gpu, step, launch);
     sf_arguments down = state->arguments, across = down;
-    int slide = SF_MAX(MIN_BOX_SLIDE, down.u.stencil.height / 2); /* bounds the first window's share */
+    int slide =
+        SF_MAX(MIN_BOX_SLIDE, down.u.stencil.height / 2); /* bounds the first window's share */
     down.u.stencil.width = slide;
     set_outside_sum(&across, step->nodes);
-    SF_TRY(sf_dispatch_kernel(gpu, step, launch, over(state->kernels[0], &launch->input, &sums, 1, slide), &down));
+    SF_TRY(sf_dispatch_kernel(gpu, step, launch,
+                              over(state->kernels[0], &launch->input, &sums, 1, slide), &down));
     sf_dispatch rows = {state->kernels[1], &sums, &launch->output, 1, sf_height(&sums)};
     return sf_dispatch_kernel(gpu, step, launch, rows, &across);
 }
@@ -150,7 +160,8 @@ sfumo_status sf_prepare_box(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
 
 static parts tables_of(const sf_node *node) {
     const sf_axis *x = &node->resample.x, *y = &node->resample.y;
-    size_t width = (size_t)sf_width(&node->output->tensor), height = (size_t)sf_height(&node->output->tensor);
+    size_t width = (size_t)sf_width(&node->output->tensor),
+           height = (size_t)sf_height(&node->output->tensor);
     return (parts){{y->spans, y->weights, x->spans, x->weights},
                    {height * sizeof(sf_span), height * (size_t)y->taps * sizeof(float),
                     width * sizeof(sf_span), width * (size_t)x->taps * sizeof(float)}};
@@ -164,11 +175,13 @@ static sfumo_status launch_resample(sf_gpu *gpu, const sf_step *step, const sf_l
     const size_t *sizes = tables.size;
     arguments.u.resample.weights = (long)sizes[0];
     arguments.u.resample.taps = step->nodes->resample.y.taps;
-    SF_TRY(sf_dispatch_kernel(gpu, step, launch, over(state->kernels[0], &launch->input, &sums, 1, 1), &arguments));
+    SF_TRY(sf_dispatch_kernel(gpu, step, launch,
+                              over(state->kernels[0], &launch->input, &sums, 1, 1), &arguments));
     arguments.u.resample.spans = (long)(sizes[0] + sizes[1]);
     arguments.u.resample.weights = arguments.u.resample.spans + (long)sizes[2];
     arguments.u.resample.taps = step->nodes->resample.x.taps;
-    return sf_dispatch_kernel(gpu, step, launch, over(state->kernels[1], &sums, &launch->output, 1, 1), &arguments);
+    return sf_dispatch_kernel(gpu, step, launch,
+                              over(state->kernels[1], &sums, &launch->output, 1, 1), &arguments);
 }
 
 sfumo_status sf_prepare_resample(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {

@@ -20,18 +20,22 @@ static sfumo_status run_pass(search *search, int pass, int64_t across, int64_t d
     long written = search->arguments.u.peaks.to;
     search->arguments.u.peaks.to = search->arguments.u.peaks.from;
     search->arguments.u.peaks.from = written;
-    sf_dispatch dispatch = {kernel_of(search, pass), &search->launch->input, &search->launch->output, across, down};
-    return sf_dispatch_kernel(search->gpu, search->step, search->launch, dispatch, &search->arguments);
+    sf_dispatch dispatch = {kernel_of(search, pass), &search->launch->input,
+                            &search->launch->output, across, down};
+    return sf_dispatch_kernel(search->gpu, search->step, search->launch, dispatch,
+                              &search->arguments);
 }
 
 static sfumo_status find(search *search, int32_t *count) {
     const sf_launch *launch = search->launch;
     int margin = search->arguments.u.peaks.margin;
-    int width = sf_width(&launch->input) - 2 * margin, height = sf_height(&launch->input) - 2 * margin;
+    int width = sf_width(&launch->input) - 2 * margin,
+        height = sf_height(&launch->input) - 2 * margin;
     if (width < 1 || height < 1)
         return SFUMO_OK;
     SF_TRY(run_pass(search, CLEAR, 1, 1));
-    SF_TRY(run_pass(search, FIND, sf_ceil_div(width, kernel_of(search, FIND)->threads), sf_ceil_div(height, ROWS)));
+    SF_TRY(run_pass(search, FIND, sf_ceil_div(width, kernel_of(search, FIND)->threads),
+                    sf_ceil_div(height, ROWS)));
     sfumo_tensor counter = {launch->scratch.data, launch->scratch.offset, SFUMO_DEVICE, SFUMO_S32};
     return sf_gpu_copy(search->gpu, &counter, &(sfumo_tensor){count, .type = SFUMO_S32});
 }
@@ -50,7 +54,8 @@ static sfumo_status launch_peaks(sf_gpu *gpu, const sf_step *step, const sf_laun
         SF_TRY(run_pass(&search, MERGE, sf_ceil_div(count, kernel_of(&search, MERGE)->threads), 1));
     }
     search.arguments.u.peaks.count = (int)*launch->rows;
-    return run_pass(&search, LIST, sf_ceil_div(*launch->rows, kernel_of(&search, LIST)->threads), 1);
+    return run_pass(&search, LIST, sf_ceil_div(*launch->rows, kernel_of(&search, LIST)->threads),
+                    1);
 }
 
 sfumo_status sf_prepare_peaks(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {

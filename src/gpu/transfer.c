@@ -15,15 +15,16 @@ static bool has_plain_rows(const sfumo_tensor *tensor) {
 }
 
 /* Copies `size` bytes, `at` into the packed order. Unless both are packed, those are whole rows. */
-static sfumo_status copy_rows(sf_gpu *gpu, const sfumo_tensor *from, const sfumo_tensor *to, int64_t at,
-                              int64_t size) {
+static sfumo_status copy_rows(sf_gpu *gpu, const sfumo_tensor *from, const sfumo_tensor *to,
+                              int64_t at, int64_t size) {
     bool packed = sf_is_packed_from(from, 0) && sf_is_packed_from(to, 0);
     int64_t row = packed ? size : sf_packed(from).strides[0];
     sf_gpu_rows sides[2];
     for (int i = 0; i < 2; i++) {
         const sfumo_tensor *side = i ? to : from;
         int64_t pitch = packed ? row : side->strides[0];
-        sides[i] = (sf_gpu_rows){side->memory, side->data, side->offset + (packed ? at : at / row * pitch), pitch};
+        sides[i] = (sf_gpu_rows){side->memory, side->data,
+                                 side->offset + (packed ? at : at / row * pitch), pitch};
     }
     return gpu->driver->copy(gpu, sides[0], sides[1], row, size / row);
 }
@@ -85,8 +86,10 @@ sfumo_status sf_gpu_copy(sf_gpu *gpu, const sfumo_tensor *from, const sfumo_tens
         return copy_rows(gpu, from, to, 0, transfer.size);
 
     int64_t row = sf_is_packed_from(transfer.device, 0) ? 1 : sf_packed(from).strides[0];
-    if (transfer.host->memory == SFUMO_DEVICE || !has_plain_rows(transfer.device) || row > SF_SLOT_BYTES)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "a tensor in device memory can be copied only if it is "
+    if (transfer.host->memory == SFUMO_DEVICE || !has_plain_rows(transfer.device) ||
+        row > SF_SLOT_BYTES)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "a tensor in device memory can be copied only if it is "
                        "packed, or has packed rows of up to 2 MiB in rising order");
     transfer.part = SF_SLOT_BYTES / row * row;
     sfumo_status status = upward ? upload(&transfer) : download(&transfer);

@@ -23,7 +23,8 @@ sf_encoder sf_encode_npy, sf_encode_pnm, sf_encode_pam, sf_encode_png, sf_encode
 #define SF_NPY_MAGIC "\x93NUMPY"
 
 /* Gives an image packed memory for a picture. */
-sfumo_status sf_allocate_picture(sf_image *image, sfumo_type type, int64_t width, int64_t height, int channels);
+sfumo_status sf_allocate_picture(sf_image *image, sfumo_type type, int64_t width, int64_t height,
+                                 int channels);
 
 /* Turns the picture upright, by its strides, as the EXIF block (from its TIFF header on) says. */
 void sf_apply_orientation(sfumo_tensor *picture, const uint8_t *exif, size_t size);

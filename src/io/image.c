@@ -17,27 +17,32 @@
 
 static const sf_format_info formats[] = {
     {"PNG", ".png ", "\x89PNG", sf_decode_png, sf_encode_png, SF_HOLDS_16_BITS, true},
-    {"JPEG", ".jpg .jpeg .jpe .jfif ", "\xff\xd8\xff", sf_decode_jpeg, sf_encode_jpeg, SF_HOLDS_8_BITS, false},
+    {"JPEG", ".jpg .jpeg .jpe .jfif ", "\xff\xd8\xff", sf_decode_jpeg, sf_encode_jpeg,
+     SF_HOLDS_8_BITS, false},
     {"PAM", ".pam ", "P7", sf_decode_pnm, sf_encode_pam, SF_HOLDS_16_BITS, true},
     {"PNM", ".pnm .ppm .pgm ", "P", sf_decode_pnm, sf_encode_pnm, SF_HOLDS_16_BITS, false},
     {"NPY", ".npy ", SF_NPY_MAGIC, sf_decode_npy, sf_encode_npy, SF_HOLDS_ANY_ARRAY, true},
 };
 
 static sfumo_status require_built(const sf_format_info *format) {
-    return format->decode ? SFUMO_OK : SF_FAIL(SFUMO_BAD_DATA, "this sfumo was built without %s", format->name);
+    return format->decode
+               ? SFUMO_OK
+               : SF_FAIL(SFUMO_BAD_DATA, "this sfumo was built without %s", format->name);
 }
 
 static sfumo_status decode(sf_bytes *file, sf_image *image, const sf_format_info **found) {
     for (const sf_format_info *format = formats; format < formats + SF_COUNT(formats); format++) {
         const char *rest = (const char *)file->data;
-        if (!sf_scan_word(&rest, format->magic) || (!format->magic[1] && (*rest < '1' || *rest > '6')))
+        if (!sf_scan_word(&rest, format->magic) ||
+            (!format->magic[1] && (*rest < '1' || *rest > '6')))
             continue;
         if (found)
             *found = format;
         SF_TRY(require_built(format));
         return format->decode(file, image);
     }
-    return SF_FAIL(SFUMO_BAD_DATA, file->size ? "not a PNG, JPEG, PNM or NPY file" : "the file is empty");
+    return SF_FAIL(SFUMO_BAD_DATA,
+                   file->size ? "not a PNG, JPEG, PNM or NPY file" : "the file is empty");
 }
 
 sfumo_status sf_read_image(const char *path, sf_image *image, const sf_format_info **format) {
@@ -64,7 +69,9 @@ sfumo_status sf_format_for(const char *path, const sf_format_info **format) {
         for (*format = formats; *format < formats + SF_COUNT(formats); ++*format)
             if (strcasestr((*format)->extensions, extension))
                 return require_built(*format);
-    return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: an output's name must end in .png, .jpg, .ppm, .pgm, .pnm, .pam or .npy", path);
+    return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                   "%s: an output's name must end in .png, .jpg, .ppm, .pgm, .pnm, .pam or .npy",
+                   path);
 }
 
 static bool loses_alpha(const sf_format_info *format, const sfumo_tensor *picture) {
@@ -75,15 +82,19 @@ static bool loses_depth(const sf_format_info *format, const sfumo_tensor *pictur
     return format->holds == SF_HOLDS_8_BITS && picture->type == SFUMO_U16;
 }
 
-sfumo_status sf_check_format(const sf_format_info *format, const sfumo_tensor *tensor, const char **loss) {
+sfumo_status sf_check_format(const sf_format_info *format, const sfumo_tensor *tensor,
+                             const char **loss) {
     *loss = NULL;
     if (format->holds == SF_HOLDS_ANY_ARRAY)
         return SFUMO_OK;
-    if (tensor->rank < 2 || tensor->rank > 3 || !sf_elements(tensor) || (tensor->rank == 3 && tensor->shape[2] > SF_MAX_CHANNELS) ||
+    if (tensor->rank < 2 || tensor->rank > 3 || !sf_elements(tensor) ||
+        (tensor->rank == 3 && tensor->shape[2] > SF_MAX_CHANNELS) ||
         SF_MAX(tensor->shape[0], tensor->shape[1]) > SF_MAX_SIDE)
-        return SF_FAIL(SFUMO_BAD_DATA, "%s is not a picture that %s can hold: write .npy", sf_describe(tensor).text, format->name);
+        return SF_FAIL(SFUMO_BAD_DATA, "%s is not a picture that %s can hold: write .npy",
+                       sf_describe(tensor).text, format->name);
     if (tensor->type != SFUMO_U8 && tensor->type != SFUMO_U16)
-        return SF_FAIL(SFUMO_BAD_DATA, "%s cannot hold %s samples: write .npy, or end with 'convert --type u8'",
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s cannot hold %s samples: write .npy, or end with 'convert --type u8'",
                        format->name, sf_types[tensor->type].name);
     if (loses_alpha(format, tensor))
         *loss = loses_depth(format, tensor) ? "alpha or 16-bit samples" : "alpha";
@@ -96,7 +107,8 @@ sfumo_status sf_check_format(const sf_format_info *format, const sfumo_tensor *t
 static bool profile_fits(const sf_image *image) {
     enum { COLOUR_SPACE = 16 };
     return image->profile.size >= COLOUR_SPACE + 4 &&
-           !memcmp(image->profile.data + COLOUR_SPACE, sf_channels(&image->pixels) < 3 ? "GRAY" : "RGB ", 4);
+           !memcmp(image->profile.data + COLOUR_SPACE,
+                   sf_channels(&image->pixels) < 3 ? "GRAY" : "RGB ", 4);
 }
 
 /* Makes the pixels packed and within what the format holds. `*copy` is memory to free, or NULL. */
@@ -114,7 +126,8 @@ static sfumo_status fit_pixels(const sf_format_info *format, sfumo_tensor *pixel
     if (reduce) {
         for (int64_t i = 0, count = sf_elements(pixels); i < count; i++)
             ((uint8_t *)*copy)[i] = (uint8_t)((((uint16_t *)*copy)[i] + 128) / 257);
-        *pixels = sfumo_picture(*copy, SFUMO_U8, sf_width(&from), sf_height(&from), sf_channels(&from), 0);
+        *pixels = sfumo_picture(*copy, SFUMO_U8, sf_width(&from), sf_height(&from),
+                                sf_channels(&from), 0);
     }
     return SFUMO_OK;
 }

@@ -20,7 +20,8 @@ void sf_free_image(sf_image *image);
 sfumo_status sf_format_for(const char *path, const sf_format_info **format);
 
 /* Fails if the format cannot hold the tensor. Sets `loss` if it holds only part, else to NULL. */
-sfumo_status sf_check_format(const sf_format_info *format, const sfumo_tensor *tensor, const char **loss);
+sfumo_status sf_check_format(const sf_format_info *format, const sfumo_tensor *tensor,
+                             const char **loss);
 
 /* The tensor must have passed sf_check_format(). The file appears whole or not at all. */
 sfumo_status sf_write_image(const char *path, const sf_format_info *format, const sf_image *image);

@@ -17,15 +17,16 @@ static void on_error(j_common_ptr jpeg) {
     errors *handler = (errors *)jpeg->err;
     char message[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, message);
-    sf_set_error("%s: %s", handler->context, jpeg->err->msg_code == JWRN_JPEG_EOF ? "it is truncated" : message);
+    sf_set_error("%s: %s", handler->context,
+                 jpeg->err->msg_code == JWRN_JPEG_EOF ? "it is truncated" : message);
     longjmp(handler->escape, 1);
 }
 
 /* libjpeg only warns when it makes up pixels for data that is missing. */
 static void on_message(j_common_ptr jpeg, int level) {
     int code = jpeg->err->msg_code;
-    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
-                      code == JWRN_MUST_RESYNC))
+    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
+                      code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC))
         on_error(jpeg);
 }
 
@@ -51,7 +52,8 @@ static sfumo_status read_pixels(j_decompress_ptr jpeg, sf_image *image) {
         return SF_FAIL(SFUMO_BAD_DATA, "a JPEG with %d components is not supported", channels);
     SF_TRY(sf_allocate_picture(image, SFUMO_U8, jpeg->image_width, jpeg->image_height, channels));
     jpeg_start_decompress(jpeg);
-    JSAMPARRAY inks = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
+    JSAMPARRAY inks =
+        jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
     while (jpeg->output_scanline < jpeg->output_height) {
         JSAMPROW row = (JSAMPROW)sf_sample_at(&image->pixels, 0, jpeg->output_scanline, 0);
         jpeg_read_scanlines(jpeg, inked ? inks : &row, 1);
@@ -71,7 +73,8 @@ static void read_markers(j_decompress_ptr jpeg, sf_image *image) {
                       memcmp(marker->data, exif, sizeof exif) != 0))
         marker = marker->next;
     if (marker)
-        sf_apply_orientation(&image->pixels, marker->data + sizeof exif, marker->data_length - sizeof exif);
+        sf_apply_orientation(&image->pixels, marker->data + sizeof exif,
+                             marker->data_length - sizeof exif);
 }
 
 static sfumo_status try_reading(j_decompress_ptr jpeg, const sf_bytes *file, sf_image *image) {
@@ -112,7 +115,8 @@ static sfumo_status try_writing(j_compress_ptr jpeg, FILE *stream, const sf_imag
     if (image->profile.size)
         jpeg_write_icc_profile(jpeg, image->profile.data, (unsigned)image->profile.size);
     while (jpeg->next_scanline < jpeg->image_height)
-        jpeg_write_scanlines(jpeg, &(JSAMPROW){(JSAMPROW)sf_sample_at(picture, 0, jpeg->next_scanline, 0)}, 1);
+        jpeg_write_scanlines(
+            jpeg, &(JSAMPROW){(JSAMPROW)sf_sample_at(picture, 0, jpeg->next_scanline, 0)}, 1);
     jpeg_finish_compress(jpeg);
     return SFUMO_OK;
 }

@@ -26,7 +26,8 @@ static sfumo_status read_type(const char *at, sfumo_type *type, bool *big_endian
         for (*type = SFUMO_U8; (int)*type < SF_TYPE_COUNT; ++*type)
             if (sf_types[*type].kind == kind && sf_types[*type].size == size)
                 return SFUMO_OK;
-    return SF_FAIL(SFUMO_BAD_DATA, "the NPY element type '%.*s' is not supported", (int)strcspn(name, "'\""), name);
+    return SF_FAIL(SFUMO_BAD_DATA, "the NPY element type '%.*s' is not supported",
+                   (int)strcspn(name, "'\""), name);
 }
 
 static sfumo_status read_shape(const char *at, sfumo_tensor *tensor) {
@@ -70,7 +71,8 @@ sfumo_status sf_decode_npy(sf_bytes *file, sf_image *image) {
     array = sf_packed(&array);
     int64_t size = sf_packed_size(&array), stride = sf_size_of(array.type);
     if ((size_t)size > file->size - start)
-        return SF_FAIL(SFUMO_BAD_DATA, "the NPY file is truncated: %s needs %" PRId64 " bytes, and it holds %zu",
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "the NPY file is truncated: %s needs %" PRId64 " bytes, and it holds %zu",
                        sf_describe(&array).text, size, file->size - start);
     if (big_endian)
         swap_bytes(bytes + start, size, array.type == SFUMO_C64 ? 4 : (int)stride);
@@ -88,13 +90,16 @@ sfumo_status sf_encode_npy(FILE *stream, const sf_image *image) {
     const sfumo_tensor *array = &image->pixels;
     const sf_type_info *type = &sf_types[array->type];
     char header[320];
-    size_t length = (size_t)sf_format(header, sizeof header, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
+    size_t length = (size_t)sf_format(header, sizeof header,
+                                      "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
                                       type->size > 1 ? '<' : '|', type->kind, type->size);
     for (int axis = 0; axis < array->rank; axis++)
-        length += (size_t)sf_format(header + length, sizeof header - length, "%" PRId64 ",", array->shape[axis]);
+        length += (size_t)sf_format(header + length, sizeof header - length, "%" PRId64 ",",
+                                    array->shape[axis]);
     length += (size_t)sf_format(header + length, sizeof header - length, ")}");
     int padded = (int)sf_round_up((int64_t)length + 11, HEADER_ALIGNMENT) - 10;
-    fprintf(stream, SF_NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1, header);
+    fprintf(stream, SF_NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1,
+            header);
     fwrite(sf_origin(array), 1, (size_t)sf_packed_size(array), stream);
     return SFUMO_OK;
 }

@@ -3,10 +3,12 @@
 
 #include "io/codec.h"
 
-sfumo_status sf_allocate_picture(sf_image *image, sfumo_type type, int64_t width, int64_t height, int channels) {
+sfumo_status sf_allocate_picture(sf_image *image, sfumo_type type, int64_t width, int64_t height,
+                                 int channels) {
     if (SF_MIN(width, height) < 1 || SF_MAX(width, height) > SF_MAX_SIDE)
-        return SF_FAIL(SFUMO_BAD_DATA, "it is %" PRId64 "x%" PRId64 ", but sides must be from 1 to %d",
-                       width, height, SF_MAX_SIDE);
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "it is %" PRId64 "x%" PRId64 ", but sides must be from 1 to %d", width,
+                       height, SF_MAX_SIDE);
     image->pixels = sfumo_picture(NULL, type, width, height, channels, 0);
     return sf_allocate_host(&image->pixels);
 }

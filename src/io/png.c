@@ -51,7 +51,8 @@ static sfumo_status read_picture(png_structp png, png_infop info, sf_bytes *rest
     png_read_update_info(png, info);
 
     SF_TRY(sf_allocate_picture(image, png_get_bit_depth(png, info) == 16 ? SFUMO_U16 : SFUMO_U8,
-                               png_get_image_width(png, info), height, png_get_channels(png, info)));
+                               png_get_image_width(png, info), height,
+                               png_get_channels(png, info)));
     while (passes--)
         for (png_uint_32 y = 0; y < height; y++)
             png_read_row(png, (png_bytep)sf_sample_at(&image->pixels, 0, y, 0), NULL);
@@ -72,7 +73,8 @@ static sfumo_status try_reading(png_structp png, png_infop info, sf_bytes *rest,
 }
 
 sfumo_status sf_decode_png(sf_bytes *file, sf_image *image) {
-    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, "damaged PNG", on_error, on_warning);
+    png_structp png =
+        png_create_read_struct(PNG_LIBPNG_VER_STRING, "damaged PNG", on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     sf_bytes rest = *file;
     sfumo_status status = info ? try_reading(png, info, &rest, image) : SF_OUT_OF_MEMORY();
@@ -80,8 +82,10 @@ sfumo_status sf_decode_png(sf_bytes *file, sf_image *image) {
     return status;
 }
 
-static sfumo_status try_writing(png_structp png, png_infop info, FILE *stream, const sf_image *image) {
-    static const int colours[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGBA};
+static sfumo_status try_writing(png_structp png, png_infop info, FILE *stream,
+                                const sf_image *image) {
+    static const int colours[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB,
+                                  PNG_COLOR_TYPE_RGBA};
     const sfumo_tensor *picture = &image->pixels;
     if (setjmp(png_jmpbuf(png)))
         return SFUMO_IO_ERROR;
@@ -89,10 +93,11 @@ static sfumo_status try_writing(png_structp png, png_infop info, FILE *stream, c
     png_set_user_limits(png, SF_MAX_SIDE, SF_MAX_SIDE);
     png_set_benign_errors(png, 1); /* a quirk in a profile is no reason to lose the picture */
     png_set_IHDR(png, info, (png_uint_32)sf_width(picture), (png_uint_32)sf_height(picture),
-                 8 * sf_size_of(picture->type), colours[sf_channels(picture) - 1], PNG_INTERLACE_NONE,
-                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+                 8 * sf_size_of(picture->type), colours[sf_channels(picture) - 1],
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     if (image->profile.size)
-        png_set_iCCP(png, info, "ICC profile", 0, image->profile.data, (png_uint_32)image->profile.size);
+        png_set_iCCP(png, info, "ICC profile", 0, image->profile.data,
+                     (png_uint_32)image->profile.size);
     /* Several times faster than the defaults, and about as small on photographs. */
     png_set_filter(png, 0, PNG_FILTER_PAETH);
     png_set_compression_strategy(png, Z_RLE);
@@ -105,7 +110,8 @@ static sfumo_status try_writing(png_structp png, png_infop info, FILE *stream, c
 }
 
 sfumo_status sf_encode_png(FILE *stream, const sf_image *image) {
-    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, "cannot write PNG", on_error, on_warning);
+    png_structp png =
+        png_create_write_struct(PNG_LIBPNG_VER_STRING, "cannot write PNG", on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     sfumo_status status = info ? try_writing(png, info, stream, image) : SF_OUT_OF_MEMORY();
     png_destroy_write_struct(&png, &info);

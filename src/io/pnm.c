@@ -27,7 +27,8 @@ static bool read_pam_header(reader *in) {
         int key = 0;
         while (key < SF_COUNT(keys) && !sf_scan_word(&in->at, keys[key]))
             key++;
-        if (key < SF_COUNT(keys) ? !read_field(in, fields[key]) : !sf_scan_word(&in->at, "TUPLTYPE"))
+        if (key < SF_COUNT(keys) ? !read_field(in, fields[key])
+                                 : !sf_scan_word(&in->at, "TUPLTYPE"))
             return false;
         if (key == SF_COUNT(keys) && strncmp(sf_skip_space(in->at), "CMYK", 4) == 0)
             return false;
@@ -50,10 +51,13 @@ static sfumo_status read_header(reader *in) {
         in->channels < 1 || in->channels > SF_MAX_CHANNELS)
         return SF_FAIL(SFUMO_BAD_DATA, "the PNM header is damaged, or is not of grey or RGB");
     double row = in->kind == '4' ? (double)(in->width / 8 + (in->width % 8 > 0))
-                                 : (double)in->width * (double)in->channels * (in->kind > '4' && in->white > UINT8_MAX ? 2 : 1);
+                                 : (double)in->width * (double)in->channels *
+                                       (in->kind > '4' && in->white > UINT8_MAX ? 2 : 1);
     double needed = row * (double)in->height, held = (double)(in->end - in->at);
     if (needed > held)
-        return SF_FAIL(SFUMO_BAD_DATA, "the PNM file is truncated: its pixels need %.0f bytes, and it holds %.0f", needed, held);
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "the PNM file is truncated: its pixels need %.0f bytes, and it holds %.0f",
+                       needed, held);
     /* A header with DOS line ends: only the length can tell that from a first sample of 10. */
     in->at += in->at[-1] == '\r' && *in->at == '\n' && held == needed + 1;
     return SFUMO_OK;
@@ -93,7 +97,8 @@ sfumo_status sf_decode_pnm(sf_bytes *file, sf_image *image) {
     for (int64_t y = 0; y < in.height; y++) {
         for (int64_t x = 0, value; x < in.width * in.channels; x++, out += sf_size_of(type)) {
             if (!read_sample(&in, x, &value) || value > in.white)
-                return SF_FAIL(SFUMO_BAD_DATA, "the PNM file is truncated or damaged in row %d", (int)y);
+                return SF_FAIL(SFUMO_BAD_DATA, "the PNM file is truncated or damaged in row %d",
+                               (int)y);
             sf_store(type, out, (double)value * scale);
         }
     }
@@ -123,8 +128,8 @@ sfumo_status sf_encode_pnm(FILE *stream, const sf_image *image) {
 sfumo_status sf_encode_pam(FILE *stream, const sf_image *image) {
     const sfumo_tensor *picture = &image->pixels;
     int channels = sf_channels(picture);
-    fprintf(stream, "P7\nWIDTH %d\nHEIGHT %d\nDEPTH %d\nMAXVAL %d\nTUPLTYPE %s%s\nENDHDR\n", sf_width(picture),
-            sf_height(picture), channels, (int)sf_types[picture->type].high,
+    fprintf(stream, "P7\nWIDTH %d\nHEIGHT %d\nDEPTH %d\nMAXVAL %d\nTUPLTYPE %s%s\nENDHDR\n",
+            sf_width(picture), sf_height(picture), channels, (int)sf_types[picture->type].high,
             channels < 3 ? "GRAYSCALE" : "RGB", channels % 2 ? "" : "_ALPHA");
     return write_samples(stream, picture);
 }

@@ -57,11 +57,13 @@ static row read_row(const char **cursor, double *values) {
 
 static sfumo_status fail_on_word(const row *row, const char *unit, const char *advice) {
     return SF_FAIL(SFUMO_BAD_DATA, "%s %d: '%.*s' is not a finite number%s", unit, row->line,
-                   (int)SF_MIN(strcspn(row->first_word, SEPARATORS " \n"), 40), row->first_word, advice);
+                   (int)SF_MIN(strcspn(row->first_word, SEPARATORS " \n"), 40), row->first_word,
+                   advice);
 }
 
 /* In a file, lines with words may come first, as titles. */
-static sfumo_status read_rows(const char *text, bool is_file, sf_region *region, sfumo_kernel *kernel) {
+static sfumo_status read_rows(const char *text, bool is_file, sf_region *region,
+                              sfumo_kernel *kernel) {
     const char *unit = is_file ? "line" : "row";
     double *taps = sf_region_new(region, strlen(text) / 2 + 2, sizeof *taps);
     if (!taps)
@@ -79,26 +81,40 @@ static sfumo_status read_rows(const char *text, bool is_file, sf_region *region,
         first = kernel->height++ ? first : next;
         kernel->width = first.numbers;
         if (next.has_gap || next.indent != first.indent)
-            return SF_FAIL(SFUMO_BAD_DATA, "%s %d has an empty cell; write 0 if that is meant", unit, line);
+            return SF_FAIL(SFUMO_BAD_DATA, "%s %d has an empty cell; write 0 if that is meant",
+                           unit, line);
         if (next.numbers != first.numbers)
-            return SF_FAIL(SFUMO_BAD_DATA, "%s %d has %d values, but %s %d has %d", unit, line, next.numbers,
-                           unit, first.line, first.numbers);
+            return SF_FAIL(SFUMO_BAD_DATA, "%s %d has %d values, but %s %d has %d", unit, line,
+                           next.numbers, unit, first.line, first.numbers);
     }
     if (!kernel->height)
-        return title.words ? fail_on_word(&title, unit, "") : SF_FAIL(SFUMO_BAD_DATA, "it holds no numbers");
-    if (title.numbers && (title.numbers + title.words == kernel->width || title.numbers == kernel->width) &&
+        return title.words ? fail_on_word(&title, unit, "")
+                           : SF_FAIL(SFUMO_BAD_DATA, "it holds no numbers");
+    if (title.numbers &&
+        (title.numbers + title.words == kernel->width || title.numbers == kernel->width) &&
         (kernel->width > 1 || title.words == 1))
-        return fail_on_word(&title, unit, ", and the line looks too much like a row to be a title; mend it, or start it with #");
+        return fail_on_word(
+            &title, unit,
+            ", and the line looks too much like a row to be a title; mend it, or start it with #");
     return SFUMO_OK;
 }
 
 /* Leaves only what read_row() knows. Brackets enclose rows, as in Python and MATLAB. */
 static void simplify(char *text) {
-    static const char *const swaps[][2] = {
-        {"\xef\xbb\xbf", ""}, {"\xe2\x88\x92", "-"}, {"\xe2\x80\x93", "-"}, {"\xc2\xa0", " "},
-        {"\r\n", "\n"},       {"\r", "\n"},          {"],\n", "\n"},        {"]\n", "\n"},
-        {"],", "\n"},         {"]", "\n"},           {"[", " "},            {"\"", ""},
-        {" / ", "/"},         {"\x1a", ""}};
+    static const char *const swaps[][2] = {{"\xef\xbb\xbf", ""},
+                                           {"\xe2\x88\x92", "-"},
+                                           {"\xe2\x80\x93", "-"},
+                                           {"\xc2\xa0", " "},
+                                           {"\r\n", "\n"},
+                                           {"\r", "\n"},
+                                           {"],\n", "\n"},
+                                           {"]\n", "\n"},
+                                           {"],", "\n"},
+                                           {"]", "\n"},
+                                           {"[", " "},
+                                           {"\"", ""},
+                                           {" / ", "/"},
+                                           {"\x1a", ""}};
     char *out = text;
     for (const char *at = text; *at;) {
         int swap = 0;
@@ -140,11 +156,13 @@ static void study_line(const char *line, const char *end, style *style) {
         bool semicolon = stop[strspn(stop, " \t")] == ';';
         style->semicolons |= stop < end && semicolon;
         style->blanks |= stop < end && !semicolon;
-        const char *whole = at + (*at == '-' || *at == '+'), *comma = memchr(at, ',', (size_t)(stop - at));
+        const char *whole = at + (*at == '-' || *at == '+'),
+                   *comma = memchr(at, ',', (size_t)(stop - at));
         if (!comma)
             continue;
         size_t before = strspn(whole, DIGITS), after = strspn(comma + 1, DIGITS);
-        bool decimal = before && whole + before == comma && after && !memchr(comma + 1, ',', (size_t)(stop - comma - 1)) &&
+        bool decimal = before && whole + before == comma && after &&
+                       !memchr(comma + 1, ',', (size_t)(stop - comma - 1)) &&
                        !strchr("./", comma[1 + after] ? comma[1 + after] : ' ');
         *(decimal ? &style->inner_commas : &style->listing_commas) = true;
         if (decimal && after > 1 && (*whole == '0' || comma[1] == '0'))
@@ -157,8 +175,10 @@ static void study_line(const char *line, const char *end, style *style) {
 }
 
 static sfumo_status fail_on_comma(const char *field, const char *readings) {
-    return SF_FAIL(SFUMO_BAD_DATA, "the comma in '%.*s' could be a decimal mark or %s; use points for decimals, "
-                   "and a space after a comma between values", (int)strcspn(field, " \t;\n"), field, readings);
+    return SF_FAIL(SFUMO_BAD_DATA,
+                   "the comma in '%.*s' could be a decimal mark or %s; use points for decimals, "
+                   "and a space after a comma between values",
+                   (int)strcspn(field, " \t;\n"), field, readings);
 }
 
 /* Decides what commas and semicolons mean, and rewrites the text for read_rows(). */
@@ -173,7 +193,8 @@ static sfumo_status settle_punctuation(char *text, bool is_file) {
     if (maybe_decimal && cells && style.thousands && !style.plain_decimals)
         return fail_on_comma(style.thousands, "group thousands");
     if (maybe_decimal && !cells && (style.odd_pair || (is_file && style.semicolons)))
-        return fail_on_comma(style.odd_pair ? style.odd_pair : sf_skip_space(text), "separate two values");
+        return fail_on_comma(style.odd_pair ? style.odd_pair : sf_skip_space(text),
+                             "separate two values");
     if (maybe_decimal && cells)
         replace(text, ',', '.');
     if (!is_file || (one_line && (style.blanks || style.listing_commas)))
@@ -201,7 +222,10 @@ static void narrow_utf16(sf_bytes *file) {
         return;
     for (size_t at = 2; at + 1 < file->size; at += 2) {
         int code = bytes[at + low] | bytes[at + !low] << 8;
-        bytes[size++] = (uint8_t)(code < 0x80 ? code : code == 0xa0 ? ' ' : code == 0x2212 || code == 0x2013 ? '-' : '?');
+        bytes[size++] = (uint8_t)(code < 0x80                        ? code
+                                  : code == 0xa0                     ? ' '
+                                  : code == 0x2212 || code == 0x2013 ? '-'
+                                                                     : '?');
     }
     bytes[file->size = size] = 0;
 }
@@ -212,18 +236,23 @@ static double number_at(sfumo_type type, const char *element) {
     uint64_t bits = 0;
     int unused = 64 - 8 * sf_size_of(type);
     memcpy(&bits, element, (size_t)sf_size_of(type));
-    return sf_types[type].kind == 'i' ? (double)((int64_t)(bits << unused) >> unused) : (double)bits;
+    return sf_types[type].kind == 'i' ? (double)((int64_t)(bits << unused) >> unused)
+                                      : (double)bits;
 }
 
 static sfumo_status from_array(const sfumo_tensor *array, sf_region *region, sfumo_kernel *kernel) {
-    if (array->rank < 1 || array->rank > 2 || !sf_elements(array) || array->type == SFUMO_F16 || array->type == SFUMO_C64)
-        return SF_FAIL(SFUMO_BAD_DATA, "it is %s, but a kernel has 1 or 2 axes of integers, f32 or f64", sf_describe(array).text);
+    if (array->rank < 1 || array->rank > 2 || !sf_elements(array) || array->type == SFUMO_F16 ||
+        array->type == SFUMO_C64)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "it is %s, but a kernel has 1 or 2 axes of integers, f32 or f64",
+                       sf_describe(array).text);
     int last = array->rank - 1, width = (int)array->shape[last], count = (int)sf_elements(array);
     double *taps = sf_region_new(region, (size_t)count, sizeof *taps);
     if (!taps)
         return SF_OUT_OF_MEMORY();
     for (int i = 0; i < count; i++)
-        taps[i] = number_at(array->type, sf_origin(array) + i / width * array->strides[0] + i % width * array->strides[last]);
+        taps[i] = number_at(array->type, sf_origin(array) + i / width * array->strides[0] +
+                                             i % width * array->strides[last]);
     *kernel = (sfumo_kernel){taps, width, count / width};
     return SFUMO_OK;
 }

@@ -39,7 +39,8 @@ static sfumo_status require_plain_convolution(const cJSON *object) {
     for (int i = 0; i < SF_COUNT(plain); i++) {
         const cJSON *item = member(object, plain[i].key);
         if (item && cJSON_GetNumberValue(item) != plain[i].value)
-            return SF_FAIL(SFUMO_BAD_DATA, "\"%s\" is %g, but only vgg_7 models, with %d, are supported",
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "\"%s\" is %g, but only vgg_7 models, with %d, are supported",
                            plain[i].key, cJSON_GetNumberValue(item), plain[i].value);
     }
     return SFUMO_OK;

@@ -34,10 +34,12 @@ static sfumo_status lower(sf_program *program, const void *options) {
 
     /* No corner's window reaches the border, so any kind will do. */
     int side = 2 * corners->radius - 1;
-    sf_node response = {SF_SUSAN, .window = sf_centred_window(program, side, side, SFUMO_REPLICATE, 0)};
+    sf_node response = {SF_SUSAN,
+                        .window = sf_centred_window(program, side, side, SFUMO_REPLICATE, 0)};
     float reciprocal = (float)fmin(pow(M_LOG2E, 1.0 / 6) / corners->diff, FLT_MAX);
     int enough = (int)fmin(ceil((corners->geom - 1) / CLOSE_WEIGHT), side * side);
-    response.susan = (sf_susan){corners->radius, reciprocal, (float)corners->geom, CLOSE / reciprocal, enough};
+    response.susan =
+        (sf_susan){corners->radius, reciprocal, (float)corners->geom, CLOSE / reciprocal, enough};
     SF_TRY(sf_emit(program, response, SFUMO_F32));
 
     int64_t most = SF_MIN((int64_t)((double)pixels * corners->ratio), corners->max);

@@ -121,12 +121,19 @@ static sfumo_status lower_laplacian(sf_program *program, const void *options) {
     return sf_emit_dense(program, window, taps, laplacian->delta, laplacian->type);
 }
 
-#define INTEGER_OPTION(field, help, least, most)                                               \
-    { #field, "N", help, SF_OPTION_INTEGER, offsetof(derivative, field), .low = (least), .high = (most) }
+#define INTEGER_OPTION(field, help, least, most)                                           \
+    {                                                                                      \
+#field, "N", help, SF_OPTION_INTEGER, offsetof(derivative, field), .low = (least), \
+                                                                           .high = (most)  \
+    }
 
-#define SHARED_OPTIONS                                                               \
-    {"scale", "S", "multiplies each result (default: 1)", SF_OPTION_NUMBER,          \
-     offsetof(derivative, scale), .nonzero = true},                                  \
+#define SHARED_OPTIONS                      \
+    {"scale",                               \
+     "S",                                   \
+     "multiplies each result (default: 1)", \
+     SF_OPTION_NUMBER,                      \
+     offsetof(derivative, scale),           \
+     .nonzero = true},                      \
         SF_DELTA_OPTION(derivative), SF_TYPE_OPTION(derivative), SF_BORDER_OPTIONS(derivative)
 
 static const sf_option sobel_options[] = {

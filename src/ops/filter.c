@@ -65,10 +65,10 @@ static sfumo_status lower_sepfilter(sf_program *program, const void *options) {
                              filter->type);
 }
 
-#define ANCHOR_OPTION(options)                                                                \
-    {                                                                                         \
-        "anchor", "X,Y", "the tap that lies on the output pixel (default: the centre)",       \
-            SF_OPTION_POINT, offsetof(options, anchor), .low = -1, .high = SF_MAX_TAPS        \
+#define ANCHOR_OPTION(options)                                                          \
+    {                                                                                   \
+        "anchor", "X,Y", "the tap that lies on the output pixel (default: the centre)", \
+            SF_OPTION_POINT, offsetof(options, anchor), .low = -1, .high = SF_MAX_TAPS  \
     }
 
 static const sf_option filter_options[] = {

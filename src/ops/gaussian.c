@@ -9,8 +9,8 @@ typedef struct gaussian {
 } gaussian;
 
 /* Without a sigma, sizes up to 9 have fixed taps: here in 256ths, from the end to the centre. */
-static const int small_taps[][5] = {{256}, {64, 128}, {16, 64, 96}, {8, 28, 56, 72},
-                                    {4, 13, 30, 51, 60}};
+static const int small_taps[][5] = {
+    {256}, {64, 128}, {16, 64, 96}, {8, 28, 56, 72}, {4, 13, 30, 51, 60}};
 
 static sfumo_status make_gaussian(sf_program *program, int size, double sigma, gaussian *made) {
     if (!size) {

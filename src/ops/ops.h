@@ -4,9 +4,9 @@
 #include "core/graph.h"
 #include "models/model.h"
 
-extern const sf_op sf_op_blur, sf_op_unsharp, sf_op_box, sf_op_filter, sf_op_sepfilter,
-    sf_op_sobel, sf_op_scharr, sf_op_laplacian, sf_op_gray, sf_op_convert, sf_op_resize,
-    sf_op_slice, sf_op_corners, sf_op_upscale;
+extern const sf_op sf_op_blur, sf_op_unsharp, sf_op_box, sf_op_filter, sf_op_sepfilter, sf_op_sobel,
+    sf_op_scharr, sf_op_laplacian, sf_op_gray, sf_op_convert, sf_op_resize, sf_op_slice,
+    sf_op_corners, sf_op_upscale;
 
 /* In the order that help lists them, ending with NULL. */
 extern const sf_op *const sf_ops[];
@@ -27,13 +27,13 @@ sfumo_status sf_emit_gray(sf_program *program);
 sfumo_status sf_emit_resample(sf_program *program, sfumo_resize_method method, sf_value *output);
 
 /* Defines the public function that adds a stage from its options struct. */
-#define SF_DEFINE_ADD(name, type)                                              \
-    sfumo_status sfumo_add_##name(sfumo_graph *graph, const type *options) {   \
+#define SF_DEFINE_ADD(name, type)                                            \
+    sfumo_status sfumo_add_##name(sfumo_graph *graph, const type *options) { \
         return sf_graph_add(graph, &sf_op_##name, options, sizeof *options); \
     }
 
-#define SF_TYPE_OPTION(options)                                                               \
-    {                                                                                         \
+#define SF_TYPE_OPTION(options)                                                                 \
+    {                                                                                           \
         "type", "u8|u16|s16|f32", "the output's type (default: the input's)", SF_OPTION_CHOICE, \
-            offsetof(options, type), .low = SFUMO_U8, .high = SFUMO_F32                       \
+            offsetof(options, type), .low = SFUMO_U8, .high = SFUMO_F32                         \
     }

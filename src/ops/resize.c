@@ -78,8 +78,8 @@ static sf_span weigh(mapping *map, int i, double *weights) {
 }
 
 static sfumo_status make_axis(sf_program *program, mapping map, sf_axis *axis) {
-    map.step = map.method == SFUMO_NEAREST ? (double)map.from / map.to
-                                           : 1 / ((double)map.to / map.from);
+    map.step =
+        map.method == SFUMO_NEAREST ? (double)map.from / map.to : 1 / ((double)map.to / map.from);
     int taps = SF_MIN(most_taps(&map), map.from);
     sf_span *spans = sf_region_new(program->region, (size_t)map.to, sizeof *spans);
     float *weights = sf_region_new(program->region, (size_t)map.to * (size_t)taps, sizeof *weights);
@@ -109,7 +109,8 @@ sfumo_status sf_emit_resample(sf_program *program, sfumo_resize_method method, s
     const sfumo_tensor *from = &program->output->tensor, *to = &output->tensor;
     bool enlarging = sf_width(to) > sf_width(from) || sf_height(to) > sf_height(from);
     sf_node node = {.kind = SF_RESAMPLE};
-    SF_TRY(make_axis(program, (mapping){method, sf_width(from), sf_width(to), .enlarging = enlarging},
+    SF_TRY(make_axis(program,
+                     (mapping){method, sf_width(from), sf_width(to), .enlarging = enlarging},
                      &node.resample.x));
     SF_TRY(make_axis(program,
                      (mapping){method, sf_height(from), sf_height(to), .enlarging = enlarging},

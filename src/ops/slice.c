@@ -65,8 +65,10 @@ static sfumo_status prepare(void *options, sf_region *region) {
         slice->indexed += next->kind == RANGE || next->kind == SINGLE;
     } while (parsed && accept(&at, ",") && *(at = sf_skip_space(at)) && *at != ']');
     if (!parsed || (bracketed && !accept(&at, "]")) || *sf_skip_space(at))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--index takes NumPy's notation, such as '10:-10, ::-1', "
-                       "not '%s'", text);
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "--index takes NumPy's notation, such as '10:-10, ::-1', "
+                       "not '%s'",
+                       text);
     return SFUMO_OK;
 }
 
@@ -88,8 +90,9 @@ static sfumo_status take(sf_value *view, int axis, const term *term) {
     int64_t length = view->parent->tensor.shape[axis];
     if (term->kind == SINGLE) {
         if (term->start < -length || term->start >= length)
-            return SF_FAIL(SFUMO_BAD_DATA, "index %" PRId64 " is outside axis %d, of length %" PRId64,
-                           term->start, axis, length);
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "index %" PRId64 " is outside axis %d, of length %" PRId64, term->start,
+                           axis, length);
         view->slice.start[axis] = resolve(term->start, length, false);
         return SFUMO_OK;
     }

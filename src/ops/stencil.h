@@ -4,18 +4,21 @@
 #include "ops/ops.h"
 
 #define SF_BORDER_OPTIONS(options)                                                            \
-    {"border",         "reflect101|reflect|replicate|wrap|constant",                          \
-     "what lies outside the picture (default: reflect101)", SF_OPTION_CHOICE,                 \
-     offsetof(options, border), .high = SFUMO_CONSTANT},                                      \
+    {"border",                                                                                \
+     "reflect101|reflect|replicate|wrap|constant",                                            \
+     "what lies outside the picture (default: reflect101)",                                   \
+     SF_OPTION_CHOICE,                                                                        \
+     offsetof(options, border),                                                               \
+     .high = SFUMO_CONSTANT},                                                                 \
     {                                                                                         \
         "border-value", "V", "the value of a constant border (default: 0)", SF_OPTION_NUMBER, \
             .offset = offsetof(options, border_value)                                         \
     }
 
-#define SF_DELTA_OPTION(options)                                                       \
-    {                                                                                  \
-        "delta", "D", "added to each result before rounding", SF_OPTION_NUMBER,        \
-            .offset = offsetof(options, delta)                                         \
+#define SF_DELTA_OPTION(options)                                                \
+    {                                                                           \
+        "delta", "D", "added to each result before rounding", SF_OPTION_NUMBER, \
+            .offset = offsetof(options, delta)                                  \
     }
 
 /* A window on the program's latest result, anchored at its centre. */

@@ -31,9 +31,11 @@ static sfumo_status prepare(void *options, sf_region *region) {
     int inputs = stage->model.layers->inputs;
     int outputs = stage->model.layers[stage->model.layer_count - 1].outputs;
     if (inputs != 3 || outputs != 3)
-        return SF_FAIL(SFUMO_BAD_DATA, "%s: maps %d channels to %d, but only RGB models are supported",
-                       path, inputs, outputs);
-    return stage->options.model_scale ? SFUMO_OK : scale_from_name(path, &stage->options.model_scale);
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s: maps %d channels to %d, but only RGB models are supported", path,
+                       inputs, outputs);
+    return stage->options.model_scale ? SFUMO_OK
+                                      : scale_from_name(path, &stage->options.model_scale);
 }
 
 /* Appends a node that yields `channels` features for `output` and `rim` pixels around it. */
@@ -66,7 +68,8 @@ static sfumo_status emit_network(sf_program *program, const upscale_stage *stage
         sf_node conv = {SF_CONV, .label = layer->name, .layer = layer};
         SF_TRY(emit_features(program, conv, output, layer->outputs, layers - 1 - i));
     }
-    return sf_emit_to(program, (sf_node){SF_TILE_STORE, .tile = {.scale = white_of(output)}}, output);
+    return sf_emit_to(program, (sf_node){SF_TILE_STORE, .tile = {.scale = white_of(output)}},
+                      output);
 }
 
 static sfumo_status lower(sf_program *program, const void *options) {
@@ -96,7 +99,8 @@ static sfumo_status lower(sf_program *program, const void *options) {
     if (channels > colours) {
         if (!(program->output = sf_channel_view(program, input, colours, 1)))
             return SF_OUT_OF_MEMORY();
-        SF_TRY(sf_emit_resample(program, SFUMO_CUBIC, sf_channel_view(program, output, colours, 1)));
+        SF_TRY(
+            sf_emit_resample(program, SFUMO_CUBIC, sf_channel_view(program, output, colours, 1)));
     }
     program->output = output;
     return SFUMO_OK;

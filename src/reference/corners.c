@@ -20,7 +20,8 @@ void sf_define_susan(const sf_node *node, const sf_launch *launch) {
             int32_t area = 0;
             for (int j = 0; j < window->height; j++)
                 for (int i = 0; i < window->width; i++)
-                    if (SF_SUSAN_COVERS(i - window->anchor_x, j - window->anchor_y, node->susan.radius))
+                    if (SF_SUSAN_COVERS(i - window->anchor_x, j - window->anchor_y,
+                                        node->susan.radius))
                         area += weight_of((sf_read_tap(in, window, x, y, i, j, 0) - centre) *
                                           node->susan.reciprocal);
             float response = node->susan.geom - (float)area * SF_SUSAN_UNIT;

@@ -31,7 +31,8 @@ static void separable_row(const sf_node *node, const sf_launch *launch, int y, i
     for (int x = 0; x < sf_width(in) + window->width - 1; x++) {
         columns[x] = 0;
         for (int j = 0; j < window->height; j++)
-            columns[x] = fmaf(filter->column[j], sf_read_tap(in, window, x, y, 0, j, c), columns[x]);
+            columns[x] =
+                fmaf(filter->column[j], sf_read_tap(in, window, x, y, 0, j, c), columns[x]);
     }
     for (int x = 0; x < sf_width(in); x++) {
         float sum = filter->delta, centre = sf_read(in, x, y, c);
@@ -57,7 +58,8 @@ static void integer_row(const sf_node *node, const sf_launch *launch, int y, int
     for (int x = 0; x < sf_width(in) + window->width - 1; x++) {
         columns[x] = 0;
         for (int j = 0; j < window->height; j++)
-            columns[x] += (fixed ? fixed->column[j] : 1) * (int64_t)sf_read_tap(in, window, x, y, 0, j, c);
+            columns[x] +=
+                (fixed ? fixed->column[j] : 1) * (int64_t)sf_read_tap(in, window, x, y, 0, j, c);
     }
     for (int x = 0; x < sf_width(in); x++) {
         int64_t sum = 0;
@@ -101,8 +103,8 @@ static void resample_row(const sf_node *node, const sf_launch *launch, int y, in
 
 void sf_define_filter(const sf_node *node, const sf_launch *launch) {
     static row_definition *const definitions[] = {
-        [SF_CONVERT] = convert_row, [SF_GRAY] = gray_row,   [SF_SEPARABLE] = separable_row,
-        [SF_FIXED] = integer_row,   [SF_DENSE] = dense_row, [SF_BOX] = integer_row,
+        [SF_CONVERT] = convert_row,   [SF_GRAY] = gray_row,   [SF_SEPARABLE] = separable_row,
+        [SF_FIXED] = integer_row,     [SF_DENSE] = dense_row, [SF_BOX] = integer_row,
         [SF_RESAMPLE] = resample_row,
     };
     for (int y = 0; y < sf_height(&launch->output); y++)

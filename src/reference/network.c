@@ -13,7 +13,8 @@ void sf_define_tile_load(const sf_node *node, const sf_launch *launch) {
         for (int y = 0; y < out->shape[1]; y++)
             for (int x = 0; x < out->shape[2]; x++)
                 *feature_at(out, x, y, c) =
-                    tile->scale * sf_read(in, sf_tile_source(tile, launch->tile_x + x, sf_width(in)),
+                    tile->scale * sf_read(in,
+                                          sf_tile_source(tile, launch->tile_x + x, sf_width(in)),
                                           sf_tile_source(tile, launch->tile_y + y, sf_height(in)),
                                           sf_channels(in) > 1 ? c : 0);
 }

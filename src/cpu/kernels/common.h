@@ -38,7 +38,8 @@ enum { USES_TWINS = 2 * VECTOR_BYTES == SF_CACHE_LINE };
 
 /* Vector `v` of those from byte `at` of a line, in whichever twin has it within a cache line. */
 SF_INLINE const void *vector_at(sf_line line, ptrdiff_t at, int v) {
-    ptrdiff_t twin = USES_TWINS ? line.twin : 0, even = twin & -(ptrdiff_t)((at & VECTOR_BYTES) != 0);
+    ptrdiff_t twin = USES_TWINS ? line.twin : 0,
+              even = twin & -(ptrdiff_t)((at & VECTOR_BYTES) != 0);
     return (const char *)line.data + at + (v % 2 ? even ^ twin : even) + v * VECTOR_BYTES;
 }
 

@@ -7,8 +7,8 @@
 enum { ACCUMULATORS = REGISTERS == 32 ? 24 : 12 };
 
 /* Computes `planes` planes for ACCUMULATORS / planes pixels, and stores the first `valid`. */
-SF_INLINE void conv_pixels(const sf_conv_part *part, const float *weights, const char *in, char *out,
-                           int planes, int valid) {
+SF_INLINE void conv_pixels(const sf_conv_part *part, const float *weights, const char *in,
+                           char *out, int planes, int valid) {
     const int pixels = ACCUMULATORS / planes, inputs = part->layer->inputs;
     const ptrdiff_t in_plane = part->input->strides[0], in_row = part->input->strides[1];
     vfloat total[ACCUMULATORS];
@@ -25,7 +25,8 @@ SF_INLINE void conv_pixels(const sf_conv_part *part, const float *weights, const
                 REPEAT(plane, planes)
                     w[plane] = held(load_floats(weights + plane * LANES));
                 REPEAT(n, pixels * planes)
-                    total[n] = multiply_add(floats_of(from[n / planes * LANES]), w[n % planes], total[n]);
+                    total[n] =
+                        multiply_add(floats_of(from[n / planes * LANES]), w[n % planes], total[n]);
                 weights += SF_CONV_GROUP * LANES;
             }
         }
@@ -40,7 +41,8 @@ SF_INLINE void conv_pixels(const sf_conv_part *part, const float *weights, const
 
 SF_INLINE void conv_rows(const sf_conv_part *part, int planes) {
     const sfumo_tensor *input = part->input, *output = part->output;
-    ptrdiff_t group_size = (ptrdiff_t)(part->layer->inputs * SF_CONV_AREA + 1) * SF_CONV_GROUP * LANES;
+    ptrdiff_t group_size =
+        (ptrdiff_t)(part->layer->inputs * SF_CONV_AREA + 1) * SF_CONV_GROUP * LANES;
     const float *weights = part->packed + part->group * group_size;
     int width = (int)output->shape[2];
     for (int y = part->first_row; y < part->end_row; y++) {

@@ -46,11 +46,13 @@ static void susan(float *out, const sf_node *node, const void *const *rows, int 
         }
         for (int i = 0; i < size; i++)
             REPEAT(v, MASK_VECTORS)
-                lacking[v] += magnitude(load_floats(mask[i] + x + v * LANES) - centre[v]) < susan.close;
+                lacking[v] +=
+                    magnitude(load_floats(mask[i] + x + v * LANES) - centre[v]) < susan.close;
         REPEAT(v, MASK_VECTORS)
             store_floats(out + x + v * LANES,
-                         any(lacking[v] > 0) ? response_at(mask, size, x + v * LANES, centre[v], susan)
-                                             : (vfloat){0});
+                         any(lacking[v] > 0)
+                             ? response_at(mask, size, x + v * LANES, centre[v], susan)
+                             : (vfloat){0});
     }
 }
 

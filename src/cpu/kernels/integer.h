@@ -8,23 +8,28 @@
 enum { FIXED_VECTORS = REGISTERS == 32 ? 4 : 8 };
 
 /* The start value makes the sums signed, and holds the half that rounds the final result. */
-static void gaussian_rows(int32_t *out, const void *const both[2], int from, sf_tap_pairs taps, int count) {
+static void gaussian_rows(int32_t *out, const void *const both[2], int from, sf_tap_pairs taps,
+                          int count) {
     const vword start = (vword){0} + 0x8080;
     for (ptrdiff_t x = 0; x < count; x += 2 * VECTOR_BYTES) {
-        const uint8_t *rows[] = {(const uint8_t *)both[0] + from + x, (const uint8_t *)both[1] + from + x};
-        wide_words total[2][2] = {{{start, start}, {start, start}}, {{start, start}, {start, start}}};
+        const uint8_t *rows[] = {(const uint8_t *)both[0] + from + x,
+                                 (const uint8_t *)both[1] + from + x};
+        wide_words total[2][2] = {{{start, start}, {start, start}},
+                                  {{start, start}, {start, start}}};
         for (const sf_tap_pair *pair = taps.pairs; pair < taps.pairs + taps.count; pair++) {
             REPEAT(r, 2) {
                 REPEAT(v, 2) {
                     const uint8_t *in = rows[r] + v * VECTOR_BYTES;
-                    wide_words part = dot_bytes(load_ints(in + pair->first), load_ints(in + pair->second), pair->weights);
+                    wide_words part = dot_bytes(load_ints(in + pair->first),
+                                                load_ints(in + pair->second), pair->weights);
                     total[r][v].low += part.low;
                     total[r][v].high += part.high;
                 }
             }
         }
         REPEAT(v, 2) {
-            wide_ints low = zip_words(total[0][v].low, total[1][v].low), high = zip_words(total[0][v].high, total[1][v].high);
+            wide_ints low = zip_words(total[0][v].low, total[1][v].low),
+                      high = zip_words(total[0][v].high, total[1][v].high);
             vint zipped[] = {low.low, low.high, high.low, high.high};
             REPEAT(i, 4)
                 store_ints(out + x + (4 * v + i) * LANES, zipped[i]);
@@ -32,7 +37,8 @@ static void gaussian_rows(int32_t *out, const void *const both[2], int from, sf_
     }
 }
 
-static void gaussian_columns(sf_rows out, int32_t *const *pairs, int from, const int32_t (*weights)[2], int height, int count) {
+static void gaussian_columns(sf_rows out, int32_t *const *pairs, int from,
+                             const int32_t (*weights)[2], int height, int count) {
     for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES) {
         vint total[2][4];
         REPEAT(v, 4) {
@@ -65,8 +71,9 @@ SF_INLINE void fixed_column_of(sf_line line, sfumo_type type, const sf_node *nod
         for (int j = 0; j < node->window.height; j++) {
             vint tap = ints_of(node->fixed.column[j]);
             REPEAT(v, FIXED_VECTORS)
-                total[v] = add_ints(total[v],
-                                    multiply_ints(load_integers(type, rows[j], from + x + v * LANES), tap));
+                total[v] = add_ints(
+                    total[v],
+                    multiply_ints(load_integers(type, rows[j], from + x + v * LANES), tap));
         }
         REPEAT(v, FIXED_VECTORS)
             store_ints(sums + v * LANES, total[v]);
@@ -79,7 +86,8 @@ SF_INLINE void fixed_column_of(sf_line line, sfumo_type type, const sf_node *nod
     }
 }
 
-static void fixed_column(sf_line out, const sf_node *node, const void *const *rows, int x, int count) {
+static void fixed_column(sf_line out, const sf_node *node, const void *const *rows, int x,
+                         int count) {
     WITH_INTEGER_TYPE(node->input->tensor.type, fixed_column_of(out, TYPE, node, rows, x, count));
 }
 
@@ -97,7 +105,8 @@ static void fixed_row(float *out, const sf_node *node, sf_line line, int count) 
             total[v] = doubles_of(start);
         for (ptrdiff_t i = 0, at = 8 * x; i < width; i++, at += 8 * (ptrdiff_t)spacing) {
             REPEAT(v, VECTORS)
-                total[v] = multiply_add_doubles(doubles_of(fixed.row[i]), load_doubles(vector_at(line, at, v)), total[v]);
+                total[v] = multiply_add_doubles(doubles_of(fixed.row[i]),
+                                                load_doubles(vector_at(line, at, v)), total[v]);
         }
         REPEAT(v, VECTORS) {
             vdouble whole = multiply_add_doubles(total[v], doubles_of(unit), doubles_of(rounder));
@@ -114,7 +123,8 @@ SF_INLINE void slide(int32_t *sums, sfumo_type type, const void *add, const void
     }
 }
 
-static void box_slide(int32_t *sums, sfumo_type type, const void *add, const void *drop, int count) {
+static void box_slide(int32_t *sums, sfumo_type type, const void *add, const void *drop,
+                      int count) {
     if (drop)
         WITH_INTEGER_TYPE(type, slide(sums, TYPE, add, drop, count));
     else
@@ -122,7 +132,8 @@ static void box_slide(int32_t *sums, sfumo_type type, const void *add, const voi
 }
 
 /* out[x] = in[x] + in[x - channels] + ..., modulo 2^32. Three vectors hold whole pixels, so what
- * one such group passes to the next is a plain sum, and slow shuffles do not wait for each other. */
+ * one such group passes to the next is a plain sum, and slow shuffles do not wait for each other.
+ */
 SF_INLINE void accumulate(int32_t *out, const int32_t *in, int channels, int count) {
     enum { GROUP = 3 };
     vint lane, last_of_channel[GROUP], before[GROUP] = {0};
@@ -138,7 +149,8 @@ SF_INLINE void accumulate(int32_t *out, const int32_t *in, int channels, int cou
             REPEAT(round, 4) {
                 int distance = channels << round;
                 if (distance < LANES)
-                    sums = add_ints(sums, shuffle(sums, (lane - distance) & (LANES - 1)) & (lane >= distance));
+                    sums = add_ints(sums, shuffle(sums, (lane - distance) & (LANES - 1)) &
+                                              (lane >= distance));
             }
             previous = v ? add_ints(sums, shuffle(previous, last_of_channel[0])) : sums;
             store_ints(out + x + v * LANES, add_ints(previous, before[v]));
@@ -162,7 +174,8 @@ static void huge_box_row(float *out, const sf_window *window, const int32_t *sum
     }
 }
 
-static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_t *spare, int count) {
+static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_t *spare,
+                    int count) {
     sfumo_type type = node->input->tensor.type;
     int channels = sf_channels(&node->input->tensor), span = node->window.width * channels;
     int32_t area = node->window.width * node->window.height;
@@ -181,7 +194,9 @@ static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_
     const int32_t *behind = running - channels;
     if (area % 2 && area * sf_types[type].high < 0x1p21) { /* no mean is near enough to a tie */
         for (ptrdiff_t x = 0; x < count; x += LANES)
-            store_floats(out + x, to_floats(subtract_ints(load_ints(behind + x + span), load_ints(behind + x))) * (1 / (float)area));
+            store_floats(out + x, to_floats(subtract_ints(load_ints(behind + x + span),
+                                                          load_ints(behind + x))) *
+                                      (1 / (float)area));
         return;
     }
     /* A float estimate is within 1 of the mean, and the exact remainder settles it. */
@@ -189,7 +204,8 @@ static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_
     for (ptrdiff_t x = 0; x < count; x += LANES) {
         vint sum = subtract_ints(load_ints(behind + x + span), load_ints(behind + x));
         vint mean = nearest(to_floats(sum) * (1 / (float)area)), odd = mean & (1 - ties_up);
-        vint rest = subtract_ints(sum, multiply_ints(mean, ints_of(area))), twice = add_ints(rest, rest);
+        vint rest = subtract_ints(sum, multiply_ints(mean, ints_of(area))),
+             twice = add_ints(rest, rest);
         vint change = (twice < odd - area) - (twice > area - odd - ties_up);
         store_floats(out + x, to_floats(add_ints(mean, change)));
     }

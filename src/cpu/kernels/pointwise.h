@@ -10,7 +10,8 @@ SF_INLINE vfloat load_as_floats(sfumo_type type, const char *in, ptrdiff_t x) {
 }
 
 /* The last vector overlaps the one before, rather than pass the end. */
-SF_INLINE void widen(float *out, sfumo_type type, const void *in, int count, const sf_convert *map) {
+SF_INLINE void widen(float *out, sfumo_type type, const void *in, int count,
+                     const sf_convert *map) {
     ptrdiff_t last = count - LANES;
     if (map) {
         vfloat scale = floats_of(map->scale), offset = floats_of(map->offset);
@@ -41,7 +42,9 @@ static void to_f32(float *out, sfumo_type type, const void *in, int count, const
 /* Writes one vector of `type`. */
 SF_INLINE void narrow_vector(sfumo_type type, char *out, const float *in, ptrdiff_t x) {
     vfloat low = floats_of(type == SFUMO_S16 ? INT16_MIN : 0);
-    vfloat high = floats_of(type == SFUMO_U8 ? UINT8_MAX : type == SFUMO_U16 ? UINT16_MAX : INT16_MAX);
+    vfloat high = floats_of(type == SFUMO_U8    ? UINT8_MAX
+                            : type == SFUMO_U16 ? UINT16_MAX
+                                                : INT16_MAX);
     vint rounded[4];
     const int vectors = type == SFUMO_U8 ? 4 : 2;
     REPEAT(i, vectors) {
@@ -77,12 +80,12 @@ static void from_f32(sfumo_type type, void *out, const float *in, int count) {
 }
 
 /* Plain loops: compilers know the shuffles that take interleaved channels apart. */
-#define DEFINE_GRAY(name, type, formula)                                                       \
+#define DEFINE_GRAY(name, type, formula)                                                         \
     SF_INLINE void name(char *restrict out, const char *restrict in, int channels, int pixels) { \
-        typedef type __attribute__((aligned(1), may_alias)) sample;                            \
-        const sample *rgb = (const sample *)in;                                                \
-        for (ptrdiff_t x = 0; x < pixels; x++, rgb += channels)                                \
-            ((sample *)out)[x] = (type)formula(rgb[0], rgb[1], rgb[2]);                        \
+        typedef type __attribute__((aligned(1), may_alias)) sample;                              \
+        const sample *rgb = (const sample *)in;                                                  \
+        for (ptrdiff_t x = 0; x < pixels; x++, rgb += channels)                                  \
+            ((sample *)out)[x] = (type)formula(rgb[0], rgb[1], rgb[2]);                          \
     }
 #define GRAY_FLOAT(r, g, b) SF_GRAY_FLOAT(fmaf, r, g, b)
 
@@ -99,7 +102,8 @@ SF_INLINE ptrdiff_t gray_vectors(uint8_t *out, const uint8_t *in, ptrdiff_t chan
         REPEAT(v, 4) {
             const uint8_t *from = in + (x + v * LANES) * channels;
             vint rgb = channels == 3 ? load_rgb(from) : load_ints(from);
-            grey[v] = SF_GRAY_ROUND(dot_halves(rgb & 0xff00ff, SF_RED | SF_BLUE << 16) + dot_halves((vint)((vword)rgb >> 8), SF_GREEN));
+            grey[v] = SF_GRAY_ROUND(dot_halves(rgb & 0xff00ff, SF_RED | SF_BLUE << 16) +
+                                    dot_halves((vint)((vword)rgb >> 8), SF_GREEN));
         }
         store_u8(out + x, grey);
     }
@@ -109,7 +113,10 @@ SF_INLINE ptrdiff_t gray_vectors(uint8_t *out, const uint8_t *in, ptrdiff_t chan
 SF_INLINE void gray_of(sfumo_type type, void *out, const void *in, int channels, int pixels) {
     ptrdiff_t done = type == SFUMO_U8 ? gray_vectors(out, in, channels, pixels) : 0;
     switch (type) {
-    case SFUMO_U8: gray_u8((char *)out + done, (const char *)in + done * channels, channels, pixels - (int)done); break;
+    case SFUMO_U8:
+        gray_u8((char *)out + done, (const char *)in + done * channels, channels,
+                pixels - (int)done);
+        break;
     case SFUMO_U16: gray_u16(out, in, channels, pixels); break;
     case SFUMO_S16: gray_s16(out, in, channels, pixels); break;
     default: gray_f32(out, in, channels, pixels);

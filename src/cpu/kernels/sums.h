@@ -6,7 +6,7 @@
 #include "cpu/kernels/common.h"
 
 enum {
-    ROW_VECTORS = 8,                         /* enough to hide the latency of two FMA units */
+    ROW_VECTORS = 8, /* enough to hide the latency of two FMA units */
     MOST_HELD_TAPS = 9,
     LINE_VECTORS = REGISTERS == 32 ? 8 : 12,
     BAND_VECTORS = REGISTERS == 32 ? 4 : 3, /* for each row of a band */
@@ -38,7 +38,8 @@ static void sum_line(sf_rows out, sf_line line, const sf_sum *sum, int count) {
             total[v] = floats_of(s.start);
         for (ptrdiff_t i = 0, at = 4 * x; i < s.width; i++, at += 4 * (ptrdiff_t)s.spacing) {
             REPEAT(v, LINE_VECTORS)
-                total[v] = fused(floats_of(s.taps[i]), load_floats(vector_at(line, at, v)), total[v]);
+                total[v] =
+                    fused(floats_of(s.taps[i]), load_floats(vector_at(line, at, v)), total[v]);
         }
         REPEAT(v, LINE_VECTORS)
             store_in(out, 0, 4 * x + v * VECTOR_BYTES, (vint)total[v]);
@@ -62,8 +63,10 @@ SF_INLINE void add_row(vfloat total[SF_BAND][BAND_VECTORS], const float *in, con
     }
 }
 
-SF_INLINE void sum_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t x, sf_sum sum, int width, int count) {
-    for (ptrdiff_t end = x + count; x < end; x += BAND_VECTORS * LANES, out.data += BAND_VECTORS * VECTOR_BYTES) {
+SF_INLINE void sum_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t x,
+                           sf_sum sum, int width, int count) {
+    for (ptrdiff_t end = x + count; x < end;
+         x += BAND_VECTORS * LANES, out.data += BAND_VECTORS * VECTOR_BYTES) {
         vfloat total[SF_BAND][BAND_VECTORS];
         REPEAT(r, SF_BAND)
             REPEAT(v, BAND_VECTORS)
@@ -86,8 +89,8 @@ SF_INLINE void sum_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows,
 }
 
 /* As sum_band_of(), for a size whose taps fit in registers. */
-SF_INLINE void small_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t from, sf_sum sum,
-                             int width, int height, int count) {
+SF_INLINE void small_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t from,
+                             sf_sum sum, int width, int height, int count) {
     vfloat taps[MOST_HELD_TAPS];
     const float *in[MOST_HELD_TAPS + SF_BAND - 1];
     REPEAT(i, width * height)
@@ -124,7 +127,8 @@ static void sum_band(sf_rows out, const void *const *rows, int x, const sf_sum *
         sum_band_of(out, 0, rows, x, *sum, sum->width, count);
 }
 
-static void column_band(sf_rows out, ptrdiff_t twin, const void *const *rows, int x, const sf_sum *sum, int count) {
+static void column_band(sf_rows out, ptrdiff_t twin, const void *const *rows, int x,
+                        const sf_sum *sum, int count) {
     out.past_cache = false; /* these tell the compiler what always holds */
     twin = USES_TWINS ? twin | 1 << 5 : 0;
     switch (sum->height) {
@@ -146,7 +150,8 @@ static void sharpen(float *blurred, const float *original, float amount, int cou
 
 /* A pixel is computed as `lanes` samples; the next pixel overwrites any that were too many. */
 SF_INLINE void resample_pixels(float *restrict out, const float *restrict in, int in_x,
-                               const sf_axis *axis, int out_x, int pixels, int channels, int lanes) {
+                               const sf_axis *axis, int out_x, int pixels, int channels,
+                               int lanes) {
     const float *weights = axis->weights + (ptrdiff_t)out_x * axis->taps;
     for (const sf_span *span = axis->spans + out_x, *end = span + pixels; span < end; span++) {
         const float *from = in + (ptrdiff_t)(span->first - in_x) * channels;

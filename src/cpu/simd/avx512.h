@@ -30,7 +30,8 @@ SF_INLINE vint load_s16(const void *from) {
 }
 
 SF_INLINE vint load_rgb(const uint8_t *from) {
-    vint quarters = shuffle((vint)_mm512_maskz_loadu_epi32(0xfff, from), (vint){0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0});
+    vint quarters = shuffle((vint)_mm512_maskz_loadu_epi32(0xfff, from),
+                            (vint){0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0});
     vint bytes = (vint){0, 3, 6, 9, 0, 3, 6, 9, 0, 3, 6, 9, 0, 3, 6, 9} * 0x010101 + 0x020100;
     return (vint)_mm512_shuffle_epi8((native)quarters, (native)bytes);
 }

@@ -49,17 +49,17 @@ SF_INLINE vint shuffle(vint v, vint from) {
     EACH_LANE(vint, v[from[i]]);
 }
 
-#define DEFINE_NARROW(name, type, vectors)                      \
-    SF_INLINE vint load_##name(const void *from) {              \
-        type samples[LANES];                                    \
-        memcpy(samples, from, sizeof samples);                  \
-        EACH_LANE(vint, samples[i]);                            \
-    }                                                           \
-    SF_INLINE void store_##name(void *to, const vint *v) {      \
-        type samples[(vectors)*LANES];                          \
-        REPEAT(i, (vectors)*LANES)                              \
-            samples[i] = (type)v[i / LANES][i % LANES];         \
-        memcpy(to, samples, sizeof samples);                    \
+#define DEFINE_NARROW(name, type, vectors)                 \
+    SF_INLINE vint load_##name(const void *from) {         \
+        type samples[LANES];                               \
+        memcpy(samples, from, sizeof samples);             \
+        EACH_LANE(vint, samples[i]);                       \
+    }                                                      \
+    SF_INLINE void store_##name(void *to, const vint *v) { \
+        type samples[(vectors)*LANES];                     \
+        REPEAT(i, (vectors)*LANES)                         \
+            samples[i] = (type)v[i / LANES][i % LANES];    \
+        memcpy(to, samples, sizeof samples);               \
     }
 
 DEFINE_NARROW(u8, uint8_t, 4)
@@ -83,11 +83,12 @@ SF_INLINE vint dot_halves(vint v, int32_t weights) {
 SF_INLINE wide_words dot_bytes(vint a, vint b, int32_t weights) {
     uint16_t first = weights & 0xff, second = weights >> 8 & 0xff;
     return (wide_words){((vword)a & 0xff) * first + ((vword)b & 0xff) * second,
-                  ((vword)a >> 8) * first + ((vword)b >> 8) * second};
+                        ((vword)a >> 8) * first + ((vword)b >> 8) * second};
 }
 
 SF_INLINE wide_ints zip_words(vword a, vword b) {
-    return (wide_ints){(vint)(((vuint)a & 0xffff) | (vuint)b << 16), (vint)((vuint)a >> 16 | ((vuint)b & 0xffff0000))};
+    return (wide_ints){(vint)(((vuint)a & 0xffff) | (vuint)b << 16),
+                       (vint)((vuint)a >> 16 | ((vuint)b & 0xffff0000))};
 }
 
 SF_INLINE vint unzip(const vint v[4]) {

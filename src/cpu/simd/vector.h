@@ -45,14 +45,14 @@ typedef struct wide_ints {
 /* A loop that is unrolled, so that arrays of vectors stay in registers. */
 #define REPEAT(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
 
-#define DEFINE_MOVES(type, suffix)                   \
-    SF_INLINE type load_##suffix(const void *from) { \
-        type v;                                      \
-        memcpy(&v, from, sizeof v);                  \
-        return v;                                    \
-    }                                                \
+#define DEFINE_MOVES(type, suffix)                    \
+    SF_INLINE type load_##suffix(const void *from) {  \
+        type v;                                       \
+        memcpy(&v, from, sizeof v);                   \
+        return v;                                     \
+    }                                                 \
     SF_INLINE void store_##suffix(void *to, type v) { \
-        memcpy(to, &v, sizeof v);                    \
+        memcpy(to, &v, sizeof v);                     \
     }
 
 DEFINE_MOVES(vfloat, floats)

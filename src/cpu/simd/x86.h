@@ -41,11 +41,12 @@ SF_INLINE wide_words dot_bytes(vint a, vint b, int32_t weights) {
     a = (vint)held((vfloat)a), b = (vint)held((vfloat)b);
     native w = MM(set1_epi32)(weights);
     return (wide_words){(vword)MM(maddubs_epi16)(MM(unpacklo_epi8)((native)a, (native)b), w),
-                  (vword)MM(maddubs_epi16)(MM(unpackhi_epi8)((native)a, (native)b), w)};
+                        (vword)MM(maddubs_epi16)(MM(unpackhi_epi8)((native)a, (native)b), w)};
 }
 
 SF_INLINE wide_ints zip_words(vword a, vword b) {
-    return (wide_ints){(vint)MM(unpacklo_epi16)((native)a, (native)b), (vint)MM(unpackhi_epi16)((native)a, (native)b)};
+    return (wide_ints){(vint)MM(unpacklo_epi16)((native)a, (native)b),
+                       (vint)MM(unpackhi_epi16)((native)a, (native)b)};
 }
 
 SF_INLINE native pack_signed(vint a, vint b) {
@@ -66,7 +67,8 @@ SF_INLINE void store_s16(void *to, const vint *v) {
 }
 
 SF_INLINE vint unzip(const vint v[4]) {
-    native bytes = MM(packs_epi16)(pack_signed(v[0] >> 16, v[1] >> 16), pack_signed(v[2] >> 16, v[3] >> 16));
+    native bytes =
+        MM(packs_epi16)(pack_signed(v[0] >> 16, v[1] >> 16), pack_signed(v[2] >> 16, v[3] >> 16));
     return (vint)bytes ^ (int32_t)0x80808080;
 }
 

@@ -27,36 +27,37 @@ typedef struct cuda_copy {
     size_t row_bytes, rows;
 } cuda_copy;
 
-#define CUDA_FUNCTIONS(X)                                                                      \
-    X(int, cuInit, (unsigned))                                                                 \
-    X(int, cuDriverGetVersion, (int *))                                                        \
-    X(int, cuGetErrorString, (int, const char **))                                             \
-    X(int, cuDeviceGetCount, (int *))                                                          \
-    X(int, cuDeviceGet, (int *, int))                                                          \
-    X(int, cuDeviceGetName, (char *, int, int))                                                \
-    X(int, cuDeviceGetAttribute, (int *, int, int))                                            \
-    X(int, cuDevicePrimaryCtxRetain, (void **, int))                                           \
-    X(int, cuDevicePrimaryCtxRelease_v2, (int))                                                \
-    X(int, cuCtxPushCurrent_v2, (void *))                                                      \
-    X(int, cuCtxPopCurrent_v2, (void **))                                                      \
-    X(int, cuStreamCreate, (void **, unsigned))                                                \
-    X(int, cuStreamDestroy_v2, (void *))                                                       \
-    X(int, cuStreamSynchronize, (void *))                                                      \
-    X(int, cuEventCreate, (void **, unsigned))                                                 \
-    X(int, cuEventDestroy_v2, (void *))                                                        \
-    X(int, cuEventRecord, (void *, void *))                                                    \
-    X(int, cuEventSynchronize, (void *))                                                       \
-    X(int, cuEventElapsedTime, (float *, void *, void *))                                      \
-    X(int, cuMemGetInfo_v2, (size_t *, size_t *))                                              \
-    X(int, cuMemAlloc_v2, (void **, size_t))                                                   \
-    X(int, cuMemFree_v2, (void *))                                                             \
-    X(int, cuMemAllocHost_v2, (void **, size_t))                                               \
-    X(int, cuMemFreeHost, (void *))                                                            \
-    X(int, cuMemcpyAsync, (void *, const void *, size_t, void *))                              \
-    X(int, cuMemcpy2DAsync_v2, (const cuda_copy *, void *))                                    \
-    X(int, cuModuleLoadData, (void **, const void *))                                          \
-    X(int, cuModuleUnload, (void *))                                                           \
-    X(int, cuModuleGetFunction, (void **, void *, const char *))                               \
-    X(int, cuFuncSetAttribute, (void *, int, int))                                             \
-    X(int, cuLaunchKernel, (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
-                            unsigned, void *, void **, void **))
+#define CUDA_FUNCTIONS(X)                                                                    \
+    X(int, cuInit, (unsigned))                                                               \
+    X(int, cuDriverGetVersion, (int *))                                                      \
+    X(int, cuGetErrorString, (int, const char **))                                           \
+    X(int, cuDeviceGetCount, (int *))                                                        \
+    X(int, cuDeviceGet, (int *, int))                                                        \
+    X(int, cuDeviceGetName, (char *, int, int))                                              \
+    X(int, cuDeviceGetAttribute, (int *, int, int))                                          \
+    X(int, cuDevicePrimaryCtxRetain, (void **, int))                                         \
+    X(int, cuDevicePrimaryCtxRelease_v2, (int))                                              \
+    X(int, cuCtxPushCurrent_v2, (void *))                                                    \
+    X(int, cuCtxPopCurrent_v2, (void **))                                                    \
+    X(int, cuStreamCreate, (void **, unsigned))                                              \
+    X(int, cuStreamDestroy_v2, (void *))                                                     \
+    X(int, cuStreamSynchronize, (void *))                                                    \
+    X(int, cuEventCreate, (void **, unsigned))                                               \
+    X(int, cuEventDestroy_v2, (void *))                                                      \
+    X(int, cuEventRecord, (void *, void *))                                                  \
+    X(int, cuEventSynchronize, (void *))                                                     \
+    X(int, cuEventElapsedTime, (float *, void *, void *))                                    \
+    X(int, cuMemGetInfo_v2, (size_t *, size_t *))                                            \
+    X(int, cuMemAlloc_v2, (void **, size_t))                                                 \
+    X(int, cuMemFree_v2, (void *))                                                           \
+    X(int, cuMemAllocHost_v2, (void **, size_t))                                             \
+    X(int, cuMemFreeHost, (void *))                                                          \
+    X(int, cuMemcpyAsync, (void *, const void *, size_t, void *))                            \
+    X(int, cuMemcpy2DAsync_v2, (const cuda_copy *, void *))                                  \
+    X(int, cuModuleLoadData, (void **, const void *))                                        \
+    X(int, cuModuleUnload, (void *))                                                         \
+    X(int, cuModuleGetFunction, (void **, void *, const char *))                             \
+    X(int, cuFuncSetAttribute, (void *, int, int))                                           \
+    X(int, cuLaunchKernel,                                                                   \
+      (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, \
+       void **, void **))

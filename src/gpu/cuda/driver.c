@@ -15,9 +15,7 @@ typedef struct cuda {
     void *events[EVENTS]; /* one for each staging slot, then two for timing */
 } cuda;
 
-static struct {
-    CUDA_FUNCTIONS(SF_FUNCTION_POINTER)
-} api;
+static struct { CUDA_FUNCTIONS(SF_FUNCTION_POINTER) } api;
 static bool loaded;
 
 static sfumo_status check(int error, const char *call) {
@@ -61,11 +59,12 @@ static sfumo_status load(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *ker
     SF_TRY(CALL(cuModuleGetFunction, &kernel->function, kernel->module, kernel->name));
     if (!kernel->dynamic_bytes)
         return SFUMO_OK;
-    return CALL(cuFuncSetAttribute, kernel->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                kernel->dynamic_bytes);
+    return CALL(cuFuncSetAttribute, kernel->function,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->dynamic_bytes);
 }
 
-static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel, sf_bytes *binary) {
+static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel,
+                            sf_bytes *binary) {
     SF_TRY(sf_nvrtc_compile(&((cuda *)gpu)->target, source, binary));
     return load(gpu, binary, kernel);
 }
@@ -85,15 +84,17 @@ static sfumo_status await_event(sf_gpu *gpu, int event) {
 }
 
 static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
-                           void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments, double *seconds) {
+                           void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments,
+                           double *seconds) {
     cuda *self = (cuda *)gpu;
     void *parameters[SF_KERNEL_BUFFERS + 1] = {[SF_KERNEL_BUFFERS] = (void *)arguments};
     for (int i = 0; i < SF_KERNEL_BUFFERS; i++)
         parameters[i] = (void *)&buffers[i];
     if (seconds)
         SF_TRY(signal_event(gpu, START));
-    SF_TRY(CALL(cuLaunchKernel, kernel->function, (unsigned)across, (unsigned)down, 1, (unsigned)kernel->threads, 1, 1,
-                (unsigned)kernel->dynamic_bytes, self->stream, parameters, NULL));
+    SF_TRY(CALL(cuLaunchKernel, kernel->function, (unsigned)across, (unsigned)down, 1,
+                (unsigned)kernel->threads, 1, 1, (unsigned)kernel->dynamic_bytes, self->stream,
+                parameters, NULL));
     if (!seconds)
         return SFUMO_OK;
     float milliseconds = 0;
@@ -117,10 +118,12 @@ static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
 
 static cuda_copy_side side_of(sf_gpu_rows rows) {
     return (cuda_copy_side){.memory_type = CU_MEMORYTYPE_UNIFIED,
-                            .device = (char *)rows.data + rows.offset, .pitch = (size_t)rows.pitch};
+                            .device = (char *)rows.data + rows.offset,
+                            .pitch = (size_t)rows.pitch};
 }
 
-static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes, int64_t rows) {
+static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes,
+                         int64_t rows) {
     cuda_copy both = {side_of(from), side_of(to), (size_t)row_bytes, (size_t)rows};
     void *stream = ((cuda *)gpu)->stream;
     return rows == 1 ? CALL(cuMemcpyAsync, both.to.device, both.from.device, both.row_bytes, stream)
@@ -141,7 +144,8 @@ static sfumo_status count_devices(int *count) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_driver);
     if (!loaded)
-        return SF_FAIL(SFUMO_DEVICE_ERROR, "NVIDIA's driver (libcuda.so.1, CUDA 11 or later) is not installed");
+        return SF_FAIL(SFUMO_DEVICE_ERROR,
+                       "NVIDIA's driver (libcuda.so.1, CUDA 11 or later) is not installed");
     SF_TRY(CALL(cuInit, 0));
     SF_TRY(CALL(cuDeviceGetCount, count));
     return *count ? SFUMO_OK : SF_FAIL(SFUMO_DEVICE_ERROR, "the driver finds no GPU");
@@ -171,8 +175,8 @@ static sfumo_status identify(cuda *self, int index) {
     SF_TRY(sf_nvrtc_target((int)sf_clamp(asked, 0, own), asked < own, &self->target));
     self->gpu.ptx = self->target.architecture;
     self->gpu.has_tensor_cores = self->target.architecture >= FIRST_TENSOR_CORES;
-    sf_format(self->gpu.identity, sizeof self->gpu.identity, "%s, driver %d, %s", device->name, version,
-              self->target.description);
+    sf_format(self->gpu.identity, sizeof self->gpu.identity, "%s, driver %d, %s", device->name,
+              version, self->target.description);
     return SFUMO_OK;
 }
 
@@ -187,9 +191,11 @@ static sfumo_status create_queue(cuda *self) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_open_cuda(const char *selector, const sfumo_device_options *options, sfumo_device **device) {
-    static const sf_gpu_driver driver = {enter, leave, close_cuda, compile, load, unload, launch,
-                                         allocate, release, copy, signal_event, await_event, finish};
+sfumo_status sf_open_cuda(const char *selector, const sfumo_device_options *options,
+                          sfumo_device **device) {
+    static const sf_gpu_driver driver = {enter,        leave,       close_cuda, compile, load,
+                                         unload,       launch,      allocate,   release, copy,
+                                         signal_event, await_event, finish};
     int64_t index = 0;
     int count = 0;
     if (selector && (!sf_scan_integer(&selector, &index) || *selector))
@@ -221,6 +227,7 @@ void sf_list_cuda(void (*visit)(void *user, const sfumo_device_info *info), void
         cuda probe = {0};
         bool works = !identify(&probe, index);
         sf_format(why, sizeof why, "%s", sfumo_error());
-        visit(user, &(sfumo_device_info){probe.gpu.device.id, probe.gpu.device.name, works ? NULL : why});
+        visit(user,
+              &(sfumo_device_info){probe.gpu.device.id, probe.gpu.device.name, works ? NULL : why});
     }
 }

@@ -11,7 +11,7 @@
 typedef struct sf_view {
     long offset, row, pixel, channel;
     int width, height;
-    int aligned; /* pixels are packed, and rows start on multiples of 16 bytes, within 2 GiB of each other */
+    int pitch; /* `row`, if pixels are packed and rows start on multiples of 16 bytes; else 0 */
     int planes;
 } sf_view;
 
@@ -49,7 +49,8 @@ typedef struct sf_arguments {
         struct {
             long shape[8], from[8], to[8]; /* innermost first */
             long total, row_bytes;
-            long begin, end; /* of all the source, from its offset; it may be read between its rows too */
+            long begin,
+                end; /* of all the source, from its offset; it may be read between its rows too */
             int rank, element;
         } copy;
         struct {

@@ -4,7 +4,8 @@
 
 INLINE int read_tap(GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
     int row = border_index(y - a->anchor_y, a->in.height, a->border);
-    return (int)(row < 0 ? a->outside : read_sample(IN_TYPE, in + sample_offset(&a->in, CHANNELS, x, row)));
+    return (int)(row < 0 ? a->outside
+                         : read_sample(IN_TYPE, in + sample_offset(&a->in, CHANNELS, x, row)));
 }
 
 /* A thread sums one window and slides it down; `width` carries how far. */
@@ -66,8 +67,10 @@ KERNEL {
             int x = first + i - (width - 1);
             sum += changes[i];
             if (THREAD < LANES * CHANNELS && x >= 0 && x < a.out.width) {
-                float mean = box_mean(OUT_TYPE, sum, width * a.u.stencil.height, a.u.stencil.reciprocal);
-                write_bits(OUT_TYPE, out + sample_offset(&a.out, CHANNELS, x * CHANNELS + channel, y),
+                float mean =
+                    box_mean(OUT_TYPE, sum, width * a.u.stencil.height, a.u.stencil.reciprocal);
+                write_bits(OUT_TYPE,
+                           out + sample_offset(&a.out, CHANNELS, x * CHANNELS + channel, y),
                            sample_bits(OUT_TYPE, mean));
             }
         }

@@ -20,7 +20,8 @@ KERNEL {
     SHARED float weights[8 * 9][OUTPUTS] ALIGNED;
     int group = BLOCK_X % GROUPS, left = BLOCK_X / GROUPS * 32, top = BLOCK_Y * 8;
     int x = THREAD % 4 * 8, y = THREAD / 4 % 8, plane = THREAD / 32;
-    GLOBAL const float *packed = (GLOBAL const float *)constants + (long)group * (IN_PLANES * 72 + 1) * OUTPUTS;
+    GLOBAL const float *packed =
+        (GLOBAL const float *)constants + (long)group * (IN_PLANES * 72 + 1) * OUTPUTS;
 
     float totals[8][8];
     REPEAT(i, 8)
@@ -31,8 +32,9 @@ KERNEL {
     for (int in_plane = 0; in_plane < IN_PLANES; in_plane++, packed += 72 * OUTPUTS) {
         for (int n = THREAD; n < 2 * PATCH_WIDTH * PATCH_HEIGHT; n += THREADS) {
             int i = n / 2 % PATCH_WIDTH, j = n / 2 / PATCH_WIDTH, c = n % 2 * 4;
-            float4 four = READ(float4, in + 4 * c + feature_offset(&a.in, min(left + i, a.in.width - 1),
-                                                                   min(top + j, a.in.height - 1), in_plane));
+            float4 four = READ(float4, in + 4 * c +
+                                           feature_offset(&a.in, min(left + i, a.in.width - 1),
+                                                          min(top + j, a.in.height - 1), in_plane));
             patch[c][j][i] = four.x, patch[c + 1][j][i] = four.y;
             patch[c + 2][j][i] = four.z, patch[c + 3][j][i] = four.w;
         }

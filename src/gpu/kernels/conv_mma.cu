@@ -17,7 +17,8 @@ INLINE void start_stage(uint4 *stage, const uchar *in, const uchar *weights, con
     const uchar *planes = in + feature_offset(view, 0, 0, 2 * chunk);
     REPEAT(round, CEIL_DIV(PATCH_PIXELS, THREADS)) {
         int n = round * THREADS + THREAD;
-        int x = min(left + n % PATCH_WIDTH, view->width - 1), y = min(top + n / PATCH_WIDTH, view->height - 1);
+        int x = min(left + n % PATCH_WIDTH, view->width - 1),
+            y = min(top + n / PATCH_WIDTH, view->height - 1);
         REPEAT(plane, 2)
             if (n < PATCH_PIXELS)
                 start_copy(stage + plane * PATCH_PIXELS + n,
@@ -38,7 +39,8 @@ KERNEL {
     const uchar *weights = bias + 32 * PLANES;
     start_stage(stages, in, weights, &a.in, left, top, 0);
 
-    float totals[4][PLANES][4]; /* for each 16 pixels: two of them, and two channels of each plane */
+    float totals[4][PLANES]
+                [4]; /* for each 16 pixels: two of them, and two channels of each plane */
     REPEAT(plane, PLANES) {
         float2 pair = READ(float2, bias + 32 * plane + 8 * (lane % 4));
         REPEAT(m, 4)
@@ -50,13 +52,15 @@ KERNEL {
     for (int chunk = 0; chunk < CHUNKS; chunk++) {
         await_copies();
         if (chunk + 1 < CHUNKS)
-            start_stage(stages + (chunk + 1) % 2 * STAGE_WORDS, in, weights, &a.in, left, top, chunk + 1);
+            start_stage(stages + (chunk + 1) % 2 * STAGE_WORDS, in, weights, &a.in, left, top,
+                        chunk + 1);
         const uint4 *stage = stages + chunk % 2 * STAGE_WORDS;
         const uint4 *patch = stage + lane / 16 * PATCH_PIXELS + row * PATCH_WIDTH + lane % 16;
         REPEAT(tap, 9) {
             uint pixels[4][4];
             REPEAT(m, 4)
-                load_matrices(pixels[m], patch + (tap / 3 + m / 2) * PATCH_WIDTH + m % 2 * 16 + tap % 3);
+                load_matrices(pixels[m],
+                              patch + (tap / 3 + m / 2) * PATCH_WIDTH + m % 2 * 16 + tap % 3);
             REPEAT(pair, PLANES / 2) {
                 uint w[4];
                 load_matrices(w, stage + 2 * PATCH_PIXELS + (tap * PLANES + 2 * pair) * 16 + lane);

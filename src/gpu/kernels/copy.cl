@@ -19,13 +19,17 @@ INLINE uint4 realign(uint4 first, uint4 second, int skip) {
     return word;
 }
 
-INLINE void copy_word(GLOBAL const uchar *in, long from, GLOBAL uchar *out, long to, long word, const sf_arguments *a) {
-    long size = a->u.copy.row_bytes, at = word * SF_COPY_WORD - (to & (SF_COPY_WORD - 1)); /* in the row */
+INLINE void copy_word(GLOBAL const uchar *in, long from, GLOBAL uchar *out, long to, long word,
+                      const sf_arguments *a) {
+    long size = a->u.copy.row_bytes,
+         at = word * SF_COPY_WORD - (to & (SF_COPY_WORD - 1)); /* in the row */
     int skip = (int)((from + at) & (SF_COPY_WORD - 1));
     long begin = from + at - skip, end = begin + (skip ? 2 : 1) * SF_COPY_WORD;
-    if (at >= 0 && at + SF_COPY_WORD <= size && begin >= a->in.offset + a->u.copy.begin && end <= a->in.offset + a->u.copy.end) {
+    if (at >= 0 && at + SF_COPY_WORD <= size && begin >= a->in.offset + a->u.copy.begin &&
+        end <= a->in.offset + a->u.copy.end) {
         uint4 first = READ(uint4, in + begin);
-        WRITE(uint4, out + to + at) = skip ? realign(first, READ(uint4, in + begin + SF_COPY_WORD), skip) : first;
+        WRITE(uint4, out + to + at) =
+            skip ? realign(first, READ(uint4, in + begin + SF_COPY_WORD), skip) : first;
         return;
     }
     uchar bytes[SF_COPY_WORD];
@@ -41,7 +45,8 @@ INLINE long quotient(long n, long divisor) {
 }
 
 KERNEL {
-    long rest = (long)BLOCK_X * THREADS + THREAD, from = a.in.offset, to = a.out.offset, innermost = 0;
+    long rest = (long)BLOCK_X * THREADS + THREAD, from = a.in.offset, to = a.out.offset,
+         innermost = 0;
     if (rest >= a.u.copy.total)
         return;
     REPEAT(axis, 8) {

@@ -30,8 +30,9 @@ KERNEL {
                 continue;
             REPEAT(tap, WIDTH)
                 REPEAT(i, RUN)
-                    totals[n - j][i] = FUSED(a.u.stencil.taps.real[j * WIDTH + tap],
-                                             samples[FIRST_TAP + tap * CHANNELS + i], totals[n - j][i]);
+                    totals[n - j][i] =
+                        FUSED(a.u.stencil.taps.real[j * WIDTH + tap],
+                              samples[FIRST_TAP + tap * CHANNELS + i], totals[n - j][i]);
         }
         if (n >= HEIGHT - 1)
             put(out, &a, left + start, top + n - (HEIGHT - 1), totals[n - (HEIGHT - 1)]);

@@ -14,7 +14,8 @@ INLINE uint byte_of(float sample) {
     return as_uint(sample + SF_ROUNDER);
 }
 
-INLINE void fetch_bytes(uint2 *bytes, int count, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
+INLINE void fetch_bytes(uint2 *bytes, int count, GLOBAL const uchar *in, const sf_arguments *a,
+                        int x, int y) {
 #if HAS_BEFORE
     REPEAT(part, 2) {
         quad quads[PER_FETCH];
@@ -27,22 +28,24 @@ INLINE void fetch_bytes(uint2 *bytes, int count, GLOBAL const uchar *in, const s
         }
     }
 #else
-    if (is_direct(a, x, 8, y, count)) {
+    int rows[PER_FETCH];
+    if (find_rows(rows, count, a, x, 8, y)) {
         REPEAT(n, count)
-            bytes[n] = READ(uint2, direct_address(in, a, x, y, n));
+            bytes[n] = READ(uint2, direct_address(in, a, x, rows[n]));
         return;
     }
-    int rows[PER_FETCH];
-    find_rows(rows, count, a, y);
     REPEAT(n, count)
         bytes[n].x = bytes[n].y = 0;
+    int end =
+        min(8, (a->in.width + WIDTH - 1 - ANCHOR_X) * CHANNELS - x); /* no window reads more */
 #pragma unroll 1
-    for (int s = 0; s < 8; s++) {
+    for (int s = max(0, -ANCHOR_X * CHANNELS - x); s < end; s++) {
         float column[PER_FETCH];
         fetch_column(column, rows, count, in, a, x + s);
+        uint here = 1u << s % 4 * 8, low = s < 4 ? here : 0, high = here - low;
         REPEAT(n, count) {
-            bytes[n].x = pick_bytes(bytes[n].x, bytes[n].y, 0x4321);
-            bytes[n].y = pick_bytes(bytes[n].y, byte_of(column[n]), 0x4321);
+            bytes[n].x += (byte_of(column[n]) & 0xff) * low;
+            bytes[n].y += (byte_of(column[n]) & 0xff) * high;
         }
     }
 #endif
@@ -96,7 +99,8 @@ KERNEL {
         REPEAT(pair, (WIDTH + 1) / 2) { /* the last tap pairs with itself */
             REPEAT(i, RUN) {
                 const int at = FIRST_TAP + 2 * pair * CHANNELS + i;
-                totals[i] = add_pair(totals[i], pair_of(words, at, 2 * pair + 1 < WIDTH ? at + CHANNELS : at),
+                totals[i] = add_pair(totals[i],
+                                     pair_of(words, at, 2 * pair + 1 < WIDTH ? at + CHANNELS : at),
                                      a.u.stencil.taps.whole[HEIGHT + pair]);
             }
         }

@@ -41,13 +41,16 @@ KERNEL {
     int x = (BLOCK_X * THREADS + THREAD) * 4, top = BLOCK_Y * ROWS;
     if (x >= a.in.width * CHANNELS)
         return;
-    bool inside = x / CHANNELS >= a.anchor_x && (x + 3) / CHANNELS + width - a.anchor_x <= a.in.width;
+    bool inside =
+        x / CHANNELS >= a.anchor_x && (x + 3) / CHANNELS + width - a.anchor_x <= a.in.width;
     total totals[ROWS][4];
     long starts[4];
     REPEAT(s, 4) {
         starts[s] = sample_offset(&a.in, CHANNELS, x + s, 0) - a.anchor_x * a.in.pixel;
         REPEAT(r, ROWS)
-            totals[r][s] = PASS == 1 ? 0 : EXACT ? (total)a.u.stencil.bias : (total)a.u.stencil.delta;
+            totals[r][s] = PASS == 1 ? 0
+                           : EXACT   ? (total)a.u.stencil.bias
+                                     : (total)a.u.stencil.delta;
     }
     for (int n = 0; n < height + ROWS - 1; n++) {
         int row = border_index(top - a.anchor_y + n, a.in.height, a.border);
@@ -72,10 +75,12 @@ KERNEL {
         uint bits[4];
         REPEAT(s, 4) {
 #if EXACT
-            bits[s] = PASS == 1 ? (uint)totals[r][s] : sample_bits(OUT_TYPE, (float)(totals[r][s] >> SHIFT));
+            bits[s] = PASS == 1 ? (uint)totals[r][s]
+                                : sample_bits(OUT_TYPE, (float)(totals[r][s] >> SHIFT));
 #else
             if (SHARPEN && x + s < a.out.width * CHANNELS && top + r < a.out.height) {
-                float centre = read_sample(OUT_TYPE, out + sample_offset(&a.out, CHANNELS, x + s, top + r));
+                float centre =
+                    read_sample(OUT_TYPE, out + sample_offset(&a.out, CHANNELS, x + s, top + r));
                 totals[r][s] = FUSED(a.u.stencil.sharpen, centre - totals[r][s], centre);
             }
             bits[s] = sample_bits(OUT_TYPE, totals[r][s]);

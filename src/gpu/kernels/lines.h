@@ -1,8 +1,8 @@
 /* Rows of a tile in shared memory, for the WIDTH x HEIGHT stencils.
  *
- * Each thread of a block fetches four neighbouring samples a row. Of those 4 * THREADS columns, TILE
- * become outputs, and the rest are the halo, LEFT of them before. A thread then reads the samples
- * under a RUN of outputs, 16 bytes at a time. */
+ * Each thread of a block fetches four neighbouring samples a row. Of those 4 * THREADS columns,
+ * TILE become outputs, and the rest are the halo, LEFT of them before. A thread then reads the
+ * samples under a RUN of outputs, 16 bytes at a time. */
 
 #define LEFT ROUND_UP(ANCHOR_X *CHANNELS, 4)
 #define RUNS (TILE / RUN)

@@ -21,13 +21,16 @@ INLINE float value_at(GLOBAL const uchar *in, const sf_arguments *a, int x, int 
 KERNEL {
     SHARED ulong found[THREADS * ROWS / 4];
     SHARED int count, first;
-    int margin = a.u.peaks.margin, x = margin + BLOCK_X * THREADS + THREAD, top = margin + BLOCK_Y * ROWS;
+    int margin = a.u.peaks.margin, x = margin + BLOCK_X * THREADS + THREAD,
+        top = margin + BLOCK_Y * ROWS;
     if (THREAD == 0)
         count = 0;
     BARRIER();
     float values[ROWS];
     REPEAT(r, ROWS)
-        values[r] = x < a.in.width - margin && top + r < a.in.height - margin ? value_at(in, &a, x, top + r) : 0.0f;
+        values[r] = x < a.in.width - margin && top + r < a.in.height - margin
+                        ? value_at(in, &a, x, top + r)
+                        : 0.0f;
     REPEAT(r, ROWS) {
         if (!(values[r] > 0))
             continue;
@@ -35,7 +38,8 @@ KERNEL {
         REPEAT(n, 9)
             above &= n == 4 || values[r] > value_at(in, &a, x + n % 3 - 1, top + r + n / 3 - 1);
         if (above)
-            found[ATOMIC_ADD(&count, 1)] = (ulong)~as_uint(values[r]) << 32 | ((uint)(top + r) * a.in.width + x);
+            found[ATOMIC_ADD(&count, 1)] =
+                (ulong)~as_uint(values[r]) << 32 | ((uint)(top + r) * a.in.width + x);
     }
     BARRIER();
     if (THREAD == 0 && count)

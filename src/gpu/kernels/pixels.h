@@ -8,17 +8,17 @@
  *
  * In registers every sample is a float, which holds all the picture types exactly. */
 
-#define CONVERT(type, index)                                                                   \
-    REPEAT(i, count)                                                                           \
+#define CONVERT(type, index) \
+    REPEAT(i, count)         \
         v[i] = representable(type, FUSED(v[i], a->converts[index][0], a->converts[index][1]));
 
-#define GRAY(type, channels)                                                            \
-    REPEAT(i, count / (channels))                                                       \
+#define GRAY(type, channels)                                                                   \
+    REPEAT(i, count / (channels))                                                              \
         v[i] = gray_of(type, v[i * (channels)], v[i * (channels) + 1], v[i * (channels) + 2]); \
     count /= (channels);
 
 /* Rounds the kernel's own result, when maps follow it. */
-#define ROUND(type) \
+#define ROUND(type)  \
     REPEAT(i, count) \
         v[i] = representable(type, v[i]);
 
@@ -31,16 +31,13 @@ typedef struct quad {
 } quad;
 
 INLINE float gray_of(int type, float r, float g, float b) {
-    return type == F32 ? SF_GRAY_FLOAT(FUSED, r, g, b) : (float)SF_GRAY_FIXED((int)r, (int)g, (int)b);
+    return type == F32 ? SF_GRAY_FLOAT(FUSED, r, g, b)
+                       : (float)SF_GRAY_FIXED((int)r, (int)g, (int)b);
 }
 
-INLINE void map_before(float *v, int count, const sf_arguments *a) {
-    BEFORE
-}
+INLINE void map_before(float *v, int count, const sf_arguments *a){BEFORE}
 
-INLINE void map_after(float *v, int count, const sf_arguments *a) {
-    AFTER
-}
+INLINE void map_after(float *v, int count, const sf_arguments *a){AFTER}
 
 /* Four samples with one aligned load. */
 INLINE void read_four(float *v, GLOBAL const uchar *address) {
@@ -52,7 +49,8 @@ INLINE void read_four(float *v, GLOBAL const uchar *address) {
     uint2 words = READ(uint2, address);
     uint flip = IN_TYPE == S16 ? 0x8000 : 0;
     REPEAT(i, 4)
-        v[i] = as_float(((i < 2 ? words.x : words.y) >> 16 * (i % 2) & 0xffff) ^ (flip | SF_ROUNDER_BITS)) -
+        v[i] = as_float(((i < 2 ? words.x : words.y) >> 16 * (i % 2) & 0xffff) ^
+                        (flip | SF_ROUNDER_BITS)) -
                (SF_ROUNDER + flip);
 #elif IN_TYPE == F32
     float4 four = READ(float4, address);
@@ -63,14 +61,22 @@ INLINE void read_four(float *v, GLOBAL const uchar *address) {
 #endif
 }
 
-/* Whether `samples` samples from x, in `count` rows from y, can be read with aligned loads. */
-INLINE bool is_direct(const sf_arguments *a, int x, int samples, int y, int count) {
-    return a->in.aligned && x >= 0 && x + samples <= a->in.width * CHANNELS && y >= 0 && y + count <= a->in.height;
+/* Finds `count` rows from y, with the border. Returns whether `samples` samples from x can be read
+ * from each with one aligned load. */
+INLINE bool find_rows(int *rows, int count, const sf_arguments *a, int x, int samples, int y) {
+    bool inside = y >= 0 && y + count <= a->in.height;
+    REPEAT(n, count)
+        rows[n] = y + n;
+    if (!inside)
+        REPEAT(n, count)
+            rows[n] = border_index(y + n, a->in.height, a->border);
+    return a->in.pitch && x >= 0 && x + samples <= a->in.width * CHANNELS &&
+           (inside || a->border != CONSTANT);
 }
 
-INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_arguments *a, int x, int y, int n) {
-    long row = (int)a->in.row; /* so each further row takes one instruction */
-    return in + a->in.offset + y * row + x * (IN_RATIO * SIZE_OF(IN_TYPE)) + n * row;
+INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_arguments *a, int x,
+                                          int y) {
+    return in + a->in.offset + x * (IN_RATIO * SIZE_OF(IN_TYPE)) + (long)y * a->in.pitch;
 }
 
 /* A stencil needs FETCHED rows, and fetches them in equal parts that fit the registers. */
@@ -79,16 +85,14 @@ INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_argum
 #define FETCHES CEIL_DIV(FETCHED, MAX_FETCH)
 #define PER_FETCH CEIL_DIV(FETCHED, FETCHES)
 
-INLINE void find_rows(int *rows, int count, const sf_arguments *a, int y) {
-    REPEAT(n, count)
-        rows[n] = border_index(y + n, a->in.height, a->border);
-}
-
 /* Sample x of some rows, at any position and with any strides. Callers loop over x without
  * unrolling: this is the rare path, and must not be the one that needs the most registers. */
-INLINE void fetch_column(float *column, const int *rows, int count, GLOBAL const uchar *in, const sf_arguments *a, int x) {
-    int pixel = (x - (x < 0 ? CHANNELS - 1 : 0)) / CHANNELS, index = border_index(pixel, a->in.width, a->border);
-    GLOBAL const uchar *top = in + a->in.offset + max(index, 0) * a->in.pixel + (x - pixel * CHANNELS) * a->in.channel;
+INLINE void fetch_column(float *column, const int *rows, int count, GLOBAL const uchar *in,
+                         const sf_arguments *a, int x) {
+    int pixel = (x - (x < 0 ? CHANNELS - 1 : 0)) / CHANNELS,
+        index = border_index(pixel, a->in.width, a->border);
+    GLOBAL const uchar *top =
+        in + a->in.offset + max(index, 0) * a->in.pixel + (x - pixel * CHANNELS) * a->in.channel;
     REPEAT(n, count) {
         float v[IN_RATIO];
         REPEAT(c, IN_RATIO)
@@ -99,20 +103,20 @@ INLINE void fetch_column(float *column, const int *rows, int count, GLOBAL const
 }
 
 /* Samples x to x + 3, where x is a multiple of 4, of `count` rows from y, with the border. */
-INLINE void fetch(quad *quads, int count, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
-    if (is_direct(a, x, 4, y, count)) {
+INLINE void fetch(quad *quads, int count, GLOBAL const uchar *in, const sf_arguments *a, int x,
+                  int y) {
+    int rows[MAX_FETCH];
+    if (find_rows(rows, count, a, x, 4, y)) {
         REPEAT(n, count) {
             float v[4 * IN_RATIO];
             REPEAT(c, IN_RATIO)
-                read_four(v + 4 * c, direct_address(in, a, x, y, n) + 4 * c * SIZE_OF(IN_TYPE));
+                read_four(v + 4 * c, direct_address(in, a, x, rows[n]) + 4 * c * SIZE_OF(IN_TYPE));
             map_before(v, 4 * IN_RATIO, a);
             REPEAT(s, 4)
                 quads[n].v[s] = v[s];
         }
         return;
     }
-    int rows[MAX_FETCH];
-    find_rows(rows, count, a, y);
     REPEAT(n, count)
         REPEAT(s, 4)
             quads[n].v[s] = 0;
@@ -129,7 +133,8 @@ INLINE void fetch(quad *quads, int count, GLOBAL const uchar *in, const sf_argum
 INLINE uint word_of(const uint *bits, int word, int byte) {
 #if OUT_TYPE == U8
     bits += 4 * word;
-    return pick_bytes(pick_bytes(bits[0], bits[1], 0x40 + 0x11 * byte), pick_bytes(bits[2], bits[3], 0x40 + 0x11 * byte), 0x5410);
+    return pick_bytes(pick_bytes(bits[0], bits[1], 0x40 + 0x11 * byte),
+                      pick_bytes(bits[2], bits[3], 0x40 + 0x11 * byte), 0x5410);
 #elif OUT_TYPE == F32
     return bits[word];
 #else
@@ -139,17 +144,19 @@ INLINE uint word_of(const uint *bits, int word, int byte) {
 
 /* Writes OUT_RUN samples from sample x, a multiple of that, leaving out any beyond the picture.
  * Each is in the low bytes of a word or, if it is 8 bits, in the given `byte`. */
-INLINE void write_run(GLOBAL uchar *out, const sf_arguments *a, int x, int y, const uint *bits, int byte) {
+INLINE void write_run(GLOBAL uchar *out, const sf_arguments *a, int x, int y, const uint *bits,
+                      int byte) {
     int samples = a->out.width * OUT_CHANNELS;
     if (y >= a->out.height)
         return;
-    if (OUT_BYTES % 4 || !a->out.aligned || x + OUT_RUN > samples) {
+    if (OUT_BYTES % 4 || !a->out.pitch || x + OUT_RUN > samples) {
         REPEAT(i, OUT_RUN)
             if (x + i < samples)
-                write_bits(OUT_TYPE, out + sample_offset(&a->out, OUT_CHANNELS, x + i, y), bits[i] >> 8 * byte);
+                write_bits(OUT_TYPE, out + sample_offset(&a->out, OUT_CHANNELS, x + i, y),
+                           bits[i] >> 8 * byte);
         return;
     }
-    GLOBAL uchar *to = out + a->out.offset + y * a->out.row + x * SIZE_OF(OUT_TYPE);
+    GLOBAL uchar *to = out + a->out.offset + (long)y * a->out.pitch + x * SIZE_OF(OUT_TYPE);
 #if OUT_BYTES % 16 == 0
     REPEAT(i, OUT_BYTES / 16) {
         uint4 words;

@@ -107,7 +107,8 @@ INLINE float double_to_float(ulong bits) {
     int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + 127;
     ulong fraction = bits & 0xfffffffffffffUL;
     if (exponent >= 255)
-        return as_float(sign | 0x7f800000u | (exponent == 0x7ff - 1023 + 127 && fraction ? 1u << 22 : 0));
+        return as_float(sign | 0x7f800000u |
+                        (exponent == 0x7ff - 1023 + 127 && fraction ? 1u << 22 : 0));
     int shift = min(29 + max(1 - exponent, 0), 63);
     fraction |= 1UL << 52;
     fraction = (fraction + (1UL << (shift - 1)) - 1 + (fraction >> shift & 1)) >> shift;
@@ -154,11 +155,11 @@ INLINE long sample_offset(const sf_view *view, int channels, int x, int y) {
 }
 
 /* A float estimate is within 1 of a box's mean, and the exact remainder settles it. */
-#define DEFINE_BOX_MEAN(sum_type)                                                   \
-    INLINE float box_mean(int type, sum_type sum, int area, float reciprocal) {     \
-        int mean = (int)rint((float)sum * reciprocal);                              \
-        int twice = 2 * (int)(sum - (sum_type)mean * area);                         \
-        int ties_up = type == U8 && area <= SF_BOX_TIES_UP_AREA;                    \
-        int odd = mean & (1 - ties_up);                                             \
+#define DEFINE_BOX_MEAN(sum_type)                                                     \
+    INLINE float box_mean(int type, sum_type sum, int area, float reciprocal) {       \
+        int mean = (int)rint((float)sum * reciprocal);                                \
+        int twice = 2 * (int)(sum - (sum_type)mean * area);                           \
+        int ties_up = type == U8 && area <= SF_BOX_TIES_UP_AREA;                      \
+        int odd = mean & (1 - ties_up);                                               \
         return (float)(mean + (twice > area - odd - ties_up) - (twice < odd - area)); \
     }

@@ -1,4 +1,5 @@
-/* One pass of a resampling: down the columns (PASS 1) or along the rows. A thread takes a sample. */
+/* One pass of a resampling: down the columns (PASS 1) or along the rows. A thread takes a sample.
+ */
 KERNEL {
     int x = BLOCK_X * THREADS + THREAD, y = BLOCK_Y;
     if (x >= a.out.width * CHANNELS)

@@ -17,12 +17,14 @@ typedef long total;
 #define FIRST_TOTAL(a) (a).u.stencil.bias
 
 INLINE float add_to_column(float sum, float sample, const sf_arguments *a, int tap) {
-    return as_float(as_uint(sum) + (as_uint(sample + SF_ROUNDER) - SF_ROUNDER_BITS) * WHOLE_TAP(tap));
+    return as_float(as_uint(sum) +
+                    (as_uint(sample + SF_ROUNDER) - SF_ROUNDER_BITS) * WHOLE_TAP(tap));
 }
 
 INLINE total add_to_total(total sum, float column, const sf_arguments *a, int tap) {
-    return sum + (ARITHMETIC == SIGNED ? (long)(int)as_uint(column) * WHOLE_TAP(HEIGHT + tap)
-                                       : (long)((ulong)as_uint(column) * (uint)WHOLE_TAP(HEIGHT + tap)));
+    return sum + (ARITHMETIC == SIGNED
+                      ? (long)(int)as_uint(column) * WHOLE_TAP(HEIGHT + tap)
+                      : (long)((ulong)as_uint(column) * (uint)WHOLE_TAP(HEIGHT + tap)));
 }
 
 INLINE float result_of(total sum, const sf_arguments *a) {
@@ -45,7 +47,8 @@ INLINE total add_to_total(total sum, float column, const sf_arguments *a, int ta
 }
 
 INLINE float result_of(total sum, const sf_arguments *a) {
-    return ARITHMETIC == BOX ? box_mean(TYPE, (int)sum, WIDTH * HEIGHT, a->u.stencil.reciprocal) : sum;
+    return ARITHMETIC == BOX ? box_mean(TYPE, (int)sum, WIDTH * HEIGHT, a->u.stencil.reciprocal)
+                             : sum;
 }
 
 #endif
@@ -73,7 +76,8 @@ KERNEL {
                 REPEAT(r, ROWS)
                     if (first + n >= r && first + n - r < HEIGHT)
                         REPEAT(s, 4)
-                            sums[r][s] = add_to_column(sums[r][s], fetched[n].v[s], &a, first + n - r);
+                            sums[r][s] =
+                                add_to_column(sums[r][s], fetched[n].v[s], &a, first + n - r);
         }
         REPEAT(r, ROWS)
             write_quad(lines[r], 4 * THREAD, sums[r]);
@@ -91,7 +95,8 @@ KERNEL {
             totals[i] = FIRST_TOTAL(a);
         REPEAT(tap, WIDTH)
             REPEAT(i, RUN)
-                totals[i] = add_to_total(totals[i], columns[FIRST_TAP + tap * CHANNELS + i], &a, tap);
+                totals[i] =
+                    add_to_total(totals[i], columns[FIRST_TAP + tap * CHANNELS + i], &a, tap);
         REPEAT(i, RUN)
             v[i] = result_of(totals[i], &a);
         if (SHARPEN)

@@ -5,15 +5,16 @@
 #define QUADS (TILE / 4 + LEFT / 2)
 #define DEPTH 4 /* rows that a thread takes at once */
 
-#define EACH_NEIGHBOUR(i, j)      \
-    REPEAT(j, 2 * HALO + 1)       \
-        REPEAT(i, 2 * HALO + 1)   \
+#define EACH_NEIGHBOUR(i, j)    \
+    REPEAT(j, 2 * HALO + 1)     \
+        REPEAT(i, 2 * HALO + 1) \
             if ((i != HALO || j != HALO) && SF_SUSAN_COVERS(i - HALO, j - HALO, RADIUS))
 
 INLINE int weight_of(float u) {
     float square = u * u, z = fmin(square * square * square, SF_SUSAN_LIMIT);
     float rounded = z + SF_ROUNDER, rest = (rounded - SF_ROUNDER) - z;
-    float weight = as_float(as_uint(SF_EXP2(FUSED, , rest)) + ((SF_SUSAN_BITS - as_uint(rounded)) << 23));
+    float weight =
+        as_float(as_uint(SF_EXP2(FUSED, , rest)) + ((SF_SUSAN_BITS - as_uint(rounded)) << 23));
     return (int)(as_uint(weight + SF_ROUNDER) - SF_ROUNDER_BITS);
 }
 
@@ -43,7 +44,8 @@ KERNEL {
         int x = item % TILE, y = item / TILE * DEPTH, close[DEPTH] = {0};
         REPEAT(r, DEPTH)
             EACH_NEIGHBOUR(i, j)
-                close[r] += fabs(tile[y + r + j][x + LEFT - HALO + i] - tile[y + r + HALO][x + LEFT]) < a.u.susan.close;
+                close[r] += fabs(tile[y + r + j][x + LEFT - HALO + i] -
+                                 tile[y + r + HALO][x + LEFT]) < a.u.susan.close;
         REPEAT(r, DEPTH) {
             if (left + x >= a.out.width || top + y + r >= a.out.height)
                 continue;
@@ -61,6 +63,7 @@ KERNEL {
         EACH_NEIGHBOUR(i, j)
             area += weight_of((tile[y + j][x + LEFT - HALO + i] - centre) * a.u.susan.reciprocal);
         float response = a.u.susan.geom - (float)area * SF_SUSAN_UNIT;
-        write_response(out, &a, left + x, top + y, response > 0 && isfinite(centre) ? response : 0.0f);
+        write_response(out, &a, left + x, top + y,
+                       response > 0 && isfinite(centre) ? response : 0.0f);
     }
 }

@@ -40,42 +40,43 @@ enum {
 #define CL_QUERY unsigned, size_t, void *, size_t *
 #define CL_RECTANGLE const size_t *, const size_t *, const size_t *, size_t, size_t, size_t, size_t
 
-#define CL_FUNCTIONS(X)                                                                          \
-    X(int, clGetPlatformIDs, (unsigned, void **, unsigned *))                                    \
-    X(int, clGetPlatformInfo, (void *, CL_QUERY))                                                \
-    X(int, clGetDeviceIDs, (void *, uint64_t, unsigned, void **, unsigned *))                    \
-    X(int, clGetDeviceInfo, (void *, CL_QUERY))                                                  \
+#define CL_FUNCTIONS(X)                                                                            \
+    X(int, clGetPlatformIDs, (unsigned, void **, unsigned *))                                      \
+    X(int, clGetPlatformInfo, (void *, CL_QUERY))                                                  \
+    X(int, clGetDeviceIDs, (void *, uint64_t, unsigned, void **, unsigned *))                      \
+    X(int, clGetDeviceInfo, (void *, CL_QUERY))                                                    \
     X(void *, clCreateContext, (const intptr_t *, unsigned, void *const *, void *, void *, int *)) \
-    X(int, clReleaseContext, (void *))                                                           \
-    X(void *, clCreateCommandQueue, (void *, void *, uint64_t, int *))                           \
-    X(int, clReleaseCommandQueue, (void *))                                                      \
-    X(void *, clCreateBuffer, (void *, uint64_t, size_t, void *, int *))                         \
-    X(int, clReleaseMemObject, (void *))                                                         \
+    X(int, clReleaseContext, (void *))                                                             \
+    X(void *, clCreateCommandQueue, (void *, void *, uint64_t, int *))                             \
+    X(int, clReleaseCommandQueue, (void *))                                                        \
+    X(void *, clCreateBuffer, (void *, uint64_t, size_t, void *, int *))                           \
+    X(int, clReleaseMemObject, (void *))                                                           \
     X(void *, clCreateProgramWithSource, (void *, unsigned, const char **, const size_t *, int *)) \
-    X(void *, clCreateProgramWithBinary,                                                         \
-      (void *, unsigned, void *const *, const size_t *, uint8_t *const *, int *, int *))         \
-    X(int, clBuildProgram, (void *, unsigned, void *const *, const char *, void *, void *))      \
-    X(int, clGetProgramInfo, (void *, CL_QUERY))                                                 \
-    X(int, clGetProgramBuildInfo, (void *, void *, CL_QUERY))                                    \
-    X(int, clReleaseProgram, (void *))                                                           \
-    X(void *, clCreateKernel, (void *, const char *, int *))                                     \
-    X(int, clSetKernelArg, (void *, unsigned, size_t, const void *))                             \
-    X(int, clReleaseKernel, (void *))                                                            \
-    X(int, clEnqueueNDRangeKernel,                                                               \
-      (void *, void *, unsigned, const size_t *, const size_t *, const size_t *, CL_EVENTS))     \
-    X(int, clEnqueueReadBuffer, (void *, void *, unsigned, size_t, size_t, void *, CL_EVENTS))   \
-    X(int, clEnqueueWriteBuffer, (void *, void *, unsigned, size_t, size_t, void *, CL_EVENTS))  \
-    X(int, clEnqueueCopyBuffer, (void *, void *, void *, size_t, size_t, size_t, CL_EVENTS))     \
-    X(int, clEnqueueReadBufferRect, (void *, void *, unsigned, CL_RECTANGLE, void *, CL_EVENTS)) \
-    X(int, clEnqueueWriteBufferRect, (void *, void *, unsigned, CL_RECTANGLE, void *, CL_EVENTS)) \
-    X(int, clEnqueueCopyBufferRect, (void *, void *, void *, CL_RECTANGLE, CL_EVENTS))           \
-    X(void *, clEnqueueMapBuffer, (void *, void *, unsigned, uint64_t, size_t, size_t, CL_EVENTS, int *)) \
-    X(int, clEnqueueUnmapMemObject, (void *, void *, void *, CL_EVENTS))                         \
-    X(int, clEnqueueMarker, (void *, void **))                                                   \
-    X(int, clWaitForEvents, (unsigned, void *const *))                                           \
-    X(int, clGetEventProfilingInfo, (void *, CL_QUERY))                                          \
-    X(int, clReleaseEvent, (void *))                                                             \
-    X(int, clFlush, (void *))                                                                    \
+    X(void *, clCreateProgramWithBinary,                                                           \
+      (void *, unsigned, void *const *, const size_t *, uint8_t *const *, int *, int *))           \
+    X(int, clBuildProgram, (void *, unsigned, void *const *, const char *, void *, void *))        \
+    X(int, clGetProgramInfo, (void *, CL_QUERY))                                                   \
+    X(int, clGetProgramBuildInfo, (void *, void *, CL_QUERY))                                      \
+    X(int, clReleaseProgram, (void *))                                                             \
+    X(void *, clCreateKernel, (void *, const char *, int *))                                       \
+    X(int, clSetKernelArg, (void *, unsigned, size_t, const void *))                               \
+    X(int, clReleaseKernel, (void *))                                                              \
+    X(int, clEnqueueNDRangeKernel,                                                                 \
+      (void *, void *, unsigned, const size_t *, const size_t *, const size_t *, CL_EVENTS))       \
+    X(int, clEnqueueReadBuffer, (void *, void *, unsigned, size_t, size_t, void *, CL_EVENTS))     \
+    X(int, clEnqueueWriteBuffer, (void *, void *, unsigned, size_t, size_t, void *, CL_EVENTS))    \
+    X(int, clEnqueueCopyBuffer, (void *, void *, void *, size_t, size_t, size_t, CL_EVENTS))       \
+    X(int, clEnqueueReadBufferRect, (void *, void *, unsigned, CL_RECTANGLE, void *, CL_EVENTS))   \
+    X(int, clEnqueueWriteBufferRect, (void *, void *, unsigned, CL_RECTANGLE, void *, CL_EVENTS))  \
+    X(int, clEnqueueCopyBufferRect, (void *, void *, void *, CL_RECTANGLE, CL_EVENTS))             \
+    X(void *, clEnqueueMapBuffer,                                                                  \
+      (void *, void *, unsigned, uint64_t, size_t, size_t, CL_EVENTS, int *))                      \
+    X(int, clEnqueueUnmapMemObject, (void *, void *, void *, CL_EVENTS))                           \
+    X(int, clEnqueueMarker, (void *, void **))                                                     \
+    X(int, clWaitForEvents, (unsigned, void *const *))                                             \
+    X(int, clGetEventProfilingInfo, (void *, CL_QUERY))                                            \
+    X(int, clReleaseEvent, (void *))                                                               \
+    X(int, clFlush, (void *))                                                                      \
     X(int, clFinish, (void *))
 
 typedef struct sf_opencl_api {

@@ -17,15 +17,17 @@ static void add_entry(void *platform, void *handle) {
     char device_name[256] = "", platform_name[256] = "";
     unsigned available = 0, compiles = 0;
     *entry = (sf_opencl_entry){platform, handle, .index = entry_count++};
-    sf_cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, NULL);
+    sf_cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name,
+                            NULL);
     sf_cl.clGetDeviceInfo(handle, CL_DEVICE_NAME, sizeof device_name - 1, device_name, NULL);
     sf_cl.clGetDeviceInfo(handle, CL_DEVICE_TYPE, sizeof entry->type, &entry->type, NULL);
     sf_cl.clGetDeviceInfo(handle, CL_DEVICE_AVAILABLE, sizeof available, &available, NULL);
     sf_cl.clGetDeviceInfo(handle, CL_DEVICE_COMPILER_AVAILABLE, sizeof compiles, &compiles, NULL);
     sf_format(entry->name, sizeof entry->name, "%s (%s)", device_name, platform_name);
     sf_make_printable(entry->name);
-    entry->unavailable = !available ? "its driver reports it as not available"
-                         : !compiles ? "its runtime has no compiler" : NULL;
+    entry->unavailable = !available  ? "its driver reports it as not available"
+                         : !compiles ? "its runtime has no compiler"
+                                     : NULL;
 }
 
 static void discover(void) {
@@ -46,8 +48,9 @@ static void discover(void) {
 static const char *absence(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, discover);
-    return !loaded ? "the OpenCL loader (libOpenCL.so.1) is not installed"
-           : !entry_count ? "no OpenCL driver with a device is installed" : NULL;
+    return !loaded        ? "the OpenCL loader (libOpenCL.so.1) is not installed"
+           : !entry_count ? "no OpenCL driver with a device is installed"
+                          : NULL;
 }
 
 static bool matches(const sf_opencl_entry *entry, const char *selector) {

@@ -23,7 +23,8 @@ typedef struct opencl {
 } opencl;
 
 static sfumo_status check(int error, const char *call) {
-    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY || error == CL_INVALID_BUFFER_SIZE)
+    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY ||
+        error == CL_INVALID_BUFFER_SIZE)
         return SF_FAIL(SFUMO_NO_MEMORY, "out of memory (OpenCL error %d from %s)", error, call);
     return error ? SF_FAIL(SFUMO_DEVICE_ERROR, "OpenCL error %d from %s", error, call) : SFUMO_OK;
 }
@@ -31,11 +32,11 @@ static sfumo_status check(int error, const char *call) {
 #define CALL(function, ...) check(sf_cl.function(__VA_ARGS__), #function)
 
 /* For the calls that return a handle, and their error through a last argument. */
-#define CREATE(handle, function, ...)                         \
-    do {                                                      \
-        int error_ = 0;                                       \
-        (handle) = sf_cl.function(__VA_ARGS__, &error_);      \
-        SF_TRY(check(error_, #function));                     \
+#define CREATE(handle, function, ...)                    \
+    do {                                                 \
+        int error_ = 0;                                  \
+        (handle) = sf_cl.function(__VA_ARGS__, &error_); \
+        SF_TRY(check(error_, #function));                \
     } while (0)
 
 static void close_opencl(sf_gpu *gpu) {
@@ -52,10 +53,12 @@ static void close_opencl(sf_gpu *gpu) {
 static sfumo_status build(opencl *self, sf_gpu_kernel *kernel) {
     if (sf_cl.clBuildProgram(kernel->module, 1, &self->handle, BUILD_OPTIONS, NULL, NULL)) {
         size_t size = 0;
-        sf_cl.clGetProgramBuildInfo(kernel->module, self->handle, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+        sf_cl.clGetProgramBuildInfo(kernel->module, self->handle, CL_PROGRAM_BUILD_LOG, 0, NULL,
+                                    &size);
         char *log = calloc(size + 1, 1);
         if (log)
-            sf_cl.clGetProgramBuildInfo(kernel->module, self->handle, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+            sf_cl.clGetProgramBuildInfo(kernel->module, self->handle, CL_PROGRAM_BUILD_LOG, size,
+                                        log, NULL);
         sfumo_status status = sf_fail_with_log(log);
         free(log);
         return status;
@@ -64,22 +67,25 @@ static sfumo_status build(opencl *self, sf_gpu_kernel *kernel) {
     return SFUMO_OK;
 }
 
-static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel, sf_bytes *binary) {
+static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel,
+                            sf_bytes *binary) {
     opencl *self = (opencl *)gpu;
     CREATE(kernel->module, clCreateProgramWithSource, self->context, 1, &source, NULL);
     SF_TRY(build(self, kernel));
     size_t size = 0;
-    if (!sf_cl.clGetProgramInfo(kernel->module, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) &&
+    if (!sf_cl.clGetProgramInfo(kernel->module, CL_PROGRAM_BINARY_SIZES, sizeof size, &size,
+                                NULL) &&
         (binary->data = calloc(size + 1, 1)) &&
-        !sf_cl.clGetProgramInfo(kernel->module, CL_PROGRAM_BINARIES, sizeof binary->data, &binary->data, NULL))
+        !sf_cl.clGetProgramInfo(kernel->module, CL_PROGRAM_BINARIES, sizeof binary->data,
+                                &binary->data, NULL))
         binary->size = size;
     return SFUMO_OK;
 }
 
 static sfumo_status load(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel) {
     opencl *self = (opencl *)gpu;
-    CREATE(kernel->module, clCreateProgramWithBinary, self->context, 1, &self->handle, &binary->size,
-           &binary->data, NULL);
+    CREATE(kernel->module, clCreateProgramWithBinary, self->context, 1, &self->handle,
+           &binary->size, &binary->data, NULL);
     return build(self, kernel);
 }
 
@@ -94,21 +100,24 @@ static void unload(sf_gpu *gpu, sf_gpu_kernel *kernel) {
 static sfumo_status add_time(void *event, double *seconds) {
     uint64_t start = 0, end = 0;
     SF_TRY(CALL(clWaitForEvents, 1, &event));
-    SF_TRY(CALL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
+    SF_TRY(CALL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, sizeof start, &start,
+                NULL));
     SF_TRY(CALL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
     *seconds += (double)(end - start) * 1e-9;
     return SFUMO_OK;
 }
 
 static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
-                           void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments, double *seconds) {
+                           void *const buffers[SF_KERNEL_BUFFERS], const sf_arguments *arguments,
+                           double *seconds) {
     for (unsigned i = 0; i < SF_KERNEL_BUFFERS; i++)
         SF_TRY(CALL(clSetKernelArg, kernel->function, i, sizeof *buffers, &buffers[i]));
     SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS, sizeof *arguments, arguments));
-    size_t local[] = {(size_t)kernel->threads, 1}, global[] = {local[0] * (size_t)across, (size_t)down};
+    size_t local[] = {(size_t)kernel->threads, 1},
+           global[] = {local[0] * (size_t)across, (size_t)down};
     void *event = NULL;
-    SF_TRY(CALL(clEnqueueNDRangeKernel, ((opencl *)gpu)->queue, kernel->function, 2, NULL, global, local, 0,
-                NULL, seconds ? &event : NULL));
+    SF_TRY(CALL(clEnqueueNDRangeKernel, ((opencl *)gpu)->queue, kernel->function, 2, NULL, global,
+                local, 0, NULL, seconds ? &event : NULL));
     if (!seconds)
         return SFUMO_OK;
     sfumo_status status = add_time(event, seconds);
@@ -117,8 +126,10 @@ static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across,
 }
 
 static sfumo_status map_new_buffer(opencl *self, size_t size, mapping *made) {
-    CREATE(made->buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, NULL);
-    CREATE(made->host, clEnqueueMapBuffer, self->queue, made->buffer, true, CL_MAP_READ | CL_MAP_WRITE, 0, size, NO_EVENTS);
+    CREATE(made->buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+           size, NULL);
+    CREATE(made->host, clEnqueueMapBuffer, self->queue, made->buffer, true,
+           CL_MAP_READ | CL_MAP_WRITE, 0, size, NO_EVENTS);
     return SFUMO_OK;
 }
 
@@ -146,7 +157,8 @@ static sfumo_status allocate(sf_gpu *gpu, sfumo_memory memory, int64_t size, voi
     void *buffer;
     CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE, (size_t)size, NULL);
     /* Drivers allocate at the first use; a refusal must come now, while tiles can still shrink. */
-    sfumo_status status = CALL(clEnqueueWriteBuffer, self->queue, buffer, true, 0, 1, &(char){0}, NO_EVENTS);
+    sfumo_status status =
+        CALL(clEnqueueWriteBuffer, self->queue, buffer, true, 0, 1, &(char){0}, NO_EVENTS);
     if (status)
         sf_cl.clReleaseMemObject(buffer);
     else
@@ -172,22 +184,27 @@ static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
     }
 }
 
-static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes, int64_t rows) {
+static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes,
+                         int64_t rows) {
     void *queue = ((opencl *)gpu)->queue;
     bool upward = to.memory == SFUMO_DEVICE;
     sf_gpu_rows near = upward ? from : to, far = upward ? to : from;
-    size_t near_origin[3] = {(size_t)near.offset}, far_origin[3] = {(size_t)far.offset}, zero[3] = {0};
+    size_t near_origin[3] = {(size_t)near.offset}, far_origin[3] = {(size_t)far.offset},
+           zero[3] = {0};
     size_t region[3] = {(size_t)row_bytes, (size_t)rows, 1};
     if (near.memory == SFUMO_DEVICE)
-        return rows == 1 ? CALL(clEnqueueCopyBuffer, queue, from.data, to.data, *near_origin, *far_origin, *region, NO_EVENTS)
-                         : CALL(clEnqueueCopyBufferRect, queue, from.data, to.data, near_origin, far_origin, region,
-                                (size_t)from.pitch, 0, (size_t)to.pitch, 0, NO_EVENTS);
+        return rows == 1 ? CALL(clEnqueueCopyBuffer, queue, from.data, to.data, *near_origin,
+                                *far_origin, *region, NO_EVENTS)
+                         : CALL(clEnqueueCopyBufferRect, queue, from.data, to.data, near_origin,
+                                far_origin, region, (size_t)from.pitch, 0, (size_t)to.pitch, 0,
+                                NO_EVENTS);
     char *host = (char *)near.data + near.offset;
-    int error = rows == 1 ? (upward ? sf_cl.clEnqueueWriteBuffer : sf_cl.clEnqueueReadBuffer)(
-                                queue, far.data, false, *far_origin, *region, host, NO_EVENTS)
-                          : (upward ? sf_cl.clEnqueueWriteBufferRect : sf_cl.clEnqueueReadBufferRect)(
-                                queue, far.data, false, far_origin, zero, region, (size_t)far.pitch, 0,
-                                (size_t)near.pitch, 0, host, NO_EVENTS);
+    int error = rows == 1
+                    ? (upward ? sf_cl.clEnqueueWriteBuffer : sf_cl.clEnqueueReadBuffer)(
+                          queue, far.data, false, *far_origin, *region, host, NO_EVENTS)
+                    : (upward ? sf_cl.clEnqueueWriteBufferRect : sf_cl.clEnqueueReadBufferRect)(
+                          queue, far.data, false, far_origin, zero, region, (size_t)far.pitch, 0,
+                          (size_t)near.pitch, 0, host, NO_EVENTS);
     return check(error, upward ? "an upload" : "a download");
 }
 
@@ -214,17 +231,24 @@ static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
     char platform[256] = "", driver[256] = "";
     uint64_t shared = 0, largest = 0;
     size_t threads = 0;
-    SF_TRY(CALL(clGetPlatformInfo, entry->platform, CL_PLATFORM_VERSION, sizeof platform - 1, platform, NULL));
+    SF_TRY(CALL(clGetPlatformInfo, entry->platform, CL_PLATFORM_VERSION, sizeof platform - 1,
+                platform, NULL));
     SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DRIVER_VERSION, sizeof driver - 1, driver, NULL));
-    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof threads, &threads, NULL));
-    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_LOCAL_MEM_SIZE, sizeof shared, &shared, NULL));
-    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL));
+    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof threads,
+                &threads, NULL));
+    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_LOCAL_MEM_SIZE, sizeof shared, &shared,
+                NULL));
+    SF_TRY(CALL(clGetDeviceInfo, self->handle, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest,
+                &largest, NULL));
     sf_format(gpu->device.id, sizeof gpu->device.id, "opencl:%d", entry->index);
     sf_format(gpu->device.name, sizeof gpu->device.name, "%s", entry->name);
-    sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, " BUILD_OPTIONS, entry->name, driver, platform);
+    sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, " BUILD_OPTIONS, entry->name,
+              driver, platform);
     unsigned major = 0, minor = 0; /* other vendors refuse these queries */
-    if (!sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof major, &major, NULL) &&
-        !sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof minor, &minor, NULL) &&
+    if (!sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof major,
+                               &major, NULL) &&
+        !sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof minor,
+                               &minor, NULL) &&
         strstr(platform, "CUDA"))
         gpu->ptx = (int)(10 * major + minor);
     gpu->device.opaque_buffers = true;
@@ -234,9 +258,11 @@ static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *options, sfumo_device **device) {
-    static const sf_gpu_driver driver = {NULL, NULL, close_opencl, compile, load, unload, launch,
-                                         allocate, release, copy, signal_slot, await_slot, finish};
+sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *options,
+                            sfumo_device **device) {
+    static const sf_gpu_driver driver = {NULL,        NULL,       close_opencl, compile, load,
+                                         unload,      launch,     allocate,     release, copy,
+                                         signal_slot, await_slot, finish};
     sf_opencl_entry entry;
     SF_TRY(sf_find_opencl(selector, &entry));
     opencl *self = (opencl *)sf_gpu_create(sizeof *self, &driver, options);
@@ -247,6 +273,7 @@ sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *op
     SF_TRY(identify(self, &entry));
     intptr_t properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)entry.platform, 0};
     CREATE(self->context, clCreateContext, properties, 1, &self->handle, NULL, NULL);
-    CREATE(self->queue, clCreateCommandQueue, self->context, self->handle, CL_QUEUE_PROFILING_ENABLE);
+    CREATE(self->queue, clCreateCommandQueue, self->context, self->handle,
+           CL_QUEUE_PROFILING_ENABLE);
     return sf_gpu_start(&self->gpu);
 }

@@ -1,0 +1,76 @@
+# A thin layer over CMake. `make` only builds; the other targets first install what they lack.
+
+JOBS ?= $(shell nproc)
+VENV := .venv
+OUT := build/demo
+IMAGE ?= $(OUT)/sample.ppm
+C_FILES = $(shell find include src cli tests examples -name '*.[ch]' -o -name '*.cl' -o -name '*.cu')
+
+# Compiled kernels stay with the build, not in the user's cache.
+test test-sanitize test-oclgrind bench: export SFUMO_CACHE_DIR ?= $(CURDIR)/build/kernel-cache
+
+.PHONY: all demo test test-sanitize test-oclgrind lint format bench clean
+
+all:
+	cmake --preset release
+	cmake --build build -j $(JOBS)
+
+demo:
+	scripts/install-missing build
+	$(MAKE) all
+	mkdir -p $(OUT)
+	build/draw_sample > $(OUT)/sample.ppm
+	build/sfumo blur --sigma 2 "$(IMAGE)" -o $(OUT)/soft.png
+	build/sfumo run 'resize --scale 2 | unsharp --amount 0.6' "$(IMAGE)" -o $(OUT)/big.png
+	build/sfumo corners "$(IMAGE)" --draw $(OUT)/corners.png -o $(OUT)/corners.csv
+	build/sfumo verify 'blur --sigma 2' "$(IMAGE)"
+	@echo "The results are in $(OUT)/"
+
+test:
+	scripts/install-missing build test
+	$(MAKE) $(VENV)/installed
+	cmake --preset test
+	cmake --build build -j $(JOBS)
+	ctest --test-dir build -j $(JOBS) --output-on-failure
+	$(VENV)/bin/pytest -q
+
+test-sanitize:
+	scripts/install-missing build test
+	cmake --preset sanitize
+	cmake --build build/sanitize -j $(JOBS)
+	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/runtime-leaks.supp \
+	    ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure -E nvrtc
+
+test-oclgrind:
+	scripts/install-missing build test oclgrind
+	cmake --preset test
+	cmake --build build -j $(JOBS) --target test_primitives
+	scripts/oclgrind-suite $(JOBS)
+
+lint:
+	scripts/install-missing build test lint
+	$(MAKE) $(VENV)/installed
+	@clang-format --dry-run --Werror $(C_FILES)
+	cmake --preset clang
+	cmake --build build/clang -j $(JOBS)
+	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/clang
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+format: $(VENV)/installed
+	@clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format
+
+bench:
+	scripts/install-missing build test bench
+	$(MAKE) all $(VENV)/installed
+	$(VENV)/bin/python bench/run.py $(SECTIONS)
+
+$(VENV)/installed: requirements-dev.txt
+	python3 -m venv --system-site-packages $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+clean:
+	rm -rf build

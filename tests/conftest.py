@@ -1,0 +1,87 @@
+import json
+import lzma
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("SFUMO_BUILD", ROOT / "build"))
+DATA = Path(os.environ.get("SFUMO_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+os.environ.pop("SFUMO_DEVICE", None)
+
+
+def device_ids():
+    if named := os.environ.get("SFUMO_TEST_DEVICES"):
+        return named.split()
+    listed = subprocess.run([BUILD / "sfumo", "devices", "--json"], capture_output=True, check=True)
+    ids = [device["id"] for device in json.loads(listed.stdout)]
+    return [name for name in ids if name not in ("reference", "cpu:baseline")]
+
+
+class Command:
+    """The sfumo command, run in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *words, status=0, text=True, **settings):
+        command = [str(word) for word in (BUILD / "sfumo", *words)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=text, **settings)
+        assert done.returncode == status, done.stderr
+        return done
+
+    def run_on(self, device, *words):
+        """Fails unless the plan was made for that device."""
+        plan = self(*words, "--device", device, "--explain").stderr
+        assert plan.startswith("device: " + device.split(":")[0])
+
+    def apply(self, pipeline, array, device="cpu"):
+        np.save(self.folder / "in.npy", array)
+        self.run_on(device, "run", pipeline, "in.npy", "-o", "out.npy")
+        return np.load(self.folder / "out.npy")
+
+    def fails(self, *words, status, saying, **settings):
+        """One line on standard error, the right status, and no new file."""
+        before = sorted(self.folder.rglob("*"))
+        done = self(*words, status=status, **settings)
+        assert done.stderr.startswith("sfumo: ")
+        assert done.stderr.count("\n") == 1, done.stderr
+        assert saying in done.stderr
+        assert sorted(self.folder.rglob("*")) == before
+
+
+@pytest.fixture
+def sfumo(tmp_path):
+    return Command(tmp_path)
+
+
+@pytest.fixture(params=device_ids())
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip(f"no test data in {DATA}; set SFUMO_TEST_DATA")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def vgg7(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vgg_7")
+    for packed in (data / "models/vgg_7/rgb").glob("*.xz"):
+        (folder / packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
+    return folder
+
+
+@pytest.fixture
+def picture(sfumo):
+    """A small RGB picture, saved in the command's folder as picture.npy."""
+    array = np.random.default_rng(1).integers(0, 256, (40, 56, 3), np.uint8)
+    np.save(sfumo.folder / "picture.npy", array)
+    return array
