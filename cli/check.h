@@ -26,7 +26,7 @@ typedef struct verdict {
 } verdict;
 
 sfumo_status check_device(checker *checker, sfumo_device *device, const sfumo_tensor *input,
-                          verdict *verdict);
+                          verdict *total);
 
 /* Forgets the reference's results, which only one input has a use for. */
 void forget_answers(checker *checker);

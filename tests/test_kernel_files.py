@@ -75,6 +75,7 @@ def test_npy(sfumo, dtype):
         (",1,2\n1,2,", "line 2 has an empty cell"),
         ("1 2 l\n4 5 6", "'l' is not a finite number, and the line looks too much like a row"),
         ("nan nan\n1 2", "'nan' is not a finite number"),
+        ("(1) (2)\n1 2", "'(1)' is not a finite number"),
         ("1/0\n1", "'1/0' is not a finite number"),
         ("1 2\n3 4\ntotal 10", "line 3: 'total'"),
         ("0,25\n0,5\n0,25", "'0,25' could be a decimal mark or separate two values"),

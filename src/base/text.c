@@ -22,6 +22,7 @@ static locale_t enter_c_locale(void) {
 
 int sf_vformat(char *out, size_t size, const char *format, va_list arguments) {
     locale_t callers = enter_c_locale();
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): every caller starts the list */
     int length = vsnprintf(out, size, format, arguments);
     uselocale(callers);
     return length;

@@ -17,7 +17,7 @@ struct sfumo_plan {
 };
 
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                            const sfumo_tensor *input, sfumo_plan **plan);
+                            const sfumo_tensor *input, sfumo_plan **created);
 
 /* Sizes the tiles so that each network's features fit in `budget` bytes, and lays out the arena.
  * Sets `can_shrink` if a smaller budget would make the arena smaller. */

@@ -96,7 +96,7 @@ typedef struct sf_recipe {
 void sf_define(sf_recipe *recipe, const char *name, int value);
 
 /* Finds the kernel in memory or on disk, or compiles it. Uses the recipe up. */
-sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **kernel);
+sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **built);
 void sf_free_kernels(sf_gpu *gpu);
 
 /* What a step keeps: its kernels, and the arguments that do not change from run to run. */

@@ -1,4 +1,5 @@
 /* Netpbm: P1 to P6 (bits, grey and colour, as text or bytes), and P7 (PAM), which has alpha. */
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -50,7 +51,7 @@ static sfumo_status read_header(reader *in) {
     if (!read || !sf_is_space(*in->at++) || in->white < 1 || in->white > UINT16_MAX ||
         in->channels < 1 || in->channels > SF_MAX_CHANNELS)
         return SF_FAIL(SFUMO_BAD_DATA, "the PNM header is damaged, or is not of grey or RGB");
-    double row = in->kind == '4' ? (double)(in->width / 8 + (in->width % 8 > 0))
+    double row = in->kind == '4' ? ceil((double)in->width / 8)
                                  : (double)in->width * (double)in->channels *
                                        (in->kind > '4' && in->white > UINT8_MAX ? 2 : 1);
     double needed = row * (double)in->height, held = (double)(in->end - in->at);

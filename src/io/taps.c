@@ -20,11 +20,11 @@ typedef struct row {
     const char *first_word;
 } row;
 
-static bool spells_special_number(const char *word, size_t length) {
-    length -= *word == '-' || *word == '+';
-    word += *word == '-' || *word == '+';
-    return (length == 3 && (!strncasecmp(word, "nan", 3) || !strncasecmp(word, "inf", 3))) ||
-           (strspn(word, DIGITS "./eE+-") >= length && sf_is_digit(*word));
+static bool looks_like_number(const char *word, size_t length) {
+    size_t sign = *word == '-' || *word == '+';
+    if (length == sign + 3 && (!strncasecmp(word + sign, "nan", 3) || !strncasecmp(word + sign, "inf", 3)))
+        return true;
+    return strcspn(word, DIGITS) < length && strspn(word, DIGITS "./eE+-()%'") >= length;
 }
 
 /* Reads the line at `*cursor` into `values`. Something that only looks like a number, such as nan
@@ -47,7 +47,7 @@ static row read_row(const char **cursor, double *values) {
             read.numbers++;
         } else {
             read.first_word = read.words++ ? read.first_word : at;
-            read.numbers += spells_special_number(at, (size_t)(end - at));
+            read.numbers += looks_like_number(at, (size_t)(end - at));
         }
         at = end;
     }

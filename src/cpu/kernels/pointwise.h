@@ -82,7 +82,7 @@ static void from_f32(sfumo_type type, void *out, const float *in, int count) {
 /* Plain loops: compilers know the shuffles that take interleaved channels apart. */
 #define DEFINE_GRAY(name, type, formula)                                                         \
     SF_INLINE void name(char *restrict out, const char *restrict in, int channels, int pixels) { \
-        typedef type __attribute__((aligned(1), may_alias)) sample;                              \
+        typedef __typeof__(type) __attribute__((aligned(1), may_alias)) sample;                  \
         const sample *rgb = (const sample *)in;                                                  \
         for (ptrdiff_t x = 0; x < pixels; x++, rgb += channels)                                  \
             ((sample *)out)[x] = (type)formula(rgb[0], rgb[1], rgb[2]);                          \

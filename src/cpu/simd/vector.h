@@ -43,6 +43,7 @@ typedef struct wide_ints {
 } wide_ints;
 
 /* A loop that is unrolled, so that arrays of vectors stay in registers. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define REPEAT(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
 
 #define DEFINE_MOVES(type, suffix)                    \

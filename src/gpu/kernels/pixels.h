@@ -35,9 +35,13 @@ INLINE float gray_of(int type, float r, float g, float b) {
                        : (float)SF_GRAY_FIXED((int)r, (int)g, (int)b);
 }
 
-INLINE void map_before(float *v, int count, const sf_arguments *a){BEFORE}
+INLINE void map_before(float *v, int count, const sf_arguments *a) {
+    BEFORE;
+}
 
-INLINE void map_after(float *v, int count, const sf_arguments *a){AFTER}
+INLINE void map_after(float *v, int count, const sf_arguments *a) {
+    AFTER;
+}
 
 /* Four samples with one aligned load. */
 INLINE void read_four(float *v, GLOBAL const uchar *address) {

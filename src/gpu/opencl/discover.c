@@ -31,7 +31,8 @@ static void add_entry(void *platform, void *handle) {
 }
 
 static void discover(void) {
-    static const char *const files[] = {"libOpenCL.so.1", "libOpenCL.so", NULL};
+    /* First the process itself, where Oclgrind and tracers put their functions. */
+    static const char *const files[] = {"", "libOpenCL.so.1", "libOpenCL.so", NULL};
     static const char *const names[] = {CL_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     void *platforms[MAX_PLATFORMS], *handles[MAX_DEVICES];
     unsigned platform_count = 0, count = 0;
