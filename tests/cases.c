@@ -29,6 +29,7 @@ const test_case test_cases[] = {
     {SFUMO_U16, 4, "filter --kernel {2x5} --anchor 0,4 --type u8 {border}"},
     {SFUMO_S16, 2, "filter --kernel {6x2} --anchor 5,0 --type u16 {border}"},
     {SFUMO_U8, 3, "filter --kernel {14x11} --anchor 2,9 --delta 100 {border}"},
+    {SFUMO_U8, 2, "filter --kernel {66x3} --anchor 2,1 {border}"},
     {SFUMO_U8, 1, "laplacian --type s16"},
 
     {SFUMO_U8, 3, "box --size 2x1 {border}"},

@@ -3,7 +3,12 @@
 
 #include "gpu/gpu.h"
 
-enum { MAX_SEPARABLE_TAPS = SF_INLINE_TAPS / 2, MAX_SUMMED_BOX = 15 };
+enum {
+    MAX_SIDE = SF_INLINE_TAPS / 2,
+    MAX_UNROLLED_HEIGHT = 16,
+    PREFETCH_BYTES = 4 << 20,
+    MAX_SUMMED_BOX = 15
+};
 
 /* ARITHMETIC in separable.cl. */
 enum { FLOATS, BOX, UNSIGNED, SIGNED };
@@ -16,12 +21,16 @@ static bool is_separable(const sf_node *node) {
     return node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_BOX;
 }
 
-static bool fits_arguments(const sf_node *node) {
-    int width = node->window.width, height = node->window.height;
-    if (node->kind == SF_DENSE)
-        return width * height <= SF_INLINE_TAPS;
-    return is_separable(node) &&
-           SF_MAX(width, height) <= (node->kind == SF_BOX ? MAX_SUMMED_BOX : MAX_SEPARABLE_TAPS);
+static bool is_small(const sf_node *node) {
+    int side = SF_MAX(node->window.width, node->window.height);
+    if (node->kind == SF_BOX)
+        return side <= MAX_SUMMED_BOX;
+    return (is_separable(node) || node->kind == SF_DENSE) && side <= MAX_SIDE;
+}
+
+static bool has_taps_in_constants(const sf_node *node) {
+    return node->kind == SF_DENSE && (node->window.width * node->window.height > SF_INLINE_TAPS ||
+                                      node->window.height > MAX_UNROLLED_HEIGHT);
 }
 
 /* Samples that a thread writes at once. */
@@ -42,7 +51,7 @@ static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_
         *chosen = (geometry){sf_block_threads(gpu, 256), 32, 4, 64};
         return true;
     }
-    if (!fits_arguments(node))
+    if (!is_small(node))
         return false;
     const sf_window *window = &node->window;
     int64_t channels = sf_channels(&node->input->tensor);
@@ -153,11 +162,9 @@ static void set_taps(sf_arguments *arguments, const sf_node *node) {
     } else if (node->kind == SF_FIXED) {
         memcpy(whole, node->fixed.column, height * sizeof *whole);
         memcpy(whole + height, node->fixed.row, width * sizeof *whole);
-        /* A byte cannot hold a lone tap of 256, so the last is split over its pair. */
         for (size_t i = 0; i < width && sf_is_byte_gaussian(node); i += 2) {
             const int32_t *row = node->fixed.row + i;
-            whole[height + i / 2] =
-                i + 1 < width ? row[0] | row[1] << 8 : (row[0] + 1) / 2 | row[0] / 2 << 8;
+            whole[height + i / 2] = row[0] | (i + 1 < width ? row[1] << 8 : 0);
         }
     }
 }
@@ -177,7 +184,9 @@ static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments 
         arguments->u.susan.enough = node->susan.enough;
         return;
     }
-    set_taps(arguments, node);
+    if (!has_taps_in_constants(node))
+        set_taps(arguments, node);
+    sf_define(recipe, "TAPS_IN_CONSTANTS", has_taps_in_constants(node));
     recipe->sources = sf_is_byte_gaussian(node) ? gaussian : is_separable(node) ? separable : dense;
     sf_define(recipe, "WIDTH", node->window.width);
     sf_define(recipe, "HEIGHT", node->window.height);
@@ -194,6 +203,7 @@ static sfumo_status launch_fused(sf_gpu *gpu, const sf_step *step, const sf_laun
         state->kernels[0], &launch->input, &launch->output,
         sf_ceil_div((int64_t)sf_width(&launch->input) * state->channels, state->tile),
         sf_ceil_div(sf_height(&launch->input), state->rows)};
+    arguments.rows_ahead = (int)sf_ceil_div(PREFETCH_BYTES, sf_packed(&launch->input).strides[0]);
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 
@@ -206,6 +216,8 @@ sfumo_status sf_prepare_fused(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     const sfumo_tensor *working = stencil < end ? &stencil->input->tensor : output;
     const sf_node *after = stencil < end ? stencil + 1 : end;
 
+    if (stencil < end && has_taps_in_constants(stencil))
+        SF_TRY(sf_use_dense_taps(gpu, step, stencil));
     sf_recipe recipe = {maps_alone};
     int threads = sf_block_threads(gpu, 128), converts = 0;
     geometry shape = {threads, 4, 4, 4 * threads};
@@ -215,6 +227,9 @@ sfumo_status sf_prepare_fused(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     }
     sf_name_kernel(stencil < end ? stencil : first, recipe.name, sizeof recipe.name);
     recipe.threads = shape.threads;
+    if (stencil < end && sf_is_byte_gaussian(stencil) && stencil->window.height <= 15)
+        sf_define(&recipe, "MIN_BLOCKS",
+                  768 / shape.threads); /* 80 registers: room for all loads at once */
     define_pictures(&recipe, &first->input->tensor, working, output, shape.run);
     sf_define(&recipe, "ROWS", shape.rows);
     sf_define(&recipe, "TILE", shape.tile);

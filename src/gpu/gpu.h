@@ -132,6 +132,7 @@ int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count);
 /* Defines what pixels.h needs for a kernel without maps, which writes four samples a thread. */
 void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, int channels);
 
+sfumo_status sf_use_dense_taps(sf_gpu *gpu, sf_step *step, const sf_node *node);
 void sf_set_window(sf_arguments *arguments, const sf_node *node);
 
 /* The kernel that copies a launch's input to its output. */

@@ -82,6 +82,11 @@ static sfumo_status use_parts(sf_gpu *gpu, sf_step *step, const parts *parts) {
     return sf_use_constant(&gpu->device, step, key, (int64_t)size, join, parts);
 }
 
+sfumo_status sf_use_dense_taps(sf_gpu *gpu, sf_step *step, const sf_node *node) {
+    size_t count = (size_t)node->window.width * (size_t)node->window.height;
+    return use_parts(gpu, step, &(parts){{node->dense.taps}, {count * sizeof(float)}});
+}
+
 /* Beyond a constant border, the row pass meets the sum of a constant column. */
 static void set_outside_sum(sf_arguments *arguments, const sf_node *node) {
     float outside = node->window.outside, real = 0;
@@ -125,7 +130,7 @@ sfumo_status sf_prepare_large(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     state->launch = launch_large;
     sf_set_window(&state->arguments, node);
     if (node->kind == SF_DENSE) {
-        SF_TRY(use_parts(gpu, step, &(parts){{node->dense.taps}, {4 * width * height}}));
+        SF_TRY(sf_use_dense_taps(gpu, step, node));
         return build_pass(gpu, node, sources, DENSE_PASS, &state->kernels[0]);
     }
     parts taps = {{node->separable.column, node->separable.row}, {4 * height, 4 * width}};

@@ -22,7 +22,8 @@ typedef struct row {
 
 static bool looks_like_number(const char *word, size_t length) {
     size_t sign = *word == '-' || *word == '+';
-    if (length == sign + 3 && (!strncasecmp(word + sign, "nan", 3) || !strncasecmp(word + sign, "inf", 3)))
+    if (length == sign + 3 &&
+        (!strncasecmp(word + sign, "nan", 3) || !strncasecmp(word + sign, "inf", 3)))
         return true;
     return strcspn(word, DIGITS) < length && strspn(word, DIGITS "./eE+-()%'") >= length;
 }

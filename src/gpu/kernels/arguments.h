@@ -21,6 +21,7 @@ typedef struct sf_arguments {
     int first_block_y; /* a tall grid takes several launches */
     int border, anchor_x, anchor_y;
     float outside;
+    int rows_ahead, unused; /* how far below itself a block prefetches */
     float converts[SF_FUSED_CONVERTS][2];
     union {
         struct {

@@ -11,7 +11,7 @@
 #define PLACE(octet) (RUN == 16 ? (octet) + (octet) / 2 : (octet))
 
 INLINE uint byte_of(float sample) {
-    return as_uint(sample + SF_ROUNDER);
+    return as_uint(sample + SF_ROUNDER) & 0xff;
 }
 
 INLINE void fetch_bytes(uint2 *bytes, int count, GLOBAL const uchar *in, const sf_arguments *a,
@@ -23,7 +23,7 @@ INLINE void fetch_bytes(uint2 *bytes, int count, GLOBAL const uchar *in, const s
         REPEAT(n, count) {
             uint word = 0;
             REPEAT(s, 4)
-                word = pick_bytes(word, byte_of(quads[n].v[s]), 0x4321);
+                word |= byte_of(quads[n].v[s]) << 8 * s;
             bytes[n].x = part ? bytes[n].x : word, bytes[n].y = word;
         }
     }
@@ -44,16 +44,20 @@ INLINE void fetch_bytes(uint2 *bytes, int count, GLOBAL const uchar *in, const s
         fetch_column(column, rows, count, in, a, x + s);
         uint here = 1u << s % 4 * 8, low = s < 4 ? here : 0, high = here - low;
         REPEAT(n, count) {
-            bytes[n].x += (byte_of(column[n]) & 0xff) * low;
-            bytes[n].y += (byte_of(column[n]) & 0xff) * high;
+            bytes[n].x += byte_of(column[n]) * low;
+            bytes[n].y += byte_of(column[n]) * high;
         }
     }
 #endif
 }
 
+INLINE uint word_with(const uint *words, int sample) {
+    return words[sample / 4 * 2 + sample % 2];
+}
+
 /* The sums of two samples in one word. Both positions are constants. */
 INLINE uint pair_of(const uint *words, int first, int second) {
-    return pick_bytes(words[first / 4 * 2 + first % 2], words[second / 4 * 2 + second % 2],
+    return pick_bytes(word_with(words, first), word_with(words, second),
                       (first & 2 ? 0x32 : 0x10) | (second & 2 ? 0x7600 : 0x5400));
 }
 
@@ -82,6 +86,7 @@ KERNEL {
             lines[r][PLACE(THREAD)] = octet;
         }
     }
+    prefetch_ahead(in, &a, left, top);
     BARRIER();
 
     for (int item = THREAD; item < ROWS * RUNS; item += THREADS) {
@@ -96,13 +101,19 @@ KERNEL {
         }
         REPEAT(i, RUN)
             totals[i] = 1 << 15;
-        REPEAT(pair, (WIDTH + 1) / 2) { /* the last tap pairs with itself */
+        REPEAT(pair, WIDTH / 2) {
             REPEAT(i, RUN) {
                 const int at = FIRST_TAP + 2 * pair * CHANNELS + i;
-                totals[i] = add_pair(totals[i],
-                                     pair_of(words, at, 2 * pair + 1 < WIDTH ? at + CHANNELS : at),
+                totals[i] = add_pair(totals[i], pair_of(words, at, at + CHANNELS),
                                      a.u.stencil.taps.whole[HEIGHT + pair]);
             }
+        }
+        REPEAT(i,
+               RUN) { /* the odd tap out. If it is the only one, it is 256, which no byte holds */
+            const int at = FIRST_TAP + (WIDTH - 1) * CHANNELS + i;
+            uint word = word_with(words, at), tap = a.u.stencil.taps.whole[HEIGHT + WIDTH / 2];
+            totals[i] = WIDTH > 1 ? add_pair(totals[i], word, at & 2 ? tap << 8 : tap)
+                                  : totals[i] + (at & 2 ? word >> 16 : word & 0xffff) * tap;
         }
 #if HAS_AFTER
         float v[RUN];

@@ -83,6 +83,19 @@ INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_argum
     return in + a->in.offset + x * (IN_RATIO * SIZE_OF(IN_TYPE)) + (long)y * a->in.pitch;
 }
 
+/* Starts bringing a later block's tile into the L2 cache, so that it waits less for its own. */
+INLINE void prefetch_ahead(GLOBAL const uchar *in, const sf_arguments *a, int left, int top) {
+#if PTX && defined(TILE)
+    const int step = 128 / (IN_RATIO * SIZE_OF(IN_TYPE)), steps = CEIL_DIV(TILE, step);
+    REPEAT(round, CEIL_DIV(ROWS * steps, THREADS)) {
+        int item = round * THREADS + THREAD, x = left + item % steps * step,
+            y = top + a->rows_ahead + item / steps;
+        if (item < ROWS * steps && a->in.pitch && x < a->in.width * CHANNELS && y < a->in.height)
+            asm volatile("prefetch.global.L2 [%0];" : : "l"(direct_address(in, a, x, y)));
+    }
+#endif
+}
+
 /* A stencil needs FETCHED rows, and fetches them in equal parts that fit the registers. */
 #define MAX_FETCH 12
 #define FETCHED (ROWS + HEIGHT - 1)

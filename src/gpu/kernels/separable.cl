@@ -82,6 +82,7 @@ KERNEL {
         REPEAT(r, ROWS)
             write_quad(lines[r], 4 * THREAD, sums[r]);
     }
+    prefetch_ahead(in, &a, left, top);
     BARRIER();
 
     for (int item = THREAD; item < ROWS * RUNS; item += THREADS) {

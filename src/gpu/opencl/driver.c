@@ -244,13 +244,14 @@ static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
     sf_format(gpu->device.name, sizeof gpu->device.name, "%s", entry->name);
     sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, " BUILD_OPTIONS, entry->name,
               driver, platform);
-    unsigned major = 0, minor = 0; /* other vendors refuse these queries */
-    if (!sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof major,
-                               &major, NULL) &&
-        !sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof minor,
-                               &minor, NULL) &&
-        strstr(platform, "CUDA"))
+    if (strstr(platform, "CUDA")) {
+        unsigned major = 0, minor = 0;
+        sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof major,
+                              &major, NULL);
+        sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof minor,
+                              &minor, NULL);
         gpu->ptx = (int)(10 * major + minor);
+    }
     gpu->device.opaque_buffers = true;
     gpu->max_threads = (int)SF_MIN(threads, 1024);
     gpu->max_shared_bytes = (int)SF_MIN(shared, MAX_SHARED_BYTES) - 64; /* runtimes take a little */
