@@ -115,12 +115,13 @@ static void tiles_fit_the_memory_and_leave_no_seams(void **state) {
             open_device(*state, (sfumo_device_options){.memory = small ? 1 << 20 : 0});
         sfumo_plan *plan = plan_of(device, upscale_with(""), &input);
         assert_int_equal(plan->program.nodes->tile.width < 140, small);
-        assert_true(!small || plan->arena_size < (1 << 20) + (64 << 10)); /* and the two pictures */
+        assert_true(!small ||
+                    plan->scratch_offset < (1 << 20) + (64 << 10)); /* and the two pictures */
         assert_ok(run_to_new(plan, &input, NULL, &results[small]));
         sfumo_plan_free(plan);
         sfumo_device_close(device);
     }
-    assert_close(&results[1], &results[0], 0, "tiled");
+    assert_close(&results[1], &results[0], 1, "tiled");
     free(input.data), free(results[0].data), free(results[1].data);
 }
 

@@ -157,7 +157,7 @@ static void compare_devices(const test_case *test, int size, int border, int tur
             continue;
         layout layout = (enum layout)((turn + (subject - subjects)) % LAYOUTS);
         double levels =
-            sf_types[input.type].high * (device->feature_type == SFUMO_F16 ? 2 / 255.0 : 3e-5);
+            sf_types[input.type].high * (device->feature_type == SFUMO_F16 ? 2 / 255.0 : 1e-4);
         sfumo_tensor got = run_in_layout(subject, graph, &input, layout);
         sf_format(what, sizeof what, "%s, %d threads: %s in layout %d, border %d", device->id,
                   device->options.threads, sf_describe(&input).text, (int)layout, border);

@@ -43,18 +43,28 @@ static int reach_of(const sf_link *link) {
     return halo_of(link) + SF_OVERRUN / sf_size_of(link->ring_type);
 }
 
-int sf_edge_samples(const sf_link *link) {
-    return block_length(link) + reach_of(link) + 2 * halo_of(link);
+/* Before it is moved to a cache line's end. */
+static int first_length(const sf_link *link) {
+    return (int)sf_round_up(halo_of(link) + 1,
+                            SF_CACHE_LINE / sf_size_of(link->node->output->tensor.type));
 }
 
-static block block_of(const sf_band *band, int x, int count) {
-    block made = {x, count, band->input, band->result};
+int sf_edge_samples(const sf_link *link, bool right) {
+    return (right ? block_length(link) + reach_of(link) : first_length(link) + SF_CACHE_LINE) +
+           2 * halo_of(link);
+}
+
+static void set_block(const sf_band *band, block *block, int x, int count) {
+    block->x = x;
+    block->count = count;
+    block->input = band->input;
     if (band->link->result_type != type_out(band) || band->sink == SF_TO_PICTURE)
-        return made;
-    made.results = band->sink == SF_PAST_CACHE ? staged(band) : band->out;
-    made.results.data +=
-        band->sink == SF_PAST_CACHE ? 0 : (ptrdiff_t)x * sf_size_of(type_out(band));
-    return made;
+        block->results = band->result;
+    else if (band->sink == SF_PAST_CACHE)
+        block->results = staged(band);
+    else
+        block->results =
+            (sf_rows){band->out.data + (ptrdiff_t)x * sf_size_of(type_out(band)), band->out.stride};
 }
 
 /* Moves on to the next block of a linear filter, from a zeroed one. The first is short: it covers
@@ -62,27 +72,27 @@ static block block_of(const sf_band *band, int x, int count) {
 static bool next_block(const sf_band *band, block *current) {
     const sf_link *link = band->link;
     int x = current->x + current->count, total = samples_out(band), count = block_length(link);
-    int size = sf_size_of(type_out(band)), line = SF_CACHE_LINE / size;
-    bool streams = band->sink == SF_PAST_CACHE && band->out.stride % SF_CACHE_LINE == 0;
-    int lead = streams ? (int)(-(uintptr_t)band->out.data % SF_CACHE_LINE) / size : 0;
+    int size = sf_size_of(type_out(band));
     if (x == total)
         return false;
+    bool even = band->sink == SF_PAST_CACHE && band->out.stride % SF_CACHE_LINE == 0;
     if (!x && total > count)
-        count = (int)sf_round_up(halo_of(link) + 1, line) + lead;
-    *current = block_of(band, x, SF_MIN(count, total - x));
+        count = first_length(link) +
+                (even ? (int)(-(uintptr_t)band->out.data % SF_CACHE_LINE) / size : 0);
+    set_block(band, current, x, SF_MIN(count, total - x));
     if (!x || x + count > total)
         return true;
     if (band->direct && x + count + reach_of(link) <= total)
         current->input = band->direct;
-    sf_rows out = {band->out.data + (ptrdiff_t)x * size, band->out.stride, .past_cache = true};
-    bool sharpens = link->node->kind == SF_SEPARABLE && link->node->separable.sharpen;
-    if (streams && (uintptr_t)out.data % SF_CACHE_LINE == 0 &&
-        link->result_type == type_out(band) && band->rows == SF_BAND && !sharpens)
-        current->results = out;
+    char *out = band->out.data + (ptrdiff_t)x * size;
+    bool is_final = link->result_type == type_out(band) &&
+                    !(link->node->kind == SF_SEPARABLE && link->node->separable.sharpen);
+    if (even && is_final && (uintptr_t)out % SF_CACHE_LINE == 0 && band->rows == SF_BAND)
+        current->results = (sf_rows){out, band->out.stride, .past_cache = true};
     return true;
 }
 
-static void prefetch(sf_prefetch *ahead, int samples) {
+SF_INLINE void prefetch(sf_prefetch *ahead, int samples) {
     for (ptrdiff_t left = (ptrdiff_t)(ahead->rate * (float)samples) + 1;
          left > 0 && ahead->rows > 0;) {
         ptrdiff_t at = ahead->at, end = SF_MIN(at + left, ahead->row_bytes);
@@ -108,7 +118,7 @@ static void stream(const sf_band *band, char *to, char *from, size_t size, size_
 }
 
 /* Takes row `r` of a block's results the rest of the way. */
-static void emit(const sf_band *band, const block *block, int r) {
+SF_INLINE void emit(const sf_band *band, const block *block, int r) {
     sfumo_type type = type_out(band);
     size_t size = (size_t)sf_size_of(type), bytes = (size_t)block->count * size;
     char *to = (char *)sf_row(band->out, r) + (size_t)block->x * size,
@@ -162,6 +172,13 @@ static void row_pass(const sf_band *band, const block *block, int r) {
                                node->separable.sharpen, block->count);
 }
 
+static void move_to_front(sf_line line, int from, int size) {
+    for (char *to = line.data, *end = to + size; to < end; to += SF_CACHE_LINE) {
+        memcpy(to, to + from, SF_CACHE_LINE);
+        memcpy(to + line.twin, to + from, SF_CACHE_LINE);
+    }
+}
+
 /* The column pass runs a halo ahead of the row pass, and each block hands that on to the next. */
 static void separable(const sf_band *band) {
     const sf_link *link = band->link;
@@ -169,12 +186,8 @@ static void separable(const sf_band *band) {
     for (block block = {0}; next_block(band, &block); passed = block.count) {
         int known = passed ? halo : 0,
             needed = SF_MIN(block.count + halo, samples_in(band) - block.x);
-        for (int r = 0; r < band->rows && known; r++) {
-            char *line = sf_row(band->line, r);
-            memmove(line, line_of(band, r, passed).data, (size_t)halo * (size_t)link->line_size);
-            if (link->twin)
-                memcpy(line + link->twin, line, (size_t)halo * (size_t)link->line_size);
-        }
+        for (int r = 0; r < band->rows && known; r++)
+            move_to_front(line_of(band, r, 0), passed * link->line_size, halo * link->line_size);
         column_pass(band, &block, known, needed);
         for (int r = 0; r < band->rows; r++) {
             row_pass(band, &block, r);
@@ -222,7 +235,8 @@ static void map(const sf_band *band) {
     sfumo_type type = node->input->tensor.type;
     ptrdiff_t size = sf_size_of(type), channels = band->link->channels;
     for (int x = 0, total = samples_out(band); x < total; x += 2 * BLOCK) {
-        block block = block_of(band, x, SF_MIN(2 * BLOCK, total - x));
+        block block;
+        set_block(band, &block, x, SF_MIN(2 * BLOCK, total - x));
         for (int r = 0; r < band->rows; r++) {
             const char *in = band->input[r];
             if (node->kind == SF_GRAY)
@@ -240,7 +254,8 @@ static void map(const sf_band *band) {
 static void box(const sf_band *band) {
     const sf_kernels *kernels = band->kernels;
     const sf_node *node = band->link->node;
-    block whole = block_of(band, 0, samples_out(band));
+    block whole;
+    set_block(band, &whole, 0, samples_out(band));
     sfumo_type type = band->link->ring_type;
     int32_t *sums = sf_row(band->line, 0);
     int height = node->window.height;
@@ -260,7 +275,8 @@ static void resample(const sf_band *band) {
     const sf_resample *axes = &band->link->node->resample;
     const sf_columns *columns = band->columns;
     const sf_span *spans = axes->y.spans + band->y;
-    block whole = block_of(band, 0, samples_out(band));
+    block whole;
+    set_block(band, &whole, 0, samples_out(band));
     for (int r = 0; r < band->rows; r++) {
         const float *weights = axes->y.weights + (ptrdiff_t)(band->y + r) * axes->y.taps;
         band->kernels->sum_rows(band->line, band->input + (spans[r].first - spans->first), 0,
@@ -273,7 +289,8 @@ static void resample(const sf_band *band) {
 }
 
 static void susan(const sf_band *band) {
-    block whole = block_of(band, 0, samples_out(band));
+    block whole;
+    set_block(band, &whole, 0, samples_out(band));
     for (int r = 0; r < band->rows; r++) {
         band->kernels->susan(sf_row(whole.results, r), band->link->node, band->input + r,
                              whole.count);

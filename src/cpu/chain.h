@@ -105,8 +105,8 @@ typedef struct sf_band {
 } sf_band;
 
 /* A link that reads its picture in place needs the ring only for the blocks at the two ends of a
- * row. Returns how many samples at each end of its windows those blocks may read. */
-int sf_edge_samples(const sf_link *link);
+ * row. Returns how many samples at the left or right end those blocks may read. */
+int sf_edge_samples(const sf_link *link, bool right);
 
 /* The input rows that a band of a link with a window reads. They may pass the picture's ends. */
 sf_span sf_rows_needed(const sf_link *link, int y);

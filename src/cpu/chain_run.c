@@ -101,12 +101,14 @@ static void fill_slot(task *task, int index, int y, sf_rows slot) {
     bool same_type = input->type == link->ring_type;
 
     sf_rows given = obtain(task, index, y, same_type ? real : rows_of(task, link->given));
-    ptrdiff_t edge = size * sf_edge_samples(link), bytes = size * count;
+    ptrdiff_t bytes = size * count;
     for (int r = 0; r < rows && given.data != real.data; r++) {
         if (!index && task->in_place) {
-            memcpy(sf_row(real, r), sf_row(given, r), (size_t)edge);
-            memcpy((char *)sf_row(real, r) + bytes - edge, (char *)sf_row(given, r) + bytes - edge,
-                   (size_t)edge);
+            ptrdiff_t left = size * sf_edge_samples(link, false),
+                      right = bytes - size * sf_edge_samples(link, true);
+            memcpy(sf_row(real, r), sf_row(given, r), (size_t)left);
+            memcpy((char *)sf_row(real, r) + right, (char *)sf_row(given, r) + right,
+                   (size_t)(bytes - right));
         } else if (same_type)
             memcpy(sf_row(real, r), sf_row(given, r), (size_t)bytes);
         else
@@ -225,7 +227,7 @@ static void run_task(void *context, int64_t number, int worker) {
     sf_find_columns(chain, (int)(number % chain->strips), task.columns);
     task.in_place =
         task.job->packed_input && chain->links->reads_in_blocks &&
-        task.columns->count * chain->links->channels > 3 * sf_edge_samples(chain->links);
+        task.columns->count * chain->links->channels > 2 * sf_edge_samples(chain->links, true);
     for (int i = 0; i < chain->count; i++)
         start_link(&task, i);
     int rows = chain->chunk_bands * SF_BAND, y = (int)(number / chain->strips) * rows;

@@ -9,15 +9,16 @@
 
 enum { SF_BAND = 4, SF_OVERRUN = 512, SF_GAUSSIAN_ROUND = 128 };
 
-/* The rows of a band. */
+/* The rows of a band. It fits two registers: copying a larger struct through the stack would wait
+ * for all the streamed stores before it. */
 typedef struct sf_rows {
     char *data;
-    ptrdiff_t stride;
-    bool past_cache; /* the rows are aligned, and a kernel that writes them is to stream */
+    int64_t stride : 63;
+    bool past_cache : 1; /* the rows are aligned, and a kernel that writes them is to stream */
 } sf_rows;
 
 static inline void *sf_row(sf_rows rows, int index) {
-    return rows.data + index * rows.stride;
+    return rows.data + index * (ptrdiff_t)rows.stride;
 }
 
 static inline sf_rows sf_rows_from(sf_rows rows, int index) {
@@ -51,19 +52,25 @@ typedef struct sf_tap_pairs {
     int count;
 } sf_tap_pairs;
 
-/* Some rows of one convolution, on features laid out as program.h says. */
+/* Part of one convolution, on features laid out as program.h says. */
 typedef struct sf_conv_part {
     const sfumo_tensor *input, *output;
     const sf_layer *layer;
     const float *packed; /* for each group of planes: its bias, then the weights as they are used */
-    int group, first_row, end_row;
+    int first, end;      /* rows, or for Winograd's kernel patches in reading order */
+    void *scratch;       /* for that kernel: see sf_winograd_bytes() */
 } sf_conv_part;
 
-enum { SF_CONV_GROUP = 2 }; /* planes of output computed together */
+enum {
+    SF_CONV_GROUP = 2, /* planes of output computed together */
+    SF_PATCH_OUTPUTS = 4,
+    SF_POINTS = 36,
+};
 
 typedef struct sf_kernels {
     const char *isa;
     int lanes;
+    int patches; /* the most in a part of a Winograd convolution */
     bool uses_twins;
 
     /* Exact. `map` may be NULL. */
@@ -108,9 +115,15 @@ typedef struct sf_kernels {
     int (*peaks)(int32_t *found, const void *const *rows, int count);
 
     void (*conv)(const sf_conv_part *part);
+    void (*winograd)(const sf_conv_part *part);
 
     /* Runs multiply-adds on registers alone for a moment, and returns how many operations. */
     double (*spin)(void);
 } sf_kernels;
+
+static inline int64_t sf_winograd_bytes(const sf_kernels *kernels, const sf_layer *layer) {
+    int64_t channels = sf_round_up(layer->inputs, kernels->lanes) + SF_CONV_GROUP * kernels->lanes;
+    return SF_POINTS * (channels * kernels->patches * (int64_t)sizeof(float) + 2 * SF_CACHE_LINE);
+}
 
 extern const sf_kernels sf_kernels_baseline, sf_kernels_avx2, sf_kernels_avx512;

@@ -1,19 +1,52 @@
-/* A network's steps. All threads work on one tile, a few rows each. */
+/* A network's steps. All threads work on one tile, a few rows or patches each. */
 #include <string.h>
 
 #include "base/text.h"
 #include "cpu/cpu.h"
 
-enum { ROWS_PER_TASK = 4 };
+enum { ROWS_PER_TASK = 4, MIN_WINOGRAD_INPUTS = 16 };
 
 typedef struct job {
     const sf_cpu *cpu;
     const sf_step *step;
     const sf_launch *launch;
+    int64_t units, per_task; /* of a convolution: rows or patches */
 } job;
 
-static int64_t group_count(const sf_cpu *cpu, const sf_layer *layer) {
-    return sf_ceil_div(layer->outputs, (int64_t)SF_CONV_GROUP * cpu->kernels->lanes);
+/* With few inputs, the transforms would cost more than they save. */
+static bool uses_winograd(const sf_layer *layer) {
+    return layer->inputs >= MIN_WINOGRAD_INPUTS;
+}
+
+static float winograd_weight(const sf_layer *layer, int output, int input, int point) {
+    static const double transform[6][SF_CONV_SIDE] = {{1 / 4.0, 0, 0},
+                                                      {-1 / 6.0, -1 / 6.0, -1 / 6.0},
+                                                      {-1 / 6.0, 1 / 6.0, -1 / 6.0},
+                                                      {1 / 24.0, 1 / 12.0, 1 / 6.0},
+                                                      {1 / 24.0, -1 / 12.0, 1 / 6.0},
+                                                      {0, 0, 1}};
+    double sum = 0;
+    for (int tap = 0; tap < SF_CONV_AREA; tap++)
+        sum += transform[point / 6][tap / 3] * transform[point % 6][tap % 3] *
+               sf_weight(layer, output, input, tap);
+    return (float)sum;
+}
+
+static float *pack_for_winograd(float *out, const sf_layer *layer, int first, int lanes) {
+    for (int point = 0; point < SF_POINTS; point++)
+        for (int i = 0; i < sf_round_up(layer->inputs, lanes); i++)
+            for (int o = first; o < first + SF_CONV_GROUP * lanes; o++)
+                *out++ = winograd_weight(layer, o, i, point);
+    return out;
+}
+
+static float *pack_for_direct(float *out, const sf_layer *layer, int first, int lanes) {
+    for (int plane = 0; plane < layer->inputs; plane += lanes)
+        for (int tap = 0; tap < SF_CONV_AREA; tap++)
+            for (int i = plane; i < SF_MIN(plane + lanes, layer->inputs); i++)
+                for (int o = first; o < first + SF_CONV_GROUP * lanes; o++)
+                    *out++ = sf_weight(layer, o, i, tap);
+    return out;
 }
 
 static void pack_weights(void *bytes, const void *source) {
@@ -21,14 +54,11 @@ static void pack_weights(void *bytes, const void *source) {
     const sf_layer *layer = job->step->nodes->layer;
     int lanes = job->cpu->kernels->lanes, group = SF_CONV_GROUP * lanes;
     float *out = bytes;
-    for (int outputs = 0; outputs < layer->outputs; outputs += group) {
-        for (int o = outputs; o < outputs + group; o++)
+    for (int first = 0; first < layer->outputs; first += group) {
+        for (int o = first; o < first + group; o++)
             *out++ = o < layer->outputs ? layer->bias[o] : 0;
-        for (int inputs = 0; inputs < layer->inputs; inputs += lanes)
-            for (int tap = 0; tap < SF_CONV_AREA; tap++)
-                for (int i = inputs; i < SF_MIN(inputs + lanes, layer->inputs); i++)
-                    for (int o = outputs; o < outputs + group; o++)
-                        *out++ = sf_weight(layer, o, i, tap);
+        out =
+            (uses_winograd(layer) ? pack_for_winograd : pack_for_direct)(out, layer, first, lanes);
     }
 }
 
@@ -38,12 +68,16 @@ sfumo_status sf_prepare_network_step(sf_cpu *cpu, sf_step *step) {
     if (node->kind != SF_CONV)
         return SFUMO_OK;
     const sf_layer *layer = node->layer;
+    int64_t lanes = cpu->kernels->lanes, per_output = (int64_t)layer->inputs * SF_CONV_AREA;
+    if (uses_winograd(layer)) {
+        per_output = sf_round_up(layer->inputs, lanes) * SF_POINTS;
+        step->scratch = cpu->device.options.threads * sf_winograd_bytes(cpu->kernels, layer);
+    }
     sf_format(step->name, sizeof step->name, "conv_%dto%d_%s", layer->inputs, layer->outputs,
-              cpu->kernels->isa);
-    int64_t floats = group_count(cpu, layer) * SF_CONV_GROUP * cpu->kernels->lanes *
-                     (layer->inputs * SF_CONV_AREA + 1);
+              uses_winograd(layer) ? "winograd" : "direct");
+    int64_t floats = sf_round_up(layer->outputs, SF_CONV_GROUP * lanes) * (per_output + 1);
     return sf_use_constant(&cpu->device, step, layer->digest, floats * (int64_t)sizeof(float),
-                           pack_weights, &(job){cpu, step, NULL});
+                           pack_weights, &(job){cpu, step});
 }
 
 static float *feature_at(const sfumo_tensor *features, int64_t x, int64_t y, int channel) {
@@ -87,15 +121,30 @@ static void store_row(void *context, int64_t y, int worker) {
     }
 }
 
-/* Every group takes the same rows in turn, while those are in the cache. */
-static void convolve_rows(void *context, int64_t task, int worker) {
-    (void)worker;
+static void convolve_part(void *context, int64_t task, int worker) {
     const job *job = context;
-    sf_conv_part part = {&job->launch->input, &job->launch->output, job->step->nodes->layer,
-                         job->step->constant->bytes.data, .first_row = (int)task * ROWS_PER_TASK};
-    part.end_row = (int)SF_MIN(part.first_row + ROWS_PER_TASK, part.output->shape[1]);
-    for (; part.group < group_count(job->cpu, part.layer); part.group++)
-        job->cpu->kernels->conv(&part);
+    const sf_kernels *kernels = job->cpu->kernels;
+    const sf_layer *layer = job->step->nodes->layer;
+    sf_conv_part part = {&job->launch->input,
+                         &job->launch->output,
+                         layer,
+                         job->step->constant->bytes.data,
+                         (int)(task * job->per_task),
+                         (int)SF_MIN((task + 1) * job->per_task, job->units)};
+    if (uses_winograd(layer))
+        part.scratch =
+            sf_origin(&job->launch->scratch) + worker * sf_winograd_bytes(kernels, layer);
+    (part.scratch ? kernels->winograd : kernels->conv)(&part);
+}
+
+static void convolve(job *job) {
+    const int64_t *shape = job->launch->output.shape;
+    bool in_patches = uses_winograd(job->step->nodes->layer);
+    job->units = in_patches ? sf_ceil_div(shape[1], SF_PATCH_OUTPUTS) *
+                                  sf_ceil_div(shape[2], SF_PATCH_OUTPUTS)
+                            : shape[1];
+    job->per_task = in_patches ? job->cpu->kernels->patches : ROWS_PER_TASK;
+    sf_pool_run(job->cpu->pool, sf_ceil_div(job->units, job->per_task), convolve_part, job);
 }
 
 void sf_launch_network_step(sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
@@ -104,7 +153,7 @@ void sf_launch_network_step(sf_cpu *cpu, const sf_step *step, const sf_launch *l
     if (step->nodes->kind == SF_TILE_LOAD)
         sf_pool_run(cpu->pool, out->shape[1], load_row, &job);
     else if (step->nodes->kind == SF_CONV)
-        sf_pool_run(cpu->pool, sf_ceil_div(out->shape[1], ROWS_PER_TASK), convolve_rows, &job);
+        convolve(&job);
     else
         sf_pool_run(cpu->pool, SF_MIN(in->shape[1], sf_height(out) - launch->tile_y), store_row,
                     &job);

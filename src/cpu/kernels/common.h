@@ -43,9 +43,26 @@ SF_INLINE const void *vector_at(sf_line line, ptrdiff_t at, int v) {
     return (const char *)line.data + at + (v % 2 ? even ^ twin : even) + v * VECTOR_BYTES;
 }
 
-SF_INLINE void store_in(sf_rows out, int row, ptrdiff_t byte, vint v) {
+/* Where a kernel's results go. It tests `past_cache` once for all the stores of a round. */
+typedef struct target {
+    char *data;
+    ptrdiff_t stride;
+    bool past_cache;
+} target;
+
+SF_INLINE target target_of(sf_rows rows) {
+    return (target){rows.data, rows.stride, rows.past_cache};
+}
+
+/* Stores `rows` x `vectors` results, `at` bytes into the rows. */
+SF_INLINE void store_all(target out, ptrdiff_t at, const void *results, int rows, int vectors) {
+    const vfloat *v = results;
     if (out.past_cache)
-        store_past_cache((char *)sf_row(out, row) + byte, v);
+        REPEAT(n, rows * vectors)
+            store_past_cache(out.data + n / vectors * out.stride + at + n % vectors * VECTOR_BYTES,
+                             (vint)v[n]);
     else
-        store_ints((char *)sf_row(out, row) + byte, v);
+        REPEAT(n, rows * vectors)
+            store_floats(out.data + n / vectors * out.stride + at + n % vectors * VECTOR_BYTES,
+                         v[n]);
 }

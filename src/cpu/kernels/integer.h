@@ -55,8 +55,8 @@ static void gaussian_columns(sf_rows out, int32_t *const *pairs, int from,
                     total[r][v] += dot_halves(samples, weights[j][r]);
             }
         }
-        REPEAT(r, 2)
-            store_in(out, r, x, unzip(total[r]));
+        store_all(target_of(out), x, (vfloat[]){(vfloat)unzip(total[0]), (vfloat)unzip(total[1])},
+                  2, 1);
     }
 }
 

@@ -25,8 +25,7 @@ static void sum_rows(sf_rows out, const void *const *rows, int from, const sf_su
                 REPEAT(v, ROW_VECTORS)
                     total[v] = fused(floats_of(*tap), load_floats(in + v * LANES), total[v]);
         }
-        REPEAT(v, ROW_VECTORS)
-            store_in(out, 0, 4 * x + v * VECTOR_BYTES, (vint)total[v]);
+        store_all(target_of(out), 4 * x, total, 1, ROW_VECTORS);
     }
 }
 
@@ -41,8 +40,7 @@ static void sum_line(sf_rows out, sf_line line, const sf_sum *sum, int count) {
                 total[v] =
                     fused(floats_of(s.taps[i]), load_floats(vector_at(line, at, v)), total[v]);
         }
-        REPEAT(v, LINE_VECTORS)
-            store_in(out, 0, 4 * x + v * VECTOR_BYTES, (vint)total[v]);
+        store_all(target_of(out), 4 * x, total, 1, LINE_VECTORS);
     }
 }
 
@@ -63,7 +61,7 @@ SF_INLINE void add_row(vfloat total[SF_BAND][BAND_VECTORS], const float *in, con
     }
 }
 
-SF_INLINE void sum_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t x,
+SF_INLINE void sum_band_of(target out, ptrdiff_t twin, const void *const *rows, ptrdiff_t x,
                            sf_sum sum, int width, int count) {
     for (ptrdiff_t end = x + count; x < end;
          x += BAND_VECTORS * LANES, out.data += BAND_VECTORS * VECTOR_BYTES) {
@@ -78,18 +76,14 @@ SF_INLINE void sum_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows,
         REPEAT(n, SF_BAND - 1)
             add_row(total, (const float *)rows[sum.height + n] + x, &sum, width, sum.height + n,
                     n + 1, SF_BAND - 1);
-        REPEAT(r, SF_BAND) {
-            REPEAT(v, BAND_VECTORS) {
-                store_in(out, r, v * VECTOR_BYTES, (vint)total[r][v]);
-                if (twin)
-                    store_in(out, r, v * VECTOR_BYTES + twin, (vint)total[r][v]);
-            }
-        }
+        store_all(out, 0, total, SF_BAND, BAND_VECTORS);
+        if (twin)
+            store_all(out, twin, total, SF_BAND, BAND_VECTORS);
     }
 }
 
 /* As sum_band_of(), for a size whose taps fit in registers. */
-SF_INLINE void small_band_of(sf_rows out, ptrdiff_t twin, const void *const *rows, ptrdiff_t from,
+SF_INLINE void small_band_of(target out, ptrdiff_t twin, const void *const *rows, ptrdiff_t from,
                              sf_sum sum, int width, int height, int count) {
     vfloat taps[MOST_HELD_TAPS];
     const float *in[MOST_HELD_TAPS + SF_BAND - 1];
@@ -109,11 +103,9 @@ SF_INLINE void small_band_of(sf_rows out, ptrdiff_t twin, const void *const *row
                         total[r] = fused(taps[(n - r) * width + i], samples, total[r]);
             }
         }
-        REPEAT(r, SF_BAND) {
-            store_in(out, r, 4 * x, (vint)total[r]);
-            if (twin)
-                store_in(out, r, 4 * x + twin, (vint)total[r]);
-        }
+        store_all(out, 4 * x, total, SF_BAND, 1);
+        if (twin)
+            store_all(out, 4 * x + twin, total, SF_BAND, 1);
     }
 }
 
@@ -122,15 +114,16 @@ static void sum_band(sf_rows out, const void *const *rows, int x, const sf_sum *
         for (int r = 0; r < SF_BAND; r++)
             sum_rows(sf_rows_from(out, r), rows + r, x, sum, count);
     else if (sum->width == 3 && sum->height == 3)
-        small_band_of(out, 0, rows, x, *sum, 3, 3, count);
+        small_band_of(target_of(out), 0, rows, x, *sum, 3, 3, count);
     else
-        sum_band_of(out, 0, rows, x, *sum, sum->width, count);
+        sum_band_of(target_of(out), 0, rows, x, *sum, sum->width, count);
 }
 
-static void column_band(sf_rows out, ptrdiff_t twin, const void *const *rows, int x,
+static void column_band(sf_rows lines, ptrdiff_t twin, const void *const *rows, int x,
                         const sf_sum *sum, int count) {
-    out.past_cache = false; /* these tell the compiler what always holds */
-    twin = USES_TWINS ? twin | 1 << 5 : 0;
+    target out = {lines.data, lines.stride, false};
+    twin =
+        USES_TWINS ? twin | VECTOR_BYTES : 0; /* as it is, but now the compiler knows it is not 0 */
     switch (sum->height) {
     case 1: small_band_of(out, twin, rows, x, *sum, 1, 1, count); break;
     case 2: small_band_of(out, twin, rows, x, *sum, 1, 2, count); break;

@@ -11,10 +11,12 @@
 #include "cpu/kernels/integer.h"
 #include "cpu/kernels/pointwise.h"
 #include "cpu/kernels/sums.h"
+#include "cpu/kernels/winograd.h"
 
 const sf_kernels TABLE(SF_ISA) = {
     .isa = QUOTE_VALUE(SF_ISA),
     .lanes = LANES,
+    .patches = PATCHES,
     .uses_twins = USES_TWINS,
     .to_f32 = to_f32,
     .from_f32 = from_f32,
@@ -36,5 +38,6 @@ const sf_kernels TABLE(SF_ISA) = {
     .susan = susan,
     .peaks = peaks,
     .conv = conv,
+    .winograd = winograd,
     .spin = spin,
 };
