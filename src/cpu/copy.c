@@ -1,61 +1,66 @@
-/* The copy primitive. A large result is written past the cache, which needs whole cache lines:
- * short runs are first gathered in a small buffer. */
+/* The copy primitive. A large result made of long runs is written past the cache. That needs whole
+ * cache lines, so the line in which two runs meet is first put together on the stack. */
+#include <string.h>
+
 #include "base/copy.h"
 #include "cpu/cpu.h"
 
-enum { PIECE_BYTES = 8 << 10, PIECES_PER_TASK = 64 };
+enum { TASK_BYTES = 512 << 10, MIN_RUN_BYTES = 256, PREFETCH_BYTES = 4096 };
 
 typedef struct job {
     const sf_kernels *kernels;
-    const sfumo_tensor *from, *to;
+    const char *from;
+    char *to;
     sf_copy axes;
-    int64_t size, lead; /* bytes in all, and by which the first piece falls short */
+    int64_t size, run; /* bytes in all, and in each run */
 } job;
 
-/* Where byte `at` of the result comes from, and how many follow it there without a gap. */
-static const char *source_of(const job *job, int64_t at, int64_t *run) {
+static const char *start_of_run(const job *job, int64_t number) {
     const sf_copy *axes = &job->axes;
-    int last = axes->rank - 1;
-    int64_t offset = 0, rest = at / axes->element;
-    *run = axes->from[last] == axes->element
-               ? (axes->shape[last] - rest % axes->shape[last]) * axes->element
-               : 0;
-    for (int axis = last; axis >= 0; rest /= axes->shape[axis--])
-        offset += rest % axes->shape[axis] * axes->from[axis];
-    return sf_origin(job->from) + offset;
+    int64_t offset = 0;
+    for (int axis = axes->rank - 2; axis > 0; number /= axes->shape[axis--])
+        offset += number % axes->shape[axis] * axes->from[axis];
+    return job->from + offset + number * axes->from[0];
 }
 
-static void stream_pieces(void *context, int64_t task, int worker) {
+/* The processor cannot foresee the jump to a later run. */
+static void prefetch_run(const job *job, int64_t number) {
+    if (number * job->run >= job->size)
+        return;
+    const char *start = start_of_run(job, number);
+    for (int64_t at = 0; at < SF_MIN(job->run, PREFETCH_BYTES / 2) + SF_CACHE_LINE; at += SF_CACHE_LINE)
+        __builtin_prefetch(start + at, 0, 2);
+}
+
+static void stream_runs(void *context, int64_t task, int worker) {
     (void)worker;
     const job *job = context;
-    _Alignas(SF_CACHE_LINE) char buffer[PIECE_BYTES];
-    sfumo_tensor gathered = sf_packed(job->from);
-    gathered.data = buffer;
-    for (int64_t piece = task * PIECES_PER_TASK; piece < (task + 1) * PIECES_PER_TASK; piece++) {
-        int64_t at = SF_MAX(piece * PIECE_BYTES - job->lead, 0), run;
-        int64_t size = SF_MIN((piece + 1) * PIECE_BYTES - job->lead, job->size) - at;
-        if (size <= 0)
-            break;
-        const char *source = source_of(job, at, &run);
-        if (run < size) {
-            gathered.offset = -at;
-            sf_copy_elements(NULL, job->from, &gathered, at / job->axes.element,
-                             size / job->axes.element);
-            source = buffer;
-        }
-        job->kernels->stream(sf_origin(job->to) + at, source, (size_t)size);
+    int64_t lead = (int64_t)((uintptr_t)job->to % SF_CACHE_LINE), ahead = sf_ceil_div(PREFETCH_BYTES, job->run);
+    int64_t at = SF_MAX(task * TASK_BYTES - lead, 0), end = SF_MIN((task + 1) * TASK_BYTES - lead, job->size);
+    _Alignas(SF_CACHE_LINE) char seam[SF_CACHE_LINE];
+    int64_t waiting = 0; /* bytes in the seam, which belong just before `at` */
+    for (int64_t number = at / job->run; at < end; number++) {
+        const char *from = start_of_run(job, number) + (at - number * job->run);
+        int64_t stop = SF_MIN((number + 1) * job->run, end), size = stop - at;
+        int64_t head = waiting ? SF_MIN(SF_CACHE_LINE - waiting, size) : 0;
+        int64_t tail = stop < end ? SF_MIN((lead + stop) % SF_CACHE_LINE, size) : 0;
+        prefetch_run(job, number + ahead);
+        memcpy(seam + waiting, from, (size_t)head);
+        job->kernels->stream(job->to + at + head, from + head, (size_t)(size - head - tail));
+        if (waiting)
+            job->kernels->stream(job->to + at - waiting, seam, (size_t)(waiting + head));
+        memcpy(seam, from + size - tail, (size_t)(waiting = tail));
+        at = stop;
     }
     job->kernels->end_streaming();
 }
 
 void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_tensor *to) {
-    job job = {cpu->kernels, from, to, sf_merge_axes(from, to), sf_packed_size(to)};
-    if (job.size < SF_STREAM_BYTES || !sf_is_packed_from(to, 0)) {
+    job job = {cpu->kernels, sf_origin(from), sf_origin(to), sf_merge_axes(from, to), sf_packed_size(to)};
+    int last = job.axes.rank - 1;
+    job.run = job.axes.from[last] == job.axes.element ? job.axes.shape[last] * job.axes.element : 0;
+    if (job.size < SF_STREAM_BYTES || job.run < MIN_RUN_BYTES || !sf_is_packed_from(to, 0))
         sf_copy_elements(cpu->pool, from, to, 0, sf_elements(to));
-        return;
-    }
-    job.lead =
-        (int64_t)((uintptr_t)sf_origin(to) % SF_CACHE_LINE) / job.axes.element * job.axes.element;
-    sf_pool_run(cpu->pool, sf_ceil_div(job.size + job.lead, (int64_t)PIECE_BYTES * PIECES_PER_TASK),
-                stream_pieces, &job);
+    else
+        sf_pool_run(cpu->pool, sf_ceil_div(job.size + SF_CACHE_LINE, TASK_BYTES), stream_runs, &job);
 }
