@@ -128,8 +128,9 @@ def other_shapes() -> list[Case]:
 
 
 SLICES = {
-    "Rows of 1 KiB from a wider array": ((65536, 1500), ":, 203:1227"),
-    "A crop of 8K RGB": ((4320, 7680, 3), "11:-10, 11:-10"),
+    "1 KiB from each row of 1,056 bytes": ((65536, 1056), ":, 13:1037"),
+    "1 KiB from each row of 1,500 bytes": ((65536, 1500), ":, 203:1227"),
+    "a crop of 8K RGB": ((4320, 7680, 3), "11:-10, 11:-10"),
 }
 
 

@@ -16,17 +16,30 @@ CORES = len(os.sched_getaffinity(0))
 REST = 0.005
 
 
-def machine() -> str:
-    return f"{cases.device_name('cpu')}, {CORES} threads; OpenCV {cv2.__version__}."
+def machine(threads: int = CORES) -> str:
+    return f"{cases.device_name('cpu')}, {threads} threads; OpenCV {cv2.__version__}."
 
 
-def against_opencv(table: Table, case: Case, width: int = 3840, height: int = 2160) -> float:
-    source = case.picture(width, height)
-    job, out = Job(Device("cpu", CORES), case.pipeline, source), case.opencv(source, None)
-    ours, theirs = race([Runner(job), Runner(lambda: case.opencv(source, out))], rest=REST)
+def against_opencv(
+    case: Case, size: tuple[int, int] = (3840, 2160), threads: int = CORES
+) -> tuple[float, float]:
+    cv2.setNumThreads(threads)
+    source = case.picture(*size)
+    job, out = Job(Device("cpu", threads), case.pipeline, source), case.opencv(source, None)
+    ours, theirs = race([Runner(job), Runner(lambda: case.opencv(source, out))], 21, REST)
     case.check(job.result(), source)
-    table.add(case.name, ms(ours), ms(theirs), times(theirs / ours))
-    return theirs / ours
+    return ours, theirs
+
+
+def filter_table(name: str, rows: list[Case], threads: int = CORES) -> Table:
+    table, ratios = Table(name, ["3840x2160", "sfumo, ms", "OpenCV, ms", "Speed-up"]), []
+    for case in rows:
+        ours, theirs = against_opencv(case, threads=threads)
+        ratios.append(theirs / ours)
+        table.add(case.name, ms(ours), ms(theirs), times(ratios[-1]))
+    mean = statistics.geometric_mean(ratios)
+    table.note(f"Geometric mean {times(mean)}, least {times(min(ratios))}. {machine(threads)}")
+    return table
 
 
 def headline_cases() -> list[Case]:
@@ -39,19 +52,11 @@ def headline_cases() -> list[Case]:
 
 
 def filters() -> Iterator[Table]:
-    table = Table("cpu-filters", ["3840x2160", "sfumo, ms", "OpenCV, ms", "Speed-up"])
-    ratios = [against_opencv(table, case) for case in headline_cases()]
-    mean = statistics.geometric_mean(ratios)
-    table.note(f"Geometric mean {times(mean)}, least {times(min(ratios))}. {machine()}")
-    yield table
+    yield filter_table("cpu-filters", headline_cases())
 
 
 def shapes() -> Iterator[Table]:
-    table = Table("cpu-shapes", ["3840x2160", "sfumo, ms", "OpenCV, ms", "Speed-up"])
-    for case in cases.other_shapes():
-        against_opencv(table, case)
-    table.note(machine())
-    yield table
+    yield filter_table("cpu-shapes", cases.other_shapes())
 
 
 def slice_against_copy(table: Table, name: str, shape: tuple[int, ...], index: str) -> None:
@@ -69,6 +74,7 @@ def slice_against_copy(table: Table, name: str, shape: tuple[int, ...], index: s
 
 def others() -> Iterator[Table]:
     table = Table("cpu-others", ["Job", "sfumo, ms", "Peer", "Peer, ms", "Relative speed"])
+    cv2.setNumThreads(CORES)
     device, photo = Device("cpu", CORES), cases.photograph_4k()
     job, out = Job(device, "corners", photo), np.empty(photo.shape, np.float32)
     ours, theirs = race(
@@ -79,10 +85,10 @@ def others() -> Iterator[Table]:
     table.add(name, ms(ours), "cornerHarris", ms(theirs), times(theirs / ours))
 
     for channels in (1, 3):
-        case, small = cases.gaussian(5, "u8", channels), Table("small", [])
-        against_opencv(small, case, 64, 64)
-        name, ours_text, theirs_text, ratio = small.rows[0]
-        table.add(f"{name}, 64x64, planned", ours_text, "OpenCV", theirs_text, ratio)
+        case = cases.gaussian(5, "u8", channels)
+        ours, theirs = against_opencv(case, (64, 64))
+        name = f"{case.name}, 64x64, planned"
+        table.add(name, ms(ours), "OpenCV", ms(theirs), times(theirs / ours))
 
     for name, (shape, index) in cases.SLICES.items():
         slice_against_copy(table, name, shape, index)
@@ -119,6 +125,7 @@ def scaling() -> Iterator[Table]:
     if counts[-1] > CORES:
         print(f"cpu-scaling needs {counts[-1]} cores: left as it is")
         return
+    yield filter_table("cpu-two-of-many", headline_cases(), threads=2)
     table = Table("cpu-scaling", ["3840x2160, ms", *(f"{n} thr." for n in counts), "Gain"])
     devices = [Device("cpu", count) for count in counts]
     jobs = [(case.name, case.pipeline, case.picture(3840, 2160)) for case in headline_cases()]
@@ -134,5 +141,4 @@ def scaling() -> Iterator[Table]:
     yield table
 
 
-cv2.setNumThreads(CORES)
 SECTIONS = [filters, shapes, others, network, scaling]

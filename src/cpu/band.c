@@ -131,7 +131,8 @@ SF_INLINE void emit(const sf_band *band, const block *block, int r) {
     if (band->sink == SF_PAST_CACHE && !block->results.past_cache)
         stream(band, to, staging, bytes, (size_t)block->x * size,
                block->x + block->count == samples_out(band));
-    prefetch(band->prefetch, block->count);
+    if (!band->ahead.data)
+        prefetch(band->prefetch, block->count);
 }
 
 static sf_line line_of(const sf_band *band, int r, int x) {
@@ -143,7 +144,7 @@ static sf_line line_of(const sf_band *band, int r, int x) {
 static void column_pass(const sf_band *band, const block *block, int known, int needed) {
     const sf_node *node = band->link->node;
     if (node->kind == SF_SEPARABLE) {
-        sf_sum down = {node->separable.column, 1, node->window.height, 0, 0};
+        sf_sum down = {node->separable.column, 1, node->window.height, 0, 0, band->ahead};
         sf_rows lines = {line_of(band, 0, known).data, band->line.stride};
         band->kernels->column_band(lines, band->link->twin, block->input, block->x + known, &down,
                                    needed - known);
@@ -221,8 +222,8 @@ static void byte_gaussian(const sf_band *band) {
 
 static void dense(const sf_band *band) {
     const sf_node *node = band->link->node;
-    sf_sum sum = {node->dense.taps, node->window.width, node->window.height, band->link->channels,
-                  node->dense.delta};
+    sf_sum sum = {node->dense.taps,     node->window.width, node->window.height,
+                  band->link->channels, node->dense.delta,  band->ahead};
     for (block block = {0}; next_block(band, &block);) {
         band->kernels->sum_band(block.results, block.input, block.x, &sum, block.count);
         for (int r = 0; r < band->rows; r++)

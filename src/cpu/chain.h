@@ -39,8 +39,9 @@ typedef struct sf_chain {
     int strip_width, strips; /* in output pixels; the last of each may be smaller */
     int chunk_bands, chunks;
     int workers;
-    sf_buffer last;      /* a band of output on its way to the caller */
-    float prefetch_rate; /* bytes of input for each sample that any link emits */
+    sf_buffer last;        /* a band of output on its way to the caller */
+    bool kernels_prefetch; /* one sum of f32 rows: its kernel spreads the prefetches finer */
+    float prefetch_rate;   /* bytes of input for each sample that any link emits */
     int64_t worker_bytes;
 } sf_chain;
 
@@ -101,6 +102,7 @@ typedef struct sf_band {
     sf_sink sink;
     sf_rows out, staging;
     sf_prefetch *prefetch;
+    sf_rows ahead; /* for the kernel to prefetch instead, or NULL */
     sf_peak_list *peaks;
 } sf_band;
 

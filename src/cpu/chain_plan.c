@@ -216,6 +216,9 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *regio
             SF_TRY(pair_taps(&links[i], region));
 
     const sf_node *last = &step->nodes[step->count - 1];
+    chain->kernels_prefetch = step->count == 1 && last->input->tensor.type == SFUMO_F32 &&
+                              (last->kind == SF_SEPARABLE ||
+                               (last->kind == SF_DENSE && last->window.height >= SF_BAND - 1));
     step->scratch = chain->workers * chain->worker_bytes;
     if (last->kind == SF_PEAKS)
         step->scratch += 2 * sf_most_peaks(&last->input->tensor) * (int64_t)sizeof(uint64_t);

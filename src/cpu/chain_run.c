@@ -174,12 +174,13 @@ static void produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
         for (int r = 0; r < rows; r++)
             input[r] = sf_row(given, r);
     }
-    sf_compute_band(&(sf_band){job->kernels, link, &task->columns[index], input, direct, y, rows,
-                               .follows = y == task->next_y[index],
-                               .line = rows_of(task, link->line),
-                               .result = rows_of(task, link->result), .sink = sink, .out = out,
-                               .staging = rows_of(task, job->chain->last),
-                               .prefetch = &task->prefetch, .peaks = &job->peaks});
+    sf_compute_band(
+        &(sf_band){job->kernels, link, &task->columns[index], input, direct, y, rows,
+                   .follows = y == task->next_y[index], .line = rows_of(task, link->line),
+                   .result = rows_of(task, link->result), .sink = sink, .out = out,
+                   .staging = rows_of(task, job->chain->last), .prefetch = &task->prefetch,
+                   .ahead = job->chain->kernels_prefetch ? task->prefetch.next : (sf_rows){0},
+                   .peaks = &job->peaks});
     task->next_y[index] = y + SF_BAND;
 }
 

@@ -28,15 +28,18 @@ static void prefetch_run(const job *job, int64_t number) {
     if (number * job->run >= job->size)
         return;
     const char *start = start_of_run(job, number);
-    for (int64_t at = 0; at < SF_MIN(job->run, PREFETCH_BYTES / 2) + SF_CACHE_LINE; at += SF_CACHE_LINE)
+    for (int64_t at = 0; at < SF_MIN(job->run, PREFETCH_BYTES / 2) + SF_CACHE_LINE;
+         at += SF_CACHE_LINE)
         __builtin_prefetch(start + at, 0, 2);
 }
 
 static void stream_runs(void *context, int64_t task, int worker) {
     (void)worker;
     const job *job = context;
-    int64_t lead = (int64_t)((uintptr_t)job->to % SF_CACHE_LINE), ahead = sf_ceil_div(PREFETCH_BYTES, job->run);
-    int64_t at = SF_MAX(task * TASK_BYTES - lead, 0), end = SF_MIN((task + 1) * TASK_BYTES - lead, job->size);
+    int64_t lead = (int64_t)((uintptr_t)job->to % SF_CACHE_LINE),
+            ahead = sf_ceil_div(PREFETCH_BYTES, job->run);
+    int64_t at = SF_MAX(task * TASK_BYTES - lead, 0),
+            end = SF_MIN((task + 1) * TASK_BYTES - lead, job->size);
     _Alignas(SF_CACHE_LINE) char seam[SF_CACHE_LINE];
     int64_t waiting = 0; /* bytes in the seam, which belong just before `at` */
     for (int64_t number = at / job->run; at < end; number++) {
@@ -56,11 +59,13 @@ static void stream_runs(void *context, int64_t task, int worker) {
 }
 
 void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_tensor *to) {
-    job job = {cpu->kernels, sf_origin(from), sf_origin(to), sf_merge_axes(from, to), sf_packed_size(to)};
+    job job = {cpu->kernels, sf_origin(from), sf_origin(to), sf_merge_axes(from, to),
+               sf_packed_size(to)};
     int last = job.axes.rank - 1;
     job.run = job.axes.from[last] == job.axes.element ? job.axes.shape[last] * job.axes.element : 0;
     if (job.size < SF_STREAM_BYTES || job.run < MIN_RUN_BYTES || !sf_is_packed_from(to, 0))
         sf_copy_elements(cpu->pool, from, to, 0, sf_elements(to));
     else
-        sf_pool_run(cpu->pool, sf_ceil_div(job.size + SF_CACHE_LINE, TASK_BYTES), stream_runs, &job);
+        sf_pool_run(cpu->pool, sf_ceil_div(job.size + SF_CACHE_LINE, TASK_BYTES), stream_runs,
+                    &job);
 }

@@ -31,6 +31,7 @@ typedef struct sf_sum {
     const float *taps;
     int width, height, spacing;
     float start;
+    sf_rows ahead; /* unless NULL, a band to prefetch as the sum moves along */
 } sf_sum;
 
 /* A line carries a column pass's results to the row pass, which reads it at every offset. A load

@@ -44,6 +44,14 @@ static void sum_line(sf_rows out, sf_line line, const sf_sum *sum, int count) {
     }
 }
 
+SF_INLINE void prefetch_band(target ahead, ptrdiff_t x, int vectors) {
+    if (ahead.data)
+        REPEAT(r, SF_BAND)
+            REPEAT(line, (vectors * VECTOR_BYTES + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
+                __builtin_prefetch(ahead.data + r * ahead.stride + 4 * x + line * SF_CACHE_LINE, 0,
+                                   2);
+}
+
 /* Adds input row `n` to output rows `first` to `last`, loading it once for all of them. */
 SF_INLINE void add_row(vfloat total[SF_BAND][BAND_VECTORS], const float *in, const sf_sum *sum,
                        int width, int n, int first, int last) {
@@ -66,6 +74,7 @@ SF_INLINE void sum_band_of(target out, ptrdiff_t twin, const void *const *rows, 
     for (ptrdiff_t end = x + count; x < end;
          x += BAND_VECTORS * LANES, out.data += BAND_VECTORS * VECTOR_BYTES) {
         vfloat total[SF_BAND][BAND_VECTORS];
+        prefetch_band(target_of(sum.ahead), x, BAND_VECTORS);
         REPEAT(r, SF_BAND)
             REPEAT(v, BAND_VECTORS)
                 total[r][v] = floats_of(sum.start);
@@ -93,6 +102,8 @@ SF_INLINE void small_band_of(target out, ptrdiff_t twin, const void *const *rows
         in[n] = (const float *)rows[n] + from;
     for (ptrdiff_t x = 0; x < count; x += LANES) {
         vfloat total[SF_BAND];
+        if (4 * x % SF_CACHE_LINE == 0)
+            prefetch_band(target_of(sum.ahead), from + x, 1);
         REPEAT(r, SF_BAND)
             total[r] = floats_of(sum.start);
         REPEAT(n, height + SF_BAND - 1) {

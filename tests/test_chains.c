@@ -1,0 +1,80 @@
+/* Seeded random chains of filters on random sizes: the CPU's strips, bands and blocks against the
+ * reference. A GPU would compile a kernel for nearly every one, so it has only the table of cases.
+ * An argument gives the number of chains. */
+#include "cases.h"
+#include "support.h"
+
+static long chain_count = 300;
+
+static int pick(uint64_t *seed, int low, int high) {
+    return low + (int)(sf_random(seed) % (uint64_t)(high - low + 1));
+}
+
+/* Mostly small, sometimes much larger. */
+static int pick_size(uint64_t *seed, int usual, int most) {
+    return pick(seed, 1, pick(seed, 0, 5) ? usual : most);
+}
+
+static void append_stage(sf_text *text, uint64_t *seed) {
+    static const char *const types[] = {"u8", "u16", "s16", "f32"};
+    static const char *const methods[] = {"nearest", "linear", "cubic", "area", "lanczos"};
+    static const char *const indices[] = {"::-1", ":, ::-1", "::2, ::3", "-9:, -700:"};
+    const char *type = types[pick(seed, 0, 3)];
+    int width = pick_size(seed, 9, 250), height = pick_size(seed, 9, 40), kind = pick(seed, 0, 9);
+    int x = pick(seed, 0, (kind == 3 ? width % 20 : width - 1)), y = pick(seed, 0, height - 1);
+    switch (kind) {
+    case 0:
+    case 1: sf_append(text, "blur --size %dx%d {border}", width | 1, height | 1); break;
+    case 2:
+        sf_append(text, "sepfilter --kx {%dx1} --ky {%dx1} --anchor %d,%d {border}", width, height,
+                  x, y);
+        break;
+    case 3:
+        sf_append(text, "filter --kernel {%dx%d} --anchor %d,%d --type %s {border}", width % 20 + 1,
+                  height, x, y, type);
+        break;
+    case 4: sf_append(text, "box --size %dx%d {border}", width, height); break;
+    case 5: sf_append(text, "unsharp --sigma %d/9 {border}", height); break;
+    case 6:
+        sf_append(text, "resize --scale %d/9 --method %s", height % 15 + 1, methods[width % 5]);
+        break;
+    case 7: sf_append(text, "convert --type %s --scale 0.7", type); break;
+    case 8: sf_append(text, "slice --index '%s'", indices[width % 4]); break;
+    default: sf_append(text, "gray");
+    }
+}
+
+static void random_chains_match_the_reference(void **state) {
+    if (strncmp(*state, "cpu", 3) != 0)
+        skip();
+    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
+    for (uint64_t number = 0; number < (uint64_t)chain_count; number++) {
+        uint64_t seed = number;
+        sf_text text = {0};
+        for (int stages = pick(&seed, 1, 3); stages--; sf_append(&text, stages ? " | " : " "))
+            append_stage(&text, &seed);
+        if (number % 10 == 0)
+            sf_append(&text, "| corners --diff 3 --ratio 1");
+        test_case test = {(sfumo_type)pick(&seed, SFUMO_U8, SFUMO_F32), pick(&seed, 1, 4),
+                          text.data};
+        int width = pick_size(&seed, 900, 6000), height = pick(&seed, 1, 1 + 20000 / (width + 100));
+        sfumo_device *device =
+            open_device(*state, (sfumo_device_options){.threads = pick(&seed, 1, 6)});
+        sfumo_tensor input = new_picture(test.type, width, height, test.channels);
+        fill_randomly(&input, number);
+        char *pipeline = spell_out(&test, pick(&seed, 0, 4));
+        sfumo_tensor got = run_on(device, pipeline, &input),
+                     expected = run_on(reference, pipeline, &input);
+        sf_append(&text, "on %s, chain %d", sf_describe(&input).text, (int)number);
+        assert_close(&got, &expected, 0, text.data);
+        free(input.data), free(got.data), free(expected.data), free(pipeline), free(text.data);
+        sfumo_device_close(device);
+    }
+    sfumo_device_close(reference);
+}
+
+int main(int count, char **words) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(random_chains_match_the_reference)};
+    chain_count = count > 1 ? strtol(words[1], NULL, 10) : chain_count;
+    return run_on_each_device(tests, SF_COUNT(tests)) != 0;
+}
