@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli.h"
 
@@ -27,6 +28,12 @@ int finish_output(int exit_status) {
     if (exit_status || (!fflush(stdout) && !ferror(stdout)))
         return exit_status;
     return report(SF_FAIL(SFUMO_IO_ERROR, "cannot write to standard output: %s", strerror(errno)));
+}
+
+bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 /* The bytes of the well-formed UTF-8 character at `text`, or 0. */

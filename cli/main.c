@@ -39,7 +39,6 @@ static const sf_option profile_options[] = {
 
 static const sf_option verify_options[] = {
     {OPTION("diff", "FILE", TEXT, diff, "write a picture that is black where devices agree")},
-    {OPTION("output", "FILE", TEXT, diff, "or -o: the same")},
     {0},
 };
 
@@ -64,7 +63,7 @@ static const struct verb {
      "'PIPELINE' [options] INPUT...",
      "compare every device, or the one named, with the reference",
      verify_files,
-     {verify_options, full_option, device_options}},
+     {verify_options, full_option, device_options, profile_options}},
     {"bench",
      "'PIPELINE' [options] INPUT...",
      "check, then time, every device or the one named",
@@ -182,6 +181,22 @@ static sfumo_status build_graph(call *call) {
     return sfumo_add_pipeline(command->graph, command->pipeline);
 }
 
+/* A file that is written on the side must not replace an input, the output or another such file. */
+static sfumo_status check_side_files(const command *command) {
+    const char *files[] = {command->diff, command->trace,
+                           command->graph ? drawing_path(command->graph) : NULL, command->output};
+    for (int i = 0; i < SF_COUNT(files) - 1; i++) {
+        for (int j = i + 1; files[i] && j < SF_COUNT(files) + command->input_count; j++) {
+            const char *other =
+                j < SF_COUNT(files) ? files[j] : command->inputs[j - SF_COUNT(files)];
+            if (other && (!strcmp(files[i], other) || is_same_file(files[i], other)))
+                return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is named twice, and would be overwritten",
+                               other);
+        }
+    }
+    return SFUMO_OK;
+}
+
 static int perform(call *call, const char *name, char **words, int count) {
     call->op = sf_find_op(name);
     for (int i = 0; i < SF_COUNT(verbs); i++)
@@ -193,7 +208,7 @@ static int perform(call *call, const char *name, char **words, int count) {
     sfumo_status status = sort_words(call, words, count);
     if (!status && call->command.help)
         return report(print_options(call));
-    if (status || (status = build_graph(call)))
+    if (status || (status = build_graph(call)) || (status = check_side_files(&call->command)))
         return report(status);
     return call->verb->run(&call->command);
 }

@@ -24,12 +24,6 @@ static bool is_folder(const char *path) {
            (!stat(path, &about) && S_ISDIR(about.st_mode));
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static sfumo_status choose_format(const command *command, target *target) {
     const char *dot = strrchr(sf_base_name(target->path), '.');
     if (!strcmp(target->path, "-"))
@@ -50,6 +44,8 @@ static sfumo_status name_target(const command *command, const char *output, bool
                                 target *target) {
     const char *name = sf_base_name(target->input), *dot = strrchr(name, '.');
     sf_text path = {0};
+    if (in_folder && is_folder(target->input))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is a folder: name the files in it", target->input);
     if (!in_folder)
         sf_append(&path, "%s", output);
     else if (yields_table(command->graph))
@@ -107,7 +103,10 @@ static sfumo_status name_targets(const command *command, target *targets, const 
 }
 
 static sfumo_status plan_for(batch *batch, const sfumo_tensor *input) {
-    if (batch->plan && sf_same_shape(input, &batch->plan->program.input->tensor))
+    /* Until auto has started a GPU, each file counts towards that. */
+    bool settled = batch->plan &&
+                   (batch->plan->device == batch->device || sf_has_own_memory(batch->plan->device));
+    if (settled && sf_same_shape(input, &batch->plan->program.input->tensor))
         return SFUMO_OK;
     double start = sf_now();
     sfumo_plan_free(batch->plan);

@@ -2,10 +2,12 @@
 #include <stdlib.h>
 
 #include "check.h"
+#include "profile.h"
 
 typedef struct audit {
     const command *command;
     checker checker;
+    profile profile;
     device_names names;
     sfumo_device *devices[MAX_DEVICES];
     int exit_status;
@@ -17,14 +19,26 @@ static sfumo_status note(audit *audit, sfumo_status status) {
     return status;
 }
 
+/* The checks plan and run a pipeline in parts, so --explain and --profile show a run of their own.
+ */
+static sfumo_status show_run(audit *audit, sfumo_device *device, const sfumo_tensor *input) {
+    sfumo_run_options options = profiling(&audit->profile);
+    sfumo_tensor result = {0};
+    sfumo_plan *plan;
+    if (!audit->command->explain && !options.profile)
+        return SFUMO_OK;
+    SF_TRY(sfumo_plan_create(device, audit->command->graph, input, &plan));
+    if (audit->command->explain)
+        fputs(sfumo_plan_explain(plan), stderr);
+    sfumo_status status = options.profile ? run_to_new(plan, input, &options, &result) : SFUMO_OK;
+    free(result.data);
+    sfumo_plan_free(plan);
+    return status;
+}
+
 static sfumo_status verify_on(audit *audit, int index, const sfumo_tensor *input) {
     sfumo_device *device = audit->devices[index];
-    if (audit->command->explain) {
-        sfumo_plan *plan;
-        SF_TRY(sfumo_plan_create(device, audit->command->graph, input, &plan));
-        fputs(sfumo_plan_explain(plan), stderr);
-        sfumo_plan_free(plan);
-    }
+    SF_TRY(show_run(audit, device, input));
     verdict verdict;
     SF_TRY(check_device(&audit->checker, device, input, &verdict));
     print_verdict(stdout, device->id, &verdict);
@@ -72,8 +86,10 @@ static sfumo_status verify_all(audit *audit) {
 
 int verify_files(const command *command) {
     audit audit = {command,
-                   {command->graph, .full = command->full, .wants_picture = command->diff}};
+                   {command->graph, .full = command->full, .wants_picture = command->diff},
+                   {command}};
     note(&audit, verify_all(&audit));
+    note(&audit, finish_profile(&audit.profile));
     for (int i = 0; i < audit.names.count; i++)
         sfumo_device_close(audit.devices[i]);
     sfumo_device_close(audit.checker.reference);

@@ -14,6 +14,7 @@
  *            default. Later versions put new fields in `reserved`, which must stay zero.
  * Ownership  Nothing you pass in is referred to after the call returns, except a device tensor
  *            with work still queued. Handles may be freed in any order, and NULL is ignored.
+ * Arithmetic Results assume the default floating-point mode: round to nearest, denormals kept.
  * Threads    Devices and plans may be shared by threads; runs on one device take turns. A graph is
  *            built by one thread, and may then be planned by many.
  */
@@ -130,7 +131,8 @@ SFUMO_API void sfumo_list_devices(void (*visit)(void *user, const sfumo_device_i
                                   void *user);
 
 /* Gives memory, with the best strides, to a tensor whose type, rank and shape are set.
- * Release it unchanged, before closing the device. */
+ * Release it unchanged, before closing the device. Only a GPU that was opened by name has pinned
+ * or device memory: other devices, auto too, give SFUMO_HOST. These three take no NULL device. */
 SFUMO_API sfumo_status sfumo_allocate(sfumo_device *device, sfumo_memory memory,
                                       sfumo_tensor *tensor);
 SFUMO_API void sfumo_release(sfumo_device *device, sfumo_tensor *tensor);
@@ -207,7 +209,7 @@ typedef struct sfumo_derivative_options {
 
 typedef struct sfumo_unsharp_options {
     double sigma;  /* default: 1 */
-    double amount; /* 0 leaves the picture as it is */
+    double amount; /* default: 1 */
     sfumo_border border;
     double border_value;
     uint64_t reserved[4];
@@ -253,7 +255,7 @@ typedef struct sfumo_corners_options {
 typedef struct sfumo_upscale_options {
     const char *model; /* a waifu2x vgg_7 JSON file */
     int model_scale;   /* 1 (denoises) or 2; default: what the file's name says */
-    int tile;          /* a tile's side in input pixels; default: from the memory budget */
+    int tile;          /* a tile's largest side in input pixels; default: what fits */
     uint64_t reserved[12];
 } sfumo_upscale_options;
 

@@ -27,9 +27,11 @@ const device_names *test_devices(void) {
     return &names;
 }
 
-int run_on_each_device(const struct CMUnitTest *tests, int count) {
+int run_on_each_device(int kinds, const struct CMUnitTest *tests, int count) {
     int failures = 0;
     for (int d = 0; d < test_devices()->count; d++) {
+        if (!(kinds & (strncmp(test_devices()->ids[d], "cpu", 3) ? GPUS : CPUS)))
+            continue;
         struct CMUnitTest bound[32];
         char names[SF_COUNT(bound)][320];
         for (int i = 0; i < count; i++) {

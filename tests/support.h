@@ -31,8 +31,9 @@ _Noreturn void stop(const char *format, ...) SF_PRINTF(1, 2);
 /* Those in $SFUMO_TEST_DEVICES, apart by spaces, or else all that work but the reference. */
 const device_names *test_devices(void);
 
-/* Runs the tests once for each test device, whose name is their state. */
-int run_on_each_device(const struct CMUnitTest *tests, int count);
+/* Runs the tests once for each test device of the given kinds, whose name is their state. */
+enum { CPUS = 1, GPUS = 2 };
+int run_on_each_device(int kinds, const struct CMUnitTest *tests, int count);
 
 sfumo_device *open_device(const char *name, sfumo_device_options options);
 sfumo_graph *graph_of(const char *pipeline);

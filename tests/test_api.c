@@ -153,7 +153,7 @@ static void structs_and_text_mean_the_same(void **state) {
     sfumo_add_upscale(graph, &(sfumo_upscale_options){.model = random_model(), .model_scale = 1});
     sfumo_add_blur(graph, &(sfumo_blur_options){.width = 3, .border = SFUMO_WRAP});
     sfumo_add_box(graph, NULL);
-    sfumo_add_unsharp(graph, &(sfumo_unsharp_options){.amount = 1});
+    sfumo_add_unsharp(graph, NULL);
     sfumo_add_gray(graph);
     sfumo_add_convert(graph, &(sfumo_convert_options){.type = SFUMO_F32});
     sfumo_add_resize(graph, &(sfumo_resize_options){.width = 50});
@@ -221,6 +221,8 @@ static void bad_arguments_are_named(void **state) {
     assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_DATA, "1 to 4 channels");
     bad = sfumo_picture(pixels, SFUMO_F32, INT64_MAX, INT64_MAX, 4, 0);
     assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_DATA, "too large");
+    bad = sfumo_picture(pixels, SFUMO_U8, 4, 4, 3, 4);
+    assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_ARGUMENT, "strides in bytes");
     bad = good;
     bad.memory = SFUMO_DEVICE;
     assert_fails(sfumo_blur(NULL, &bad, &good, &blur), SFUMO_BAD_ARGUMENT, "cannot reach");
@@ -259,6 +261,6 @@ int main(void) {
         cmocka_unit_test(bad_arguments_are_named),
         cmocka_unit_test(auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl),
     };
-    int failures = run_on_each_device(on_devices, SF_COUNT(on_devices));
+    int failures = run_on_each_device(CPUS | GPUS, on_devices, SF_COUNT(on_devices));
     return failures + cmocka_run_group_tests(general, NULL, NULL) != 0;
 }

@@ -98,8 +98,6 @@ static bool compiles_to_run(const char *name) {
 
 static void a_bad_cache_costs_only_time(void **state) {
     char path[PATH_MAX];
-    if (!strncmp(*state, "cpu", 3))
-        skip(); /* it compiles nothing */
     use_new_folder();
     assert_true(compiles_to_run(*state));
     assert_false(compiles_to_run(*state));
@@ -120,5 +118,5 @@ int main(void) {
                                          cmocka_unit_test(the_least_recently_used_go_first)};
     const struct CMUnitTest on_devices[] = {cmocka_unit_test(a_bad_cache_costs_only_time)};
     int failures = cmocka_run_group_tests(general, NULL, NULL);
-    return failures + run_on_each_device(on_devices, SF_COUNT(on_devices)) != 0;
+    return failures + run_on_each_device(GPUS, on_devices, SF_COUNT(on_devices)) != 0;
 }

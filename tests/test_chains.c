@@ -45,8 +45,6 @@ static void append_stage(sf_text *text, uint64_t *seed) {
 }
 
 static void random_chains_match_the_reference(void **state) {
-    if (strncmp(*state, "cpu", 3) != 0)
-        skip();
     sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
     for (uint64_t number = 0; number < (uint64_t)chain_count; number++) {
         uint64_t seed = number;
@@ -76,5 +74,5 @@ static void random_chains_match_the_reference(void **state) {
 int main(int count, char **words) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_chains_match_the_reference)};
     chain_count = count > 1 ? strtol(words[1], NULL, 10) : chain_count;
-    return run_on_each_device(tests, SF_COUNT(tests)) != 0;
+    return run_on_each_device(CPUS, tests, SF_COUNT(tests)) != 0;
 }

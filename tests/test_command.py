@@ -1,6 +1,7 @@
 """Usage, errors, and the commands that inspect: devices, verify, bench, --profile."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -40,7 +41,7 @@ from PIL import Image
         ("filter --kernel '1 2' --anchor 2,0 picture.npy", 2, "outside the 2x1 kernel"),
         (f"filter --kernel '{'1 ' * 128}' picture.npy", 2, "from 1 to 127"),
         ("sobel --dx 3 picture.npy", 2, "needs a --size above 3"),
-        ("convert --scale 0 picture.npy", 2, "must not be 0"),
+        ("corners --diff 0 picture.npy", 2, "must not be 0"),
         ("resize --scale 2 --width 9 picture.npy", 2, "give either"),
         ("slice --index ::0 picture.npy", 2, "step of 0"),
         ("slice --index 1:x picture.npy", 2, "NumPy's notation"),
@@ -64,9 +65,20 @@ def test_output_errors(sfumo, picture):
     sfumo.fails("gray", "picture.npy", "-o", "absent/a.png", status=1, saying="cannot write")
 
 
+def test_side_files_overwrite_nothing(sfumo, picture):
+    for line in [
+        "verify gray picture.npy --diff picture.npy",
+        "corners picture.npy --draw ./picture.npy",
+        "gray picture.npy -o a.png --trace a.png",
+    ]:
+        sfumo.fails(*line.split(), status=2, saying="named twice")
+
+
 def test_the_environment_names_a_device(sfumo, picture):
     words = "gray", "picture.npy", "-o", "a.png", "--explain"
-    assert sfumo(*words, env={"SFUMO_DEVICE": "reference"}).stderr.startswith("device: reference")
+    assert sfumo(*words, env={**os.environ, "SFUMO_DEVICE": "reference"}).stderr.startswith(
+        "device: reference"
+    )
 
 
 def test_help_and_docs_cover_every_stage_and_option(sfumo):
@@ -84,7 +96,8 @@ def test_devices(sfumo):
     listed = json.loads(sfumo("devices", "--json").stdout)
     assert {"cpu", "reference"} <= {device["id"] for device in listed}
     assert all(device["name"] for device in listed)
-    hidden = {"OCL_ICD_VENDORS": str(sfumo.folder), "CUDA_VISIBLE_DEVICES": ""}
+    hidden = {**os.environ, "OCL_ICD_VENDORS": str(sfumo.folder), "CUDA_VISIBLE_DEVICES": ""}
+    hidden.pop("OCL_ICD_FILENAMES", None)
     table = sfumo("devices", env=hidden).stdout
     assert re.search(r"^cuda .*unavailable: \w", table, re.M)
     assert re.search(r"^opencl .*unavailable: \w", table, re.M)

@@ -170,6 +170,14 @@ def test_scaled_derivatives(sfumo, seed, kind):
     case.assert_close(got, rounded(expected, case.dtype))
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_large_laplacians(sfumo, seed):
+    case, size = Case(seed, "u8"), 11 + 2 * seed
+    got = sfumo.apply(f"laplacian --size {size} --type f32{case.flags}", case.picture)
+    expected = case.padded(lambda p: cv2.Laplacian(p.astype(float), -1, ksize=size), 16)
+    case.assert_close(got, expected.astype(np.float32), 4.0 ** (size - 2))
+
+
 @types
 @pytest.mark.parametrize("seed", range(10))
 def test_unsharp(sfumo, seed, kind):
@@ -200,6 +208,7 @@ def test_convert_rounds_ties_to_even_and_clamps(sfumo):
     values = np.array([[1, 3, 5, 7, -9, 600, np.nan, np.inf, -np.inf]], np.float32)
     got = sfumo.apply("convert --type u8 --scale 0.5", values)
     assert got.tolist() == [[0, 2, 2, 4, 0, 255, 0, 255, 0]]
+    assert sfumo.apply("convert --scale 0 --offset 3", values[:, :6]).tolist() == [[3] * 6]
     got = sfumo.apply("convert --type s16 --scale 100 --offset 0.5", values)
     assert got.tolist() == [[100, 300, 500, 700, -900, 32767, 0, 32767, -32768]]
 

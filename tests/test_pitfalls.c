@@ -46,6 +46,14 @@ static void boxes_keep_black_and_white(void **state) {
     sfumo_device_close(device);
 }
 
+static void derivatives_of_flat_are_zero(void **state) {
+    sfumo_device *device = device_of(state);
+    assert_all_become(device, "sobel --dx 1 --size 21 --scale 0.1 --delta 7", SFUMO_U8, 201, 7);
+    assert_all_become(device, "sobel --dx 1 --scale 1e9/255", SFUMO_F32, 201, 0);
+    assert_all_become(device, "laplacian --size 21 --delta 7", SFUMO_U8, 255, 7);
+    sfumo_device_close(device);
+}
+
 static void huge_results_saturate(void **state) {
     sfumo_device *device = device_of(state);
     assert_all_become(device, "filter --kernel 1e7", SFUMO_U8, 255, 255);
@@ -194,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flat_stays_flat_at_every_sigma),
         cmocka_unit_test(boxes_keep_black_and_white),
+        cmocka_unit_test(derivatives_of_flat_are_zero),
         cmocka_unit_test(huge_results_saturate),
         cmocka_unit_test(ties_go_to_even_in_every_column),
         cmocka_unit_test(wrap_works_for_every_filter),
@@ -201,5 +210,5 @@ int main(void) {
         cmocka_unit_test(strides_may_pass_2_to_the_31),
         cmocka_unit_test(threads_do_not_disturb_each_other),
     };
-    return run_on_each_device(tests, SF_COUNT(tests)) != 0;
+    return run_on_each_device(CPUS | GPUS, tests, SF_COUNT(tests)) != 0;
 }

@@ -5,9 +5,10 @@
 /* Round figures: only the side of the break-even point matters. */
 #define GPU_START_SECONDS 0.4
 #define GPU_CALL_SECONDS 1e-4
-#define GPU_FLOPS 5e12
+#define GPU_FLOPS 2e13
 #define LINK_BYTES_PER_SECOND 8e9
-#define CORE_FLOPS 5e10
+#define CORE_FLOPS 8e10
+#define MOST_USEFUL_CORES 32
 
 typedef struct chooser {
     sfumo_device device;
@@ -19,7 +20,7 @@ typedef struct chooser {
 /* A GPU is started once it would have paid for that, in this plan or over those before. */
 static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
     chooser *self = (chooser *)device;
-    double saved = flops / (CORE_FLOPS * device->options.threads) -
+    double saved = flops / (CORE_FLOPS * SF_MIN(device->options.threads, MOST_USEFUL_CORES)) -
                    (GPU_CALL_SECONDS + bytes / LINK_BYTES_PER_SECOND + flops / GPU_FLOPS);
     if (saved <= 0)
         return self->cpu;

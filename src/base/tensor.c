@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -116,6 +117,18 @@ bool sf_overlap(const sfumo_tensor *a, const sfumo_tensor *b) {
     sf_find_extent(b, &b_begin, &b_end);
     int64_t apart = (int64_t)((uintptr_t)b->data - (uintptr_t)a->data) + b->offset - a->offset;
     return a_begin < apart + b_end && apart + b_begin < a_end;
+}
+
+bool sf_overlaps_itself(const sfumo_tensor *tensor) {
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        int64_t stride = llabs(tensor->strides[axis]), inner = sf_size_of(tensor->type);
+        for (int other = 0; other < tensor->rank; other++)
+            if (other != axis && llabs(tensor->strides[other]) <= stride)
+                inner += (tensor->shape[other] - 1) * llabs(tensor->strides[other]);
+        if (tensor->shape[axis] > 1 && stride < inner && sf_elements(tensor))
+            return true;
+    }
+    return false;
 }
 
 sfumo_status sf_check_shape(const sfumo_tensor *tensor) {

@@ -78,6 +78,9 @@ void sf_find_extent(const sfumo_tensor *tensor, int64_t *begin, int64_t *end);
 /* Whether the address ranges of two tensors in one address space meet. */
 bool sf_overlap(const sfumo_tensor *a, const sfumo_tensor *b);
 
+/* Whether some axis steps by less than the axes within it span. */
+bool sf_overlaps_itself(const sfumo_tensor *tensor);
+
 /* Refuses an unknown type, a bad rank, a negative length, and a size that overflows. */
 sfumo_status sf_check_shape(const sfumo_tensor *tensor);
 

@@ -34,7 +34,7 @@ static int even_share(int64_t length, int64_t most) {
 static bool size_tiles(const sfumo_device *device, sf_node *load, int64_t budget) {
     sf_tile *tile = &load->tile;
     int64_t fitting = side_within(device, load, budget);
-    int64_t side = tile->side ? tile->side : SF_MAX(fitting, MIN_TILE);
+    int64_t side = SF_MIN(SF_MAX(fitting, MIN_TILE), tile->side ? tile->side : MAX_TILE);
     tile->width = even_share((int64_t)sf_width(&load->input->tensor) * tile->enlarge, side);
     tile->height = even_share((int64_t)sf_height(&load->input->tensor) * tile->enlarge, side);
 
@@ -45,7 +45,7 @@ static bool size_tiles(const sfumo_device *device, sf_node *load, int64_t budget
                            .rank = 4,
                            .shape = {padded_features(device, node->output) / block,
                                      tile->height + rim, tile->width + rim, block}};
-    return !tile->side && side > MIN_TILE;
+    return side > MIN_TILE;
 }
 
 typedef struct slot {

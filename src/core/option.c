@@ -98,7 +98,10 @@ static sfumo_status read_value(const sf_option *option, const char *text, void *
     case SF_OPTION_TEXT: *(const char **)field = text; break;
     case SF_OPTION_CHOICE: return read_choice(option, text, field);
     case SF_OPTION_BYTES: return read_bytes(option, text, field);
-    case SF_OPTION_NUMBER: return read_numbers(option, text, NULL, field, &count);
+    case SF_OPTION_NUMBER:
+        SF_TRY(read_numbers(option, text, NULL, numbers, &count));
+        *(double *)field = numbers[0] == 0 && option->zero_is_meant ? DBL_MIN : numbers[0];
+        break;
     case SF_OPTION_NUMBERS:
         SF_TRY(read_numbers(option, text, ",", numbers, &count));
         memcpy(field, numbers, sizeof numbers);
@@ -142,13 +145,6 @@ sfumo_status sf_read_option(const sf_option *option, char *const *words, int cou
     if (!joined && *at == count)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s needs a value: %s", option->name, option->value);
     return read_value(option, joined ? joined + 1 : words[(*at)++], options, region);
-}
-
-sfumo_status sf_preset_options(const sf_option *table, void *options, sf_region *region) {
-    for (; table->name; table++)
-        if (table->preset)
-            SF_TRY(read_value(table, table->preset, options, region));
-    return SFUMO_OK;
 }
 
 static sfumo_status adopt_kernel(const sf_option *option, sfumo_kernel *kernel, sf_region *region) {

@@ -25,7 +25,7 @@ typedef struct sf_option {
     size_t offset;
     double low, high;   /* both 0: any value */
     bool nonzero;       /* 0 cannot be written, as the struct would read it as the default */
-    const char *preset; /* a default for text that differs from the struct's zero */
+    bool zero_is_meant; /* so it is kept as DBL_MIN, which is not the default and is 0 in f32 */
 } sf_option;
 
 /* Finds the option that a word such as "--size" or "--size=5" names, or returns NULL. */
@@ -35,8 +35,6 @@ const sf_option *sf_find_option(const sf_option *table, const char *word);
  * The struct may then point into `words` and `region`. */
 sfumo_status sf_read_option(const sf_option *option, char *const *words, int count, int *at,
                             void *options, sf_region *region);
-
-sfumo_status sf_preset_options(const sf_option *table, void *options, sf_region *region);
 
 /* Checks a filled struct, and copies what it points to into `region`. */
 sfumo_status sf_adopt_options(const sf_option *table, void *options, sf_region *region);

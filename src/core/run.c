@@ -162,6 +162,9 @@ sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const s
     sfumo_tensor from, to;
     SF_TRY(conform(plan, input, plan->program.input, "input", &from));
     SF_TRY(conform(plan, output, plan->program.output, "output", &to));
+    if (sf_overlaps_itself(&to))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "the output's elements overlap: are its strides in bytes?");
     run run = {plan, plan->device, options ? options : &defaults, .rows = to.shape[0]};
 
     pthread_mutex_lock(&run.device->lock);

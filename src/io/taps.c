@@ -62,6 +62,19 @@ static sfumo_status fail_on_word(const row *row, const char *unit, const char *a
                    advice);
 }
 
+/* Whether to skip this line could lose a mistyped row, or a factor as in "1/16 *". */
+static bool may_be_data(const row *title, int width) {
+    const char *word = title->first_word;
+    size_t length = strcspn(word, SEPARATORS " \n");
+    if (width == 1 && title->words == 1 && strcspn(word, "./") + 1 < length &&
+        strcspn(word, DIGITS) < length)
+        return true;
+    if (!title->numbers || (width == 1 && title->words > 1))
+        return false;
+    return title->numbers >= width || title->numbers + title->words == width ||
+           (length == 1 && strchr("*x", *word));
+}
+
 /* In a file, lines with words may come first, as titles. */
 static sfumo_status read_rows(const char *text, bool is_file, sf_region *region,
                               sfumo_kernel *kernel) {
@@ -76,7 +89,7 @@ static sfumo_status read_rows(const char *text, bool is_file, sf_region *region,
         next.line = line;
         if (next.words && (!is_file || kernel->height))
             return fail_on_word(&next, unit, "");
-        title = next.words ? next : title;
+        title = next.words && (!title.words || next.numbers > title.numbers) ? next : title;
         if (next.words || !next.numbers)
             continue;
         first = kernel->height++ ? first : next;
@@ -91,12 +104,10 @@ static sfumo_status read_rows(const char *text, bool is_file, sf_region *region,
     if (!kernel->height)
         return title.words ? fail_on_word(&title, unit, "")
                            : SF_FAIL(SFUMO_BAD_DATA, "it holds no numbers");
-    if (title.numbers &&
-        (title.numbers + title.words == kernel->width || title.numbers == kernel->width) &&
-        (kernel->width > 1 || title.words == 1))
-        return fail_on_word(
-            &title, unit,
-            ", and the line looks too much like a row to be a title; mend it, or start it with #");
+    if (title.words && may_be_data(&title, kernel->width))
+        return fail_on_word(&title, unit,
+                            ", and the line looks too much like a row or a factor to be a title; "
+                            "mend it, or start it with #");
     return SFUMO_OK;
 }
 
@@ -114,7 +125,6 @@ static void simplify(char *text) {
                                            {"]", "\n"},
                                            {"[", " "},
                                            {"\"", ""},
-                                           {" / ", "/"},
                                            {"\x1a", ""}};
     char *out = text;
     for (const char *at = text; *at;) {
@@ -198,7 +208,7 @@ static sfumo_status settle_punctuation(char *text, bool is_file) {
                              "separate two values");
     if (maybe_decimal && cells)
         replace(text, ',', '.');
-    if (!is_file || (one_line && (style.blanks || style.listing_commas)))
+    if (!is_file || style.listing_commas || (style.blanks && !maybe_decimal))
         replace(text, ';', '\n');
     return SFUMO_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "ops/stencil.h"
 
-enum { MAX_SIZE = 31 };
+enum { MAX_SIZE = 31, MAX_EXACT_LAPLACIAN = 9 };
 
 typedef sfumo_derivative_options derivative;
 
@@ -34,26 +34,34 @@ static double gain_of(const axis *axis) {
 }
 
 /* Whether whole-number sums outgrow f32, yet fit the exact primitive. */
-static bool needs_integers(sfumo_type input, const derivative *options, const axis *x,
-                           const axis *y) {
-    if (sf_is_float(input) || sf_is_float(options->type) || options->scale != 1 ||
-        options->delta != rint(options->delta))
-        return false;
-    double column = (sf_types[input].high + 1) * gain_of(y);
-    double whole = column * gain_of(x) + fabs(options->delta);
-    return whole > 0x1p24 && whole < 0x1p53 && column < 0x1p31;
+static bool needs_integers(sfumo_type input, const axis *x, const axis *y) {
+    double column = (sf_types[input].high + 1) * gain_of(y), whole = column * gain_of(x);
+    return !sf_is_float(input) && whole > 0x1p24 && whole < 0x1p53 && column < 0x1p31;
+}
+
+/* The scale and delta come after the sum, so that its taps stay whole and cancel exactly. Without
+ * them, the sum can be rounded at once. */
+static sfumo_type type_of_sum(const sf_program *program, const derivative *options) {
+    if (options->scale != 1 || options->delta != 0)
+        return SFUMO_F32;
+    return options->type ? options->type : program->output->tensor.type;
+}
+
+static sfumo_status finish(sf_program *program, const derivative *options, sfumo_type input) {
+    sf_node map = {SF_CONVERT, .convert = {(float)options->scale, (float)options->delta}};
+    if (options->scale == 1 && options->delta == 0)
+        return SFUMO_OK;
+    return sf_emit(program, map, options->type ? options->type : input);
 }
 
 static sfumo_status emit(sf_program *program, const derivative *options, axis x, axis y) {
+    sfumo_type input = program->output->tensor.type, sum = type_of_sum(program, options);
     sf_window window =
         sf_centred_window(program, x.size, y.size, options->border, options->border_value);
-    if (needs_integers(program->output->tensor.type, options, &x, &y))
-        return sf_emit_fixed(program, window, y.taps, x.taps,
-                             (sf_fixed){.bias = (int64_t)options->delta}, options->type);
-    for (int i = 0; i < x.size; i++)
-        x.taps[i] *= options->scale;
-    return sf_emit_separable(program, window, y.taps, x.taps,
-                             (sf_separable){.delta = (float)options->delta}, options->type);
+    SF_TRY(needs_integers(input, &x, &y)
+               ? sf_emit_fixed(program, window, y.taps, x.taps, (sf_fixed){0}, sum)
+               : sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, sum));
+    return finish(program, options, input);
 }
 
 static sfumo_status set_defaults(derivative *options, int size) {
@@ -106,19 +114,38 @@ static sfumo_status prepare_laplacian(void *options, sf_region *region) {
     return set_defaults(laplacian, 1);
 }
 
-static sfumo_status lower_laplacian(sf_program *program, const void *options) {
-    const derivative *laplacian = options;
-    axis second = sobel_axis(laplacian->size, 2);
-    axis smooth = laplacian->size == 1 ? (axis){3, {0, 1, 0}} : sobel_axis(laplacian->size, 0);
-    int size = second.size;
+static sfumo_status emit_laplacian(sf_program *program, const derivative *options, int size,
+                                   sfumo_type type) {
+    axis second = sobel_axis(size, 2),
+         smooth = size == 1 ? (axis){3, {0, 1, 0}} : sobel_axis(size, 0);
     double taps[MAX_SIZE * MAX_SIZE];
+    size = second.size;
     for (int y = 0; y < size; y++)
         for (int x = 0; x < size; x++)
-            taps[y * size + x] = laplacian->scale * (second.taps[x] * smooth.taps[y] +
-                                                     smooth.taps[x] * second.taps[y]);
+            taps[y * size + x] = second.taps[x] * smooth.taps[y] + smooth.taps[x] * second.taps[y];
     sf_window window =
-        sf_centred_window(program, size, size, laplacian->border, laplacian->border_value);
-    return sf_emit_dense(program, window, taps, laplacian->delta, laplacian->type);
+        sf_centred_window(program, size, size, options->border, options->border_value);
+    return sf_emit_dense(program, window, taps, 0, type);
+}
+
+/* A large Laplacian's sums outgrow f32 before they cancel. It is also the 3x3 one, smoothed, which
+ * cancels first; but the two agree at the sides only if the border mirrors or repeats the picture.
+ */
+static sfumo_status lower_laplacian(sf_program *program, const void *options) {
+    const derivative *laplacian = options;
+    sfumo_type input = program->output->tensor.type, sum = type_of_sum(program, laplacian);
+    sfumo_border border = laplacian->border;
+    if (laplacian->size <= MAX_EXACT_LAPLACIAN || border == SFUMO_REPLICATE ||
+        border == SFUMO_CONSTANT) {
+        SF_TRY(emit_laplacian(program, laplacian, laplacian->size, sum));
+    } else {
+        axis smooth = sobel_axis(laplacian->size - 2, 0);
+        SF_TRY(emit_laplacian(program, laplacian, 3, SFUMO_F32));
+        sf_window window = sf_centred_window(program, smooth.size, smooth.size, border, 0);
+        SF_TRY(
+            sf_emit_separable(program, window, smooth.taps, smooth.taps, (sf_separable){0}, sum));
+    }
+    return finish(program, laplacian, input);
 }
 
 #define INTEGER_OPTION(field, help, least, most)                                           \
@@ -133,7 +160,7 @@ static sfumo_status lower_laplacian(sf_program *program, const void *options) {
      "multiplies each result (default: 1)", \
      SF_OPTION_NUMBER,                      \
      offsetof(derivative, scale),           \
-     .nonzero = true},                      \
+     .zero_is_meant = true},                \
         SF_DELTA_OPTION(derivative), SF_TYPE_OPTION(derivative), SF_BORDER_OPTIONS(derivative)
 
 static const sf_option sobel_options[] = {

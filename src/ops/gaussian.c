@@ -88,7 +88,7 @@ static sfumo_status lower_blur(sf_program *program, const void *options) {
 
 static sfumo_status lower_unsharp(sf_program *program, const void *options) {
     const sfumo_unsharp_options *unsharp = options;
-    sf_separable settings = {.sharpen = (float)unsharp->amount};
+    sf_separable settings = {.sharpen = unsharp->amount ? (float)unsharp->amount : 1};
     if (settings.sharpen == 0)
         return SFUMO_OK;
     gaussian both;
@@ -111,7 +111,7 @@ static const sf_option unsharp_options[] = {
     {"sigma", "S", "the Gaussian's standard deviation in pixels (default: 1)", SF_OPTION_NUMBER,
      offsetof(sfumo_unsharp_options, sigma), .high = 1e9, .nonzero = true},
     {"amount", "A", "how much of the detail to add again (default: 1)", SF_OPTION_NUMBER,
-     offsetof(sfumo_unsharp_options, amount), .preset = "1"},
+     offsetof(sfumo_unsharp_options, amount), .zero_is_meant = true},
     SF_BORDER_OPTIONS(sfumo_unsharp_options),
     {0},
 };

@@ -20,7 +20,6 @@ static sfumo_status read_options(const sf_op *op, char *const *words, int count,
                                  sf_region *region) {
     if (!options)
         return SF_OUT_OF_MEMORY();
-    SF_TRY(sf_preset_options(op->options, options, region));
     for (int at = 0; at < count;) {
         const sf_option *option = sf_find_option(op->options, words[at]);
         if (!option)

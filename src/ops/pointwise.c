@@ -34,7 +34,7 @@ static const sf_option no_options[] = {{0}};
 static const sf_option convert_options[] = {
     SF_TYPE_OPTION(sfumo_convert_options),
     {"scale", "S", "multiplies each sample, such as 1/255 (default: 1)", SF_OPTION_NUMBER,
-     offsetof(sfumo_convert_options, scale), .nonzero = true},
+     offsetof(sfumo_convert_options, scale), .zero_is_meant = true},
     {"offset", "O", "added after scaling", SF_OPTION_NUMBER,
      .offset = offsetof(sfumo_convert_options, offset)},
     {0},

@@ -12,7 +12,9 @@ typedef struct upscale_stage {
 /* A vgg_7 file does not say whether it doubles or denoises, but its customary name does. */
 static sfumo_status scale_from_name(const char *path, int *scale) {
     const char *name = sf_base_name(path);
-    *scale = strstr(name, "scale2") ? 2 : strstr(name, "noise") ? 1 : 0;
+    *scale = strstr(name, "scale2")                                                       ? 2
+             : strstr(name, "noise") && !strstr(name, "scale") && !strcasestr(name, "2x") ? 1
+                                                                                          : 0;
     if (!*scale)
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "%s does not say whether it doubles or denoises: give --model-scale 2 or 1",

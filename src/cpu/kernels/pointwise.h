@@ -46,8 +46,7 @@ SF_INLINE void narrow_vector(sfumo_type type, char *out, const float *in, ptrdif
                             : type == SFUMO_U16 ? UINT16_MAX
                                                 : INT16_MAX);
     vint rounded[4];
-    const int vectors = type == SFUMO_U8 ? 4 : 2;
-    REPEAT(i, vectors) {
+    REPEAT(i, type == SFUMO_U8 ? 4 : 2) {
         vfloat v = load_floats(in + x + i * LANES);
         if (type == SFUMO_S16)
             v = keep_if(v >= -INFINITY, v); /* NaN gives 0, not the lower bound */

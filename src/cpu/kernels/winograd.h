@@ -7,7 +7,11 @@
 
 #include "cpu/kernels/conv.h"
 
-enum { PATCHES = ACCUMULATORS, SIDE = SF_PATCH_OUTPUTS + 2 };
+enum {
+    PATCHES = ACCUMULATORS,
+    SIDE = SF_PATCH_OUTPUTS + 2,
+    PLANE_WEIGHTS = LANES * SF_CONV_GROUP * LANES
+};
 
 SF_INLINE vfloat add_times(vfloat sum, float factor, vfloat v) {
     return multiply_add(floats_of(factor), v, sum);
@@ -94,12 +98,10 @@ SF_INLINE void multiply_point(vfloat *out, const vfloat *in, const float *weight
         vfloat total[ACCUMULATORS] = {0};
         const float *next = weights;
         for (int plane = 0; plane < in_planes; plane++) {
-            REPEAT(line, LANES * SF_CONV_GROUP * VECTOR_BYTES / SF_CACHE_LINE /
-                             planes) /* the next point's */
-                __builtin_prefetch(
-                    (const char *)(next + in_planes * LANES * SF_CONV_GROUP * LANES) +
-                        (line * planes + (first > 0)) * SF_CACHE_LINE,
-                    0, 2);
+            /* Each round of `first` prefetches its share of the next point's weights. */
+            const char *later = (const char *)(next + in_planes * PLANE_WEIGHTS);
+            REPEAT(line, PLANE_WEIGHTS * 4 / SF_CACHE_LINE / planes)
+                __builtin_prefetch(later + (line * planes + (first > 0)) * SF_CACHE_LINE, 0, 2);
             next = add_channels(total, (const float *)(in + plane * PATCHES + first), next, LANES,
                                 planes);
         }
@@ -131,8 +133,7 @@ static void winograd(const sf_conv_part *part) {
         int planes = SF_MIN(SF_CONV_GROUP, out_planes - first);
         const float *bias = weights;
         weights += SF_CONV_GROUP * LANES;
-        for (int point = 0; point < SF_POINTS;
-             point++, weights += in_planes * LANES * SF_CONV_GROUP * LANES) {
+        for (int point = 0; point < SF_POINTS; point++, weights += in_planes * PLANE_WEIGHTS) {
             if (planes == SF_CONV_GROUP)
                 multiply_point(products + point * out_stride, inputs + point * in_stride, weights,
                                in_planes, SF_CONV_GROUP);

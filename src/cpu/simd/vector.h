@@ -43,8 +43,10 @@ typedef struct wide_ints {
 } wide_ints;
 
 /* A loop that is unrolled, so that arrays of vectors stay in registers. */
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define REPEAT(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define REPEAT(i, count) \
+    _Pragma("GCC unroll 32") for (int i = 0, i##_end = (count); i < i##_end; i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define DEFINE_MOVES(type, suffix)                    \
     SF_INLINE type load_##suffix(const void *from) {  \
