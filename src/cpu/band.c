@@ -208,7 +208,7 @@ static void byte_gaussian(const sf_band *band) {
     int at = 0; /* in the lines, where each block starts on a whole round of the kernels */
     for (block block = {0}; next_block(band, &block);
          at += (int)sf_round_up(block.count, SF_GAUSSIAN_ROUND)) {
-        for (int n = band->follows ? height - 2 : 0; n < height; n++)
+        for (int n = band->follows ? SF_MAX(height - 2, 0) : 0; n < height; n++)
             band->kernels->gaussian_rows(pairs[n] + at, block.input + 2 * n, block.x,
                                          link->row_taps, block.count);
         for (int r = 0; r < band->rows; r++) {
