@@ -3,21 +3,26 @@
 import re
 
 PANELS = [
-    ("cpu-filters", "CPU: times faster than OpenCV", "#2b7bba"),
-    ("gpu-filters", "GPU: times faster than the best of NPP, OpenCV and CuPy", "#3d9a50"),
+    ("cpu-filters", "times faster than OpenCV", "#2b7bba"),
+    ("cpu-two-of-many", "times faster than OpenCV", "#2b7bba"),
+    ("gpu-filters", "times faster than the best of NPP, OpenCV and CuPy", "#3d9a50"),
 ]
 WIDTH, LABEL, BARS, ROW = 720, 240, 420, 20
 
 
-def speed_ups(document: str, name: str) -> list[tuple[str, float]]:
+def read_panel(document: str, name: str) -> tuple[str, list[tuple[str, float]]]:
+    """The machine, which is the last sentence under the table, and each row's speed-up."""
     block = document.split(f"<!-- {name} -->")[1].split("<!-- end -->")[0]
-    return [
-        (label, float(x)) for label, x in re.findall(r"^\| (.*?) \|.* ([\d.]+)x \|$", block, re.M)
-    ]
+    rows = re.findall(r"^\| (.*?) \|.* ([\d.]+)x \|$", block, re.M)
+    machine = block.strip().rsplit(". ", 1)[-1].split(";")[0].rstrip(".")
+    return machine, [(label, float(ratio)) for label, ratio in rows]
 
 
 def draw(document: str) -> str:
-    panels = [(title, colour, speed_ups(document, name)) for name, title, colour in PANELS]
+    panels = []
+    for name, claim, colour in PANELS:
+        machine, rows = read_panel(document, name)
+        panels.append((f"{machine}: {claim}", colour, rows))
     unit = BARS / max((ratio for *_, rows in panels for _, ratio in rows), default=1)
     parts, y = [], 0
     for title, colour, rows in panels:

@@ -121,8 +121,8 @@ static void stream(const sf_band *band, char *to, char *from, size_t size, size_
 SF_INLINE void emit(const sf_band *band, const block *block, int r) {
     sfumo_type type = type_out(band);
     size_t size = (size_t)sf_size_of(type), bytes = (size_t)block->count * size;
-    char *to = (char *)sf_row(band->out, r) + (size_t)block->x * size,
-         *staging = sf_row(staged(band), r);
+    char *to = (char *)sf_row(band->out, r) + (size_t)block->x * size;
+    char *staging = sf_row(staged(band), r);
     if (band->link->result_type != type)
         band->kernels->from_f32(type, band->sink == SF_PAST_CACHE ? staging : to,
                                 sf_row(band->result, r), block->count);
@@ -185,8 +185,8 @@ static void separable(const sf_band *band) {
     const sf_link *link = band->link;
     int halo = (int)sf_round_up(halo_of(link), SF_CACHE_LINE / link->line_size), passed = 0;
     for (block block = {0}; next_block(band, &block); passed = block.count) {
-        int known = passed ? halo : 0,
-            needed = SF_MIN(block.count + halo, samples_in(band) - block.x);
+        int known = passed ? halo : 0;
+        int needed = SF_MIN(block.count + halo, samples_in(band) - block.x);
         for (int r = 0; r < band->rows && known; r++)
             move_to_front(line_of(band, r, 0), passed * link->line_size, halo * link->line_size);
         column_pass(band, &block, known, needed);

@@ -133,8 +133,8 @@ static void sum_band(sf_rows out, const void *const *rows, int x, const sf_sum *
 static void column_band(sf_rows lines, ptrdiff_t twin, const void *const *rows, int x,
                         const sf_sum *sum, int count) {
     target out = {lines.data, lines.stride, false};
-    twin =
-        USES_TWINS ? twin | VECTOR_BYTES : 0; /* as it is, but now the compiler knows it is not 0 */
+    /* This changes nothing, but tells the compiler whether there is a twin. */
+    twin = USES_TWINS ? twin | VECTOR_BYTES : 0;
     switch (sum->height) {
     case 1: small_band_of(out, twin, rows, x, *sum, 1, 1, count); break;
     case 2: small_band_of(out, twin, rows, x, *sum, 1, 2, count); break;
