@@ -3,7 +3,7 @@
 #include "cpu/chain.h"
 
 enum {
-    STRIP_BYTES = 256 << 10, /* of rings and input, to stay in the L2 cache */
+    STRIP_BYTES = 448 << 10, /* of rings and input, to stay in the L2 cache */
     STRIP_MULTIPLE = 64,     /* pixels, so that strips share no cache line */
     HALO_SHARE = 8,          /* a task is at least this many times the halo that it repeats */
     TASKS_PER_THREAD = 8,
