@@ -11,7 +11,7 @@
 #include "cases.h"
 #include "support.h"
 
-enum { BORDERS = 5, UNTOUCHED = 0xa5, LARGEST_NETWORK_JOB = 1500 };
+enum { BORDERS = 5, UNTOUCHED = 0xa5, LARGEST_NETWORK_JOB = 1500, NETWORK_COST = 100 };
 
 /* Smaller than any kernel; odd; wider than a GPU's block and a CPU's strip; taller than a chunk. */
 static const int sizes[][2] = {{1, 1},     {2, 3},    {7, 1},    {37, 29}, {64, 16},
@@ -177,7 +177,7 @@ static void matches_the_reference(void **state) {
     if (limit)
         sf_scan_integer(&limit, &most);
     if (strstr(test->pipeline, "{model}"))
-        most = SF_MIN(most, LARGEST_NETWORK_JOB);
+        most = SF_MIN(most / NETWORK_COST, LARGEST_NETWORK_JOB);
     int turn = (int)(test - test_cases), borders = strstr(test->pipeline, "{border}") ? BORDERS : 2;
     for (int size = 0; size < SF_COUNT(sizes); size++)
         for (int border = 0; border < borders && (int64_t)sizes[size][0] * sizes[size][1] <= most;

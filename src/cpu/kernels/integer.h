@@ -5,7 +5,7 @@
 
 #include "cpu/kernels/common.h"
 
-enum { FIXED_VECTORS = REGISTERS == 32 ? 4 : 8 };
+enum { FIXED_VECTORS = REGISTERS == 32 ? 4 : 8, MOST_SUMMED_COLUMNS = 3 };
 
 /* The start value makes the sums signed, and holds the half that rounds the final result. */
 static void gaussian_rows(int32_t *out, const void *const both[2], int from, sf_tap_pairs taps,
@@ -174,39 +174,58 @@ static void huge_box_row(float *out, const sf_window *window, const int32_t *sum
     }
 }
 
-static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_t *spare,
-                    int count) {
+/* The sums of the windows at x: of a few columns directly, or else from their running sums. */
+SF_INLINE vint box_sums(const int32_t *in, bool running, ptrdiff_t x, int span, int channels) {
+    if (running)
+        return subtract_ints(load_ints(in + x + span - channels), load_ints(in + x - channels));
+    vint sum = load_ints(in + x);
+    for (int at = channels; at < span; at += channels)
+        sum = add_ints(sum, load_ints(in + x + at));
+    return sum;
+}
+
+SF_INLINE void box_means(float *out, const sf_node *node, const int32_t *in, bool running,
+                         int width, int count) {
     sfumo_type type = node->input->tensor.type;
-    int channels = sf_channels(&node->input->tensor), span = node->window.width * channels;
-    int32_t area = node->window.width * node->window.height;
-    if (area * (sf_types[type].high + 1) > 0x1p31) {
-        huge_box_row(out, &node->window, sums, channels, count);
-        return;
-    }
-    store_ints(spare, (vint){0});
-    int32_t *running = spare + LANES;
-    switch (channels) {
-    case 1: accumulate(running, sums, 1, count + span - 1); break;
-    case 2: accumulate(running, sums, 2, count + span - 2); break;
-    case 3: accumulate(running, sums, 3, count + span - 3); break;
-    default: accumulate(running, sums, 4, count + span - 4);
-    }
-    const int32_t *behind = running - channels;
+    int channels = sf_channels(&node->input->tensor), span = width * channels;
+    int32_t area = width * node->window.height;
+    float reciprocal = 1 / (float)area;
     if (area % 2 && area * sf_types[type].high < 0x1p21) { /* no mean is near enough to a tie */
         for (ptrdiff_t x = 0; x < count; x += LANES)
-            store_floats(out + x, to_floats(subtract_ints(load_ints(behind + x + span),
-                                                          load_ints(behind + x))) *
-                                      (1 / (float)area));
+            store_floats(out + x, to_floats(box_sums(in, running, x, span, channels)) * reciprocal);
         return;
     }
     /* A float estimate is within 1 of the mean, and the exact remainder settles it. */
     int32_t ties_up = type == SFUMO_U8 && area <= SF_BOX_TIES_UP_AREA;
     for (ptrdiff_t x = 0; x < count; x += LANES) {
-        vint sum = subtract_ints(load_ints(behind + x + span), load_ints(behind + x));
-        vint mean = nearest(to_floats(sum) * (1 / (float)area)), odd = mean & (1 - ties_up);
-        vint rest = subtract_ints(sum, multiply_ints(mean, ints_of(area))),
-             twice = add_ints(rest, rest);
+        vint sum = box_sums(in, running, x, span, channels);
+        vint mean = nearest(to_floats(sum) * reciprocal), odd = mean & (1 - ties_up);
+        vint rest = subtract_ints(sum, multiply_ints(mean, ints_of(area)));
+        vint twice = add_ints(rest, rest);
         vint change = (twice < odd - area) - (twice > area - odd - ties_up);
         store_floats(out + x, to_floats(add_ints(mean, change)));
     }
+}
+
+static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_t *spare,
+                    int count) {
+    const sf_window *window = &node->window;
+    int channels = sf_channels(&node->input->tensor),
+        padded = count + (window->width - 1) * channels;
+    if (window->width * window->height * (sf_types[node->input->tensor.type].high + 1) > 0x1p31) {
+        huge_box_row(out, window, sums, channels, count);
+        return;
+    }
+    if (window->width <= MOST_SUMMED_COLUMNS) {
+        box_means(out, node, sums, false, window->width, count);
+        return;
+    }
+    store_ints(spare, (vint){0});
+    switch (channels) {
+    case 1: accumulate(spare + LANES, sums, 1, padded); break;
+    case 2: accumulate(spare + LANES, sums, 2, padded); break;
+    case 3: accumulate(spare + LANES, sums, 3, padded); break;
+    default: accumulate(spare + LANES, sums, 4, padded);
+    }
+    box_means(out, node, spare + LANES, true, window->width, count);
 }
