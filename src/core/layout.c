@@ -27,14 +27,16 @@ static int64_t side_within(const sfumo_device *device, const sf_node *load, int6
 
 /* All tiles have one size, so they are made as even as they can be. */
 static int even_share(int64_t length, int64_t most) {
-    return (int)sf_ceil_div(length, sf_ceil_div(length, SF_MIN(most, MAX_TILE)));
+    return (int)sf_ceil_div(length, sf_ceil_div(length, most));
 }
 
 /* Sizes the tiles of the network that `load` opens. Returns whether they could be smaller. */
 static bool size_tiles(const sfumo_device *device, sf_node *load, int64_t budget) {
     sf_tile *tile = &load->tile;
     int64_t fitting = side_within(device, load, budget);
-    int64_t side = SF_MIN(SF_MAX(fitting, MIN_TILE), tile->side ? tile->side : MAX_TILE);
+    int64_t side = sf_clamp(fitting, MIN_TILE, MAX_TILE);
+    if (tile->side)
+        side = SF_MIN(side, tile->side);
     tile->width = even_share((int64_t)sf_width(&load->input->tensor) * tile->enlarge, side);
     tile->height = even_share((int64_t)sf_height(&load->input->tensor) * tile->enlarge, side);
 

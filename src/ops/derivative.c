@@ -39,17 +39,21 @@ static bool needs_integers(sfumo_type input, const axis *x, const axis *y) {
     return !sf_is_float(input) && whole > 0x1p24 && whole < 0x1p53 && column < 0x1p31;
 }
 
+static bool is_scaled(const derivative *options) {
+    return options->scale != 1 || options->delta != 0;
+}
+
 /* The scale and delta come after the sum, so that its taps stay whole and cancel exactly. Without
  * them, the sum can be rounded at once. */
 static sfumo_type type_of_sum(const sf_program *program, const derivative *options) {
-    if (options->scale != 1 || options->delta != 0)
+    if (is_scaled(options))
         return SFUMO_F32;
     return options->type ? options->type : program->output->tensor.type;
 }
 
 static sfumo_status finish(sf_program *program, const derivative *options, sfumo_type input) {
     sf_node map = {SF_CONVERT, .convert = {(float)options->scale, (float)options->delta}};
-    if (options->scale == 1 && options->delta == 0)
+    if (!is_scaled(options))
         return SFUMO_OK;
     return sf_emit(program, map, options->type ? options->type : input);
 }
