@@ -72,6 +72,27 @@ def shapes() -> Iterator[Table]:
     yield table
 
 
+def resizing() -> Iterator[Table]:
+    table = Table("gpu-resizing", ["To or from 7680x4320, ms", "CUDA", "OpenCL", "NPP", "Speed-up"])
+    for method, scale, kind, channels in [
+        *((method, 2, "u8", 3) for method in ("nearest", "linear", "cubic")),
+        ("cubic", 2, "u8", 1),
+        ("cubic", 2, "f32", 1),
+        *((method, 0.3, "u8", 3) for method in ("linear", "cubic", "area")),
+        *(("area", scale, "u8", 3) for scale in (0.5, 0.025)),
+    ]:
+        case = cases.resize(method, scale, kind, channels)
+        source = case.picture(WIDTH // 2, HEIGHT // 2) if scale > 1 else case.picture(WIDTH, HEIGHT)
+        jobs = jobs_for(case.pipeline, source)
+        npp = peers.npp_resize(method, source, case.opencv(source, None))
+        cuda, opencl, theirs = race([*runners_of(jobs), npp], rounds=5)
+        for job in jobs:
+            case.check(job.result(), source)
+        table.add(case.name, ms(cuda), ms(opencl), ms(theirs), times(theirs / cuda))
+    table.note(card())
+    yield table
+
+
 def others() -> Iterator[Table]:
     table = Table("gpu-others", ["Job, ms", "CUDA", "OpenCL", "Share of a copy"])
     case = cases.gaussian(5, "u8", 3)
@@ -103,4 +124,4 @@ def others() -> Iterator[Table]:
     yield table
 
 
-SECTIONS = [filters, shapes, others]
+SECTIONS = [filters, shapes, resizing, others]

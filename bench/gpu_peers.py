@@ -14,6 +14,7 @@ from measure import Runner
 
 SETS = 4  # pairs of buffers that take turns, so that no input is still in the L2 cache
 NPP_BORDER_REPLICATE = 2
+NPP_METHODS = {"nearest": 1, "linear": 2, "cubic": 4, "area": 8}
 NPP_MASKS = {5: 201, 15: 800}
 
 
@@ -21,6 +22,10 @@ class Pair(c.Structure):
     """NppiSize or NppiPoint."""
 
     _fields_ = [("x", c.c_int), ("y", c.c_int)]
+
+
+class Rectangle(c.Structure):
+    _fields_ = [("corner", Pair), ("size", Pair)]
 
 
 class NppContext(c.Structure):
@@ -44,8 +49,9 @@ def npp_context() -> NppContext:
     )
 
 
-def on_cuda(source: Array, call: Callable[[Any, Any], object]) -> Runner:
-    pairs = itertools.cycle([(cupy.asarray(source), cupy.asarray(source)) for _ in range(SETS)])
+def on_cuda(source: Array, call: Callable[[Any, Any], object], out: Array | None = None) -> Runner:
+    out = source if out is None else out
+    pairs = itertools.cycle([(cupy.asarray(source), cupy.asarray(out)) for _ in range(SETS)])
     return Runner(lambda: call(*next(pairs)), cupy.cuda.runtime.deviceSynchronize)
 
 
@@ -86,6 +92,22 @@ def npp(case: Case, source: Array) -> list[Runner]:
     if case.size in NPP_MASKS:
         runners.append(runner("Gauss", lambda: (NPP_MASKS[case.size],)))
     return runners
+
+
+def npp_resize(method: str, source: Array, out: Array) -> Runner:
+    channels = source[0, 0].size
+    kind = "8u" if source.itemsize == 1 else "32f"
+    function, context = c.CDLL("libnppig.so")[f"nppiResize_{kind}_C{channels}R_Ctx"], npp_context()
+
+    def picture(array: Any) -> tuple[object, ...]:
+        size = Pair(array.shape[1], array.shape[0])
+        return c.c_void_p(array.data.ptr), array.strides[0], size, Rectangle(Pair(), size)
+
+    def call(a: Any, b: Any) -> None:
+        if status := function(*picture(a), *picture(b), NPP_METHODS[method], context):
+            raise RuntimeError(f"NPP error {status} from nppiResize")
+
+    return on_cuda(source, call, out)
 
 
 def cupy_filter(case: Case, source: Array) -> Runner:

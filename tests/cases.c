@@ -37,6 +37,9 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3, "box --size 2x1 {border}"},
     {SFUMO_S16, 1, "box --size 4x6 {border}"},
     {SFUMO_U8, 3, "box --size 16 {border}"},
+    {SFUMO_U8, 1, "box --size 47x21 {border}"},
+    {SFUMO_U16, 1, "box --size 32x8 {border}"},
+    {SFUMO_U8, 3, "box --size 65x3 {border}"},
     {SFUMO_S16, 4, "box --size 18x90 {border}"},
     {SFUMO_U16, 2, "box --size 400x120 {border}"},
     {SFUMO_F32, 1, "box --size 5x2 {border}"},
@@ -50,6 +53,7 @@ const test_case test_cases[] = {
 
     {SFUMO_U8, 3, "resize --scale 1.7"},
     {SFUMO_U8, 3, "resize --scale 0.21"},
+    {SFUMO_U8, 3, "resize --width 12 --height 2"},
     {SFUMO_F32, 1, "resize --scale 0.37 --method area"},
     {SFUMO_F32, 1, "resize --width 50 --height 90 --method nearest"},
     {SFUMO_U8, 3, "resize --scale 2.3 --method nearest"},

@@ -111,13 +111,15 @@ static void large_pictures_arrive_whole(void **state) {
 static void tiles_fit_the_memory_and_leave_no_seams(void **state) {
     sfumo_tensor input = new_picture(SFUMO_U8, 70, 50, 3), results[2];
     fill_randomly(&input, 1);
+    int64_t memory = 0;
     for (int small = 0; small < 2; small++) {
-        sfumo_device *device = open_device(
-            *state, (sfumo_device_options){.threads = 2, .memory = small ? 1 << 20 : 0});
+        sfumo_device *device =
+            open_device(*state, (sfumo_device_options){.threads = 2, .memory = memory});
         sfumo_plan *plan = plan_of(device, upscale_with(""), &input);
         const sf_tiling *tiling = sf_main_tiling(plan);
         assert_int_equal(sf_tile_count(tiling, tiling->passes) > 1, small);
-        assert_true(!small || plan->arena_size < (1 << 20) + (80 << 10)); /* and the two pictures */
+        assert_true(!small || plan->arena_size < memory + (80 << 10)); /* and the two pictures */
+        memory = tiling->bytes - tiling->scratch_offset / 2; /* half the room for features */
         assert_ok(run_to_new(plan, &input, NULL, &results[small]));
         sfumo_plan_free(plan);
         sfumo_device_close(device);

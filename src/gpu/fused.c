@@ -3,12 +3,7 @@
 
 #include "gpu/gpu.h"
 
-enum {
-    MAX_SIDE = SF_INLINE_TAPS / 2,
-    MAX_UNROLLED_HEIGHT = 16,
-    PREFETCH_BYTES = 4 << 20,
-    MAX_SUMMED_BOX = 15
-};
+enum { MAX_SIDE = SF_INLINE_TAPS / 2, MAX_UNROLLED_HEIGHT = 16, PREFETCH_BYTES = 4 << 20 };
 
 /* ARITHMETIC in separable.cl. */
 enum { FLOATS, BOX, UNSIGNED, SIGNED };
@@ -23,8 +18,9 @@ static bool is_separable(const sf_node *node) {
 
 static bool is_small(const sf_node *node) {
     int side = SF_MAX(node->window.width, node->window.height);
-    if (node->kind == SF_BOX)
-        return side <= MAX_SUMMED_BOX;
+    if (node->kind == SF_BOX && node->input->tensor.type != SFUMO_U8 &&
+        node->window.width * node->window.height > 256) /* floats would round its sums */
+        return false;
     return (is_separable(node) || node->kind == SF_DENSE) && side <= MAX_SIDE;
 }
 

@@ -187,6 +187,13 @@ int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count);
 /* Defines what pixels.h needs for a kernel without maps, which writes four samples a thread. */
 void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, int channels);
 
+/* Up to four arrays, laid end to end as a step's constant. */
+typedef struct sf_parts {
+    const void *data[4];
+    size_t size[4];
+} sf_parts;
+
+sfumo_status sf_use_parts(sf_gpu *gpu, sf_step *step, const sf_parts *parts);
 sfumo_status sf_use_dense_taps(sf_gpu *gpu, sf_step *step, const sf_node *node);
 void sf_set_window(sf_arguments *arguments, const sf_node *node);
 

@@ -1,5 +1,5 @@
-/* Filters that no block can hold: large stencils, large boxes and resampling. All but the dense one
- * are a column pass into a picture of 32-bit sums in the scratch, and a row pass out of it. */
+/* Filters that no block can hold: large stencils and boxes. All but the dense one are a column pass
+ * into a picture of 32-bit sums in the scratch, and a row pass out of it. */
 #include <math.h>
 #include <string.h>
 
@@ -8,11 +8,10 @@
 enum { DENSE_PASS, COLUMN_PASS, ROW_PASS };
 enum { LARGE_ROWS = 4, MIN_BOX_SLIDE = 64 };
 
-/* The sums have the input's width and the output's height. Returns their size in bytes. */
+/* Returns their size in bytes. */
 static int64_t lay_out_sums(const sf_gpu *gpu, const sf_node *node, sfumo_tensor *sums) {
     *sums = node->input->tensor;
     sums->type = SFUMO_F32;
-    sums->shape[0] = node->output->tensor.shape[0];
     return sf_lay_out(&gpu->device, sums);
 }
 
@@ -62,19 +61,13 @@ static sf_dispatch over(const sf_gpu_kernel *kernel, const sfumo_tensor *in,
     return (sf_dispatch){kernel, in, out, across, sf_ceil_div(sf_height(out), rows)};
 }
 
-/* Up to four arrays, laid end to end in one constant. */
-typedef struct parts {
-    const void *data[4];
-    size_t size[4];
-} parts;
-
 static void join(void *bytes, const void *source) {
-    const parts *parts = source;
+    const sf_parts *parts = source;
     for (int i = 0; i < SF_COUNT(parts->data) && parts->data[i]; i++)
         bytes = mempcpy(bytes, parts->data[i], parts->size[i]);
 }
 
-static sfumo_status use_parts(sf_gpu *gpu, sf_step *step, const parts *parts) {
+sfumo_status sf_use_parts(sf_gpu *gpu, sf_step *step, const sf_parts *parts) {
     uint64_t key = SF_HASH_SEED;
     size_t size = 0;
     for (int i = 0; i < SF_COUNT(parts->data); size += parts->size[i++])
@@ -84,7 +77,7 @@ static sfumo_status use_parts(sf_gpu *gpu, sf_step *step, const parts *parts) {
 
 sfumo_status sf_use_dense_taps(sf_gpu *gpu, sf_step *step, const sf_node *node) {
     size_t count = (size_t)node->window.width * (size_t)node->window.height;
-    return use_parts(gpu, step, &(parts){{node->dense.taps}, {count * sizeof(float)}});
+    return sf_use_parts(gpu, step, &(sf_parts){{node->dense.taps}, {count * sizeof(float)}});
 }
 
 /* Beyond a constant border, the row pass meets the sum of a constant column. */
@@ -133,10 +126,10 @@ sfumo_status sf_prepare_large(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
         SF_TRY(sf_use_dense_taps(gpu, step, node));
         return build_pass(gpu, node, sources, DENSE_PASS, &state->kernels[0]);
     }
-    parts taps = {{node->separable.column, node->separable.row}, {4 * height, 4 * width}};
+    sf_parts taps = {{node->separable.column, node->separable.row}, {4 * height, 4 * width}};
     if (node->kind == SF_FIXED)
-        taps = (parts){{node->fixed.column, node->fixed.row}, {4 * height, 4 * width}};
-    SF_TRY(use_parts(gpu, step, &taps));
+        taps = (sf_parts){{node->fixed.column, node->fixed.row}, {4 * height, 4 * width}};
+    SF_TRY(sf_use_parts(gpu, step, &taps));
     if (state->arguments.u.stencil.sharpen != 0)
         SF_TRY(sf_build_copy(gpu, &state->kernels[2]));
     return build_passes(gpu, step, sources);
@@ -160,39 +153,5 @@ sfumo_status sf_prepare_box(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     static const char *const sources[] = {"box.cl", NULL};
     state->launch = launch_box;
     sf_set_window(&state->arguments, step->nodes);
-    return build_passes(gpu, step, sources);
-}
-
-static parts tables_of(const sf_node *node) {
-    const sf_axis *x = &node->resample.x, *y = &node->resample.y;
-    size_t width = (size_t)sf_width(&node->output->tensor),
-           height = (size_t)sf_height(&node->output->tensor);
-    return (parts){{y->spans, y->weights, x->spans, x->weights},
-                   {height * sizeof(sf_span), height * (size_t)y->taps * sizeof(float),
-                    width * sizeof(sf_span), width * (size_t)x->taps * sizeof(float)}};
-}
-
-static sfumo_status launch_resample(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
-    const sf_gpu_step *state = step->state;
-    parts tables = tables_of(step->nodes);
-    sfumo_tensor sums = sums_in_scratch(gpu, step, launch);
-    sf_arguments arguments = {0};
-    const size_t *sizes = tables.size;
-    arguments.u.resample.weights = (long)sizes[0];
-    arguments.u.resample.taps = step->nodes->resample.y.taps;
-    SF_TRY(sf_dispatch_kernel(gpu, step, launch,
-                              over(state->kernels[0], &launch->input, &sums, 1, 1), &arguments));
-    arguments.u.resample.spans = (long)(sizes[0] + sizes[1]);
-    arguments.u.resample.weights = arguments.u.resample.spans + (long)sizes[2];
-    arguments.u.resample.taps = step->nodes->resample.x.taps;
-    return sf_dispatch_kernel(gpu, step, launch,
-                              over(state->kernels[1], &sums, &launch->output, 1, 1), &arguments);
-}
-
-sfumo_status sf_prepare_resample(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const sources[] = {"resample.cl", NULL};
-    parts tables = tables_of(step->nodes);
-    state->launch = launch_resample;
-    SF_TRY(use_parts(gpu, step, &tables));
     return build_passes(gpu, step, sources);
 }

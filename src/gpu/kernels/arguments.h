@@ -16,6 +16,12 @@ typedef struct sf_view {
     int unused;
 } sf_view;
 
+/* As sf_axis, with offsets in the constants. */
+typedef struct sf_gpu_axis {
+    long spans, weights;
+    int taps, unused;
+} sf_gpu_axis;
+
 /* As sf_patch. Arrays of four are by axis: images, channels, rows, columns. */
 typedef struct sf_gpu_patch {
     long offset, stride[4];
@@ -66,8 +72,8 @@ typedef struct sf_arguments {
             } taps; /* a separable filter's column, then its row */
         } stencil;
         struct {
-            long spans, weights; /* offsets in the constants */
-            int taps;
+            sf_gpu_axis x, y;
+            int tile;
         } resample;
         struct {
             float reciprocal, close, geom;

@@ -53,6 +53,47 @@ INLINE float result_of(total sum, const sf_arguments *a) {
 
 #endif
 
+/* A box needs only its first window in full. The others begin as what each adds to the one before:
+ * its last sample, less the sample before its first. */
+#define SLIDES(index, first_windows) (ARITHMETIC == BOX && (index) >= (first_windows))
+
+INLINE void sum_columns(float sums[ROWS][4], GLOBAL const uchar *in, const sf_arguments *a, int x,
+                        int top) {
+    REPEAT(part, FETCHES) {
+        quad fetched[PER_FETCH];
+        const int first = part * PER_FETCH, count = min(PER_FETCH, FETCHED - first);
+        fetch(fetched, count, in, a, x, top - a->anchor_y + first);
+        REPEAT(n, PER_FETCH)
+            REPEAT(r, ROWS)
+                REPEAT(s, 4) {
+                    int tap = first + n - r;
+                    if (SLIDES(r, 1) && tap == -1)
+                        sums[r][s] -= fetched[n].v[s];
+                    if (tap >= (SLIDES(r, 1) ? HEIGHT - 1 : 0) && tap < HEIGHT)
+                        sums[r][s] = add_to_column(sums[r][s], fetched[n].v[s], a, tap);
+                }
+    }
+    REPEAT(r, ROWS)
+        REPEAT(s, 4)
+            if (SLIDES(r, 1))
+                sums[r][s] += sums[r - 1][s];
+}
+
+INLINE void sum_row(float *v, const float *columns, const sf_arguments *a) {
+    total totals[RUN];
+    REPEAT(i, RUN)
+        totals[i] = FIRST_TOTAL(*a);
+    REPEAT(tap, WIDTH)
+        REPEAT(i, RUN)
+            if (!SLIDES(i, CHANNELS) || tap == WIDTH - 1)
+                totals[i] = add_to_total(totals[i], columns[tap * CHANNELS + i], a, tap);
+    REPEAT(i, RUN) {
+        if (SLIDES(i, CHANNELS))
+            totals[i] += totals[i - CHANNELS] - columns[i - CHANNELS];
+        v[i] = result_of(totals[i], a);
+    }
+}
+
 INLINE void sharpen(float *v, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
     REPEAT(i, RUN / 4) {
         quad centre;
@@ -68,17 +109,7 @@ KERNEL {
 
     if (is_needed(&a, x)) {
         float sums[ROWS][4] = {{0}};
-        REPEAT(part, FETCHES) {
-            quad fetched[PER_FETCH];
-            const int first = part * PER_FETCH, count = min(PER_FETCH, FETCHED - first);
-            fetch(fetched, count, in, &a, x, top - a.anchor_y + first);
-            REPEAT(n, PER_FETCH)
-                REPEAT(r, ROWS)
-                    if (first + n >= r && first + n - r < HEIGHT)
-                        REPEAT(s, 4)
-                            sums[r][s] =
-                                add_to_column(sums[r][s], fetched[n].v[s], &a, first + n - r);
-        }
+        sum_columns(sums, in, &a, x, top);
         REPEAT(r, ROWS)
             write_quad(lines[r], 4 * THREAD, sums[r]);
     }
@@ -90,16 +121,8 @@ KERNEL {
         if (left + start >= a.in.width * CHANNELS)
             continue;
         float columns[ROUND_UP(REACH, 4)], v[RUN];
-        total totals[RUN];
         read_run(columns, lines[row], start);
-        REPEAT(i, RUN)
-            totals[i] = FIRST_TOTAL(a);
-        REPEAT(tap, WIDTH)
-            REPEAT(i, RUN)
-                totals[i] =
-                    add_to_total(totals[i], columns[FIRST_TAP + tap * CHANNELS + i], &a, tap);
-        REPEAT(i, RUN)
-            v[i] = result_of(totals[i], &a);
+        sum_row(v, columns + FIRST_TAP, &a);
         if (SHARPEN)
             sharpen(v, in, &a, left + start, top + row);
         put(out, &a, left + start, top + row, v);
