@@ -54,6 +54,7 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3, "resize --scale 1.7"},
     {SFUMO_U8, 3, "resize --scale 0.21"},
     {SFUMO_U8, 3, "resize --width 12 --height 2"},
+    {SFUMO_S16, 4, "resize --width 5 --height 40 --method cubic"},
     {SFUMO_F32, 1, "resize --scale 0.37 --method area"},
     {SFUMO_F32, 1, "resize --width 50 --height 90 --method nearest"},
     {SFUMO_U8, 3, "resize --scale 2.3 --method nearest"},

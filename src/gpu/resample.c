@@ -2,19 +2,27 @@
 #include "gpu/gpu.h"
 
 enum {
-    LOADS_AT_ONCE = 8,  /* by each thread, among its rows and their taps */
+    MOST_ROWS = 8,
+    MOST_UNROLLED = 16,
     TAPS_IN_BLOCK = 64, /* down, in all its rows; beyond that, too few blocks would share the job */
     WIDEST_TILE = 8,    /* samples for each thread */
 };
 
+static int longest_span(const sf_axis *axis, int count) {
+    int longest = 0;
+    for (int i = 0; i < count; i++)
+        longest = SF_MAX(longest, axis->spans[i].count);
+    return longest;
+}
+
 /* Whether the columns under each tile, from a multiple of 4, are at most `part` pixels. */
-static bool tiles_fit(const sf_node *node, int tile, int part) {
+static bool tiles_fit(const sf_node *node, int taps, int tile, int part) {
     const sf_span *spans = node->resample.x.spans;
     const int channels = sf_channels(&node->output->tensor),
               samples = sf_width(&node->output->tensor) * channels;
     for (int left = 0; left < samples; left += tile) {
-        sf_span last = spans[(SF_MIN(left + tile, samples) - 1) / channels];
-        if (last.first + last.count - spans[left / channels].first / 4 * 4 > part)
+        int last = (SF_MIN(left + tile, samples) - 1) / channels;
+        if (spans[last].first + taps - spans[left / channels].first / 4 * 4 > part)
             return false;
     }
     return true;
@@ -50,24 +58,28 @@ static sfumo_status launch_resample(sf_gpu *gpu, const sf_step *step, const sf_l
 sfumo_status sf_prepare_resample(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     static const char *const sources[] = {"pixels.h", "resample.cl", NULL};
     const sf_node *node = step->nodes;
-    const sfumo_tensor *input = &node->input->tensor;
-    sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, 128)};
-    int part = recipe.threads / sf_channels(input) * 4, tile = WIDEST_TILE * recipe.threads,
-        rows = LOADS_AT_ONCE;
-    while (tile > SF_MIN_THREADS && !tiles_fit(node, tile, part))
+    const sfumo_tensor *input = &node->input->tensor, *output = &node->output->tensor;
+    const int threads = sf_block_threads(gpu, 128), part = threads / sf_channels(input) * 4,
+              across = longest_span(&node->resample.x, sf_width(output)),
+              down = longest_span(&node->resample.y, sf_height(output));
+    int tile = WIDEST_TILE * threads, rows = MOST_ROWS;
+    while (tile > SF_MIN_THREADS && !tiles_fit(node, across, tile, part))
         tile -= SF_MIN_THREADS;
-    while (rows > 1 && (node->resample.y.taps > TAPS_IN_BLOCK / rows ||
-                        rows * 16 * recipe.threads > gpu->max_shared_bytes))
+    while (rows > 1 && (down > TAPS_IN_BLOCK / rows || rows * 16 * threads > gpu->max_shared_bytes))
         rows /= 2;
     state->launch = launch_resample;
     state->rows = rows;
     state->arguments.u.resample.tile = tile;
     SF_TRY(use_tables(gpu, step, &state->arguments));
 
+    sf_recipe recipe = {sources, .threads = threads};
     sf_name_kernel(node, recipe.name, sizeof recipe.name);
-    sf_define_plain_pixels(&recipe, input->type, node->output->tensor.type, sf_channels(input));
+    sf_define_plain_pixels(&recipe, input->type, output->type, sf_channels(input));
     sf_define(&recipe, "ROWS", rows);
-    sf_define(&recipe, "TAPS_AT_ONCE", LOADS_AT_ONCE / rows);
+    sf_define(&recipe, "TAPS_X", across <= MOST_UNROLLED ? across : 0);
+    sf_define(&recipe, "TAPS_Y", down <= MOST_UNROLLED ? down : 0);
+    sf_define(&recipe, "IN_PARTS", !tiles_fit(node, across, tile, part));
+    sf_define(&recipe, "MIN_BLOCKS", 1024 / threads); /* 64 registers */
     sf_define(&recipe, "PART", part);
     return sf_build(gpu, &recipe, &state->kernels[0]);
 }

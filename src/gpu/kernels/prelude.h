@@ -157,6 +157,13 @@ INLINE float representable(int type, float value) {
 
 /* A word whose low bytes are the sample to store. */
 INLINE uint sample_bits(int type, float value) {
+#if PTX >= 86 /* where this is one quick instruction */
+    if (type == U8) {
+        uint bits;
+        asm("cvt.rni.u8.f32 %0, %1;" : "=r"(bits) : "f"(value));
+        return bits;
+    }
+#endif
     return as_uint(type == F32 ? value : rounded_plus_rounder(type, value));
 }
 

@@ -7,6 +7,7 @@
 #define UNSIGNED 2 /* 32-bit column sums and 64-bit row sums */
 #define SIGNED 3
 
+#define AREA (WIDTH * HEIGHT)
 #define REAL_TAP(n) a->u.stencil.taps.real[n]
 #define WHOLE_TAP(n) a->u.stencil.taps.whole[n]
 
@@ -46,9 +47,15 @@ INLINE total add_to_total(total sum, float column, const sf_arguments *a, int ta
     return add_to_column(sum, column, a, HEIGHT + tap);
 }
 
+/* For bytes, floats err by less than a quarter of 1 / AREA, so adding that much settles ties that
+ * go up and leaves the rest to the final rounding. */
 INLINE float result_of(total sum, const sf_arguments *a) {
-    return ARITHMETIC == BOX ? box_mean(TYPE, (int)sum, WIDTH * HEIGHT, a->u.stencil.reciprocal)
-                             : sum;
+    const float reciprocal = a->u.stencil.reciprocal;
+    if (ARITHMETIC != BOX)
+        return sum;
+    if (TYPE == U8 && (AREA % 2 || AREA <= SF_BOX_TIES_UP_AREA))
+        return FUSED(sum, reciprocal, 0.25f * reciprocal);
+    return box_mean(TYPE, (int)sum, AREA, reciprocal);
 }
 
 #endif
