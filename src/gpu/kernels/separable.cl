@@ -53,7 +53,7 @@ INLINE float result_of(total sum, const sf_arguments *a) {
     const float reciprocal = a->u.stencil.reciprocal;
     if (ARITHMETIC != BOX)
         return sum;
-    if (TYPE == U8 && (AREA % 2 || AREA <= SF_BOX_TIES_UP_AREA))
+    if (TYPE == U8 && (AREA % 2 == 1 || AREA <= SF_BOX_TIES_UP_AREA))
         return FUSED(sum, reciprocal, 0.25f * reciprocal);
     return box_mean(TYPE, (int)sum, AREA, reciprocal);
 }
