@@ -263,6 +263,8 @@ def test_video(sfumo, header, saying):
 
 PIPELINES = {
     "result's pixels": ("resize --width 70000 --height 70000", 1, PIXELS),
+    "long tables": ("resize --width 16000000 --height 16000000", 1, PIXELS),
+    "long upscaled tables": ("upscale --width 16000000 --height 1000", 1, PIXELS),
     "upscaled side": ("resize --width 20000 --height 1 | upscale --scale 1024", 1, str(SIDE)),
     "result's side": ("resize --scale 400000", 1, str(SIDE)),
     "box": ("box --size 4097", 2, "4095"),
@@ -358,6 +360,10 @@ MODELS = {
     "external length": (weights(9, location="m.bin", length=32), "36 bytes, but it holds 32"),
     "network's layers": (serialised(lambda g: g.Sum(*["x"] * 65537)), "more than 65536 layers"),
     "tensor's length": (serialised(lambda g: g.Expand("x", [2**26 + 1, 1, 1, 1])), "2^26"),
+    "resized tensor": (
+        serialised(lambda g: g.Resize("x", "", "", [1, 3, 2**26, 2**26], mode="cubic")),
+        "2^46",
+    ),
     "computed constant": (
         serialised(lambda g: g.Add("x", g.Sqrt(g.ConstantOfShape([2**14, 2**14])))),
         "more than 2^27 numbers",

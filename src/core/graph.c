@@ -81,14 +81,10 @@ static sfumo_status require_picture(sf_program *program) {
     return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, SFUMO_F32);
 }
 
-static sfumo_status lower_stage(const sfumo_graph *graph, const sf_stage *stage,
-                                sf_program *program) {
+static sfumo_status lower_stage(const sf_stage *stage, sf_program *program) {
     SF_TRY(stage->op->takes_any_tensor ? SFUMO_OK : require_picture(program));
     SF_TRY(stage->op->lower(program, stage->options));
-    const sfumo_tensor *result = &program->output->tensor;
-    return graph->check_size && result->rank > 1
-               ? graph->check_size(result->shape[1], result->shape[0])
-               : SFUMO_OK;
+    return sf_admit(program, &program->output->tensor);
 }
 
 static sfumo_status stop_at_layer(sf_program *program, int count) {
@@ -117,10 +113,11 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
     if (!(program->input = program->output = sf_new_value(program, input)))
         return SF_OUT_OF_MEMORY();
     program->label = "copy";
+    program->check_size = graph->check_size;
     for (int i = part.first; i < part.first + part.count; i++) {
         const sf_stage *stage = &graph->stages[i];
         program->label = stage->op->name;
-        sfumo_status status = lower_stage(graph, stage, program);
+        sfumo_status status = lower_stage(stage, program);
         if (status)
             return SF_BLAME(status, "%s", stage->op->name);
     }

@@ -36,7 +36,7 @@ struct sfumo_graph {
     int stage_count;
 
     /* Optional. May refuse the size of each stage's result, before memory is taken for it. */
-    sfumo_status (*check_size)(int64_t width, int64_t height);
+    sf_size_check *check_size;
 
     sfumo_status status;
     char error[SF_ERROR_SIZE];

@@ -2,6 +2,12 @@
 
 #include "base/text.h"
 
+sfumo_status sf_admit(const sf_program *program, const sfumo_tensor *shape) {
+    if (program->check_size && shape->rank > 1)
+        SF_TRY(program->check_size(shape->shape[1], shape->shape[0]));
+    return sf_check_shape(shape);
+}
+
 sf_value *sf_new_value(sf_program *program, const sfumo_tensor *shape) {
     sf_value *value = sf_region_new(program->region, 1, sizeof *value);
     if (value)

@@ -38,6 +38,8 @@ typedef struct sf_node {
     };
 } sf_node;
 
+typedef sfumo_status sf_size_check(int64_t width, int64_t height);
+
 typedef struct sf_program {
     sf_region *region; /* owns all of it */
     sf_node *nodes;
@@ -45,7 +47,12 @@ typedef struct sf_program {
     sf_value *input;
     sf_value *output;  /* the latest result: what the next node reads */
     const char *label; /* given to new nodes */
+    sf_size_check *check_size;
 } sf_program;
+
+/* Whether a stage may yield `shape`. Each is checked afterwards; one whose own tables grow with its
+ * result asks first. */
+sfumo_status sf_admit(const sf_program *program, const sfumo_tensor *shape);
 
 /* A value with the type and shape of `shape`, or NULL without memory. */
 sf_value *sf_new_value(sf_program *program, const sfumo_tensor *shape);

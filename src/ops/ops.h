@@ -27,9 +27,8 @@ typedef struct sf_infer_stage {
     sf_model model;
 } sf_infer_stage;
 
-/* Lowerings that other stages build on. */
+/* For stages that begin with `gray`. */
 sfumo_status sf_emit_gray(sf_program *program);
-sfumo_status sf_emit_resample(sf_program *program, sfumo_resize_method method, sf_value *output);
 
 /* Defines the public function that adds a stage from its options struct. */
 #define SF_DEFINE_ADD(name, type)                                            \

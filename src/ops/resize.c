@@ -104,7 +104,8 @@ static sfumo_status make_axis(sf_program *program, mapping map, sf_axis *axis) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_emit_resample(sf_program *program, sfumo_resize_method method, sf_value *output) {
+static sfumo_status emit_resample(sf_program *program, sfumo_resize_method method,
+                                  sf_value *output) {
     if (!output)
         return SF_OUT_OF_MEMORY();
     const sfumo_tensor *from = &program->output->tensor, *to = &output->tensor;
@@ -140,10 +141,10 @@ static sfumo_status lower(sf_program *program, const void *options) {
                        SF_MAX_SIDE);
     shape.shape[0] = (int64_t)height;
     shape.shape[1] = (int64_t)width;
-    SF_TRY(sf_check_shape(&shape));
+    SF_TRY(sf_admit(program, &shape));
     if (sf_same_shape(&shape, &program->output->tensor))
         return SFUMO_OK;
-    return sf_emit_resample(program, resize->method, sf_new_value(program, &shape));
+    return emit_resample(program, resize->method, sf_new_value(program, &shape));
 }
 
 static const sf_option options[] = {

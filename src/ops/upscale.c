@@ -150,7 +150,7 @@ static sfumo_status find_size(const sf_upscale_stage *stage, sfumo_tensor *shape
     if (SF_MAX(shape->shape[0], shape->shape[1]) > SF_MAX_SIDE)
         return SF_FAIL(SFUMO_BAD_DATA, "%s has a side longer than %d pixels",
                        sf_describe(shape).text, SF_MAX_SIDE);
-    return sf_check_shape(shape);
+    return SFUMO_OK;
 }
 
 static sfumo_status lower(sf_program *program, const void *options) {
@@ -164,6 +164,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
             emit(program, (job){options, UNHIDE, input, colour = sf_new_value(program, &opaque)}));
     }
     SF_TRY(find_size(options, &shape));
+    SF_TRY(sf_admit(program, &shape));
     sf_value *output = sf_new_value(program, &shape);
     if (!output)
         return SF_OUT_OF_MEMORY();

@@ -95,6 +95,10 @@ static sfumo_status resize(sf_tracer *tracer, const method *method, const scalin
                            sf_term *x) {
     int layout[SFUMO_MAX_RANK];
     SF_TRY(sf_find_full_layout(tracer, x, layout));
+    sf_term result = *x;
+    for (int axis = 0; axis < x->rank; axis++)
+        result.shape[axis] = axes[axis].to;
+    SF_TRY(sf_check_term(&result)); /* before its tables take time and memory */
     sf_layer layer = {SF_GATHER, .gather.fill = method->fill};
     bool any = false;
     for (int axis = 0; axis < x->rank; axis++) {
