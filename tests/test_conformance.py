@@ -13,7 +13,7 @@ OPERATORS = """
     Add AveragePool BatchNormalization Cast Clip Concat Constant Conv ConvTranspose DepthToSpace Div
     Dropout Elu Expand Flatten Gather Gemm GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish
     Identity LeakyRelu MatMul Max MaxPool Min Mul Neg PRelu Pad Relu Reshape Resize Sigmoid Slice
-    SpaceToDepth Split Squeeze Sub Sum Tanh Transpose Unsqueeze Upsample
+    SpaceToDepth Split Squeeze Sub Sum Tanh Tile Transpose Unsqueeze Upsample
 """
 FLOATS = {onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE}
 

@@ -190,6 +190,19 @@ def unshuffle_without_shapes(g):
     return g.DepthToSpace(g.conv(x, 12, 48, pads=[1] * 4), blocksize=4)
 
 
+def repeats_as_keras_does(g):
+    x = g.Transpose("x", perm=[0, 2, 3, 1])
+    x = g.Tile(g.Unsqueeze(x, [2]), [1, 1, 2, 1, 1])
+    x = g.Reshape(x, g.Mul(g.Gather(g.Shape("x"), [0, 2, 3, 1]), [1, 2, 1, 1]))
+    x = g.Reshape(g.Tile(g.Unsqueeze(x, [3]), [1, 1, 1, 2, 1]), [0, 0, -1, 3])
+    return g.conv(g.Transpose(x, perm=[0, 3, 1, 2]), 3, 3, pads=[1] * 4)
+
+
+def repeated_channels(g):
+    x = g.Add(g.conv("x", 3, 12, pads=[1] * 4), g.Tile("x", [1, 4, 1, 1]))
+    return g.DepthToSpace(x, blocksize=2)
+
+
 def for_one_size(g):
     g.shape = [1, 3, 22, 38]
     return g.conv(g.Resize("x", "", "", [1, 3, 44, 76], mode="linear"), 3, 3, pads=[1] * 4)
@@ -214,6 +227,8 @@ def channels_last(g):
         unshuffle_then_shuffle,
         unshuffle_without_shapes,
         padded_to_fit,
+        repeats_as_keras_does,
+        repeated_channels,
         for_one_size,
         spatial_attention,
         channels_last,

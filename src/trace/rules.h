@@ -8,7 +8,7 @@ typedef sfumo_status sf_rule(sf_tracer *tracer, sf_term *x);
 
 /* shapes.c */
 sf_rule sf_rule_reshape, sf_rule_flatten, sf_rule_squeeze, sf_rule_unsqueeze, sf_rule_transpose,
-    sf_rule_expand;
+    sf_rule_expand, sf_rule_tile;
 /* fold.c */
 sf_rule sf_rule_constant, sf_rule_shape, sf_rule_filled, sf_rule_cast, sf_rule_fold;
 /* pointwise.c */
@@ -105,6 +105,10 @@ sfumo_status sf_fold_binary(sf_tracer *tracer, const char *type, sf_term *x, sf_
 
 /* `weights` are a constant of four axes. */
 sfumo_status sf_weights_of(sf_tracer *tracer, sf_term weights, sf_weights *view);
+
+/* Reshapes features whose new axes each hold at most one old axis and its repeats, as enlarging by
+ * Expand or Tile leaves them. Unlike other reshaped views, the result can be cut into tiles. */
+sfumo_status sf_merge_repeats(sf_tracer *tracer, const sf_term *shaped, sf_term *x, bool *done);
 
 /* Pixel shuffles. With `by_channel`, the phases of one channel lie together. */
 sfumo_status sf_depth_to_space(sf_tracer *tracer, int down, int across, bool by_channel,

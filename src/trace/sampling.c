@@ -160,6 +160,41 @@ sfumo_status sf_rule_gather(sf_tracer *tracer, sf_term *x) {
     return sf_reshape(tracer, rank, shape, x);
 }
 
+sfumo_status sf_merge_repeats(sf_tracer *tracer, const sf_term *shaped, sf_term *x, bool *done) {
+    sf_term plain = *x;
+    int64_t each[SFUMO_MAX_RANK]; /* how often in a row an element comes */
+    *done = false;
+    plain.rank = shaped->rank;
+    for (int axis = 0, from = 0; axis < shaped->rank; axis++) {
+        int64_t length = 1;
+        plain.shape[axis] = each[axis] = 1;
+        for (; length < shaped->shape[axis] && from < x->rank; length *= x->shape[from++]) {
+            if (x->shape[from] == 1 || !x->strides[from]) {
+                each[axis] *= x->shape[from];
+                continue;
+            }
+            if (plain.shape[axis] > 1)
+                return SFUMO_OK;
+            plain.shape[axis] = x->shape[from], plain.strides[axis] = x->strides[from];
+            each[axis] = 1;
+        }
+        if (length != shaped->shape[axis])
+            return SFUMO_OK;
+    }
+    sf_axis tables[SFUMO_MAX_RANK] = {0};
+    for (int axis = 0; axis < shaped->rank; axis++) {
+        sf_table table;
+        if (plain.shape[axis] == shaped->shape[axis])
+            continue;
+        SF_TRY(sf_new_table(tracer, shaped->shape[axis], 1, &table, &tables[axis]));
+        for (int64_t i = 0; i < shaped->shape[axis]; i++)
+            pick(&table, i, i / each[axis] % plain.shape[axis]);
+    }
+    *x = plain;
+    *done = true;
+    return pick_all(tracer, tables, shaped->shape, 0, x);
+}
+
 sfumo_status sf_trace_pad(sf_tracer *tracer, const int64_t *before, const int64_t *after,
                           sfumo_border border, float fill, sf_term *x) {
     sf_axis tables[SFUMO_MAX_RANK] = {0};

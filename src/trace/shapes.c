@@ -179,3 +179,26 @@ sfumo_status sf_rule_expand(sf_tracer *tracer, sf_term *x) {
     sf_stretch(x, &shape);
     return sf_term_count(x) ? SFUMO_OK : sf_new_constant(tracer, false, x, &(sf_array *){NULL});
 }
+
+sfumo_status sf_rule_tile(sf_tracer *tracer, sf_term *x) {
+    sf_list repeats;
+    SF_TRY(sf_get_list(tracer, "repeats", 1, &repeats));
+    if (repeats.count != x->rank || x->rank == SFUMO_MAX_RANK)
+        return SF_REFUSE("cannot repeat %s along %d axes", sf_describe_term(x).text, repeats.count);
+    sf_term tiled = {x->rank};
+    for (int axis = 0; axis < x->rank; axis++)
+        tiled.shape[axis] = x->shape[axis] * repeats.integers[axis];
+    SF_TRY(sf_check_term(&tiled));
+    if (!sf_term_count(&tiled)) {
+        *x = tiled;
+        return sf_new_constant(tracer, false, x, &(sf_array *){NULL});
+    }
+    for (int axis = 0; axis < tiled.rank; axis++) {
+        sf_term merged = *x;
+        merged.shape[axis] = tiled.shape[axis];
+        sf_insert_axis(x, axis);
+        x->shape[axis] = repeats.integers[axis];
+        SF_TRY(sf_reshape(tracer, merged.rank, merged.shape, x));
+    }
+    return SFUMO_OK;
+}

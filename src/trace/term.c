@@ -241,6 +241,11 @@ sfumo_status sf_reshape(sf_tracer *tracer, int rank, const int64_t *shape, sf_te
         *x = shaped;
         return SFUMO_OK;
     }
+    bool done = false;
+    if (!x->constant && rank <= SF_AXES)
+        SF_TRY(sf_merge_repeats(tracer, &shaped, x, &done));
+    if (done)
+        return SFUMO_OK;
     if (!sf_is_packed(x) && x->constant) {
         SF_TRY(sf_copy_constant(tracer, x->constant->integers, x));
     } else if (!sf_is_packed(x)) {

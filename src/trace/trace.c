@@ -78,6 +78,7 @@ static const struct entry {
     {"Sub", sf_rule_arithmetic, 2},
     {"Sum", sf_rule_arithmetic, 1},
     {"Tanh", sf_rule_activation, 1},
+    {"Tile", sf_rule_tile, 2},
     {"Transpose", sf_rule_transpose, 1},
     {"Unsqueeze", sf_rule_unsqueeze, 1},
     {"Upsample", sf_rule_resize, 1},

@@ -21,7 +21,11 @@ def onnx_models():
     for seed, block in enumerate(test_onnx.BLOCKS):
         g = Graph(["n", 3, "h", "w"], seed)
         yield g.model(block(g, "x", 3, lambda choices, n=seed: choices[n % min(len(choices), 3)]))
-    for build in test_onnx.unshuffle_then_shuffle, test_onnx.padded_to_fit:
+    for build in (
+        test_onnx.unshuffle_then_shuffle,
+        test_onnx.padded_to_fit,
+        test_onnx.repeats_as_keras_does,
+    ):
         g = Graph([1, 3, "h", "w"])
         yield g.model(build(g))
     for folder in test_conformance.find_cases():
