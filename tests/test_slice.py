@@ -71,7 +71,17 @@ def test_a_view_is_a_picture_of_its_own(sfumo, picture):
     assert_same(got, sfumo.apply("blur --sigma 3", picture[5:-5, ::-2].copy()))
 
 
-def test_large_slices(sfumo, device):
-    array = np.random.default_rng(1).integers(0, 256, (14000, 1500), np.uint8)
-    assert_same(sfumo.apply("slice --index ':, 203:1230'", array, device), array[:, 203:1230])
-    assert_same(sfumo.apply("slice --index '1:'", array, device), array[1:])
+@pytest.mark.parametrize(
+    ("shape", "index"),
+    [
+        ((14000, 1500), np.s_[:, 203:1230]),
+        ((14000, 1500), np.s_[::-1, :1024]),
+        ((14000, 1500), np.s_[1:,]),
+        ((10000, 7, 300), np.s_[:, 2:, 43:]),
+        ((2100, 10000), np.s_[:, 1:]),
+    ],
+)
+def test_large_slices(sfumo, device, shape, index):
+    array = np.random.default_rng(1).integers(0, 256, shape, np.uint8)
+    got = sfumo.apply(f"slice --index '{', '.join(map(spell, index))}'", array, device)
+    assert_same(got, array[index])

@@ -121,6 +121,8 @@ typedef struct sf_kernels {
     void (*from_f32)(sfumo_type type, void *out, const float *in, int count);
     void (*gray)(sfumo_type type, void *out, const void *in, int channels, int pixels);
     void (*stream)(void *to, const void *from, size_t size); /* past the cache */
+    /* As stream(), for runs of two cache lines or more, `pitch` apart, laid end to end. */
+    void (*stream_runs)(char *to, const char *from, ptrdiff_t pitch, ptrdiff_t run, int64_t count);
     void (*end_streaming)(void); /* before another thread may read what was streamed */
 
     /* These read their rows from sample `x` on. Row r of a band reads from rows + r. */

@@ -1,4 +1,4 @@
-/* Conversions, grey, and the copy that bypasses the cache. */
+/* Conversions, and grey. */
 #pragma once
 
 #include <math.h>
@@ -127,17 +127,4 @@ static void gray(sfumo_type type, void *out, const void *in, int channels, int p
         gray_of(type, out, in, 3, pixels);
     else
         gray_of(type, out, in, 4, pixels);
-}
-
-static void stream(void *destination, const void *source, size_t size) {
-    char *to = destination;
-    const char *from = source;
-    size_t at = SF_MIN(size, -(uintptr_t)to % SF_CACHE_LINE);
-    if (at)
-        memcpy(to, from, at);
-    for (; at + SF_CACHE_LINE <= size; at += SF_CACHE_LINE)
-        REPEAT(i, SF_CACHE_LINE / VECTOR_BYTES)
-            store_past_cache(to + at + i * VECTOR_BYTES, load_ints(from + at + i * VECTOR_BYTES));
-    if (at < size)
-        memcpy(to + at, from + at, size - at);
 }

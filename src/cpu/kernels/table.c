@@ -12,6 +12,7 @@
 #include "cpu/kernels/layers.h"
 #include "cpu/kernels/pointwise.h"
 #include "cpu/kernels/resample.h"
+#include "cpu/kernels/stream.h"
 #include "cpu/kernels/sums.h"
 #include "cpu/kernels/winograd.h"
 
@@ -24,6 +25,7 @@ const sf_kernels TABLE(SF_ISA) = {
     .from_f32 = from_f32,
     .gray = gray,
     .stream = stream,
+    .stream_runs = stream_runs,
     .end_streaming = end_streaming,
     .sum_band = sum_band,
     .column_band = column_band,
