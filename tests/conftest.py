@@ -12,6 +12,8 @@ BUILD = Path(os.environ.get("SFUMO_BUILD", ROOT / "build"))
 DATA = Path(os.environ.get("SFUMO_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 os.environ.pop("SFUMO_DEVICE", None)
+# PoCL then compiles each kernel once, not for each kind of grid. The C tests keep its default.
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
 
 def device_ids():
