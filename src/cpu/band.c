@@ -195,7 +195,12 @@ static void resample(const sf_band *band) {
                                          (left - band->columns->window) * channels, weights,
                                          spans[r].count, width * channels);
         }
-        band->kernels->resample_across(block.results, band->line, &across, pixels, channels);
+        if (band->link->spread.step)
+            band->kernels->resample_samples(block.results, band->line, &band->link->spread,
+                                            (ptrdiff_t)band->columns->first * channels + block.x,
+                                            block.count);
+        else
+            band->kernels->resample_across(block.results, band->line, &across, pixels, channels);
         for (int r = 0; r < band->rows; r++)
             emit(band, &block, r);
     }

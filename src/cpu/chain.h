@@ -37,6 +37,7 @@ typedef struct sf_link {
     const int32_t (*column_taps)[2];
 
     sf_byte_stencil stencil;
+    sf_sample_taps spread; /* of a resampling, or zeros */
 } sf_link;
 
 static inline bool sf_is_on_bytes(const sf_link *link) {
@@ -45,6 +46,9 @@ static inline bool sf_is_on_bytes(const sf_link *link) {
 
 /* Gives a link a method on bytes, with its taps, if one fits its node. */
 sfumo_status sf_pair_taps(sf_link *link, sf_region *region);
+
+/* Gives a resampling its taps for each sample, if vectors of so many lanes gain by them. */
+sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_region *region);
 
 typedef struct sf_chain {
     sf_link *links;

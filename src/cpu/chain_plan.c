@@ -37,13 +37,15 @@ static bool only_picks(const sf_axis *axis, int length) {
     return picked == length;
 }
 
-static sfumo_status make_link(const sf_node *node, sf_region *region, sf_link *link) {
+static sfumo_status make_link(const sf_node *node, int lanes, sf_region *region, sf_link *link) {
     const sfumo_tensor *input = &node->input->tensor, *output = &node->output->tensor;
     *link = (sf_link){node, .channels = sf_channels(input)};
     if (node->kind == SF_RESAMPLE && input->type == output->type &&
         only_picks(&node->resample.x, sf_width(output)) &&
         only_picks(&node->resample.y, sf_height(output)))
         link->method = SF_PICKING;
+    else if (node->kind == SF_RESAMPLE)
+        SF_TRY(sf_spread_taps(link, lanes, region));
     else
         SF_TRY(sf_pair_taps(link, region));
     bool takes_any = node->kind == SF_FIXED || node->kind == SF_BOX || node->kind == SF_RESAMPLE;
@@ -102,6 +104,9 @@ static void cut_into_tasks(sf_chain *chain, int threads) {
                             (link->slots * sf_size_of(link->ring_type) + sf_size_of(input->type));
         if (sf_is_byte_gaussian(node))
             bytes_per_column += across * link->channels * sf_row_pairs(node) * 4;
+        if (link->spread.step)
+            bytes_per_column += (double)sf_width(&node->output->tensor) / width * link->channels *
+                                (link->spread.taps + 2) * 4;
         halo_x += (resamples ? node->resample.x.taps : node->window.width - 1) / across;
         halo_y += (resamples ? node->resample.y.taps : node->window.height - 1) / down;
         wraps |= node->window.border == SFUMO_BORDER_WRAP && node->window.width > 1;
@@ -191,7 +196,7 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *regio
         return SF_OUT_OF_MEMORY();
     *chain = (sf_chain){links, step->count};
     for (int i = 0; i < step->count; i++)
-        SF_TRY(make_link(&step->nodes[i], region, &links[i]));
+        SF_TRY(make_link(&step->nodes[i], cpu->kernels->lanes, region, &links[i]));
     cut_into_tasks(chain, cpu->device.options.threads);
     lay_out_scratch(chain, cpu->kernels->uses_twins);
 

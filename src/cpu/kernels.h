@@ -65,6 +65,15 @@ typedef struct sf_byte_stencil {
     sfumo_type type; /* of the result: u8 or s16 */
 } sf_byte_stencil;
 
+/* An sf_axis with an entry for each sample of a row. From any pixel on, the first inputs of `step`
+ * samples lie within one vector. */
+typedef struct sf_sample_taps {
+    const int32_t *firsts, *counts;
+    const float *weights; /* a row for each tap, `pitch` apart; -0 past a sample's count */
+    ptrdiff_t pitch;
+    int taps, channels, step;
+} sf_sample_taps;
+
 enum { SF_MAX_LANES = 16 };
 
 /* Where one plane of a convolution's sums goes during one launch. */
@@ -137,6 +146,9 @@ typedef struct sf_kernels {
                           const float *weights, int taps, int count);
     /* `in` starts at the first span, and has as many rows again to spare. */
     void (*resample_across)(sf_rows out, sf_rows in, const sf_axis *axis, int pixels, int channels);
+    /* The same, for `count` samples from sample `x` of the row. */
+    void (*resample_samples)(sf_rows out, sf_rows in, const sf_sample_taps *taps, ptrdiff_t x,
+                             int count);
 
     /* The 8-bit Gaussian takes two rows at a time, and as its sums are exact, the row pass first.
      * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each

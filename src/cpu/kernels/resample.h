@@ -1,5 +1,6 @@
-/* Resampling. Along a row each output has taps of its own, so what shares a vector there is a
- * pixel's channels, or for grey the rows of a band. */
+/* Resampling. Along a row each output has taps of its own. Where the inputs of neighbours lie close
+ * together, they share a vector; otherwise a pixel's channels do, or for grey the rows of a band.
+ */
 #pragma once
 
 #include "cpu/kernels/pointwise.h"
@@ -130,5 +131,31 @@ static void resample_across(sf_rows out, sf_rows in, const sf_axis *axis, int pi
     case 6: resample_with(out, in, axis, pixels, channels, 6); break;
     case 12: resample_with(out, in, axis, pixels, channels, 12); break;
     default: resample_with(out, in, axis, pixels, channels, 0);
+    }
+}
+
+/* Past its last tap a lane adds 0 times -0, which changes no sum. The next vector overwrites the
+ * lanes that were too many. */
+static void resample_samples(sf_rows out, sf_rows in, const sf_sample_taps *table, ptrdiff_t from,
+                             int count) {
+    const sf_sample_taps t = *table;
+    const target to = target_of(out), lines = target_of(in);
+    const char *origin = lines.data - 4 * (ptrdiff_t)t.firsts[from];
+    for (ptrdiff_t x = from; x < from + count; x += t.step) {
+        const vint places = (load_ints(t.firsts + x) - t.firsts[x]) & (LANES - 1);
+        const vint counts = load_ints(t.counts + x);
+        const char *window = origin + 4 * (ptrdiff_t)t.firsts[x];
+        vfloat total[SF_BAND];
+        REPEAT(r, SF_BAND)
+            total[r] = floats_of(-0.0f);
+        for (int n = 0; n < t.taps; n++, window += 4 * (ptrdiff_t)t.channels) {
+            const vfloat weights = held(load_floats(t.weights + n * t.pitch + x));
+            REPEAT(r, SF_BAND) {
+                vint samples = shuffle(load_ints(window + r * lines.stride), places);
+                total[r] = fused(weights, keep_if(counts > n, (vfloat)samples), total[r]);
+            }
+        }
+        REPEAT(r, SF_BAND)
+            store_floats(to.data + r * to.stride + 4 * (x - from), total[r]);
     }
 }

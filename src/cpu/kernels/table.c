@@ -33,6 +33,7 @@ const sf_kernels TABLE(SF_ISA) = {
     .sharpen = sharpen,
     .resample_down = resample_down,
     .resample_across = resample_across,
+    .resample_samples = resample_samples,
     .gaussian_rows = gaussian_rows,
     .gaussian_columns = gaussian_columns,
     .byte_stencil = byte_stencil,
