@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import BUILD, ROOT
 
 import sfumo as sf
 
@@ -241,6 +241,29 @@ def test_other_threads_run_during_a_call():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_children_inherit_every_opencl_driver(tmp_path):
+    """The loader of the CUDA toolkit cuts this variable short, as the stand-in here does."""
+    (tmp_path / "loader.c").write_text("""
+        #include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        int clGetPlatformIDs(unsigned room, void **platforms, unsigned *count) {
+            strtok(getenv("OCL_ICD_FILENAMES"), ":");
+            *count = 0;
+            return write(1, "split\\n", 6) < 0;
+        }""")
+    subprocess.run(["cc", "-shared", "-fPIC", "loader.c", "-o", "a.so"], cwd=tmp_path, check=True)
+    environment = {
+        **os.environ,
+        "LD_PRELOAD": f"{tmp_path}/a.so libOpenCL.so.1",
+        "OCL_ICD_FILENAMES": "first.so:second.so",
+        "PYTHONPATH": str(BUILD / "python"),
+    }
+    script = "import os, sfumo; sfumo.devices(); os.system('printenv OCL_ICD_FILENAMES')"
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed == "split\nfirst.so:second.so\n"
+
+
 def test_a_pipeline_works_after_a_fork_in_the_middle_of_a_run():
     pipeline, source = sf.Pipeline(BLUR, "cpu", 3), noise(1000, 1500, 3)
     expected, stop = pipeline(source), threading.Event()

@@ -1,4 +1,5 @@
 /* Listing and choosing OpenCL devices. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -67,6 +68,18 @@ static const char *obstacle(const sf_opencl_entry *entry, bool has_binary) {
     return NULL;
 }
 
+/* Some loaders split $OCL_ICD_FILENAMES in place, which would leave child processes only its first
+ * driver. */
+static bool list_platforms(void **platforms, unsigned *count) {
+    char *drivers = getenv("OCL_ICD_FILENAMES");
+    size_t length = drivers ? strlen(drivers) : 0;
+    bool listed = !sf_cl.clGetPlatformIDs(MAX_PLATFORMS, platforms, count);
+    for (size_t i = 0; i < length; i++)
+        if (!drivers[i])
+            drivers[i] = ':';
+    return listed;
+}
+
 static void discover(void) {
     /* First the process itself, where Oclgrind and tracers put their functions. */
     static const char *const files[] = {"", "libOpenCL.so.1", "libOpenCL.so", NULL};
@@ -75,7 +88,7 @@ static void discover(void) {
     unsigned platform_count = 0, count = 0;
     discoverer = getpid();
     loaded = sf_load_library(files, names, &sf_cl);
-    if (!loaded || sf_cl.clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count))
+    if (!loaded || !list_platforms(platforms, &platform_count))
         return;
     for (unsigned p = 0; p < SF_MIN(platform_count, MAX_PLATFORMS); p++)
         if (!sf_cl.clGetDeviceIDs(platforms[p], UINT32_MAX, MAX_DEVICES, handles, &count))
