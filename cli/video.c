@@ -1,30 +1,24 @@
 /* Y4M and raw RGB streams. Each worker carries whole frames: they take turns to read, to compute
  * and to write, and convert colours in parallel. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/copy.h"
+#include "pipes.h"
 #include "targets.h"
 
 #define MOST_BYTES (INT64_C(1) << 30) /* of all the workers' frames */
 
-enum {
-    MAX_WORKERS = 12,
-    PIPE_BYTES = 1 << 20,
-    LIKELY_FRAMES = 500,
-    TALLEST_SD = 576,
-    NARROWEST_HD = 1280
-};
+enum { MAX_WORKERS = 12, LIKELY_FRAMES = 500, TALLEST_SD = 576, NARROWEST_HD = 1280 };
 
 typedef struct video {
     const command *command;
     const sfumo_run_options *options;
     sfumo_plan *plan;
     FILE *in, *out;
-    bool raw, shows_progress;
+    bool raw, shows_progress, gives_pages;
     sf_y4m from, to;
     sfumo_tensor picture, result;
     int64_t in_bytes, out_bytes, file_bytes; /* of a frame; and of the input, if that is known */
@@ -40,7 +34,7 @@ typedef struct video {
 typedef struct frame {
     int64_t number; /* -1 past the end */
     sfumo_tensor picture, result;
-    void *in_planes, *out_planes;
+    void *in_planes, *out_planes; /* NULL where those are read or written as they are */
 } frame;
 
 static sfumo_status read_frame(video *video, frame *frame) {
@@ -63,18 +57,22 @@ static sfumo_status read_frame(video *video, frame *frame) {
     return status;
 }
 
-static sfumo_status compute(const video *video, const frame *frame) {
+static sfumo_status compute(const video *video, frame *frame) {
     SF_TRY(video->raw ? SFUMO_OK
                       : sf_y4m_to_picture(&video->from, frame->in_planes, &frame->picture));
     SF_TRY(sfumo_plan_run(video->plan, &frame->picture, &frame->result, video->options));
+    if (video->gives_pages &&
+        !(frame->out_planes = fresh_pages(frame->out_planes, (size_t)video->out_bytes)))
+        return SF_OUT_OF_MEMORY();
     if (!video->raw)
         return sf_y4m_from_picture(&video->to, &frame->result, frame->out_planes);
-    if (sf_channels(&frame->result) == 1) {
-        sfumo_tensor grey = frame->result;
-        grey.rank = 3, grey.shape[2] = 3, grey.strides[2] = 0;
-        sfumo_tensor rgb = sf_packed(&grey);
+    if (frame->out_planes) {
+        sfumo_tensor result = frame->result;
+        if (sf_channels(&result) == 1)
+            result.rank = 3, result.shape[2] = 3, result.strides[2] = 0;
+        sfumo_tensor rgb = sf_packed(&result);
         rgb.data = frame->out_planes;
-        sf_copy_host(&grey, &rgb);
+        sf_copy_host(&result, &rgb);
     }
     return SFUMO_OK;
 }
@@ -86,8 +84,11 @@ static void write_frame(video *video, const frame *frame, sfumo_status status) {
         pthread_cond_wait(&video->written, &video->writing);
     if (!status && !video->status) {
         fputs(video->raw ? "" : "FRAME\n", video->out);
-        fwrite(frame->out_planes ? frame->out_planes : frame->result.data, 1,
-               (size_t)video->out_bytes, video->out);
+        if (video->gives_pages)
+            give_pages(video->out, frame->out_planes, (size_t)video->out_bytes);
+        else
+            fwrite(frame->out_planes ? frame->out_planes : frame->result.data, 1,
+                   (size_t)video->out_bytes, video->out);
         if (fflush(video->out) || ferror(video->out))
             status = SF_FAIL(SFUMO_IO_ERROR, "cannot write: %s", strerror(errno));
     }
@@ -114,10 +115,10 @@ static void carry_frames(void *context, int64_t index, int worker) {
     sfumo_status ready = sfumo_allocate(device, SFUMO_MEMORY_PINNED, &frame.picture);
     if (!ready)
         ready = sfumo_allocate(device, SFUMO_MEMORY_PINNED, &frame.result);
+    bool has_planes = !video->raw || video->gives_pages || sf_channels(&frame.result) == 1;
     if (!ready &&
         ((!video->raw && !(frame.in_planes = sf_allocate_pages((size_t)video->in_bytes))) ||
-         ((!video->raw || sf_channels(&frame.result) == 1) &&
-          !(frame.out_planes = sf_allocate_pages((size_t)video->out_bytes)))))
+         (has_planes && !(frame.out_planes = fresh_pages(NULL, (size_t)video->out_bytes)))))
         ready = SF_OUT_OF_MEMORY();
     if (ready && !index) { /* the others are only help */
         pthread_mutex_lock(&video->writing);
@@ -134,7 +135,7 @@ static void carry_frames(void *context, int64_t index, int worker) {
     sfumo_release(device, &frame.picture);
     sfumo_release(device, &frame.result);
     free(frame.in_planes);
-    free(frame.out_planes);
+    drop_pages(frame.out_planes, (size_t)video->out_bytes);
 }
 
 static sfumo_status read_header(video *video, const char *name) {
@@ -208,8 +209,8 @@ static sfumo_status carry_all(video *video) {
     sf_pool *pool = sf_pool_create(workers);
     if (!pool)
         return SF_OUT_OF_MEMORY();
-    fcntl(fileno(video->in), F_SETPIPE_SZ, PIPE_BYTES); /* if they are pipes */
-    fcntl(fileno(video->out), F_SETPIPE_SZ, PIPE_BYTES);
+    widen_pipe(video->in);
+    video->gives_pages = widen_pipe(video->out) && video->out_bytes >= PIPE_BYTES;
     if (!video->raw)
         sf_write_y4m_header(video->out, &video->to);
     if (ungetc(getc(video->in), video->in) != EOF || ferror(video->in))

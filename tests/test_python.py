@@ -259,7 +259,11 @@ def test_children_inherit_every_opencl_driver(tmp_path):
         "OCL_ICD_FILENAMES": "first.so:second.so",
         "PYTHONPATH": str(BUILD / "python"),
     }
-    script = "import os, sfumo; sfumo.devices(); os.system('printenv OCL_ICD_FILENAMES')"
+    script = """if True:
+        import contextlib, os, numpy, sfumo
+        with contextlib.suppress(RuntimeError):
+            sfumo.gray(numpy.zeros((1, 1, 3), "u1"), device="opencl")
+        os.system("printenv OCL_ICD_FILENAMES")"""
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed == "split\nfirst.so:second.so\n"
 

@@ -2,9 +2,12 @@
 
 import json
 import subprocess
+import time
+import zlib
 
 import numpy as np
 import pytest
+from conftest import BUILD
 
 COLOURS = [
     (191, 191, 0),
@@ -108,6 +111,38 @@ def test_raw_frames(sfumo, picture):
     )
     grey = sfumo("gray", "--raw", "56x40", "-", "-o", "-", input=picture.tobytes(), text=False)
     assert grey.stdout == sfumo.apply("gray", picture).repeat(3).tobytes()
+
+
+def write_large_frames(sfumo, kind):
+    """Frames of more than a pipe holds. Returns the words that read them."""
+    frames = np.random.default_rng(2).integers(0, 256, (6, 701 * 601 * 3), np.uint8)
+    head, marker = (b"", b"") if kind == "raw" else (b"YUV4MPEG2 W701 H601 C444\n", b"FRAME\n")
+    (sfumo.folder / "in").write_bytes(head + b"".join(marker + each.tobytes() for each in frames))
+    return ["in", "--threads", "1", *(["--raw", "701x601"] if kind == "raw" else [])]
+
+
+@pytest.mark.parametrize("pipeline", ["blur --sigma 1", "gray"])
+@pytest.mark.parametrize("kind", ["y4m", "raw"])
+def test_a_slow_reader_gets_what_a_file_gets(sfumo, device, kind, pipeline):
+    words = ["run", pipeline, *write_large_frames(sfumo, kind)]
+    sfumo.run_on(device, *words, "-o", f"out.{kind}")
+    command, got = [BUILD / "sfumo", *words, "--device", device, "-o", "-"], b""
+    with subprocess.Popen(command, cwd=sfumo.folder, stdout=subprocess.PIPE) as process:
+        while part := process.stdout.read(1 << 18):
+            got += part
+            time.sleep(0.005)
+    assert process.returncode == 0
+    assert zlib.crc32(got) == zlib.crc32((sfumo.folder / f"out.{kind}").read_bytes())
+
+
+def test_a_reader_leaves_in_the_middle_of_a_large_frame(sfumo):
+    command = [BUILD / "sfumo", "gray", *write_large_frames(sfumo, "y4m"), "-o", "-"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=sfumo.folder, **pipes) as process:
+        process.stdout.read(1 << 18)
+        process.stdout.close()
+        assert process.stderr.read().endswith(b"cannot write: Broken pipe\n")
+    assert process.returncode == 1
 
 
 @pytest.mark.parametrize(
