@@ -5,8 +5,17 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 /* Waking a sleeping thread costs as much as a small job, so threads poll this long first. */
 #define POLL_SECONDS 200e-6
+
+/* Consecutive tasks. The padding keeps each counter in a cache line of its own. */
+typedef struct share {
+    char padding[SF_CACHE_LINE];
+    _Atomic int64_t next;
+    int64_t end;
+} share;
 
 struct sf_pool {
     pthread_mutex_t lock;
@@ -15,9 +24,9 @@ struct sf_pool {
     /* The job: written only while `open` is false and no helper is `inside`. */
     sf_task *task;
     void *context;
-    int64_t count;
+    share *shares;
+    int share_count;
 
-    _Atomic int64_t next;
     atomic_uint jobs; /* how many have been posted */
     atomic_int inside, sleepers, named;
     atomic_bool open, closing;
@@ -63,8 +72,11 @@ static bool has_helpers_inside(sf_pool *pool, unsigned count) {
 }
 
 static void work(sf_pool *pool, int worker) {
-    for (int64_t index; (index = pool->next++) < pool->count;)
-        pool->task(pool->context, index, worker);
+    for (int n = 0; n < pool->share_count; n++) {
+        share *share = &pool->shares[(worker + n) % pool->share_count];
+        for (int64_t index; share->next < share->end && (index = share->next++) < share->end;)
+            pool->task(pool->context, index, worker);
+    }
 }
 
 /* A helper that wakes late finds the job closed, so the caller never waits for a wake-up. */
@@ -98,8 +110,10 @@ static void start_helpers(sf_pool *pool) {
 
 sf_pool *sf_pool_create(int threads) {
     sf_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
-    if (!pool)
+    if (!pool || !(pool->shares = calloc((size_t)threads, sizeof(share)))) {
+        free(pool);
         return NULL;
+    }
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
     pool->wanted = threads - 1;
@@ -116,10 +130,11 @@ void sf_pool_free(sf_pool *pool) {
         pthread_join(pool->helpers[i], NULL);
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);
+    free(pool->shares);
     free(pool);
 }
 
-void sf_pool_run(sf_pool *pool, int64_t count, sf_task *task, void *context) {
+static void run(sf_pool *pool, int64_t count, sf_task *task, void *context, bool in_shares) {
     if (!pool || !pool->wanted || count < 2) {
         for (int64_t index = 0; index < count; index++)
             task(context, index, 0);
@@ -129,12 +144,24 @@ void sf_pool_run(sf_pool *pool, int64_t count, sf_task *task, void *context) {
         start_helpers(pool);
     pool->task = task;
     pool->context = context;
-    pool->count = count;
-    pool->next = 0;
+    pool->share_count = in_shares ? (int)SF_MIN(pool->started + 1, count) : 1;
+    for (int n = 0; n < pool->share_count; n++) {
+        atomic_store_explicit(&pool->shares[n].next, count * n / pool->share_count,
+                              memory_order_relaxed);
+        pool->shares[n].end = count * (n + 1) / pool->share_count;
+    }
     pool->open = true;
     pool->jobs++;
     wake_sleepers(pool);
     work(pool, 0);
     pool->open = false;
     wait_until(pool, has_helpers_inside, 0);
+}
+
+void sf_pool_run(sf_pool *pool, int64_t count, sf_task *task, void *context) {
+    run(pool, count, task, context, false);
+}
+
+void sf_pool_share(sf_pool *pool, int64_t count, sf_task *task, void *context) {
+    run(pool, count, task, context, true);
 }

@@ -16,3 +16,7 @@ void sf_pool_free(sf_pool *pool);
 
 /* Runs tasks 0 to count - 1 and returns when all are done. A NULL pool runs them in turn. */
 void sf_pool_run(sf_pool *pool, int64_t count, sf_task *task, void *context);
+
+/* The same, but not in order: each thread starts on its own share of consecutive tasks, and then
+ * helps the others. So jobs that follow each other over the same data find it in the same cache. */
+void sf_pool_share(sf_pool *pool, int64_t count, sf_task *task, void *context);

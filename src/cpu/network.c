@@ -229,7 +229,7 @@ static void convolve(const sf_cpu *cpu, job *job) {
     int64_t tasks = sf_ceil_div(job->units, job->per_task);
     job->parts = (int)sf_clamp(SF_MIN(cpu->device.options.threads / tasks, work / TASK_WORK), 1,
                                job->groups);
-    sf_pool_run(cpu->pool, tasks * job->parts, compute_panels, job);
+    sf_pool_share(cpu->pool, tasks * job->parts, compute_panels, job);
 }
 
 sfumo_status sf_launch_cpu_layer(sfumo_device *device, const sf_step *step,
@@ -247,6 +247,6 @@ sfumo_status sf_launch_cpu_layer(sfumo_device *device, const sf_step *step,
         : step->layer->kind == SF_REARRANGE ? 64 * (int64_t)size[SF_X]
                                             : (int64_t)size[SF_X] * sf_taps(step->layer);
     job.per_task = sf_ceil_div(TASK_VECTORS, row_cost);
-    sf_pool_run(cpu->pool, sf_ceil_div(job.units, job.per_task), compute_rows, &job);
+    sf_pool_share(cpu->pool, sf_ceil_div(job.units, job.per_task), compute_rows, &job);
     return SFUMO_OK;
 }
