@@ -240,7 +240,6 @@ def test_other_threads_run_during_a_call():
     assert halfway
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_children_inherit_every_opencl_driver(tmp_path):
     """The loader of the CUDA toolkit cuts this variable short, as the stand-in here does."""
     (tmp_path / "loader.c").write_text("""
@@ -268,6 +267,7 @@ def test_children_inherit_every_opencl_driver(tmp_path):
     assert printed == "split\nfirst.so:second.so\n"
 
 
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_pipeline_works_after_a_fork_in_the_middle_of_a_run():
     pipeline, source = sf.Pipeline(BLUR, "cpu", 3), noise(1000, 1500, 3)
     expected, stop = pipeline(source), threading.Event()
