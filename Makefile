@@ -10,6 +10,8 @@ C_FILES = $(shell find include src cli python tests examples -name '*.[ch]' -o -
 
 # Compiled kernels stay with the build, not in the user's cache.
 test test-sanitize test-threads test-oclgrind test-fpga bench: export SFUMO_CACHE_DIR ?= $(CURDIR)/build/kernel-cache
+# PoCL would compile each kernel a second time, for its group size.
+test test-sanitize test-threads: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 
 .PHONY: all demo test test-sanitize test-threads test-oclgrind test-fpga test-packages test-arm lint format bench clean
 
