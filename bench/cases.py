@@ -178,7 +178,7 @@ def other_stages() -> list[Case]:
         *(resize(method, 2, "u8", 3) for method in ("nearest", "linear", "cubic")),
         resize("cubic", 2, "u8", 1),
         *(resize(method, 0.3, "u8", 3) for method in ("linear", "cubic", "area")),
-        resize("area", 0.5, "u8", 3),
+        *(resize("area", 0.5, *pixel) for pixel in [("u8", 3), ("u8", 1), ("f32", 1)]),
     ]
 
 

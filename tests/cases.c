@@ -61,6 +61,7 @@ const test_case test_cases[] = {
     {SFUMO_U8, 1, "resize --scale 1.9 --method linear"},
     {SFUMO_U16, 2, "resize --scale 0.6 --method cubic"},
     {SFUMO_F32, 3, "resize --scale 0.8"},
+    {SFUMO_U8, 3, "resize --scale 0.5 --method area"},
 
     {SFUMO_U8, 3, "slice --index '1:, 1:-2'"},
     {SFUMO_U8, 3, "slice --index '::-2, ::-1, ::-1'"},

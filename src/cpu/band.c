@@ -135,7 +135,7 @@ static void map(const sf_band *band) {
     ptrdiff_t size = sf_size_of(type), channels = band->link->channels;
     for (int x = 0, total = samples_out(band); x < total; x += 2 * BLOCK) {
         block block;
-        set_block(band, &block, x, SF_MIN(2 * BLOCK, total - x));
+        set_exact_block(band, &block, x, SF_MIN(2 * BLOCK, total - x));
         for (int r = 0; r < band->rows; r++) {
             const char *in = band->input[r];
             if (node->kind == SF_GRAY)
@@ -243,6 +243,18 @@ static void pick(const sf_band *band) {
     }
 }
 
+/* In whole rows, which the processor's own prefetching serves best. */
+static void halve(const sf_band *band) {
+    const void *const *input = band->input;
+    block whole;
+    set_exact_block(band, &whole, 0, samples_out(band));
+    for (int r = 0; r < band->rows; r++, input += 2) {
+        band->kernels->halve(sf_row(whole.results, r), input[0], input[1], band->link->channels,
+                             whole.count);
+        emit(band, &whole, r);
+    }
+}
+
 static void susan(const sf_band *band) {
     block whole;
     set_block(band, &whole, 0, samples_out(band));
@@ -259,8 +271,10 @@ void sf_compute_band(const sf_band *band) {
         [SF_FIXED] = separable, [SF_DENSE] = dense,        [SF_BOX] = box,
         [SF_SUSAN] = susan,     [SF_PEAKS] = sf_add_peaks, [SF_RESAMPLE] = resample,
     };
-    static void (*const by_method[])(const sf_band *) = {
-        [SF_BYTE_GAUSSIAN] = byte_gaussian, [SF_BYTE_STENCIL] = byte_stencil, [SF_PICKING] = pick};
+    static void (*const by_method[])(const sf_band *) = {[SF_BYTE_GAUSSIAN] = byte_gaussian,
+                                                         [SF_BYTE_STENCIL] = byte_stencil,
+                                                         [SF_PICKING] = pick,
+                                                         [SF_HALVING] = halve};
     if (band->link->method)
         by_method[band->link->method](band);
     else if (is_narrow_f32(band))

@@ -33,6 +33,10 @@ static inline sf_rows staged(const sf_band *band) {
     return (sf_rows){band->staging.data + SF_CACHE_LINE, band->staging.stride};
 }
 
+static inline sf_rows part_of_out(const sf_band *band, ptrdiff_t x) {
+    return (sf_rows){band->out.data + x * sf_size_of(type_out(band)), band->out.stride};
+}
+
 static inline int block_length(const sf_link *link) {
     return sf_is_on_bytes(link) ? 2 * BLOCK : BLOCK;
 }
@@ -62,8 +66,16 @@ static inline void set_block(const sf_band *band, block *block, int x, int count
     else if (band->sink == SF_PAST_CACHE)
         block->results = staged(band);
     else
-        block->results =
-            (sf_rows){band->out.data + (ptrdiff_t)x * sf_size_of(type_out(band)), band->out.stride};
+        block->results = part_of_out(band, x);
+}
+
+/* For an exact kernel, which may write to the picture itself. */
+static inline void set_exact_block(const sf_band *band, block *block, int x, int count) {
+    set_block(band, block, x, count);
+    if (band->sink == SF_TO_PICTURE && band->link->result_type == type_out(band)) {
+        block->results = part_of_out(band, x);
+        block->delivered = true;
+    }
 }
 
 /* Moves on to the next block of a linear filter, from a zeroed one. The first is short: it covers

@@ -16,7 +16,13 @@ typedef struct sf_area {
 } sf_area;
 
 /* Quicker ways to a primitive's result, which need no floats. */
-typedef enum sf_method { SF_BY_KIND, SF_BYTE_GAUSSIAN, SF_BYTE_STENCIL, SF_PICKING } sf_method;
+typedef enum sf_method {
+    SF_BY_KIND,
+    SF_BYTE_GAUSSIAN,
+    SF_BYTE_STENCIL,
+    SF_PICKING,
+    SF_HALVING
+} sf_method;
 
 typedef struct sf_link {
     const sf_node *node;

@@ -37,17 +37,35 @@ static bool only_picks(const sf_axis *axis, int length) {
     return picked == length;
 }
 
+static bool halves(const sf_axis *axis, int length) {
+    for (int i = 0; i < length; i++) {
+        const float *weights = axis->weights + (ptrdiff_t)i * axis->taps;
+        if (axis->spans[i].first != 2 * i || axis->spans[i].count != 2 || weights[0] != 0.5f ||
+            weights[1] != 0.5f)
+            return false;
+    }
+    return true;
+}
+
+static sf_method resampling_method(const sf_node *node) {
+    const sfumo_tensor *output = &node->output->tensor;
+    const sf_axis *x = &node->resample.x, *y = &node->resample.y;
+    if (node->input->tensor.type != output->type)
+        return SF_BY_KIND;
+    if (only_picks(x, sf_width(output)) && only_picks(y, sf_height(output)))
+        return SF_PICKING;
+    if (output->type == SFUMO_U8 && halves(x, sf_width(output)) && halves(y, sf_height(output)))
+        return SF_HALVING;
+    return SF_BY_KIND;
+}
+
 static sfumo_status make_link(const sf_node *node, int lanes, sf_region *region, sf_link *link) {
     const sfumo_tensor *input = &node->input->tensor, *output = &node->output->tensor;
     *link = (sf_link){node, .channels = sf_channels(input)};
-    if (node->kind == SF_RESAMPLE && input->type == output->type &&
-        only_picks(&node->resample.x, sf_width(output)) &&
-        only_picks(&node->resample.y, sf_height(output)))
-        link->method = SF_PICKING;
-    else if (node->kind == SF_RESAMPLE)
-        SF_TRY(sf_spread_taps(link, lanes, region));
-    else
+    if (node->kind != SF_RESAMPLE)
         SF_TRY(sf_pair_taps(link, region));
+    else if (!(link->method = resampling_method(node)))
+        SF_TRY(sf_spread_taps(link, lanes, region));
     bool takes_any = node->kind == SF_FIXED || node->kind == SF_BOX || node->kind == SF_RESAMPLE;
     link->ring_type = link->method || takes_any ? input->type : SFUMO_F32;
     link->result_type = link->method || node->kind == SF_GRAY ? output->type : SFUMO_F32;

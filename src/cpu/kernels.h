@@ -142,6 +142,8 @@ typedef struct sf_kernels {
     void (*sharpen)(float *blurred, const float *original, float amount, int count);
 
     /* Exact. */
+    void (*halve)(uint8_t *out, const uint8_t *upper, const uint8_t *lower, int channels,
+                  int count);
     void (*resample_down)(float *out, sfumo_type type, const void *const *rows, int x,
                           const float *weights, int taps, int count);
     /* `in` starts at the first span, and has as many rows again to spare. */

@@ -30,7 +30,8 @@ static void to_f32(float *out, sfumo_type type, const void *in, int count, const
     if (count < LANES || type == SFUMO_F64) {
         for (ptrdiff_t x = 0; x < count; x++) {
             float sample = (float)sf_load(type, (const char *)in + x * sf_size_of(type));
-            out[x] = map ? fmaf(sample, map->scale, map->offset) : sample;
+            sample = map ? fmaf(sample, map->scale, map->offset) : sample;
+            memcpy(out + x, &sample, sizeof sample); /* a caller's picture may be unaligned */
         }
     } else if (type == SFUMO_F32) {
         widen(out, SFUMO_F32, in, count, map);

@@ -8,6 +8,7 @@
 
 #include "cpu/kernels/conv.h"
 #include "cpu/kernels/corners.h"
+#include "cpu/kernels/halve.h"
 #include "cpu/kernels/integer.h"
 #include "cpu/kernels/layers.h"
 #include "cpu/kernels/pointwise.h"
@@ -31,6 +32,7 @@ const sf_kernels TABLE(SF_ISA) = {
     .column_band = column_band,
     .sum_line = sum_line,
     .sharpen = sharpen,
+    .halve = halve,
     .resample_down = resample_down,
     .resample_across = resample_across,
     .resample_samples = resample_samples,

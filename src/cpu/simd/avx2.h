@@ -17,6 +17,14 @@ SF_INLINE vint shuffle(vint v, vint from) {
     return (vint)_mm256_permutevar8x32_epi32((native)v, (native)from);
 }
 
+SF_INLINE vint load_groups(const uint8_t *from, ptrdiff_t pitch) {
+    return (vint)_mm256_loadu2_m128i((const void *)(from + pitch), (const void *)from);
+}
+
+SF_INLINE void store_groups(uint8_t *to, ptrdiff_t pitch, vint v) {
+    _mm256_storeu2_m128i((void *)(to + pitch), (void *)to, (native)v);
+}
+
 SF_INLINE vint load_u8(const void *from) {
     return (vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64(from));
 }
@@ -30,9 +38,8 @@ SF_INLINE vint load_s16(const void *from) {
 }
 
 SF_INLINE vint load_rgb(const uint8_t *from) {
-    native halves = _mm256_loadu2_m128i((const void *)(from + 8), (const void *)from);
     vint bytes = (vint){0, 3, 6, 9, 4, 7, 10, 13} * 0x010101 + 0x020100;
-    return (vint)_mm256_shuffle_epi8(halves, (native)bytes);
+    return (vint)_mm256_shuffle_epi8((native)load_groups(from, 8), (native)bytes);
 }
 
 SF_INLINE vdouble load_as_doubles(const int32_t *from) {

@@ -17,6 +17,20 @@ SF_INLINE vint shuffle(vint v, vint from) {
     return (vint)_mm512_permutexvar_epi32((native)from, (native)v);
 }
 
+SF_INLINE vint load_groups(const uint8_t *from, ptrdiff_t pitch) {
+    native v = _mm512_castsi128_si512(_mm_loadu_si128((const void *)from));
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)(from + pitch)), 1);
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)(from + 2 * pitch)), 2);
+    return (vint)_mm512_inserti32x4(v, _mm_loadu_si128((const void *)(from + 3 * pitch)), 3);
+}
+
+SF_INLINE void store_groups(uint8_t *to, ptrdiff_t pitch, vint v) {
+    _mm_storeu_si128((void *)to, _mm512_castsi512_si128((native)v));
+    _mm_storeu_si128((void *)(to + pitch), _mm512_extracti32x4_epi32((native)v, 1));
+    _mm_storeu_si128((void *)(to + 2 * pitch), _mm512_extracti32x4_epi32((native)v, 2));
+    _mm_storeu_si128((void *)(to + 3 * pitch), _mm512_extracti32x4_epi32((native)v, 3));
+}
+
 SF_INLINE vint load_u8(const void *from) {
     return (vint)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
 }

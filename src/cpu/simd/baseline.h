@@ -51,6 +51,14 @@ SF_INLINE vint shuffle(vint v, vint from) {
     EACH_LANE(vint, v[from[i]]);
 }
 
+SF_INLINE vint shuffle_groups(vint v, vint from) {
+    typedef uint8_t vbyte __attribute__((vector_size(GROUP_BYTES)));
+    vbyte result = {0};
+    REPEAT(i, GROUP_BYTES)
+        result[i] = ((vbyte)v)[((vbyte)from)[i]];
+    return (vint)result;
+}
+
 #define DEFINE_NARROW(name, type, vectors)                 \
     SF_INLINE vint load_##name(const void *from) {         \
         type samples[LANES];                               \
@@ -74,6 +82,10 @@ SF_INLINE vdouble load_as_doubles(const int32_t *from) {
 
 SF_INLINE vint load_rgb(const uint8_t *from) {
     EACH_LANE(vint, from[3 * i] | from[3 * i + 1] << 8 | from[3 * i + 2] << 16);
+}
+
+SF_INLINE vword add_bytes(vint v) {
+    return ((vword)v & 0xff) + ((vword)v >> 8);
 }
 
 SF_INLINE vint dot_halves(vint v, int32_t weights) {

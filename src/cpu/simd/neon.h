@@ -47,6 +47,10 @@ SF_INLINE vint shuffle(vint v, vint from) {
     return (vint)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(from * 0x04040404 + 0x03020100));
 }
 
+SF_INLINE vint shuffle_groups(vint v, vint from) {
+    return (vint)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)from);
+}
+
 /* `size` bytes in the low end of a vector, without reading past them. */
 SF_INLINE uint8x8_t load_low(const void *from, size_t size) {
     uint64_t bits = 0;
@@ -98,6 +102,10 @@ SF_INLINE void store_u16(void *to, const vint *v) {
 
 SF_INLINE void store_s16(void *to, const vint *v) {
     store_u16(to, v);
+}
+
+SF_INLINE vword add_bytes(vint v) {
+    return vpaddlq_u8((uint8x16_t)v);
 }
 
 SF_INLINE vint dot_halves(vint v, int32_t weights) {

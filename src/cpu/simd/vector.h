@@ -8,10 +8,13 @@
  *   nearest               float to int, ties to even
  *   any                   whether a comparison held in some lane
  *   shuffle(v, from)      lane i takes v[from[i]]
+ *   shuffle_groups        the same for bytes, within each group of 16
+ *   load_groups           those groups, from `pitch` bytes apart; store_groups writes them in order
  *   load_u8, _u16, _s16   LANES samples, widened
  *   load_as_doubles       LANES / 2 ints
  *   store_u8, _u16, _s16  4, 2 and 2 vectors of values in range, narrowed
  *   load_rgb              LANES pixels of three bytes, each in the low bytes of a lane
+ *   add_bytes             adds the two bytes of each word
  *   dot_halves            multiplies the two words of each lane by a pair of weights, and adds them
  *   dot_bytes             multiplies two vectors of bytes by a pair of weights, and adds them
  *   dot_signed            the same, for weights that may be negative
@@ -28,7 +31,7 @@
 
 #include "base/base.h"
 
-enum { VECTOR_BYTES = 4 * LANES };
+enum { VECTOR_BYTES = 4 * LANES, GROUP_BYTES = 16, GROUPS = VECTOR_BYTES / GROUP_BYTES };
 
 typedef float vfloat __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vdouble __attribute__((vector_size(VECTOR_BYTES)));
@@ -67,6 +70,18 @@ DEFINE_MOVES(vfloat, floats)
 DEFINE_MOVES(vdouble, doubles)
 DEFINE_MOVES(vint, ints)
 DEFINE_MOVES(quad, quad)
+
+#if LANES == 4
+SF_INLINE vint load_groups(const uint8_t *from, ptrdiff_t pitch) {
+    (void)pitch;
+    return load_ints(from);
+}
+
+SF_INLINE void store_groups(uint8_t *to, ptrdiff_t pitch, vint v) {
+    (void)pitch;
+    store_ints(to, v);
+}
+#endif
 
 SF_INLINE vfloat floats_of(float value) {
     return value - (vfloat){0}; /* adding would lose the sign of -0 */

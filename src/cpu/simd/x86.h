@@ -37,6 +37,14 @@ SF_INLINE vint nearest(vfloat v) {
     return (vint)MM(cvtps_epi32)(v);
 }
 
+SF_INLINE vint shuffle_groups(vint v, vint from) {
+    return (vint)MM(shuffle_epi8)((native)v, (native)from);
+}
+
+SF_INLINE vword add_bytes(vint v) {
+    return (vword)MM(maddubs_epi16)((native)v, MM(set1_epi8)(1));
+}
+
 SF_INLINE vint dot_halves(vint v, int32_t weights) {
     return (vint)MM(madd_epi16)((native)v, MM(set1_epi32)(weights));
 }
