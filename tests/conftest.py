@@ -12,7 +12,7 @@ BUILD = Path(os.environ.get("SFUMO_BUILD", ROOT / "build"))
 DATA = Path(os.environ.get("SFUMO_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 os.environ.pop("SFUMO_DEVICE", None)
-# PoCL then compiles each kernel once, not for each kind of grid. The C tests keep its default.
+# PoCL then compiles each kernel once. The Makefile does the same; this is for pytest run by hand.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
 
