@@ -205,7 +205,7 @@ static sfumo_status find_cause(const segment *segment, verdict *verdict) {
 
 static sfumo_status run_segment(segment *segment) {
     SF_TRY(sf_plan_create(segment->device, segment->checker->graph, segment->part, segment->input,
-                          &segment->plan));
+                          NULL, &segment->plan));
     segment->network = sf_main_tiling(segment->plan);
     return run_to_new(segment->plan, segment->input, NULL, &segment->result);
 }

@@ -72,7 +72,7 @@ sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
                       const sfumo_tensor *input, sfumo_tensor *result) {
     sfumo_plan *plan;
     *result = (sfumo_tensor){0};
-    SF_TRY(sf_plan_create(device, graph, part, input, &plan));
+    SF_TRY(sf_plan_create(device, graph, part, input, NULL, &plan));
     sfumo_status status = run_to_new(plan, input, NULL, result);
     sfumo_plan_free(plan);
     return status;

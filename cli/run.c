@@ -86,11 +86,14 @@ static sfumo_status make_plan(job *job) {
     sfumo_plan *old = *job->plan;
     /* Until auto has started a GPU, each file counts towards that. */
     bool settled = old && (old->device == batch->device || sf_has_own_memory(old->device));
-    if (settled && sf_same_shape(&job->input.pixels, &old->program.input->tensor))
+    if (settled && sf_same_shape(&job->input.pixels, &old->program.input->tensor) &&
+        old->program.usage.meaning.opaque == job->input.meaning.opaque)
         return SFUMO_OK;
     double start = sf_now();
     sfumo_plan_free(old);
-    SF_TRY(sfumo_plan_create(batch->device, batch->command->graph, &job->input.pixels, job->plan));
+    sfumo_graph *graph = batch->command->graph;
+    SF_TRY(sf_plan_create(batch->device, graph, (sf_part){0, graph->stage_count},
+                          &job->input.pixels, &(sf_usage){job->input.meaning}, job->plan));
     record_since(&batch->profile, "plan for", (*job->plan)->device->id, start, 0);
     if (batch->command->explain)
         fputs(sfumo_plan_explain(*job->plan), stderr);

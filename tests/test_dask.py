@@ -44,9 +44,9 @@ def noise(*shape):
 
 
 def kept_by_worker():
-    from sfumo.dask import _kept
+    from sfumo._pipeline import resident
 
-    return os.getpid(), _kept.cache_info()
+    return os.getpid(), resident.cache_info()
 
 
 def assert_chunks_match(text, source, chunks, scheduler="synchronous", levels=0):

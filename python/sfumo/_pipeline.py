@@ -117,6 +117,12 @@ def from_recipe(text: str, device: str, threads: int, precision: Any) -> Pipelin
 
 
 @functools.lru_cache(8)
+def resident(recipe: Recipe) -> Pipeline:
+    """A Dask worker's own copy, which keeps its device and plans from task to task."""
+    return from_recipe(*recipe)
+
+
+@functools.lru_cache(8)
 def shared_devices(name: str, threads: int) -> Devices:
     """For the stage functions, which would otherwise start threads for each set of options."""
     return Devices(name, threads, None)

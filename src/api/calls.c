@@ -20,7 +20,7 @@ sfumo_status sfumo_plan_create(sfumo_device *device, sfumo_graph *graph, const s
     SF_TRY(sf_graph_status(graph));
     if (!device)
         SF_TRY(shared_device(&device));
-    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, input, plan);
+    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, input, NULL, plan);
 }
 
 /* Uses the graph up. */

@@ -59,6 +59,6 @@ sfumo_status sf_graph_record(sfumo_graph *graph, sfumo_status status);
 /* The graph's error, which also becomes this thread's message again. */
 sfumo_status sf_graph_status(const sfumo_graph *graph);
 
-/* `program` needs only its region set. It points into the graph afterwards. */
+/* `program` needs only its region and usage set. It points into the graph afterwards. */
 sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
                       sf_program *program);

@@ -173,7 +173,8 @@ static sfumo_status compile(sfumo_plan *plan, sf_part part, sfumo_device *device
 }
 
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                            const sfumo_tensor *input, sfumo_plan **created) {
+                            const sfumo_tensor *input, const sf_usage *usage,
+                            sfumo_plan **created) {
     *created = NULL;
     sfumo_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
@@ -181,6 +182,7 @@ sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part pa
     graph->users++;
     plan->graph = graph;
     plan->program.region = &plan->region;
+    plan->program.usage = usage ? *usage : (sf_usage){0};
     sfumo_status status = sf_lower(graph, part, input, &plan->program);
     if (status || (status = compile(plan, part, device)))
         sfumo_plan_free(plan);

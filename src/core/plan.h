@@ -22,8 +22,9 @@ struct sfumo_plan {
     sfumo_tensor handed; /* host memory for a leg's output, or for the whole plan's input */
 };
 
+/* `usage` may be NULL, for plain arrays. */
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                            const sfumo_tensor *input, sfumo_plan **created);
+                            const sfumo_tensor *input, const sf_usage *usage, sfumo_plan **created);
 
 /* Gives each value that needs memory its place in the arena, and sets scratch_offset above them. */
 sfumo_status sf_place_values(sfumo_plan *plan);

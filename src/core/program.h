@@ -1,6 +1,7 @@
 /* A graph lowered for one input shape: primitives in the order they run, joined by values. */
 #pragma once
 
+#include "base/meaning.h"
 #include "core/network.h"
 
 /* How a view reads its parent. */
@@ -40,6 +41,13 @@ typedef struct sf_node {
 
 typedef sfumo_status sf_size_check(int64_t width, int64_t height);
 
+/* What a caller knows of a job, beyond its input's type and shape. All zero for plain arrays. */
+typedef struct sf_usage {
+    sf_meaning meaning;    /* of the input */
+    bool between_pictures; /* both the input and the result are picture files */
+    bool even_sides[2];    /* rows, columns: a side that a stage works out must be even */
+} sf_usage;
+
 typedef struct sf_program {
     sf_region *region; /* owns all of it */
     sf_node *nodes;
@@ -48,6 +56,10 @@ typedef struct sf_program {
     sf_value *output;  /* the latest result: what the next node reads */
     const char *label; /* given to new nodes */
     sf_size_check *check_size;
+
+    sf_usage usage;
+    sf_meaning meaning;     /* of the latest result */
+    sf_placement placement; /* of the latest result in the input */
 } sf_program;
 
 /* Whether a stage may yield `shape`. Each is checked afterwards; one whose own tables grow with its

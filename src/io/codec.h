@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/tensor.h"
+#include "base/meaning.h"
 
 /* What a picture's result inherits. */
 typedef struct sf_metadata {
@@ -16,6 +16,7 @@ typedef struct sf_metadata {
 typedef struct sf_image {
     sfumo_tensor pixels; /* any strides; `data` is released with free() */
     sf_metadata metadata;
+    sf_meaning meaning;
     int64_t further_frames; /* or pages, which were not read */
 } sf_image;
 

@@ -101,6 +101,8 @@ sfumo_status sf_read_image_from(FILE *stream, sf_image *image, const sf_format_i
     sfumo_status status = read_recognised(stream, &file, &found);
     if (!status && (status = found->decode(&file, image)))
         sf_free_image(image);
+    if (!status && found->holds != SF_HOLDS_ANY_ARRAY && sf_channels(&image->pixels) % 2 == 0)
+        image->meaning.opaque = sf_natural_white(image->pixels.type);
     if (format)
         *format = found;
     free(file.data);

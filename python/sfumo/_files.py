@@ -1,0 +1,96 @@
+"""Files spread over Dask's workers."""
+
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from distributed import Client, as_completed, get_client
+
+from . import _native
+from ._pipeline import Pipeline, Recipe, resident
+
+
+@dataclass
+class Report:
+    """What became of each input."""
+
+    done: list[Path] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
+    failed: dict[Path, str] = field(default_factory=dict)
+
+
+def _run_file(recipe: Recipe, staging: Path, source: Path, target: Path) -> str | None:
+    """Returns why it failed. What a killed worker leaves half written stays in `staging`."""
+    try:
+        image = _native.read(os.fsencode(source))
+        result = resident(recipe)._call_on_tensors(image, None)
+        _native.write(os.fsencode(staging / target.name), result, image)
+        os.replace(staging / target.name, target)
+    except (ValueError, OSError, MemoryError, RuntimeError) as error:
+        return str(error).replace(str(staging), str(target.parent))
+    return None
+
+
+def _name_outputs(inputs: list[Path], folder: Path, suffix: str | None) -> dict[Path, Path]:
+    sources: dict[Path, Path] = {}
+    for source in inputs:
+        target = folder / (source.with_suffix(suffix) if suffix else source).name
+        if target in sources:
+            raise ValueError(f"{sources[target]} and {source} would both be written to {target}")
+        if target.resolve() == source.resolve():
+            raise ValueError(f"{source} would be overwritten: give another folder")
+        sources[target] = source
+    return {source: target for target, source in sources.items()}
+
+
+def map_files(
+    pipeline: Pipeline,
+    inputs: Iterable[str | os.PathLike[str]],
+    folder: str | os.PathLike[str],
+    *,
+    suffix: str | None = None,
+    client: Client | None = None,
+) -> Report:
+    """Writes each file's result to `folder`, under its own name or with another `suffix`.
+
+    An output appears whole or not at all, and those that exist are skipped, so a job is resumed by
+    running it again. One bad file does not stop the rest. Workers must see the same paths.
+    """
+    if isinstance(inputs, str):
+        raise TypeError(f"inputs takes a list of files, not the one string {inputs!r}")
+    client = client or get_client()
+    folder = Path(folder).absolute()
+    targets = _name_outputs([Path(source) for source in inputs], folder, suffix)
+    report, waiting = Report(), list[Path]()
+    for source, target in targets.items():
+        (report.skipped if target.is_file() else waiting).append(source)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    staging = Path(tempfile.mkdtemp(prefix=".sfumo-", dir=folder))
+    staging.chmod(folder.stat().st_mode)  # for workers that run as another user
+    futures = client.map(
+        functools.partial(_run_file, pipeline._recipe, staging),
+        [source.absolute() for source in waiting],
+        [targets[source] for source in waiting],
+        pure=False,
+    )
+    try:
+        sources = dict(zip(futures, waiting, strict=True))
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                failure = future.result()
+            except Exception as error:  # such as a file that kills every worker that takes it
+                failure = f"{type(error).__name__}: {error}"
+            if failure:
+                report.failed[sources[future]] = failure
+            else:
+                report.done.append(sources[future])
+            future.release()  # or it would run again if its worker died
+    finally:
+        client.cancel(futures)
+        shutil.rmtree(staging, ignore_errors=True)
+    return report

@@ -1,0 +1,26 @@
+/* What a picture's samples stand for, and where its pixels lie. Files say so; arrays do not. */
+#pragma once
+
+#include "base/tensor.h"
+
+/* All zero for a plain array. */
+typedef struct sf_meaning {
+    /* The values that show as black and as white. Both are 0 where only the type or the samples
+     * can tell. */
+    double black, white;
+
+    /* The last channel is straight alpha, and this value of it is opaque. 0 without alpha. */
+    double opaque;
+} sf_meaning;
+
+/* The value of white that a type implies: an integer's maximum, or 1. */
+static inline double sf_natural_white(sfumo_type type) {
+    return sf_is_float(type) ? 1 : sf_types[type].high;
+}
+
+/* Where a result lies in its input. On each axis, rows first, position p of the result is
+ * origin + p * step of the input. Positions count pixel edges, so the first centre is at 0.5. */
+typedef struct sf_placement {
+    double origin[2], step[2];
+    bool lost; /* the result's axes are no longer the input's rows and columns */
+} sf_placement;
