@@ -1,4 +1,4 @@
-/* Counting cores, and the thread pool. */
+/* Counting cores and memory, and the thread pool. */
 #include <sched.h>
 #include <unistd.h>
 
@@ -32,6 +32,32 @@ static void the_tightest_cgroup_counts(void **state) {
                      INT_MAX);
     put("", "cpu.max", "400000 100000\n"); /* as seen from inside a container */
     assert_int_equal(sf_cgroup_cores(put("proc", "cgroup", "0::/\n"), root), 4);
+}
+
+static void a_cgroup_has_its_limit_less_what_it_cannot_give_back(void **state) {
+    (void)state;
+    const char *root = scratch_folder();
+    put("pod", "memory.max", "1000\n");
+    put("pod", "memory.current", "900\n");
+    put("pod", "memory.stat", "anon 600\nfile 300\ninactive_file 200\nactive_file 50\n");
+    put("pod/job", "memory.max", "max\n");
+    put("pod/job", "memory.swap.max", "30\n");
+    put("pod/job", "memory.swap.current", "10\n");
+    const char *membership = put("proc", "cgroup", "0::/pod/job\n");
+    assert_int_equal(sf_cgroup_memory(membership, root, 0), 350);
+    assert_int_equal(sf_cgroup_memory(membership, root, 5), 355);
+    assert_int_equal(sf_cgroup_memory(membership, root, 5000), 370);
+
+    put("memory/box", "memory.limit_in_bytes", "1000\n");
+    put("memory/box", "memory.usage_in_bytes", "700\n");
+    put("memory/box", "memory.memsw.limit_in_bytes", "1500\n");
+    put("memory/box", "memory.memsw.usage_in_bytes", "800\n");
+    put("memory/box", "memory.stat", "inactive_file 1\ntotal_inactive_file 100\n");
+    put("memory", "memory.limit_in_bytes", "9223372036854771712\n");
+    membership = put("proc", "cgroup", "4:memory:/box\n");
+    assert_int_equal(sf_cgroup_memory(membership, root, 0), 400);
+    assert_int_equal(sf_cgroup_memory(membership, root, 5000), 800);
+    assert_int_equal(sf_cgroup_memory(put("proc", "cgroup", "4:memory:/\n"), root, 0), INT64_MAX);
 }
 
 static void affinity_limits_the_threads(void **state) {
@@ -78,8 +104,9 @@ static void each_task_runs_once(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_tightest_cgroup_counts),
-                                       cmocka_unit_test(affinity_limits_the_threads),
-                                       cmocka_unit_test(each_task_runs_once)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_tightest_cgroup_counts),
+        cmocka_unit_test(a_cgroup_has_its_limit_less_what_it_cannot_give_back),
+        cmocka_unit_test(affinity_limits_the_threads), cmocka_unit_test(each_task_runs_once)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

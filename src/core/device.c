@@ -57,6 +57,8 @@ int64_t sf_lay_out(const sfumo_device *device, sfumo_tensor *tensor) {
 }
 
 static sfumo_status allocate(sfumo_device *device, sfumo_memory memory, sfumo_tensor *tensor) {
+    if (!sf_has_own_memory(device) || memory != SFUMO_MEMORY_DEVICE)
+        SF_TRY(sf_check_memory((double)sf_packed_size(tensor)));
     if (!sf_has_own_memory(device) || memory == SFUMO_MEMORY_HOST)
         return sf_allocate_host(tensor);
     *tensor = sf_packed(tensor);
@@ -129,7 +131,7 @@ static void drop_idle_constants(sfumo_device *device, int64_t keep_count, int64_
 static sfumo_status upload_constant(sfumo_device *device, int64_t size, sf_fill *fill,
                                     const void *source, sfumo_tensor *bytes) {
     sfumo_tensor host = {.type = SFUMO_U8, .rank = 1, .shape = {size}};
-    SF_TRY(sf_allocate_host(&host));
+    SF_TRY(allocate(device, SFUMO_MEMORY_HOST, &host));
     fill(memset(host.data, 0, (size_t)size), source);
     device->counts.constants++;
     if (!sf_has_own_memory(device)) {
