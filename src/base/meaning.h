@@ -13,10 +13,23 @@ typedef struct sf_meaning {
     double opaque;
 } sf_meaning;
 
+static inline bool sf_has_levels(const sf_meaning *meaning) {
+    return meaning->black != meaning->white;
+}
+
 /* The value of white that a type implies: an integer's maximum, or 1. */
 static inline double sf_natural_white(sfumo_type type) {
     return sf_is_float(type) ? 1 : sf_types[type].high;
 }
+
+/* Tells white from the finite samples of floats in host memory: 1, 255 or 65535, whichever range
+ * they fill, with some overshoot. If they fit none, it returns false, and `white` is their largest
+ * magnitude. Leave alpha out of `floats`. */
+bool sf_find_white(const sfumo_tensor *floats, double *white);
+
+/* The two halves of that, for samples that come in parts. The range always includes 0. */
+void sf_find_range(const sfumo_tensor *floats, double *lowest, double *highest);
+bool sf_white_of_range(double lowest, double highest, double *white);
 
 /* Where a result lies in its input. On each axis, rows first, position p of the result is
  * origin + p * step of the input. Positions count pixel edges, so the first centre is at 0.5. */

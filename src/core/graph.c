@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/levels.h"
+
 enum { MAX_STAGES = 4096 };
 
 sfumo_graph *sfumo_graph_create(void) {
     sfumo_graph *graph = calloc(1, sizeof *graph);
-    if (graph)
-        atomic_init(&graph->users, 1);
+    if (!graph)
+        return NULL;
+    atomic_init(&graph->users, 1);
+    graph->sources.region = &graph->region;
     return graph;
 }
 
@@ -56,8 +60,26 @@ static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *g
 
 sfumo_status sf_graph_add(sfumo_graph *graph, const sf_op *op, const void *options, size_t size) {
     SF_TRY(sf_graph_status(graph));
+    sf_collect_sources(&graph->sources);
     sfumo_status status = add_stage(graph, op, options, size);
+    sf_collect_sources(NULL);
     return status ? sf_graph_record(graph, SF_BLAME(status, "%s", op->name)) : SFUMO_OK;
+}
+
+uint64_t sf_graph_digest(const sfumo_graph *graph) {
+    uint64_t hash = sf_hash(SF_HASH_SEED, SF_VERSION, sizeof SF_VERSION);
+    for (const sf_stage *stage = graph->stages; stage < graph->stages + graph->stage_count;
+         stage++) {
+        hash = sf_hash(hash, stage->op->name, strlen(stage->op->name) + 1);
+        hash = sf_hash_options(hash, stage->op->options, stage->options);
+    }
+    /* A device's number may change when it is mounted again, so it is left out. */
+    for (const sf_source *source = graph->sources.first; source; source = source->next) {
+        sf_identity identity = source->identity;
+        identity.device = 0;
+        hash = sf_hash(hash, &identity, sizeof identity);
+    }
+    return hash;
 }
 
 /* Makes the latest result a picture that the picture stages can take, or says why it is not. */
@@ -114,6 +136,7 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
         return SF_OUT_OF_MEMORY();
     program->label = "copy";
     program->meaning = program->usage.meaning;
+    program->peak = program->usage.peak;
     program->placement = (sf_placement){.step = {1, 1}};
     program->check_size = graph->check_size;
     for (int i = part.first; i < part.first + part.count; i++) {
@@ -125,6 +148,11 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
     }
     if (part.layers)
         return stop_at_layer(program, part.layers);
+    if (program->usage.shown_as) {
+        program->label = "convert";
+        SF_TRY(require_picture(program));
+        SF_TRY(sf_emit_shown(program, program->usage.shown_as));
+    }
     if (program->output->parent || program->output == program->input)
         return sf_emit(program, (sf_node){.kind = SF_COPY}, SFUMO_SAME_TYPE);
     return SFUMO_OK;

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "base/sources.h"
 #include "core/option.h"
 #include "core/program.h"
 
@@ -20,6 +21,9 @@ typedef struct sf_op {
     /* Optional. Checks the options against each other, fills in defaults, loads files. */
     sfumo_status (*prepare)(void *options, sf_region *region);
 
+    /* Optional. Whether the samples that it gives depend on which value is white. */
+    bool (*needs_white)(const void *options);
+
     /* Appends the primitives that turn the program's latest result into the stage's. */
     sfumo_status (*lower)(sf_program *program, const void *options);
 } sf_op;
@@ -34,6 +38,7 @@ struct sfumo_graph {
     sf_region region;
     sf_stage *stages;
     int stage_count;
+    sf_sources sources; /* the models and kernel files that its stages read */
 
     /* Optional. May refuse the size of each stage's result, before memory is taken for it. */
     sf_size_check *check_size;
@@ -58,6 +63,10 @@ sfumo_status sf_graph_record(sfumo_graph *graph, sfumo_status status);
 
 /* The graph's error, which also becomes this thread's message again. */
 sfumo_status sf_graph_status(const sfumo_graph *graph);
+
+/* Stands for all that decides the graph's results: this version, the stages, their options, and
+ * the state of the files that they read. It is the same from one process to the next. */
+uint64_t sf_graph_digest(const sfumo_graph *graph);
 
 /* `program` needs only its region and usage set. It points into the graph afterwards. */
 sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *input,

@@ -195,6 +195,35 @@ sfumo_status sf_adopt_options(const sf_option *table, void *options, sf_region *
     return SFUMO_OK;
 }
 
+static uint64_t hash_pointed(uint64_t hash, const void *data, size_t size) {
+    size = data ? size : 0;
+    return sf_hash(sf_hash(hash, &size, sizeof size), data, size);
+}
+
+uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *options) {
+    static const size_t sizes[] = {
+        [SF_OPTION_FLAG] = sizeof(bool),          [SF_OPTION_INTEGER] = sizeof(int),
+        [SF_OPTION_SIZE] = 2 * sizeof(int),       [SF_OPTION_NUMBER] = sizeof(double),
+        [SF_OPTION_NUMBERS] = 2 * sizeof(double), [SF_OPTION_BYTES] = sizeof(uint64_t),
+        [SF_OPTION_CHOICE] = sizeof(int)};
+    for (; table->name; table++) {
+        const void *field = (const char *)options + table->offset;
+        if (table->kind == SF_OPTION_TEXT) {
+            const char *text = *(const char *const *)field;
+            hash = hash_pointed(hash, text, text ? strlen(text) : 0);
+        } else if (table->kind == SF_OPTION_POINT) {
+            hash = hash_pointed(hash, *(const sfumo_point *const *)field, sizeof(sfumo_point));
+        } else if (table->kind == SF_OPTION_KERNEL) {
+            const sfumo_kernel *kernel = field;
+            hash = hash_pointed(sf_hash(hash, &kernel->width, sizeof kernel->width), kernel->taps,
+                                sizeof *kernel->taps * kernel->width * kernel->height);
+        } else {
+            hash = sf_hash(hash, field, sizes[table->kind]);
+        }
+    }
+    return hash;
+}
+
 sfumo_status sf_check_reserved(const uint64_t *words, int count) {
     for (int i = 0; i < count; i++)
         if (words[i])

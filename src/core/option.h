@@ -39,6 +39,9 @@ sfumo_status sf_read_option(const sf_option *option, char *const *words, int cou
 /* Checks a filled struct, and copies what it points to into `region`. */
 sfumo_status sf_adopt_options(const sf_option *table, void *options, sf_region *region);
 
+/* Goes on from `hash` with the value of each option. */
+uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *options);
+
 /* Refuses a public struct that uses a field of a later version, as that would be ignored. */
 #define SF_CHECK_RESERVED(options) \
     ((options) ? sf_check_reserved((options)->reserved, SF_COUNT((options)->reserved)) : SFUMO_OK)

@@ -1,11 +1,24 @@
 #include "core/program.h"
 
+#include <math.h>
+
 #include "base/text.h"
 
 sfumo_status sf_admit(const sf_program *program, const sfumo_tensor *shape) {
     if (program->check_size && shape->rank > 1)
         SF_TRY(program->check_size(shape->shape[1], shape->shape[0]));
     return sf_check_shape(shape);
+}
+
+double sf_round_side(const sf_program *program, int axis, double exact) {
+    double unit = program->usage.even_sides[axis] ? 2 : 1;
+    return unit * fmax(rint(exact / unit), 1);
+}
+
+void sf_place_stretched(sf_program *program, const sfumo_tensor *shape) {
+    for (int axis = 0; axis < 2; axis++)
+        program->placement.step[axis] *=
+            (double)program->output->tensor.shape[axis] / (double)shape->shape[axis];
 }
 
 sf_value *sf_new_value(sf_program *program, const sfumo_tensor *shape) {

@@ -43,9 +43,13 @@ typedef sfumo_status sf_size_check(int64_t width, int64_t height);
 
 /* What a caller knows of a job, beyond its input's type and shape. All zero for plain arrays. */
 typedef struct sf_usage {
-    sf_meaning meaning;    /* of the input */
+    sf_meaning meaning; /* of the input */
+    double peak;        /* bounds the samples of floats that have no white; 0 if it is not known */
+    bool from_picture;  /* the input is a picture or video file, not an array */
     bool between_pictures; /* both the input and the result are picture files */
     bool even_sides[2];    /* rows, columns: a side that a stage works out must be even */
+    sfumo_type shown_as;   /* if set, the result ends in this type, with its levels filling it */
+    bool keeps_types;      /* derivatives give their input's type, as the caller's output has it */
 } sf_usage;
 
 typedef struct sf_program {
@@ -59,12 +63,19 @@ typedef struct sf_program {
 
     sf_usage usage;
     sf_meaning meaning;     /* of the latest result */
+    double peak;            /* as the usage's, of the latest result */
     sf_placement placement; /* of the latest result in the input */
 } sf_program;
 
 /* Whether a stage may yield `shape`. Each is checked afterwards; one whose own tables grow with its
  * result asks first. */
 sfumo_status sf_admit(const sf_program *program, const sfumo_tensor *shape);
+
+/* The length of a side that a stage works out: the nearest to `exact` that the usage allows. */
+double sf_round_side(const sf_program *program, int axis, double exact);
+
+/* Records that the latest result is about to be stretched to `shape`. */
+void sf_place_stretched(sf_program *program, const sfumo_tensor *shape);
 
 /* A value with the type and shape of `shape`, or NULL without memory. */
 sf_value *sf_new_value(sf_program *program, const sfumo_tensor *shape);

@@ -48,6 +48,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     sf_node peaks = {SF_PEAKS,
                      .window = sf_centred_window(program, 3, 3, SFUMO_BORDER_REPLICATE, 0),
                      .peaks = {corners->edge + 1}};
+    program->meaning = (sf_meaning){0};
     return sf_emit_to(program, peaks, sf_new_value(program, &table));
 }
 

@@ -122,6 +122,8 @@ static sfumo_status emit(sf_program *program, const sf_model *model) {
 static sfumo_status lower(sf_program *program, const void *options) {
     const sf_infer_stage *stage = options;
     sfumo_status status = emit(program, &stage->model);
+    program->meaning = (sf_meaning){0};
+    program->placement.lost = true;
     return status ? SF_BLAME(status, "%s", stage->options.model) : SFUMO_OK;
 }
 

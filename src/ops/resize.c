@@ -134,8 +134,10 @@ static sfumo_status lower(sf_program *program, const void *options) {
     double scale = resize->scale   ? resize->scale
                    : resize->width ? (double)resize->width / sf_width(&shape)
                                    : (double)resize->height / sf_height(&shape);
-    double width = resize->width ? resize->width : fmax(rint(scale * sf_width(&shape)), 1);
-    double height = resize->height ? resize->height : fmax(rint(scale * sf_height(&shape)), 1);
+    double width =
+        resize->width ? resize->width : sf_round_side(program, 1, scale * sf_width(&shape));
+    double height =
+        resize->height ? resize->height : sf_round_side(program, 0, scale * sf_height(&shape));
     if (width > SF_MAX_SIDE || height > SF_MAX_SIDE)
         return SF_FAIL(SFUMO_BAD_DATA, "%.0fx%.0f has a side longer than %d pixels", width, height,
                        SF_MAX_SIDE);
@@ -144,6 +146,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     SF_TRY(sf_admit(program, &shape));
     if (sf_same_shape(&shape, &program->output->tensor))
         return SFUMO_OK;
+    sf_place_stretched(program, &shape);
     return emit_resample(program, resize->method, sf_new_value(program, &shape));
 }
 

@@ -107,6 +107,26 @@ static sfumo_status take(sf_value *view, int axis, const term *term) {
     return add_axis(view, axis, SF_MAX(count, 0), count > 1 ? step : 1);
 }
 
+/* Each pixel of the view is centred on the one that it shows. */
+static void place(sf_placement *placement, const sf_value *view) {
+    const sf_slice *slice = &view->slice;
+    for (int axis = 0; axis < 2; axis++) {
+        double step = (double)slice->step[axis];
+        placement->lost |= view->tensor.rank < 2 || slice->axis[axis] != axis || !step;
+        placement->origin[axis] +=
+            ((double)slice->start[axis] + (1 - step) / 2) * placement->step[axis];
+        placement->step[axis] *= step;
+    }
+}
+
+/* Alpha is still alpha only as the last of two or four channels. */
+static bool keeps_alpha(const sf_value *view) {
+    const sf_slice *slice = &view->slice;
+    int64_t count = view->tensor.shape[2], last = slice->start[2] + (count - 1) * slice->step[2];
+    return view->tensor.rank == 3 && slice->axis[2] == 2 && count && count % 2 == 0 &&
+           last == view->parent->tensor.shape[2] - 1;
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
     static const term everything = {RANGE, .step = 1};
     const slice_stage *slice = options;
@@ -130,6 +150,9 @@ static sfumo_status lower(sf_program *program, const void *options) {
     }
     while (axis < input->rank)
         SF_TRY(take(view, axis++, &everything));
+    place(&program->placement, view);
+    if (!keeps_alpha(view))
+        program->meaning.opaque = 0;
     program->output = view;
     return SFUMO_OK;
 }

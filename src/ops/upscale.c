@@ -132,7 +132,8 @@ static sfumo_status emit(sf_program *program, job job) {
     return sf_emit_to(program, (sf_node){SF_NETWORK, .network = tracer.network}, job.output);
 }
 
-static sfumo_status find_size(const sf_upscale_stage *stage, sfumo_tensor *shape) {
+static sfumo_status find_size(const sf_program *program, const sf_upscale_stage *stage,
+                              sfumo_tensor *shape) {
     const sfumo_upscale_options *options = &stage->options;
     const sf_upscaler *enlarger = stage->both ? stage->both : stage->scaler;
     const int given[] = {options->height, options->width};
@@ -144,8 +145,9 @@ static sfumo_status find_size(const sf_upscale_stage *stage, sfumo_tensor *shape
     bool rounds = !stage->as_w2xc && (options->scale || options->width || options->height);
     for (int axis = 0; axis < 2; axis++) {
         double exact = scale * (double)shape->shape[axis];
+        exact = rounds ? exact : floor(exact + 1e-6);
         shape->shape[axis] =
-            given[axis] ? given[axis] : (int64_t)fmax(rounds ? rint(exact) : exact + 1e-6, 1);
+            given[axis] ? given[axis] : (int64_t)sf_round_side(program, axis, exact);
     }
     if (SF_MAX(shape->shape[0], shape->shape[1]) > SF_MAX_SIDE)
         return SF_FAIL(SFUMO_BAD_DATA, "%s has a side longer than %d pixels",
@@ -157,14 +159,15 @@ static sfumo_status lower(sf_program *program, const void *options) {
     sf_value *input = program->output, *colour = input;
     sfumo_tensor shape = input->tensor;
     int channels = sf_channels(&shape), colours = channels >= 3 ? 3 : 1;
+    SF_TRY(find_size(program, options, &shape));
+    SF_TRY(sf_admit(program, &shape));
+    sf_place_stretched(program, &shape);
     if (channels > colours) {
-        sfumo_tensor opaque = shape;
+        sfumo_tensor opaque = input->tensor;
         opaque.shape[2] = colours;
         SF_TRY(
             emit(program, (job){options, UNHIDE, input, colour = sf_new_value(program, &opaque)}));
     }
-    SF_TRY(find_size(options, &shape));
-    SF_TRY(sf_admit(program, &shape));
     sf_value *output = sf_new_value(program, &shape);
     if (!output)
         return SF_OUT_OF_MEMORY();

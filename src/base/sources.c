@@ -1,0 +1,67 @@
+#include "base/sources.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
+
+static _Thread_local sf_sources *collected;
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
+}
+
+sf_identity sf_identify(const char *path) {
+    struct stat about;
+    if (stat(path, &about))
+        return (sf_identity){0};
+    return (sf_identity){about.st_dev, about.st_ino, (uint64_t)about.st_size,
+                         nanoseconds(about.st_mtim), nanoseconds(about.st_ctim)};
+}
+
+/* Files are dated by a clock that ticks every few milliseconds, or on FAT every two seconds. */
+static bool is_recent(int64_t changed) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return llabs(nanoseconds(now) - changed) < (changed % SECOND ? 20 * MILLISECOND : 2 * SECOND);
+}
+
+void sf_collect_sources(sf_sources *sources) {
+    collected = sources;
+}
+
+sfumo_status sf_note_source(const char *path) {
+    if (!collected)
+        return SFUMO_OK;
+    sf_source **end = &collected->first;
+    for (; *end; end = &(*end)->next)
+        if (!strcmp((*end)->name, path))
+            return SFUMO_OK;
+    char folder[PATH_MAX];
+    bool is_relative = *path != '/' && getcwd(folder, sizeof folder);
+    size_t start = is_relative ? strlen(folder) + 1 : 0, size = start + strlen(path) + 1;
+    sf_source *source = sf_region_new(collected->region, 1, sizeof *source);
+    char *whole = sf_region_new(collected->region, size, 1);
+    if (!source || !whole)
+        return SF_OUT_OF_MEMORY();
+    sf_format(whole, size, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", path);
+    *source = (sf_source){.name = whole + start, .path = whole, .identity = sf_identify(path)};
+    source->is_recent = is_recent(source->identity.changed);
+    *end = source;
+    return SFUMO_OK;
+}
+
+bool sf_sources_changed(const sf_sources *sources) {
+    for (const sf_source *source = sources->first; source; source = source->next) {
+        sf_identity now = sf_identify(source->name);
+        if (source->is_recent || memcmp(&now, &source->identity, sizeof now) != 0)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,34 @@
+/* The files that something was made from, so that they can be protected and watched. */
+#pragma once
+
+#include "base/memory.h"
+
+/* What tells a file from others, and from its earlier self. All zero if there is no file. */
+typedef struct sf_identity {
+    uint64_t device, inode, size;
+    int64_t modified, changed; /* mtime and ctime, in nanoseconds */
+} sf_identity;
+
+/* Follows symbolic links. */
+sf_identity sf_identify(const char *path);
+
+typedef struct sf_source {
+    struct sf_source *next;
+    const char *name, *path; /* as given, and absolute */
+    sf_identity identity;    /* just before reading; zero for a file that was sought in vain */
+    bool is_recent;          /* written so shortly before that another write may leave no trace */
+} sf_source;
+
+typedef struct sf_sources {
+    sf_source *first;
+    sf_region *region;
+} sf_sources;
+
+/* Makes `sources` the list that this thread's sf_note_source() adds to. NULL stops that. */
+void sf_collect_sources(sf_sources *sources);
+
+/* Called before a file is read. It fails only for lack of memory. */
+sfumo_status sf_note_source(const char *path);
+
+/* Whether reading the same names again, from the current folder, could give something else. */
+bool sf_sources_changed(const sf_sources *sources);
