@@ -1,8 +1,12 @@
 /* Opening devices by name. */
+#include "api/devices.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/auto.h"
+#include "base/float_mode.h"
+#include "base/process.h"
 #include "core/option.h"
 #include "cpu/cpu.h"
 #include "gpu/cuda/cuda.h"
@@ -45,6 +49,7 @@ static sfumo_status open_with_fallback(const char *name, const sfumo_device_opti
 sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *options,
                                sfumo_device **device) {
     static const sfumo_device_options defaults;
+    SF_USE_DEFAULT_FLOAT_MODE(); /* the threads that a GPU's runtime starts inherit it */
     if (!device)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "there is nowhere to put the device");
     *device = NULL;
@@ -63,14 +68,41 @@ sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *opt
     name = sf_device_name_or_default(name);
     if (options->binary && !strcmp(name, "auto"))
         name = "opencl:accelerator";
+    sfumo_device *opened = NULL; /* a fork must not find half a device in `*device` */
     sfumo_status status =
-        (options->binary ? open_with_fallback : open_named)(name, options, device);
-    if (!status)
-        return SFUMO_OK;
-    sf_prefix_error("device %s", name);
-    sfumo_device_close(*device);
-    *device = NULL;
+        (options->binary ? open_with_fallback : open_named)(name, options, &opened);
+    if (status) {
+        sf_prefix_error("device %s", name);
+        sfumo_device_close(opened);
+        return status;
+    }
+    if (sf_has_own_memory(opened))
+        sf_stay_loaded();
+    *device = opened;
+    return SFUMO_OK;
+}
+
+SF_STATIC_MUTEX(default_lock);
+static sfumo_device *default_device;
+
+sfumo_status sf_open_default_device(sfumo_device **device) {
+    pthread_mutex_lock(&default_lock);
+    sfumo_status status =
+        default_device ? SFUMO_OK : sfumo_device_open(NULL, NULL, &default_device);
+    if ((*device = default_device))
+        default_device->users++;
+    pthread_mutex_unlock(&default_lock);
     return status;
+}
+
+/* A GPU cannot be closed here: at exit() its runtime may already have ended. So a library that has
+ * opened one stays loaded, and keeps its default device for the next dlopen(). */
+__attribute__((destructor(102))) static void close_default_device(void) {
+    if (sf_stays_loaded() || pthread_mutex_trylock(&default_lock))
+        return;
+    sfumo_device_close(default_device);
+    default_device = NULL;
+    pthread_mutex_unlock(&default_lock);
 }
 
 const char *sf_device_name_or_default(const char *name) {
@@ -81,6 +113,7 @@ const char *sf_device_name_or_default(const char *name) {
 void sfumo_list_devices(void (*visit)(void *user, const sfumo_device_info *info), void *user) {
     if (!visit)
         return;
+    SF_USE_DEFAULT_FLOAT_MODE();
     sf_list_cpu(visit, user);
     sf_list_cuda(visit, user);
     sf_list_opencl(visit, user);

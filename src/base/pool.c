@@ -1,11 +1,13 @@
 #include "base/pool.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/process.h"
 
 /* Waking a sleeping thread costs as much as a small job, so threads poll this long first. */
 #define POLL_SECONDS 200e-6
@@ -30,6 +32,7 @@ struct sf_pool {
     atomic_uint jobs; /* how many have been posted */
     atomic_int inside, sleepers, named;
     atomic_bool open, closing;
+    atomic_bool taken; /* by a caller, or by the library's unloading */
 
     int wanted, started; /* helpers, which is one fewer than threads */
     pthread_t helpers[];
@@ -83,6 +86,7 @@ static void work(sf_pool *pool, int worker) {
 static void *help(void *argument) {
     sf_pool *pool = argument;
     int worker = ++pool->named;
+    fesetenv(FE_DFL_ENV); /* a thread starts in the mode of its creator */
     for (unsigned seen = 0;;) {
         wait_until(pool, has_new_job, seen);
         seen = pool->jobs;
@@ -108,26 +112,49 @@ static void start_helpers(sf_pool *pool) {
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
 
-sf_pool *sf_pool_create(int threads) {
-    sf_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
-    if (!pool || !(pool->shares = calloc((size_t)threads, sizeof(share)))) {
-        free(pool);
-        return NULL;
-    }
+static void stop_helpers(sf_pool *pool) {
+    pool->closing = true;
+    pool->jobs++;
+    wake_sleepers(pool);
+    for (; pool->started; pool->started--)
+        pthread_join(pool->helpers[pool->started - 1], NULL);
+}
+
+/* Leaves the pool without helpers, as it is when new and in a forked child. */
+static void reset(void *object) {
+    sf_pool *pool = object;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
+    pool->inside = pool->sleepers = pool->named = pool->started = 0;
+    pool->open = pool->closing = pool->taken = false;
+}
+
+/* Helpers must not outlive their code. A pool that is at work means exit(), which leaves the code
+ * in place. The pool stays taken, so any later job runs on its caller's thread alone. */
+static void retire(void *object) {
+    sf_pool *pool = object;
+    if (!atomic_exchange(&pool->taken, true))
+        stop_helpers(pool);
+}
+
+sf_pool *sf_pool_create(int threads) {
+    sf_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
+    if (!pool)
+        return NULL;
+    reset(pool);
     pool->wanted = threads - 1;
-    return pool;
+    if ((pool->shares = calloc((size_t)threads, sizeof(share))) && sf_watch(pool, reset, retire))
+        return pool;
+    free(pool->shares);
+    free(pool);
+    return NULL;
 }
 
 void sf_pool_free(sf_pool *pool) {
     if (!pool)
         return;
-    pool->closing = true;
-    pool->jobs++;
-    wake_sleepers(pool);
-    for (int i = 0; i < pool->started; i++)
-        pthread_join(pool->helpers[i], NULL);
+    sf_unwatch(pool);
+    stop_helpers(pool);
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);
     free(pool->shares);
@@ -135,7 +162,7 @@ void sf_pool_free(sf_pool *pool) {
 }
 
 static void run(sf_pool *pool, int64_t count, sf_task *task, void *context, bool in_shares) {
-    if (!pool || !pool->wanted || count < 2) {
+    if (!pool || !pool->wanted || count < 2 || atomic_exchange(&pool->taken, true)) {
         for (int64_t index = 0; index < count; index++)
             task(context, index, 0);
         return;
@@ -156,6 +183,7 @@ static void run(sf_pool *pool, int64_t count, sf_task *task, void *context, bool
     work(pool, 0);
     pool->open = false;
     wait_until(pool, has_helpers_inside, 0);
+    atomic_store_explicit(&pool->taken, false, memory_order_release);
 }
 
 void sf_pool_run(sf_pool *pool, int64_t count, sf_task *task, void *context) {

@@ -10,7 +10,8 @@ typedef struct sf_pool sf_pool;
 /* `worker` is below the pool's thread count, and no two tasks have the same one at once. */
 typedef void sf_task(void *context, int64_t index, int worker);
 
-/* Threads start with the first job that has work for them. Returns NULL without memory. */
+/* Threads start with the first job that has work for them, and again in a forked child. They work
+ * in the default floating-point mode. Returns NULL without memory. */
 sf_pool *sf_pool_create(int threads);
 void sf_pool_free(sf_pool *pool);
 

@@ -5,7 +5,11 @@
 
 #include "base/copy.h"
 #include "base/cores.h"
+#include "base/float_mode.h"
+#include "base/process.h"
 #include "base/text.h"
+#include "core/arena.h"
+#include "core/inherit.h"
 
 enum {
     ROW_ALIGNMENT = 32,        /* a GPU's memory sector; also allows 16-byte loads */
@@ -13,6 +17,8 @@ enum {
     MAX_ALIGNED_ROW = 1 << 20, /* a padded row must fit a staging buffer */
     MAX_IDLE_CONSTANTS = 4096,
     MAX_IDLE_BYTES = 256 << 20,
+    MAX_IDLE_ARENA = 64 << 20,
+    MAX_IDLE_GPU_ARENA = 512 << 20, /* freeing it waits for the GPU */
 };
 
 void *sf_device_create(size_t size, const sf_backend *backend,
@@ -29,7 +35,10 @@ void *sf_device_create(size_t size, const sf_backend *backend,
     device->tile_bytes = 48 << 20;
     pthread_mutex_init(&device->lock, NULL);
     atomic_init(&device->users, 1);
-    return device;
+    if (sf_watch(device, sf_inherit_device, NULL))
+        return device;
+    free(device);
+    return NULL;
 }
 
 void sf_label_step(const sf_step *step, char *label, size_t size) {
@@ -74,11 +83,13 @@ static sfumo_status allocate_bytes(sfumo_device *device, int64_t size, sfumo_ten
 }
 
 static void release(sfumo_device *device, sfumo_tensor *tensor) {
-    if (tensor->memory == SFUMO_MEMORY_HOST)
-        free(tensor->data);
-    else if (tensor->data)
-        device->backend->release(device, tensor->memory, tensor->data);
+    void *data = tensor->data;
     tensor->data = NULL;
+    atomic_signal_fence(memory_order_seq_cst); /* a fork must not find an arena that is freed */
+    if (tensor->memory == SFUMO_MEMORY_HOST)
+        free(data);
+    else if (data)
+        device->backend->release(device, tensor->memory, data);
 }
 
 sfumo_status sf_device_copy(sfumo_device *device, const sfumo_tensor *from,
@@ -112,6 +123,20 @@ sfumo_status sf_reserve_arena(sfumo_device *device, int64_t size) {
     release(device, &device->arena); /* first, as the device may not hold both */
     device->counts.arenas++;
     return allocate_bytes(device, size, &device->arena);
+}
+
+void sf_trim_arena(const sfumo_plan *plan) {
+    sfumo_device *device = plan->device;
+    int64_t kept = sf_has_own_memory(device) ? MAX_IDLE_GPU_ARENA : MAX_IDLE_ARENA;
+    if (sf_main_network(&plan->program)) /* the next picture will need as large a tile */
+        kept = SF_MAX(kept, device->tile_bytes);
+    int64_t in_place = plan->arena_size + sf_packed_size(&plan->program.output->tensor);
+    if (in_place <= kept)
+        return;
+    pthread_mutex_lock(&device->lock);
+    if (device->arena.shape[0] > kept && device->arena.shape[0] <= in_place)
+        release(device, &device->arena);
+    pthread_mutex_unlock(&device->lock);
 }
 
 /* Constants outlive their plans, as the next picture needs the same ones, but only so many. */
@@ -195,6 +220,7 @@ sfumo_status sf_use_pool_weights(sfumo_device *device, sf_step *step) {
 
 sfumo_status sf_check_tensor(const sfumo_device *device, const sfumo_tensor *tensor,
                              const char *role) {
+    SF_TRY(sf_check_process(device));
     sfumo_status status = sf_check_shape(tensor);
     if (status)
         return SF_BLAME(status, "the %s", role);
@@ -232,6 +258,8 @@ void sf_release_idle_memory(sfumo_device *device) {
 void sfumo_device_close(sfumo_device *device) {
     if (!device || --device->users)
         return;
+    SF_USE_DEFAULT_FLOAT_MODE();
+    sf_unwatch(device);
     sf_release_idle_memory(device);
     if (device->backend->close)
         device->backend->close(device);
@@ -253,11 +281,13 @@ static sfumo_status unlock(sfumo_device *device, sfumo_status status) {
 }
 
 sfumo_status sfumo_device_finish(sfumo_device *device) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     SF_TRY(lock(device));
     return unlock(device, sf_device_finish(device));
 }
 
 sfumo_status sfumo_allocate(sfumo_device *device, sfumo_memory memory, sfumo_tensor *tensor) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     SF_TRY(sf_check_shape(tensor));
     if ((unsigned)memory > SFUMO_MEMORY_DEVICE)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%d is not a kind of memory", (int)memory);
@@ -266,6 +296,7 @@ sfumo_status sfumo_allocate(sfumo_device *device, sfumo_memory memory, sfumo_ten
 }
 
 void sfumo_release(sfumo_device *device, sfumo_tensor *tensor) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     if (!tensor || lock(device))
         return;
     release(device, tensor);
@@ -287,6 +318,7 @@ static sfumo_status copy(sfumo_device *device, const sfumo_tensor *from, const s
 
 sfumo_status sfumo_copy(sfumo_device *device, const sfumo_tensor *source,
                         const sfumo_tensor *destination) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     SF_TRY(lock(device));
     return unlock(device, copy(device, source, destination));
 }

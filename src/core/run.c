@@ -1,4 +1,5 @@
 /* Running a plan: moving the input and output where needed, and launching the steps. */
+#include "base/float_mode.h"
 #include "core/plan.h"
 
 typedef struct run {
@@ -179,9 +180,39 @@ static sfumo_status conform(const sfumo_plan *plan, const sfumo_tensor *given,
     return SFUMO_OK;
 }
 
+/* The caller's callbacks, which run in the caller's floating-point mode, and may change it. */
+typedef struct callbacks {
+    const sfumo_run_options *given;
+    sf_float_mode *mode;
+} callbacks;
+
+static int call_progress(void *user, double done) {
+    const callbacks *back = user;
+    sf_leave_float_mode(back->mode);
+    int cancels = back->given->progress(back->given->user, done);
+    sf_enter_float_mode(back->mode);
+    return cancels;
+}
+
+static void call_profile(void *user, const sfumo_event *event) {
+    const callbacks *back = user;
+    sf_leave_float_mode(back->mode);
+    back->given->profile(back->given->user, event);
+    sf_enter_float_mode(back->mode);
+}
+
+static sfumo_run_options relayed_by(callbacks *back) {
+    sfumo_run_options options = *back->given;
+    options.progress = options.progress ? call_progress : NULL;
+    options.profile = options.profile ? call_profile : NULL;
+    options.user = back;
+    return options;
+}
+
 sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_tensor *output,
                             const sfumo_run_options *options) {
     static const sfumo_run_options defaults;
+    SF_USE_DEFAULT_FLOAT_MODE();
     if (!plan)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "the plan is NULL");
     SF_TRY(SF_CHECK_RESERVED(options));
@@ -191,7 +222,9 @@ sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const s
     if (sf_overlaps_itself(&to))
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "the output's elements overlap: are its strides in bytes?");
-    run run = {plan, plan->device, options ? options : &defaults, .rows = to.shape[0]};
+    callbacks back = {options ? options : &defaults, &float_mode};
+    sfumo_run_options relayed = relayed_by(&back);
+    run run = {plan, plan->device, &relayed, .rows = to.shape[0]};
     for (const sfumo_plan *leg = plan; leg; leg = leg->next_leg)
         run.steps += leg->step_count;
 
