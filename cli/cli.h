@@ -22,6 +22,7 @@ typedef struct command {
 
     /* Of the outputs. With a `suffix` for their stems, they go beside the inputs by default. */
     const char *format, *suffix;
+    bool as_w2xc; /* whose format and encoding always have values, which need not apply */
     bool recursive, flattens, resume;
     sf_encoding encoding;
 
@@ -61,6 +62,17 @@ void tell(const char *kind, const char *text);
 /* Makes Ctrl-C and its like remove unfinished files. Call it before any thread starts. */
 void clean_up_on_signals(void);
 
+/* As sf_read_option(), but refuses an empty value, and a second value that differs. */
+typedef struct given_options {
+    struct {
+        const sf_option *option;
+        const char *value;
+    } list[64]; /* more than any command has */
+    int count;
+} given_options;
+sfumo_status read_option_once(given_options *given, const sf_option *option, char **words,
+                              int count, int *at, void *options, sf_region *region);
+
 /* Prints this thread's message, and returns the exit status that fits. */
 int report(sfumo_status status);
 void warn(const command *command, const char *format, ...) SF_PRINTF(2, 3);
@@ -68,6 +80,7 @@ void warn(const command *command, const char *format, ...) SF_PRINTF(2, 3);
 /* Flushes the results on standard output, so that a failure to write them is one of the command. */
 int finish_output(int exit_status);
 
+/* Also for two names of a file that does not exist yet. */
 bool is_same_file(const char *a, const char *b);
 void print_json_string(FILE *stream, const char *text);
 
@@ -103,22 +116,23 @@ static inline bool yields_table(const sfumo_graph *graph) {
     return graph->stages[graph->stage_count - 1].op->yields_table;
 }
 
-/* predictions.c: what infer gives for several inputs, as one CSV table or one stacked array. */
-typedef struct predictions {
-    const char *name; /* of the model's output */
+/* table.c: what infer or corners gives for one input or several, as CSV or as one stacked array. */
+typedef struct table {
+    const char *output_name; /* of infer's model; NULL for corners */
+    bool as_array, names_rows;
     sfumo_tensor values;
     sf_text rows;
-    bool as_array;
-} predictions;
+} table;
 bool infers(const sfumo_graph *graph);
-predictions start_predictions(const sfumo_graph *graph, bool as_array);
-sfumo_status add_prediction(predictions *all, const char *input, const sfumo_tensor *result);
 
-/* Writes nothing if nothing was added. Frees them. */
-sfumo_status write_predictions(predictions *all, const char *path);
+/* The rows of infer always name their input, and those of corners do if there are `several`. */
+table start_table(const sfumo_graph *graph, bool as_array, bool several);
+sfumo_status add_to_table(table *all, const char *name, const sfumo_tensor *result);
+
+/* Writes nothing if nothing was added. Frees the table. */
+sfumo_status write_table(table *all, const char *path);
 
 /* corners.c */
-sfumo_status write_corners(const char *path, const sfumo_tensor *table);
 const char *drawing_path(const sfumo_graph *graph);
 sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input,
                           const sfumo_tensor *table);

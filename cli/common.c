@@ -1,4 +1,4 @@
-/* What the commands share: messages, and running into new memory. */
+/* What the commands share: options, messages, and running into new memory. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,16 +24,42 @@ void warn(const command *command, const char *format, ...) {
         tell("warning: ", line);
 }
 
+sfumo_status read_option_once(given_options *given, const sf_option *option, char **words,
+                              int count, int *at, void *options, sf_region *region) {
+    const char *joined = strchr(words[*at], '=');
+    SF_TRY(sf_read_option(option, words, count, at, options, region));
+    if (option->kind == SF_OPTION_FLAG)
+        return SFUMO_OK;
+    const char *value = joined ? joined + 1 : words[*at - 1];
+    if (!*value)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s needs a value: %s", option->name, option->value);
+    for (int i = 0; i < given->count; i++)
+        if (given->list[i].option == option)
+            return strcmp(given->list[i].value, value) != 0
+                       ? SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s is given twice, as '%s' and as '%s'",
+                                 option->name, given->list[i].value, value)
+                       : SFUMO_OK;
+    given->list[given->count].option = option;
+    given->list[given->count++].value = value;
+    return SFUMO_OK;
+}
+
 int finish_output(int exit_status) {
     if (exit_status || (!fflush(stdout) && !ferror(stdout)))
         return exit_status;
     return report(SF_FAIL(SFUMO_IO_ERROR, "cannot write to standard output: %s", strerror(errno)));
 }
 
-bool is_same_file(const char *a, const char *b) {
+static bool is_same_inode(const char *a, const char *b) {
     struct stat first, second;
     return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
+}
+
+bool is_same_file(const char *a, const char *b) {
+    return !strcmp(a, b) || is_same_inode(a, b) ||
+           (!strcmp(sf_base_name(a), sf_base_name(b)) &&
+            is_same_inode(sf_folder_of(a).text, sf_folder_of(b).text));
 }
 
 void print_json_string(FILE *stream, const char *text) {

@@ -80,21 +80,38 @@ static sfumo_status write_text(const char *path, const sf_text *text) {
     return sf_output_close(&output, SFUMO_OK);
 }
 
+static const struct {
+    const char *name;
+    void (*write)(const sf_fpga_design *design, sf_text *text);
+} files[] = {{"sfumo.cl", sf_write_fpga_source},
+             {"intel.sh", write_aoc_script},
+             {"amd.sh", write_vitis_script}};
+
+static sfumo_status check_paths(const command *command) {
+    sfumo_status status = command->output ? sf_check_output(command->output, false) : SFUMO_OK;
+    if (status)
+        return SF_BLAME(status, "%s", command->output);
+    for (int i = 0; command->emit && i < SF_COUNT(files); i++) {
+        char path[PATH_MAX + 1]; /* so that one that is cut short is still too long */
+        sf_format(path, sizeof path, "%s/%s", command->emit, files[i].name);
+        if (command->output &&
+            (is_same_file(path, command->output) || is_same_file(command->emit, command->output)))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "both -o and --emit would write %s",
+                           command->output);
+        if ((status = sf_check_output(path, true)))
+            return SF_BLAME(status, "%s", path);
+    }
+    return SFUMO_OK;
+}
+
 static sfumo_status emit(const sf_fpga_design *design, const char *folder) {
-    static const struct {
-        const char *name;
-        void (*write)(const sf_fpga_design *design, sf_text *text);
-    } files[] = {{"sfumo.cl", sf_write_fpga_source},
-                 {"intel.sh", write_aoc_script},
-                 {"amd.sh", write_vitis_script}};
     sfumo_status status = sf_make_folders(folder);
     for (int i = 0; !status && i < SF_COUNT(files); i++) {
         char path[PATH_MAX];
         sf_text text = {0};
         files[i].write(design, &text);
-        status = sf_format(path, sizeof path, "%s/%s", folder, files[i].name) < PATH_MAX
-                     ? write_text(path, &text)
-                     : SF_FAIL(SFUMO_IO_ERROR, "the path is too long");
+        sf_format(path, sizeof path, "%s/%s", folder, files[i].name);
+        status = write_text(path, &text);
         free(text.data);
     }
     return status ? SF_BLAME(status, "%s", folder) : SFUMO_OK;
@@ -146,7 +163,11 @@ static sfumo_status compile(const command *command) {
     sf_fpga_design design;
     if (!command->output && !command->emit)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give -o FILE for a binary, or --emit DIR for source");
+    if (command->device && !command->output)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "--device is only for -o: the source from --emit suits every device");
     SF_TRY(choose_design(command, &design));
+    SF_TRY(check_paths(command));
     if (command->output)
         SF_TRY(build(command, &design));
     if (command->emit)

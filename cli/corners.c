@@ -1,4 +1,4 @@
-/* A table of corners as CSV, and as marks on the picture. */
+/* --draw: a table of corners as marks on the picture. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -9,19 +9,6 @@ enum { MARK_RADIUS = 3 };
 
 static double field_of(const sfumo_tensor *table, int64_t row, int field) {
     return sf_load(SFUMO_F32, sf_sample_at(table, field, row, 0));
-}
-
-sfumo_status write_corners(const char *path, const sfumo_tensor *table) {
-    sf_output output;
-    sfumo_status status = sf_output_open(&output, path);
-    if (!status) {
-        fputs("x,y,score\n", output.stream);
-        for (int64_t row = 0; row < table->shape[0]; row++)
-            fprintf(output.stream, "%d,%d,%.9g\n", (int)field_of(table, row, 0),
-                    (int)field_of(table, row, 1), field_of(table, row, 2));
-        status = sf_output_close(&output, SFUMO_OK);
-    }
-    return status ? SF_BLAME(status, "%s", path) : SFUMO_OK;
 }
 
 const char *drawing_path(const sfumo_graph *graph) {

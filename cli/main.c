@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "cli.h"
 #include "ops/ops.h"
+#include "targets.h"
 
 #define OPTION(name, value, kind, field, help) \
     name, value, help, SF_OPTION_##kind, .offset = offsetof(command, field)
@@ -46,7 +46,7 @@ static const sf_option run_options[] = {
      .low = 1},
     {OPTION("recursive", "", FLAG, recursive,
             "also read the folders within folders, and mirror them")},
-    {OPTION("resume", "", FLAG, resume, "skip inputs whose outputs exist")},
+    {OPTION("resume", "", FLAG, resume, "skip inputs whose outputs are up to date")},
     {OPTION("raw", "WxH", SIZE, raw, "input and output are frames of 8-bit RGB"), .low = 1,
      .high = SF_MAX_SIDE},
     {OPTION("matrix", "601|709|2020", CHOICE, matrix, "of Y4M (default: 709 for HD, else 601)"),
@@ -131,6 +131,7 @@ typedef struct call {
     char **stage_words;
     int stage_word_count;
     command command;
+    given_options given;
     sf_region region;
 } call;
 
@@ -186,7 +187,8 @@ static sfumo_status take_option(call *call, char **words, int count, int *at) {
     for (const sf_option *const *table = call->verb->tables; *table; table++) {
         const sf_option *option = sf_find_option(*table, word);
         if (option)
-            return sf_read_option(option, words, count, at, &call->command, &call->region);
+            return read_option_once(&call->given, option, words, count, at, &call->command,
+                                    &call->region);
     }
     return SF_FAIL(SFUMO_BAD_ARGUMENT, "unknown option '%s' (see 'sfumo %s --help')", words[*at],
                    call->op ? call->op->name : call->verb->name);
@@ -220,6 +222,8 @@ static sfumo_status build_graph(call *call) {
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give %san input file (see 'sfumo %s --help')",
                        call->op ? "" : "a pipeline and ",
                        call->op ? call->op->name : call->verb->name);
+    if (command->format) /* either png or .png */
+        command->format += *command->format == '.';
     command->graph = create_graph();
     if (call->op) {
         command->pipeline = call->op->name;
@@ -230,20 +234,14 @@ static sfumo_status build_graph(call *call) {
     return sfumo_add_pipeline(command->graph, command->pipeline);
 }
 
-/* A file that is written on the side must not replace an input, the output or another such file. */
-static sfumo_status check_side_files(const command *command) {
-    const char *files[] = {command->diff, command->trace,
-                           command->graph ? drawing_path(command->graph) : NULL, command->output};
-    for (int i = 0; i < SF_COUNT(files) - 1; i++) {
-        for (int j = i + 1; files[i] && j < SF_COUNT(files) + command->input_count; j++) {
-            const char *other =
-                j < SF_COUNT(files) ? files[j] : command->inputs[j - SF_COUNT(files)];
-            if (other && (!strcmp(files[i], other) || is_same_file(files[i], other)))
-                return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is named twice, and would be overwritten",
-                               other);
-        }
-    }
-    return SFUMO_OK;
+/* run_files() checks its own side files, once it knows what its folders hold. */
+static sfumo_status check_verb(const call *call) {
+    const command *command = &call->command;
+    if (!command->graph || call->verb->run == run_files)
+        return SFUMO_OK;
+    if (drawing_path(command->graph))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s draws nothing: leave out --draw", call->verb->name);
+    return protect_files(command, &(targets){0});
 }
 
 static int perform(call *call, const char *name, char **words, int count) {
@@ -257,7 +255,7 @@ static int perform(call *call, const char *name, char **words, int count) {
     sfumo_status status = sort_words(call, words, count);
     if (!status && call->command.help)
         return report(print_options(call));
-    if (status || (status = build_graph(call)) || (status = check_side_files(&call->command)))
+    if (status || (status = build_graph(call)) || (status = check_verb(call)))
         return report(status);
     if (call->command.max_pixels)
         sf_pixel_limit = call->command.max_pixels;
@@ -276,6 +274,9 @@ int main(int count, char **words) {
         print_help(count < 2 ? stderr : stdout);
         return finish_output(count < 2 ? EXIT_USAGE : EXIT_DONE);
     }
+    int most = !strcmp(words[1], "--version") ? 2 : !strcmp(words[1], "help") ? 3 : count;
+    if (count > most)
+        return report(SF_FAIL(SFUMO_BAD_ARGUMENT, "unexpected word '%s'", words[most]));
     if (!strcmp(words[1], "--version")) {
         printf("sfumo %s\n", sfumo_version());
         return finish_output(EXIT_DONE);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/pool.h"
+#include "core/levels.h"
 #include "profile.h"
 #include "targets.h"
 
@@ -22,7 +23,7 @@ typedef struct batch {
 
     /* These two have only one worker. */
     profile profile;
-    predictions predictions;
+    table table;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -34,8 +35,9 @@ typedef struct job {
     batch *batch;
     const target *target;
     sfumo_plan **plan;
-    const sf_format_info *format; /* of the output; NULL for CSV */
+    const sf_format_info *format; /* of the output; NULL for a table */
     sf_image input, result;
+    bool from_picture; /* rather than from an array */
     int64_t held;
 } job;
 
@@ -81,19 +83,26 @@ static int on_progress(void *profile, double done) {
     return 0;
 }
 
+static bool is_for_pictures(const sf_format_info *format) {
+    return format && format->holds != SF_HOLDS_ANY_ARRAY;
+}
+
 static sfumo_status make_plan(job *job) {
     batch *batch = job->batch;
     sfumo_plan *old = *job->plan;
+    sfumo_graph *graph = batch->command->graph;
+    sf_usage usage = {job->input.meaning, .from_picture = job->from_picture,
+                      .between_pictures = job->from_picture && is_for_pictures(job->format)};
+    sf_study_input(graph, &job->input.pixels, &usage);
     /* Until auto has started a GPU, each file counts towards that. */
     bool settled = old && (old->device == batch->device || sf_has_own_memory(old->device));
     if (settled && sf_same_shape(&job->input.pixels, &old->program.input->tensor) &&
-        old->program.usage.meaning.opaque == job->input.meaning.opaque)
+        sf_same_usage(&old->program.usage, &usage))
         return SFUMO_OK;
     double start = sf_now();
     sfumo_plan_free(old);
-    sfumo_graph *graph = batch->command->graph;
     SF_TRY(sf_plan_create(batch->device, graph, (sf_part){0, graph->stage_count},
-                          &job->input.pixels, &(sf_usage){job->input.meaning}, job->plan));
+                          &job->input.pixels, &usage, job->plan));
     record_since(&batch->profile, "plan for", (*job->plan)->device->id, start, 0);
     if (batch->command->explain)
         fputs(sfumo_plan_explain(*job->plan), stderr);
@@ -128,19 +137,19 @@ static sfumo_status write_result(job *job) {
     const sfumo_tensor *result = &job->result.pixels;
     if (drawing_path(command->graph))
         SF_TRY(draw_corners(command, batch->device, &job->input, result));
-    if (batch->predictions.name)
-        return add_prediction(&batch->predictions, job->target->input, result);
+    if (batch->targets.gathers)
+        return add_to_table(&batch->table, job->target->input, result);
     SF_TRY(make_folder_for(batch, path));
-    if (infers(command->graph)) {
-        predictions alone = start_predictions(command->graph, job->format);
-        sfumo_status status = add_prediction(&alone, job->target->input, result),
-                     written = write_predictions(&alone, path);
-        return status ? status : written;
-    }
     double start = sf_now();
-    SF_TRY(job->format ? save_image(command, path, job->format, &job->result, &batch->encoding)
-                       : write_corners(path, result));
-    record_since(&batch->profile, "encode", job->format ? job->format->name : "CSV", start,
+    if (job->format) {
+        SF_TRY(save_image(command, path, job->format, &job->result, &batch->encoding));
+    } else {
+        table alone = start_table(command->graph, is_written_as(command, path, ".npy"), false);
+        sfumo_status status = add_to_table(&alone, job->target->input, result);
+        sfumo_status written = write_table(&alone, path);
+        SF_TRY(status ? status : written);
+    }
+    record_since(&batch->profile, "encode", job->format ? job->format->name : "table", start,
                  (double)sf_packed_size(result));
     return SFUMO_OK;
 }
@@ -148,18 +157,11 @@ static sfumo_status write_result(job *job) {
 /* On standard output, the format is --format's, or else the input's. */
 static sfumo_status choose_format(job *job) {
     const command *command = job->batch->command;
-    const char *path = job->target->path;
-    char named[64];
-    if (!strcmp(path, "-") && command->format) {
-        sf_format(named, sizeof named, "-.%s", command->format);
-        path = named;
-    }
-    if (yields_table(command->graph) && !has_extension(path, ".npy"))
+    sf_path name = name_for_format(command, job->target->path);
+    if (yields_table(command->graph))
         job->format = NULL;
-    else if (has_extension(path, ".y4m"))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: only a Y4M input is written as Y4M", path);
-    else if (strcmp(path, "-") != 0)
-        return sf_format_for(path, &job->format);
+    else if (strcmp(name.text, "-") != 0)
+        return sf_format_for(name.text, &job->format);
     return SFUMO_OK;
 }
 
@@ -167,6 +169,7 @@ static sfumo_status process(job *job, FILE *stream) {
     batch *batch = job->batch;
     const char *name = sf_input_name(job->target->input);
     if (*batch->command->raw || ungetc(getc(stream), stream) == *SF_Y4M_MAGIC) {
+        SF_TRY(check_content(batch->command, job->target, NULL));
         SF_TRY(make_folder_for(batch, job->target->path));
         sfumo_run_options options = profiling(&batch->profile);
         return run_video(batch->command, batch->device, stream, name, job->target->path, &options,
@@ -178,6 +181,8 @@ static sfumo_status process(job *job, FILE *stream) {
         return SF_BLAME(status, "%s", name);
     record_since(&batch->profile, "decode", job->format->name, start,
                  (double)sf_packed_size(&job->input.pixels));
+    SF_TRY(check_content(batch->command, job->target, job->format));
+    job->from_picture = is_for_pictures(job->format);
     SF_TRY(choose_format(job));
     SF_TRY(compute(job));
     SF_TRY(write_result(job));
@@ -196,13 +201,26 @@ static void work_on_file(void *context, int64_t index, int worker) {
     if (status) {
         sf_prefix_error("%s", job.target->input);
     } else {
+        sf_stamp_outputs(&job.target->stamp);
         status = process(&job, stream);
+        sf_stamp_outputs(NULL);
         sf_input_close(stream);
     }
     free(job.result.pixels.data);
     sf_free_image(&job.input);
     int exit_status = report(status); /* one bad file does not stop the rest */
     finish(&job, batch->targets.count > 1 ? SF_MIN(exit_status, EXIT_FAILED) : exit_status);
+}
+
+/* A table that lacks an input gets no stamp, so that --resume makes it again. */
+static sfumo_status write_gathered(batch *batch) {
+    bool is_whole = !batch->exit_status && !batch->targets.exit_status;
+    if (!is_whole && batch->table.as_array) /* its rows would not be the inputs' */
+        batch->table.values.rank = -1;
+    sf_stamp_outputs(is_whole ? &batch->targets.list->stamp : NULL);
+    sfumo_status status = write_table(&batch->table, batch->targets.list->path);
+    sf_stamp_outputs(NULL);
+    return status;
 }
 
 static sfumo_status run_batch(batch *batch) {
@@ -212,11 +230,11 @@ static sfumo_status run_batch(batch *batch) {
     if (!targets->count)
         return SFUMO_OK;
     SF_TRY(sfumo_device_open(command->device, &command->device_options, &batch->device));
-    if (infers(command->graph) && !targets->in_folders)
-        batch->predictions =
-            start_predictions(command->graph, has_extension(targets->list->path, ".npy"));
+    if (targets->gathers)
+        batch->table =
+            start_table(command->graph, is_written_as(command, targets->list->path, ".npy"), true);
     int threads = batch->device->options.threads;
-    bool in_turn = batch->predictions.name || command->profile || command->trace || threads == 1;
+    bool in_turn = targets->gathers || command->profile || command->trace || threads == 1;
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
     batch->encoding = command->encoding;
     batch->encoding.threads = (int)sf_ceil_div(threads, workers);
@@ -227,12 +245,8 @@ static sfumo_status run_batch(batch *batch) {
     sf_pool_run(pool, targets->count, work_on_file, batch);
     sf_pool_free(pool);
     tell(NULL, NULL);
-    if (batch->exit_status && batch->predictions.as_array) /* its rows would not be the inputs' */
-        batch->predictions.values.rank = -1;
-    sfumo_status status = batch->predictions.name
-                              ? write_predictions(&batch->predictions, targets->list->path)
-                              : SFUMO_OK;
-    return status ? status : finish_profile(&batch->profile);
+    SF_TRY(targets->gathers ? write_gathered(batch) : SFUMO_OK);
+    return finish_profile(&batch->profile);
 }
 
 int run_files(const command *command) {

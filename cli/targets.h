@@ -1,26 +1,68 @@
 /* Which files a command reads, and where each result goes. All is settled before any work. */
 #pragma once
 
+#include "base/stamp.h"
 #include "cli.h"
 
 typedef struct target {
     const char *input;
     const char *path;
-    const char *relative;       /* the end of `input`: its name, after any folders to mirror */
-    const struct target *rival; /* for the same name, until the list is final */
-    bool renamed, finished;
+    const char *relative; /* the end of `input`: its name, after any folders to mirror */
+    sf_stamp stamp;       /* for its output */
+    bool renamed;
 } target;
+
+/* In a stamp, this stands for the name of the input when there are several. */
+enum { GATHERED = 1 };
+
+enum { MOST_SKIPPED_NAMED = 10 };
 
 typedef struct targets {
     sf_region region;
     target *list;
     int count;
-    bool in_folders; /* the outputs are named after the inputs */
-    int exit_status; /* of the folders that could not be read */
+    bool has_folders; /* among the command's inputs */
+    bool in_folders;  /* the outputs are named after the inputs */
+    bool gathers;     /* several inputs, or a folder, go into one table */
+    int exit_status;  /* of the folders that could not be read */
+    struct {
+        const char *path, *reason;
+    } skipped[MOST_SKIPPED_NAMED];
+    int skipped_count;
 } targets;
 
-/* With --resume, leaves out those that exist. Free the region, also after a failure. */
+/* With --resume, leaves out those that are up to date. Free the region, also after a failure. */
 sfumo_status find_targets(const command *command, targets *found);
 
+/* The last dot of the name and what follows it, or the empty end of the path. */
+const char *extension_of(const char *path);
 bool has_extension(const char *path, const char *extension);
+bool has_known_extension(const char *path);
 bool is_folder(const char *path);
+bool is_stream(const char *path); /* "-", a pipe or a device */
+sfumo_status make_path(targets *found, const char **made, const char *format, ...) SF_PRINTF(3, 4);
+
+/* scan.c */
+sfumo_status list_inputs(const command *command, targets *found);
+void tell_of_skipped(const command *command, const targets *found);
+
+/* Whether the name is that of a picture or video format that sfumo lacks. */
+bool has_foreign_extension(const char *path);
+
+/* request.c: refuses names and options that would be ignored, as far as the names can tell. */
+sfumo_status check_request(const command *command, const targets *found);
+
+/* Refuses what only an input's content can tell. `format` is the input's, and NULL for video. */
+sfumo_status check_content(const command *command, const target *target,
+                           const sf_format_info *format);
+
+/* A name whose extension is the output's format: the path, or for "-" one made from --format. */
+sf_path name_for_format(const command *command, const char *path);
+bool is_written_as(const command *command, const char *path, const char *extension);
+
+/* protect.c: refuses an output or a side file that would replace a file that the job reads, an
+ * original or another of them, and a side file that cannot be written. */
+sfumo_status protect_files(const command *command, const targets *found);
+
+/* Fails if an output cannot be written. */
+sfumo_status check_outputs(const targets *found);

@@ -43,7 +43,7 @@ static const sf_option options[] = {
     {OPTION("recursive-directory", "0|1", CHOICE, recursive, "-r (default: 0)")},
     {OPTION("generate-subdir", "0|1", CHOICE, mirrors, "-g: mirror the tree (default: 0)")},
     {OPTION("auto-naming", "0|1", CHOICE, names, "-a: add _[L1][x2.00] and so on (default: 1)")},
-    {OPTION("resume", "", FLAG, resume, "-z: skip outputs that exist")},
+    {OPTION("resume", "", FLAG, resume, "-z: skip outputs that are up to date")},
     {OPTION("output-format", "EXT", TEXT, format, "-f: for generated names (default: png)")},
     {OPTION("image-quality", "N", INTEGER, quality,
             "-q: 101 is lossless WebP (default: JPEG 90, WebP 101)"),
@@ -153,20 +153,35 @@ static void name_outputs(const flags *flags, names *names, command *command) {
                                     : (int)sf_clamp(flags->quality, 1, 100);
 }
 
+static sfumo_status choose_device(const flags *flags, const device_names *processors,
+                                  const char **device) {
+    if (flags->cpu && flags->opencl)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give either --disable-gpu or --force-OpenCL");
+    const char *kind = *device = flags->cpu ? "cpu" : flags->opencl ? "opencl" : NULL;
+    if (flags->processor < 0)
+        return SFUMO_OK;
+    if (flags->processor >= processors->count)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "there is no processor %d (see -l)", flags->processor);
+    *device = processors->ids[flags->processor];
+    if (kind && strncmp(*device, kind, strlen(kind)) != 0)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "processor %d is %s: leave out -p or %s",
+                       flags->processor, *device, flags->cpu ? "--disable-gpu" : "--force-OpenCL");
+    return SFUMO_OK;
+}
+
 static int convert(flags *flags, const device_names *processors) {
     if (!flags->input)
         return report(SF_FAIL(SFUMO_BAD_ARGUMENT, "give the input with -i"));
-    if (flags->processor >= processors->count)
-        return report(
-            SF_FAIL(SFUMO_BAD_ARGUMENT, "there is no processor %d (see -l)", flags->processor));
+    const char *device;
+    sfumo_status status = choose_device(flags, processors, &device);
+    if (status)
+        return report(status);
     names names = {0};
-    command command = {.device = flags->processor >= 0 ? processors->ids[flags->processor]
-                                 : flags->cpu          ? "cpu"
-                                 : flags->opencl       ? "opencl"
-                                                       : NULL,
+    command command = {.device = device,
                        .device_options = {flags->jobs, SFUMO_FP32},
                        .quiet = flags->silent || flags->log < WARNINGS,
                        .explain = flags->log == 4 && !flags->silent,
+                       .as_w2xc = true,
                        .recursive = flags->recursive,
                        .flattens = !flags->mirrors,
                        .resume = flags->resume,

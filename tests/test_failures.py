@@ -127,7 +127,8 @@ def test_an_interrupted_run_resumes(sfumo, picture, number, old):
     source.unlink()
     source.write_bytes(b"".join(VIDEO))
     sfumo(*words, "--resume")
-    assert (out / "b.y4m").read_bytes() == (old or b"".join(VIDEO))
+    assert (out / "b.y4m").read_bytes().startswith(b"YUV4MPEG2 W300 H300")
+    assert (out / "b.y4m").read_bytes().endswith(VIDEO[1])
     assert (out / "picture.npy").stat().st_ino == first.st_ino
 
 

@@ -1,5 +1,6 @@
 """Many inputs, and progress."""
 
+import csv
 import os
 import pty
 import subprocess
@@ -8,6 +9,10 @@ import numpy as np
 import pytest
 from conftest import BUILD, tree
 from PIL import Image
+
+
+def table(text):
+    return list(csv.reader(text.splitlines()))
 
 
 @pytest.fixture
@@ -29,7 +34,8 @@ def test_a_nested_folder_with_a_bad_file_and_a_clash(sfumo, nested):
     expected = ["a.jpg.png", "a.png", "sub/a.png", "sub/deep/-é b.png", "sub/nameless.png"]
     assert tree(nested / "out") == expected
     assert [Image.open(nested / "out" / name).height for name in expected] == [20, 18, 22, 24, 80]
-    warning, error = done.stderr.splitlines()
+    *skipped, warning, error = done.stderr.splitlines()
+    assert [line.split()[2] for line in skipped] == ["in/.hidden", "in/notes.txt", "in/sub/loop"]
     assert "in/a.jpg is written to out/a.jpg.png" in warning
     assert "in/sub/bad.png" in error
 
@@ -81,3 +87,41 @@ def test_an_unsupported_picture_is_reported(sfumo, picture):
     (sfumo.folder / "in").mkdir()
     Image.fromarray(picture).save(sfumo.folder / "in/a.bmp")
     sfumo.fails("gray", "in", "-o", "out", status=1, saying="a.bmp: not a PNG")
+
+
+def test_skipped_files_are_told_of(sfumo, picture):
+    (sfumo.folder / "in/sub").mkdir(parents=True)
+    Image.fromarray(picture).save(sfumo.folder / "in/known.png")
+    (sfumo.folder / "in/unknown.pcx").write_bytes(b"\x0a\x05\x01\x08")
+    folder, file = sfumo("gray", "in", "-o", "out/").stderr.splitlines()
+    assert "in/sub is skipped" in folder
+    assert "in/unknown.pcx is skipped" in file
+    assert tree(sfumo.folder / "out") == ["known.png"]
+    for n in range(30):
+        (sfumo.folder / f"in/{n}.txt").touch()
+    *named, summary = sfumo("gray", "in", "-o", "out/").stderr.splitlines()
+    assert len(named) == 10
+    assert "22 more: 32 are skipped" in summary
+    assert not sfumo("gray", "in", "-o", "out/", "--quiet").stderr
+
+
+def test_corners_of_several_pictures_make_one_table(sfumo):
+    names = ["=1+1.png", 'a,"b".png', "blank.png"]
+    (sfumo.folder / "in").mkdir()
+    for n, name in enumerate(names):
+        square = np.zeros((32, 32), np.uint8)
+        square[8 + n : 20, 10:22] = 255 * (n < 2)
+        for folder in ".", "in":
+            Image.fromarray(square).save(sfumo.folder / folder / name)
+    rows = [(name, row) for name in names for row in table(sfumo("corners", name).stdout)[1:]]
+    assert len(rows) == 8
+    header = [["name", "x", "y", "score"]]
+    sfumo("corners", "in", "-o", "all.csv")
+    assert table((sfumo.folder / "all.csv").read_text()) == header + [
+        [f"in/{name}", *row] for name, row in rows
+    ]
+    assert table(sfumo("corners", *names).stdout) == header + [
+        [name.replace("=", "'="), *row] for name, row in rows
+    ]
+    sfumo("corners", "in", "-o", "each")
+    assert (sfumo.folder / "each/blank.csv").read_text() == "x,y,score\n"

@@ -164,6 +164,8 @@ def test_information_through_a_link(sfumo, flag, saying):
         ("-i cat.png -a 0", 2, "cat.png would be overwritten"),
         ("-i cat.png -m bigger", 2, "noise|scale|noise-scale"),
         ("-i cat.png -p 60", 2, "no processor 60"),
+        ("-i cat.png --disable-gpu --force-OpenCL", 2, "give either"),
+        ("-i cat.png -p 0 --force-OpenCL", 2, "leave out -p or --force-OpenCL"),
         ("-i cat.png -f gif", 2, "must end in"),
         ("-i cat.png --model-dir in", 1, "has no noise1_model"),
         ("-i cat.png --model-dir absent", 1, "is not a folder"),
@@ -171,3 +173,11 @@ def test_information_through_a_link(sfumo, flag, saying):
 )
 def test_errors(sfumo, w2xc, line, status, saying):
     sfumo.fails("w2xc", "-s", *line.split(), status=status, saying=saying)
+
+
+def test_a_result_is_known_by_its_suffix_and_an_original_is_spared(sfumo, w2xc):
+    (result := sfumo.folder / "cat_[L1][x2.00].png").write_text("from the other tool")
+    w2xc("-z")
+    assert read(result).shape == (40, 48, 3)
+    (sfumo.folder / "in/sub/b.png").write_text("precious")
+    sfumo.fails("w2xc", "-s", "-i", "in/sub/b.jpg", "-a", 0, status=2, saying="may be an original")

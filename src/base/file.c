@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/sources.h"
 #include "base/text.h"
 
 /* 0 if it is not known. */
@@ -28,6 +29,7 @@ sfumo_status sf_read_more(FILE *stream, size_t most, sf_bytes *bytes) {
 }
 
 sfumo_status sf_read_file(const char *path, size_t limit, sf_bytes *bytes) {
+    SF_TRY(sf_note_source(path));
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return sf_fail_system("read", errno);
@@ -63,7 +65,14 @@ const char *sf_base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+sf_path sf_folder_of(const char *path) {
+    sf_path folder;
+    sf_format(folder.text, sizeof folder.text, "%.*s.", (int)(sf_base_name(path) - path), path);
+    return folder;
+}
+
 sfumo_status sf_read_part(const char *path, int64_t offset, size_t size, sf_bytes *bytes) {
+    SF_TRY(sf_note_source(path));
     struct stat about;
     if (stat(path, &about))
         return sf_fail_system("read", errno);
@@ -89,8 +98,7 @@ sfumo_status sf_read_part(const char *path, int64_t offset, size_t size, sf_byte
 sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_MAX]) {
     char joined[PATH_MAX], folder[PATH_MAX];
     int length = (int)(sf_base_name(owner) - owner);
-    sf_format(joined, sizeof joined, "%.*s.", length, owner);
-    if (!realpath(joined, folder))
+    if (!realpath(sf_folder_of(owner).text, folder))
         return sf_fail_system("read", errno);
     sf_format(joined, sizeof joined, "%.*s%s", length, owner, name);
     if (!realpath(joined, path))

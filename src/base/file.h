@@ -39,12 +39,20 @@ const char *sf_input_name(const char *path);
 typedef struct sf_output {
     struct sf_output *next; /* among the hidden ones, so it must not move */
     FILE *stream;
-    bool unnamed;
+    bool unnamed, replaces;
     char path[PATH_MAX], hidden[PATH_MAX];
 } sf_output;
 
-/* The path "-" is standard output. */
+/* The path "-" is standard output. Fails if a file that it would replace cannot keep its owner,
+ * group, mode and extended attributes. */
 sfumo_status sf_output_open(sf_output *output, const char *path);
+
+/* Fails as sf_output_open() would, but changes nothing. With `makes_folders`, the caller will first
+ * create the folders that are missing. */
+sfumo_status sf_check_output(const char *path, bool makes_folders);
+
+/* Gives an open file the owner, group, mode and extended attributes of the one at `old`. */
+sfumo_status sf_inherit_attributes(const char *old, int file);
 
 /* Puts the file in place if `status` and every write succeeded, and removes it otherwise. */
 sfumo_status sf_output_close(sf_output *output, sfumo_status status);
@@ -56,3 +64,9 @@ void sf_abandon_outputs(void);
 sfumo_status sf_make_folders(const char *path);
 
 const char *sf_base_name(const char *path);
+
+/* The folder that a path's last name is in: "a/." for "a/b", and "." for "b". */
+typedef struct sf_path {
+    char text[PATH_MAX];
+} sf_path;
+sf_path sf_folder_of(const char *path);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/stamp.h"
 #include "base/text.h"
 
 #define OPEN_FILES "/proc/self/fd"
@@ -20,19 +21,28 @@ static int folder_length(const sf_output *output) {
     return (int)(sf_base_name(output->path) - output->path);
 }
 
+/* A replacement is private until it has the old file's access. Returns 0 or an errno. */
+static int create(sf_output *output, const char *path, int flags) {
+    int file = open(path, flags | O_WRONLY | O_CLOEXEC, output->replaces ? 0600 : 0666);
+    if (file < 0)
+        return errno;
+    if ((output->stream = fdopen(file, "wb")))
+        return 0;
+    close(file);
+    if (flags & O_CREAT)
+        unlink(path);
+    return ENOMEM;
+}
+
 static bool open_unnamed(sf_output *output) {
-    char folder[PATH_MAX + 1];
-    sf_format(folder, sizeof folder, "%.*s.", folder_length(output), output->path);
-    int file = access(OPEN_FILES, X_OK) ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    if (file >= 0 && !(output->stream = fdopen(file, "wb")))
-        close(file);
-    return output->unnamed = output->stream;
+    return output->unnamed = !access(OPEN_FILES, X_OK) &&
+                             !create(output, sf_folder_of(output->path).text, O_TMPFILE);
 }
 
 /* Creates the file at a path that must be new, or gives it that name. Returns 0 or an errno. */
 static int appear_as(sf_output *output, const char *path) {
     if (!output->unnamed)
-        return (output->stream = fopen(path, "wbxe")) ? 0 : errno;
+        return create(output, path, O_CREAT | O_EXCL);
     char handle[64];
     sf_format(handle, sizeof handle, OPEN_FILES "/%d", fileno(output->stream));
     return linkat(AT_FDCWD, handle, AT_FDCWD, path, AT_SYMLINK_FOLLOW) ? errno : 0;
@@ -81,7 +91,9 @@ sfumo_status sf_output_open(sf_output *output, const char *path) {
     if (output->stream)
         return SFUMO_OK;
     struct stat old;
-    bool exists = !stat(path, &old);
+    bool exists = output->replaces = !stat(path, &old);
+    if (!exists && errno != ENOENT)
+        return outcome(errno);
     if (exists && !S_ISREG(old.st_mode))
         return outcome((output->stream = fopen(path, "wbe")) ? 0 : errno);
     if (exists && access(path, W_OK)) /* renaming would replace a protected file too */
@@ -91,8 +103,36 @@ sfumo_status sf_output_open(sf_output *output, const char *path) {
         return outcome(ENAMETOOLONG);
     if (!open_unnamed(output))
         SF_TRY(outcome(appear_hidden(output)));
-    if (exists)
-        fchmod(fileno(output->stream), old.st_mode & 0777);
+    sf_apply_stamp(fileno(output->stream));
+    sfumo_status status = exists ? sf_inherit_attributes(path, fileno(output->stream)) : SFUMO_OK;
+    return status ? sf_output_close(output, status) : SFUMO_OK;
+}
+
+/* Cuts a path back to the first name in it that is missing. Returns 0 or an errno. */
+static int cut_to_first_missing(char *path) {
+    for (char *slash; (slash = strrchr(path, '/')) && slash > path; *slash = 0) {
+        if (strlen(slash + 1) > NAME_MAX)
+            return ENAMETOOLONG;
+        if (!access(sf_folder_of(path).text, F_OK) || errno != ENOENT)
+            break;
+    }
+    return 0;
+}
+
+/* Only trying tells for sure. A pipe is not tried, as its reader would take that for the end. */
+sfumo_status sf_check_output(const char *path, bool makes_folders) {
+    struct stat about;
+    if (!strcmp(path, "-"))
+        return SFUMO_OK;
+    if (!stat(path, &about) && !S_ISREG(about.st_mode))
+        return outcome(S_ISDIR(about.st_mode) ? EISDIR : access(path, W_OK) ? errno : 0);
+    char first[PATH_MAX];
+    if (sf_format(first, sizeof first, "%s", path) >= PATH_MAX)
+        return outcome(ENAMETOOLONG);
+    SF_TRY(outcome(makes_folders ? cut_to_first_missing(first) : 0));
+    sf_output trial;
+    SF_TRY(sf_output_open(&trial, first));
+    sf_output_close(&trial, SFUMO_IO_ERROR); /* any failure discards it */
     return SFUMO_OK;
 }
 

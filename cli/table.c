@@ -1,4 +1,5 @@
-/* What infer gives, as CSV or as one array. The first axis of a result counts its inputs. */
+/* What infer and corners give, as CSV or as one array. The first axis of what infer gives counts
+ * its inputs. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,11 +11,15 @@ bool infers(const sfumo_graph *graph) {
     return graph->stages[graph->stage_count - 1].op == &sf_op_infer;
 }
 
-predictions start_predictions(const sfumo_graph *graph, bool as_array) {
-    const sf_model *model =
-        &((const sf_infer_stage *)graph->stages[graph->stage_count - 1].options)->model;
-    const char *name = model->wires[model->output].name;
-    return (predictions){name ? name : "output", .values.rank = -1, .as_array = as_array};
+table start_table(const sfumo_graph *graph, bool as_array, bool several) {
+    table all = {.as_array = as_array, .names_rows = several, .values.rank = -1};
+    if (infers(graph)) {
+        const sf_model *model =
+            &((const sf_infer_stage *)graph->stages[graph->stage_count - 1].options)->model;
+        const char *name = model->wires[model->output].name;
+        all.output_name = name ? name : "output";
+    }
+    return all;
 }
 
 /* A spreadsheet would run a cell that starts like a formula, so such a one gets an apostrophe. Some
@@ -33,13 +38,13 @@ static int64_t rows_of(const sfumo_tensor *result) {
     return result->rank > 1 ? result->shape[0] : 1;
 }
 
-static void append_rows(predictions *all, const char *input, const sfumo_tensor *result) {
+static void append_predictions(table *all, const char *input, const sfumo_tensor *result) {
     int64_t rows = rows_of(result), columns = sf_elements(result) / SF_MAX(rows, 1);
     char suffix[32];
     bool first = !all->rows.length;
     for (int64_t column = -1; first && column < columns; column++) {
         sf_format(suffix, sizeof suffix, "_%lld", (long long)column);
-        append_cell(&all->rows, column < 0 ? "name" : all->name,
+        append_cell(&all->rows, column < 0 ? "name" : all->output_name,
                     column < 0 || columns == 1 ? "" : suffix);
         sf_append(&all->rows, column + 1 < columns ? "," : "\n");
     }
@@ -52,8 +57,21 @@ static void append_rows(predictions *all, const char *input, const sfumo_tensor 
     }
 }
 
+static void append_corners(table *all, const char *input, const sfumo_tensor *result) {
+    if (!all->rows.length)
+        sf_append(&all->rows, "%sx,y,score\n", all->names_rows ? "name," : "");
+    const float *corner = result->data;
+    for (int64_t row = 0; row < result->shape[0]; row++, corner += 3) {
+        if (all->names_rows) {
+            append_cell(&all->rows, input, "");
+            sf_append(&all->rows, ",");
+        }
+        sf_append(&all->rows, "%d,%d,%.9g\n", (int)corner[0], (int)corner[1], corner[2]);
+    }
+}
+
 /* Results of fewer than two axes are stacked on a new one, once there is a second. */
-sfumo_status add_prediction(predictions *all, const char *input, const sfumo_tensor *result) {
+sfumo_status add_to_table(table *all, const char *name, const sfumo_tensor *result) {
     sfumo_tensor *values = &all->values, next = *result;
     size_t held = values->rank < 0 ? 0 : (size_t)sf_packed_size(values),
            size = (size_t)sf_packed_size(result);
@@ -65,13 +83,13 @@ sfumo_status add_prediction(predictions *all, const char *input, const sfumo_ten
         next.shape[0] = values->shape[0];
         if (!sf_same_shape(values, &next))
             return SF_FAIL(SFUMO_BAD_DATA,
-                           "%s: its result, %s, has another shape than those before", input,
+                           "%s: its result, %s, has another shape than those before", name,
                            sf_describe(result).text);
         next.shape[0] += rows_of(result);
     }
     next.data = NULL;
     if (!all->as_array)
-        append_rows(all, input, result);
+        (all->output_name ? append_predictions : append_corners)(all, name, result);
     else if ((next.data = realloc(values->data, held + size + 1)))
         memcpy((char *)next.data + held, result->data, size);
     else
@@ -88,7 +106,7 @@ static void show_lines(FILE *terminal, char *text) {
     }
 }
 
-static sfumo_status write_all(const predictions *all, const char *path) {
+static sfumo_status write_all(const table *all, const char *path) {
     sf_output output;
     SF_TRY(sf_output_open(&output, path));
     if (all->as_array)
@@ -101,7 +119,7 @@ static sfumo_status write_all(const predictions *all, const char *path) {
     return sf_output_close(&output, SFUMO_OK);
 }
 
-sfumo_status write_predictions(predictions *all, const char *path) {
+sfumo_status write_table(table *all, const char *path) {
     sfumo_status status =
         all->values.rank < 0 || all->rows.failed ? SFUMO_OK : write_all(all, path);
     free(all->values.data);

@@ -1,0 +1,92 @@
+/* What a job must not replace, and what it could not write, found before any work. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/guard.h"
+#include "targets.h"
+
+static sfumo_status check_writable(const char *path, bool makes_folders) {
+    sfumo_status status = sf_check_output(path, makes_folders);
+    return status ? SF_BLAME(status, "%s", path) : SFUMO_OK;
+}
+
+static sfumo_status check_distinct(const char *file, const char *other) {
+    return other && is_same_file(file, other)
+               ? SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is named twice, and would be overwritten", other)
+               : SFUMO_OK;
+}
+
+/* Whether the run will have made the file's folder by the time that it writes its trace. */
+static bool is_beside_outputs(const targets *found, const char *file) {
+    size_t folder = (size_t)(sf_base_name(file) - file);
+    return found->in_folders && !strncmp(file, found->list->path, folder);
+}
+
+static sfumo_status check_side_files(const command *command, const targets *found,
+                                     const sf_guard *guard) {
+    const char *files[] = {command->diff, command->trace, drawing_path(command->graph)};
+    for (int i = 0; i < SF_COUNT(files); i++) {
+        if (!files[i])
+            continue;
+        for (int j = 0; j < i; j++)
+            SF_TRY(check_distinct(files[i], files[j]));
+        for (int j = 0; j < command->input_count; j++)
+            SF_TRY(check_distinct(files[i], command->inputs[j]));
+        for (int j = 0; j < found->count; j++)
+            SF_TRY(check_distinct(files[i], found->list[j].path));
+        SF_TRY(check_distinct(files[i], command->output));
+        SF_TRY(sf_spare_files(guard, files[i]));
+        SF_TRY(check_writable(files[i],
+                              files[i] == command->trace && is_beside_outputs(found, files[i])));
+    }
+    return SFUMO_OK;
+}
+
+static sfumo_status protect(const command *command, const targets *found, sf_guard *guard) {
+    SF_TRY(sf_guard_sources(guard, &command->graph->sources));
+    if (command->device_options.binary)
+        SF_TRY(sf_guard_file(guard, command->device_options.binary));
+    bool may_be_in_place = found->count == 1 && !found->in_folders && !found->gathers;
+    if (may_be_in_place) /* so it is checked before the input is guarded */
+        SF_TRY(sf_spare_files(guard, found->list->path));
+    for (int i = 0; i < found->count; i++)
+        SF_TRY(sf_guard_input(guard, found->list[i].input));
+    for (int i = 0; !found->count && i < command->input_count; i++)
+        SF_TRY(sf_guard_input(guard, command->inputs[i]));
+
+    /* A name such as a_[x2.00].png is itself the mark of a result. */
+    bool may_hit_originals = found->in_folders && !(command->suffix && *command->suffix);
+    for (int i = 0; !may_be_in_place && i < found->count; i++) {
+        SF_TRY(sf_spare_files(guard, found->list[i].path));
+        if (may_hit_originals)
+            SF_TRY(sf_spare_originals(guard, found->list[i].path, &found->list[i].stamp));
+    }
+    return check_side_files(command, found, guard);
+}
+
+sfumo_status protect_files(const command *command, const targets *found) {
+    sf_guard guard = {0};
+    sfumo_status status = protect(command, found, &guard);
+    sf_guard_free(&guard);
+    return status;
+}
+
+/* One new file in a folder can be written if another can, and if its name is not too long. */
+static bool is_like(const char *path, const char *new_file) {
+    const char *name = sf_base_name(path), *other = sf_base_name(new_file);
+    return name - path == other - new_file && !strncmp(path, new_file, (size_t)(name - path)) &&
+           strlen(name) <= strlen(other);
+}
+
+sfumo_status check_outputs(const targets *found) {
+    const char *new_file = NULL;
+    for (int i = 0; i < (found->in_folders ? found->count : SF_MIN(found->count, 1)); i++) {
+        const char *path = found->list[i].path;
+        bool is_new = access(path, F_OK) && errno == ENOENT;
+        if (is_new && new_file && is_like(path, new_file))
+            continue;
+        SF_TRY(check_writable(path, found->in_folders));
+        new_file = is_new ? path : new_file;
+    }
+    return SFUMO_OK;
+}

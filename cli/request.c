@@ -1,0 +1,151 @@
+/* Refuses a run in which a name would mislead, or an option would do nothing. Among several files,
+ * an option needs to apply to only one. */
+#include <string.h>
+
+#include "targets.h"
+
+#define REFUSE(...) SF_FAIL(SFUMO_BAD_ARGUMENT, __VA_ARGS__)
+
+/* What some file of the job can use. */
+enum { USES_QUALITY = 1, USES_COMPRESSION = 2, USES_MATRIX = 4 };
+
+sf_path name_for_format(const command *command, const char *path) {
+    sf_path name;
+    if (command->format && !strcmp(path, "-"))
+        sf_format(name.text, sizeof name.text, "-.%s", command->format);
+    else
+        sf_format(name.text, sizeof name.text, "%s", path);
+    return name;
+}
+
+bool is_written_as(const command *command, const char *path, const char *extension) {
+    return has_extension(name_for_format(command, path).text, extension);
+}
+
+/* NULL unless the name is a picture's. */
+static const sf_format_info *format_named(const char *name) {
+    const sf_format_info *format;
+    return sf_format_for(name, &format) ? NULL : format;
+}
+
+static int uses_of(const command *command, const sf_format_info *format) {
+    const char *name = format ? format->name : "";
+    if (!strcmp(name, "WebP"))
+        return command->encoding.quality ? USES_QUALITY : USES_COMPRESSION;
+    if (!strcmp(name, "JPEG"))
+        return USES_QUALITY;
+    return !strcmp(name, "PNG") || !strcmp(name, "TIFF") ? USES_COMPRESSION : 0;
+}
+
+static sfumo_status check_uses(const command *command, int uses) {
+    if (command->as_w2xc)
+        return SFUMO_OK;
+    if (drawing_path(command->graph))
+        uses |= uses_of(command, format_named(drawing_path(command->graph)));
+    if (command->encoding.quality && !(uses & USES_QUALITY))
+        return REFUSE("--quality is for JPEG and WebP, and no output is one: leave it out");
+    if (command->encoding.compression && !(uses & USES_COMPRESSION))
+        return REFUSE("--compression is for PNG, TIFF and lossless WebP, and no output is one: "
+                      "leave it out");
+    if ((command->matrix || command->range) && !(uses & USES_MATRIX))
+        return REFUSE("--%s is for Y4M video, and no input is one: leave it out",
+                      command->matrix ? "matrix" : "range");
+    return SFUMO_OK;
+}
+
+/* A table without an extension, such as /dev/stdout, is CSV. */
+static sfumo_status check_table_name(const command *command, const targets *found,
+                                     const char *name) {
+    bool is_array = has_extension(name, ".npy");
+    if (*extension_of(name) && !is_array && !has_extension(name, ".csv"))
+        return REFUSE(infers(command->graph)
+                          ? "%s: values are written as CSV or .npy, so the name must end in .csv "
+                            "or .npy"
+                          : "%s: corners are written as CSV or .npy; --draw writes a picture",
+                      name);
+    if (is_array && found->gathers && !infers(command->graph))
+        return REFUSE("%s: an array cannot say which picture a corner is from: write .csv, or "
+                      "give a folder, as in -o out/ --format npy",
+                      name);
+    return SFUMO_OK;
+}
+
+static sfumo_status check_names(const command *command, const targets *found, const char *input,
+                                const char *name) {
+    if (*command->raw) {
+        const char *names[] = {input, name};
+        for (int i = 0; i < SF_COUNT(names); i++)
+            if (has_known_extension(names[i]) || has_foreign_extension(names[i]))
+                return REFUSE("%s: with --raw, input and output are raw frames, which that name "
+                              "denies: leave out --raw, or end the name in .rgb",
+                              names[i]);
+    }
+    if (yields_table(command->graph))
+        return check_table_name(command, found, name);
+    if (*command->raw || !strcmp(name, "-") || has_extension(name, ".y4m"))
+        return SFUMO_OK;
+    return sf_format_for(name, &(const sf_format_info *){NULL});
+}
+
+static sfumo_status check_format_option(const command *command, const targets *found) {
+    if (!*command->format || strpbrk(command->format, "./"))
+        return REFUSE("the format must be an extension such as png, not '%s'", command->format);
+    const char *path = found->list->path;
+    if (found->in_folders || !strcmp(path, "-") || command->as_w2xc)
+        return SFUMO_OK;
+    sf_path name = name_for_format(command, "-");
+    if (has_extension(path, extension_of(name.text)) ||
+        (format_named(path) && format_named(path) == format_named(name.text)))
+        return SFUMO_OK;
+    return REFUSE("--format %s contradicts the name %s, which gives a file's format: leave out "
+                  "--format, or give a folder, as in -o out/",
+                  command->format, path);
+}
+
+static sfumo_status check_resume(const targets *found) {
+    const target *first = found->list;
+    if (is_stream(first->path))
+        return REFUSE("--resume keeps files, and the output is not one: leave it out");
+    if (found->count == 1 && !strcmp(first->input, "-"))
+        return REFUSE("--resume cannot tell whether standard input has changed: leave it out");
+    if (!found->in_folders && is_same_file(first->input, first->path))
+        return REFUSE("--resume cannot tell whether %s is done, as it is its own input: write "
+                      "somewhere else",
+                      first->path);
+    return SFUMO_OK;
+}
+
+sfumo_status check_request(const command *command, const targets *found) {
+    if (command->recursive && !found->has_folders && !command->as_w2xc)
+        return REFUSE("--recursive is for folders, and no input is one: leave it out");
+    SF_TRY(command->resume ? check_resume(found) : SFUMO_OK);
+    SF_TRY(command->format ? check_format_option(command, found) : SFUMO_OK);
+    if (drawing_path(command->graph))
+        SF_TRY(sf_format_for(drawing_path(command->graph), &(const sf_format_info *){NULL}));
+    int uses = 0;
+    for (const target *target = found->list; target < found->list + found->count; target++) {
+        sf_path name = name_for_format(command, target->path);
+        SF_TRY(check_names(command, found, target->input, name.text));
+        if (*command->raw || yields_table(command->graph))
+            continue;
+        uses |= !strcmp(name.text, "-")            ? ~0 /* the input's content will tell */
+                : has_extension(name.text, ".y4m") ? USES_MATRIX
+                                                   : uses_of(command, format_named(name.text));
+    }
+    return check_uses(command, uses);
+}
+
+sfumo_status check_content(const command *command, const target *target,
+                           const sf_format_info *format) {
+    if (*command->raw || yields_table(command->graph))
+        return SFUMO_OK;
+    sf_path name = name_for_format(command, target->path);
+    if (!strcmp(name.text, "-"))
+        return check_uses(command, format ? uses_of(command, format) : USES_MATRIX);
+    if (format && has_extension(name.text, ".y4m"))
+        return REFUSE("%s: only a Y4M input is written as Y4M", name.text);
+    if (!format && !has_extension(name.text, ".y4m") && !command->as_w2xc)
+        return REFUSE("%s is video, so its result must be pictures, written as .y4m",
+                      sf_input_name(target->input));
+    return SFUMO_OK;
+}

@@ -1,0 +1,132 @@
+/* The inputs of a run: the files that are named, and the pictures in the folders that are. */
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "targets.h"
+
+static sfumo_status add(targets *found, const char *input, const char *relative) {
+    target *list = sf_region_grow(&found->region, found->list, found->count, sizeof *list);
+    if (!list)
+        return SF_OUT_OF_MEMORY();
+    found->list = list;
+    list[found->count++] = (target){input, .relative = relative};
+    return SFUMO_OK;
+}
+
+static sfumo_status skip(targets *found, const char *path, const char *reason) {
+    int index = found->skipped_count++;
+    if (index < MOST_SKIPPED_NAMED)
+        found->skipped[index].path = path, found->skipped[index].reason = reason;
+    return SFUMO_OK;
+}
+
+void tell_of_skipped(const command *command, const targets *found) {
+    for (int i = 0; i < SF_MIN(found->skipped_count, MOST_SKIPPED_NAMED); i++)
+        warn(command, "%s is skipped: %s", found->skipped[i].path, found->skipped[i].reason);
+    if (found->skipped_count > MOST_SKIPPED_NAMED)
+        warn(command, "and %d more: %d are skipped in all",
+             found->skipped_count - MOST_SKIPPED_NAMED, found->skipped_count);
+}
+
+static bool has_one_of(const char *path, const char *extensions) {
+    char word[16];
+    return *extension_of(path) &&
+           sf_format(word, sizeof word, "%s ", extension_of(path)) < (int)sizeof word &&
+           strcasestr(extensions, word);
+}
+
+#define FOREIGN_PICTURES ".bmp .gif .heic .avif .jxl .jp2 .tga "
+
+bool has_foreign_extension(const char *path) {
+    return has_one_of(path, FOREIGN_PICTURES ".mp4 .m4v .mkv .mov .avi .webm .mpg .ts .yuv ");
+}
+
+/* The outputs of this very job are neither its inputs nor worth a message. */
+static bool is_earlier_result(const command *command, const char *path) {
+    size_t stem = (size_t)(extension_of(path) - path),
+           suffix = command->suffix ? strlen(command->suffix) : 0;
+    if (suffix && stem >= suffix && !strncmp(path + stem - suffix, command->suffix, suffix))
+        return !command->output || is_same_file(command->output, *command->inputs);
+    return command->output && yields_table(command->graph) &&
+           !strcmp(sf_base_name(path), sf_base_name(command->output)) &&
+           is_same_file(path, command->output) && sf_is_made_from(path, &(sf_stamp){GATHERED});
+}
+
+/* By its name, so that a damaged or unsupported picture is reported; or else by its content. */
+static bool is_picture(const char *path) {
+    if (has_known_extension(path) || has_one_of(path, FOREIGN_PICTURES))
+        return true;
+    uint8_t head[SF_HEAD_BYTES] = {0};
+    FILE *file = fopen(path, "rbe");
+    const sf_format_info *format =
+        file && fread(head, 1, sizeof head, file) ? sf_recognise(head) : NULL;
+    if (file)
+        fclose(file);
+    return format && (*head != 'P' || sf_is_space((char)head[2]));
+}
+
+/* Why a folder's entry is left out, or NULL. A link to a folder could make a loop. */
+static const char *reason_to_skip(const command *command, const char *path, bool is_subfolder) {
+    struct stat about;
+    if (*sf_base_name(path) == '.')
+        return "it is hidden";
+    if (is_subfolder)
+        return command->recursive ? NULL : "it is a folder, and the run is not recursive";
+    if (!stat(path, &about) && !S_ISREG(about.st_mode))
+        return S_ISDIR(about.st_mode) ? "it is a link to a folder" : "it is not a regular file";
+    return is_picture(path) ? NULL : "it is not in a format that sfumo reads";
+}
+
+static sfumo_status scan(const command *command, const char *folder, size_t root, targets *found);
+
+static sfumo_status visit(const command *command, const char *path, size_t root, targets *found) {
+    struct stat about;
+    bool is_subfolder = !lstat(path, &about) && S_ISDIR(about.st_mode);
+    if (is_subfolder ? command->output && is_same_file(path, command->output)
+                     : is_earlier_result(command, path))
+        return SFUMO_OK;
+    const char *reason = reason_to_skip(command, path, is_subfolder);
+    if (reason)
+        return skip(found, path, reason);
+    if (is_subfolder)
+        return scan(command, path, root, found);
+    return add(found, path,
+               command->flattens ? sf_base_name(path) : path + root + (path[root] == '/'));
+}
+
+static int is_below(const struct dirent *entry) {
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static sfumo_status scan(const command *command, const char *folder, size_t root, targets *found) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_below, alphasort);
+    if (count < 0) {
+        found->exit_status =
+            report(SF_FAIL(SFUMO_IO_ERROR, "%s: cannot read: %s", folder, strerror(errno)));
+        return SFUMO_OK;
+    }
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    sfumo_status status = SFUMO_OK;
+    for (int i = 0; i < count; free(entries[i++])) {
+        const char *path = NULL;
+        if (!status &&
+            !(status = make_path(found, &path, "%s%s%s", folder, slash, entries[i]->d_name)))
+            status = visit(command, path, root, found);
+    }
+    free(entries);
+    return status;
+}
+
+sfumo_status list_inputs(const command *command, targets *found) {
+    for (int i = 0; i < command->input_count; i++) {
+        const char *input = command->inputs[i];
+        found->has_folders |= is_folder(input);
+        SF_TRY(is_folder(input) ? scan(command, input, strlen(input), found)
+                                : add(found, input, sf_base_name(input)));
+    }
+    return SFUMO_OK;
+}
