@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/stamp.h"
 #include "base/text.h"
 
 #define OPEN_FILES "/proc/self/fd"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+SF_STATIC_MUTEX(lock);
 static sf_output *hidden_outputs;
 
 static int folder_length(const sf_output *output) {
