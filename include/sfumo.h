@@ -44,6 +44,7 @@ typedef enum sfumo_status {
     SFUMO_DEVICE_ERROR, /* the device is absent, or it failed */
     SFUMO_NO_MEMORY,
     SFUMO_CANCELLED,
+    SFUMO_OVERFLOW, /* a network's numbers outgrew fp16: use a device opened with SFUMO_FP32 */
 } sfumo_status;
 
 SFUMO_API const char *sfumo_version(void);
@@ -126,7 +127,8 @@ SFUMO_API sfumo_status sfumo_device_open(const char *name, const sfumo_device_op
                                          sfumo_device **device);
 SFUMO_API void sfumo_device_close(sfumo_device *device);
 
-/* Waits for queued work. Only calls that write to device memory leave any. */
+/* Waits for queued work. Only calls that write to device memory leave any. If a network among it
+ * overflowed fp16 or gave NaN, this call reports that, unless a run or copy to the host has. */
 SFUMO_API sfumo_status sfumo_device_finish(sfumo_device *device);
 
 typedef struct sfumo_device_info {
@@ -365,6 +367,8 @@ SFUMO_API sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *inpu
                                       const sfumo_tensor *output, const sfumo_run_options *options);
 
 /* ---- One call: build, plan and run. `output` may be `input`; `device` may be NULL. ---- */
+
+/* Where fp16 overflows, these run again in fp32. To find out, they wait for an fp16 network. */
 
 SFUMO_API sfumo_status sfumo_apply(sfumo_device *device, const sfumo_tensor *input,
                                    const sfumo_tensor *output, const char *pipeline);

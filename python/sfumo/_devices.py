@@ -5,7 +5,7 @@ import functools
 import glob
 import os
 
-from _sfumo_launcher import nvrtc_folder
+from _sfumo_launcher import nvrtc_folders
 
 from . import _native
 
@@ -15,7 +15,7 @@ PRECISIONS = (None, "fp32", "fp16")  # in the order of sfumo_precision
 @functools.cache
 def load_nvrtc() -> None:
     """Loads the wheel's NVRTC, which the library then finds by name, as NVRTC does its builtins."""
-    if folder := nvrtc_folder():
+    for folder in nvrtc_folders():
         for name in ("libnvrtc-builtins.so.*", "libnvrtc.so.*"):
             for path in glob.glob(os.path.join(glob.escape(folder), name)):
                 ctypes.CDLL(path)
