@@ -15,9 +15,11 @@
  *            anything but zero there is refused.
  * Ownership  Nothing you pass in is referred to after the call returns, except a device tensor
  *            with work still queued. Handles may be freed in any order, and NULL is ignored.
- * Arithmetic Results assume the default floating-point mode: round to nearest, denormals kept.
+ * Arithmetic Results do not depend on the caller's floating-point mode, which calls leave as it is.
  * Threads    Devices and plans may be shared by threads; runs on one device take turns. A graph is
  *            built by one thread, and may then be planned by many.
+ * Processes  A forked child may use and close all that it inherits, but a GPU gives it an error.
+ *            The library may be unloaded whenever no call is running.
  */
 #ifndef SFUMO_H
 #define SFUMO_H

@@ -1,8 +1,6 @@
 /* Capsules that own the library's objects, and its errors as exceptions. */
 #include "native.h"
 
-#include <unistd.h>
-
 PyObject *raise_status(sfumo_status status) {
     PyObject *type = status == SFUMO_BAD_ARGUMENT || status == SFUMO_BAD_DATA ? PyExc_ValueError
                      : status == SFUMO_IO_ERROR                               ? PyExc_OSError
@@ -14,17 +12,13 @@ PyObject *raise_status(sfumo_status status) {
 typedef struct handle {
     const handle_kind *kind;
     void *pointer;
-    pid_t owner;
 } handle;
 
-/* A forked child lacks the threads that a device would join, and those that hold its lock. */
 static void destroy(PyObject *capsule) {
     handle *self = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule));
-    if (self->owner == getpid()) {
-        PyThreadState *thread = PyEval_SaveThread();
-        self->kind->release(self->pointer);
-        PyEval_RestoreThread(thread);
-    }
+    PyThreadState *thread = PyEval_SaveThread();
+    self->kind->release(self->pointer);
+    PyEval_RestoreThread(thread);
     free(self);
 }
 
@@ -32,7 +26,7 @@ PyObject *wrap(const handle_kind *kind, void *pointer) {
     handle *self = malloc(sizeof *self);
     PyObject *capsule = self ? PyCapsule_New(self, kind->name, destroy) : PyErr_NoMemory();
     if (self && capsule) {
-        *self = (handle){kind, pointer, getpid()};
+        *self = (handle){kind, pointer};
         return capsule;
     }
     kind->release(pointer);

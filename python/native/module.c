@@ -1,6 +1,7 @@
 /* Devices, graphs and plans, and the module itself. */
 #include "native.h"
 
+#include "core/arena.h"
 #include "ops/ops.h"
 
 static void release_device(void *device) {
@@ -86,13 +87,22 @@ static sfumo_status check_place(const sfumo_plan *plan, const borrowed *view, co
                : SFUMO_OK;
 }
 
+/* Plans are kept unasked, so the copy that a large run in place needed must not be kept too. */
+static sfumo_status run_and_trim(sfumo_plan *plan, const sfumo_tensor *input,
+                                 const sfumo_tensor *output, const sfumo_run_options *options) {
+    sfumo_status status = sfumo_plan_run(plan, input, output, options);
+    if (!sf_has_own_memory(plan->device))
+        sf_trim_arena(plan);
+    return status;
+}
+
 static PyObject *run_borrowed(sfumo_plan *plan, const borrowed *input, const borrowed *output,
                               void *stream) {
     int64_t rows = 0;
     sfumo_status status = check_place(plan, input, "input");
     if (!status && !(status = check_place(plan, output, "output")))
-        WITHOUT_GIL(status, sfumo_plan_run(plan, &input->tensor, &output->tensor,
-                                           &(sfumo_run_options){.rows = &rows, .stream = stream}));
+        WITHOUT_GIL(status, run_and_trim(plan, &input->tensor, &output->tensor,
+                                         &(sfumo_run_options){.rows = &rows, .stream = stream}));
     if (status)
         return raise_status(status);
     return output->tensor.rank && rows < output->tensor.shape[0] ? PyLong_FromLongLong(rows)
@@ -148,6 +158,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"reach", find_reach, METH_VARARGS},
         {"read", read_image, METH_VARARGS},
         {"write", write_image, METH_VARARGS},
+        {"survey", survey_files, METH_VARARGS},
         {"finish", finish, METH_O},
         {0},
     };

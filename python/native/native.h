@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "core/plan.h"
 
 /* Raises the exception for `status`, with the library's message, and returns NULL. */
@@ -15,6 +16,7 @@ PyObject *raise_status(sfumo_status status);
 /* Sets `status` to the result of a call that other Python threads need not wait for. */
 #define WITHOUT_GIL(status, call)                     \
     do {                                              \
+        SF_USE_DEFAULT_FLOAT_MODE();                  \
         PyThreadState *thread_ = PyEval_SaveThread(); \
         (status) = (call);                            \
         PyEval_RestoreThread(thread_);                \
@@ -55,4 +57,4 @@ PyObject *form_of(const sfumo_tensor *tensor);
 
 typedef PyObject *function(PyObject *module, PyObject *arguments);
 
-function tensor_form, list_stages, read_image, write_image, lower_graph, find_reach;
+function tensor_form, list_stages, read_image, write_image, lower_graph, find_reach, survey_files;

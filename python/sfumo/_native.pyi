@@ -34,5 +34,9 @@ def reach(lowered: Lowered, axis: int, start: int, stop: int, /) -> tuple[int, i
     """The start and stop of the input that a band of the result reads, and reach.h's digest."""
 
 def read(path: bytes, /) -> Image: ...
-def write(path: bytes, tensor: object, original: Image, /) -> None:
-    """The original gives the colour profile."""
+def write(path: bytes, tensor: object, original: Image, stamp: bytes = ..., /) -> None:
+    """The original gives the colour profile, and the stamp comes from survey()."""
+
+def survey(graph: Graph, precision: int, files: list[tuple[bytes, bytes]], /) -> list[bytes | None]:
+    """Refuses outputs that must not or cannot be written. Otherwise gives the stamp for each pair
+    of an input and its output, or None where the output is up to date."""

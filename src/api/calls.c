@@ -1,16 +1,6 @@
 /* Planning a whole graph, and the calls that build, plan and run in one. */
+#include "api/devices.h"
 #include "core/plan.h"
-
-/* Opened on first use, and kept for the life of the process. */
-static sfumo_status shared_device(sfumo_device **device) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static sfumo_device *shared;
-    pthread_mutex_lock(&lock);
-    sfumo_status status = shared ? SFUMO_OK : sfumo_device_open(NULL, NULL, &shared);
-    *device = shared;
-    pthread_mutex_unlock(&lock);
-    return status;
-}
 
 sfumo_status sfumo_plan_create(sfumo_device *device, sfumo_graph *graph, const sfumo_tensor *input,
                                sfumo_plan **plan) {
@@ -18,9 +8,13 @@ sfumo_status sfumo_plan_create(sfumo_device *device, sfumo_graph *graph, const s
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "there is nowhere to put the plan");
     *plan = NULL;
     SF_TRY(sf_graph_status(graph));
+    sfumo_device *shared = NULL;
     if (!device)
-        SF_TRY(shared_device(&device));
-    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, input, NULL, plan);
+        SF_TRY(sf_open_default_device(&shared));
+    sfumo_status status = sf_plan_create(device ? device : shared, graph,
+                                         (sf_part){0, graph->stage_count}, input, NULL, plan);
+    sfumo_device_close(shared); /* the plan has its own share */
+    return status;
 }
 
 /* Uses the graph up. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "core/levels.h"
 
 enum { MAX_STAGES = 4096 };
@@ -59,6 +60,7 @@ static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *g
 }
 
 sfumo_status sf_graph_add(sfumo_graph *graph, const sf_op *op, const void *options, size_t size) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     SF_TRY(sf_graph_status(graph));
     sf_collect_sources(&graph->sources);
     sfumo_status status = add_stage(graph, op, options, size);
@@ -131,6 +133,7 @@ static sfumo_status stop_at_layer(sf_program *program, int count) {
 
 sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
                       sf_program *program) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     SF_TRY(sf_check_shape(input));
     if (!(program->input = program->output = sf_new_value(program, input)))
         return SF_OUT_OF_MEMORY();

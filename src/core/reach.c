@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "base/float_mode.h"
+
 /* The box of a value that the nodes after it read. */
 typedef struct demand {
     const sf_value *value;
@@ -206,6 +208,7 @@ static sfumo_status walk_back(walk *walk, const sf_program *program, const sf_bo
 }
 
 sfumo_status sf_find_reach(const sf_program *program, const sf_box *part, sf_reach *reach) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     walk walk = {.digest = SF_HASH_SEED};
     sfumo_status status = walk_back(&walk, program, part);
     if (!status)

@@ -1,6 +1,7 @@
 /* Pipeline text: stages joined by '|', with words quoted as in a shell. */
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "ops/ops.h"
 
 const sf_op *const sf_ops[] = {
@@ -33,6 +34,7 @@ static sfumo_status read_options(const sf_op *op, char *const *words, int count,
 }
 
 sfumo_status sf_add_words(sfumo_graph *graph, const sf_op *op, char *const *words, int count) {
+    SF_USE_DEFAULT_FLOAT_MODE();
     SF_TRY(sf_graph_status(graph));
     sf_region region = {0};
     void *options = sf_region_new(&region, 1, op->size);

@@ -1,6 +1,8 @@
 /* resize: each method becomes a table of weights for each axis. */
 #include <math.h>
+#include <stdlib.h>
 
+#include "base/cores.h"
 #include "ops/ops.h"
 
 typedef struct mapping {
@@ -82,10 +84,13 @@ static sfumo_status make_axis(sf_program *program, mapping map, sf_axis *axis) {
     map.step = map.method == SFUMO_RESIZE_NEAREST ? (double)map.from / map.to
                                                   : 1 / ((double)map.to / map.from);
     int taps = SF_MIN(most_taps(&map), map.from);
+    size_t most = SF_MAX(taps, 4); /* only spans of up to 4 pass the picture's ends */
+    SF_TRY(sf_check_memory(map.to * (sizeof(sf_span) + (double)taps * sizeof(float)) +
+                           (double)most * sizeof(double)));
     sf_span *spans = sf_region_new(program->region, (size_t)map.to, sizeof *spans);
     float *weights = sf_region_new(program->region, (size_t)map.to * (size_t)taps, sizeof *weights);
-    double *raw = sf_region_new(program->region, (size_t)most_taps(&map), sizeof *raw);
-    if (!spans || !weights || !raw)
+    double *raw = spans && weights ? calloc(most, sizeof *raw) : NULL;
+    if (!raw)
         return SF_OUT_OF_MEMORY();
     for (int i = 0; i < map.to; i++) {
         sf_span span = weigh(&map, i, raw);
@@ -100,6 +105,7 @@ static sfumo_status make_axis(sf_program *program, mapping map, sf_axis *axis) {
                 (float)(raw[n] / sum);
         spans[i] = (sf_span){first, last - first + 1};
     }
+    free(raw);
     *axis = (sf_axis){taps, spans, weights};
     return SFUMO_OK;
 }
