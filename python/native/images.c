@@ -37,21 +37,18 @@ static sfumo_status write_file(const char *path, const sf_image *image) {
 PyObject *write_image(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *path;
-    PyObject *array, *capsule;
+    PyObject *array, *capsule, *stamp_bytes = NULL;
     const sf_image *original;
-    const char *stamp_bytes = NULL;
-    Py_ssize_t stamp_size = 0;
     borrowed pixels;
-    if (!PyArg_ParseTuple(arguments, "yOO|y#", &path, &array, &capsule, &stamp_bytes,
-                          &stamp_size) ||
+    if (!PyArg_ParseTuple(arguments, "yOO|S", &path, &array, &capsule, &stamp_bytes) ||
         !(original = unwrap(&image_kind, capsule)) || !borrow(array, false, &pixels))
         return NULL;
     sf_image image = *original;
     image.pixels = pixels.tensor;
     sfumo_status status;
     sf_stamp stamp;
-    if (stamp_size == sizeof stamp)
-        sf_stamp_outputs(memcpy(&stamp, stamp_bytes, sizeof stamp));
+    if (stamp_bytes && PyBytes_Size(stamp_bytes) == sizeof stamp)
+        sf_stamp_outputs(memcpy(&stamp, PyBytes_AsString(stamp_bytes), sizeof stamp));
     WITHOUT_GIL(status, write_file(path, &image));
     sf_stamp_outputs(NULL);
     give_back(&pixels);
@@ -70,6 +67,11 @@ static sfumo_status survey(const sfumo_graph *graph, int precision, pair *pairs,
     SF_TRY(sf_guard_sources(guard, &graph->sources));
     for (Py_ssize_t i = 0; i < count; i++)
         SF_TRY(sf_guard_input(guard, pairs[i].input));
+    sfumo_status unknown = SFUMO_OK; /* among others, a file of no known format fails alone */
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!(unknown = sf_format_for(pairs[i].output, &(const sf_format_info *){NULL})))
+            break;
+    SF_TRY(unknown);
     for (pair *each = pairs; each < pairs + count; each++) {
         each->stamp = sf_stamp_for(each->input, recipe);
         SF_TRY(sf_spare_files(guard, each->output));
@@ -95,7 +97,6 @@ static PyObject *list_stamps(const pair *pairs, Py_ssize_t count) {
     return stamps;
 }
 
-function survey_files;
 PyObject *survey_files(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *capsule, *files;

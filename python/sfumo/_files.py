@@ -11,6 +11,7 @@ from pathlib import Path
 from distributed import Client, as_completed, get_client
 
 from . import _native
+from ._devices import PRECISIONS
 from ._pipeline import Pipeline, Recipe, resident
 
 
@@ -23,13 +24,18 @@ class Report:
     failed: dict[Path, str] = field(default_factory=dict)
 
 
-def _run_file(recipe: Recipe, staging: Path, source: Path, target: Path) -> str | None:
-    """Returns why it failed. What a killed worker leaves half written stays in `staging`."""
+def _run_file(
+    recipe: Recipe, staging: Path, source: Path, target: Path, stamp: bytes
+) -> str | None:
+    """Returns why it failed. What a killed worker leaves of a new file stays in `staging`."""
     try:
         image = _native.read(os.fsencode(source))
         result = resident(recipe)._call_on_tensors(image, None)
-        _native.write(os.fsencode(staging / target.name), result, image)
-        os.replace(staging / target.name, target)
+        if target.exists():  # writing over a file is what keeps its owner and access list
+            _native.write(os.fsencode(target), result, image, stamp)
+        else:
+            _native.write(os.fsencode(staging / target.name), result, image, stamp)
+            os.replace(staging / target.name, target)
     except (ValueError, OSError, MemoryError, RuntimeError) as error:
         return str(error).replace(str(staging), str(target.parent))
     return None
@@ -41,10 +47,19 @@ def _name_outputs(inputs: list[Path], folder: Path, suffix: str | None) -> dict[
         target = folder / (source.with_suffix(suffix) if suffix else source).name
         if target in sources:
             raise ValueError(f"{sources[target]} and {source} would both be written to {target}")
-        if target.resolve() == source.resolve():
-            raise ValueError(f"{source} would be overwritten: give another folder")
         sources[target] = source
     return {source: target for target, source in sources.items()}
+
+
+def _survey(recipe: Recipe, targets: dict[Path, Path]) -> dict[Path, bytes]:
+    """Refuses what must not or cannot be written, and gives a stamp for each input with work to do.
+
+    The pipeline is parsed again, so that its models and kernels are those that workers will read.
+    """
+    text, _, _, precision = recipe
+    files = [(os.fsencode(path.absolute()), os.fsencode(targets[path])) for path in targets]
+    stamps = _native.survey(_native.parse(os.fsencode(text)), PRECISIONS.index(precision), files)
+    return {source: stamp for source, stamp in zip(targets, stamps, strict=True) if stamp}
 
 
 def map_files(
@@ -57,17 +72,17 @@ def map_files(
 ) -> Report:
     """Writes each file's result to `folder`, under its own name or with another `suffix`.
 
-    An output appears whole or not at all, and those that exist are skipped, so a job is resumed by
-    running it again. One bad file does not stop the rest. Workers must see the same paths.
+    An output appears whole or not at all. It is skipped if it was made from the same input, by the
+    same pipeline and models, so a job is resumed by running it again. One bad file does not stop
+    the rest. Workers must see the same paths.
     """
     if isinstance(inputs, str):
         raise TypeError(f"inputs takes a list of files, not the one string {inputs!r}")
     client = client or get_client()
     folder = Path(folder).absolute()
     targets = _name_outputs([Path(source) for source in inputs], folder, suffix)
-    report, waiting = Report(), list[Path]()
-    for source, target in targets.items():
-        (report.skipped if target.is_file() else waiting).append(source)
+    waiting = _survey(pipeline._recipe, targets)
+    report = Report(skipped=[source for source in targets if source not in waiting])
 
     folder.mkdir(parents=True, exist_ok=True)
     staging = Path(tempfile.mkdtemp(prefix=".sfumo-", dir=folder))
@@ -76,6 +91,7 @@ def map_files(
         functools.partial(_run_file, pipeline._recipe, staging),
         [source.absolute() for source in waiting],
         [targets[source] for source in waiting],
+        list(waiting.values()),
         pure=False,
     )
     try:
