@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <locale.h>
 #include <math.h>
 #include <pthread.h>
@@ -55,6 +57,26 @@ void sf_append(sf_text *text, const char *format, ...) {
             text->capacity = capacity;
         }
     }
+}
+
+sfumo_status sf_decode_text(const char *encoding, sf_bytes *text) {
+    iconv_t decoder = iconv_open("UTF-8", encoding);
+    if ((intptr_t)decoder == -1)
+        return sf_fail_system("decode its text", errno);
+    size_t left = text->size, room = 3 * left;
+    char *in = (char *)text->data, *decoded = calloc(room + 1, 1), *out = decoded;
+    bool is_valid = decoded && iconv(decoder, &in, &left, &out, &room) != (size_t)-1;
+    iconv_close(decoder);
+    if (!decoded)
+        return SF_OUT_OF_MEMORY();
+    free(text->data);
+    *text = (sf_bytes){(uint8_t *)decoded, (size_t)(out - decoded)};
+    return is_valid ? SFUMO_OK : SF_FAIL(SFUMO_BAD_DATA, "it is not valid %s", encoding);
+}
+
+void sf_replace(char *text, char from, char to) {
+    while ((text = strchr(text, from)))
+        *text++ = to;
 }
 
 uint32_t sf_scan_character(const char **cursor) {

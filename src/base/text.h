@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-#include "base/base.h"
+#include "base/file.h"
 
 /* As snprintf. */
 int sf_format(char *out, size_t size, const char *format, ...) SF_PRINTF(3, 4);
@@ -17,6 +17,11 @@ typedef struct sf_text {
 } sf_text;
 
 void sf_append(sf_text *text, const char *format, ...) SF_PRINTF(2, 3);
+
+/* Replaces text in one of iconv's encodings with UTF-8. */
+sfumo_status sf_decode_text(const char *encoding, sf_bytes *text);
+
+void sf_replace(char *text, char from, char to);
 
 /* Reads a UTF-8 character, or one byte that starts none, and moves `*cursor` past it. */
 enum { SF_MALFORMED = 0xfffd };

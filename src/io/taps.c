@@ -1,134 +1,31 @@
 #include "io/taps.h"
 
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
+#include "base/text_table.h"
 #include "io/codec.h"
 
-enum { MAX_FILE_BYTES = 2 << 20 };
+enum { MAX_FILE_BYTES = 2 << 20, NUMPY_COLUMNS = 75, WIDEST_NUMBER = 18 };
 
-#define SEPARATORS ",;\t"
-#define DIGITS "0123456789"
-#define MARKS "./eE+-()%'" /* that numbers are written with */
-
-/* One line's fields. */
-typedef struct row {
-    int line;
-    int indent; /* empty cells before the first value */
-    int numbers, words;
-    bool has_gap;
-    const char *first_word;
-} row;
-
-static bool looks_like_number(const char *word, size_t length) {
-    size_t sign = *word == '-' || *word == '+';
-    if (length == sign + 3 &&
-        (!strncasecmp(word + sign, "nan", 3) || !strncasecmp(word + sign, "inf", 3)))
-        return true;
-    return strspn(word, MARKS) < length && strspn(word, DIGITS MARKS) >= length;
-}
-
-/* Reads the line at `*cursor` into `values`. Something that only looks like a number, such as nan
- * or 1/0, counts as both a number and a word, so that it is never taken for a title. */
-static row read_row(const char **cursor, double *values) {
-    row read = {0};
-    const char *at = *cursor;
-    for (int separators = 0; *(at += strspn(at, " ")) && *at != '\n' && *at != '#';) {
-        if (strchr(SEPARATORS, *at)) {
-            separators += *at++ != '\t'; /* tabs also align columns */
-            continue;
-        }
-        if (!read.numbers && !read.words)
-            read.indent = separators;
-        else
-            read.has_gap |= separators > 1;
-        separators = 0;
-        const char *end = at + strcspn(at, SEPARATORS " \n#"), *number = at;
-        if (sf_scan_number(&number, &values[read.numbers]) && number == end) {
-            read.numbers++;
-        } else {
-            read.first_word = read.words++ ? read.first_word : at;
-            read.numbers += looks_like_number(at, (size_t)(end - at));
-        }
-        at = end;
-    }
-    *cursor = at + strcspn(at, "\n");
-    return read;
-}
-
-static sfumo_status fail_on_word(const row *row, const char *unit, const char *advice) {
-    return SF_FAIL(SFUMO_BAD_DATA, "%s %d: '%.*s' is not a finite number%s", unit, row->line,
-                   (int)SF_MIN(strcspn(row->first_word, SEPARATORS " \n"), 40), row->first_word,
-                   advice);
-}
-
-/* Whether to skip this line could lose a mistyped row, or a factor as in "1/16 *". */
-static bool may_be_data(const row *title, int width) {
-    const char *word = title->first_word;
-    size_t length = strcspn(word, SEPARATORS " \n");
-    if (width == 1 && title->words == 1 && strcspn(word, "./") + 1 < length &&
-        strcspn(word, DIGITS) < length)
-        return true;
-    if (!title->numbers || (width == 1 && title->words > 1))
+/* A spreadsheet's error values, such as #N/A, #DIV/0! and the German #NV, start no comment. */
+static bool starts_comment(const char *at) {
+    if (*at != '#')
         return false;
-    return title->numbers >= width || title->numbers + title->words == width ||
-           (length == 1 && strchr("*x", *word));
+    size_t length = strcspn(at, " \",;\t\r\nabcdefghijklmnopqrstuvwxyz");
+    bool is_marked = memchr(at, '/', length) || strchr("!?", at[length - 1]);
+    return (uint8_t)at[1] < 'A' || !(is_marked || (length == 3 && !strncmp(at, "#NV", 3)));
 }
 
-/* In a file, lines with words may come first, as titles. */
-static sfumo_status read_rows(const char *text, bool is_file, sf_region *region,
-                              sfumo_kernel *kernel) {
-    const char *unit = is_file ? "line" : "row";
-    double *taps = sf_region_new(region, strlen(text) / 2 + 2, sizeof *taps);
-    if (!taps)
-        return SF_OUT_OF_MEMORY();
-    row first = {0}, title = {0};
-    *kernel = (sfumo_kernel){taps};
-    for (int line = 1; *text; line++, text += *text == '\n') {
-        row next = read_row(&text, taps + (ptrdiff_t)kernel->width * kernel->height);
-        next.line = line;
-        if (next.words && (!is_file || kernel->height))
-            return fail_on_word(&next, unit, "");
-        title = next.words && (!title.words || next.numbers > title.numbers) ? next : title;
-        if (next.words || !next.numbers)
-            continue;
-        first = kernel->height++ ? first : next;
-        kernel->width = first.numbers;
-        if (next.has_gap || next.indent != first.indent)
-            return SF_FAIL(SFUMO_BAD_DATA, "%s %d has an empty cell; write 0 if that is meant",
-                           unit, line);
-        if (next.numbers != first.numbers)
-            return SF_FAIL(SFUMO_BAD_DATA, "%s %d has %d values, but %s %d has %d", unit, line,
-                           next.numbers, unit, first.line, first.numbers);
-    }
-    if (!kernel->height)
-        return title.words ? fail_on_word(&title, unit, "")
-                           : SF_FAIL(SFUMO_BAD_DATA, "it holds no numbers");
-    if (title.words && may_be_data(&title, kernel->width))
-        return fail_on_word(&title, unit,
-                            ", and the line looks too much like a row or a factor to be a title; "
-                            "mend it, or start it with #");
-    return SFUMO_OK;
-}
-
-/* Leaves only what read_row() knows. Brackets enclose rows, as in Python and MATLAB. */
+/* Leaves plain signs, spaces and line ends, and no comments. */
 static void simplify(char *text) {
-    static const char *const swaps[][2] = {{"\xef\xbb\xbf", ""},
-                                           {"\xe2\x88\x92", "-"},
-                                           {"\xe2\x80\x93", "-"},
-                                           {"\xc2\xa0", " "},
-                                           {"\r\n", "\n"},
-                                           {"\r", "\n"},
-                                           {"],\n", "\n"},
-                                           {"]\n", "\n"},
-                                           {"],", "\n"},
-                                           {"]", "\n"},
-                                           {"[", " "},
-                                           {"\"", ""},
+    static const char *const swaps[][2] = {{"\ufeff", ""},  {"\u2212", "-"}, {"\u2013", "-"},
+                                           {"\u00a0", " "}, {"\r\n", "\n"},  {"\r", "\n"},
                                            {"\x1a", ""}};
     char *out = text;
-    for (const char *at = text; *at;) {
+    for (const char *at = text; *(at += starts_comment(at) ? strcspn(at, "\r\n") : 0);) {
         int swap = 0;
         while (swap < SF_COUNT(swaps) && !sf_scan_word(&at, swaps[swap][0]))
             swap++;
@@ -140,106 +37,122 @@ static void simplify(char *text) {
     *out = 0;
 }
 
-static void replace(char *text, char from, char to) {
-    while ((text = strchr(text, from)))
-        *text++ = to;
-}
-
-/* How a text's lines of numbers use their punctuation. */
-typedef struct style {
-    int lines;
-    bool semicolons, blanks; /* between values */
-    bool inner_commas;       /* between two digits */
-    bool listing_commas;     /* in some way that a decimal comma never is */
-    const char *odd_pair;    /* such as 0,25 or 1,05, which two values would hardly be */
-    const char *thousands;   /* such as 1,000 */
-    bool plain_decimals;     /* some inner comma cannot be grouping thousands */
-} style;
-
-static void study_line(const char *line, const char *end, style *style) {
-    line += strspn(line, " " SEPARATORS);
-    while (end > line && strchr(" " SEPARATORS, end[-1]))
-        end--;
-    if (line >= end || line + strspn(line, DIGITS SEPARATORS " ./eE+-") < end)
-        return;
-    style->lines++;
-    for (const char *at = line, *stop; at < end; at = stop + strspn(stop, " \t;")) {
-        stop = SF_MIN(at + strcspn(at, " \t;\n"), end);
-        bool semicolon = stop[strspn(stop, " \t")] == ';';
-        style->semicolons |= stop < end && semicolon;
-        style->blanks |= stop < end && !semicolon;
-        const char *whole = at + (*at == '-' || *at == '+'),
-                   *comma = memchr(at, ',', (size_t)(stop - at));
-        if (!comma)
-            continue;
-        size_t before = strspn(whole, DIGITS), after = strspn(comma + 1, DIGITS);
-        bool decimal = before && whole + before == comma && after &&
-                       !memchr(comma + 1, ',', (size_t)(stop - comma - 1)) &&
-                       !strchr("./", comma[1 + after] ? comma[1 + after] : ' ');
-        *(decimal ? &style->inner_commas : &style->listing_commas) = true;
-        if (decimal && after > 1 && (*whole == '0' || comma[1] == '0'))
-            style->odd_pair = at;
-        if (decimal && after == 3 && before <= 3 && *whole != '0')
-            style->thousands = at;
-        else
-            style->plain_decimals |= decimal;
+/* Rewrites the brackets at `text` as lines. In a single pair, a line end starts a row, as in
+ * MATLAB, unless the list belongs to a call, has commas there, or is as wide as NumPy wraps its
+ * prints. */
+static sfumo_status remove_brackets(char *text, bool is_call) {
+    int levels = 0, depth = 0;
+    for (const char *at = text; *at == '['; at = sf_skip_space(at + 1))
+        levels++;
+    if (levels > 2 || strstr(text, "..."))
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       levels > 2 ? "its brackets nest three deep, but a kernel has 1 or 2 axes"
+                                  : "'...' stands for values that were left out: use numpy.save");
+    size_t columns = strcspn(text, "\n");
+    bool is_full = columns <= NUMPY_COLUMNS && columns > NUMPY_COLUMNS - WIDEST_NUMBER;
+    if (levels == 2 || (!strchr(text, ';') && (is_call || is_full || strstr(text, ",\n"))))
+        sf_replace(text, '\n', ' ');
+    for (char *at = text; *at; at++) {
+        if (*at == '[' || *at == ']') {
+            if ((depth += *at == '[' ? 1 : -1) < 0 || depth > levels)
+                return SF_FAIL(SFUMO_BAD_DATA, "its brackets are ragged or do not pair up");
+            *at = *at == ']' ? '\n' : ' ';
+        } else if (!depth && is_call && strchr(at, ')')) { /* skips the dtype */
+            memset(at, ' ', strcspn(at, ")") + 1), is_call = false;
+        } else if (depth < levels && !strchr(SF_GAPS "\n", *at)) {
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "'%.*s' lies outside a row's brackets: leave out factors, and row names "
+                           "such as R's [1,]",
+                           SF_FIELD(at));
+        } else if (depth < levels) {
+            *at = ' ';
+        }
     }
+    return depth ? SF_FAIL(SFUMO_BAD_DATA, "a bracket is never closed") : SFUMO_OK;
 }
 
-static sfumo_status fail_on_comma(const char *field, const char *readings) {
-    return SF_FAIL(SFUMO_BAD_DATA,
-                   "the comma in '%.*s' could be a decimal mark or %s; use points for decimals, "
-                   "and a space after a comma between values",
-                   (int)strcspn(field, " \t;\n"), field, readings);
-}
-
-/* Decides what commas and semicolons mean, and rewrites the text for read_rows(). */
-static sfumo_status settle_punctuation(char *text, bool is_file) {
-    style style = {0};
-    for (const char *line = text; *line; line += *line == '\n') {
-        study_line(line, line + strcspn(line, "#\n"), &style);
-        line += strcspn(line, "\n");
+static sfumo_status from_json(const cJSON *root, double *taps, sfumo_kernel *kernel) {
+    if (!cJSON_IsArray(root) || !root->child)
+        return SF_FAIL(SFUMO_BAD_DATA, "JSON must be an array of taps, or of rows of them");
+    const cJSON *row = cJSON_IsArray(root->child) ? root->child : root;
+    for (*kernel = (sfumo_kernel){taps, cJSON_GetArraySize(row)}; row; row = row->next) {
+        int number = ++kernel->height;
+        if (!cJSON_IsArray(row) || !row->child || cJSON_GetArraySize(row) != kernel->width)
+            return SF_FAIL(SFUMO_BAD_DATA, "it is ragged: row %d has %d values, but row 1 has %d",
+                           number, cJSON_GetArraySize(row), kernel->width);
+        for (const cJSON *item = row->child; item; item = item->next, taps++) {
+            const char *quoted = cJSON_GetStringValue(item);
+            *taps = cJSON_GetNumberValue(item);
+            if (quoted ? !sf_scan_number(&quoted, taps) || *quoted : !isfinite(*taps))
+                return SF_FAIL(SFUMO_BAD_DATA, "row %d holds %s", number,
+                               cJSON_IsArray(item) ? "brackets, but a kernel has 1 or 2 axes"
+                                                   : "a value that is not a finite number");
+        }
     }
-    bool one_line = style.lines == 1, maybe_decimal = style.inner_commas && !style.listing_commas;
-    bool cells = style.blanks || (is_file && style.semicolons && (!one_line || style.odd_pair));
-    if (maybe_decimal && cells && style.thousands && !style.plain_decimals)
-        return fail_on_comma(style.thousands, "group thousands");
-    if (maybe_decimal && !cells && (style.odd_pair || (is_file && style.semicolons)))
-        return fail_on_comma(style.odd_pair ? style.odd_pair : sf_skip_space(text),
-                             "separate two values");
-    if (maybe_decimal && cells)
-        replace(text, ',', '.');
-    if (!is_file || style.listing_commas || (style.blanks && !maybe_decimal))
-        replace(text, ';', '\n');
     return SFUMO_OK;
+}
+
+/* Finds the bracket that opens the taps, perhaps after titles, `k =` or `array(`; or gives NULL. */
+static sfumo_status find_bracket(char *text, char **bracket) {
+    const char *lost = NULL;
+    for (char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        size_t length = strcspn(line, "[\n"), end = length;
+        while (end && sf_is_space(line[end - 1]))
+            end--;
+        bool opens = line[length] == '[' && (!end || strchr("=(*", line[end - 1]));
+        if (opens ? strcspn(line, "*/-") < end
+                  : end && strspn(line, SF_GAPS "0123456789./*x+-") >= end)
+            lost = line;
+        if (opens && lost)
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "'%.*s' before the brackets looks like a row or a factor",
+                           SF_FIELD(sf_skip_space(lost)));
+        if ((*bracket = opens ? line + length : NULL))
+            break;
+    }
+    return SFUMO_OK;
+}
+
+/* Whether a single list is typed in short lines that hold equally many values, and more than one.
+ */
+static bool looks_like_rows(const char *list) {
+    int commas = 0, lines = 1, first = 0;
+    for (const char *at = list; *at && *at != ']'; at++) {
+        commas += *at == ',';
+        if (*at == ',' && at[1] == '\n' && lines++ == 1)
+            first = at - list < NUMPY_COLUMNS / 2 ? commas : 0;
+    }
+    return first > 1 && commas + 1 == first * lines && *sf_skip_space(list + 1) != '[';
 }
 
 static sfumo_status parse(char *text, bool is_file, sf_region *region, sfumo_kernel *kernel) {
     simplify(text);
-    SF_TRY(settle_punctuation(text, is_file));
-    return read_rows(text, is_file, region, kernel);
+    double *taps = sf_region_new(region, strlen(text) / 2 + 2, sizeof *taps);
+    if (!taps)
+        return SF_OUT_OF_MEMORY();
+    char *bracket = NULL;
+    SF_TRY(find_bracket(text, &bracket));
+    if (bracket && looks_like_rows(bracket))
+        return SF_FAIL(SFUMO_BAD_DATA, "it is one list, but its lines look like rows: give each "
+                                       "row its own brackets, or put the list on one line");
+    cJSON *root = NULL;
+    sfumo_status status = bracket || *sf_skip_space(text) == '{'
+                              ? sf_parse_json(text, strlen(text), &root)
+                              : SFUMO_BAD_DATA;
+    if (status != SFUMO_BAD_DATA) {
+        status = status ? status : from_json(root, taps, kernel);
+        cJSON_Delete(root);
+        return status;
+    }
+    SF_TRY(bracket ? remove_brackets(bracket, memchr(text, '(', (size_t)(bracket - text)))
+                   : SFUMO_OK);
+    return sf_read_text_table(bracket ? bracket : text, is_file && !bracket, taps, kernel);
 }
 
 sfumo_status sf_parse_taps(const char *text, sf_region *region, sfumo_kernel *kernel) {
     char *copy = sf_region_copy(region, text, strlen(text) + 1);
     sfumo_status status = copy ? parse(copy, false, region, kernel) : SF_OUT_OF_MEMORY();
     return status == SFUMO_BAD_DATA ? SFUMO_BAD_ARGUMENT : status;
-}
-
-/* Rewrites UTF-16 with a byte-order mark in place. Beyond ASCII, only a few signs matter. */
-static void narrow_utf16(sf_bytes *file) {
-    uint8_t *bytes = file->data;
-    size_t low = bytes[0] == 0xfe, size = 0;
-    if (file->size < 2 || bytes[low] != 0xff || bytes[!low] != 0xfe)
-        return;
-    for (size_t at = 2; at + 1 < file->size; at += 2) {
-        int code = bytes[at + low] | bytes[at + !low] << 8;
-        bytes[size++] = (uint8_t)(code < 0x80                        ? code
-                                  : code == 0xa0                     ? ' '
-                                  : code == 0x2212 || code == 0x2013 ? '-'
-                                                                     : '?');
-    }
-    bytes[file->size = size] = 0;
 }
 
 static double number_at(sfumo_type type, const char *element) {
@@ -277,8 +190,9 @@ static sfumo_status from_file(sf_bytes *file, sf_region *region, sfumo_kernel *k
         file->data = array.pixels.data;
         return from_array(&array.pixels, region, kernel);
     }
-    narrow_utf16(file);
-    if (strlen(text) != file->size)
+    if (sf_scan_word(&text, "\xff\xfe") || sf_scan_word(&text, "\xfe\xff"))
+        SF_TRY(sf_decode_text("UTF-16", file));
+    if (strlen((char *)file->data) != file->size)
         return SF_FAIL(SFUMO_BAD_DATA, "it is neither text nor NPY");
     return parse((char *)file->data, true, region, kernel);
 }
