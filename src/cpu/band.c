@@ -170,16 +170,6 @@ static void box(const sf_band *band) {
     }
 }
 
-/* Moves on to the next block of a resampling, from a zeroed one, and gives its part of the taps. */
-static bool next_part(const sf_band *band, block *current, sf_axis *part) {
-    const sf_axis *across = &band->link->node->resample.x;
-    int x = current->x + current->count, total = samples_out(band);
-    ptrdiff_t first = band->columns->first + x / band->link->channels;
-    set_block(band, current, x, SF_MIN(2 * BLOCK, total - x));
-    *part = (sf_axis){across->taps, across->spans + first, across->weights + first * across->taps};
-    return x < total;
-}
-
 static void resample(const sf_band *band) {
     const sf_axis *down = &band->link->node->resample.y;
     const sf_span *spans = down->spans + band->y;
@@ -274,7 +264,8 @@ void sf_compute_band(const sf_band *band) {
     static void (*const by_method[])(const sf_band *) = {[SF_BYTE_GAUSSIAN] = byte_gaussian,
                                                          [SF_BYTE_STENCIL] = byte_stencil,
                                                          [SF_PICKING] = pick,
-                                                         [SF_HALVING] = halve};
+                                                         [SF_HALVING] = halve,
+                                                         [SF_SHRINKING] = sf_shrink};
     if (band->link->method)
         by_method[band->link->method](band);
     else if (is_narrow_f32(band))

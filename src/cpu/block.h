@@ -106,6 +106,16 @@ static inline bool next_block(const sf_band *band, block *current) {
     return true;
 }
 
+/* Moves on to the next block of a resampling, from a zeroed one, and gives its part of the taps. */
+static inline bool next_part(const sf_band *band, block *current, sf_axis *part) {
+    const sf_axis *across = &band->link->node->resample.x;
+    int x = current->x + current->count, total = samples_out(band);
+    ptrdiff_t first = band->columns->first + x / band->link->channels;
+    set_block(band, current, x, SF_MIN(2 * BLOCK, total - x));
+    *part = (sf_axis){across->taps, across->spans + first, across->weights + first * across->taps};
+    return x < total;
+}
+
 SF_INLINE void prefetch(sf_prefetch *ahead, int samples) {
     for (ptrdiff_t left = (ptrdiff_t)(ahead->rate * (float)samples) + 1;
          left > 0 && ahead->rows > 0;) {

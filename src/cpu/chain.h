@@ -8,20 +8,28 @@
 
 #include "cpu/cpu.h"
 
-enum { SF_MAX_LINKS = 32 };
+enum {
+    SF_MAX_LINKS = 32,
+    SF_STRIP_MULTIPLE = 64,  /* pixels, so that strips share no cache line */
+    SF_HALO_SHARE = 8,       /* a task is at least this many times the halo that it repeats */
+    SF_WIDEST_ROW = 1 << 16, /* about the most pixels of a row that a task holds */
+    SF_PIECE_WIDTH = 1024,   /* of what shrink.c reads at once */
+    SF_PIECE_HEIGHT = 32,
+};
 
 /* Rows in a worker's scratch memory. */
 typedef struct sf_area {
     int64_t offset, stride;
 } sf_area;
 
-/* Quicker ways to a primitive's result, which need no floats. */
+/* Other ways to a primitive's result. All but the last are quicker, as they need no floats. */
 typedef enum sf_method {
     SF_BY_KIND,
     SF_BYTE_GAUSSIAN,
     SF_BYTE_STENCIL,
     SF_PICKING,
-    SF_HALVING
+    SF_HALVING,
+    SF_SHRINKING
 } sf_method;
 
 typedef struct sf_link {
@@ -31,7 +39,7 @@ typedef struct sf_link {
     sfumo_type ring_type;   /* what the kernels read */
     sfumo_type result_type; /* what they write, to be rounded to the node's type */
 
-    int slots;                           /* bands in the ring; 0 for a map */
+    int slots;                           /* bands in the ring; 0 for a map or SF_SHRINKING */
     sf_area ring, tags, outside, window; /* the last two: a constant row, and row pointers */
     bool reads_in_blocks;                /* so it may read a picture in place */
     sf_area given;                       /* a band of input in its own type */
@@ -61,7 +69,7 @@ typedef struct sf_chain {
     int count;
     int strip_width, strips; /* in output pixels; the last of each may be smaller */
     int chunk_bands, chunks;
-    int workers;
+    int workers;           /* that have scratch memory; there may be more threads */
     sf_area last;          /* a band of output on its way to the caller */
     bool kernels_prefetch; /* one sum of f32 rows: its kernel spreads the prefetches finer */
     float prefetch_rate;   /* bytes of input for each sample that any link emits */
@@ -75,6 +83,17 @@ typedef struct sf_columns {
     int begin, end;     /* real pixels to fetch */
     int origin, stored; /* held in each row of the ring: both of the above */
 } sf_columns;
+
+/* Whether a node is a resampling for which the ring and lines of even the narrowest strip would be
+ * too large. */
+bool sf_shrinks_far(const sf_node *node);
+
+/* A wrapped row needs its other end, so it is not cut. But the first link can fetch that end from
+ * the picture, and does for the widest rows. */
+bool sf_needs_whole_rows(const sf_node *node, bool is_first);
+
+/* How many of these picture primitives make one chain with little scratch memory: 1 or more. */
+int sf_chain_length(const sf_node *nodes, int count);
 
 sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *region);
 void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch);
@@ -127,6 +146,8 @@ typedef struct sf_band {
     sf_prefetch *prefetch;
     sf_rows ahead; /* for the kernel to prefetch instead, or NULL */
     sf_peak_list *peaks;
+    const sfumo_tensor *picture; /* the chain's input */
+    char *scratch;
 } sf_band;
 
 /* A link that reads its picture in place needs the ring only for the blocks at the two ends of a
@@ -139,6 +160,7 @@ sf_span sf_rows_needed(const sf_link *link, int y);
 /* Runs the link's kernels, and writes the band in the node's type. */
 void sf_compute_band(const sf_band *band);
 
+void sf_shrink(const sf_band *band);
 void sf_add_peaks(const sf_band *band);
 
 /* Sorts the peaks into the table, and returns how many it took. */

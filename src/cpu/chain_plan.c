@@ -4,11 +4,12 @@
 
 enum {
     STRIP_BYTES = 448 << 10, /* of rings and input, to stay in the L2 cache */
-    STRIP_MULTIPLE = 64,     /* pixels, so that strips share no cache line */
-    HALO_SHARE = 8,          /* a task is at least this many times the halo that it repeats */
     TASKS_PER_THREAD = 8,
     MOST_ROWS_IN_PLACE = 16, /* more could evict each other, at a stride that is a power of two */
     MIN_TASK_COST = 1 << 18, /* operations; less is not worth handing to another thread */
+
+    SCRATCH_BYTES = 256 << 20, /* for all workers; or if that is more, */
+    SCRATCH_PER_PICTURE = 4,   /* this many times the input and output */
 };
 
 sf_span sf_rows_needed(const sf_link *link, int y) {
@@ -50,6 +51,8 @@ static bool halves(const sf_axis *axis, int length) {
 static sf_method resampling_method(const sf_node *node) {
     const sfumo_tensor *output = &node->output->tensor;
     const sf_axis *x = &node->resample.x, *y = &node->resample.y;
+    if (sf_shrinks_far(node))
+        return SF_SHRINKING;
     if (node->input->tensor.type != output->type)
         return SF_BY_KIND;
     if (only_picks(x, sf_width(output)) && only_picks(y, sf_height(output)))
@@ -68,12 +71,14 @@ static sfumo_status make_link(const sf_node *node, int lanes, sf_region *region,
         SF_TRY(sf_spread_taps(link, lanes, region));
     bool takes_any = node->kind == SF_FIXED || node->kind == SF_BOX || node->kind == SF_RESAMPLE;
     link->ring_type = link->method || takes_any ? input->type : SFUMO_F32;
-    link->result_type = link->method || node->kind == SF_GRAY ? output->type : SFUMO_F32;
+    bool shrinks = link->method == SF_SHRINKING;
+    link->result_type =
+        (link->method && !shrinks) || node->kind == SF_GRAY ? output->type : SFUMO_F32;
     bool in_blocks = node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_DENSE;
     link->reads_in_blocks = sf_is_on_bytes(link) || (in_blocks && link->ring_type == input->type &&
                                                      node->window.height <= MOST_ROWS_IN_PLACE);
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
-    if (!sf_is_map(node))
+    if (!sf_is_map(node) && !shrinks)
         link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
                                       (node->window.border == SFUMO_BORDER_WRAP),
                                   sf_ceil_div(sf_height(input), SF_BAND));
@@ -127,24 +132,24 @@ static void cut_into_tasks(sf_chain *chain, int threads) {
                                 (link->spread.taps + 2) * 4;
         halo_x += (resamples ? node->resample.x.taps : node->window.width - 1) / across;
         halo_y += (resamples ? node->resample.y.taps : node->window.height - 1) / down;
-        wraps |= node->window.border == SFUMO_BORDER_WRAP && node->window.width > 1;
+        wraps |= sf_needs_whole_rows(node, link == chain->links);
     }
-    /* A wrapped row needs its other end, so it is never cut. */
-    double widest = wraps ? width : SF_MAX(STRIP_BYTES / bytes_per_column, HALO_SHARE * halo_x);
-    int64_t strips = sf_ceil_div(width, sf_round_up((int64_t)widest + 1, STRIP_MULTIPLE));
-    chain->strip_width = (int)sf_round_up(sf_ceil_div(width, strips), STRIP_MULTIPLE);
+    double widest = SF_MAX(STRIP_BYTES / bytes_per_column, SF_HALO_SHARE * halo_x);
+    widest = wraps ? width : SF_MIN(widest, SF_WIDEST_ROW);
+    int64_t strips = sf_ceil_div(width, sf_round_up((int64_t)widest + 1, SF_STRIP_MULTIPLE));
+    chain->strip_width = (int)sf_round_up(sf_ceil_div(width, strips), SF_STRIP_MULTIPLE);
     chain->strips = (int)sf_ceil_div(width, chain->strip_width);
 
     /* Many tasks balance the load, but each repeats a halo: that may cut them to one a thread. */
     int64_t bands = sf_ceil_div(height, SF_BAND),
             worthwhile = SF_MAX((int64_t)(cost / MIN_TASK_COST), 1);
     int64_t rounds =
-        (int64_t)((double)height * chain->strips / (HALO_SHARE * halo_y + 1) / threads);
+        (int64_t)((double)height * chain->strips / (SF_HALO_SHARE * halo_y + 1) / threads);
     int64_t tasks = threads == 1 ? 1 : threads * sf_clamp(rounds, 1, TASKS_PER_THREAD);
     chain->chunk_bands =
         (int)sf_ceil_div(bands, sf_ceil_div(SF_MIN(tasks, worthwhile), chain->strips));
     chain->chunks = (int)sf_ceil_div(bands, chain->chunk_bands);
-    chain->workers = chain->strips * chain->chunks > 1 ? threads : 1;
+    chain->workers = (int)SF_MIN((int64_t)chain->strips * chain->chunks, threads);
 }
 
 static sf_area reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
@@ -167,6 +172,36 @@ static int line_count(const sf_node *node) {
                                        : SF_BAND;
 }
 
+/* For a link that is given `in` samples of a row, and yields `out`. */
+static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t out, bool twins) {
+    const sf_node *node = link->node;
+    int size = sf_size_of(node->input->tensor.type);
+    if (link->method == SF_SHRINKING) {
+        in = SF_MIN(in, (int64_t)SF_PIECE_WIDTH * link->channels);
+        link->line = reserve(chain, SF_BAND, in * (int64_t)sizeof(float));
+        link->given = reserve(chain, SF_PIECE_HEIGHT, in * size);
+        return;
+    }
+    if (link->slots) {
+        link->ring =
+            reserve(chain, (int64_t)link->slots * SF_BAND, in * sf_size_of(link->ring_type));
+        link->outside = reserve(chain, 1, in * sf_size_of(link->ring_type));
+        link->tags = reserve(chain, 1, link->slots * (int64_t)sizeof(int));
+        link->line_size = line_sample_size(node);
+        /* The 8-bit Gaussian's lines come after its row pass, which has used the halo up. */
+        int64_t samples = link->method == SF_BYTE_GAUSSIAN
+                              ? SF_MIN(in, out + 2 * (int64_t)SF_GAUSSIAN_ROUND)
+                              : in;
+        int64_t line =
+            sf_round_up(samples * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
+        bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
+        link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
+        link->line = reserve(chain, line_count(node), line + link->twin);
+    }
+    link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
+    link->given = reserve(chain, SF_BAND, in * size);
+}
+
 static void lay_out_scratch(sf_chain *chain, bool twins) {
     double emitted = 0;
     int64_t stored[SF_MAX_LINKS] = {0}, produced[SF_MAX_LINKS] = {0}; /* most pixels in any strip */
@@ -182,22 +217,8 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
         sf_link *link = &chain->links[i];
         const sf_node *node = link->node;
         int64_t in = stored[i] * link->channels, out = produced[i] * sf_channels(sf_covered(link));
-        if (link->slots) {
-            link->ring =
-                reserve(chain, (int64_t)link->slots * SF_BAND, in * sf_size_of(link->ring_type));
-            link->outside = reserve(chain, 1, in * sf_size_of(link->ring_type));
-            link->tags = reserve(chain, 1, link->slots * (int64_t)sizeof(int));
-            link->line_size = line_sample_size(node);
-            int64_t line =
-                sf_round_up(in * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
-            bool twinned =
-                twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
-            link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
-            link->line = reserve(chain, line_count(node), line + link->twin);
-        }
-        link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
+        lay_out_input(chain, link, in, out, twins);
         emitted += (double)sf_elements(sf_covered(link));
-        link->given = reserve(chain, SF_BAND, in * sf_size_of(node->input->tensor.type));
         link->result = reserve(chain, SF_BAND, out * sf_size_of(link->result_type));
         if (i == chain->count - 1)
             chain->last = reserve(chain, SF_BAND,
@@ -219,6 +240,11 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *regio
     lay_out_scratch(chain, cpu->kernels->uses_twins);
 
     const sf_node *last = &step->nodes[step->count - 1];
+    double pictures = sf_value_bytes(step->nodes->input) + sf_value_bytes(last->output);
+    double affordable =
+        SF_MAX(SCRATCH_PER_PICTURE * pictures, SCRATCH_BYTES) / (double)chain->worker_bytes;
+    if (chain->workers > affordable)
+        cut_into_tasks(chain, (int)SF_MAX(affordable, 1)); /* into the same strips */
     chain->kernels_prefetch = step->count == 1 && last->input->tensor.type == SFUMO_F32 &&
                               (last->kind == SF_SEPARABLE ||
                                (last->kind == SF_DENSE && last->window.height >= SF_BAND - 1));

@@ -11,6 +11,7 @@ typedef struct job {
     bool packed_input; /* the pixels of a row */
     sf_sink sink;
     sf_peak_list peaks;
+    _Atomic int64_t next_task; /* for run_worker() */
     bool cleared[SF_MAX_THREADS];
 } job;
 
@@ -99,6 +100,21 @@ static void pad(const task *task, int index, sf_rows slot, int x, int end) {
     }
 }
 
+/* As pad(), for a first link whose strip lacks the other end of the rows that it wraps. */
+static void pad_from_picture(const task *task, int y, sf_rows slot, int x, int end) {
+    const sf_link *link = task->job->chain->links;
+    const sfumo_tensor *picture = &task->job->launch->input;
+    ptrdiff_t size = sf_size_of(link->ring_type);
+    for (int r = 0; r < rows_from(picture, y); r++) {
+        char *to = (char *)sf_row(slot, r) + size * link->channels * (x - task->columns->origin);
+        for (int at = x; at < end; at++)
+            for (int c = 0, source = (int)sf_mod(at, sf_width(picture)); c < link->channels;
+                 c++, to += size)
+                sf_store(link->ring_type, to,
+                         sf_load(picture->type, sf_sample_at(picture, source, y + r, c)));
+    }
+}
+
 static void fill_slot(task *task, int index, int y, sf_rows slot) {
     const sf_link *link = &task->job->chain->links[index];
     const sf_columns *columns = &task->columns[index];
@@ -123,8 +139,14 @@ static void fill_slot(task *task, int index, int y, sf_rows slot) {
         else
             task->job->kernels->to_f32(sf_row(real, r), input->type, sf_row(given, r), count, NULL);
     }
-    pad(task, index, slot, columns->window, 0);
-    pad(task, index, slot, sf_width(input), columns->window + columns->padded);
+    int stop = columns->window + columns->padded;
+    if (link->node->window.border == SFUMO_BORDER_WRAP && task->job->chain->strips > 1) {
+        pad_from_picture(task, y, slot, columns->window, 0);
+        pad_from_picture(task, y, slot, sf_width(input), stop);
+    } else {
+        pad(task, index, slot, columns->window, 0);
+        pad(task, index, slot, sf_width(input), stop);
+    }
 }
 
 /* Row `at` of a link's input, which may lie beyond an end, from the first column of its window. */
@@ -167,7 +189,10 @@ static void produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
     const void **input = (const void **)(task->scratch + link->window.offset);
     const void **direct = !index && task->in_place ? sf_row(rows_of(task, link->window), 1) : NULL;
     int rows = rows_from(sf_covered(link), y);
-    if (!index && job->packed_input && link->node->kind == SF_RESAMPLE) { /* needs no border */
+    if (link->method == SF_SHRINKING) {
+        input = NULL; /* it reads the picture itself */
+    } else if (!index && job->packed_input &&
+               link->node->kind == SF_RESAMPLE) { /* needs no border */
         sf_span needed = sf_rows_needed(link, y);
         for (int n = 0; n < needed.count; n++)
             input[n] = picture_row(task, needed.first + n);
@@ -192,7 +217,7 @@ static void produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
                    .result = rows_of(task, link->result), .sink = sink, .out = out,
                    .staging = rows_of(task, job->chain->last), .prefetch = &task->prefetch,
                    .ahead = job->chain->kernels_prefetch ? task->prefetch.next : (sf_rows){0},
-                   .peaks = &job->peaks});
+                   .peaks = &job->peaks, .picture = &job->launch->input, .scratch = task->scratch});
     task->next_y[index] = y + SF_BAND;
 }
 
@@ -228,6 +253,10 @@ static void start_link(task *task, int index) {
         sf_store(link->ring_type, outside + i * sf_size_of(link->ring_type), window->outside);
 }
 
+static int64_t count_tasks(const sf_chain *chain) {
+    return (int64_t)chain->strips * chain->chunks;
+}
+
 static void run_task(void *context, int64_t number, int worker) {
     task task = {.job = context};
     const sf_chain *chain = task.job->chain;
@@ -250,6 +279,14 @@ static void run_task(void *context, int64_t number, int worker) {
     task.job->kernels->end_streaming();
 }
 
+/* With fewer workers than threads, each worker is a task of the pool. */
+static void run_worker(void *context, int64_t worker, int thread) {
+    (void)thread;
+    job *job = context;
+    for (int64_t number; (number = job->next_task++) < count_tasks(job->chain);)
+        run_task(job, number, (int)worker);
+}
+
 void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
     const sf_chain *chain = step->state;
     const sf_node *last = chain->links[chain->count - 1].node;
@@ -259,7 +296,10 @@ void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *la
             sf_packed_size(&launch->output) >= SF_STREAM_BYTES ? SF_PAST_CACHE : SF_TO_PICTURE;
     job.peaks.keys =
         (uint64_t *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
-    sf_pool_run(cpu->pool, (int64_t)chain->strips * chain->chunks, run_task, &job);
+    if (chain->workers < cpu->device.options.threads && count_tasks(chain) > 1)
+        sf_pool_run(cpu->pool, chain->workers, run_worker, &job);
+    else
+        sf_pool_run(cpu->pool, count_tasks(chain), run_task, &job);
     if (last->kind == SF_PEAKS)
         *launch->rows = sf_write_peaks(&job.peaks, &last->input->tensor, &launch->output);
 }

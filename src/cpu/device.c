@@ -84,7 +84,7 @@ static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
     int length = 0;
     while (length < SF_MIN(count, SF_MAX_LINKS) && is_chainable(&nodes[length]))
         length++;
-    return SF_MAX(length, 1);
+    return length ? sf_chain_length(nodes, length) : 1;
 }
 
 static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_region *region) {

@@ -151,6 +151,11 @@ typedef struct sf_kernels {
     /* The same, for `count` samples from sample `x` of the row. */
     void (*resample_samples)(sf_rows out, sf_rows in, const sf_sample_taps *taps, ptrdiff_t x,
                              int count);
+    /* These go on with the sums in `out`: of a row, and of one pixel in each row. */
+    void (*resample_down_onto)(float *out, sfumo_type type, const void *const *rows,
+                               const float *weights, int taps, int count);
+    void (*resample_across_onto)(sf_rows out, sf_rows in, const float *weights, int taps,
+                                 int channels);
 
     /* The 8-bit Gaussian takes two rows at a time, and as its sums are exact, the row pass first.
      * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each

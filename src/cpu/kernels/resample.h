@@ -6,10 +6,10 @@
 #include "cpu/kernels/pointwise.h"
 
 SF_INLINE void weigh_vectors(float *out, sfumo_type type, const void *const *rows, ptrdiff_t x,
-                             const float *weights, int taps, int vectors) {
+                             const float *weights, int taps, int vectors, bool onto) {
     vfloat total[8];
     REPEAT(v, vectors)
-        total[v] = floats_of(-0.0f);
+        total[v] = onto ? load_floats(out + v * LANES) : floats_of(-0.0f);
     for (int j = 0; j < taps; j++) {
         const char *in = (const char *)rows[j] + x * sf_size_of(type);
         REPEAT(v, vectors)
@@ -24,28 +24,58 @@ SF_INLINE void weigh_rows(float *out, sfumo_type type, const void *const *rows, 
                           const float *weights, int taps, int count) {
     ptrdiff_t x = 0;
     for (; x + 8 * LANES <= count; x += 8 * LANES)
-        weigh_vectors(out + x, type, rows, from + x, weights, taps, 8);
+        weigh_vectors(out + x, type, rows, from + x, weights, taps, 8, false);
     for (; x < count; x += LANES) {
         x = SF_MIN(x, count - LANES);
-        weigh_vectors(out + x, type, rows, from + x, weights, taps, 1);
+        weigh_vectors(out + x, type, rows, from + x, weights, taps, 1, false);
     }
+}
+
+SF_INLINE float weigh_sample(float sum, sfumo_type type, const void *const *rows, ptrdiff_t x,
+                             const float *weights, int taps) {
+    for (int j = 0; j < taps; j++)
+        sum = fmaf(weights[j], (float)sf_load(type, (const char *)rows[j] + x * sf_size_of(type)),
+                   sum);
+    return sum;
 }
 
 static void resample_down(float *out, sfumo_type type, const void *const *rows, int from,
                           const float *weights, int taps, int count) {
     if (count < LANES) {
-        for (ptrdiff_t x = 0; x < count; x++) {
-            out[x] = -0.0f;
-            for (int j = 0; j < taps; j++)
-                out[x] = fmaf(
-                    weights[j],
-                    (float)sf_load(type, (const char *)rows[j] + (from + x) * sf_size_of(type)),
-                    out[x]);
-        }
+        for (ptrdiff_t x = 0; x < count; x++)
+            out[x] = weigh_sample(-0.0f, type, rows, from + x, weights, taps);
     } else if (type == SFUMO_F32) {
         weigh_rows(out, SFUMO_F32, rows, from, weights, taps, count);
     } else {
         WITH_INTEGER_TYPE(type, weigh_rows(out, TYPE, rows, from, weights, taps, count));
+    }
+}
+
+/* The last vector is summed aside, so that where it overlaps, no tap is added twice. */
+SF_INLINE void weigh_rows_onto(float *out, sfumo_type type, const void *const *rows,
+                               const float *weights, int taps, int count) {
+    float last[LANES];
+    memcpy(last, out + count - LANES, sizeof last);
+    ptrdiff_t x = 0;
+    for (; x + 8 * LANES <= count; x += 8 * LANES)
+        weigh_vectors(out + x, type, rows, x, weights, taps, 8, true);
+    for (; x + LANES <= count; x += LANES)
+        weigh_vectors(out + x, type, rows, x, weights, taps, 1, true);
+    if (x == count)
+        return;
+    weigh_vectors(last, type, rows, count - LANES, weights, taps, 1, true);
+    memcpy(out + count - LANES, last, sizeof last);
+}
+
+static void resample_down_onto(float *out, sfumo_type type, const void *const *rows,
+                               const float *weights, int taps, int count) {
+    if (count < LANES) {
+        for (ptrdiff_t x = 0; x < count; x++)
+            out[x] = weigh_sample(out[x], type, rows, x, weights, taps);
+    } else if (type == SFUMO_F32) {
+        weigh_rows_onto(out, SFUMO_F32, rows, weights, taps, count);
+    } else {
+        WITH_INTEGER_TYPE(type, weigh_rows_onto(out, TYPE, rows, weights, taps, count));
     }
 }
 
@@ -56,20 +86,31 @@ SF_INLINE void transpose(quad v[4]) {
     v[2] = (quad){b[0], b[1], d[0], d[1]}, v[3] = (quad){b[2], b[3], d[2], d[3]};
 }
 
-/* One pixel in each of `rows` lines, whose pixels are `step` bytes apart. */
+/* Adds to one pixel in each of `rows` lines, whose pixels are `step` bytes apart. */
 SF_INLINE void weigh(quad *total, const char *in, ptrdiff_t stride, ptrdiff_t step,
                      const float *weights, int taps, int rows) {
-    REPEAT(r, rows)
-        total[r] = -(quad){0};
     for (int n = 0; n < taps; n++, in += step)
         REPEAT(r, rows)
             total[r] = fused_quads(weights[n] - (quad){0}, load_quad(in + r * stride), total[r]);
 }
 
-/* As weigh(), but unrolled if the span has `usual` taps. */
+static void resample_across_onto(sf_rows out, sf_rows in, const float *weights, int taps,
+                                 int channels) {
+    quad total[SF_BAND];
+    REPEAT(r, SF_BAND)
+        total[r] = load_quad(sf_row(out, r));
+    weigh(total, in.data, in.stride, 4 * (ptrdiff_t)channels, weights, taps, SF_BAND);
+    REPEAT(r, SF_BAND)
+        for (int c = 0; c < channels; c++)
+            ((float *)sf_row(out, r))[c] = total[r][c];
+}
+
+/* A whole sum by weigh(), unrolled if the span has `usual` taps. */
 SF_INLINE void weigh_span(quad *total, const char *in, ptrdiff_t stride, ptrdiff_t step,
                           const float *weights, sf_span span, int usual, int rows) {
     in += span.first * step;
+    REPEAT(r, rows)
+        total[r] = -(quad){0};
     if (usual && __builtin_expect(span.count == usual, true))
         weigh(total, in, stride, step, weights, usual, rows);
     else
