@@ -1,5 +1,7 @@
 /* The kernels of every case compile with NVRTC, which needs no GPU: a driver that can only compile
- * stands in for CUDA's. Exits with 77 where NVRTC is not installed. */
+ * stands in for CUDA's. Exits with 77 where NVRTC is not installed.
+ *
+ * Given a major version, it takes that NVRTC, and compiles one kernel of each kind. */
 #include "cases.h"
 #include "gpu/cuda/cuda.h"
 #include "support.h"
@@ -7,10 +9,21 @@
 enum { SKIPPED = 77, TURING = 75, HOPPER = 90, UNKNOWN_GPU = 990, ANY_DRIVER = 99000 };
 
 static sf_cuda_target target;
+static int driver_version = ANY_DRIVER;
+
+/* Whether this is the first kernel of its files and of the start of its name. */
+static bool is_new_kind(const sf_gpu *gpu, const sf_gpu_kernel *kernel) {
+    size_t start = strcspn(kernel->name, "_");
+    for (const sf_gpu_kernel *other = gpu->kernels; other; other = other->next)
+        if (other->sources == kernel->sources && !strncmp(other->name, kernel->name, start))
+            return false;
+    return true;
+}
 
 static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel,
                             sf_bytes *binary) {
-    (void)gpu, (void)kernel;
+    if (driver_version != ANY_DRIVER && !is_new_kind(gpu, kernel))
+        return SFUMO_OK;
     SF_TRY(sf_nvrtc_compile(&target, source, binary));
     assert_memory_equal(binary->data, "\177ELF", 4);
     return SFUMO_OK;
@@ -61,7 +74,7 @@ static void compile_cases(int architecture, sfumo_precision precision, const cha
                                          .signal = await_nothing,
                                          .await = await_nothing,
                                          .finish = finish_nothing};
-    assert_ok(sf_nvrtc_target(architecture, false, ANY_DRIVER, &target));
+    assert_ok(sf_nvrtc_target(architecture, false, driver_version, &target));
     target.ptx = false; /* an older NVRTC then builds for the newest GPU that it knows */
     sf_gpu *gpu =
         sf_gpu_create(sizeof *gpu, &driver, &(sfumo_device_options){.precision = precision});
@@ -128,15 +141,21 @@ static void the_compiler_is_never_too_new_for_the_driver(void **state) {
                  "too new for a driver of CUDA 10.2");
 }
 
-int main(void) {
+int main(int count, char **words) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_compiler_is_never_too_new_for_the_driver),
         cmocka_unit_test(all_kernels_compile_for_hopper),
         cmocka_unit_test(networks_compile_for_turing)};
-    if (sf_nvrtc_target(TURING, false, ANY_DRIVER, &target)) {
+    int64_t major = 0;
+    if (count > 1 && sf_scan_integer(&(const char *){words[1]}, &major))
+        driver_version = (int)(1000 * major + 990);
+    if (sf_nvrtc_target(TURING, false, driver_version, &target)) {
         puts(sfumo_error());
         return SKIPPED;
     }
+    puts(target.description);
+    if (major && version_of_target() / 1000 != major)
+        return 1;
     setenv("SFUMO_CACHE_DIR", "/dev/null", true); /* so that every kernel is compiled */
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

@@ -5,6 +5,9 @@
 /* Results are the same everywhere only if the compiler fuses no multiply and add of its own. */
 #define NO_CONTRACTION "--fmad=false"
 
+/* NVRTC 11 defaults to C++14, which has no hexadecimal floats. */
+#define LANGUAGE "--std=c++17"
+
 /* Fills in the rest of `target` for its compiler, if that serves this GPU and driver. */
 static sfumo_status aim(int architecture, bool ptx, int driver, sf_cuda_target *target) {
     const sf_nvrtc_api *api = &target->api;
@@ -45,7 +48,7 @@ sfumo_status sf_nvrtc_target(int architecture, bool ptx, int driver, sf_cuda_tar
     }
     return installed
                ? SFUMO_DEVICE_ERROR /* with aim()'s message */
-               : SF_FAIL(SFUMO_DEVICE_ERROR, "NVRTC (libnvrtc 11.2 or later) is not installed; "
+               : SF_FAIL(SFUMO_DEVICE_ERROR, "NVRTC (libnvrtc 11.7 or later) is not installed; "
                                              "the card may still work through OpenCL");
 }
 
@@ -73,7 +76,7 @@ sfumo_status sf_nvrtc_compile(const sf_cuda_target *target, const char *source, 
     char architecture[32];
     sf_format(architecture, sizeof architecture, "-arch=%s_%d%s", target->ptx ? "compute" : "sm",
               target->architecture, target->has_warpgroups ? "a" : "");
-    const char *options[] = {architecture, NO_CONTRACTION};
+    const char *options[] = {architecture, NO_CONTRACTION, LANGUAGE};
     void *program;
     int error = api->nvrtcCreateProgram(&program, source, "sfumo.cu", 0, NULL, NULL);
     if (error)
