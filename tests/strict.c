@@ -111,8 +111,35 @@ static void *context_of(void *queue) {
     return handle_of(real.clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
 }
 
+static void pose_as_gpu(unsigned what, void *value) {
+    static const unsigned queries[] = {CL_DEVICE_VENDOR_ID, CL_DEVICE_MAX_COMPUTE_UNITS,
+                                       CL_DEVICE_MAX_CLOCK_FREQUENCY};
+    char *numbers = getenv("STRICT_GPU");
+    if (numbers && what == CL_DEVICE_TYPE)
+        *(uint64_t *)value = CL_DEVICE_TYPE_GPU;
+    for (int i = 0; numbers && i < SF_COUNT(queries); i++) {
+        unsigned number = (unsigned)strtoul(numbers, &numbers, 0);
+        if (what == queries[i])
+            *(unsigned *)value = number;
+    }
+}
+
+static void keep_source(const char *source) {
+    static atomic_int count;
+    const char *folder = getenv("STRICT_SOURCES");
+    char *path;
+    if (!folder || asprintf(&path, "%s/%d.cl", folder, count++) < 0)
+        return;
+    FILE *file = fopen(path, "we");
+    if (!file || fputs(source, file) < 0 || fclose(file))
+        abort();
+    free(path);
+}
+
 int clGetDeviceInfo(void *device, unsigned what, size_t size, void *value, size_t *needed) {
     int error = real.clGetDeviceInfo(device, what, size, value, needed);
+    if (!error && value)
+        pose_as_gpu(what, value);
     if (!error && value && what == answer.what)
         memcpy(value, answer.value, SF_MIN(size, answer.size));
     if (!error && value && what == CL_DEVICE_COMPILER_AVAILABLE && is_board(device))
@@ -126,6 +153,7 @@ void *clCreateProgramWithSource(void *context, unsigned count, const char **text
                                 const size_t *sizes, int *error) {
     if (on_board(context))
         return refuse(error, violate("no compiler", CL_COMPILER_NOT_AVAILABLE));
+    keep_source(*texts);
     return real.clCreateProgramWithSource(context, count, texts, sizes, error);
 }
 

@@ -6,6 +6,8 @@
  *   STRICT_THREADS   on any device, the largest work-group that a kernel may have
  *   STRICT_MEMORY    a board refuses buffers of more bytes than this
  *   STRICT_VAGUE     if set, it does so with CL_OUT_OF_RESOURCES
+ *   STRICT_GPU       "VENDOR UNITS MHZ": every device reports itself as such a GPU
+ *   STRICT_SOURCES   a folder, which gets a copy of each program that is compiled
  *
  * A call that breaks a rule fails, and the rule is printed on standard error. */
 #pragma once

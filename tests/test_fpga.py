@@ -226,7 +226,7 @@ def test_emitted_source_stands_alone(sfumo):
     assert re.search(rf"separable +5x5 +11.3 KiB +{2 * 121 * 1084 / 240e3:.2f} ms", report)
     folder = sfumo.folder / "a/b"
     source = subprocess.run(
-        ["cc", "-E", "-P", "-nostdinc", "-Werror", "-D__OPENCL_VERSION__=100", "-xc", "sfumo.cl"],
+        ["cc", "-E", "-P", "-nostdinc", "-Werror", "-xc", "sfumo.cl"],
         cwd=folder,
         capture_output=True,
         text=True,

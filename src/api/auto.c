@@ -1,35 +1,73 @@
 #include "api/auto.h"
 
-#include "base/text.h"
+#include <string.h>
+
+#include "gpu/cuda/cuda.h"
+#include "gpu/opencl/opencl.h"
 
 /* Round figures: only the side of the break-even point matters. */
 #define GPU_START_SECONDS 0.4
 #define GPU_CALL_SECONDS 1e-4
-#define GPU_FLOPS 2e13
+#define SHARE_OF_PEAK 0.4 /* that kernels reach */
+#define HOPED_FLOPS 5e13  /* the peak of a GPU, until there has been a look at them */
+#define STRONG_FLOPS 4e12 /* beside such a CUDA device, no other is worth starting OpenCL for */
 #define LINK_BYTES_PER_SECOND 8e9
 #define CORE_FLOPS 8e10
 #define MOST_USEFUL_CORES 32
 
+enum { MAX_CANDIDATES = 8 };
+
+typedef struct candidate {
+    char id[32];
+    double flops;
+} candidate;
+
 typedef struct chooser {
     sfumo_device device;
     sfumo_device *cpu, *gpu;
-    bool looked_for_gpu;
-    double forgone; /* seconds that a started GPU would have saved so far */
+    bool has_surveyed;
+    candidate ranked[MAX_CANDIDATES + 1]; /* fastest first, and then zeros; `gpu` is the first */
+    double forgone;                       /* seconds that a started GPU would have saved so far */
 } chooser;
 
-/* A GPU is started once it would have paid for that, in this plan or over those before. */
+/* Among equals the earlier wins, so a card that both runtimes offer goes through CUDA. */
+static void rank(void *user, const char *id, double flops) {
+    candidate *ranked = user;
+    int at = 0;
+    while (at < MAX_CANDIDATES && ranked[at].flops >= flops)
+        at++;
+    if (at == MAX_CANDIDATES)
+        return;
+    memmove(ranked + at + 1, ranked + at, (size_t)(MAX_CANDIDATES - 1 - at) * sizeof *ranked);
+    ranked[at].flops = flops;
+    sf_format(ranked[at].id, sizeof ranked[at].id, "%s", id);
+}
+
+static double seconds_saved(const chooser *self, double peak, double flops, double bytes) {
+    return flops / (CORE_FLOPS * SF_MIN(self->device.options.threads, MOST_USEFUL_CORES)) -
+           (GPU_CALL_SECONDS + bytes / LINK_BYTES_PER_SECOND + flops / (SHARE_OF_PEAK * peak));
+}
+
+/* The GPUs are surveyed once a fast one would have paid for its start, in this plan or over those
+ * before. From then on, each job that the best of them would do sooner goes there. */
 static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
     chooser *self = (chooser *)device;
-    double saved = flops / (CORE_FLOPS * SF_MIN(device->options.threads, MOST_USEFUL_CORES)) -
-                   (GPU_CALL_SECONDS + bytes / LINK_BYTES_PER_SECOND + flops / GPU_FLOPS);
-    if (saved <= 0)
-        return self->cpu;
-    if (!self->looked_for_gpu && (self->forgone += saved) > GPU_START_SECONDS) {
-        self->looked_for_gpu = true;
-        if (sfumo_device_open("cuda", &device->options, &self->gpu))
-            sfumo_device_open("opencl:gpu", &device->options, &self->gpu);
+    candidate *best = self->ranked;
+    if (!self->has_surveyed) {
+        self->forgone += SF_MAX(seconds_saved(self, HOPED_FLOPS, flops, bytes), 0);
+        if (self->forgone <= GPU_START_SECONDS)
+            return self->cpu;
+        self->has_surveyed = true;
+        sf_survey_cuda(rank, self->ranked);
+        if (best->flops < STRONG_FLOPS)
+            sf_survey_opencl(rank, self->ranked);
     }
-    return self->gpu ? self->gpu : self->cpu;
+    while (best->flops > 0 && seconds_saved(self, best->flops, flops, bytes) > 0) {
+        if (self->gpu || !sfumo_device_open(best->id, &device->options, &self->gpu))
+            return self->gpu;
+        memmove(best, best + 1, MAX_CANDIDATES * sizeof *best);
+    }
+    return self->cpu;
 }
 
 static void close_chooser(sfumo_device *device) {

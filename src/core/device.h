@@ -22,6 +22,7 @@ typedef struct sf_step {
     int count;
     const sf_layer *layer;
     sf_tiling *tiling; /* of a network, and for each of its layers */
+    bool refuses_nan;  /* for a layer that stores: its results end as integers */
 
     /* Set by the backend. */
     char name[64];
@@ -33,6 +34,11 @@ typedef struct sf_step {
 /* For people to read: the name of a step's layer, or its stages joined by '+'. */
 void sf_label_step(const sf_step *step, char *label, size_t size);
 
+/* What a layer that refuses NaN fails with. */
+#define SF_MET_NAN()                                                                           \
+    SF_FAIL(SFUMO_BAD_DATA, "the network gives NaN, which a picture of integers cannot hold: " \
+                            "check the model, or convert the input to f32 to see where")
+
 typedef struct sf_launch {
     sfumo_tensor input, output, scratch;
     int64_t *rows;   /* SF_PEAKS reports its count here */
@@ -43,7 +49,8 @@ typedef struct sf_launch {
 typedef struct sf_backend {
     void (*close)(sfumo_device *device);
 
-    /* Only for a device that hands each job to another. `bytes` are its input and output. */
+    /* Only for a device that hands each job to another. `bytes` are its input and output.
+     * A job without arithmetic goes to the CPU. */
     sfumo_device *(*choose)(sfumo_device *device, double flops, double bytes);
 
     /* Only for a device with a fallback. Why it cannot run a node, or NULL. Needs no lock. */
@@ -63,11 +70,15 @@ typedef struct sf_backend {
     sfumo_status (*measure_flops)(sfumo_device *device, bool half, double *per_second);
 
     /* Only for a device with memory of its own. Copies from ordinary host memory have read it, and
-     * copies to it have written it, when they return; other work may still be queued. */
+     * copies to it have written it, when they return; other work may still be queued. Those
+     * copies, and finish(), fail if a layer since the last of them overflowed or met NaN. */
     sfumo_status (*allocate)(sfumo_device *device, sfumo_memory memory, int64_t size, void **data);
     void (*release)(sfumo_device *device, sfumo_memory memory, void *data);
     sfumo_status (*copy)(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to);
     sfumo_status (*finish)(sfumo_device *device);
+
+    /* Optional. Whether finish() is already known to have such a failure. Does not wait. */
+    bool (*is_alarmed)(sfumo_device *device);
 
     /* Optional. Makes later work on the caller's stream wait for what the device has queued if
      * `device_first`, and otherwise the reverse. */

@@ -5,9 +5,33 @@
 #include <string.h>
 
 #include "base/cores.h"
+#include "base/float_mode.h"
+#include "core/arena.h"
 
 static bool feeds_only_next(const sf_node *node) {
     return node[1].input == node->output && node->output->readers == 1 && !node->output->parent;
+}
+
+/* Whether the result of `node`, or of one after it, is rounded to integers. */
+static bool ends_in_integers(const sf_program *program, const sf_node *node) {
+    for (; node < program->nodes + program->node_count; node++)
+        if (!sf_is_float(node->output->tensor.type))
+            return true;
+    return false;
+}
+
+/* Tells each network whether it may give NaN, and the plan whether one may overflow. */
+static void watch_networks(sfumo_plan *plan) {
+    for (const sfumo_plan *leg = plan; leg; leg = leg->next_leg) {
+        for (const sf_step *step = leg->steps; step < leg->steps + leg->step_count; step++) {
+            const sf_tiling *tiling = step->tiling;
+            if (!tiling || !tiling->network.count)
+                continue;
+            plan->uses_half |= tiling->type == SFUMO_F16;
+            tiling->steps[tiling->network.count - 1].refuses_nan =
+                ends_in_integers(&plan->program, step->nodes);
+        }
+    }
 }
 
 static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
@@ -138,19 +162,22 @@ static sfumo_status explain(sfumo_plan *plan) {
     return text.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
 }
 
+static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
+    if (!device->backend->choose)
+        return device;
+    pthread_mutex_lock(&device->lock);
+    sfumo_device *chosen = device->backend->choose(device, flops, bytes);
+    pthread_mutex_unlock(&device->lock);
+    return chosen;
+}
+
 static void take_device(sfumo_plan *plan, sfumo_device *device) {
     for (int i = 0; i < plan->program.node_count; i++)
         plan->flops += sf_node_flops(&plan->program.nodes[i]);
-    if (device->backend->choose) {
-        sfumo_device *chooser = device;
-        pthread_mutex_lock(&chooser->lock);
-        device = chooser->backend->choose(chooser, plan->flops,
-                                          sf_value_bytes(plan->program.input) +
-                                              sf_value_bytes(plan->program.output));
-        pthread_mutex_unlock(&chooser->lock);
-    }
-    device->users++;
-    plan->device = device;
+    plan->device =
+        choose(device, plan->flops,
+               sf_value_bytes(plan->program.input) + sf_value_bytes(plan->program.output));
+    plan->device->users++;
 }
 
 static sfumo_status compile_steps(sfumo_plan *plan, sf_part part) {
@@ -169,26 +196,70 @@ static sfumo_status compile(sfumo_plan *plan, sf_part part, sfumo_device *device
         take_device(leg, leg->falls_back ? plan->device->fallback : plan->device);
         SF_TRY(compile_steps(leg, leg->next_leg ? (sf_part){0} : part));
     }
+    watch_networks(plan);
     return explain(plan);
+}
+
+/* What a plan is made from. */
+typedef struct request {
+    sfumo_device *device;
+    sfumo_graph *graph;
+    sf_part part;
+    const sfumo_tensor *input;
+    sf_usage usage;
+    bool in_single;
+} request;
+
+/* Changes a request whose plan has failed, and returns whether it is worth another try. */
+static bool amend(request *asked, const sfumo_plan *failed, sfumo_status status) {
+    if (status == SFUMO_OVERFLOW && !asked->in_single)
+        return asked->in_single = true;
+    if (!failed->device || !asked->device->backend->choose || !sf_has_own_memory(failed->device) ||
+        (status != SFUMO_NO_MEMORY && status != SFUMO_DEVICE_ERROR))
+        return false;
+    asked->device = choose(asked->device, 0, 0);
+    return true;
+}
+
+static sfumo_status create(request asked, sfumo_plan **created) {
+    SF_USE_DEFAULT_FLOAT_MODE();
+    *created = NULL;
+    sfumo_plan *plan = calloc(1, sizeof *plan);
+    if (!plan)
+        return SF_OUT_OF_MEMORY();
+    asked.graph->users++;
+    plan->graph = asked.graph;
+    plan->part = asked.part;
+    plan->program.region = &plan->region;
+    plan->program.usage = asked.usage;
+    sfumo_status status = sf_lower(asked.graph, asked.part, asked.input, &plan->program);
+    for (sf_node *node = plan->program.nodes;
+         !status && asked.in_single && node < plan->program.nodes + plan->program.node_count;
+         node++)
+        if (node->kind == SF_NETWORK)
+            node->network.needs_single = true;
+    if (!status && !(status = compile(plan, asked.part, asked.device))) {
+        *created = plan;
+        return SFUMO_OK;
+    }
+    bool amended = amend(&asked, plan, status);
+    sfumo_plan_free(plan);
+    return amended ? create(asked, created) : status;
 }
 
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
                             const sfumo_tensor *input, const sf_usage *usage,
                             sfumo_plan **created) {
-    *created = NULL;
-    sfumo_plan *plan = calloc(1, sizeof *plan);
-    if (!plan)
-        return SF_OUT_OF_MEMORY();
-    graph->users++;
-    plan->graph = graph;
-    plan->program.region = &plan->region;
-    plan->program.usage = usage ? *usage : (sf_usage){0};
-    sfumo_status status = sf_lower(graph, part, input, &plan->program);
-    if (status || (status = compile(plan, part, device)))
-        sfumo_plan_free(plan);
-    else
-        *created = plan;
-    return status;
+    request asked = {device, graph, part, input};
+    if (usage)
+        asked.usage = *usage;
+    return create(asked, created);
+}
+
+sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created) {
+    return create((request){plan->device, plan->graph, plan->part, &plan->program.input->tensor,
+                            plan->program.usage, true},
+                  created);
 }
 
 static void release_constants(const sf_step *steps, int count) {
@@ -204,10 +275,13 @@ void sfumo_plan_free(sfumo_plan *plan) {
     if (!plan)
         return;
     sfumo_plan_free(plan->next_leg);
+    sfumo_plan_free(plan->single);
+    sfumo_plan_free(plan->variant);
     if (plan->step_count) {
         pthread_mutex_lock(&plan->device->lock);
         release_constants(plan->steps, plan->step_count);
         pthread_mutex_unlock(&plan->device->lock);
+        sf_trim_arena(plan);
     }
     sfumo_device_close(plan->device);
     sfumo_graph_free(plan->graph);

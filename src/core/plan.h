@@ -7,6 +7,7 @@
 struct sfumo_plan {
     sfumo_device *device;
     sfumo_graph *graph;
+    sf_part part;
     sf_region region;
     sf_program program;
     sf_step *steps;
@@ -20,11 +21,28 @@ struct sfumo_plan {
     sfumo_plan *next_leg;
     bool falls_back;     /* for a leg */
     sfumo_tensor handed; /* host memory for a leg's output, or for the whole plan's input */
+
+    /* A list of plans of the same graph, for runs that this one does not suit. See variants.h. */
+    _Atomic(sfumo_plan *) variant;
+
+    /* For sf_plan_run(). */
+    bool uses_half;
+    atomic_bool has_fitted;     /* a run that was waited for has stayed within fp16 */
+    _Atomic(sfumo_plan *) single; /* the same plan in fp32, once a run has not */
 };
 
 /* `usage` may be NULL, for plain arrays. */
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
                             const sfumo_tensor *input, const sf_usage *usage, sfumo_plan **created);
+
+/* The same plan on the same device, with every network in fp32. */
+sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created);
+
+/* As sfumo_plan_run(), but a run that overflows fp16 is repeated in fp32, as are all later runs.
+ * Into device memory, only the first run waits to find out. If a later one overflows, a call after
+ * it fails with SFUMO_OVERFLOW. */
+sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_tensor *output,
+                         const sfumo_run_options *options);
 
 /* Gives each value that needs memory its place in the arena, and sets scratch_offset above them. */
 sfumo_status sf_place_values(sfumo_plan *plan);

@@ -1,8 +1,12 @@
 /* Convolutions: which of the four kernels serves a layer, and its weights in that kernel's order.
  */
+#include <math.h>
+
 #include "gpu/network.h"
 
 enum { BLOCK_WIDTH = 32, MAX_OUTPUTS = 64, WORD = 16, STAGES = 3, MAX_TAPS = 81, MAX_EXTENT = 17 };
+
+#define LEAST_NORMAL_HALF 0x1p-14f
 
 typedef struct design {
     const sf_layer *layer;
@@ -72,7 +76,7 @@ static bool try_mma(const sf_gpu *gpu, design *design) {
 
 static bool try_tiled(const sf_gpu *gpu, design *design) {
     const sf_layer *layer = design->layer;
-    design->rows = 4;
+    design->rows = gpu->has_few_registers ? 2 : 4;
     for (int most = sf_block_threads(gpu, 4 * MAX_OUTPUTS) / 4;
          most >= SF_PLANE && !has_stride(layer); most /= 2) {
         design->outputs = share_of(design, most, SF_PLANE);
@@ -115,6 +119,23 @@ static design choose_design(const sf_gpu *gpu, const sf_step *step) {
 static float weight_of(const design *design, int sum, int input, int tap) {
     int across = design->layer->slide[SF_X].taps;
     return sf_weight(design->layer, design->pitch, sum, input, tap / across, tap % across);
+}
+
+/* Whether f16 would keep only a few bits of even the largest weight. Kernels find those that are
+ * too large. */
+static bool has_tiny_weights(const design *design) {
+    bool any = false;
+    for (int sum = 0; sum < design->sums; sum++) {
+        for (int input = 0; input < sf_inputs(design->layer); input++) {
+            for (int tap = 0; tap < sf_taps(design->layer); tap++) {
+                float size = fabsf(weight_of(design, sum, input, tap));
+                if (size >= LEAST_NORMAL_HALF)
+                    return false;
+                any |= size > 0;
+            }
+        }
+    }
+    return any;
 }
 
 /* A fragment gives a thread two neighbouring columns of every 8. These become runs of sums. */
@@ -210,6 +231,8 @@ sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_gpu_layer_step *
         {"wgmma", {"features.h", "conv.h", "tensor_cores.h", "conv_matrix.h", "conv_wgmma.cu"}}};
     const sf_layer *layer = step->layer;
     design design = choose_design(gpu, step);
+    if (design.method >= SF_CONV_MMA && has_tiny_weights(&design)) /* the planner takes fp32 then */
+        return SF_FAIL(SFUMO_OVERFLOW, "its weights are too small for fp16");
     design.sums = (int)sf_round_up(design.sums, design.outputs);
     int64_t per_sum =
         padded_inputs(&design) * sf_taps(layer) * (design.method >= SF_CONV_MMA ? 2 : 4) + 8;
@@ -232,7 +255,7 @@ sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_gpu_layer_step *
 }
 
 void sf_place_gpu_conv(const sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch,
-                       sf_gpu_layer *arguments, int64_t *across, int64_t *down) {
+                       sf_gpu_layer *arguments, sf_grid *grid) {
     const sf_gpu_layer_step *state = step->state;
     int *count = arguments->count;
     count[SF_N] = launch->out.size[SF_N];
@@ -242,16 +265,19 @@ void sf_place_gpu_conv(const sf_gpu *gpu, const sf_step *step, const sf_layer_la
         arguments->first_input[axis] = sweep.first_input;
         arguments->first_output[axis] = sweep.first_output;
     }
+    /* Kernels multiply by the zeros between groups too. */
+    grid->work += sf_layer_flops(step->layer, launch->out.size) * step->layer->weights.groups;
     if (state->method == SF_CONV_SPLIT) {
-        *across = sf_ceil_div((int64_t)count[SF_N] * count[SF_Y] * count[SF_X], state->width);
-        *down = state->groups;
+        grid->across = sf_ceil_div((int64_t)count[SF_N] * count[SF_Y] * count[SF_X], state->width);
+        grid->down = state->groups;
         return;
     }
-    *across = sf_ceil_div(count[SF_X], state->width);
-    *down = count[SF_N] * sf_ceil_div(count[SF_Y], state->height);
+    grid->across = sf_ceil_div(count[SF_X], state->width);
+    grid->down = count[SF_N] * sf_ceil_div(count[SF_Y], state->height);
     if (state->method == SF_CONV_WGMMA) {
-        *across = sf_clamp(gpu->multiprocessors / state->groups, 1, *across * *down);
-        *down = 1;
+        grid->across = sf_clamp(gpu->multiprocessors / state->groups, 1, grid->across * grid->down);
+        grid->down = 1;
+        grid->work = 0; /* its blocks share the job out themselves, and Hopper has no display */
     }
-    *across *= state->groups;
+    grid->across *= state->groups;
 }

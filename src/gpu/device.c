@@ -5,7 +5,7 @@
 #include "gpu/fpga.h"
 #include "gpu/network.h"
 
-enum { MAX_COPY_THREADS = 8, BASE_ALIGNMENT = 256, MAX_BLOCKS_DOWN = 65535 };
+enum { MAX_COPY_THREADS = 8 };
 
 #define TILE_BYTES (INT64_C(2) << 30) /* enough that launches and overlaps hardly count */
 
@@ -24,51 +24,6 @@ int sf_block_threads(const sf_gpu *gpu, int wanted) {
     while (wanted > gpu->max_threads)
         wanted /= 2;
     return wanted;
-}
-
-/* Kernels judge alignment by offsets, so an address gives its low bits to the offset. */
-static void *base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset) {
-    uintptr_t low = gpu->device.opaque_buffers ? 0 : (uintptr_t)tensor->data % BASE_ALIGNMENT;
-    *offset = tensor->offset + (long)low;
-    return (char *)tensor->data - low;
-}
-
-static void *view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, sf_view *view) {
-    *view = (sf_view){0,
-                      tensor->strides[0],
-                      tensor->strides[1],
-                      sf_channel_stride(tensor),
-                      sf_width(tensor),
-                      sf_height(tensor)};
-    void *base = base_of(gpu, tensor, &view->offset);
-    if (sf_is_packed_from(tensor, 1) && (view->offset | view->row) % 16 == 0 &&
-        view->row == (int)view->row)
-        view->pitch = (int)view->row;
-    return base;
-}
-
-sfumo_status sf_launch_grid(sf_gpu *gpu, const sf_gpu_kernel *kernel, int64_t across, int64_t down,
-                            void *const buffers[SF_KERNEL_BUFFERS], sf_arguments *arguments,
-                            double *seconds) {
-    if (across > INT_MAX || down > INT_MAX)
-        return SF_FAIL(SFUMO_DEVICE_ERROR, "the job is too large for one launch of %s",
-                       kernel->name);
-    for (int64_t y = 0; y < down; y += MAX_BLOCKS_DOWN) {
-        arguments->first_block_y = (int)y;
-        SF_TRY(sf_gpu_launch(gpu, kernel, (int)across, (int)SF_MIN(down - y, MAX_BLOCKS_DOWN),
-                             buffers, arguments, seconds));
-    }
-    return SFUMO_OK;
-}
-
-sfumo_status sf_dispatch_kernel(sf_gpu *gpu, const sf_step *step, const sf_launch *launch,
-                                sf_dispatch dispatch, sf_arguments *arguments) {
-    void *scratch = base_of(gpu, &launch->scratch, &arguments->scratch);
-    void *buffers[] = {view_of(gpu, dispatch.in, &arguments->in),
-                       view_of(gpu, dispatch.out, &arguments->out),
-                       step->constant ? step->constant->bytes.data : scratch, scratch};
-    return sf_launch_grid(gpu, dispatch.kernel, dispatch.across, dispatch.down, buffers, arguments,
-                          launch->seconds);
 }
 
 static const char *declines(const sfumo_device *device, const sf_node *node) {
@@ -168,13 +123,19 @@ static void release(sfumo_device *device, sfumo_memory memory, void *data) {
 static sfumo_status copy(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to) {
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
-    return leave(gpu, sf_gpu_copy(gpu, from, to));
+    sfumo_status status = sf_gpu_copy(gpu, from, to);
+    return leave(gpu, status || to->memory == SFUMO_MEMORY_DEVICE ? status : sf_check_alarms(gpu));
 }
 
 static sfumo_status finish(sfumo_device *device) {
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
-    return leave(gpu, sf_gpu_finish(gpu));
+    return leave(gpu, gpu->may_be_alarmed ? sf_check_alarms(gpu) : sf_gpu_finish(gpu));
+}
+
+static bool is_alarmed(sfumo_device *device) {
+    const sf_gpu *gpu = (sf_gpu *)device;
+    return gpu->may_be_alarmed && (gpu->raised[SF_OVERFLOW_ALARM] || gpu->raised[SF_NAN_ALARM]);
 }
 
 static sfumo_status order(sfumo_device *device, void *stream, bool device_first) {
@@ -215,13 +176,15 @@ static sfumo_status measure_flops(sfumo_device *device, bool half, double *per_s
     *per_second = 0;
     if (gpu->board) /* it has no kernel for this */
         return SFUMO_OK;
-    SF_TRY(sf_reserve_arena(device, BASE_ALIGNMENT));
+    SF_TRY(sf_reserve_arena(device, SF_BASE_ALIGNMENT));
     SF_TRY(enter(gpu));
     return leave(gpu, spin(gpu, half, per_second));
 }
 
 static void close_gpu(sfumo_device *device) {
     sf_gpu *gpu = (sf_gpu *)device;
+    if (gpu->alarms && device->opaque_buffers)
+        release(device, SFUMO_MEMORY_DEVICE, gpu->alarms);
     if (gpu->staging) /* which also waits for the queue */
         release(device, SFUMO_MEMORY_PINNED, gpu->staging);
     if (gpu->kernels && !enter(gpu)) {
@@ -248,6 +211,7 @@ sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                                        .release = release,
                                        .copy = copy,
                                        .finish = finish,
+                                       .is_alarmed = is_alarmed,
                                        .order = order};
     sf_gpu *gpu = sf_device_create(size, &backend, options);
     if (gpu)
@@ -268,6 +232,11 @@ sfumo_status sf_gpu_start(sf_gpu *gpu) {
     gpu->pool = sf_pool_create(SF_MIN(device->options.threads, MAX_COPY_THREADS));
     if (!gpu->pool)
         return SF_OUT_OF_MEMORY();
-    return allocate(device, SFUMO_MEMORY_PINNED, (int64_t)SF_STAGING_SLOTS * SF_SLOT_BYTES,
-                    (void **)&gpu->staging);
+    SF_TRY(allocate(device, SFUMO_MEMORY_PINNED,
+                    (int64_t)SF_STAGING_SLOTS * SF_SLOT_BYTES + SF_ALARM_BYTES,
+                    (void **)&gpu->staging));
+    if (device->moves_pages) /* a board runs no networks */
+        return SFUMO_OK;
+    SF_TRY(enter(gpu));
+    return leave(gpu, sf_create_alarms(gpu));
 }

@@ -10,12 +10,13 @@
 typedef struct sf_gpu sf_gpu;
 typedef struct sf_board sf_board;
 
-enum { SF_MIN_THREADS = 32 }; /* in a block */
+enum { SF_MIN_THREADS = 32 };     /* in a block */
+enum { SF_BASE_ALIGNMENT = 256 }; /* of the buffers that kernels get */
 enum { SF_STAGING_SLOTS = 4, SF_SLOT_BYTES = 2 << 20, SF_KERNEL_BUFFERS = 4 };
 
 /* What OpenCL's full profile lets a kernel's arguments take. */
 enum { SF_ARGUMENT_BYTES = 1024 };
-_Static_assert(SF_KERNEL_BUFFERS * sizeof(void *) + sizeof(sf_arguments) <= SF_ARGUMENT_BYTES,
+_Static_assert((SF_KERNEL_BUFFERS + 1) * sizeof(void *) + sizeof(sf_arguments) <= SF_ARGUMENT_BYTES,
                "a kernel's arguments must fit");
 _Static_assert(sizeof(long) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "the host must lay them out as kernels do");
@@ -57,7 +58,8 @@ typedef struct sf_gpu_driver {
     sfumo_status (*load)(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel);
     void (*unload)(sf_gpu *gpu, sf_gpu_kernel *kernel);
 
-    /* With `seconds`, waits for the kernel and adds its time. */
+    /* Passes the alarms last, if there are any. With `seconds`, waits for the kernel and adds its
+     * time. */
     sfumo_status (*launch)(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
                            double *seconds);
@@ -92,12 +94,19 @@ struct sf_gpu {
     int max_threads, max_shared_bytes;
     int ptx; /* the compute capability, such as 90, if kernels may hold PTX */
     bool has_tensor_cores, has_warpgroups;
-    int multiprocessors, max_dynamic_bytes; /* these two only with tensor cores */
+    bool has_few_registers;                 /* too few for a thread to keep 64 sums */
+    int multiprocessors, max_dynamic_bytes; /* the second only with tensor cores */
+    double flops;                           /* a second, in f32, at the peak that it reports */
 
     double timeout;              /* seconds, or 0 for none */
     uint64_t commands, finished; /* how many were queued: so far, and at the latest finish */
+    double unfenced;             /* the work of the launches since grid.c's latest fence */
     const char *running;         /* the kernel that is being waited for, or NULL */
     char lost[128];              /* why, once something has outlasted the timeout */
+
+    void *alarms;         /* SF_ALARMS ints, as kernels reach them; a board has none */
+    volatile int *raised; /* the same, or a copy, in pinned memory */
+    bool may_be_alarmed;  /* a layer that can set one has been queued since the last look */
 
     sf_board *board; /* if not NULL, the only kernels that it may run; see fpga.h */
     sf_gpu_kernel *kernels;
@@ -111,6 +120,16 @@ sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                       const sfumo_device_options *options);
 sfumo_status sf_gpu_start(sf_gpu *gpu);
 
+/* What `auto` learns of a working GPU without opening it. */
+typedef void sf_gpu_offer(void *user, const char *id, double flops);
+
+/* The f32 lanes in a multiprocessor of an NVIDIA GPU, by its compute capability, such as 90. */
+static inline int sf_nvidia_lanes(int capability) {
+    return capability < 50                                              ? 192
+           : capability == 60 || (capability >= 70 && capability <= 80) ? 64
+                                                                        : 128;
+}
+
 /* queue.c: the driver's calls of these names, within the bound on commands and the timeout. */
 sfumo_status sf_gpu_launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
@@ -119,6 +138,11 @@ sfumo_status sf_gpu_copy_rows(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int
                               int64_t rows);
 sfumo_status sf_gpu_await(sf_gpu *gpu, int fence);
 sfumo_status sf_gpu_finish(sf_gpu *gpu);
+
+/* alarms.c. Checking waits if a layer may have set one, and then reports and clears it. */
+enum { SF_ALARM_BYTES = SF_ALARMS * sizeof(int) };
+sfumo_status sf_create_alarms(sf_gpu *gpu);
+sfumo_status sf_check_alarms(sf_gpu *gpu);
 
 /* Fails if the device is lost. */
 sfumo_status sf_gpu_health(const sf_gpu *gpu);
@@ -158,8 +182,17 @@ typedef struct sf_gpu_step {
     int channels;
 } sf_gpu_step;
 
-/* Launches a grid of across x down blocks, in parts if it is tall. */
-sfumo_status sf_launch_grid(sf_gpu *gpu, const sf_gpu_kernel *kernel, int64_t across, int64_t down,
+/* Blocks, and their work: its arithmetic, and SF_SAMPLE_WORK for each sample read or written. A
+ * grid of no work is never cut across. */
+enum { SF_SAMPLE_WORK = 32 };
+
+typedef struct sf_grid {
+    int64_t across, down;
+    double work;
+} sf_grid;
+
+/* Launches a grid, in parts if it is tall or would take long. */
+sfumo_status sf_launch_grid(sf_gpu *gpu, const sf_gpu_kernel *kernel, sf_grid grid,
                             void *const buffers[SF_KERNEL_BUFFERS], sf_arguments *arguments,
                             double *seconds);
 

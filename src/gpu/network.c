@@ -161,6 +161,18 @@ static sf_gpu_patch patch_of(const sf_patch *patch) {
     return made;
 }
 
+/* As in sf_grid, for all layers but the convolution. */
+static double work_of(const sf_layer *layer, const sf_layer_launch *launch) {
+    double results = (double)sf_volume(launch->out.size), reads = results;
+    if (layer->kind == SF_MEAN)
+        reads = (double)sf_volume(launch->in->size);
+    if (layer->kind == SF_POOL)
+        reads *= sf_taps(layer);
+    for (int axis = 0; layer->kind == SF_GATHER && axis < SF_AXES; axis++)
+        reads *= SF_MAX(layer->gather.axes[axis].taps, 1);
+    return SF_SAMPLE_WORK * (reads + results);
+}
+
 sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch) {
     const sf_gpu_layer_step *state = step->state;
     sf_arguments arguments = {.u.layer = state->arguments};
@@ -168,18 +180,21 @@ sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_laye
     layer->in = patch_of(&launch->in[0]);
     layer->other = patch_of(&launch->in[1]);
     layer->out = patch_of(&launch->out);
+    layer->refuses_nan = step->refuses_nan;
+    gpu->may_be_alarmed |= step->refuses_nan || step->tiling->type == SFUMO_F16;
     void *arena = launch->scratch.data;
     void *buffers[] = {launch->in->data ? launch->in->data : arena, launch->out.data,
                        step->constant ? step->constant->bytes.data : arena, arena};
     const int *size = launch->out.size;
-    int64_t down = size[SF_N],
-            across = sf_ceil_div((int64_t)layer->planes * size[SF_Y] * size[SF_X],
-                                 state->kernels[0]->threads);
+    sf_grid grid = {
+        sf_ceil_div((int64_t)layer->planes * size[SF_Y] * size[SF_X], state->kernels[0]->threads),
+        size[SF_N], work_of(step->layer, launch)};
     if (step->layer->kind == SF_CONV)
-        sf_place_gpu_conv(gpu, step, launch, layer, &across, &down);
+        sf_place_gpu_conv(gpu, step, launch, layer, &grid);
     if (step->layer->kind == SF_MEAN)
-        SF_TRY(sf_launch_grid(gpu, state->kernels[1], (int64_t)layer->planes * SF_MEAN_PARTS, down,
-                              buffers, &arguments, launch->seconds));
-    return sf_launch_grid(gpu, state->kernels[0], across, down, buffers, &arguments,
-                          launch->seconds);
+        SF_TRY(
+            sf_launch_grid(gpu, state->kernels[1],
+                           (sf_grid){(int64_t)layer->planes * SF_MEAN_PARTS, grid.down, grid.work},
+                           buffers, &arguments, launch->seconds));
+    return sf_launch_grid(gpu, state->kernels[0], grid, buffers, &arguments, launch->seconds);
 }

@@ -26,4 +26,4 @@ sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_gpu_layer_step *
 
 /* Completes a convolution's arguments, and gives its grid. */
 void sf_place_gpu_conv(const sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch,
-                       sf_gpu_layer *arguments, int64_t *across, int64_t *down);
+                       sf_gpu_layer *arguments, sf_grid *grid);

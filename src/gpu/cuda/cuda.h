@@ -8,6 +8,7 @@
 sfumo_status sf_open_cuda(const char *selector, const sfumo_device_options *options,
                           sfumo_device **device);
 void sf_list_cuda(void (*visit)(void *user, const sfumo_device_info *info), void *user);
+void sf_survey_cuda(sf_gpu_offer *offer, void *user);
 
 /* What NVRTC makes for a GPU: machine code if it knows that GPU, and otherwise PTX. */
 typedef struct sf_cuda_target {

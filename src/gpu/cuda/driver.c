@@ -1,4 +1,6 @@
+#include <fnmatch.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "gpu/cuda/cuda.h"
 
@@ -15,6 +17,7 @@ typedef struct cuda {
 
 static struct { CUDA_FUNCTIONS(SF_FUNCTION_POINTER) } api;
 static bool loaded;
+static pid_t starter;
 
 static sfumo_status check(int error, const char *call) {
     const char *text = NULL;
@@ -102,7 +105,7 @@ static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across,
                            void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
                            double *seconds) {
     cuda *self = (cuda *)gpu;
-    void *parameters[SF_KERNEL_BUFFERS + 1] = {[SF_KERNEL_BUFFERS] = (void *)arguments};
+    void *parameters[] = {[SF_KERNEL_BUFFERS] = (void *)arguments, (void *)&gpu->alarms};
     for (int i = 0; i < SF_KERNEL_BUFFERS; i++)
         parameters[i] = (void *)&buffers[i];
     if (seconds)
@@ -157,12 +160,17 @@ static sfumo_status finish(sf_gpu *gpu) {
 static void load_driver(void) {
     static const char *const files[] = {"libcuda.so.1", NULL};
     static const char *const names[] = {CUDA_FUNCTIONS(SF_FUNCTION_NAME) NULL};
+    if (starter) /* the parent was forked in here */
+        return;
+    starter = getpid();
     loaded = sf_load_library(files, names, &api);
 }
 
 static sfumo_status count_devices(int *count) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_driver);
+    if (getpid() != starter)
+        return SF_FAIL(SFUMO_DEVICE_ERROR, "CUDA was started before this process was forked");
     if (!loaded)
         return SF_FAIL(SFUMO_DEVICE_ERROR,
                        "NVIDIA's driver (libcuda.so.1, CUDA 11 or later) is not installed");
@@ -171,10 +179,20 @@ static sfumo_status count_devices(int *count) {
     return *count ? SFUMO_OK : SF_FAIL(SFUMO_DEVICE_ERROR, "the driver finds no GPU");
 }
 
+/* The chips TU116 and TU117 run mma.sync on their ordinary units, and only a name gives them away.
+ */
+static bool lacks_tensor_cores(int64_t capability, const char *name) {
+    static const char *const patterns[] = {"*GTX*", "*MX[0-9]*", "*T[0-9][0-9][0-9]*", "*30HX*"};
+    for (int i = 0; capability == FIRST_TENSOR_CORES && i < SF_COUNT(patterns); i++)
+        if (!fnmatch(patterns[i], name, 0))
+            return true;
+    return false;
+}
+
 /* Learns what needs no context. $SFUMO_CUDA_ARCH makes a GPU run the code for an older one. */
 static sfumo_status identify(cuda *self, int index) {
     sfumo_device *device = &self->gpu.device;
-    int major = 0, minor = 0, version = 0;
+    int major = 0, minor = 0, version = 0, kilohertz = 0;
     sf_format(device->id, sizeof device->id, "cuda:%d", index);
     SF_TRY(CALL(cuDeviceGet, &self->handle, index));
     SF_TRY(CALL(cuDeviceGetName, device->name, (int)sizeof device->name, self->handle));
@@ -184,6 +202,7 @@ static sfumo_status identify(cuda *self, int index) {
     } queries[] = {
         {&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
         {&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+        {&kilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
         {&self->gpu.multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
         {&self->gpu.max_dynamic_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
         {&self->gpu.max_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
@@ -197,7 +216,9 @@ static sfumo_status identify(cuda *self, int index) {
         sf_scan_integer(&older, &asked);
     SF_TRY(sf_nvrtc_target((int)sf_clamp(asked, 0, own), asked < own, version, &self->target));
     self->gpu.ptx = self->target.architecture;
-    self->gpu.has_tensor_cores = self->target.architecture >= FIRST_TENSOR_CORES;
+    self->gpu.has_tensor_cores =
+        self->target.architecture >= FIRST_TENSOR_CORES && !lacks_tensor_cores(own, device->name);
+    self->gpu.flops = 2e3 * kilohertz * self->gpu.multiprocessors * sf_nvidia_lanes((int)own);
     self->gpu.has_warpgroups = self->target.has_warpgroups;
     if (asked < own) /* as Turing has */
         self->gpu.max_dynamic_bytes = SF_MIN(self->gpu.max_dynamic_bytes, 64 << 10);
@@ -255,5 +276,16 @@ void sf_list_cuda(void (*visit)(void *user, const sfumo_device_info *info), void
         sf_format(why, sizeof why, "%s", sfumo_error());
         visit(user,
               &(sfumo_device_info){probe.gpu.device.id, probe.gpu.device.name, works ? NULL : why});
+    }
+}
+
+void sf_survey_cuda(sf_gpu_offer *offer, void *user) {
+    int count = 0;
+    if (count_devices(&count))
+        return;
+    for (int index = 0; index < count; index++) {
+        cuda probe = {0};
+        if (!identify(&probe, index))
+            offer(user, probe.gpu.device.id, probe.gpu.flops);
     }
 }

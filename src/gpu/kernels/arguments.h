@@ -8,6 +8,11 @@
 #define SF_COPY_WORD 16
 #define SF_MEAN_PARTS 32
 
+/* The words that a layer may set, to tell the host that its results are wrong. */
+#define SF_OVERFLOW_ALARM 0
+#define SF_NAN_ALARM 1
+#define SF_ALARMS 2
+
 /* A picture in a buffer. All in bytes. */
 typedef struct sf_view {
     long offset, row, pixel, sample; /* "channel" is a keyword on Intel's FPGAs */
@@ -33,7 +38,7 @@ typedef struct sf_gpu_layer {
     sf_gpu_patch in, other, out; /* `other` lies in the scratch buffer */
     int sizes[2][4];             /* of the whole operands; a rearrangement's own is the second */
     int count[4], first_input[4], first_output[4]; /* a convolution's sweeps */
-    int load_pad[4], planes;
+    int load_pad[4], planes, refuses_nan;
     float load_scale, load_offset, store_scale, low, high;
     union {
         struct {
@@ -53,11 +58,11 @@ typedef struct sf_gpu_layer {
 
 typedef struct sf_arguments {
     sf_view in, out;
-    long scratch;      /* its offset in its buffer */
-    int first_block_y; /* a tall grid takes several launches */
+    long scratch;                     /* its offset in its buffer */
+    int first_block_x, first_block_y; /* a grid may take several launches */
     int border, anchor_x, anchor_y;
     float outside;
-    int rows_ahead, unused; /* how far below itself a block prefetches */
+    int rows_ahead; /* how far below itself a block prefetches */
     float converts[SF_FUSED_CONVERTS][2];
     union {
         struct {

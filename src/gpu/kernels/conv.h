@@ -30,10 +30,10 @@ INLINE void read_input(GLOBAL const uchar *in, const sf_gpu_layer *layer, int n,
 
 /* Takes `count` sums, from `sum` on, through the activation, the residual and the shuffle. In
  * features they stay together; in the network's output each has its own place. */
-INLINE void let_out(GLOBAL uchar *out, GLOBAL const uchar *arena, const sf_gpu_layer *layer, int n,
-                    int y, int x, uint sum, float *v, const float *slopes, int count) {
-    REPEAT(i, count)
-        v[i] = apply_curve(layer, v[i], slopes[i]);
+INLINE void let_out(GLOBAL uchar *out, GLOBAL const uchar *arena, GLOBAL int *alarms,
+                    const sf_gpu_layer *layer, int n, int y, int x, uint sum, float *v,
+                    const float *slopes, int count) {
+    apply_curves(alarms, layer, v, slopes, count);
     REPEAT(i, STORE_TYPE ? count : 1) {
         int phase = (int)((sum + i) / PITCH), channel = (int)((sum + i) % PITCH), row = y,
             column = x;
@@ -48,9 +48,8 @@ INLINE void let_out(GLOBAL uchar *out, GLOBAL const uchar *arena, const sf_gpu_l
             arena + feature_at(&layer->other, n, channel, RESIDUAL > 1 ? y : row,
                                RESIDUAL > 1 ? x : column);
 #if STORE_TYPE
-        float value = RESIDUAL ? v[i] + read_feature(residual) : v[i];
-        write_bits(STORE_TYPE, out + sample_at(&layer->out, n, channel, row, column),
-                   sample_bits(STORE_TYPE, value * layer->store_scale));
+        store(out + sample_at(&layer->out, n, channel, row, column), alarms, layer,
+              RESIDUAL ? v[i] + read_feature(residual) : v[i]);
 #else
         float added[8];
         if (RESIDUAL) {

@@ -75,7 +75,8 @@ INLINE void start_totals(float (*totals)[OUTPUTS / 2], const uchar *constants, i
 }
 
 INLINE void let_totals_out(float (*totals)[OUTPUTS / 2], uchar *out, const uchar *constants,
-                           const uchar *arena, const sf_gpu_layer *layer, corner at, int group) {
+                           const uchar *arena, int *alarms, const sf_gpu_layer *layer, corner at,
+                           int group) {
     REPEAT(run, OUTPUTS / 4 / RUN) {
         float slopes[RUN], v[8];
         read_floats(SLOPES + 4 * first_sum(group, run), slopes, RUN);
@@ -83,7 +84,7 @@ INLINE void let_totals_out(float (*totals)[OUTPUTS / 2], uchar *out, const uchar
             REPEAT(column, 2) {
                 REPEAT(i, RUN)
                     v[i] = TOTAL(row, run, column, i);
-                let_out(out, arena, layer, at.n, at.y + MEMBER / 64 * ROWS + row,
+                let_out(out, arena, alarms, layer, at.n, at.y + MEMBER / 64 * ROWS + row,
                         at.x + MEMBER / 32 % 2 * 16 + 8 * column + LANE / 4, first_sum(group, run),
                         v, slopes, RUN);
             }

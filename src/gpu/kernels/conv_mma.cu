@@ -61,5 +61,5 @@ KERNEL {
             }
         }
     }
-    let_totals_out(totals, out, constants, scratch, &LAYER, at, group);
+    let_totals_out(totals, out, constants, scratch, alarms, &LAYER, at, group);
 }

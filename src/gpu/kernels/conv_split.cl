@@ -41,7 +41,7 @@ KERNEL {
             read_floats(WEIGHTS + (((long)plane * DEPTH + c) * ITEMS + item) * 32, w, 8);
             REPEAT(p, 4)
                 REPEAT(o, 8)
-                    totals[p][o] = FUSED(v[p][c], w[o], totals[p][o]);
+                    totals[p][o] = MULTIPLY_ADD(v[p][c], w[o], totals[p][o]);
         }
     }
 
@@ -62,6 +62,6 @@ KERNEL {
         read_floats(SLOPES + 4 * sum, w, 8);
         REPEAT(o, 8)
             v[0][o] += parts[at / TEAMS * 8 + o][at % TEAMS * SPLIT];
-        let_out(out, scratch, &LAYER, there.n, there.y, there.x, sum, v[0], w, 8);
+        let_out(out, scratch, alarms, &LAYER, there.n, there.y, there.x, sum, v[0], w, 8);
     }
 }

@@ -1,21 +1,22 @@
-/* A convolution of stride 1 in f32. A block takes 32 x 8 positions of OUTPUTS sums, and a thread a
- * column of 8 positions of one plane. The input comes through shared memory a plane at a time, with
+/* A convolution of stride 1 in f32. A block takes 32 x HEIGHT positions of OUTPUTS sums, and a thread a
+ * column of them of one plane. The input comes through shared memory a plane at a time, with
  * its weights, which for each group of OUTPUTS are [input][tap][output]. */
 #define GROUPS (SUMS / OUTPUTS)
+#define HEIGHT (2 * ROWS)
 #define PATCH_WIDTH SPAN_X(32)
-#define PATCH_HEIGHT SPAN_Y(8)
+#define PATCH_HEIGHT SPAN_Y(HEIGHT)
 
 KERNEL {
     SHARED float patch[DEPTH][PATCH_HEIGHT][PATCH_WIDTH];
     SHARED float weights[DEPTH * TAPS][OUTPUTS] ALIGNED;
-    int blocks_down = CEIL_DIV(LAYER.count[Y], 8), n = BLOCK_Y / blocks_down;
-    int group = BLOCK_X % GROUPS, left = BLOCK_X / GROUPS * 32, top = BLOCK_Y % blocks_down * 8;
+    int blocks_down = CEIL_DIV(LAYER.count[Y], HEIGHT), n = BLOCK_Y / blocks_down;
+    int group = BLOCK_X % GROUPS, left = BLOCK_X / GROUPS * 32, top = BLOCK_Y % blocks_down * HEIGHT;
     int x = THREAD % 32, plane = THREAD / 32, sum = group * OUTPUTS + 8 * plane;
     GLOBAL const float4 *packed =
         (GLOBAL const float4 *)WEIGHTS + (long)group * (IN_PLANES * DEPTH * TAPS * OUTPUTS / 4);
 
-    float totals[8][8], w[8];
-    REPEAT(y, 8)
+    float totals[HEIGHT][8], w[8];
+    REPEAT(y, HEIGHT)
         read_floats(BIASES + 4 * sum, totals[y], 8);
 
     for (int in_plane = 0; in_plane < IN_PLANES; in_plane++, packed += DEPTH * TAPS * OUTPUTS / 4) {
@@ -40,9 +41,9 @@ KERNEL {
                         float *to = w + 4 * half_plane;
                         to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
                     }
-                    REPEAT(y, 8)
+                    REPEAT(y, HEIGHT)
                         REPEAT(o, 8)
-                            totals[y][o] = FUSED(v[y + j * DILATION_Y], w[o], totals[y][o]);
+                            totals[y][o] = MULTIPLY_ADD(v[y + j * DILATION_Y], w[o], totals[y][o]);
                 }
             }
         }
@@ -50,6 +51,6 @@ KERNEL {
     }
 
     read_floats(SLOPES + 4 * sum, w, 8);
-    REPEAT(y, 8)
-        let_out(out, scratch, &LAYER, n, top + y, left + x, sum, totals[y], w, 8);
+    REPEAT(y, HEIGHT)
+        let_out(out, scratch, alarms, &LAYER, n, top + y, left + x, sum, totals[y], w, 8);
 }

@@ -126,6 +126,7 @@ KERNEL {
         }
         await_products<0>();
         pin(totals);
-        let_totals_out(totals, out, constants, scratch, &LAYER, corner_of(&LAYER, block), group);
+        let_totals_out(totals, out, constants, scratch, alarms, &LAYER, corner_of(&LAYER, block),
+                       group);
     }
 }

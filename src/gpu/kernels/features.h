@@ -5,6 +5,13 @@
 #define X 3
 #define LAYER (a.u.layer)
 
+/* Networks need not round once, and some drivers emulate fma() at many times the cost. */
+#if PTX
+#define MULTIPLY_ADD FUSED
+#else
+#define MULTIPLY_ADD mad
+#endif
+
 #if HALF
 
 #define FEATURE_BYTES 2
@@ -97,9 +104,34 @@ INLINE void load_plane(GLOBAL const uchar *in, const sf_gpu_layer *layer, int n,
     in += sample_at(&layer->in, n, 8 * plane, loaded_index(layer, Y, y), loaded_index(layer, X, x));
     REPEAT(c, 8)
         v[c] = c < LOADS && 8 * plane + c < LOADS
-                   ? FUSED(read_sample(LOAD_TYPE, in + c * layer->in.stride[C]), layer->load_scale,
-                           layer->load_offset)
+                   ? MULTIPLY_ADD(read_sample(LOAD_TYPE, in + c * layer->in.stride[C]),
+                                  layer->load_scale, layer->load_offset)
                    : 0.0f;
+}
+
+#endif
+
+/* A feature, weight or input beyond f16 is infinite, and so is every sum, product and rectifier of
+ * it, or else NaN. Only what could make it finite again has to look: the other curves, a maximum or
+ * minimum, a division, and the store. */
+INLINE void watch(GLOBAL int *alarms, const float *v, int count) {
+#if HALF
+    float zero = 0;
+    REPEAT(i, count)
+        zero = FUSED(v[i], 0.0f, zero);
+    if (zero != zero)
+        alarms[SF_OVERFLOW_ALARM] = 1;
+#endif
+}
+
+#if STORE_TYPE
+
+/* Writes a sample of the network's output. */
+INLINE void store(GLOBAL uchar *address, GLOBAL int *alarms, const sf_gpu_layer *layer,
+                  float value) {
+    if (HALF ? !isfinite(value) : layer->refuses_nan && value != value)
+        alarms[HALF ? SF_OVERFLOW_ALARM : SF_NAN_ALARM] = 1;
+    write_bits(STORE_TYPE, address, sample_bits(STORE_TYPE, value * layer->store_scale));
 }
 
 #endif
@@ -112,4 +144,12 @@ INLINE float apply_curve(const sf_gpu_layer *layer, float v, float slope) {
            : CURVE == 4 ? 1 / (1 + exp(-v))
            : CURVE == 5 ? tanh(v)
                         : v;
+}
+
+INLINE void apply_curves(GLOBAL int *alarms, const sf_gpu_layer *layer, float *v,
+                         const float *slopes, int count) {
+    if (CURVE > 1)
+        watch(alarms, v, count);
+    REPEAT(i, count)
+        v[i] = apply_curve(layer, v[i], slopes[i]);
 }

@@ -10,7 +10,8 @@ INLINE GLOBAL const uchar *find(GLOBAL const uchar *memory, const sf_gpu_patch *
 
 #define COMPUTE                                                                \
     INLINE void compute(GLOBAL const uchar *in, GLOBAL const uchar *constants, \
-                        GLOBAL const uchar *scratch, const sf_gpu_layer *layer, int *at, float *v)
+                        GLOBAL const uchar *scratch, GLOBAL int *alarms,       \
+                        const sf_gpu_layer *layer, int *at, float *v)
 
 #if KIND == 0 /* load */
 
@@ -46,10 +47,12 @@ COMPUTE {
             if ((uint)y >= (uint)layer->sizes[0][Y] || (uint)x >= (uint)layer->sizes[0][X])
                 continue;
             read_features(find(in, &layer->in, there), under, 8);
+            if (VARIANT == 0)
+                watch(alarms, under, 8);
             if (VARIANT == 2)
                 read_floats(constants, w, 8);
             REPEAT(c, 8)
-                v[c] = VARIANT == 2 ? FUSED(under[c], w[c], v[c])
+                v[c] = VARIANT == 2 ? MULTIPLY_ADD(under[c], w[c], v[c])
                        : VARIANT    ? v[c] + under[c]
                                     : fmax(v[c], under[c]);
         }
@@ -82,7 +85,8 @@ COMPUTE {
     read_floats(constants + 3 * 4 * (long)at[C], terms, 3 * 8);
     read_features(find(in, &layer->in, at), v, 8);
     REPEAT(c, 8)
-        v[c] = apply_curve(layer, FUSED(v[c], terms[c], terms[8 + c]), terms[16 + c]);
+        v[c] = MULTIPLY_ADD(v[c], terms[c], terms[8 + c]);
+    apply_curves(alarms, layer, v, terms + 16, 8);
 }
 
 #elif KIND == 6 /* combine: VARIANT numbers sf_combination */
@@ -96,6 +100,8 @@ COMPUTE {
         read_features(find(OPERAND(k), there), both[k], 8);
         REPEAT(c, 8)
             both[k][c] = layer->sizes[k][C] > 1 ? both[k][c] : both[k][0];
+        if (VARIANT == 3 || VARIANT >= 5)
+            watch(alarms, both[k], 8);
     }
     REPEAT(c, 8) {
         float p = both[0][c], q = both[1][c];
@@ -158,10 +164,10 @@ INLINE void add_taps(GLOBAL const uchar *in, const sf_gpu_layer *layer, const sp
                 else
                     read_features(find(in, &layer->in, there), under, 8);
                 REPEAT(c, count)
-                    v[c] = FUSED(under[c],
-                                 weight * spans[N].weights[n] * spans[Y].weights[j] *
-                                     spans[X].weights[i],
-                                 v[c]);
+                    v[c] = MULTIPLY_ADD(under[c],
+                                        weight * spans[N].weights[n] * spans[Y].weights[j] *
+                                            spans[X].weights[i],
+                                        v[c]);
             }
         }
     }
@@ -234,12 +240,11 @@ KERNEL {
     int at[4] = {LAYER.out.from[N] + n, 8 * plane, LAYER.out.from[Y] + y, LAYER.out.from[X] + x};
     float v[8];
     if (real > 0)
-        compute(in, constants, scratch, &LAYER, at, v);
+        compute(in, constants, scratch, alarms, &LAYER, at, v);
 #if STORE_TYPE
     REPEAT(c, 8)
         if (c < real)
-            write_bits(STORE_TYPE, out + sample_at(&LAYER.out, n, 8 * plane + c, y, x),
-                       sample_bits(STORE_TYPE, v[c] * LAYER.store_scale));
+            store(out + sample_at(&LAYER.out, n, 8 * plane + c, y, x), alarms, &LAYER, v[c]);
 #else
     REPEAT(c, 8)
         v[c] = c < real ? v[c] : 0.0f;

@@ -2,8 +2,10 @@
  *
  * A program is the host's definitions, these headers, and one kernel file. The host always defines
  * NAME, THREADS, the numbers of the types (U8 ...) and borders (WRAP ...), and PTX: the compute
- * capability of an NVIDIA GPU, under either runtime, or 0. */
-#ifdef __OPENCL_VERSION__
+ * capability of an NVIDIA GPU, under either runtime, or 0.
+ *
+ * NVRTC is the compiler to ask for, as an offline one for OpenCL need not define any version. */
+#ifndef __CUDACC_RTC__
 
 #pragma OPENCL FP_CONTRACT OFF
 #define ENTRY __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
@@ -12,7 +14,7 @@
 #define LOCAL __local  /* for pointers */
 #define SHARED __local /* for arrays */
 #define THREAD ((int)get_local_id(0))
-#define BLOCK_X ((int)get_group_id(0))
+#define BLOCK_X ((int)get_group_id(0) + a.first_block_x)
 #define BLOCK_Y ((int)get_group_id(1) + a.first_block_y)
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define FUSED fma
@@ -35,7 +37,7 @@ typedef unsigned long ulong;
 #define LOCAL
 #define SHARED __shared__
 #define THREAD ((int)threadIdx.x)
-#define BLOCK_X ((int)blockIdx.x)
+#define BLOCK_X ((int)blockIdx.x + a.first_block_x)
 #define BLOCK_Y ((int)blockIdx.y + a.first_block_y)
 #define BARRIER() __syncthreads()
 #define FUSED fmaf
@@ -55,7 +57,7 @@ typedef unsigned long ulong;
 #define KERNEL                                                                         \
     ENTRY NAME(GLOBAL const uchar *restrict in, GLOBAL uchar *restrict out,            \
                GLOBAL const uchar *restrict constants, GLOBAL uchar *restrict scratch, \
-               const sf_arguments a)
+               const sf_arguments a, GLOBAL int *restrict alarms)
 
 #define READ(type, address) (*(GLOBAL const type *)(address))
 #define WRITE(type, address) (*(GLOBAL type *)(address))

@@ -15,8 +15,11 @@ enum {
     CL_PLATFORM_VERSION = 0x901,
     CL_PLATFORM_NAME = 0x902,
     CL_DEVICE_TYPE = 0x1000,
+    CL_DEVICE_VENDOR_ID = 0x1001,
+    CL_DEVICE_MAX_COMPUTE_UNITS = 0x1002,
     CL_DEVICE_MAX_WORK_GROUP_SIZE = 0x1004,
     CL_DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
+    CL_DEVICE_MAX_CLOCK_FREQUENCY = 0x100c,
     CL_DEVICE_MAX_MEM_ALLOC_SIZE = 0x1010,
     CL_DEVICE_MAX_PARAMETER_SIZE = 0x1017,
     CL_DEVICE_SINGLE_FP_CONFIG = 0x101b,
@@ -106,6 +109,10 @@ typedef struct sf_opencl_entry {
     uint64_t type;
     int index;
     char name[192];
+    int units;      /* of computing */
+    int capability; /* under NVIDIA's own driver, such as 90; otherwise 0 */
+    bool is_intel_gpu;
+    double flops; /* as in sf_gpu */
 } sf_opencl_entry;
 
 /* Loads the API and picks a device, as sf_open_opencl() says. */

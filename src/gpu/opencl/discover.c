@@ -7,6 +7,8 @@
 #include "gpu/opencl/opencl.h"
 
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
+enum { AMD = 0x1002, NVIDIA = 0x10de, INTEL = 0x8086 }; /* on the PCI bus */
+enum { LEAST_MHZ = 300 };                               /* some drivers report 0 or 1 */
 
 sf_opencl_api sf_cl;
 
@@ -14,6 +16,29 @@ static bool loaded;
 static pid_t discoverer;
 static sf_opencl_entry entries[MAX_DEVICES];
 static int entry_count;
+
+/* Any answer of up to 64 bits, or 0 if there is none. */
+static uint64_t number_of(const sf_opencl_entry *entry, unsigned what) {
+    uint64_t value = 0;
+    size_t size = 0;
+    if (sf_cl.clGetDeviceInfo(entry->handle, what, 0, NULL, &size) || size > sizeof value)
+        return 0;
+    sf_cl.clGetDeviceInfo(entry->handle, what, size, &value, NULL);
+    return value;
+}
+
+/* Simulators claim every type. */
+static bool is_gpu(const sf_opencl_entry *entry) {
+    return (entry->type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
+}
+
+/* The f32 lanes of a compute unit, which no query gives. Where a vendor's differ, the fewest. */
+static int lanes_of(const sf_opencl_entry *entry) {
+    if (entry->capability)
+        return sf_nvidia_lanes(entry->capability);
+    uint64_t vendor = is_gpu(entry) ? number_of(entry, CL_DEVICE_VENDOR_ID) : INTEL;
+    return vendor == AMD || vendor == NVIDIA ? 64 : vendor == INTEL ? 8 : 16;
+}
 
 static void add_entry(void *platform, void *handle) {
     sf_opencl_entry *entry = &entries[entry_count];
@@ -25,16 +50,13 @@ static void add_entry(void *platform, void *handle) {
     sf_cl.clGetDeviceInfo(handle, CL_DEVICE_TYPE, sizeof entry->type, &entry->type, NULL);
     sf_format(entry->name, sizeof entry->name, "%s (%s)", device_name, platform_name);
     sf_make_printable(entry->name);
-}
-
-/* Any answer of up to 64 bits, or 0 if there is none. */
-static uint64_t number_of(const sf_opencl_entry *entry, unsigned what) {
-    uint64_t value = 0;
-    size_t size = 0;
-    if (sf_cl.clGetDeviceInfo(entry->handle, what, 0, NULL, &size) || size > sizeof value)
-        return 0;
-    sf_cl.clGetDeviceInfo(entry->handle, what, size, &value, NULL);
-    return value;
+    if (strstr(platform_name, "CUDA"))
+        entry->capability = (int)(10 * number_of(entry, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+                                  number_of(entry, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+    entry->is_intel_gpu = is_gpu(entry) && number_of(entry, CL_DEVICE_VENDOR_ID) == INTEL;
+    entry->units = (int)SF_MAX(number_of(entry, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+    double megahertz = (double)SF_MAX(number_of(entry, CL_DEVICE_MAX_CLOCK_FREQUENCY), LEAST_MHZ);
+    entry->flops = 2e6 * megahertz * entry->units * lanes_of(entry);
 }
 
 static bool mentions(const sf_opencl_entry *entry, unsigned what, const char *words) {
@@ -86,6 +108,8 @@ static void discover(void) {
     static const char *const names[] = {CL_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     void *platforms[MAX_PLATFORMS], *handles[MAX_DEVICES];
     unsigned platform_count = 0, count = 0;
+    if (discoverer) /* the parent was forked in here */
+        return;
     discoverer = getpid();
     loaded = sf_load_library(files, names, &sf_cl);
     if (!loaded || !list_platforms(platforms, &platform_count))
@@ -100,12 +124,11 @@ static void discover(void) {
 static const char *absence(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, discover);
+    if (getpid() != discoverer) /* a child lacks the drivers' threads, and would wait for them */
+        return "OpenCL was started before this process was forked";
     if (!loaded)
         return "the OpenCL loader (libOpenCL.so.1) is not installed";
-    if (!entry_count)
-        return "no OpenCL driver with a device is installed";
-    /* A child lacks the drivers' threads, and would wait for them for ever. */
-    return getpid() != discoverer ? "OpenCL was started before this process was forked" : NULL;
+    return entry_count ? NULL : "no OpenCL driver with a device is installed";
 }
 
 static bool matches(const sf_opencl_entry *entry, const char *selector) {
@@ -113,8 +136,8 @@ static bool matches(const sf_opencl_entry *entry, const char *selector) {
     int64_t index;
     if (sf_scan_integer(&rest, &index) && !*rest && index < MAX_DEVICES) /* 4090 is a name */
         return index == entry->index;
-    if (!strcmp(selector, "gpu")) /* simulators claim every type */
-        return (entry->type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
+    if (!strcmp(selector, "gpu"))
+        return is_gpu(entry);
     if (!strcmp(selector, "cpu"))
         return entry->type & CL_DEVICE_TYPE_CPU;
     if (!strcmp(selector, "accelerator"))
@@ -158,5 +181,14 @@ void sf_list_opencl(void (*visit)(void *user, const sfumo_device_info *info), vo
         sf_format(id, sizeof id, "opencl:%d", index);
         visit(user,
               &(sfumo_device_info){id, entries[index].name, obstacle(&entries[index], false)});
+    }
+}
+
+void sf_survey_opencl(sf_gpu_offer *offer, void *user) {
+    for (int index = 0; !absence() && index < entry_count; index++) {
+        char id[32];
+        sf_format(id, sizeof id, "opencl:%d", index);
+        if (is_gpu(&entries[index]) && !obstacle(&entries[index], false))
+            offer(user, id, entries[index].flops);
     }
 }

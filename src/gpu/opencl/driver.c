@@ -129,6 +129,9 @@ static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across,
         SF_TRY(CALL(clSetKernelArg, kernel->function, i, sizeof *buffers, &buffers[i]));
     SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS, (size_t)kernel->argument_bytes,
                 arguments));
+    if (gpu->alarms)
+        SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS + 1, sizeof gpu->alarms,
+                    (const void *)&gpu->alarms));
     size_t local[] = {(size_t)kernel->threads, 1},
            global[] = {local[0] * (size_t)across, (size_t)down};
     void *event = NULL;
@@ -287,14 +290,10 @@ static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
     sf_format(gpu->device.name, sizeof gpu->device.name, "%s", entry->name);
     sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, " BUILD_OPTIONS, entry->name,
               driver, platform);
-    if (strstr(platform, "CUDA")) {
-        unsigned major = 0, minor = 0;
-        sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof major,
-                              &major, NULL);
-        sf_cl.clGetDeviceInfo(self->handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof minor,
-                              &minor, NULL);
-        gpu->ptx = (int)(10 * major + minor);
-    }
+    gpu->ptx = entry->capability;
+    gpu->multiprocessors = entry->units;
+    gpu->flops = entry->flops;
+    gpu->has_few_registers = entry->is_intel_gpu;
     if ((entry->type & (CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CPU)) ==
             CL_DEVICE_TYPE_ACCELERATOR &&
         !gpu->device.options.timeout)

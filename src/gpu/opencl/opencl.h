@@ -8,3 +8,6 @@
 sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *options,
                             sfumo_device **device);
 void sf_list_opencl(void (*visit)(void *user, const sfumo_device_info *info), void *user);
+
+/* Leaves out CPUs, accelerators and simulators. */
+void sf_survey_opencl(sf_gpu_offer *offer, void *user);
