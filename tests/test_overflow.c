@@ -1,0 +1,108 @@
+/* When the library reports that fp16 has overflowed. Runs on each device that has fp16; where there
+ * is none, test_overflow.py brings mock_cuda.c. */
+#include "core/plan.h"
+#include "support.h"
+
+enum { SIDE = 16, SMALL = 1, LARGE = 255 };
+
+typedef struct rig {
+    sfumo_device *device;
+    char pipeline[PATH_MAX + 64];
+    sfumo_plan *plan;
+    sfumo_tensor input, on_host, on_device;
+} rig;
+
+/* It changes nothing, but white is a million on the way. */
+static const char *swelling_model(void) {
+    static const double gains[] = {1e3, 1e3, 1e-3, 1e-3};
+    static char path[PATH_MAX];
+    sf_format(path, sizeof path, "%s/swelling.json", scratch_folder());
+    FILE *file = fopen(path, "we");
+    assert_non_null(file);
+    for (int i = 0; i < SF_COUNT(gains); i++)
+        fprintf(file,
+                "%c{\"nInputPlane\":1,\"nOutputPlane\":1,\"bias\":[0],"
+                "\"weight\":[[[[0,0,0],[0,%g,0],[0,0,0]]]]}",
+                i ? ',' : '[', gains[i]);
+    fputc(']', file);
+    assert_int_equal(fclose(file), 0);
+    return path;
+}
+
+static rig set_up(void **state) {
+    rig made = {open_device(*state, (sfumo_device_options){.precision = SFUMO_FP16})};
+    if (!made.device->has_half) {
+        sfumo_device_close(made.device);
+        skip();
+    }
+    made.input = new_picture(SFUMO_U8, SIDE, SIDE, 1);
+    sf_format(made.pipeline, sizeof made.pipeline, "upscale --model '%s' --model-scale 1",
+              swelling_model());
+    sfumo_graph *graph = graph_of(made.pipeline);
+    assert_ok(sfumo_plan_create(made.device, graph, &made.input, &made.plan));
+    sfumo_graph_free(graph);
+    made.on_host = made.on_device = sfumo_plan_output(made.plan);
+    assert_ok(sfumo_allocate(made.device, SFUMO_MEMORY_HOST, &made.on_host));
+    assert_ok(sfumo_allocate(made.device, SFUMO_MEMORY_DEVICE, &made.on_device));
+    return made;
+}
+
+static void take_down(rig *rig) {
+    sfumo_plan_free(rig->plan);
+    sfumo_release(rig->device, &rig->on_host);
+    sfumo_release(rig->device, &rig->on_device);
+    sfumo_device_close(rig->device);
+    free(rig->input.data);
+}
+
+static const sfumo_tensor *input_of(const rig *rig, int value) {
+    fill_with(&rig->input, value);
+    assert_int_equal(
+        value == LARGE ? setenv("MOCK_OVERFLOW", "1", true) : unsetenv("MOCK_OVERFLOW"), 0);
+    return &rig->input;
+}
+
+static void the_next_synchronisation_reports_it_once(void **state) {
+    rig rig = set_up(state);
+    assert_fails(sfumo_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_host, NULL),
+                 SFUMO_OVERFLOW, "fp32");
+    assert_ok(sfumo_plan_run(rig.plan, input_of(&rig, SMALL), &rig.on_host, NULL));
+
+    assert_ok(sfumo_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_device, NULL));
+    assert_ok(sfumo_plan_run(rig.plan, input_of(&rig, SMALL), &rig.on_device, NULL));
+    assert_fails(sfumo_device_finish(rig.device), SFUMO_OVERFLOW, "fp32");
+    assert_ok(sfumo_device_finish(rig.device));
+
+    assert_ok(sfumo_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_device, NULL));
+    assert_fails(sfumo_copy(rig.device, &rig.on_device, &rig.on_host), SFUMO_OVERFLOW, "fp32");
+    take_down(&rig);
+}
+
+static void one_call_runs_again(void **state) {
+    rig rig = set_up(state);
+    assert_ok(sfumo_apply(rig.device, input_of(&rig, LARGE), &rig.on_host, rig.pipeline));
+    assert_ok(sfumo_apply(rig.device, input_of(&rig, LARGE), &rig.on_device, rig.pipeline));
+    assert_ok(sfumo_device_finish(rig.device));
+    take_down(&rig);
+}
+
+static void a_run_that_was_not_waited_for_fails_a_later_call(void **state) {
+    rig rig = set_up(state);
+    assert_ok(sf_plan_run(rig.plan, input_of(&rig, SMALL), &rig.on_device, NULL));
+    assert_ok(sf_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_device, NULL));
+    assert_null(rig.plan->single);
+    assert_fails(sf_plan_run(rig.plan, input_of(&rig, SMALL), &rig.on_host, NULL), SFUMO_OVERFLOW,
+                 "in an earlier call");
+    assert_ok(sf_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_device, NULL));
+    assert_non_null(strstr(sfumo_plan_explain(rig.plan->single), "network_f32"));
+    assert_ok(sfumo_device_finish(rig.device));
+    take_down(&rig);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_next_synchronisation_reports_it_once),
+        cmocka_unit_test(one_call_runs_again),
+        cmocka_unit_test(a_run_that_was_not_waited_for_fails_a_later_call)};
+    return run_on_each_device(GPUS, tests, SF_COUNT(tests)) != 0;
+}
