@@ -89,7 +89,7 @@ sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
     counting.rows = &rows;
     *result = sfumo_plan_output(plan);
     SF_TRY(sf_allocate_host(result));
-    SF_TRY(sfumo_plan_run(plan, input, result, &counting));
+    SF_TRY(sf_plan_run(plan, input, result, &counting));
     result->shape[0] = rows;
     return SFUMO_OK;
 }
