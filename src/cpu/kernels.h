@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "core/program.h"
 
 enum { SF_BAND = 4, SF_OVERRUN = 512, SF_GAUSSIAN_ROUND = 128 };
@@ -104,6 +106,7 @@ typedef struct sf_conv {
     const float
         *packed; /* for each group of planes: bias, slopes, and the weights as they are used */
     ptrdiff_t group_floats;
+    atomic_bool *stored_nan; /* set by any thread that puts one in the network's output */
 } sf_conv;
 
 /* At most a panel of positions, or of Winograd's patches, in reading order. */
@@ -188,7 +191,8 @@ typedef struct sf_kernels {
     void (*conv_winograd)(const sf_conv *conv, sf_conv_part part);
 
     /* Of any other layer. `terms` are a pool's weights. */
-    void (*layer_row)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
+    /* Returns whether it put a NaN in the network's output. */
+    bool (*layer_row)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
                       int n, int plane, int y);
 
     /* Runs multiply-adds on registers alone for a moment, and returns how many operations. */

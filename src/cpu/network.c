@@ -131,19 +131,21 @@ typedef struct job {
     sf_conv conv;
     int groups,
         parts; /* with few positions, each panel's groups of planes are dealt out in parts */
+    atomic_bool stored_nan;
 } job;
 
 static void compute_rows(void *context, int64_t task, int worker) {
     (void)worker;
-    const job *job = context;
+    job *job = context;
     const int *size = job->launch->out.size;
     const float *terms = job->step->constant ? job->step->constant->bytes.data : NULL;
     int64_t planes = sf_ceil_div(size[SF_C], job->kernels->lanes);
     for (int64_t row = task * job->per_task; row < SF_MIN((task + 1) * job->per_task, job->units);
          row++)
-        job->kernels->layer_row(job->step->layer, job->launch, terms,
-                                (int)(row / size[SF_Y] / planes), (int)(row / size[SF_Y] % planes),
-                                (int)(row % size[SF_Y]));
+        if (job->kernels->layer_row(job->step->layer, job->launch, terms,
+                                    (int)(row / size[SF_Y] / planes),
+                                    (int)(row / size[SF_Y] % planes), (int)(row % size[SF_Y])))
+            job->stored_nan = true;
 }
 
 static void compute_panels(void *context, int64_t task, int worker) {
@@ -214,6 +216,7 @@ static void convolve(const sf_cpu *cpu, job *job) {
     sf_conv *conv = &job->conv;
     *conv = packing->conv;
     conv->launch = job->launch;
+    conv->stored_nan = &job->stored_nan;
     conv->packed = job->step->constant->bytes.data;
     conv->down = sf_sweep_along(conv->layer, job->launch, SF_Y);
     conv->across = sf_sweep_along(conv->layer, job->launch, SF_X);
@@ -232,6 +235,10 @@ static void convolve(const sf_cpu *cpu, job *job) {
     sf_pool_share(cpu->pool, tasks * job->parts, compute_panels, job);
 }
 
+static sfumo_status outcome(const job *job) {
+    return job->stored_nan && job->step->refuses_nan ? SF_MET_NAN() : SFUMO_OK;
+}
+
 sfumo_status sf_launch_cpu_layer(sfumo_device *device, const sf_step *step,
                                  const sf_layer_launch *launch) {
     const sf_cpu *cpu = (sf_cpu *)device;
@@ -239,7 +246,7 @@ sfumo_status sf_launch_cpu_layer(sfumo_device *device, const sf_step *step,
     job job = {cpu->kernels, step, launch};
     if (step->layer->kind == SF_CONV) {
         convolve(cpu, &job);
-        return SFUMO_OK;
+        return outcome(&job);
     }
     job.units = size[SF_N] * sf_ceil_div(size[SF_C], cpu->kernels->lanes) * size[SF_Y];
     int64_t row_cost =
@@ -248,5 +255,5 @@ sfumo_status sf_launch_cpu_layer(sfumo_device *device, const sf_step *step,
                                             : (int64_t)size[SF_X] * sf_taps(step->layer);
     job.per_task = sf_ceil_div(TASK_VECTORS, row_cost);
     sf_pool_share(cpu->pool, sf_ceil_div(job.units, job.per_task), compute_rows, &job);
-    return SFUMO_OK;
+    return outcome(&job);
 }

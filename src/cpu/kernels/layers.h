@@ -58,17 +58,24 @@ static void load_row(const row *row) {
         load_samples(row, row->in->type, row->lanes);
 }
 
-static void store_row(const row *row, const sf_patch *to) {
+static bool store_row(const row *row, const sf_patch *to) {
     const sf_patch out = *to;
     const vfloat *in = row_of(row, row->in);
     char *line = sf_patch_at(&out, row->at[SF_N] - out.from[SF_N], row->at[SF_C],
                              row->at[SF_Y] - out.from[SF_Y], 0);
     const int lanes = row->lanes;
     const float scale = row->layer->store_scale;
-    for (int x = 0, width = row->width; x < width; x++)
+    vint is_nan = {0};
+    for (int x = 0, width = row->width; x < width; x++) {
+        is_nan |= in[x] != in[x];
         for (int lane = 0; lane < lanes; lane++)
             store_sample(out.type, line + x * out.stride[SF_X] + lane * out.stride[SF_C],
                          in[x][lane] * scale);
+    }
+    for (int lane = 0; lane < lanes; lane++)
+        if (is_nan[lane])
+            return true;
+    return false;
 }
 
 static vfloat terms_of(const row *row, const float *terms, float otherwise) {
@@ -255,7 +262,7 @@ static void rearrange_row(const row *row) {
     }
 }
 
-static void layer_row(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
+static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
                       int n, int plane, int y) {
     static void (*const kernels[SF_LAYER_KINDS])(const row *) = {
         [SF_LOAD] = load_row,     [SF_POOL] = pool_row,          [SF_MEAN] = mean_row,
@@ -266,17 +273,16 @@ static void layer_row(const sf_layer *layer, const sf_layer_launch *launch, cons
         layer,           launch->in,
         terms,           {out->from[SF_N] + n, plane * LANES, out->from[SF_Y] + y, out->from[SF_X]},
         out->size[SF_X], SF_MIN(out->size[SF_C] - plane * LANES, LANES)};
-    if (layer->kind == SF_STORE) {
-        store_row(&row, out);
-        return;
-    }
+    if (layer->kind == SF_STORE)
+        return store_row(&row, out);
     row.out = (vfloat *)sf_patch_at(out, n, plane, y, 0);
     kernels[layer->kind](&row);
     if (row.lanes == LANES || layer->kind == SF_LOAD)
-        return;
+        return false;
     vint real = {0};
     for (int lane = 0; lane < row.lanes; lane++)
         real[lane] = -1;
     for (int x = 0; x < row.width; x++)
         row.out[x] = keep_if(real, row.out[x]);
+    return false;
 }

@@ -42,16 +42,26 @@ static void store_each(const sf_conv *conv, const sf_outlet *outlet, place at, v
             value += ((const float *)sf_patch_at(&conv->launch->in[1], at.n, channel / LANES,
                                                  layer->repeat > 1 ? at.y : y,
                                                  layer->repeat > 1 ? at.x : x))[channel % LANES];
+        if (value != value)
+            *conv->stored_nan = true;
         store_sample(out->type, sf_patch_at(out, at.n, channel, y, x), value * layer->store_scale);
     }
 }
 
 enum { LONGEST_ROW = 32 };
 
-SF_INLINE void store_bytes(const sf_outlet *outlet, char *out, vfloat *sums, float scale,
+SF_INLINE void store_bytes(const sf_conv *conv, const sf_outlet *outlet, char *out, vfloat *sums,
                            int count) {
-    for (int i = 0; i < count; i++)
+    const float scale = conv->layer->store_scale;
+    vint is_nan = {0};
+    for (int i = 0; i < count; i++) {
+        is_nan |= sums[i] != sums[i];
         sums[i] = (vfloat)to_bytes(sums[i] * scale);
+    }
+    if (any(is_nan))
+        for (int lane = 0; lane < outlet->lanes; lane++)
+            if (is_nan[lane])
+                *conv->stored_nan = true;
     const ptrdiff_t step = outlet->steps[2];
     for (int lane = 0, lanes = outlet->lanes; lane < lanes; lane++) {
         char *to = out + outlet->offsets[lane];
@@ -86,7 +96,7 @@ static void let_out_any(const sf_conv *conv, const sf_outlet *outlet, place at, 
                                      : load_floats(from);
     }
     if (layer->stores)
-        store_bytes(outlet, out, sums, layer->store_scale, count);
+        store_bytes(conv, outlet, out, sums, count);
     else
         for (ptrdiff_t i = 0, step = outlet->steps[2]; i < count; i++)
             store_floats(out + i * step, sums[i]);
