@@ -178,11 +178,13 @@ sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,
     for (int n = 0; n < out->size[SF_N]; n++)
         for (int y = 0; y < out->size[SF_Y]; y++)
             for (int x = 0; x < out->size[SF_X]; x++)
-                for (int c = 0; c < out->size[SF_C]; c++)
-                    sf_store(out->type, sf_patch_at(out, n, c, y, x),
-                             element_of(step, launch,
-                                        (int[]){out->from[SF_N] + n, c, out->from[SF_Y] + y,
-                                                out->from[SF_X] + x}));
+                for (int c = 0; c < out->size[SF_C]; c++) {
+                    int at[] = {out->from[SF_N] + n, c, out->from[SF_Y] + y, out->from[SF_X] + x};
+                    double value = element_of(step, launch, at);
+                    if (step->refuses_nan && isnan(value))
+                        return SF_MET_NAN();
+                    sf_store(out->type, sf_patch_at(out, n, c, y, x), value);
+                }
     return SFUMO_OK;
 }
 
