@@ -14,7 +14,7 @@ class Graph:
     def __init__(self, shape, seed=0, opset=13, dtype=np.float32):
         self.shape, self.opset, self.dtype = shape, opset, np.dtype(dtype)
         self.random = np.random.default_rng(seed)
-        self.nodes, self.constants = [], []
+        self.nodes, self.constants, self.sparse = [], [], []
 
     def __getattr__(self, kind):
         def add(*inputs, **attributes):
@@ -47,6 +47,7 @@ class Graph:
             [helper.make_tensor_value_info("x", kind, self.shape)],
             [helper.make_tensor_value_info(output, kind, None)],
             self.constants,
+            sparse_initializer=self.sparse,
         )
         opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)

@@ -1,67 +1,10 @@
 """Generated ncnn models against ncnn itself, and broken ones."""
 
-import collections
-import struct
-
-import ncnn
 import numpy as np
 import pytest
 from conftest import precisions
 from graphs import assert_agrees
-
-HALF_TAG = 0x01306B47
-
-
-class Net:
-    def __init__(self):
-        self.random = np.random.default_rng(4)
-        self.layers, self.weights = [("Input", [], "")], b""
-
-    def add(self, kind, inputs, parameters=""):
-        self.layers.append((kind, inputs, parameters))
-        return len(self.layers) - 1
-
-    def floats(self, count, low=-0.2):
-        self.weights += self.random.uniform(low, 0.6, count).astype("<f4").tobytes()
-
-    def conv(self, x, inputs, outputs, more="", kind="Convolution", taps=9, half=False):
-        weights = self.random.normal(size=inputs * outputs * taps) / np.sqrt(inputs * taps)
-        stored = weights.astype("<f2" if half else "<f4").tobytes()
-        self.weights += struct.pack("<I", HALF_TAG * half) + stored + bytes(-len(stored) % 4)
-        self.floats(outputs)
-        sizes = (
-            f"1=1 2={weights.size}" if kind == "InnerProduct" else f"1=3 4=1 5=1 6={weights.size}"
-        )
-        return self.add(kind, [x], f"0={outputs} {sizes} {more}")
-
-    def text(self):
-        """With the Split layers that ncnn wants wherever a blob has several readers."""
-        readers = collections.Counter(x for _, inputs, _ in self.layers for x in inputs)
-        lines, taken = [], collections.Counter()
-        for index, (kind, inputs, parameters) in enumerate(self.layers):
-            names = []
-            for x in inputs:
-                names.append(f"b{x}_{taken[x]}" if readers[x] > 1 else f"b{x}")
-                taken[x] += 1
-            lines.append(f"{kind} l{index} {len(names)} 1 {' '.join(names)} b{index} {parameters}")
-            if readers[index] > 1:
-                copies = " ".join(f"b{index}_{n}" for n in range(readers[index]))
-                lines.append(f"Split s{index} 1 {readers[index]} b{index} {copies}")
-        blobs = len(self.layers) + sum(count for count in readers.values() if count > 1)
-        return "\n".join(["7767517", f"{len(lines)} {blobs}", *lines, ""])
-
-    def save(self, folder):
-        (folder / "m.param").write_text(self.text())
-        (folder / "m.bin").write_bytes(self.weights)
-
-    def run_in_ncnn(self, folder, planes):
-        net = ncnn.Net()
-        net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
-        net.opt.use_bf16_storage = net.opt.use_vulkan_compute = False
-        assert net.load_param(str(folder / "m.param")) == net.load_model(str(folder / "m.bin")) == 0
-        with net.create_extractor() as extractor:
-            extractor.input("b0", ncnn.Mat(planes).clone())
-            return np.array(extractor.extract(f"b{len(self.layers) - 1}")[1])
+from ncnn_nets import Net
 
 
 def dense_blocks(net, width=24, growth=10):
@@ -116,7 +59,7 @@ def test_agrees_with_ncnn(sfumo, device, build):
     build(net)
     net.save(sfumo.folder)
     planes = np.random.default_rng(2).random((3, 19, 23), np.float32)
-    expected = net.run_in_ncnn(sfumo.folder, planes)
+    expected = net.run_in_ncnn(sfumo.folder, planes).squeeze()
     for precision in precisions(device):
         got = sfumo.apply("infer --model m.param", planes[None], device, "--precision", precision)
         assert_agrees(got.squeeze(), expected, precision)
@@ -147,3 +90,66 @@ def test_broken_models(sfumo, picture, old, new, weights, saying):
     (sfumo.folder / "m.bin").write_bytes(weights(net.weights) if weights else net.weights)
     words = ["upscale", "--model", "m.param", "picture.npy", "-o", "o.png"]
     sfumo.fails(*words, status=1, saying=f"m.param: {saying}")
+
+
+def run_lines(sfumo, *lines):
+    """The words that run these layers on a row of 1 to 6."""
+    text = ["7767517", f"{len(lines) + 1} 9", "Input in 0 1 x", *lines, ""]
+    (sfumo.folder / "m.param").write_text("\n".join(text))
+    (sfumo.folder / "m.bin").write_bytes(b"")
+    np.save(sfumo.folder / "in.npy", np.arange(1, 7, dtype=np.float32).reshape(1, 1, 1, 6))
+    return "infer", "--model", "m.param", "in.npy", "-o", "out.npy", "--device", "cpu"
+
+
+VECTORS = ["Flatten f 1 1 x v", "Split s 1 2 v a b", "BinaryOp t 1 1 b c 0=2 1=1 2=10.0"]
+
+
+def nested(depth):
+    return 'Reshape r 1 1 x y 6="' + "abs(" * depth + "0w" + ")" * depth + '"'
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["Crop c 1 1 x y 0=1 3=4 4=1 5=1 6=2"], [2, 3, 4]),
+        ([*VECTORS, "Concat j 2 1 a c y 0=-1"], [1, 2, 3, 4, 5, 6, 10, 20, 30, 40, 50, 60]),
+        ([*VECTORS, "Noop n 2 2 a c d e", "Noop m 1 1 e y"], [10, 20, 30, 40, 50, 60]),
+        (['Crop c 1 1 x y 19="//(0w,2)" 20="-(0w,1)" 21="-1"'], [4, 5]),
+        (["ReLU r 1 1 x y -23330=4,3,6,1,1 31=1"], [1, 2, 3, 4, 5, 6]),
+        ([nested(32)], [1, 2, 3, 4, 5, 6]),
+    ],
+)
+def test_known_results(sfumo, lines, expected):
+    sfumo(*run_lines(sfumo, *lines))
+    assert np.load(sfumo.folder / "out.npy").ravel().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [
+        ("ReLU r 1 1 x y 1=2", "r: ReLU with 1=2 is not supported"),
+        ("Split s 1 1 x y 0=0", "s: Split with 0=0 is not supported"),
+        ("ReLU r 1 1 x y 0=0.1,0.2", "r: cannot read the parameter '0=0.1,0.2': ReLU takes a"),
+        ("Concat c 1 1 x y 0=1.0", "c: cannot read the parameter '0=1.0': Concat takes a whole"),
+        ("Eltwise e 2 1 x x y 0=1 -23301=2,0.5,1", "e: cannot read the parameter"),
+        ("Eltwise e 2 1 x x y 0=1 -23301=1,0.5", "e: Eltwise with -23301=1,0.5 is not supported"),
+        ("ReLU r 2 1 x x y", "r: ReLU with these parameters takes 1 input, not 2"),
+        ("BinaryOp b 1 1 x y", "b: BinaryOp with these parameters takes 2 inputs, not 1"),
+        ("ReLU r 1 2 x y z", "r: ReLU has one output, not 2"),
+        ("BinaryOp b 1 1 x y 0=6 1=1 2=2.0", "b: BinaryOp with 0=6 is not supported"),
+        ("Reshape r 1 1 x y 0=6 12=0 13=0", "r: Reshape with 12=0 is not supported"),
+        ("Concat c 2 1 x x y 0=-4", "c: there is no axis -4 in a blob of 1x1x6"),
+        ("Crop c 1 1 x y 3=4", "c: cannot crop 0 from position 0"),
+        (nested(33), "r: its expression has more than 32 levels of nesting"),
+        (nested(60), "r: cannot read the parameter"),
+        ('Reshape r 1 1 x y 6="//(0w,0)"', "r: its expression has '//(0w,0)', which is unknown"),
+        ('Reshape r 1 1 x y 6="cbrt(0w)"', "r: its expression has 'cbrt(0w)'"),
+        ('Reshape r 1 1 x y 6="1w"', "r: its expression has '1w'"),
+        ('Reshape r 1 1 x y 6="+(0w,1"', "r: its expression lacks a closing bracket"),
+        ('Reshape r 1 1 x y 6="0w)"', "r: its expression goes on after its end"),
+        ('Reshape r 1 1 x y 6="1,1,1,1,6"', "r: its expression has more than 4 values"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_is_not_heeded_is_refused(sfumo, line, saying):
+    sfumo.fails(*run_lines(sfumo, line), status=1, saying=f"m.param: {saying}")

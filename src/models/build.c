@@ -1,6 +1,7 @@
 /* What the readers build a model with. */
 #include <string.h>
 
+#include "base/cores.h"
 #include "models/model.h"
 
 static void *keep(sf_model *model, const void *data, size_t size) {
@@ -20,12 +21,13 @@ const char *sf_keep_text(sf_model *model, const char *text, size_t length) {
     return copy ? copy : "";
 }
 
-sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, bool integers,
+sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, sf_element type,
                           sf_array **array) {
     if (rank > SFUMO_MAX_RANK)
         return SF_FAIL(SFUMO_BAD_DATA, "an array has %d axes, and the most is %d", rank,
                        SFUMO_MAX_RANK);
-    sf_array made = {rank, .count = 1};
+    sf_array made = {rank, .count = 1, .type = type};
+    bool integers = sf_traits_of(type)->is_integer;
     for (int64_t axis = 0, room = SF_MAX_NUMBERS; axis < rank; axis++) {
         if (shape[axis] < 0 || shape[axis] > room)
             return SF_FAIL(SFUMO_BAD_DATA,
@@ -33,11 +35,17 @@ sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, boo
         room /= SF_MAX(shape[axis], 1);
         made.count *= made.shape[axis] = shape[axis];
     }
-    void *numbers =
-        sf_region_new(region, (size_t)made.count, integers ? sizeof(int64_t) : sizeof(float));
+    size_t size = integers ? sizeof(int64_t) : sizeof(float);
+    SF_TRY(sf_check_memory((double)made.count *
+                           (double)(size + (type == SF_FLOAT64 ? sizeof(double) : 0))));
+    void *numbers = sf_region_new(region, (size_t)made.count, size);
     made.integers = integers ? numbers : NULL;
     made.reals = integers ? NULL : numbers;
-    *array = numbers ? sf_region_copy(region, &made, sizeof made) : NULL;
+    if (type == SF_FLOAT64)
+        made.doubles = sf_region_new(region, (size_t)made.count, sizeof(double));
+    *array = numbers && (made.doubles || type != SF_FLOAT64)
+                 ? sf_region_copy(region, &made, sizeof made)
+                 : NULL;
     return *array ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }
 
@@ -48,7 +56,8 @@ void sf_seal_array(sf_array *array) {
 
 static const sf_array *list(sf_model *model, int count, bool integers, const void *values) {
     sf_array *array;
-    if (model->failed || sf_new_array(model->region, 1, &(int64_t){count}, integers, &array)) {
+    if (model->failed || sf_new_array(model->region, 1, &(int64_t){count},
+                                      integers ? SF_INT64 : SF_FLOAT32, &array)) {
         model->failed = true;
         return NULL;
     }

@@ -4,12 +4,13 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/tensor.h"
+#include "models/types.h"
 
 enum { SF_ABSENT = -1, SF_MAX_OPERATORS = 1 << 16 };
 
 #define SF_MAX_NUMBERS (INT64_C(1) << 30) /* in one array */
 
-/* Packed numbers: one of the two pointers is set. */
+/* Packed numbers: either `reals` or `integers` is set. */
 typedef struct sf_array {
     int rank;
     int64_t shape[SFUMO_MAX_RANK];
@@ -17,6 +18,8 @@ typedef struct sf_array {
     float *reals;
     int64_t *integers;
     uint64_t digest; /* of the reals */
+    sf_element type; /* unstated: SF_FLOAT32 or SF_INT64 */
+    double *doubles; /* beside the reals of SF_FLOAT64, since sizes may depend on their last bits */
 } sf_array;
 
 typedef struct sf_attribute {
@@ -46,8 +49,10 @@ typedef struct sf_model {
     int operator_count, wire_count;
     int input, output; /* wires */
     int opset;
+    bool is_onnx; /* so its attributes are the file's own, and need checking */
 
     /* As declared. The rank may be SF_ABSENT, and a length that is not fixed is 0. */
+    sf_element input_type;
     int input_rank;
     int64_t input_shape[SFUMO_MAX_RANK];
     bool channels_last; /* an input of four axes is NHWC rather than NCHW */
@@ -70,11 +75,17 @@ sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_region *r
 sfumo_status sf_read_builtin(const char *name, sf_region *region, sf_model *model);
 
 static inline double sf_number_at(const sf_array *array, int64_t index) {
-    return array->integers ? (double)array->integers[index] : array->reals[index];
+    return array->integers  ? (double)array->integers[index]
+           : array->doubles ? array->doubles[index]
+                            : array->reals[index];
+}
+
+static inline sf_element sf_element_of(const sf_array *array) {
+    return array->type ? array->type : array->integers ? SF_INT64 : SF_FLOAT32;
 }
 
 /* Refuses a shape that is negative or too large. Fill the array, then seal it. */
-sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, bool integers,
+sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, sf_element type,
                           sf_array **array);
 void sf_seal_array(sf_array *array);
 

@@ -6,8 +6,10 @@
 
 #include "base/text.h"
 
-enum { HALF_TAG = 0x01306B47, FLOAT_TAG = 0x0002C056, INT8_TAG = 0x000D4B38, TABLE = 256 };
-enum { LIST_KEYS = -23300, MAX_WORD = 256 };
+/* Any other tag but 0 means a table of floats, and then a byte for each weight. */
+enum { HALF_TAG = 0x01306B47, BFLOAT_TAG = 0x01348B83, FLOAT_TAG = 0x0002C056 };
+enum { INT8_TAG = 0x000D4B38 };
+enum { TABLE = 256, MAX_WORD = 256 };
 
 static sfumo_status take_bytes(ncnn_layer *layer, double size, const uint8_t **bytes) {
     if (!(size >= 0 && size <= (double)(layer->end - layer->weights)))
@@ -27,19 +29,21 @@ sfumo_status sf_take_ncnn_array(ncnn_layer *layer, bool tagged, int rank, const 
     }
     if (tag == INT8_TAG)
         return SF_FAIL(SFUMO_BAD_DATA, "int8 weights are not supported");
-    if (tag && tag != HALF_TAG && tag != FLOAT_TAG)
+    if (tag && tag != HALF_TAG && tag != BFLOAT_TAG && tag != FLOAT_TAG)
         SF_TRY(take_bytes(layer, TABLE * sizeof(float), &table));
-    sfumo_type type = tag == HALF_TAG ? SFUMO_F16 : SFUMO_F32;
+    sfumo_type type = tag == HALF_TAG || tag == BFLOAT_TAG ? SFUMO_F16 : SFUMO_F32;
     int64_t step = table ? 1 : sf_size_of(type);
     double size = (double)step;
     for (int axis = 0; axis < rank; axis++)
         size *= (double)shape[axis];
     SF_TRY(take_bytes(layer, size, &bytes));
     sf_array *array;
-    SF_TRY(sf_new_array(layer->model->region, rank, shape, false, &array));
+    SF_TRY(sf_new_array(layer->model->region, rank, shape, SF_FLOAT32, &array));
     for (int64_t i = 0; i < array->count; i++)
         array->reals[i] =
-            (float)sf_load(type, table ? table + bytes[i] * sizeof(float) : bytes + i * step);
+            tag == BFLOAT_TAG
+                ? sf_load_bfloat16(bytes + i * step)
+                : (float)sf_load(type, table ? table + bytes[i] * sizeof(float) : bytes + i * step);
     *wire = sf_constant_wire(layer->model, array);
     return SFUMO_OK;
 }
@@ -65,21 +69,6 @@ static bool scan_count(const char **at, int least, int most, int *count) {
     return true;
 }
 
-/* id=value, id=value,value..., or the older -(23300 + id)=count,value... */
-static bool scan_parameter(const char **at, ncnn_layer *layer) {
-    int key, promised = -1;
-    if (!scan_count(at, LIST_KEYS - NCNN_PARAMETERS + 1, NCNN_PARAMETERS - 1, &key) ||
-        (key < 0 && key > LIST_KEYS) || !sf_scan_word(at, "=") ||
-        (key < 0 && !scan_count(at, 0, NCNN_LIST, &promised)))
-        return false;
-    ncnn_parameter *parameter = &layer->parameters[key < 0 ? LIST_KEYS - key : key];
-    for (parameter->count = 0; (key >= 0 && !parameter->count) || sf_scan_word(at, ",");)
-        if (parameter->count == NCNN_LIST ||
-            !sf_scan_number(at, &parameter->values[parameter->count++]))
-            return false;
-    return key >= 0 || parameter->count == promised;
-}
-
 static sfumo_status scan_layer(const char **at, ncnn_layer *layer) {
     char word[MAX_WORD];
     if (!scan_count(at, 0, NCNN_LIST, &layer->input_count) ||
@@ -92,15 +81,7 @@ static sfumo_status scan_layer(const char **at, ncnn_layer *layer) {
         *(i < layer->input_count ? &layer->inputs[i] : &layer->outputs[i - layer->input_count]) =
             sf_wire_named(layer->model, word);
     }
-    for (int id = 0; id < NCNN_PARAMETERS; id++)
-        layer->parameters[id].count = 0;
-    while (*(*at = skip_blanks(*at)) && **at != '\n') {
-        const char *start = *at;
-        if (!scan_parameter(at, layer))
-            return SF_FAIL(SFUMO_BAD_DATA, "cannot read the parameter '%.*s'",
-                           (int)SF_MIN(strcspn(start, " \t\r\n"), 40), start);
-    }
-    return SFUMO_OK;
+    return sf_scan_ncnn_parameters(at, layer);
 }
 
 /* An unknown layer may own weights, so these are all refused before any weight is read. */
@@ -131,6 +112,7 @@ static sfumo_status read_layers(const char *at, int count, ncnn_layer *layer) {
             return SF_FAIL(SFUMO_BAD_DATA, "layer %d lacks a name", i + 1);
         layer->type = sf_keep_text(model, type, strlen(type));
         layer->name = sf_keep_text(model, name, strlen(name));
+        layer->is_last = i == count - 1;
         sfumo_status status = scan_layer(&at, layer);
         if (status || model->failed || (status = sf_translate_ncnn_layer(layer)))
             return SF_BLAME(status, "%s", name);

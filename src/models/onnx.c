@@ -6,7 +6,6 @@
 #include "models/model.h"
 #include "onnx.pb-c.h"
 
-enum { FLOAT = 1, UINT8, INT8, UINT16, INT16, INT32, INT64, STRING, BOOL, FLOAT16, DOUBLE };
 enum { EXTERNAL = 1 };
 
 typedef struct reading {
@@ -14,34 +13,24 @@ typedef struct reading {
     const char *path;
 } reading;
 
-static size_t size_of(int type) {
-    static const uint8_t sizes[] = {
-        [FLOAT] = 4, [UINT8] = 1, [INT8] = 1, [UINT16] = 2,  [INT16] = 2,
-        [INT32] = 4, [INT64] = 8, [BOOL] = 1, [FLOAT16] = 2, [DOUBLE] = 8};
-    return type > 0 && type < SF_COUNT(sizes) ? sizes[type] : 0;
-}
-
-static bool is_real(int type) {
-    return type == FLOAT || type == FLOAT16 || type == DOUBLE;
-}
-
-/* Numbers lie `step` bytes apart: the narrow types may each fill an int32. */
-static void convert(sf_array *array, int type, const uint8_t *from, size_t step) {
-    int unused_bits = 64 - 8 * (int)size_of(type);
-    for (int64_t i = 0; i < array->count; i++, from += step) {
+/* Numbers lie `step` bytes apart: the narrow types may each fill an int32 or a uint64. */
+static sfumo_status convert(sf_array *array, const uint8_t *from, size_t step) {
+    sf_element type = array->type;
+    sfumo_type real = type == SF_FLOAT32 ? SFUMO_F32 : type == SF_FLOAT64 ? SFUMO_F64 : SFUMO_F16;
+    for (int64_t i = 0; array->reals && i < array->count; i++, from += step) {
+        double value = type == SF_BFLOAT16 ? sf_load_bfloat16(from) : sf_load(real, from);
+        array->reals[i] = (float)value;
+        if (array->doubles)
+            array->doubles[i] = value;
+    }
+    for (int64_t i = 0; array->integers && i < array->count; i++, from += step) {
         uint64_t bits = 0;
-        memcpy(&bits, from, size_of(type));
-        if (is_real(type))
-            array->reals[i] = (float)sf_load(type == FLOAT    ? SFUMO_F32
-                                             : type == DOUBLE ? SFUMO_F64
-                                                              : SFUMO_F16,
-                                             from);
-        else
-            array->integers[i] = type == UINT8 || type == UINT16
-                                     ? (int64_t)bits
-                                     : (int64_t)(bits << unused_bits) >> unused_bits;
+        memcpy(&bits, from, step);
+        if ((array->integers[i] = sf_wrap_integer(type, bits)) < sf_traits_of(type)->least)
+            return SF_FAIL(SFUMO_BAD_DATA, "a uint64 of 2^63 or more is not supported");
     }
     sf_seal_array(array);
+    return SFUMO_OK;
 }
 
 static const char *external_field(const Sfonnx__Tensor *tensor, const char *key) {
@@ -81,16 +70,21 @@ static sfumo_status read_external(const reading *reading, const Sfonnx__Tensor *
 static sfumo_status read_tensor(const reading *reading, const Sfonnx__Tensor *tensor,
                                 sf_array **array) {
     int type = tensor->type;
-    size_t step = size_of(type), held = step ? tensor->raw.len / step : 0;
+    size_t size = (size_t)sf_traits_of(type)->size, step = size,
+           held = step ? tensor->raw.len / step : 0;
     if (!step)
-        return SF_FAIL(SFUMO_BAD_DATA, "ONNX's data type %d is not supported", type);
+        return SF_FAIL(SFUMO_BAD_DATA, "ONNX's data type %d is not supported: it is %s", type,
+                       sf_traits_of(type)->name);
     const void *numbers = tensor->raw.data;
-    if (!tensor->has_raw && type == FLOAT)
+    if (!tensor->has_raw && type == SF_FLOAT32)
         numbers = tensor->floats, held = tensor->n_floats;
-    else if (!tensor->has_raw && type == DOUBLE)
+    else if (!tensor->has_raw && type == SF_FLOAT64)
         numbers = tensor->doubles, held = tensor->n_doubles;
-    else if (!tensor->has_raw && type == INT64)
+    else if (!tensor->has_raw && type == SF_INT64)
         numbers = tensor->integers, held = tensor->n_integers;
+    else if (!tensor->has_raw && (type == SF_UINT32 || type == SF_UINT64))
+        numbers = tensor->unsigned_integers, held = tensor->n_unsigned_integers,
+        step = sizeof(uint64_t);
     else if (!tensor->has_raw)
         numbers = tensor->small_integers, held = tensor->n_small_integers, step = sizeof(int32_t);
 
@@ -101,7 +95,7 @@ static sfumo_status read_tensor(const reading *reading, const Sfonnx__Tensor *te
         return SF_FAIL(SFUMO_BAD_DATA, "its shape promises more than 2^30 numbers");
     sf_bytes external = {0};
     if (tensor->location == EXTERNAL && count >= 0) {
-        held = (size_t)count, step = size_of(type);
+        held = (size_t)count, step = size;
         SF_TRY(read_external(reading, tensor, held * step, &external));
         numbers = external.data;
     }
@@ -110,9 +104,9 @@ static sfumo_status read_tensor(const reading *reading, const Sfonnx__Tensor *te
             ? SF_FAIL(SFUMO_BAD_DATA, "its shape promises %.0f numbers, but it holds %zu", count,
                       held)
             : sf_new_array(reading->model->region, (int)SF_MIN(tensor->n_shape, INT_MAX),
-                           tensor->shape, !is_real(type), array);
+                           tensor->shape, (sf_element)type, array);
     if (!status)
-        convert(*array, type, numbers, step);
+        status = convert(*array, numbers, step);
     free(external.data);
     return status;
 }
@@ -199,9 +193,13 @@ static sfumo_status read_input(sf_model *model, const Sfonnx__Port *port) {
                        port->name);
     model->input = wire;
     const Sfonnx__TensorType *type = port->type ? port->type->tensor : NULL;
-    if (type && type->has_type && !is_real(type->type) && type->type != UINT8)
-        return SF_FAIL(SFUMO_BAD_DATA, "the input '%s' is not of a floating-point type",
-                       port->name);
+    int element = type && type->has_type ? type->type : SF_FLOAT32;
+    if (element != SF_FLOAT32 && element != SF_FLOAT16 && element != SF_FLOAT64 &&
+        element != SF_UINT8)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "the input '%s' is %s, and must be float, float16, double or uint8",
+                       port->name, sf_traits_of(element)->name);
+    model->input_type = (sf_element)element;
     if (!type || !type->shape)
         return SFUMO_OK;
     if (type->shape->n_lengths > SFUMO_MAX_RANK)
@@ -214,6 +212,11 @@ static sfumo_status read_input(sf_model *model, const Sfonnx__Port *port) {
 }
 
 static sfumo_status read_graph(const reading *reading, const Sfonnx__Graph *graph) {
+    if (graph->n_sparse_initializers) {
+        const Sfonnx__Tensor *values = graph->sparse_initializers[0]->values;
+        return SF_FAIL(SFUMO_BAD_DATA, "%s: sparse initializers are not supported",
+                       values && values->name ? values->name : "(nameless)");
+    }
     for (size_t i = 0; i < graph->n_initializers; i++)
         SF_TRY(read_initializer(reading, graph->initializers[i]));
     for (size_t i = 0; i < graph->n_inputs; i++)
@@ -281,6 +284,7 @@ sfumo_status sf_read_onnx(const sf_bytes *file, const char *path, sf_model *mode
             ? read_graph(&(reading){model, path}, message->graph)
             : SF_FAIL(SFUMO_BAD_DATA,
                       "not a whole ONNX model, nor waifu2x's JSON or ncnn's .param");
+    model->is_onnx = true;
     model->opset = 1;
     for (size_t i = 0; message && i < message->n_operator_sets; i++)
         if (is_standard(message->operator_sets[i]->domain))

@@ -1,12 +1,9 @@
 /* waifu2x's JSON: an array with one object for each layer. */
-#include <cJSON.h>
-#include <errno.h>
 #include <float.h>
-#include <locale.h>
 #include <math.h>
-#include <pthread.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "models/model.h"
 
@@ -54,7 +51,7 @@ static sfumo_status read_array(const cJSON *object, const char *key, const int64
         return SF_FAIL(SFUMO_BAD_DATA, "\"%s\" must be %s, all finite", key,
                        sf_describe(&described).text);
     sf_array *array;
-    SF_TRY(sf_new_array(model->region, rank, shape, false, &array));
+    SF_TRY(sf_new_array(model->region, rank, shape, SF_FLOAT32, &array));
     flatten(member(object, key), shape, rank, &(float *){array->reals});
     *wire = sf_constant_wire(model, array);
     return SFUMO_OK;
@@ -175,35 +172,14 @@ static sfumo_status check_limits(const char *at) {
     return SFUMO_OK;
 }
 
-/* cJSON writes a global, and follows the locale's decimal mark only if that is one byte. */
-static sfumo_status parse(const sf_bytes *file, cJSON **root) {
-    static pthread_mutex_t parser = PTHREAD_MUTEX_INITIALIZER;
-    const char *text = (const char *)file->data, *end = text;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return SF_OUT_OF_MEMORY();
-    locale_t callers = uselocale(plain);
-    pthread_mutex_lock(&parser);
-    errno = 0;
-    *root = cJSON_ParseWithLengthOpts(text, file->size + 1, &end, true);
-    bool starved = errno == ENOMEM;
-    pthread_mutex_unlock(&parser);
-    uselocale(callers);
-    freelocale(plain);
-    if (*root)
-        return SFUMO_OK;
-    return starved
-               ? SF_OUT_OF_MEMORY()
-               : SF_FAIL(SFUMO_BAD_DATA, "not a waifu2x model: its JSON breaks at byte %td of %zu",
-                         end - text, file->size);
-}
-
 sfumo_status sf_read_waifu2x(const sf_bytes *file, const char *path, sf_model *model) {
     (void)path;
     cJSON *root = NULL;
     SF_TRY(check_limits((const char *)file->data));
-    SF_TRY(parse(file, &root));
-    sfumo_status status = read_layers(root, model);
+    sfumo_status status = sf_parse_json((const char *)file->data, file->size, &root);
+    if (status)
+        return status == SFUMO_BAD_DATA ? SF_BLAME(status, "not a waifu2x model") : status;
+    status = read_layers(root, model);
     cJSON_Delete(root);
     return status;
 }

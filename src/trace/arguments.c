@@ -72,6 +72,13 @@ sfumo_status sf_get_list(const sf_tracer *tracer, const char *name, int input, s
     return SFUMO_OK;
 }
 
+bool sf_lists(const sf_list *axes, int axis) {
+    for (int i = 0; i < axes->count; i++)
+        if (axes->integers[i] == axis)
+            return true;
+    return false;
+}
+
 static sfumo_status check_axis(int64_t *axis, int rank) {
     if (*axis < -rank || *axis >= rank)
         return SF_REFUSE("there is no axis %lld among %d", (long long)*axis, rank);

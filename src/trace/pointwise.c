@@ -45,12 +45,29 @@ static sfumo_status clip(sf_tracer *tracer, sf_term *x) {
                         x);
 }
 
+/* Relu or Clip on sizes, which must stay constants. */
+static sfumo_status clip_integers(sf_tracer *tracer, sf_term *x) {
+    static int64_t value = 0;
+    static const sf_array zero = {.count = 1, .integers = &value};
+    if (sf_is(tracer, "Relu"))
+        return sf_fold_binary(tracer, "Max", x, sf_constant_term(&zero));
+    if (tracer->op->attribute_count)
+        return SF_REFUSE("Clip on integers takes its bounds as inputs");
+    for (int i = 1; i <= 2; i++)
+        if (sf_input(tracer, i))
+            SF_TRY(sf_trace_combination(tracer, i == 1 ? SF_LARGER : SF_SMALLER, x,
+                                        *sf_input(tracer, i)));
+    return SFUMO_OK;
+}
+
 sfumo_status sf_rule_activation(sf_tracer *tracer, sf_term *x) {
     if (sf_is(tracer, "Neg")) {
         static int64_t value = -1;
         static const sf_array minus_one = {.count = 1, .integers = &value};
         return sf_trace_combination(tracer, SF_MULTIPLY, x, sf_constant_term(&minus_one));
     }
+    if (x->constant && x->constant->integers)
+        return clip_integers(tracer, x);
     SF_TRY(as_features(tracer, x));
     if (sf_is(tracer, "Clip"))
         return clip(tracer, x);
@@ -101,6 +118,14 @@ sfumo_status sf_trace_combination(sf_tracer *tracer, sf_combination how, sf_term
         return sf_fold_binary(tracer, types[how], x, other);
     sf_term first = *x, shape;
     SF_TRY(sf_align(&first, &other, &shape));
+    if (sf_has_spare_batch(&shape)) {
+        *x = first;
+        sf_remove_axis(x, 0);
+        sf_remove_axis(&other, 0);
+        SF_TRY(sf_trace_combination(tracer, how, x, other));
+        sf_insert_axis(x, 0);
+        return SFUMO_OK;
+    }
     bool swapped =
         first.constant || (!other.constant && sf_term_count(&other) > sf_term_count(&first));
     sf_term *larger = swapped ? &other : &first, *smaller = swapped ? &first : &other;
@@ -147,7 +172,9 @@ sfumo_status sf_rule_arithmetic(sf_tracer *tracer, sf_term *x) {
 
 sfumo_status sf_rule_batch_norm(sf_tracer *tracer, sf_term *x) {
     enum { SCALE = 1, BIAS, MEAN, VARIANCE };
-    if (sf_integer(tracer, "training_mode", 0))
+    bool gives_statistics = tracer->op->output_count > 1 && tracer->op->outputs[1] != SF_ABSENT;
+    if (gives_statistics || sf_integer(tracer, "training_mode", 0) ||
+        !sf_integer(tracer, "is_test", 1))
         return SF_REFUSE("training mode is not supported");
     int64_t channels = x->rank > 1 ? x->shape[SF_C] : 1;
     for (int i = SCALE; i <= VARIANCE; i++)
@@ -155,8 +182,8 @@ sfumo_status sf_rule_batch_norm(sf_tracer *tracer, sf_term *x) {
             return SF_REFUSE("needs four constants of %lld numbers", (long long)channels);
     sf_term scale = {1, {channels}}, offset = scale;
     sf_array *scales, *offsets;
-    SF_TRY(sf_new_constant(tracer, false, &scale, &scales));
-    SF_TRY(sf_new_constant(tracer, false, &offset, &offsets));
+    SF_TRY(sf_new_constant(tracer, SF_FLOAT32, &scale, &scales));
+    SF_TRY(sf_new_constant(tracer, SF_FLOAT32, &offset, &offsets));
     for (int64_t c = 0; c < channels; c++) {
         double factor =
             sf_value_of(sf_input(tracer, SCALE), c) /

@@ -16,9 +16,8 @@ static sfumo_status put_on_channels(sf_tracer *tracer, int channel, sf_term *x,
     return sf_conform(tracer, layout, x);
 }
 
-/* `matrix` is a constant: outputs x the length of x's `axis`. */
-static sfumo_status multiply_along(sf_tracer *tracer, int axis, sf_term matrix, const float *bias,
-                                   sf_term *x) {
+sfumo_status sf_multiply_along(sf_tracer *tracer, int axis, sf_term matrix, const float *bias,
+                               sf_term *x) {
     int layout[SFUMO_MAX_RANK];
     SF_TRY(put_on_channels(tracer, axis, x, layout));
     sf_insert_axis(&matrix, SF_Y);
@@ -33,11 +32,11 @@ sfumo_status sf_trace_mix(sf_tracer *tracer, int outputs, const float *matrix, c
                           sf_term *x) {
     sf_term weights = {2, {outputs, x->shape[SF_C]}};
     sf_array *array;
-    SF_TRY(sf_new_constant(tracer, false, &weights, &array));
+    SF_TRY(sf_new_constant(tracer, SF_FLOAT32, &weights, &array));
     memcpy(array->reals, matrix, (size_t)array->count * sizeof *matrix);
     sf_seal_array(array);
     SF_TRY(sf_conform(tracer, sf_nchw, x));
-    return multiply_along(tracer, SF_C, weights, bias, x);
+    return sf_multiply_along(tracer, SF_C, weights, bias, x);
 }
 
 /* Without a constant matrix: every product by broadcasting, then their sums. */
@@ -66,9 +65,20 @@ static sfumo_status multiply_in_full(sf_tracer *tracer, sf_term *a, sf_term b) {
         SF_TRY(sf_conform(tracer, (const int[]){SF_N, SF_Y, SF_C, SF_X}, term));
     }
     SF_TRY(sf_trace_combination(tracer, SF_MULTIPLY, a, b));
-    SF_TRY(multiply_along(tracer, 2, (sf_term){2, {1, inner}, .constant = &one}, NULL, a));
+    SF_TRY(sf_multiply_along(tracer, 2, (sf_term){2, {1, inner}, .constant = &one}, NULL, a));
     sf_remove_axis(&shape, shape.rank - 2);
     return sf_reshape(tracer, shape.rank, shape.shape, a);
+}
+
+/* Each sum has no terms, if there is any sum. */
+static sfumo_status multiply_empty(sf_tracer *tracer, sf_term *a, sf_term b) {
+    sf_term rows = *a;
+    sf_array *zeros;
+    rows.shape[rows.rank - 1] = b.shape[b.rank - 2] = 1;
+    SF_TRY(sf_align(&rows, &b, a));
+    SF_TRY(sf_new_constant(tracer, SF_FLOAT32, a, &zeros));
+    sf_seal_array(zeros);
+    return SFUMO_OK;
 }
 
 static sfumo_status multiply(sf_tracer *tracer, sf_term *a, sf_term b) {
@@ -80,11 +90,13 @@ static sfumo_status multiply(sf_tracer *tracer, sf_term *a, sf_term b) {
         sf_insert_axis(a, 0);
     if (b_is_vector)
         sf_insert_axis(&b, 1);
-    if (b.constant && b.rank == 2) {
+    if (!sf_term_count(a) || !sf_term_count(&b)) {
+        SF_TRY(multiply_empty(tracer, a, b));
+    } else if (b.constant && b.rank == 2) {
         sf_swap_axes(&b, 0, 1);
-        SF_TRY(multiply_along(tracer, a->rank - 1, b, NULL, a));
+        SF_TRY(sf_multiply_along(tracer, a->rank - 1, b, NULL, a));
     } else if (a->constant && a->rank == 2) {
-        SF_TRY(multiply_along(tracer, b.rank - 2, *a, NULL, &b));
+        SF_TRY(sf_multiply_along(tracer, b.rank - 2, *a, NULL, &b));
         *a = b;
     } else {
         SF_TRY(multiply_in_full(tracer, a, b));
@@ -105,23 +117,23 @@ static sfumo_status scale_by(sf_tracer *tracer, const char *attribute, sf_term *
     sf_array *array;
     if (sf_real(tracer, attribute, 1) == 1)
         return SFUMO_OK;
-    SF_TRY(sf_new_constant(tracer, false, &factor, &array));
+    SF_TRY(sf_new_constant(tracer, SF_FLOAT32, &factor, &array));
     *array->reals = sf_real(tracer, attribute, 1);
     return sf_trace_combination(tracer, SF_MULTIPLY, x, factor);
 }
 
 sfumo_status sf_rule_gemm(sf_tracer *tracer, sf_term *x) {
     sf_term b = *sf_input(tracer, 1);
-    if (x->rank != 2 || b.rank != 2)
-        return SF_REFUSE("takes two matrices, but gets %s and %s", sf_describe_term(x).text,
+    if (!x->rank || b.rank != 2)
+        return SF_REFUSE("takes rows and a matrix, but gets %s and %s", sf_describe_term(x).text,
                          sf_describe_term(&b).text);
-    if (sf_integer(tracer, "transA", 0))
-        sf_swap_axes(x, 0, 1);
+    if (sf_integer(tracer, "transA", 0) && x->rank > 1)
+        sf_swap_axes(x, x->rank - 2, x->rank - 1);
     if (sf_integer(tracer, "transB", 0))
         sf_swap_axes(&b, 0, 1);
     SF_TRY(multiply(tracer, x, b));
     SF_TRY(scale_by(tracer, "alpha", x));
-    if (!sf_input(tracer, 2))
+    if (!sf_input(tracer, 2) || sf_real(tracer, "beta", 1) == 0)
         return SFUMO_OK;
     sf_term bias = *sf_input(tracer, 2);
     SF_TRY(scale_by(tracer, "beta", &bias));

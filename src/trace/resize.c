@@ -1,10 +1,11 @@
-/* ONNX's Resize, as a table of weights for each axis. */
+/* ONNX's Resize and ncnn's Interp, as a table of weights for each axis. */
 #include <math.h>
 
-#include "trace/rules.h"
+#include "trace/ncnn.h"
 
 enum { NEAREST, LINEAR, CUBIC };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TF_HALF_PIXEL, TF_CROP };
+enum { BY_F32_STEPS = TF_CROP + 1 }; /* as ASYMMETRIC, with the rounding of ncnn's nearest */
 enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, EARLY /* up if shrinking, else down */ };
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
 
@@ -12,6 +13,7 @@ typedef struct method {
     int mode, transform, rounding, policy;
     double cubic;
     bool excludes_outside, antialias;
+    bool in_f32; /* the nearest is found as a runtime finds it */
     float fill;
 } method;
 
@@ -37,6 +39,22 @@ static double position_of(const method *method, const scaling *axis, int64_t ind
     }
 }
 
+/* Rounding decides which pixel is the nearest, so each step rounds as it does in the runtimes. */
+static double position_in_f32(const method *method, const scaling *axis, int64_t index) {
+    float at = (float)index, scale = (float)axis->scale, from = (float)axis->from;
+    float centred = (at + 0.5f) / scale - 0.5f;
+    switch (method->transform) {
+    case HALF_PIXEL: return centred;
+    case SYMMETRIC:
+        return from / 2 * (1 - (float)axis->to / (scale * from)) + (at + 0.5) / scale - 0.5;
+    case PYTORCH: return axis->to > 1 ? centred : 0;
+    case ASYMMETRIC: return at / scale;
+    case TF_HALF_PIXEL: return (at + 0.5f) / scale;
+    case BY_F32_STEPS: return at * (float)(1 / axis->scale);
+    default: return position_of(method, axis, index);
+    }
+}
+
 static double weight_at(const method *method, double distance) {
     double d = fabs(distance), a = method->cubic;
     if (method->mode == LINEAR)
@@ -46,12 +64,12 @@ static double weight_at(const method *method, double distance) {
                    : 0;
 }
 
-/* Positions are rounded to f32 first, as runtimes compute them so, and ties then fall alike. */
 static double nearest_to(const method *method, double scale, double position) {
+    double tie = method->in_f32 ? 1e-6 : 0; /* ONNX Runtime's tolerance */
     position = (float)position;
     switch (method->rounding) {
-    case PREFER_FLOOR: return ceil(position - 0.5);
-    case PREFER_CEIL: return floor(position + 0.5);
+    case PREFER_FLOOR: return ceil(position - 0.5 - tie);
+    case PREFER_CEIL: return floor(position + 0.5 + tie);
     case FLOOR: return floor(position);
     case CEIL: return ceil(position);
     default: return scale < 1 ? ceil(position) : floor(position);
@@ -69,7 +87,8 @@ static sfumo_status make_table(sf_tracer *tracer, const method *method, const sc
     sf_table table;
     SF_TRY(sf_new_table(tracer, axis->to, taps, &table, made));
     for (int64_t i = 0; i < axis->to; i++) {
-        double position = position_of(method, axis, i), sum = 0;
+        double position = (method->in_f32 ? position_in_f32 : position_of)(method, axis, i),
+               sum = 0;
         if (method->transform == TF_CROP && !(position >= 0 && position <= (double)axis->from - 1))
             continue;
         double first = method->mode == NEAREST ? nearest_to(method, axis->scale, position)
@@ -144,6 +163,7 @@ static sfumo_status read_method(const sf_tracer *tracer, bool early, method *met
                      &method->transform));
     SF_TRY(sf_choice(tracer, "nearest_mode", "round_prefer_floor|round_prefer_ceil|floor|ceil",
                      &method->rounding));
+    method->in_f32 = method->mode == NEAREST;
     if (early) {
         method->transform = ASYMMETRIC;
         method->rounding = EARLY;
@@ -180,6 +200,9 @@ sfumo_status sf_rule_resize(sf_tracer *tracer, sf_term *x) {
     method method;
     sf_list region = {0}, scales, sizes, chosen;
     SF_TRY(read_method(tracer, early, &method));
+    if (sf_traits_of(x->type)->is_integer && (method.mode != NEAREST || method.fill != 0))
+        return SF_REFUSE("%s on %s only picks the nearest: the model must Cast to float first",
+                         tracer->op->type, sf_traits_of(x->type)->name);
     if (method.transform == TF_CROP)
         SF_TRY(sf_get_list(tracer, "roi", 1, &region));
     SF_TRY(sf_get_list(tracer, "scales", early ? 1 : 2, &scales));
@@ -204,13 +227,47 @@ sfumo_status sf_rule_resize(sf_tracer *tracer, sf_term *x) {
         if (!(length >= 1 && length <= SF_MAX_LENGTH))
             return SF_REFUSE("would make a length of %lld into %g", (long long)axis->from, length);
         *axis = to_length(axis->from, (int64_t)length);
-        axis->scale = common > 0                                           ? common
-                      : sizes.count || sf_integer(tracer, "by_lengths", 0) ? axis->scale
-                                                                           : scales.reals[i];
+        axis->scale = common > 0 ? common : sizes.count ? axis->scale : scales.reals[i];
         if (region.count)
             axis->begin = region.reals[i], axis->end = region.reals[count + i];
     }
     if (tracer->frees_sizes && sizes.count)
         SF_TRY(free_sizes(tracer, axes, &chosen, count));
     return resize(tracer, &method, axes, x);
+}
+
+/* The size and the scales start with the width. A vector becomes the channels of flat pictures, and
+ * a matrix keeps its height. */
+sfumo_status sf_rule_ncnn_interp(sf_tracer *tracer, sf_term *x) {
+    method method = {(int)sf_integer(tracer, "kind", 0) - 1, .rounding = FLOOR, .cubic = -0.75};
+    method.transform = method.mode == NEAREST                   ? BY_F32_STEPS
+                       : sf_integer(tracer, "align_corners", 0) ? ALIGN_CORNERS
+                                                                : HALF_PIXEL;
+    method.in_f32 = method.mode == NEAREST;
+    sf_list sizes, scales;
+    SF_TRY(sf_get_list(tracer, "size", 1, &sizes));
+    SF_TRY(sf_get_list(tracer, "scales", SF_ABSENT, &scales));
+    if (x->rank > SF_AXES || sizes.count > 2)
+        return SF_REFUSE("takes up to 3 dimensions, and a size of up to 2");
+    if (sizes.count == 1)
+        sizes.reals[1] = (double)sf_blob_length(x, SF_BLOB_HEIGHT);
+    if (x->rank == 2) {
+        sf_insert_axis(x, SF_Y);
+        sf_insert_axis(x, SF_X);
+    }
+    scaling axes[SFUMO_MAX_RANK] = {0};
+    for (int axis = 0; axis < x->rank; axis++)
+        axes[axis] = to_length(x->shape[axis], x->shape[axis]);
+    bool same_size = true;
+    for (int i = 0; i < x->rank - 2; i++) {
+        scaling *axis = &axes[x->rank - 1 - i];
+        double length = sizes.count ? sizes.reals[i] : (float)axis->from * (float)scales.reals[i];
+        if (!(length >= 1 && length <= SF_MAX_LENGTH))
+            return SF_REFUSE("would make a length of %lld into %g", (long long)axis->from, length);
+        *axis = to_length(axis->from, (int64_t)length);
+        if (!sizes.count && (method.mode != LINEAR || axis->to != axis->from))
+            axis->scale = scales.reals[i];
+        same_size &= axis->to == axis->from;
+    }
+    return same_size && method.mode != CUBIC ? SFUMO_OK : resize(tracer, &method, axes, x);
 }

@@ -9,11 +9,11 @@ typedef sfumo_status sf_rule(sf_tracer *tracer, sf_term *x);
 /* shapes.c */
 sf_rule sf_rule_reshape, sf_rule_flatten, sf_rule_squeeze, sf_rule_unsqueeze, sf_rule_transpose,
     sf_rule_expand, sf_rule_tile;
-/* fold.c */
+/* constants.c, fold.c */
 sf_rule sf_rule_constant, sf_rule_shape, sf_rule_filled, sf_rule_cast, sf_rule_fold;
 /* pointwise.c */
 sf_rule sf_rule_arithmetic, sf_rule_activation, sf_rule_hard_swish, sf_rule_batch_norm;
-/* windows.c */
+/* windows.c, means.c, shuffles.c */
 sf_rule sf_rule_conv, sf_rule_conv_transpose, sf_rule_pool, sf_rule_mean, sf_rule_shuffle;
 /* products.c */
 sf_rule sf_rule_gemm, sf_rule_matmul;
@@ -52,6 +52,7 @@ sfumo_status sf_get_list(const sf_tracer *tracer, const char *name, int input, s
 /* As sf_get_list(), with axes counted from the end made positive. Refuses repeats. */
 sfumo_status sf_get_axes(const sf_tracer *tracer, const char *name, int input, int rank,
                          sf_list *axes);
+bool sf_lists(const sf_list *axes, int axis);
 sfumo_status sf_get_axis(const sf_tracer *tracer, int64_t otherwise, int rank, int *axis);
 
 /* ---- Terms ---- */
@@ -70,11 +71,19 @@ int64_t sf_place_of(const sf_term *x, int64_t index);
 double sf_value_of(const sf_term *x, int64_t index);
 
 /* Makes `x` a new constant of its own shape, for the caller to fill and seal. */
-sfumo_status sf_new_constant(sf_tracer *tracer, bool integers, sf_term *x, sf_array **array);
+sfumo_status sf_new_constant(sf_tracer *tracer, sf_element type, sf_term *x, sf_array **array);
+
+/* A term without elements is always a constant. */
+sfumo_status sf_make_empty(sf_tracer *tracer, sf_term *x);
+
+/* Integers are truncated, and clamped to the array's type. */
 void sf_set_number(sf_array *array, int64_t index, double value);
 
-/* Copies a constant into a packed array of that kind. */
-sfumo_status sf_copy_constant(sf_tracer *tracer, bool integers, sf_term *x);
+/* As sf_set_number(), but from one integer to another the low bits are kept. */
+void sf_copy_number(sf_array *array, int64_t index, const sf_array *from, int64_t place);
+
+/* Copies a constant into a packed array of that type. */
+sfumo_status sf_copy_constant(sf_tracer *tracer, sf_element type, sf_term *x);
 
 /* A constant's values as packed floats, times `factor`. */
 sfumo_status sf_floats_of(sf_tracer *tracer, const sf_term *x, float factor, const float **floats);
@@ -82,6 +91,11 @@ sfumo_status sf_floats_of(sf_tracer *tracer, const sf_term *x, float factor, con
 sfumo_status sf_reshape(sf_tracer *tracer, int rank, const int64_t *shape, sf_term *x);
 void sf_insert_axis(sf_term *x, int axis);
 void sf_remove_axis(sf_term *x, int axis);
+
+/* A map has four axes, so beyond them a batch of one is set aside while a layer is made. */
+static inline bool sf_has_spare_batch(const sf_term *x) {
+    return x->rank > SF_AXES && *x->shape == 1;
+}
 
 /* Gives both terms the same rank, and `shape` the shape that they broadcast to. */
 sfumo_status sf_align(sf_term *a, sf_term *b, sf_term *shape);
@@ -102,6 +116,10 @@ sfumo_status sf_emit_layer(sf_tracer *tracer, sf_layer *layer, sf_layout layout,
 /* ---- Shared by several rules ---- */
 
 sfumo_status sf_fold_binary(sf_tracer *tracer, const char *type, sf_term *x, sf_term other);
+
+/* `matrix` is a constant: outputs x the length of x's `axis`. `bias` may be NULL. */
+sfumo_status sf_multiply_along(sf_tracer *tracer, int axis, sf_term matrix, const float *bias,
+                               sf_term *x);
 
 /* `weights` are a constant of four axes. */
 sfumo_status sf_weights_of(sf_tracer *tracer, sf_term weights, sf_weights *view);

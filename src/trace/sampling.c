@@ -17,10 +17,10 @@ static void pick(const sf_table *table, int64_t at, int64_t index) {
     table->weights[at] = 1;
 }
 
-static sfumo_status pick_constants(sf_tracer *tracer, const sf_axis *tables, float fill,
+static sfumo_status pick_constants(sf_tracer *tracer, const sf_axis *tables, double fill,
                                    const sf_term *old, sf_term *x) {
     sf_array *array;
-    SF_TRY(sf_new_constant(tracer, old->constant->integers, x, &array));
+    SF_TRY(sf_new_constant(tracer, sf_element_of(old->constant), x, &array));
     for (int64_t i = 0; i < array->count; i++) {
         int64_t place = old->offset, rest = i;
         bool inside = true;
@@ -30,7 +30,10 @@ static sfumo_status pick_constants(sf_tracer *tracer, const sf_axis *tables, flo
             inside &= !span || span->count;
             place += (span ? span->first : rest % x->shape[axis]) * old->strides[axis];
         }
-        sf_set_number(array, i, inside ? sf_number_at(old->constant, place) : fill);
+        if (inside)
+            sf_copy_number(array, i, old->constant, place);
+        else
+            sf_set_number(array, i, fill);
     }
     sf_seal_array(array);
     return SFUMO_OK;
@@ -38,12 +41,18 @@ static sfumo_status pick_constants(sf_tracer *tracer, const sf_axis *tables, flo
 
 /* Applies a table of single picks, or none, to each axis. `lengths` are those of the tables. */
 static sfumo_status pick_all(sf_tracer *tracer, const sf_axis *tables, const int64_t *lengths,
-                             float fill, sf_term *x) {
+                             double fill, sf_term *x) {
+    if (!x->constant && sf_has_spare_batch(x) && !tables->spans) {
+        sf_remove_axis(x, 0);
+        SF_TRY(pick_all(tracer, tables + 1, lengths + 1, fill, x));
+        sf_insert_axis(x, 0);
+        return SFUMO_OK;
+    }
     int layout[SFUMO_MAX_RANK] = {0};
     if (!x->constant)
         SF_TRY(sf_find_full_layout(tracer, x, layout));
     const sf_term old = *x;
-    sf_layer layer = {SF_GATHER, .gather.fill = fill};
+    sf_layer layer = {SF_GATHER, .gather.fill = (float)fill};
     for (int axis = 0; axis < x->rank; axis++) {
         x->shape[axis] = tables[axis].spans ? lengths[axis] : x->shape[axis];
         if (!x->constant)
@@ -73,13 +82,15 @@ sfumo_status sf_trace_slice(sf_tracer *tracer, int axis, int64_t start, int64_t 
         x->offset += count ? start * x->strides[axis] : 0;
         x->strides[axis] *= count > 1 ? step : 0;
         x->shape[axis] = count;
-        return x->constant ? SFUMO_OK : sf_new_constant(tracer, false, x, &(sf_array *){NULL});
+        return x->constant ? SFUMO_OK : sf_make_empty(tracer, x);
     }
-    int layout[SFUMO_MAX_RANK] = {0};
-    SF_TRY(sf_find_full_layout(tracer, x, layout));
-    if ((step == 1 || count == 1) && layout[axis] != SF_C) {
-        crop(layout, axis, start, count, x);
-        return SFUMO_OK;
+    if (x->rank <= SF_AXES && (step == 1 || count == 1)) {
+        int layout[SFUMO_MAX_RANK] = {0};
+        SF_TRY(sf_find_full_layout(tracer, x, layout));
+        if (layout[axis] != SF_C) {
+            crop(layout, axis, start, count, x);
+            return SFUMO_OK;
+        }
     }
     sf_axis tables[SFUMO_MAX_RANK] = {0};
     int64_t lengths[SFUMO_MAX_RANK] = {0};
@@ -121,6 +132,9 @@ sfumo_status sf_rule_split(sf_tracer *tracer, sf_term *x) {
     int axis, parts = tracer->op->output_count;
     SF_TRY(sf_get_axis(tracer, 0, x->rank, &axis));
     SF_TRY(sf_get_list(tracer, "split", 1, &lengths));
+    if ((lengths.count && lengths.count != parts) ||
+        sf_integer(tracer, "num_outputs", parts) != parts)
+        return SF_REFUSE("does not split into as many parts as it has outputs");
     int64_t start = 0, length = x->shape[axis];
     for (int i = 0; i < parts; i++) {
         int64_t count = i < lengths.count ? lengths.integers[i]
@@ -196,7 +210,7 @@ sfumo_status sf_merge_repeats(sf_tracer *tracer, const sf_term *shaped, sf_term 
 }
 
 sfumo_status sf_trace_pad(sf_tracer *tracer, const int64_t *before, const int64_t *after,
-                          sfumo_border border, float fill, sf_term *x) {
+                          sfumo_border border, double fill, sf_term *x) {
     sf_axis tables[SFUMO_MAX_RANK] = {0};
     int64_t lengths[SFUMO_MAX_RANK] = {0};
     bool any = false;
@@ -238,8 +252,7 @@ sfumo_status sf_rule_pad(sf_tracer *tracer, sf_term *x) {
         before[axes.count ? axes.integers[i] : i] = pads.integers[i];
         after[axes.count ? axes.integers[i] : i] = pads.integers[count + i];
     }
-    return sf_trace_pad(tracer, before, after, borders[mode], fill.count ? (float)*fill.reals : 0,
-                        x);
+    return sf_trace_pad(tracer, before, after, borders[mode], fill.count ? *fill.reals : 0, x);
 }
 
 static bool same_operand(const sf_operand *a, const sf_operand *b) {
@@ -276,7 +289,7 @@ sfumo_status sf_trace_concat(sf_tracer *tracer, int axis, sf_term *x, sf_term ot
         *x = x->shape[axis] ? *x : other;
         return SFUMO_OK;
     }
-    if (!x->constant || !other.constant) {
+    if (x->rank <= SF_AXES && (!x->constant || !other.constant)) {
         int layout[SFUMO_MAX_RANK] = {0};
         SF_TRY(sf_find_full_layout(tracer, x->constant ? &other : x, layout));
         SF_TRY(sf_conform(tracer, layout, x));

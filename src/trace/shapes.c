@@ -117,20 +117,13 @@ sfumo_status sf_rule_flatten(sf_tracer *tracer, sf_term *x) {
     return sf_reshape(tracer, 2, shape, x);
 }
 
-static bool lists(const sf_list *axes, int axis) {
-    for (int i = 0; i < axes->count; i++)
-        if (axes->integers[i] == axis)
-            return true;
-    return false;
-}
-
 sfumo_status sf_rule_squeeze(sf_tracer *tracer, sf_term *x) {
     sf_list axes;
     SF_TRY(sf_get_axes(tracer, "axes", 1, x->rank, &axes));
     for (int axis = x->rank - 1; axis >= 0; axis--) {
-        if (lists(&axes, axis) && x->shape[axis] != 1)
+        if (sf_lists(&axes, axis) && x->shape[axis] != 1)
             return SF_REFUSE("cannot squeeze an axis of length %lld", (long long)x->shape[axis]);
-        if (axes.count ? lists(&axes, axis) : x->shape[axis] == 1)
+        if (axes.count ? sf_lists(&axes, axis) : x->shape[axis] == 1)
             sf_remove_axis(x, axis);
     }
     return SFUMO_OK;
@@ -144,7 +137,7 @@ sfumo_status sf_rule_unsqueeze(sf_tracer *tracer, sf_term *x) {
         return SF_REFUSE("its result has too many axes");
     SF_TRY(sf_get_axes(tracer, "axes", 1, rank, &axes));
     for (int axis = 0; axis < rank; axis++)
-        if (lists(&axes, axis))
+        if (sf_lists(&axes, axis))
             sf_insert_axis(x, axis);
     return SFUMO_OK;
 }
@@ -177,7 +170,7 @@ sfumo_status sf_rule_expand(sf_tracer *tracer, sf_term *x) {
     memcpy(wanted.shape, lengths.integers, (size_t)lengths.count * sizeof *wanted.shape);
     SF_TRY(sf_align(x, &wanted, &shape));
     sf_stretch(x, &shape);
-    return sf_term_count(x) ? SFUMO_OK : sf_new_constant(tracer, false, x, &(sf_array *){NULL});
+    return sf_term_count(x) ? SFUMO_OK : sf_make_empty(tracer, x);
 }
 
 sfumo_status sf_rule_tile(sf_tracer *tracer, sf_term *x) {
@@ -191,7 +184,7 @@ sfumo_status sf_rule_tile(sf_tracer *tracer, sf_term *x) {
     SF_TRY(sf_check_term(&tiled));
     if (!sf_term_count(&tiled)) {
         *x = tiled;
-        return sf_new_constant(tracer, false, x, &(sf_array *){NULL});
+        return sf_make_empty(tracer, x);
     }
     for (int axis = 0; axis < tiled.rank; axis++) {
         sf_term merged = *x;

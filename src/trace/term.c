@@ -118,7 +118,7 @@ static bool lies_in(const sf_term *x, sf_layout layout) {
 sfumo_status sf_emit_layer(sf_tracer *tracer, sf_layer *layer, sf_layout layout, sf_term *x) {
     SF_TRY(sf_check_term(x));
     if (!sf_term_count(x))
-        return sf_new_constant(tracer, false, x, &(sf_array *){NULL});
+        return sf_make_empty(tracer, x);
     layer->name = tracer->name;
     if (!layer->operand_count && !layer->loads && !x->constant) {
         layer->operand_count = 1;
@@ -141,7 +141,7 @@ static sfumo_status rearrange(sf_tracer *tracer, sf_term view, sf_layout layout,
     sf_layer layer = {SF_REARRANGE};
     sf_rearrange *spec = &layer.rearrange;
     if (view.constant) {
-        SF_TRY(sf_copy_constant(tracer, false, &view));
+        SF_TRY(sf_copy_constant(tracer, SF_FLOAT32, &view));
         spec->constants = view.constant->reals;
         spec->constant_count = view.constant->count;
         spec->digest = view.constant->digest;
@@ -247,7 +247,7 @@ sfumo_status sf_reshape(sf_tracer *tracer, int rank, const int64_t *shape, sf_te
     if (done)
         return SFUMO_OK;
     if (!sf_is_packed(x) && x->constant) {
-        SF_TRY(sf_copy_constant(tracer, x->constant->integers, x));
+        SF_TRY(sf_copy_constant(tracer, sf_element_of(x->constant), x));
     } else if (!sf_is_packed(x)) {
         sf_term moved = shaped; /* further axes fold into the last */
         for (; moved.rank > SF_AXES; moved.rank--)

@@ -13,6 +13,7 @@ typedef struct sf_term {
     const sf_array *constant;
     int64_t offset; /* of constants */
     sf_operand source;
+    sf_element type; /* as the model has it, once the term is on a wire */
 } sf_term;
 
 typedef struct sf_tracer {
@@ -32,7 +33,8 @@ typedef struct sf_tracer {
 typedef const int *sf_layout;
 extern const int sf_nchw[SF_AXES];
 
-/* Refuses a model with operators that cannot be traced, naming them all. */
+/* Refuses a model with operators that cannot be traced, naming them all, or with an input or
+ * attribute that its operator would not heed. */
 sfumo_status sf_check_operators(const sf_model *model);
 
 sf_shape_text sf_describe_term(const sf_term *x);
@@ -65,7 +67,7 @@ sfumo_status sf_trace_concat(sf_tracer *tracer, int axis, sf_term *x, sf_term ot
 sfumo_status sf_trace_slice(sf_tracer *tracer, int axis, int64_t start, int64_t step, int64_t count,
                             sf_term *x);
 sfumo_status sf_trace_pad(sf_tracer *tracer, const int64_t *before, const int64_t *after,
-                          sfumo_border border, float fill, sf_term *x);
+                          sfumo_border border, double fill, sf_term *x);
 
 /* Exchanges rows and columns in a way that can be tiled. */
 sfumo_status sf_trace_transpose(sf_tracer *tracer, sf_term *x);

@@ -1,4 +1,4 @@
-/* Convolutions, pools, means and pixel shuffles. One axis of space counts as a row. */
+/* Convolutions and pools. One axis of space counts as a row. */
 #include <string.h>
 
 #include "trace/rules.h"
@@ -55,6 +55,8 @@ static sfumo_status read_window(sf_tracer *tracer, sf_term *x, sf_term *weights,
     SF_TRY(read_pairs(tracer, window, "dilations", 1, window->dilation, NULL));
     if (window->padding == EXPLICIT)
         SF_TRY(read_pairs(tracer, window, "pads", 0, window->before, window->after));
+    if (!weights && !sf_is(tracer, "GlobalMaxPool") && !sf_attribute_named(tracer, "kernel_shape"))
+        return SF_REFUSE("lacks its kernel_shape");
     if (weights && window->flat)
         sf_insert_axis(weights, SF_Y);
     for (int axis = SF_Y; axis <= SF_X; axis++) {
@@ -71,9 +73,12 @@ static sfumo_status read_window(sf_tracer *tracer, sf_term *x, sf_term *weights,
     return SFUMO_OK;
 }
 
-/* Sets the layer's slides, and x's new height and width. `round_up` is ONNX's ceil_mode, or 2 for
- * ncnn's, which pads as far as the last window needs. */
-static sfumo_status slide_window(window *window, int64_t round_up, sf_layer *layer, sf_term *x) {
+/* What becomes of a last window that overhangs the padding. ONNX's ceil_mode keeps it unless it
+ * starts in the padding, and ncnn always does. */
+typedef enum overhang { DROPPED, MOSTLY_KEPT, KEPT } overhang;
+
+/* Sets the layer's slides, and x's new height and width. */
+static sfumo_status slide_window(window *window, overhang last, sf_layer *layer, sf_term *x) {
     sf_shape_text input = sf_describe_term(x);
     for (int axis = SF_Y; axis <= SF_X; axis++) {
         int64_t length = x->shape[axis], stride = window->stride[axis];
@@ -85,10 +90,10 @@ static sfumo_status slide_window(window *window, int64_t round_up, sf_layer *lay
         }
         int64_t room =
             length + window->before[axis] + window->after[axis] - extent_of(window, axis);
-        if (room < (round_up ? 1 - stride : 0))
+        if (room < (last == MOSTLY_KEPT ? 1 - stride : 0))
             return SF_REFUSE("its input, %s, is smaller than its kernel", input.text);
-        x->shape[axis] = (round_up ? sf_ceil_div(room, stride) : room / stride) + 1;
-        if (round_up == 1 && (x->shape[axis] - 1) * stride >= length + window->before[axis])
+        x->shape[axis] = (last ? sf_ceil_div(room, stride) : room / stride) + 1;
+        if (last == MOSTLY_KEPT && (x->shape[axis] - 1) * stride >= length + window->before[axis])
             x->shape[axis]--; /* a window may not start in the padding */
         layer->slide[axis] = (sf_slide){(int)window->taps[axis], (int)stride,
                                         (int)window->dilation[axis], (int)window->before[axis]};
@@ -98,7 +103,7 @@ static sfumo_status slide_window(window *window, int64_t round_up, sf_layer *lay
 
 sfumo_status sf_weights_of(sf_tracer *tracer, sf_term weights, sf_weights *view) {
     if (!weights.constant->reals)
-        SF_TRY(sf_copy_constant(tracer, false, &weights));
+        SF_TRY(sf_copy_constant(tracer, SF_FLOAT32, &weights));
     *view = (sf_weights){weights.constant->reals + weights.offset, .outputs = (int)*weights.shape,
                          .groups = 1};
     memcpy(view->strides, weights.strides, sizeof view->strides);
@@ -167,7 +172,7 @@ sfumo_status sf_rule_conv(sf_tracer *tracer, sf_term *x) {
         return mismatch(x, &weights, groups);
     SF_TRY(read_bias(tracer, *weights.shape, &layer.map.offset));
     const sf_term input = *x;
-    SF_TRY(slide_window(&window, false, &layer, x));
+    SF_TRY(slide_window(&window, DROPPED, &layer, x));
     SF_TRY(convolve_groups(tracer, layer, weights, groups, &input, x));
     if (window.flat)
         sf_remove_axis(x, SF_Y);
@@ -220,14 +225,18 @@ sfumo_status sf_rule_conv_transpose(sf_tracer *tracer, sf_term *x) {
 }
 
 sfumo_status sf_rule_pool(sf_tracer *tracer, sf_term *x) {
-    sf_layer layer = {SF_POOL, .pool = {sf_is(tracer, "AveragePool") ? SF_AVERAGE : SF_LARGEST}};
+    sf_layer layer = {SF_POOL,
+                      .pool = {strstr(tracer->op->type, "Average") ? SF_AVERAGE : SF_LARGEST}};
     window window;
     SF_TRY(read_window(tracer, x, NULL, &window));
     const sf_term input = *x;
-    SF_TRY(slide_window(&window, sf_integer(tracer, "ceil_mode", 0), &layer, x));
+    overhang last = sf_integer(tracer, "pads_last_window", 0) ? KEPT
+                    : sf_integer(tracer, "ceil_mode", 0)      ? MOSTLY_KEPT
+                                                              : DROPPED;
+    SF_TRY(slide_window(&window, last, &layer, x));
     bool counts_padding = sf_integer(tracer, "count_include_pad", 0);
     for (int axis = SF_Y; axis <= SF_X; axis++) {
-        window.after[axis] += sf_integer(tracer, "ceil_mode", 0) == 2 ? window.stride[axis] : 0;
+        window.after[axis] += last == KEPT ? window.stride[axis] : 0;
         layer.pool.counted[axis][0] = counts_padding ? (int)-window.before[axis] : 0;
         layer.pool.counted[axis][1] =
             (int)(input.shape[axis] + (counts_padding ? window.after[axis] : 0));
@@ -247,7 +256,7 @@ sfumo_status sf_trace_pool(sf_tracer *tracer, int height, int width, const float
     if (weights) {
         sf_term taps = {SF_AXES, {1, 1, height, width}};
         sf_array *array;
-        SF_TRY(sf_new_constant(tracer, false, &taps, &array));
+        SF_TRY(sf_new_constant(tracer, SF_FLOAT32, &taps, &array));
         memcpy(array->reals, weights, (size_t)array->count * sizeof *weights);
         sf_seal_array(array);
         sf_stretch(&taps, &(sf_term){SF_AXES, {x->shape[SF_C], 1, height, width}});
@@ -255,112 +264,4 @@ sfumo_status sf_trace_pool(sf_tracer *tracer, int height, int width, const float
         layer.weights.groups = layer.weights.outputs;
     }
     return sf_emit_layer(tracer, &layer, sf_nchw, x);
-}
-
-/* With three axes left, the mean is a product along the channels, or a pool along rows or columns.
- */
-static sfumo_status mean_along_one(sf_tracer *tracer, int axis, sf_term *x) {
-    int layout[SFUMO_MAX_RANK] = {0};
-    SF_TRY(sf_find_full_layout(tracer, x, layout));
-    int length = (int)x->shape[axis], along = layout[axis];
-    if (along == SF_N)
-        return SF_REFUSE("a mean along the batch is not supported");
-    sf_layer layer = {SF_POOL,
-                      .pool = {SF_AVERAGE, {[SF_Y] = {0, SF_MAX_LENGTH}, {0, SF_MAX_LENGTH}}}};
-    if (along == SF_C) {
-        sf_term share = {SF_AXES, {1, 1, 1, 1}};
-        sf_array *array;
-        SF_TRY(sf_new_constant(tracer, false, &share, &array));
-        *array->reals = 1 / (float)length;
-        sf_seal_array(array);
-        sf_stretch(&share, &(sf_term){SF_AXES, {1, length, 1, 1}});
-        layer = (sf_layer){SF_CONV};
-        SF_TRY(sf_weights_of(tracer, share, &layer.weights));
-    } else {
-        layer.slide[along] = (sf_slide){length, 1, 1, 0};
-    }
-    x->shape[axis] = 1;
-    return sf_emit_layer(tracer, &layer, layout, x);
-}
-
-/* Takes the mean along one or two axes, which go to the map's rows and columns. */
-static sfumo_status mean_along(sf_tracer *tracer, const int64_t *axes, int count, sf_term *x) {
-    int layout[SFUMO_MAX_RANK] = {0}, kept = 0, averaged = 0;
-    if (x->rank == SF_AXES && count == 1)
-        return mean_along_one(tracer, (int)*axes, x);
-    if (x->rank > SF_AXES || x->rank - count > 2 || count > 2)
-        return SF_REFUSE("a mean along %d of %d axes is not supported", count, x->rank);
-    for (int axis = 0; axis < x->rank; axis++)
-        layout[axis] =
-            axis == axes[0] || axis == axes[count - 1] ? SF_AXES - count + averaged++ : kept++;
-    SF_TRY(sf_conform(tracer, layout, x));
-    x->shape[axes[0]] = x->shape[axes[count - 1]] = 1;
-    return sf_emit_layer(tracer, &(sf_layer){SF_MEAN}, layout, x);
-}
-
-sfumo_status sf_rule_mean(sf_tracer *tracer, sf_term *x) {
-    sf_list axes = {0};
-    bool global = !sf_is(tracer, "ReduceMean");
-    if (!global)
-        SF_TRY(sf_get_axes(tracer, "axes", 1, x->rank, &axes));
-    bool all = !axes.count && !sf_integer(tracer, "noop_with_empty_axes", 0);
-    for (int axis = global ? SF_Y : 0; all && axis < x->rank; axis++)
-        axes.integers[axes.count++] = axis;
-    if (axes.count)
-        SF_TRY(mean_along(tracer, axes.integers, axes.count, x));
-    for (int axis = x->rank - 1; axis >= 0 && !sf_integer(tracer, "keepdims", 1); axis--)
-        if (axes.count && (axis == axes.integers[0] || axis == axes.integers[axes.count - 1]))
-            sf_remove_axis(x, axis);
-    return SFUMO_OK;
-}
-
-sfumo_status sf_depth_to_space(sf_tracer *tracer, int down, int across, bool by_channel,
-                               sf_term *x) {
-    int64_t phases = (int64_t)down * across, inputs = x->shape[SF_C];
-    if (inputs % phases)
-        return SF_REFUSE("%lld channels do not fill blocks of %dx%d", (long long)inputs, across,
-                         down);
-    SF_TRY(sf_conform(tracer, sf_nchw, x));
-    x->shape[SF_C] /= phases;
-    x->shape[SF_Y] *= down;
-    x->shape[SF_X] *= across;
-    sf_layer layer = {SF_CONV, .weights = {.outputs = (int)inputs, .groups = 1},
-                      .shuffle = {{1, 1, down, across},
-                                  .phase_step = by_channel ? 1 : (int)x->shape[SF_C],
-                                  .channel_step = by_channel ? (int)phases : 1}};
-    return sf_emit_layer(tracer, &layer, sf_nchw, x);
-}
-
-/* A strided convolution in which each output picks one tap of one input. */
-sfumo_status sf_space_to_depth(sf_tracer *tracer, int down, int across, bool by_channel,
-                               sf_term *x) {
-    int64_t phases = (int64_t)down * across, inputs = x->shape[SF_C];
-    if (x->shape[SF_Y] % down || x->shape[SF_X] % across || phases > SF_MAX_LENGTH)
-        return SF_REFUSE("%s is not made of blocks of %dx%d", sf_describe_term(x).text, across,
-                         down);
-    SF_TRY(sf_conform(tracer, sf_nchw, x));
-    sf_term picks = {SF_AXES, {inputs * phases, inputs, down, across}};
-    sf_array *array;
-    SF_TRY(sf_new_constant(tracer, false, &picks, &array));
-    for (int64_t c = 0; c < inputs; c++)
-        for (int64_t phase = 0; phase < phases; phase++)
-            array->reals[((by_channel ? c * phases + phase : phase * inputs + c) * inputs + c) *
-                             phases +
-                         phase] = 1;
-    sf_seal_array(array);
-    sf_layer layer = {SF_CONV, .slide = {[SF_Y] = {down, down, 1}, {across, across, 1}}};
-    SF_TRY(sf_weights_of(tracer, picks, &layer.weights));
-    x->shape[SF_C] *= phases;
-    x->shape[SF_Y] /= down;
-    x->shape[SF_X] /= across;
-    return sf_emit_layer(tracer, &layer, sf_nchw, x);
-}
-
-sfumo_status sf_rule_shuffle(sf_tracer *tracer, sf_term *x) {
-    int size = (int)sf_integer(tracer, "blocksize", 0), by_channel;
-    SF_TRY(sf_choice(tracer, "mode", "DCR|CRD", &by_channel));
-    if (x->rank != SF_AXES || size < 1)
-        return SF_REFUSE("cannot shuffle %s in blocks of %d", sf_describe_term(x).text, size);
-    return (sf_is(tracer, "DepthToSpace") ? sf_depth_to_space
-                                          : sf_space_to_depth)(tracer, size, size, by_channel, x);
 }
