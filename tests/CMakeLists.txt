@@ -7,14 +7,15 @@ target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})
 
 foreach(name primitives chains pitfalls api cache cores faults verify nvrtc board streams
-             output threads endurance scratch)
+             output threads endurance scratch host fork)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign)
 target_link_options(test_output PRIVATE LINKER:--wrap=access)
-set_tests_properties(nvrtc PROPERTIES SKIP_RETURN_CODE 77)
+target_link_options(test_fork PRIVATE LINKER:--wrap=pthread_mutex_lock)
+set_tests_properties(nvrtc fork PROPERTIES SKIP_RETURN_CODE 77)
 
 # Each input that a fuzzer once failed on is replayed.
 add_executable(fuzz fuzz/fuzz.c)
@@ -41,4 +42,11 @@ foreach(kind shared static)
   target_link_libraries(example_${kind} PRIVATE sfumo_${kind})
   add_test(NAME example_${kind} COMMAND example_${kind})
   set_tests_properties(example_${kind} PROPERTIES PASS_REGULAR_EXPRESSION "^0 1 14 62 102 62 14 1 0")
+
+  # They are enough for a plugin too, which test_host loads and unloads.
+  add_library(plugin_${kind} MODULE plugin.c)
+  target_link_libraries(plugin_${kind} PRIVATE sfumo_${kind})
+  string(TOUPPER PLUGIN_${kind} macro)
+  target_compile_definitions(test_host PRIVATE ${macro}="$<TARGET_FILE:plugin_${kind}>")
+  add_dependencies(test_host plugin_${kind})
 endforeach()

@@ -37,9 +37,11 @@ __attribute__((constructor)) static void load(void) {
 /* The priority puts this after the destructors of a plugin that the library is linked into. */
 __attribute__((destructor(101))) static void unload(void) {
     lock_watchers();
-    for (const watcher *each = watchers; each; each = each->next)
+    for (watcher *each; (each = watchers); free(each)) {
+        watchers = each->next;
         if (each->unloading)
             each->unloading(each->object);
+    }
     unlock_watchers();
 }
 
@@ -57,10 +59,11 @@ bool sf_watch(void *object, sf_handler *forked, sf_handler *unloading) {
 void sf_unwatch(const void *object) {
     lock_watchers();
     watcher **link = &watchers;
-    while ((*link)->object != object)
+    while (*link && (*link)->object != object)
         link = &(*link)->next;
-    watcher *removed = *link;
-    *link = removed->next;
+    watcher *removed = *link; /* or NULL, late in exit() */
+    if (removed)
+        *link = removed->next;
     unlock_watchers();
     free(removed);
 }
