@@ -17,7 +17,14 @@ POCL = "opencl:Portable Computing Language"
 def with_cards(tmp_path_factory):
     """Gives the environment of a machine with these CUDA cards, and no OpenCL GPU."""
     folder = tmp_path_factory.mktemp("mock")
-    compiler = ["cc", "-shared", "-fPIC", f"-I{ROOT}/include", f"-I{ROOT}/src"]
+    compiler = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-Wl,-soname,libnvrtc.so.13",
+        f"-I{ROOT}/include",
+        f"-I{ROOT}/src",
+    ]
     subprocess.run(
         [*compiler, ROOT / "tests/mock_cuda.c", "-o", folder / "libcuda.so.1"], check=True
     )
@@ -45,7 +52,8 @@ def posing_as(gpu, environment=os.environ):
     drivers = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES")
     kept = {name: value for name, value in environment.items() if name not in drivers}
     own = {name: os.environ[name] for name in drivers if name in os.environ}
-    return kept | own | {"LD_PRELOAD": str(BUILD / "tests/libstrict.so"), "STRICT_GPU": gpu}
+    layers = f"{BUILD}/tests/libstrict.so {environment.get('LD_PRELOAD', '')}"
+    return kept | own | {"LD_PRELOAD": layers, "STRICT_GPU": gpu}
 
 
 def launches(log):

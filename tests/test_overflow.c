@@ -35,6 +35,7 @@ static rig set_up(void **state) {
         sfumo_device_close(made.device);
         skip();
     }
+    assert_int_equal(unsetenv("MOCK_OVERFLOW"), 0);
     made.input = new_picture(SFUMO_U8, SIDE, SIDE, 1);
     sf_format(made.pipeline, sizeof made.pipeline, "upscale --model '%s' --model-scale 1",
               swelling_model());
@@ -78,6 +79,29 @@ static void the_next_synchronisation_reports_it_once(void **state) {
     take_down(&rig);
 }
 
+/* A false alarm would cost the other tests only time, as they run again in fp32. */
+static void no_layer_is_alarmed_by_stale_memory(void **state) {
+    rig rig = set_up(state);
+    sfumo_tensor input = new_picture(SFUMO_U8, 54, 38, 3),
+                 output = new_picture(SFUMO_U8, 108, 76, 3);
+    fill_randomly(&input, 5);
+    char pipeline[sizeof rig.pipeline];
+    sf_format(pipeline, sizeof pipeline, "upscale --model '%s' --tile 20", random_graph());
+    sfumo_graph *graph = graph_of(pipeline);
+    sfumo_plan *plan;
+    assert_ok(sfumo_plan_create(rig.device, graph, &input, &plan));
+    assert_true(plan->uses_half);
+    sfumo_tensor nans = rig.device->arena;
+    assert_ok(sf_allocate_host(&nans));
+    memset(nans.data, 0xff, (size_t)sf_packed_size(&nans));
+    assert_ok(sfumo_copy(rig.device, &nans, &rig.device->arena));
+    assert_ok(sfumo_plan_run(plan, &input, &output, NULL));
+    sfumo_plan_free(plan);
+    sfumo_graph_free(graph);
+    free(nans.data), free(input.data), free(output.data);
+    take_down(&rig);
+}
+
 static void one_call_runs_again(void **state) {
     rig rig = set_up(state);
     assert_ok(sfumo_apply(rig.device, input_of(&rig, LARGE), &rig.on_host, rig.pipeline));
@@ -102,6 +126,7 @@ static void a_run_that_was_not_waited_for_fails_a_later_call(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_next_synchronisation_reports_it_once),
+        cmocka_unit_test(no_layer_is_alarmed_by_stale_memory),
         cmocka_unit_test(one_call_runs_again),
         cmocka_unit_test(a_run_that_was_not_waited_for_fails_a_later_call)};
     return run_on_each_device(GPUS, tests, SF_COUNT(tests)) != 0;
