@@ -228,7 +228,10 @@ class RandomNet(Net):
             self.add("PixelShuffle", [x], f"0={size}{self.some({1: [1]})}")
 
 
-@pytest.mark.parametrize("family", [name for name in vars(RandomNet) if name[0].isupper()])
+FAMILIES = [name for name in vars(RandomNet) if name[0].isupper()]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
 def test_equal_or_refused(tmp_path, family):
     refusals = []
     for seed in range(CASES):
@@ -248,3 +251,23 @@ def test_equal_or_refused(tmp_path, family):
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4, err_msg=net.text())
     assert all(re.search(r"m\.param: l\d+: ", refusal) for refusal in refusals), refusals
     assert len(refusals) < CASES / 3, refusals
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_image_of_a_batch_runs_alone(tmp_path, family):
+    compared = 0
+    for seed in range(20):
+        net, folder = RandomNet(seed), tmp_path / str(seed)
+        getattr(net, family)()
+        folder.mkdir()
+        net.save(folder)
+        batch = np.stack([net.planes, -net.planes[::-1], net.planes / 2])
+        try:
+            got = sf.infer(batch, model=folder / "m.param", device="cpu")
+        except ValueError:
+            continue
+        alone = [sf.infer(one[None], model=folder / "m.param", device="cpu")[0] for one in batch]
+        # A result that only the input's shape decides comes once.
+        np.testing.assert_allclose(np.broadcast_to(got, np.shape(alone)), alone, 1e-4, 1e-4)
+        compared += 1
+    assert compared >= 8

@@ -120,10 +120,10 @@ class Case:
     def window(self, **more):
         pads = [self.pick(0, 1) for _ in range(4)]
         padding = self.pick({}, {"pads": pads}, {"pads": pads}, {"auto_pad": "VALID"}, None)
-        if padding is None:  # the runtime disregards dilations here
+        if padding is None:  # with dilations, sfumo follows the text and not the runtime
             more.pop("dilations", None)
             padding = {"auto_pad": self.pick("SAME_UPPER", "SAME_LOWER")}
-        return padding | self.some(strides=[[1, 2], [2, 2]], **more)
+        return padding | self.some(strides=[[1, 2], [2, 2], [2, 2], [1, 4]], **more)
 
     def Convolutions(self):
         g, groups = self.g, self.pick(1, self.shape[1])
@@ -131,6 +131,8 @@ class Case:
         if self.pick(0, 1):
             weights = g.weights(2 * groups, self.shape[1] // groups, *taps)
             return g.Conv("x", weights, g.weights(2 * groups), group=groups, **settings)
+        if "SAME" in settings.get("auto_pad", ""):  # beyond the kernel, sfumo follows the text
+            settings["strides"] = [self.pick(1, 2), 2]
         if "auto_pad" not in settings and settings.get("strides") == [2, 2]:
             settings |= self.some(output_padding=[[1, 0], [1, 1]])
         return g.ConvTranspose("x", g.weights(self.shape[1], 2, *taps), group=groups, **settings)
@@ -152,8 +154,10 @@ class Case:
         )
         if mode == "cubic":
             settings |= self.some(cubic_coeff_a=[-0.5], exclude_outside=[1])
+        if mode != "nearest" and g.opset >= 18:
+            settings |= self.some(antialias=[1])
         none = np.float32([])
-        scales = np.float32([1, 1, self.pick(0.5, 1, 1.5, 2), self.pick(0.75, 2, 3)])
+        scales = np.float32([1, 1, self.pick(0.5, 1, 1.05, 1.5, 2), self.pick(0.75, 1.08, 2, 3)])
         sizes = [*self.shape[:2], self.pick(1, 3, 16), self.pick(4, 9)]
         return g.Resize("x", none, *self.pick([scales], [none, sizes]), mode=mode, **settings)
 
@@ -164,7 +168,9 @@ class Case:
         g, axes = self.g, self.axes(2)
         starts = [self.pick(0, 1, -2, 99, -(2**63)) for _ in axes]
         steps = [self.pick(1, 2, -1) for _ in axes]
-        ends = [self.pick(-1, 3, 2**63 - 1) if step > 0 else -(2**63) for step in steps]
+        ends = [
+            self.pick(-1, 3, 2**63 - 1) if step > 0 else self.pick(-99, 2**63 - 1) for step in steps
+        ]
         pads = [0, 0, self.pick(-1, 0, 2), 1, 0, 0, self.pick(0, 1), self.pick(-1, 2)]
         return self.pick(
             lambda: g.Slice("x", starts, ends, axes, steps),
@@ -279,6 +285,7 @@ def as_float(g, x):
         (lambda g: g.Relu("x", alpha=0.5), "relu0: Relu of opset 13 with the attribute 'alpha'"),
         (lambda g: g.Add("x", [1.0], axis=0), "add0: Add of opset 13 with the attribute 'axis'"),
         (lambda g: g.Pad("x", [0] * 4, mode=1), "pad0: Pad of opset 13 with the attribute 'mode'"),
+        (lambda g: g.conv(g.Unsqueeze("x", [2, 3]), 4, 1, auto_pad="VALID", pads=[1] * 4), "both"),
         (lambda g: g.Add("x", "x", "x"), "add0: Add takes at most 2 inputs"),
         (lambda g: g.Relu("x", domain="com.example"), "unsupported operators: com.example.Relu"),
         (lambda g: g.Crop("x", domain="ncnn"), "unsupported operators: ncnn.Crop"),

@@ -228,12 +228,21 @@ sfumo_status sf_rule_resize(sf_tracer *tracer, sf_term *x) {
             return SF_REFUSE("would make a length of %lld into %g", (long long)axis->from, length);
         *axis = to_length(axis->from, (int64_t)length);
         axis->scale = common > 0 ? common : sizes.count ? axis->scale : scales.reals[i];
+        if (method.antialias && axis->to == axis->from) /* as in ONNX Runtime */
+            axis->scale = 1;
         if (region.count)
             axis->begin = region.reals[i], axis->end = region.reals[count + i];
     }
+    /* ONNX Runtime copies a tensor that keeps its shape, whatever the scales or the region. */
+    bool keeps_shape = true;
+    for (const scaling *axis = axes; axis < axes + x->rank; axis++)
+        keeps_shape &= axis->to == axis->from;
+    for (const scaling *axis = axes; axis < axes + x->rank; axis++)
+        if ((keeps_shape || axis->scale == 1) && (axis->begin != 0 || axis->end != 1))
+            return SF_REFUSE("a roi along an axis that keeps its length is not supported");
     if (tracer->frees_sizes && sizes.count)
         SF_TRY(free_sizes(tracer, axes, &chosen, count));
-    return resize(tracer, &method, axes, x);
+    return keeps_shape ? SFUMO_OK : resize(tracer, &method, axes, x);
 }
 
 /* The size and the scales start with the width. A vector becomes the channels of flat pictures, and

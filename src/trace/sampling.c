@@ -117,6 +117,8 @@ sfumo_status sf_rule_slice(sf_tracer *tracer, sf_term *x) {
         int64_t start = starts.integers[i], end = ends.integers[i], back = step < 0;
         if (!step)
             return SF_REFUSE("has a step of 0");
+        if (back && end == INT32_MAX) /* to ONNX Runtime, the largest end is open either way */
+            end = -length - 1;
         start = sf_clamp(start < 0 ? start + length : start, 0, length - back);
         end = sf_clamp(end < 0 ? end + length : end, -back, length - back);
         int64_t count =

@@ -53,8 +53,12 @@ static sfumo_status read_window(sf_tracer *tracer, sf_term *x, sf_term *weights,
     SF_TRY(read_pairs(tracer, window, "kernel_shape", 1, window->taps, NULL));
     SF_TRY(read_pairs(tracer, window, "strides", 1, window->stride, NULL));
     SF_TRY(read_pairs(tracer, window, "dilations", 1, window->dilation, NULL));
-    if (window->padding == EXPLICIT)
-        SF_TRY(read_pairs(tracer, window, "pads", 0, window->before, window->after));
+    SF_TRY(read_pairs(tracer, window, "pads", 0, window->before, window->after));
+    for (int axis = SF_Y; window->padding != EXPLICIT && axis <= SF_X; axis++) {
+        if (weights && (window->before[axis] || window->after[axis]))
+            return SF_REFUSE("has both auto_pad and pads");
+        window->before[axis] = window->after[axis] = 0; /* a pool's auto_pad overrides them */
+    }
     if (!weights && !sf_is(tracer, "GlobalMaxPool") && !sf_attribute_named(tracer, "kernel_shape"))
         return SF_REFUSE("lacks its kernel_shape");
     if (weights && window->flat)
@@ -69,6 +73,19 @@ static sfumo_status read_window(sf_tracer *tracer, sf_term *x, sf_term *weights,
         if (extent_of(window, axis) > MAX_WINDOW ||
             window->taps[SF_Y] * window->taps[SF_X] > MAX_WINDOW)
             return SF_REFUSE("its kernel is too large");
+    }
+    return SFUMO_OK;
+}
+
+/* ONNX's text and ONNX Runtime place these windows differently, so the model is ambiguous. */
+static sfumo_status check_same_padding(const sf_tracer *tracer, const window *window, bool pools,
+                                       const sf_term *x) {
+    for (int axis = SF_Y; tracer->model->is_onnx && window->padding >= SAME_UPPER && axis <= SF_X;
+         axis++) {
+        int64_t unread = (x->shape[axis] - 1) % window->stride[axis] + 1 - extent_of(window, axis);
+        if (unread > (pools && window->padding == SAME_UPPER ? 1 : 2))
+            return SF_REFUSE("auto_pad SAME with a stride so far beyond the kernel is not "
+                             "supported: it needs pads");
     }
     return SFUMO_OK;
 }
@@ -172,6 +189,7 @@ sfumo_status sf_rule_conv(sf_tracer *tracer, sf_term *x) {
         return mismatch(x, &weights, groups);
     SF_TRY(read_bias(tracer, *weights.shape, &layer.map.offset));
     const sf_term input = *x;
+    SF_TRY(check_same_padding(tracer, &window, false, x));
     SF_TRY(slide_window(&window, DROPPED, &layer, x));
     SF_TRY(convolve_groups(tracer, layer, weights, groups, &input, x));
     if (window.flat)
@@ -233,6 +251,7 @@ sfumo_status sf_rule_pool(sf_tracer *tracer, sf_term *x) {
     overhang last = sf_integer(tracer, "pads_last_window", 0) ? KEPT
                     : sf_integer(tracer, "ceil_mode", 0)      ? MOSTLY_KEPT
                                                               : DROPPED;
+    SF_TRY(check_same_padding(tracer, &window, true, x));
     SF_TRY(slide_window(&window, last, &layer, x));
     bool counts_padding = sf_integer(tracer, "count_include_pad", 0);
     for (int axis = SF_Y; axis <= SF_X; axis++) {
