@@ -162,8 +162,12 @@ class RandomNet(Net):
         self.add("Interp", blobs, f"0={self.pick(1, 2, 3)}{words}{self.some({6: [1]}, 0.3)}")
 
     def Padding(self):
-        words = self.some(dict.fromkeys([0, 1, 2, 3, 7, 8], (1, 2)), 0.4)
-        self.add("Padding", [self.blob()[0]], words + self.some({4: [1, 2], 5: [0.5, -2]}))
+        x, shape = self.blob()
+        kind, words = self.pick(0, 1, 2), self.some({5: [0.5, -2]})
+        for keys, length in zip([(2, 3), (0, 1), (7, 8)], [*shape[::-1], 9, 9], strict=False):
+            most = min(length - 1, 2) if kind == 2 else 2  # ncnn reflects only once
+            words += self.some(dict.fromkeys(keys, range(most + 1)))
+        self.add("Padding", [x], f"4={kind}{words}")
 
     def Reshape(self):
         x, old = self.blob()

@@ -128,7 +128,8 @@ sfumo_status sf_rule_ncnn_slice(sf_tracer *tracer, sf_term *x) {
     return SFUMO_OK;
 }
 
-/* The three pairs of pads go to the innermost dimensions that the blob has. */
+/* The three pairs of pads go to the innermost dimensions that the blob has. A reflection longer
+ * than the blob, for which ncnn reads out of bounds, turns back again, so tiny pictures work. */
 sfumo_status sf_rule_ncnn_padding(sf_tracer *tracer, sf_term *x) {
     static const sfumo_border borders[] = {SFUMO_BORDER_CONSTANT, SFUMO_BORDER_REPLICATE,
                                            SFUMO_BORDER_REFLECT101};
@@ -138,9 +139,6 @@ sfumo_status sf_rule_ncnn_padding(sf_tracer *tracer, sf_term *x) {
     SF_TRY(sf_get_list(tracer, "pads", SF_ABSENT, &pads));
     for (int i = 0, axis = x->rank - 1; i < pads.count && axis > 0; i += 2, axis--) {
         before[axis] = pads.integers[i], after[axis] = pads.integers[i + 1];
-        if (border == SFUMO_BORDER_REFLECT101 &&
-            SF_MAX(before[axis], after[axis]) >= x->shape[axis])
-            return SF_REFUSE("cannot reflect more than a blob of %s holds", describe(*x).text);
     }
     return sf_trace_pad(tracer, before, after, border, sf_real(tracer, "value", 0), x);
 }
