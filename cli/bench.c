@@ -116,7 +116,7 @@ static sfumo_status check_and_time(bench *bench, sfumo_device *device, const sfu
     }
     sfumo_plan *plan;
     sfumo_tensor output = {0};
-    SF_TRY(sfumo_plan_create(device, command->graph, input, &plan));
+    SF_TRY(plan_checked(&bench->checker, device, input, &plan));
     if (command->explain)
         fputs(sfumo_plan_explain(plan), stderr);
     sf_format(result->device, sizeof result->device, "%s", plan->device->id);
@@ -138,7 +138,8 @@ static sfumo_status bench_on(bench *bench, int index, const char *path, const sf
     SF_TRY(sfumo_device_open(name, &bench->command->device_options, &device));
     sfumo_status status = check_and_time(bench, device, input, &bench->limits[index], &result);
     sfumo_device_close(device);
-    if (status || (status = time_first_call(bench->command, name, input, &result.first_call)))
+    if (status || (status = time_first_call(bench->command, name, &bench->checker.usage, input,
+                                            &result.first_call)))
         return SF_BLAME(status, "%s", path);
     if (bench->command->json)
         print_json(bench, &result);
@@ -151,9 +152,11 @@ static sfumo_status bench_on(bench *bench, int index, const char *path, const sf
 
 static int bench_file(bench *bench, const char *path) {
     sf_image input;
-    sfumo_status status = sf_read_image(path, &input, NULL);
+    const sf_format_info *format;
+    sfumo_status status = sf_read_image(path, &input, &format);
     if (status)
         return report(status);
+    study_file(&bench->checker, &input, format);
     int worst = EXIT_DONE;
     for (int i = 0; i < bench->names.count && !blames_input(status); i++) {
         int exit_status = report(status = bench_on(bench, i, path, &input.pixels));

@@ -9,6 +9,7 @@
 
 #include "base/copy.h"
 #include "base/text.h"
+#include "ops/ops.h"
 
 #define MOST_REFERENCE_FLOPS 8e9 /* a few seconds */
 
@@ -25,14 +26,16 @@ typedef struct segment {
     sfumo_device *device;
     sf_part part;
     const sfumo_tensor *input; /* packed */
-    sfumo_tensor result;       /* the device's */
+    sf_usage usage;
+    sfumo_tensor result; /* the device's */
     sfumo_plan *plan;
     const sf_tiling *network; /* the plan's largest, or NULL */
 } segment;
 
 /* The result belongs to the checker. */
-static sfumo_status ask_reference(checker *checker, sf_part part, const sfumo_tensor *input,
+static sfumo_status ask_reference(const segment *segment, sf_part part, const sfumo_tensor *input,
                                   const sfumo_tensor **result) {
+    checker *checker = segment->checker;
     sf_shape_text shape = sf_describe(input);
     uint64_t question = sf_hash(sf_hash(SF_HASH_SEED, &part, offsetof(sf_part, windows)),
                                 shape.text, strlen(shape.text));
@@ -46,7 +49,8 @@ static sfumo_status ask_reference(checker *checker, sf_part part, const sfumo_te
             return SF_OUT_OF_MEMORY();
         found->next = checker->answers;
         checker->answers = found;
-        SF_TRY(run_part(checker->reference, checker->graph, part, input, &found->result));
+        SF_TRY(run_stages(checker->reference, checker->graph, part, &segment->usage, input,
+                          &found->result));
         found->question = question;
     }
     *result = &found->result;
@@ -119,7 +123,7 @@ static sfumo_status compare_windows(const segment *segment, verdict *verdict,
     part.windows = windows;
     part.window_count = verdict->windows = WINDOWS;
     const sfumo_tensor *expected;
-    SF_TRY(ask_reference(segment->checker, part, segment->input, &expected));
+    SF_TRY(ask_reference(segment, part, segment->input, &expected));
     for (const sf_box *box = windows; box < windows + WINDOWS; box++)
         compare_area(&segment->result, expected,
                      (area){box->from[SF_X], box->from[SF_Y], box->size[SF_X], box->size[SF_Y]},
@@ -145,18 +149,19 @@ static double largest_feature(const sfumo_tensor *features) {
 
 /* The size that a network's errors are measured against. */
 static double white_of(const segment *segment, sf_part part, const sfumo_tensor *expected) {
-    if (!sf_is_float(expected->type))
-        return sf_types[expected->type].high;
-    return segment->network && (part.layers || ends_in_table(segment)) ? largest_feature(expected)
-                                                                       : 1;
+    const sf_tones *tones = &segment->plan->program.tones;
+    return segment->network && (part.layers || ends_in_table(segment))
+               ? largest_feature(expected)
+               : tones->white - tones->black;
 }
 
 static sfumo_status compare_runs(const segment *segment, sf_part part, const sfumo_tensor *input,
                                  verdict *verdict) {
     const sfumo_tensor *expected;
     sfumo_tensor got;
-    SF_TRY(ask_reference(segment->checker, part, input, &expected));
-    sfumo_status status = run_part(segment->device, segment->checker->graph, part, input, &got);
+    SF_TRY(ask_reference(segment, part, input, &expected));
+    sfumo_status status =
+        run_stages(segment->device, segment->checker->graph, part, &segment->usage, input, &got);
     verdict->tolerance =
         tolerance_of(segment, white_of(segment, part, expected), !sf_is_float(expected->type));
     if (!status)
@@ -169,7 +174,7 @@ static sfumo_status compare_runs(const segment *segment, sf_part part, const sfu
 static sfumo_status find_layer(const segment *segment, verdict *verdict) {
     sfumo_tensor crop;
     sf_region region = {0};
-    sf_program program = {&region};
+    sf_program program = {&region, .usage = segment->usage};
     SF_TRY(crop_around(segment, verdict->first->x, verdict->first->y, &crop));
     sfumo_status status = sf_lower(segment->checker->graph, segment->part, &crop, &program);
     const sf_network *network = status ? &(sf_network){0} : &sf_main_network(&program)->network;
@@ -205,7 +210,7 @@ static sfumo_status find_cause(const segment *segment, verdict *verdict) {
 
 static sfumo_status run_segment(segment *segment) {
     SF_TRY(sf_plan_create(segment->device, segment->checker->graph, segment->part, segment->input,
-                          NULL, &segment->plan));
+                          &segment->usage, &segment->plan));
     segment->network = sf_main_tiling(segment->plan);
     return run_to_new(segment->plan, segment->input, NULL, &segment->result);
 }
@@ -233,7 +238,7 @@ static sfumo_status check_segment(segment *segment, verdict *verdict) {
     bool in_full = !segment->network || segment->checker->full ||
                    segment->plan->flops < MOST_REFERENCE_FLOPS || ends_in_table(segment);
     if (in_full) {
-        SF_TRY(ask_reference(segment->checker, segment->part, segment->input, &expected));
+        SF_TRY(ask_reference(segment, segment->part, segment->input, &expected));
         verdict->tolerance = tolerance_of(segment, white_of(segment, segment->part, expected),
                                           !sf_is_float(result->type));
         compare_whole(result, expected, verdict, picture);
@@ -256,10 +261,10 @@ static sfumo_status check_segment(segment *segment, verdict *verdict) {
 }
 
 static segment segment_from(checker *checker, sfumo_device *device, int first,
-                            const sfumo_tensor *input) {
+                            const sfumo_tensor *input, sf_usage usage) {
     const sfumo_graph *graph = checker->graph;
     const sf_stage *stages = graph->stages + first;
-    segment made = {checker, device, {first, 1}, input};
+    segment made = {checker, device, {first, 1}, input, usage};
     while (!stages->op->is_network && first + made.part.count < graph->stage_count &&
            !stages[made.part.count].op->is_network)
         made.part.count++;
@@ -284,7 +289,8 @@ static sfumo_status check_joined(checker *checker, sfumo_device *device, const s
     sfumo_tensor joined;
     verdict part = {.cause = "the whole pipeline differs from its stages run one by one"};
     sfumo_status status =
-        run_part(device, checker->graph, (sf_part){0, checker->graph->stage_count}, input, &joined);
+        run_stages(device, checker->graph, (sf_part){0, checker->graph->stage_count},
+                   &checker->usage, input, &joined);
     if (!status)
         compare_whole(&joined, in_segments, &part, NULL);
     if (part.mismatch)
@@ -297,13 +303,19 @@ sfumo_status check_device(checker *checker, sfumo_device *device, const sfumo_te
                           verdict *total) {
     sfumo_tensor current;
     *total = (verdict){0};
+    SF_TRY(sf_refuse_drawing(checker->graph));
     sfumo_status status = pack(input, &current);
     int segments = 0;
+    sf_usage usage = checker->usage;
     for (int first = 0; !status && !total->mismatch && first < checker->graph->stage_count;
          segments++) {
-        segment next = segment_from(checker, device, first, &current);
+        segment next = segment_from(checker, device, first, &current, usage);
         verdict part = {0};
         status = check_segment(&next, &part);
+        if (next.plan) {
+            usage.meaning = next.plan->program.meaning;
+            usage.tones = next.plan->program.tones;
+        }
         sfumo_plan_free(next.plan);
         merge(total, part);
         free(current.data);

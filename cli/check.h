@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli.h"
+#include "core/levels.h"
 
 /* Outlives one check, so that devices share the reference's slow results. */
 typedef struct checker {
     sfumo_graph *graph;
     sfumo_device *reference;
-    bool full; /* never settle for windows */
+    sf_usage usage; /* of the current input */
+    bool full;      /* never settle for windows */
     bool wants_picture;
     sfumo_tensor picture; /* u8, brighter where any device has differed more; free its data */
     struct answer *answers;
@@ -25,6 +27,17 @@ typedef struct verdict {
     int listed;
     char cause[256]; /* of a mismatch: the first stage or layer that diverges */
 } verdict;
+
+/* Makes `image` the checker's input. */
+void study_file(checker *checker, const sf_image *image, const sf_format_info *format);
+
+/* Plans the whole graph for that input. */
+sfumo_status plan_checked(const checker *checker, sfumo_device *device, const sfumo_tensor *input,
+                          sfumo_plan **plan);
+
+/* Plans some stages and runs them into new memory. Free its data after a failure too. */
+sfumo_status run_stages(sfumo_device *device, sfumo_graph *graph, sf_part part,
+                        const sf_usage *usage, const sfumo_tensor *input, sfumo_tensor *result);
 
 sfumo_status check_device(checker *checker, sfumo_device *device, const sfumo_tensor *input,
                           verdict *total);

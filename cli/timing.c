@@ -37,16 +37,17 @@ static timing summarise(samples *samples) {
                     seconds[count - 1 - count / 4] - seconds[count / 4], count};
 }
 
-sfumo_status time_first_call(const command *command, const char *name, const sfumo_tensor *input,
-                             timing *timing) {
+sfumo_status time_first_call(const command *command, const char *name, const sf_usage *usage,
+                             const sfumo_tensor *input, timing *timing) {
     samples samples = {0};
     while (wants_more(&samples)) {
         sfumo_device *device;
         sfumo_tensor result;
         double start = sf_now();
         SF_TRY(sfumo_device_open(name, &command->device_options, &device));
-        sfumo_status status = run_part(device, command->graph,
-                                       (sf_part){0, command->graph->stage_count}, input, &result);
+        sfumo_status status =
+            run_stages(device, command->graph, (sf_part){0, command->graph->stage_count}, usage,
+                       input, &result);
         add_sample(&samples, start, 1);
         free(result.data);
         sfumo_device_close(device);

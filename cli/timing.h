@@ -11,8 +11,8 @@ typedef struct timing {
 
 /* Opening the device, planning and running once, with compiled kernels already on disk. The device
  * must not be open meanwhile, or its start would not count. */
-sfumo_status time_first_call(const command *command, const char *name, const sfumo_tensor *input,
-                             timing *timing);
+sfumo_status time_first_call(const command *command, const char *name, const sf_usage *usage,
+                             const sfumo_tensor *input, timing *timing);
 
 /* Runs with the input and output in `memory`, taking turns among enough copies that none stays in a
  * cache. Fails if a timed run's output is not `expected`. */

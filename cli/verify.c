@@ -26,7 +26,7 @@ static sfumo_status show_run(audit *audit, sfumo_device *device, const sfumo_ten
     sfumo_plan *plan;
     if (!audit->command->explain && !options.profile)
         return SFUMO_OK;
-    SF_TRY(sfumo_plan_create(device, audit->command->graph, input, &plan));
+    SF_TRY(plan_checked(&audit->checker, device, input, &plan));
     if (audit->command->explain)
         fputs(sfumo_plan_explain(plan), stderr);
     sfumo_status status = options.profile ? run_to_new(plan, input, &options, &result) : SFUMO_OK;
@@ -38,7 +38,7 @@ static sfumo_status show_run(audit *audit, sfumo_device *device, const sfumo_ten
 /* A verdict must not be taken for the device's where its fallback did the work. */
 static sfumo_status show_fallback(audit *audit, sfumo_device *device, const sfumo_tensor *input) {
     sfumo_plan *plan;
-    SF_TRY(sfumo_plan_create(device, audit->command->graph, input, &plan));
+    SF_TRY(plan_checked(&audit->checker, device, input, &plan));
     sf_text text = {0};
     sf_describe_fallback(plan, "    ", &text);
     if (plan->next_leg && !plan->next_leg->next_leg)
@@ -65,8 +65,10 @@ static sfumo_status verify_on(audit *audit, int index, const sfumo_tensor *input
 
 static void verify_file(audit *audit, const char *path) {
     sf_image input;
-    if (note(audit, sf_read_image(path, &input, NULL)))
+    const sf_format_info *format;
+    if (note(audit, sf_read_image(path, &input, &format)))
         return;
+    study_file(&audit->checker, &input, format);
     char name[PATH_MAX];
     sf_format(name, sizeof name, "%s", path);
     sf_make_printable(name);

@@ -161,7 +161,7 @@ typedef enum sfumo_border {
     SFUMO_BORDER_REFLECT,    /* ba|abc|cb */
     SFUMO_BORDER_REPLICATE,  /* aa|abc|cc */
     SFUMO_BORDER_WRAP,       /* bc|abc|ab */
-    SFUMO_BORDER_CONSTANT,   /* border_value, rounded and clamped to the input's type */
+    SFUMO_BORDER_CONSTANT,   /* border_value, in the input's type; other borders refuse one */
 } sfumo_border;
 
 typedef struct sfumo_point {
@@ -214,7 +214,7 @@ typedef struct sfumo_derivative_options {
     int size;     /* odd, up to 31; default: 3 for Sobel, 1 for the Laplacian */
     double scale; /* default: 1 */
     double delta;
-    sfumo_type type;
+    sfumo_type type; /* default: s16 or f32, to hold every result; but see sfumo_plan_run() */
     sfumo_border border;
     double border_value;
     uint64_t reserved[4];
@@ -227,6 +227,10 @@ typedef struct sfumo_unsharp_options {
     double border_value;
     uint64_t reserved[4];
 } sfumo_unsharp_options;
+
+/* As a scale, it keeps the look: black and white go to the ends of the type's range, or to 0 and 1.
+ */
+#define SFUMO_AUTO_SCALE 1e300
 
 typedef struct sfumo_convert_options {
     sfumo_type type;
@@ -258,7 +262,7 @@ typedef struct sfumo_slice_options {
 typedef struct sfumo_corners_options {
     int radius;   /* 1 to 9; default: 3 */
     int edge;     /* default: 3, or the radius if that is more */
-    double diff;  /* default: 32 */
+    double diff;  /* in sample units; default: 32/255 of white */
     double geom;  /* default: 10 */
     double ratio; /* most corners per pixel; default: 0.05 */
     int max;      /* most corners; default: no further limit */
@@ -282,7 +286,8 @@ typedef struct sfumo_upscale_options {
     const char *model; /* a JSON, ncnn or ONNX file, or a folder of them; default: built in */
     int model_scale;   /* for a vgg_7 file: 1 (denoises) or 2; default: what its name says */
     int tile;          /* a tile's largest side in input pixels; default: what fits */
-    uint64_t reserved[12];
+    double white; /* default: the type's maximum, or for floats and s16 what the samples show */
+    uint64_t reserved[11];
 } sfumo_upscale_options;
 
 typedef struct sfumo_infer_options {
@@ -363,8 +368,12 @@ SFUMO_API sfumo_tensor sfumo_plan_output(const sfumo_plan *plan);
 /* The plan's device, steps and memory, for people to read. Lasts as long as the plan. */
 SFUMO_API const char *sfumo_plan_explain(const sfumo_plan *plan);
 
-/* Compiles nothing and allocates nothing, except that the first run whose input and output overlap
- * takes room for a copy of the output. After a failure the output's contents are unspecified. */
+/* Compiles nothing and allocates nothing, except in the first run of each of these kinds:
+ *  - The input and output overlap, so it takes room for a copy of the output.
+ *  - The output has the type that it would have if derivatives kept their input's. They then do.
+ *  - A stage needs white, and the input's floats do not run from 0 to 1 (or its s16 to 32767).
+ *    Each run reads the samples to find that out; see "White" in docs/stages.md.
+ * After a failure the output's contents are unspecified. */
 SFUMO_API sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input,
                                       const sfumo_tensor *output, const sfumo_run_options *options);
 

@@ -51,6 +51,8 @@ def _stage(options: Callable[_P, None]) -> _Stage[_P]: ...
 def type_of(kind: str, value: str) -> str:
     if kind == "choice":
         return f"Literal{[int(word) if word.isdigit() else word for word in value.split('|')]}"
+    if value.endswith("|auto"):
+        return f"{TYPES[kind]} | Literal['auto']"
     return "object" if value == "INDEX" else TYPES[kind]
 
 

@@ -21,8 +21,8 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3, "sepfilter --kx {4x1} --ky {1x2} --anchor 3,0 --delta 0.5 --type s16 {border}"},
     {SFUMO_F32, 2, "sepfilter --kx {130x1} --ky {70x1} --anchor 0,69 --delta 3 {border}"},
     {SFUMO_U8, 1, "sobel --dx 1 --type s16 {border}"},
-    {SFUMO_S16, 1, "sobel --dx 2 --dy 1 --size 11 {border}"},
-    {SFUMO_U8, 2, "sobel --dy 1 --size 13 --scale 1e-6 --delta 128"},
+    {SFUMO_S16, 1, "sobel --dx 2 --dy 1 --size 11 --type s16 {border}"},
+    {SFUMO_U8, 2, "sobel --dy 1 --size 13 --scale 1e-6 --delta 128 --type u8"},
     {SFUMO_U16, 4, "scharr --dy 1 --scale 1/3 --type f32"},
 
     {SFUMO_U8, 3, "filter --kernel {3x3} {border}"},

@@ -87,7 +87,7 @@ static void large_pictures_arrive_whole(void **state) {
                  {SFUMO_F32, 3008, 1103, 1, "laplacian --border constant"},
                  {SFUMO_U8, 3008, 1402, 3, "blur --size 5"},
                  {SFUMO_U8, 3001, 1402, 3, "blur --size 5"},
-                 {SFUMO_U8, 3008, 1402, 3, "laplacian"},
+                 {SFUMO_U8, 3008, 1402, 3, "laplacian --type u8"},
                  {SFUMO_F32, 1501, 553, 1, "resize --scale 2 --method linear"},
                  {SFUMO_F32, 3001, 1103, 1, "slice --index '::-1, 1:'"},
                  {SFUMO_U8, 9, 600000, 3, "gray"}};

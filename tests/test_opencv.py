@@ -35,7 +35,9 @@ class Case:
                 self.picture = random.choice([limits.min, limits.max], shape).astype(self.dtype)
         self.border = list(BORDERS)[seed % len(BORDERS)]
         self.value = self.integer(0, 255)
-        self.flags = f" --border {self.border} --border-value {self.value}"
+        self.flags = f" --border {self.border}"
+        if self.border == "constant":
+            self.flags += f" --border-value {self.value}"
 
     def integer(self, low, high):
         return int(self.random.integers(low, high, endpoint=True))
@@ -165,7 +167,8 @@ def test_scaled_derivatives(sfumo, seed, kind):
     case = Case(seed, kind)
     pipeline, function, gain = derivative(case, seed)
     scale = 1 / float(gain)
-    got = sfumo.apply(f"{pipeline} --scale {scale!r} --delta 100{case.flags}", case.picture)
+    options = f"--scale {scale!r} --delta 100 --type {kind}{case.flags}"
+    got = sfumo.apply(f"{pipeline} {options}", case.picture)
     expected = case.padded(lambda p: function(p.astype(float), -1, scale=scale, delta=100), 8)
     case.assert_close(got, rounded(expected, case.dtype))
 

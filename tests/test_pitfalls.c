@@ -48,9 +48,10 @@ static void boxes_keep_black_and_white(void **state) {
 
 static void derivatives_of_flat_are_zero(void **state) {
     sfumo_device *device = device_of(state);
-    assert_all_become(device, "sobel --dx 1 --size 21 --scale 0.1 --delta 7", SFUMO_U8, 201, 7);
+    assert_all_become(device, "sobel --dx 1 --size 21 --scale 0.1 --delta 7 --type u8", SFUMO_U8,
+                      201, 7);
     assert_all_become(device, "sobel --dx 1 --scale 1e9/255", SFUMO_F32, 201, 0);
-    assert_all_become(device, "laplacian --size 21 --delta 7", SFUMO_U8, 255, 7);
+    assert_all_become(device, "laplacian --size 21 --delta 7 --type u8", SFUMO_U8, 255, 7);
     sfumo_device_close(device);
 }
 

@@ -35,10 +35,7 @@ static PyObject *open_device(PyObject *module, PyObject *arguments) {
 
 static sfumo_status add_stages(sfumo_graph *graph, const char *text) {
     SF_TRY(sfumo_add_pipeline(graph, text));
-    const sf_stage *last = &graph->stages[graph->stage_count - 1];
-    if (last->op == &sf_op_corners && ((const sf_corners_stage *)last->options)->draw)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "corners: only the command takes --draw");
-    return SFUMO_OK;
+    return sf_refuse_drawing(graph);
 }
 
 static PyObject *parse(PyObject *module, PyObject *arguments) {
@@ -55,19 +52,31 @@ static PyObject *parse(PyObject *module, PyObject *arguments) {
     return raise_status(status);
 }
 
+/* For a part of a picture, whose own samples must not decide what is white. */
+static sfumo_status plan_for_range(sfumo_device *device, sfumo_graph *graph,
+                                   const sfumo_tensor *input, sf_range range, sfumo_plan **plan) {
+    sf_usage usage = {0};
+    sf_use_range(input->type, range, &usage);
+    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, input, &usage, plan);
+}
+
 static PyObject *create_plan(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *device_capsule, *graph_capsule, *form;
+    PyObject *device_capsule, *graph_capsule, *form, *ends;
     sfumo_device *device;
     sfumo_graph *graph;
     sfumo_tensor input;
-    if (!PyArg_ParseTuple(arguments, "OOO", &device_capsule, &graph_capsule, &form) ||
+    if (!PyArg_ParseTuple(arguments, "OOOO", &device_capsule, &graph_capsule, &form, &ends) ||
         !(device = unwrap(&device_kind, device_capsule)) ||
         !(graph = unwrap(&graph_kind, graph_capsule)) || !read_form(form, &input))
         return NULL;
+    sf_range range = {0};
+    if (ends != Py_None && !PyArg_ParseTuple(ends, "dd", &range.lowest, &range.highest))
+        return NULL;
     sfumo_plan *plan;
     sfumo_status status;
-    WITHOUT_GIL(status, sfumo_plan_create(device, graph, &input, &plan));
+    WITHOUT_GIL(status, ends == Py_None ? sfumo_plan_create(device, graph, &input, &plan)
+                                        : plan_for_range(device, graph, &input, range, &plan));
     if (status)
         return raise_status(status);
     sfumo_tensor output = sfumo_plan_output(plan);
@@ -90,7 +99,7 @@ static sfumo_status check_place(const sfumo_plan *plan, const borrowed *view, co
 /* Plans are kept unasked, so the copy that a large run in place needed must not be kept too. */
 static sfumo_status run_and_trim(sfumo_plan *plan, const sfumo_tensor *input,
                                  const sfumo_tensor *output, const sfumo_run_options *options) {
-    sfumo_status status = sfumo_plan_run(plan, input, output, options);
+    sfumo_status status = sf_plan_run(plan, input, output, options);
     if (!sf_has_own_memory(plan->device))
         sf_trim_arena(plan);
     return status;
@@ -151,6 +160,8 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"stages", list_stages, METH_NOARGS},
         {"open_device", open_device, METH_VARARGS},
         {"parse", parse, METH_VARARGS},
+        {"describe", describe_graph, METH_O},
+        {"is_stale", is_stale, METH_VARARGS},
         {"plan", create_plan, METH_VARARGS},
         {"run", run, METH_VARARGS},
         {"form", tensor_form, METH_VARARGS},

@@ -57,4 +57,5 @@ PyObject *form_of(const sfumo_tensor *tensor);
 
 typedef PyObject *function(PyObject *module, PyObject *arguments);
 
-function tensor_form, list_stages, read_image, write_image, lower_graph, find_reach, survey_files;
+function tensor_form, list_stages, describe_graph, is_stale, read_image, write_image, lower_graph,
+    find_reach, survey_files;

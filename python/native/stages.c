@@ -2,6 +2,7 @@
 #include "native.h"
 
 #include "core/reach.h"
+#include "core/variants.h"
 #include "ops/ops.h"
 
 /* Takes over both references, and returns the list or NULL. */
@@ -35,6 +36,26 @@ PyObject *list_stages(PyObject *module, PyObject *arguments) {
     return list;
 }
 
+PyObject *describe_graph(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const sfumo_graph *graph = unwrap(&graph_kind, capsule);
+    if (!graph)
+        return NULL;
+    return Py_BuildValue("KN", (unsigned long long)sf_graph_digest(graph),
+                         PyBool_FromLong(graph->sources.first != NULL));
+}
+
+PyObject *is_stale(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *capsule;
+    const sfumo_graph *graph;
+    int missing_counts;
+    if (!PyArg_ParseTuple(arguments, "Op", &capsule, &missing_counts) ||
+        !(graph = unwrap(&graph_kind, capsule)))
+        return NULL;
+    return PyBool_FromLong(sf_sources_changed(&graph->sources, missing_counts));
+}
+
 typedef struct lowered {
     sfumo_graph *graph;
     sf_region region;
@@ -60,7 +81,7 @@ static sfumo_status lower_pictures(lowered *self, const sfumo_tensor *input) {
     const sf_op *last = graph->stages[graph->stage_count - 1].op;
     if (last->yields_table)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s gives a table about the whole picture", last->name);
-    self->program.region = &self->region;
+    self->program = (sf_program){&self->region, .usage = sf_adaptive_usage(input->type)};
     SF_TRY(sf_lower(graph, (sf_part){0, graph->stage_count}, input, &self->program));
     const sfumo_tensor *output = &self->program.output->tensor;
     if (!is_picture(input) || !is_picture(output))
@@ -88,7 +109,8 @@ PyObject *lower_graph(PyObject *module, PyObject *arguments) {
         return raise_status(status);
     }
     sfumo_tensor output = self->program.output->tensor;
-    return Py_BuildValue("NN", wrap(&lowered_kind, self), form_of(&output));
+    PyObject *needs_white = PyBool_FromLong(self->program.reliance);
+    return Py_BuildValue("NNN", wrap(&lowered_kind, self), form_of(&output), needs_white);
 }
 
 PyObject *find_reach(PyObject *module, PyObject *arguments) {

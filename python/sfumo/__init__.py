@@ -1,7 +1,7 @@
 """Image filters and small convolutional networks on CPU vector units, CUDA and OpenCL.
 
 soft = sfumo.blur(picture, sigma=2)
-edges = sfumo.Pipeline("gray | blur --sigma 1.1 | sobel --dx 1 --type s16")(picture)
+edges = sfumo.Pipeline("gray | blur --sigma 1.1 | sobel --dx 1")(picture)
 """
 
 from . import _native

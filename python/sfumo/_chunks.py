@@ -25,7 +25,7 @@ class Cutter:
 
     def __init__(self, graph: "_native.Graph", form: "Form") -> None:
         self.graph, self.input = graph, form
-        self.whole, self.output = _native.lower(graph, form)
+        self.whole, self.output, self.needs_white = _native.lower(graph, form)
 
     def cut(self, axis: int, lengths: Sequence[int]) -> list[Band]:
         """Bands whose results tile the output, much as `lengths` tile the input."""
@@ -60,7 +60,7 @@ class Cutter:
         first, end, digest = reach
         start = first - first % alignment
         stop = min(end + (shape[axis] - end) % alignment, shape[axis])
-        alone, (_, result) = _native.lower(
+        alone, (_, result), _ = _native.lower(
             self.graph, (code, (*shape[:axis], stop - start, *shape[axis + 1 :]))
         )
         skipped = start * self.output[1][axis] // shape[axis]

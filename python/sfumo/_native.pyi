@@ -9,6 +9,9 @@ Image = NewType("Image", object)
 # NumPy's code for a type, such as "u1", and a shape.
 Form: TypeAlias = tuple[str, tuple[int, ...]]
 
+# The lowest and the highest of some finite samples and 0.
+Range: TypeAlias = tuple[float, float]
+
 # A tensor is a buffer, a DLPack capsule or an Image.
 
 def version() -> str: ...
@@ -17,8 +20,16 @@ def stages() -> list[tuple[str, str, list[tuple[str, str, str, str]]]]:
 
 def open_device(name: str, threads: int, precision: int, /) -> Device: ...
 def parse(text: bytes, /) -> Graph: ...
-def plan(device: Device, graph: Graph, input: Form, /) -> tuple[Plan, Form, str]:
-    """The plan, its output and its explanation."""
+def describe(graph: Graph, /) -> tuple[int, bool]:
+    """A digest of all that decides its results, and whether it has read files."""
+
+def is_stale(graph: Graph, missing_counts: bool, /) -> bool:
+    """Whether the names of its files could now give something else."""
+
+def plan(
+    device: Device, graph: Graph, input: Form, whole: Range | None, /
+) -> tuple[Plan, Form, str]:
+    """The plan, its output and its explanation. `whole` tells white, instead of each input."""
 
 def run(plan: Plan, input: object, output: object, stream: int, /) -> int | None:
     """How many rows were written, if not all."""
@@ -27,8 +38,8 @@ def finish(plan: Plan, /) -> None:
     """Waits for the work that is queued on its device."""
 
 def form(tensor: object, /) -> Form: ...
-def lower(graph: Graph, input: Form, /) -> tuple[Lowered, Form]:
-    """Refuses a graph that does not turn a picture into a picture."""
+def lower(graph: Graph, input: Form, /) -> tuple[Lowered, Form, bool]:
+    """Also tells if the input's samples decide white. Input and output must be pictures."""
 
 def reach(lowered: Lowered, axis: int, start: int, stop: int, /) -> tuple[int, int, int]:
     """The start and stop of the input that a band of the result reads, and reach.h's digest."""

@@ -10,29 +10,43 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._pipeline import Pipeline, shared_devices
+from ._pipeline import Pipeline, refuse_mask, shared_devices
 
 KEPT_PIPELINES = 16  # by each function
 FOR_THE_COMMAND = ("draw",)
 
 
-def spell_index(term: Any) -> str:
-    if isinstance(term, tuple):
-        return ",".join(map(spell_index, term))
+def spell_whole(number: Any) -> str:
+    if number is not None and (
+        isinstance(number, bool) or not isinstance(number, int | np.integer)
+    ):
+        raise TypeError(
+            f"index takes integers, slices, ... and None, or a tuple of them, not {number!r}: "
+            "pick by lists or masks with NumPy"
+        )
+    return str(number)
+
+
+def spell_term(term: Any) -> str:
     if isinstance(term, slice):
-        return f"{term.start}:{term.stop}:{term.step}"
-    return "..." if term is Ellipsis else str(term)
+        return ":".join(map(spell_whole, (term.start, term.stop, term.step)))
+    return "..." if term is Ellipsis else spell_whole(term)
 
 
-def spell(kind: str, value: Any) -> str:
+def spell(flag: str, kind: str, value: Any) -> str:
     """A value as the command line has it."""
-    if isinstance(value, str | os.PathLike):
+    if isinstance(value, str | bytes | os.PathLike):
         return os.fsdecode(value)
+    if flag == "index":
+        return ",".join(map(spell_term, value if isinstance(value, tuple) else [value]))
     if kind == "text":
-        return spell_index(value)
-    rows = np.atleast_2d(value).tolist()
+        raise TypeError(f"{flag} takes a path, not {value!r}")
+    refuse_mask(value)
+    numbers = np.asarray(value)
+    if numbers.ndim > (2 if kind == "kernel" else 1):
+        raise ValueError(f"{flag} cannot have the {numbers.ndim} axes of shape {numbers.shape}")
     separator = {"size": "x", "kernel": " "}.get(kind, ",")
-    return ";".join(separator.join(map(str, row)) for row in rows)
+    return ";".join(separator.join(map(str, row)) for row in np.atleast_2d(numbers).tolist())
 
 
 def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> Callable[..., Any]:
@@ -43,17 +57,20 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> C
             raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
         return options[keyword]
 
-    @functools.lru_cache(KEPT_PIPELINES)
+    @functools.lru_cache(KEPT_PIPELINES, typed=True)  # or True and 1.0 would pass for 1
     def pipeline(device: str = "auto", threads: int = 0, **given: Any) -> Callable[..., Any]:
         words = [name]
         for keyword, value in given.items():
             flag, kind, _, _ = option(keyword)
             if kind == "flag":
+                if not (value is None or (isinstance(value, int | np.bool_) and value in (0, 1))):
+                    raise TypeError(f"{keyword} takes True or False, not {value!r}")
                 words += [f"--{flag}"] if value else []
             elif value is not None:
-                words += [f"--{flag}", spell(kind, value)]
+                words += [f"--{flag}", spell(flag, kind, value)]
         made = Pipeline(shlex.join(words), device, threads)
-        made._use(shared_devices(device, threads))
+        made._is_cached = True
+        made._use(made._parsed, shared_devices(device, threads))
         return made.__call__  # which is quicker to call than its object
 
     def stage(array: Any, *, out: Any = None, **given: Any) -> Any:
@@ -61,8 +78,9 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> C
             found = pipeline(**given)
         except TypeError:  # lists, arrays and slices cannot be keys, but their text can
             for keyword in given.keys() - {"device", "threads"}:
-                if (kind := option(keyword)[1]) != "flag" and given[keyword] is not None:
-                    given[keyword] = spell(kind, given[keyword])
+                flag, kind, _, _ = option(keyword)
+                if kind != "flag" and given[keyword] is not None:
+                    given[keyword] = spell(flag, kind, given[keyword])
         else:
             return found(array, out)
         return pipeline(**given)(array, out)

@@ -114,7 +114,7 @@ def gray(**call: Unpack[_Call]) -> None: ...
 def convert(
     *,
     type: Literal["u8", "u16", "s16", "f32"] | None = None,
-    scale: float | None = None,
+    scale: float | Literal["auto"] | None = None,
     offset: float | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
@@ -150,6 +150,7 @@ def upscale(
     tta: bool | None = None,
     model: str | PathLike[str] | None = None,
     model_scale: int | None = None,
+    white: float | None = None,
     tile: int | None = None,
     **call: Unpack[_Call],
 ) -> None: ...

@@ -1,70 +1,91 @@
 #include "base/meaning.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
-/* How far finite samples reach on each side of zero. */
-typedef struct extent {
-    double below, above;
-} extent;
+static void include(sf_range *range, double lowest, double highest) {
+    range->lowest = SF_MIN(range->lowest, lowest);
+    range->highest = SF_MAX(range->highest, highest);
+}
 
 /* Floats of one sign are ordered as their bits are, and compilers vectorise integer maxima. */
-static void scan_packed(const char *samples, int64_t count, extent *found) {
+static void scan_floats(const char *samples, int64_t count, sf_range *range) {
     enum { INFINITE = 0x7f800000 };
-    int32_t below = 0, above = 0;
+    int32_t below = 0, above = 0, all_finite = -1;
     for (int64_t i = 0; i < count; i++) {
         int32_t bits;
         memcpy(&bits, samples + i * sizeof bits, sizeof bits);
-        int32_t size = bits & INT32_MAX, negative = -(bits < 0);
-        size &= -(size < INFINITE);
-        below = SF_MAX(below, size & negative);
-        above = SF_MAX(above, size & ~negative);
+        int32_t size = bits & INT32_MAX, negative = -(bits < 0), finite = -(size < INFINITE);
+        int32_t under = size & finite & negative, over = size & finite & ~negative;
+        below = SF_MAX(below, under);
+        above = SF_MAX(above, over);
+        all_finite &= finite;
     }
     float ends[2];
     memcpy(ends, (int32_t[]){below, above}, sizeof ends);
-    *found = (extent){fmax(found->below, ends[0]), fmax(found->above, ends[1])};
+    include(range, -ends[0], ends[1]);
+    range->has_holes |= !all_finite;
 }
 
-static void scan(const sfumo_tensor *floats, const char *at, int axis, int64_t count,
-                 extent *found) {
-    if (floats->type == SFUMO_F32 && sf_is_packed_from(floats, axis)) {
-        scan_packed(at, count, found);
-    } else if (axis < floats->rank) {
-        for (int64_t i = 0; i < floats->shape[axis]; i++)
-            scan(floats, at + i * floats->strides[axis], axis + 1, count / floats->shape[axis],
-                 found);
-    } else {
-        double sample = sf_load(floats->type, at);
-        if (isfinite(sample))
-            *found = (extent){SF_MAX(found->below, -sample), SF_MAX(found->above, sample)};
+static void scan_shorts(const char *samples, int64_t count, sf_range *range) {
+    int16_t lowest = 0, highest = 0, sample;
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(&sample, samples + i * sizeof sample, sizeof sample);
+        lowest = (int16_t)SF_MIN(lowest, sample);
+        highest = (int16_t)SF_MAX(highest, sample);
+    }
+    include(range, lowest, highest);
+}
+
+static void scan_row(sfumo_type type, const char *at, int64_t count, int64_t stride,
+                     sf_range *range) {
+    for (int64_t i = 0; i < count; i++) {
+        double sample = sf_load(type, at + i * stride);
+        if (fabs(sample) <= FLT_MAX)
+            include(range, sample, sample);
+        else
+            range->has_holes = true;
     }
 }
 
-bool sf_white_of_range(double lowest, double highest, double *white) {
-    /* The least peak of each range sets it apart from HDR light, and from heights in metres. */
+/* `count` is the number of samples from `axis` inward. */
+static void scan(const sfumo_tensor *samples, const char *at, int axis, int64_t count,
+                 sf_range *range) {
+    sfumo_type type = samples->type;
+    bool is_packed = sf_is_packed_from(samples, axis);
+    if (is_packed && (type == SFUMO_F32 || type == SFUMO_S16))
+        (type == SFUMO_F32 ? scan_floats : scan_shorts)(at, count, range);
+    else if (is_packed || axis == samples->rank - 1)
+        scan_row(type, at, count, is_packed ? sf_size_of(type) : samples->strides[axis], range);
+    else
+        for (int64_t i = 0, length = samples->shape[axis]; i < length; i++)
+            scan(samples, at + i * samples->strides[axis], axis + 1, count / length, range);
+}
+
+sf_range sf_find_range(const sfumo_tensor *samples) {
+    sf_range range = {0};
+    if (sf_elements(samples))
+        scan(samples, sf_origin(samples), 0, sf_elements(samples), &range);
+    return range;
+}
+
+bool sf_white_of_range(sf_range range, double *white) {
+    /* The least peak of each sets it apart from HDR light, and from heights in metres. */
     static const struct {
         double white, least_peak;
-    } ranges[] = {{1, -INFINITY}, {255, 16}, {65535, 10000}};
-    for (int i = 0; i < SF_COUNT(ranges); i++) {
-        *white = ranges[i].white;
+    } customs[] = {{1, 0}, {255, 16}, {65535, 10000}};
+    for (int i = 0; i < SF_COUNT(customs); i++) {
+        *white = customs[i].white;
         /* Sharpening and resampling overshoot at both ends. */
-        if (highest >= ranges[i].least_peak && highest <= 1.5 * *white &&
-            -lowest <= fmax(highest / 3, *white / 64))
+        if (range.highest >= customs[i].least_peak && range.highest <= 1.5 * *white &&
+            -range.lowest <= fmax(range.highest / 3, *white / 64))
             return true;
     }
-    *white = fmax(highest, -lowest);
+    *white = fmax(range.highest, -range.lowest);
     return false;
 }
 
-void sf_find_range(const sfumo_tensor *floats, double *lowest, double *highest) {
-    extent found = {0};
-    scan(floats, sf_origin(floats), 0, sf_elements(floats), &found);
-    *lowest = -found.below;
-    *highest = found.above;
-}
-
 bool sf_find_white(const sfumo_tensor *floats, double *white) {
-    double lowest, highest;
-    sf_find_range(floats, &lowest, &highest);
-    return sf_white_of_range(lowest, highest, white);
+    return sf_white_of_range(sf_find_range(floats), white);
 }

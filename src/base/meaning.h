@@ -27,9 +27,15 @@ static inline double sf_natural_white(sfumo_type type) {
  * magnitude. Leave alpha out of `floats`. */
 bool sf_find_white(const sfumo_tensor *floats, double *white);
 
-/* The two halves of that, for samples that come in parts. The range always includes 0. */
-void sf_find_range(const sfumo_tensor *floats, double *lowest, double *highest);
-bool sf_white_of_range(double lowest, double highest, double *white);
+/* How far finite samples reach. It always includes 0. */
+typedef struct sf_range {
+    double lowest, highest;
+    bool has_holes; /* some samples are NaN or infinite */
+} sf_range;
+
+/* The two halves of sf_find_white(), which also take s16. */
+sf_range sf_find_range(const sfumo_tensor *samples);
+bool sf_white_of_range(sf_range range, double *white);
 
 /* Where a result lies in its input. On each axis, rows first, position p of the result is
  * origin + p * step of the input. Positions count pixel edges, so the first centre is at 0.5. */

@@ -57,11 +57,16 @@ sfumo_status sf_note_source(const char *path) {
     return SFUMO_OK;
 }
 
-bool sf_sources_changed(const sf_sources *sources) {
+bool sf_sources_changed(const sf_sources *sources, bool missing_counts) {
+    bool has_recent = false, has_missing = false;
     for (const sf_source *source = sources->first; source; source = source->next) {
         sf_identity now = sf_identify(source->name);
-        if (source->is_recent || memcmp(&now, &source->identity, sizeof now) != 0)
+        has_recent |= source->is_recent;
+        if (!memcmp(&now, &source->identity, sizeof now))
+            continue;
+        if (now.inode || missing_counts)
             return true;
+        has_missing = true;
     }
-    return false;
+    return has_recent && !has_missing;
 }

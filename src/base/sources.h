@@ -30,5 +30,6 @@ void sf_collect_sources(sf_sources *sources);
 /* Called before a file is read. It fails only for lack of memory. */
 sfumo_status sf_note_source(const char *path);
 
-/* Whether reading the same names again, from the current folder, could give something else. */
-bool sf_sources_changed(const sf_sources *sources);
+/* Whether reading the same names again, from the current folder, could give something else. Unless
+ * `missing_counts`, a name that leads nowhere is passed over. */
+bool sf_sources_changed(const sf_sources *sources, bool missing_counts);

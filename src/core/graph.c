@@ -138,8 +138,7 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
     if (!(program->input = program->output = sf_new_value(program, input)))
         return SF_OUT_OF_MEMORY();
     program->label = "copy";
-    program->meaning = program->usage.meaning;
-    program->peak = program->usage.peak;
+    sf_start_levels(program);
     program->placement = (sf_placement){.step = {1, 1}};
     program->check_size = graph->check_size;
     for (int i = part.first; i < part.first + part.count; i++) {

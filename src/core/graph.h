@@ -16,13 +16,11 @@ typedef struct sf_op {
 
     bool takes_any_tensor; /* otherwise the input is a picture of u8, u16, s16 or f32 */
     bool is_network;       /* so devices agree only within a tolerance */
+    bool uses_levels;      /* so the white of floats is worth finding */
     bool yields_table;     /* so no stage can follow */
 
     /* Optional. Checks the options against each other, fills in defaults, loads files. */
     sfumo_status (*prepare)(void *options, sf_region *region);
-
-    /* Optional. Whether the samples that it gives depend on which value is white. */
-    bool (*needs_white)(const void *options);
 
     /* Appends the primitives that turn the program's latest result into the stage's. */
     sfumo_status (*lower)(sf_program *program, const void *options);

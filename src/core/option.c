@@ -31,6 +31,7 @@ static sfumo_status check_range(const sf_option *option, double value) {
 
 static sfumo_status misspelled(const sf_option *option, const char *text) {
     const char *expected = option->kind == SF_OPTION_INTEGER  ? "a whole number"
+                           : option->takes_auto               ? "a number or auto"
                            : option->kind == SF_OPTION_NUMBER ? "a number"
                            : option->kind == SF_OPTION_BYTES  ? "a size such as 512M"
                                                               : option->value;
@@ -99,11 +100,16 @@ static sfumo_status read_value(const sf_option *option, const char *text, void *
     case SF_OPTION_CHOICE: return read_choice(option, text, field);
     case SF_OPTION_BYTES: return read_bytes(option, text, field);
     case SF_OPTION_NUMBER:
-        SF_TRY(read_numbers(option, text, NULL, numbers, &count));
+        if (option->takes_auto && !strcmp(text, "auto"))
+            numbers[0] = SFUMO_AUTO_SCALE;
+        else
+            SF_TRY(read_numbers(option, text, NULL, numbers, &count));
         *(double *)field = numbers[0] == 0 && option->zero_is_meant ? DBL_MIN : numbers[0];
         break;
     case SF_OPTION_NUMBERS:
         SF_TRY(read_numbers(option, text, ",", numbers, &count));
+        if (count == 2 && !numbers[0] != !numbers[1]) /* a 0 beside another number is meant */
+            numbers[!numbers[1]] = DBL_MIN;
         memcpy(field, numbers, sizeof numbers);
         break;
     case SF_OPTION_INTEGER:
@@ -184,7 +190,7 @@ static sfumo_status adopt(const sf_option *option, void *field, sf_region *regio
     default: break;
     }
     for (int i = 0; i < 2; i++)
-        if (values[i] != 0)
+        if (values[i] != 0 && !(option->takes_auto && values[i] == SFUMO_AUTO_SCALE))
             SF_TRY(check_range(option, values[i]));
     return SFUMO_OK;
 }

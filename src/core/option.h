@@ -26,6 +26,7 @@ typedef struct sf_option {
     double low, high;   /* both 0: any value */
     bool nonzero;       /* 0 cannot be written, as the struct would read it as the default */
     bool zero_is_meant; /* so it is kept as DBL_MIN, which is not the default and is 0 in f32 */
+    bool takes_auto;    /* the word auto stands for SFUMO_AUTO_SCALE */
 } sf_option;
 
 /* Finds the option that a word such as "--size" or "--size=5" names, or returns NULL. */

@@ -41,15 +41,40 @@ typedef struct sf_node {
 
 typedef sfumo_status sf_size_check(int64_t width, int64_t height);
 
+/* What stages know of a result's values. Unlike a meaning, it always has levels. */
+typedef struct sf_tones {
+    double black, white;
+    double contrast;   /* from black to white of the picture, before any derivative widened them */
+    bool from_samples; /* they go back to an input whose type does not tell white */
+    bool is_guess;     /* and nor did its samples */
+
+    /* A sample of a 16-bit file is `depth` times what the file's 8-bit version has, or NaN once
+     * clipped. Since then, maps have multiplied it by `gain`, and moved 0 to `origin`. */
+    double depth, gain, origin;
+} sf_tones;
+
+/* A smaller gain is meant for 16 bits: no pipeline for bytes divides by more than 256. */
+#define SF_DEEP_GAIN (1 / 256.5)
+
+/* How a program's samples depend on a white that only its input's samples can tell. */
+typedef enum sf_reliance {
+    SF_IGNORES_WHITE,
+    SF_PREFERS_WHITE, /* where they cannot be read, floats are taken as 0 to 1 */
+    SF_NEEDS_WHITE,
+} sf_reliance;
+
 /* What a caller knows of a job, beyond its input's type and shape. All zero for plain arrays. */
 typedef struct sf_usage {
-    sf_meaning meaning; /* of the input */
-    double peak;        /* bounds the samples of floats that have no white; 0 if it is not known */
-    bool from_picture;  /* the input is a picture or video file, not an array */
+    sf_meaning meaning;    /* of the input */
+    double peak;           /* stands in for white where the meaning has none; 0 if not known */
+    bool has_holes;        /* some of the input's samples are not finite */
+    bool from_picture;     /* the input is a picture or video file, not an array */
     bool between_pictures; /* both the input and the result are picture files */
     bool even_sides[2];    /* rows, columns: a side that a stage works out must be even */
     sfumo_type shown_as;   /* if set, the result ends in this type, with its levels filling it */
     bool keeps_types;      /* derivatives give their input's type, as the caller's output has it */
+    bool adapts;           /* each run's tensors may call for another usage: see variants.h */
+    sf_tones tones;        /* for a part of a graph: those that the stages before it leave */
 } sf_usage;
 
 typedef struct sf_program {
@@ -63,8 +88,10 @@ typedef struct sf_program {
 
     sf_usage usage;
     sf_meaning meaning;     /* of the latest result */
-    double peak;            /* as the usage's, of the latest result */
+    sf_tones tones;         /* likewise */
     sf_placement placement; /* of the latest result in the input */
+    sf_reliance reliance;
+    bool widens; /* a derivative chose another type than its input's */
 } sf_program;
 
 /* Whether a stage may yield `shape`. Each is checked afterwards; one whose own tables grow with its

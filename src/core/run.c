@@ -1,6 +1,6 @@
 /* Running a plan: moving the input and output where needed, and launching the steps. */
 #include "base/float_mode.h"
-#include "core/plan.h"
+#include "core/variants.h"
 
 typedef struct run {
     const sfumo_plan *plan;
@@ -218,6 +218,7 @@ sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const s
     SF_TRY(SF_CHECK_RESERVED(options));
     sfumo_tensor from, to;
     SF_TRY(conform(plan, input, plan->program.input, "input", &from));
+    SF_TRY(sf_choose_variant(&plan, &from, output, options));
     SF_TRY(conform(plan, output, plan->program.output, "output", &to));
     if (sf_overlaps_itself(&to))
         return SF_FAIL(SFUMO_BAD_ARGUMENT,

@@ -1,5 +1,11 @@
 #include "ops/stencil.h"
 
+static sfumo_status prepare(void *options, sf_region *region) {
+    (void)region;
+    const sfumo_box_options *box = options;
+    return sf_check_border(box->border, box->border_value);
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
     const sfumo_box_options *box = options;
     int width = box->width ? box->width : 3, height = box->height ? box->height : width;
@@ -28,6 +34,7 @@ const sf_op sf_op_box = {
     .summary = "the mean of a window",
     .options = options,
     .size = sizeof(sfumo_box_options),
+    .prepare = prepare,
     .lower = lower,
 };
 

@@ -9,12 +9,13 @@
 #define CLOSE 0.7f
 #define CLOSE_WEIGHT 0.92
 
+#define DEFAULT_DIFF 32 /* of 255 */
+
 static sfumo_status prepare(void *options, sf_region *region) {
     (void)region;
     sfumo_corners_options *corners = options;
     corners->radius = corners->radius ? corners->radius : 3;
     corners->edge = corners->edge ? corners->edge : SF_MAX(corners->radius, 3);
-    corners->diff = corners->diff ? corners->diff : 32;
     corners->geom = corners->geom ? corners->geom : 10;
     corners->ratio = corners->ratio ? corners->ratio : 0.05;
     corners->max = corners->max ? corners->max : INT_MAX;
@@ -24,8 +25,27 @@ static sfumo_status prepare(void *options, sf_region *region) {
     return SFUMO_OK;
 }
 
+/* A picture is rounded to 256 levels, so that grey and ties come out alike at every depth. s16
+ * keeps what lies beyond black and white. */
+static sfumo_status apply_default_diff(sf_program *program, double *diff) {
+    sf_tones tones = sf_consult_tones(program, SF_NEEDS_WHITE);
+    const sfumo_tensor *picture = &program->output->tensor;
+    double scale = 255 / tones.contrast;
+    bool is_plain = !tones.is_guess && !program->usage.has_holes &&
+                    tones.white - tones.black < 1.01 * tones.contrast;
+    bool is_ready = scale == 1 && (!sf_is_float(picture->type) || sf_channels(picture) < 3);
+    *diff = is_plain ? DEFAULT_DIFF : DEFAULT_DIFF * tones.contrast / 255;
+    if (!is_plain || is_ready)
+        return SFUMO_OK;
+    return sf_emit_map(program, scale, -tones.black * scale, SFUMO_S16, 0);
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
     const sfumo_corners_options *corners = options;
+    double diff = corners->diff;
+    program->meaning.opaque = 0;
+    if (!diff)
+        SF_TRY(apply_default_diff(program, &diff));
     SF_TRY(sf_emit_gray(program));
     const sfumo_tensor *picture = &program->output->tensor;
     int64_t pixels = sf_elements(picture);
@@ -36,7 +56,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     int side = 2 * corners->radius - 1;
     sf_node response = {
         SF_SUSAN, .window = sf_centred_window(program, side, side, SFUMO_BORDER_REPLICATE, 0)};
-    float reciprocal = (float)fmin(pow(M_LOG2E, 1.0 / 6) / corners->diff, FLT_MAX);
+    float reciprocal = (float)fmin(pow(M_LOG2E, 1.0 / 6) / diff, FLT_MAX);
     int enough = (int)fmin(ceil((corners->geom - 1) / CLOSE_WEIGHT), side * side);
     response.susan =
         (sf_susan){corners->radius, reciprocal, (float)corners->geom, CLOSE / reciprocal, enough};
@@ -55,7 +75,8 @@ static sfumo_status lower(sf_program *program, const void *options) {
 static const sf_option options[] = {
     {"radius", "R", "the mask holds offsets closer than this (default: 3)", SF_OPTION_INTEGER,
      offsetof(sfumo_corners_options, radius), .low = 1, .high = 9},
-    {"diff", "T", "the difference in samples up to which pixels are alike (default: 32)",
+    {"diff", "T",
+     "the difference in samples up to which pixels are alike (default: 32/255 of white)",
      SF_OPTION_NUMBER, offsetof(sfumo_corners_options, diff), .high = FLT_MAX, .nonzero = true},
     {"geom", "G", "a corner has fewer alike pixels than this (default: 10)", SF_OPTION_NUMBER,
      offsetof(sfumo_corners_options, geom), .high = FLT_MAX, .nonzero = true},
@@ -75,9 +96,18 @@ const sf_op sf_op_corners = {
     .summary = "SUSAN corners, as CSV of x,y,score",
     .options = options,
     .size = sizeof(sf_corners_stage),
+    .uses_levels = true,
     .yields_table = true,
     .prepare = prepare,
     .lower = lower,
 };
+
+sfumo_status sf_refuse_drawing(const sfumo_graph *graph) {
+    const sf_stage *last = graph->stage_count ? &graph->stages[graph->stage_count - 1] : NULL;
+    if (last && last->op == &sf_op_corners && ((const sf_corners_stage *)last->options)->draw)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "corners: only the command takes --draw, and only in a run");
+    return SFUMO_OK;
+}
 
 SF_DEFINE_ADD(corners, sfumo_corners_options)

@@ -26,54 +26,95 @@ static axis sobel_axis(int size, int order) {
     return made;
 }
 
-static double gain_of(const axis *axis) {
+static double gain_of(const double *taps, int count) {
     double gain = 0;
-    for (int i = 0; i < axis->size; i++)
-        gain += fabs(axis->taps[i]);
+    for (int i = 0; i < count; i++)
+        gain += fabs(taps[i]);
     return gain;
 }
 
 /* Whether whole-number sums outgrow f32, yet fit the exact primitive. */
 static bool needs_integers(sfumo_type input, const axis *x, const axis *y) {
-    double column = (sf_types[input].high + 1) * gain_of(y), whole = column * gain_of(x);
+    double column = (sf_types[input].high + 1) * gain_of(y->taps, y->size),
+           whole = column * gain_of(x->taps, x->size);
     return !sf_is_float(input) && whole > 0x1p24 && whole < 0x1p53 && column < 0x1p31;
 }
 
+static double scale_of(const derivative *options) {
+    return options->scale ? options->scale : 1;
+}
+
 static bool is_scaled(const derivative *options) {
-    return options->scale != 1 || options->delta != 0;
+    return scale_of(options) != 1 || options->delta != 0;
+}
+
+/* One use of a derivative. Its taps sum to 0, so results lie within half the input's range times
+ * `gain`, the sum of the taps' magnitudes. */
+typedef struct job {
+    const derivative *options;
+    sf_value *input;
+    double gain;
+    sfumo_type type, type_of_sum;
+} job;
+
+static sfumo_type holding_type(const derivative *options, sfumo_type input, double gain) {
+    double scale = scale_of(options), span = sf_types[input].high - sf_types[input].low;
+    bool is_whole =
+        !sf_is_float(input) && scale == rint(scale) && options->delta == rint(options->delta);
+    double reach = fabs(scale) * gain / 2 * span + fabs(options->delta);
+    return is_whole && reach <= INT16_MAX ? SFUMO_S16 : SFUMO_F32;
 }
 
 /* The scale and delta come after the sum, so that its taps stay whole and cancel exactly. Without
  * them, the sum can be rounded at once. */
-static sfumo_type type_of_sum(const sf_program *program, const derivative *options) {
-    if (is_scaled(options))
-        return SFUMO_F32;
-    return options->type ? options->type : program->output->tensor.type;
+static job start(sf_program *program, const derivative *options, double gain) {
+    sfumo_type input = program->output->tensor.type;
+    sfumo_type type = options->type                ? options->type
+                      : program->usage.keeps_types ? input
+                                                   : holding_type(options, input, gain);
+    program->widens |= !options->type && type != input;
+    return (job){options, program->output, gain, type, is_scaled(options) ? SFUMO_F32 : type};
 }
 
-static sfumo_status finish(sf_program *program, const derivative *options, sfumo_type input) {
-    sf_node map = {SF_CONVERT, .convert = {(float)options->scale, (float)options->delta}};
-    if (!is_scaled(options))
-        return SFUMO_OK;
-    return sf_emit(program, map, options->type ? options->type : input);
+/* No slope shows as mid-grey, which among 256 levels is the 128th above black. */
+static void set_levels(sf_program *program, const job *job) {
+    const derivative *options = job->options;
+    sf_tones *tones = &program->tones;
+    double span =
+        (tones->white - tones->black) * (options->scale || options->delta ? 1 : job->gain);
+    double black = options->delta - (span == 255 || span == 65535 ? span + 1 : span) / 2;
+    tones->origin = options->delta;
+    if (sf_hides_white(job->type))
+        sf_set_levels(program, black, black + span, !options->type && !tones->is_guess);
+    else
+        sf_set_filtered_levels(program, job->input->tensor.type, false);
+}
+
+static sfumo_status finish(sf_program *program, const job *job) {
+    const derivative *options = job->options;
+    sf_node map = {SF_CONVERT, .convert = {(float)scale_of(options), (float)options->delta}};
+    if (is_scaled(options))
+        SF_TRY(sf_emit(program, map, job->type));
+    set_levels(program, job);
+    return sf_carry_alpha(program, job->input, sf_opaque_after(program, job->input->tensor.type));
 }
 
 static sfumo_status emit(sf_program *program, const derivative *options, axis x, axis y) {
-    sfumo_type input = program->output->tensor.type, sum = type_of_sum(program, options);
+    job job = start(program, options, gain_of(x.taps, x.size) * gain_of(y.taps, y.size));
+    sfumo_type sum = job.type_of_sum;
     sf_window window =
         sf_centred_window(program, x.size, y.size, options->border, options->border_value);
-    SF_TRY(needs_integers(input, &x, &y)
+    SF_TRY(needs_integers(job.input->tensor.type, &x, &y)
                ? sf_emit_fixed(program, window, y.taps, x.taps, (sf_fixed){0}, sum)
                : sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, sum));
-    return finish(program, options, input);
+    return finish(program, &job);
 }
 
 static sfumo_status set_defaults(derivative *options, int size) {
-    options->scale = options->scale ? options->scale : 1;
     options->size = options->size ? options->size : size;
     if (options->size % 2 == 0)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--size must be odd, not %d", options->size);
-    return SFUMO_OK;
+    return sf_check_border(options->border, options->border_value);
 }
 
 static sfumo_status prepare_sobel(void *options, sf_region *region) {
@@ -118,15 +159,21 @@ static sfumo_status prepare_laplacian(void *options, sf_region *region) {
     return set_defaults(laplacian, 1);
 }
 
-static sfumo_status emit_laplacian(sf_program *program, const derivative *options, int size,
-                                   sfumo_type type) {
+/* Returns the side of the square that it fills. */
+static int laplacian_taps(int size, double *taps) {
     axis second = sobel_axis(size, 2),
          smooth = size == 1 ? (axis){3, {0, 1, 0}} : sobel_axis(size, 0);
-    double taps[MAX_SIZE * MAX_SIZE];
     size = second.size;
     for (int y = 0; y < size; y++)
         for (int x = 0; x < size; x++)
             taps[y * size + x] = second.taps[x] * smooth.taps[y] + smooth.taps[x] * second.taps[y];
+    return size;
+}
+
+static sfumo_status emit_laplacian(sf_program *program, const derivative *options, int size,
+                                   sfumo_type type) {
+    double taps[MAX_SIZE * MAX_SIZE];
+    size = laplacian_taps(size, taps);
     sf_window window =
         sf_centred_window(program, size, size, options->border, options->border_value);
     return sf_emit_dense(program, window, taps, 0, type);
@@ -137,7 +184,10 @@ static sfumo_status emit_laplacian(sf_program *program, const derivative *option
  */
 static sfumo_status lower_laplacian(sf_program *program, const void *options) {
     const derivative *laplacian = options;
-    sfumo_type input = program->output->tensor.type, sum = type_of_sum(program, laplacian);
+    double taps[MAX_SIZE * MAX_SIZE] = {0};
+    int side = laplacian_taps(laplacian->size, taps);
+    job job = start(program, laplacian, gain_of(taps, side * side));
+    sfumo_type sum = job.type_of_sum;
     sfumo_border border = laplacian->border;
     if (laplacian->size <= MAX_EXACT_LAPLACIAN || border == SFUMO_BORDER_REPLICATE ||
         border == SFUMO_BORDER_CONSTANT) {
@@ -149,7 +199,7 @@ static sfumo_status lower_laplacian(sf_program *program, const void *options) {
         SF_TRY(
             sf_emit_separable(program, window, smooth.taps, smooth.taps, (sf_separable){0}, sum));
     }
-    return finish(program, laplacian, input);
+    return finish(program, &job);
 }
 
 #define INTEGER_OPTION(field, help, least, most)                                           \
@@ -158,14 +208,15 @@ static sfumo_status lower_laplacian(sf_program *program, const void *options) {
                                                                            .high = (most)  \
     }
 
-#define SHARED_OPTIONS                      \
-    {"scale",                               \
-     "S",                                   \
-     "multiplies each result (default: 1)", \
-     SF_OPTION_NUMBER,                      \
-     offsetof(derivative, scale),           \
-     .zero_is_meant = true},                \
-        SF_DELTA_OPTION(derivative), SF_TYPE_OPTION(derivative), SF_BORDER_OPTIONS(derivative)
+#define SHARED_OPTIONS                                                                          \
+    {"scale",                                                                                   \
+     "S",                                                                                       \
+     "multiplies each result (default: 1)",                                                     \
+     SF_OPTION_NUMBER,                                                                          \
+     offsetof(derivative, scale),                                                               \
+     .zero_is_meant = true},                                                                    \
+        SF_DELTA_OPTION(derivative), SF_TYPE_OPTION(derivative, "one that holds every result"), \
+        SF_BORDER_OPTIONS(derivative)
 
 static const sf_option sobel_options[] = {
     INTEGER_OPTION(dx, "the order of the derivative along x", 0, MAX_SIZE - 1),
@@ -191,9 +242,10 @@ static const sf_option laplacian_options[] = {
 
 const sf_op sf_op_sobel = {
     .name = "sobel",
-    .summary = "Sobel derivative (use --type s16 or f32 to keep negative slopes)",
+    .summary = "Sobel derivative",
     .options = sobel_options,
     .size = sizeof(derivative),
+    .uses_levels = true,
     .prepare = prepare_sobel,
     .lower = lower_sobel,
 };
@@ -203,6 +255,7 @@ const sf_op sf_op_scharr = {
     .summary = "Scharr first derivative",
     .options = scharr_options,
     .size = sizeof(derivative),
+    .uses_levels = true,
     .prepare = prepare_scharr,
     .lower = lower_scharr,
 };
@@ -212,6 +265,7 @@ const sf_op sf_op_laplacian = {
     .summary = "the sum of both second derivatives",
     .options = laplacian_options,
     .size = sizeof(derivative),
+    .uses_levels = true,
     .prepare = prepare_laplacian,
     .lower = lower_laplacian,
 };

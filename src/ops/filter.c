@@ -1,4 +1,6 @@
 /* filter and sepfilter: correlation with the caller's taps. */
+#include <math.h>
+
 #include "ops/stencil.h"
 
 static int length_of(const sfumo_kernel *kernel) {
@@ -21,20 +23,63 @@ static sf_window anchored(sf_window window, const sfumo_point *anchor) {
     return window;
 }
 
+/* What a kernel does to a flat area, and whether it only averages. */
+typedef struct weights {
+    double sum;
+    bool has_negative;
+} weights;
+
+static weights weigh(const sfumo_kernel *kernel) {
+    weights all = {0};
+    for (int i = 0; i < length_of(kernel); i++)
+        all = (weights){all.sum + kernel->taps[i], all.has_negative || kernel->taps[i] < 0};
+    return all;
+}
+
+typedef sfumo_status emitter(sf_program *program, const void *options, sfumo_type type);
+
+/* A weighted mean moves pixels, so alpha goes with them. Other taps change values, and leave it. */
+static sfumo_status lower_taps(sf_program *program, emitter *emit, const void *options,
+                               weights taps, double delta, sfumo_type type) {
+    sf_value *input = program->output;
+    bool keeps_flat = fabs(taps.sum - 1) <= 1e-6 && !delta;
+    SF_TRY(emit(program, options, type));
+    sf_set_filtered_levels(program, input->tensor.type, keeps_flat);
+    double opaque = sf_opaque_after(program, input->tensor.type);
+    if (!keeps_flat || taps.has_negative)
+        return sf_carry_alpha(program, input, opaque);
+    if (opaque == program->meaning.opaque)
+        return SFUMO_OK;
+    /* The new type has another range for alpha, so that is filtered in the old one. */
+    sf_value *result = program->output;
+    program->output = input;
+    SF_TRY(emit(program, options, SFUMO_SAME_TYPE));
+    sf_value *filtered = program->output;
+    program->output = result;
+    return sf_carry_alpha(program, filtered, opaque);
+}
+
 static sfumo_status prepare_filter(void *options, sf_region *region) {
     (void)region;
     const sfumo_filter_options *filter = options;
     if (!filter->kernel.taps)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --kernel");
+    SF_TRY(sf_check_border(filter->border, filter->border_value));
     return check_anchor(filter->anchor, filter->kernel.width, filter->kernel.height);
 }
 
-static sfumo_status lower_filter(sf_program *program, const void *options) {
+static sfumo_status emit_filter(sf_program *program, const void *options, sfumo_type type) {
     const sfumo_filter_options *filter = options;
     sf_window window = sf_centred_window(program, filter->kernel.width, filter->kernel.height,
                                          filter->border, filter->border_value);
     return sf_emit_dense(program, anchored(window, filter->anchor), filter->kernel.taps,
-                         filter->delta, filter->type);
+                         filter->delta, type);
+}
+
+static sfumo_status lower_filter(sf_program *program, const void *options) {
+    const sfumo_filter_options *filter = options;
+    return lower_taps(program, emit_filter, filter, weigh(&filter->kernel), filter->delta,
+                      filter->type);
 }
 
 static sfumo_status check_vector(const sfumo_kernel *kernel, const char *name) {
@@ -53,16 +98,24 @@ static sfumo_status prepare_sepfilter(void *options, sf_region *region) {
     SF_TRY(check_vector(&filter->ky, "ky"));
     filter->kx = filter->kx.taps ? filter->kx : filter->ky;
     filter->ky = filter->ky.taps ? filter->ky : filter->kx;
+    SF_TRY(sf_check_border(filter->border, filter->border_value));
     return check_anchor(filter->anchor, length_of(&filter->kx), length_of(&filter->ky));
 }
 
-static sfumo_status lower_sepfilter(sf_program *program, const void *options) {
+static sfumo_status emit_sepfilter(sf_program *program, const void *options, sfumo_type type) {
     const sfumo_sepfilter_options *filter = options;
     sf_window window = sf_centred_window(program, length_of(&filter->kx), length_of(&filter->ky),
                                          filter->border, filter->border_value);
     return sf_emit_separable(program, anchored(window, filter->anchor), filter->ky.taps,
-                             filter->kx.taps, (sf_separable){.delta = (float)filter->delta},
-                             filter->type);
+                             filter->kx.taps, (sf_separable){.delta = (float)filter->delta}, type);
+}
+
+static sfumo_status lower_sepfilter(sf_program *program, const void *options) {
+    const sfumo_sepfilter_options *filter = options;
+    weights x = weigh(&filter->kx), y = weigh(&filter->ky);
+    return lower_taps(program, emit_sepfilter, filter,
+                      (weights){x.sum * y.sum, x.has_negative || y.has_negative}, filter->delta,
+                      filter->type);
 }
 
 #define ANCHOR_OPTION(options)                                                          \
@@ -76,7 +129,7 @@ static const sf_option filter_options[] = {
      offsetof(sfumo_filter_options, kernel), .high = SF_MAX_DENSE_SIDE},
     ANCHOR_OPTION(sfumo_filter_options),
     SF_DELTA_OPTION(sfumo_filter_options),
-    SF_TYPE_OPTION(sfumo_filter_options),
+    SF_TYPE_OPTION(sfumo_filter_options, "the input's"),
     SF_BORDER_OPTIONS(sfumo_filter_options),
     {0},
 };
@@ -88,7 +141,7 @@ static const sf_option sepfilter_options[] = {
      offsetof(sfumo_sepfilter_options, ky), .high = SF_MAX_TAPS},
     ANCHOR_OPTION(sfumo_sepfilter_options),
     SF_DELTA_OPTION(sfumo_sepfilter_options),
-    SF_TYPE_OPTION(sfumo_sepfilter_options),
+    SF_TYPE_OPTION(sfumo_sepfilter_options, "the input's"),
     SF_BORDER_OPTIONS(sfumo_sepfilter_options),
     {0},
 };

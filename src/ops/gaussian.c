@@ -1,4 +1,5 @@
 /* blur and unsharp, with OpenCV's choice of sizes, taps and fixed-point rounding. */
+#include <float.h>
 #include <math.h>
 
 #include "ops/stencil.h"
@@ -65,7 +66,13 @@ static sfumo_status prepare_blur(void *options, sf_region *region) {
     if ((blur->width && blur->width % 2 == 0) || (blur->height && blur->height % 2 == 0))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--size must be odd, not %dx%d", blur->width,
                        blur->height);
-    return SFUMO_OK;
+    if ((blur->sigma == DBL_MIN && blur->width > 1) ||
+        (blur->sigma_y == DBL_MIN && blur->height > 1))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "a --sigma of 0 leaves its axis sharp, but --size is %dx%d: give both "
+                       "sigmas, or a size of 1 there",
+                       blur->width, blur->height);
+    return sf_check_border(blur->border, blur->border_value);
 }
 
 static sfumo_status lower_blur(sf_program *program, const void *options) {
@@ -86,6 +93,12 @@ static sfumo_status lower_blur(sf_program *program, const void *options) {
     return sf_emit_fixed(program, window, y.taps, x.taps, rounding, type);
 }
 
+static sfumo_status prepare_unsharp(void *options, sf_region *region) {
+    (void)region;
+    const sfumo_unsharp_options *unsharp = options;
+    return sf_check_border(unsharp->border, unsharp->border_value);
+}
+
 static sfumo_status lower_unsharp(sf_program *program, const void *options) {
     const sfumo_unsharp_options *unsharp = options;
     sf_separable settings = {.sharpen = unsharp->amount ? (float)unsharp->amount : 1};
@@ -95,7 +108,9 @@ static sfumo_status lower_unsharp(sf_program *program, const void *options) {
     SF_TRY(make_gaussian(program, 0, unsharp->sigma ? unsharp->sigma : 1, &both));
     sf_window window =
         sf_centred_window(program, both.size, both.size, unsharp->border, unsharp->border_value);
-    return sf_emit_separable(program, window, both.taps, both.taps, settings, SFUMO_SAME_TYPE);
+    sf_value *input = program->output;
+    SF_TRY(sf_emit_separable(program, window, both.taps, both.taps, settings, SFUMO_SAME_TYPE));
+    return sf_carry_alpha(program, input, program->meaning.opaque);
 }
 
 static const sf_option blur_options[] = {
@@ -130,6 +145,7 @@ const sf_op sf_op_unsharp = {
     .summary = "sharpen: input + amount x (input - Gaussian)",
     .options = unsharp_options,
     .size = sizeof(sfumo_unsharp_options),
+    .prepare = prepare_unsharp,
     .lower = lower_unsharp,
 };
 

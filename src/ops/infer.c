@@ -1,4 +1,5 @@
 /* infer: any model, on a picture, an array or a batch of either. */
+#include <math.h>
 #include <string.h>
 
 #include "ops/ops.h"
@@ -119,8 +120,39 @@ static sfumo_status emit(sf_program *program, const sf_model *model) {
     return SFUMO_OK;
 }
 
+static bool is_near(double gain, double divisor) {
+    return fabs(gain * divisor - 1) < 1e-3;
+}
+
+/* A 16-bit file enters as its 8-bit version would, unless the stages before were written for it. */
+static sfumo_status match_bytes(sf_program *program) {
+    sf_tones tones = program->tones;
+    double gain = tones.gain, shrink = 1 / tones.depth;
+    bool for_bytes = gain == 1 || is_near(gain, 255) || is_near(gain, 127.5) || is_near(gain, 128);
+    if (tones.depth == 1 || (gain < SF_DEEP_GAIN && !isnan(shrink)))
+        return SFUMO_OK;
+    if (isnan(shrink) || !for_bytes || fabs(tones.origin) > 255)
+        return SF_FAIL(
+            SFUMO_BAD_DATA,
+            "the picture has 16 bits, but the stages before may be meant for 8: start with "
+            "'convert --type u8 --scale auto' if so, or else 'convert --scale 1'");
+    return sf_emit_map(program, shrink, tones.origin * (1 - shrink), SFUMO_F32,
+                       program->meaning.opaque * shrink);
+}
+
+/* Grey keeps a file's alpha, which only a model of two channels can want. */
+static sfumo_status drop_alpha(sf_program *program, const sf_model *model) {
+    int64_t wanted =
+        model->input_rank == SF_AXES ? model->input_shape[model->channels_last ? SF_X : SF_C] : 0;
+    bool drops =
+        program->meaning.opaque && sf_channels(&program->output->tensor) == 2 && wanted != 2;
+    return drops ? sf_emit_gray(program) : SFUMO_OK;
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
     const sf_infer_stage *stage = options;
+    SF_TRY(drop_alpha(program, &stage->model));
+    SF_TRY(match_bytes(program));
     sfumo_status status = emit(program, &stage->model);
     program->meaning = (sf_meaning){0};
     program->placement.lost = true;

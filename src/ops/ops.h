@@ -1,7 +1,7 @@
 /* The stages, and the parser that builds graphs of them from text. */
 #pragma once
 
-#include "core/graph.h"
+#include "core/levels.h"
 #include "models/model.h"
 
 extern const sf_op sf_op_blur, sf_op_unsharp, sf_op_box, sf_op_filter, sf_op_sepfilter, sf_op_sobel,
@@ -22,12 +22,15 @@ typedef struct sf_corners_stage {
     const char *draw;
 } sf_corners_stage;
 
+/* For callers that would ignore `draw`. */
+sfumo_status sf_refuse_drawing(const sfumo_graph *graph);
+
 typedef struct sf_infer_stage {
     sfumo_infer_options options;
     sf_model model;
 } sf_infer_stage;
 
-/* For stages that begin with `gray`. */
+/* For stages that begin with `gray`, and have no use for alpha. */
 sfumo_status sf_emit_gray(sf_program *program);
 
 /* Defines the public function that adds a stage from its options struct. */
@@ -38,8 +41,8 @@ sfumo_status sf_emit_gray(sf_program *program);
         return sf_graph_add(graph, &sf_op_##name, options, sizeof *options); \
     }
 
-#define SF_TYPE_OPTION(options)                                                                 \
-    {                                                                                           \
-        "type", "u8|u16|s16|f32", "the output's type (default: the input's)", SF_OPTION_CHOICE, \
-            offsetof(options, type), .low = SFUMO_U8, .high = SFUMO_F32                         \
+#define SF_TYPE_OPTION(options, fallback)                                                        \
+    {                                                                                            \
+        "type", "u8|u16|s16|f32", "the output's type (default: " fallback ")", SF_OPTION_CHOICE, \
+            offsetof(options, type), .low = SFUMO_U8, .high = SFUMO_F32                          \
     }

@@ -22,13 +22,19 @@ static sfumo_status read_options(const sf_op *op, char *const *words, int count,
                                  sf_region *region) {
     if (!options)
         return SF_OUT_OF_MEMORY();
+    uint64_t given = 0;
     for (int at = 0; at < count;) {
         const sf_option *option = sf_find_option(op->options, words[at]);
         if (!option)
             return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s '%s' (see 'sfumo %s --help')",
                            *words[at] == '-' ? "unknown option" : "unexpected word", words[at],
                            op->name);
+        uint64_t bit = UINT64_C(1) << (option - op->options);
+        uint64_t before = given & bit ? sf_hash_options(0, op->options, options) : 0;
         SF_TRY(sf_read_option(option, words, count, &at, options, region));
+        if (given & bit && before != sf_hash_options(0, op->options, options))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s is given twice", option->name);
+        given |= bit;
     }
     return SFUMO_OK;
 }

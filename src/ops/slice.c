@@ -127,6 +127,13 @@ static bool keeps_alpha(const sf_value *view) {
            last == view->parent->tensor.shape[2] - 1;
 }
 
+static bool is_only_alpha(const sf_value *view) {
+    for (int axis = 0; axis < view->tensor.rank; axis++)
+        if (view->slice.axis[axis] == 2 && view->tensor.shape[axis] > 1)
+            return false;
+    return view->slice.start[2] == view->parent->tensor.shape[2] - 1;
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
     static const term everything = {RANGE, .step = 1};
     const slice_stage *slice = options;
@@ -151,6 +158,10 @@ static sfumo_status lower(sf_program *program, const void *options) {
     while (axis < input->rank)
         SF_TRY(take(view, axis++, &everything));
     place(&program->placement, view);
+    if (program->meaning.opaque && is_only_alpha(view)) {
+        program->tones.contrast = program->meaning.opaque;
+        sf_set_levels(program, 0, program->meaning.opaque, true);
+    }
     if (!keeps_alpha(view))
         program->meaning.opaque = 0;
     program->output = view;

@@ -1,5 +1,19 @@
 #include "ops/stencil.h"
 
+sfumo_status sf_check_border(sfumo_border border, double border_value) {
+    if (border_value && border != SFUMO_BORDER_CONSTANT)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--border-value needs --border constant");
+    return SFUMO_OK;
+}
+
+void sf_set_filtered_levels(sf_program *program, sfumo_type from, bool keeps_flat) {
+    sfumo_type to = program->output->tensor.type;
+    if (to != from && !sf_hides_white(to))
+        sf_reset_levels(program);
+    else if (to != from && !keeps_flat)
+        sf_set_levels(program, program->tones.black, program->tones.white, false);
+}
+
 sf_window sf_centred_window(const sf_program *program, int width, int height, sfumo_border border,
                             double border_value) {
     float outside = (float)sf_representable(program->output->tensor.type, border_value);

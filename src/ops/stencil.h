@@ -12,7 +12,7 @@
      .high = SFUMO_BORDER_CONSTANT},                                                          \
     {                                                                                         \
         "border-value", "V", "the value of a constant border (default: 0)", SF_OPTION_NUMBER, \
-            .offset = offsetof(options, border_value)                                         \
+            offsetof(options, border_value), .zero_is_meant = true                            \
     }
 
 #define SF_DELTA_OPTION(options)                                                \
@@ -20,6 +20,13 @@
         "delta", "D", "added to each result before rounding", SF_OPTION_NUMBER, \
             .offset = offsetof(options, delta)                                  \
     }
+
+/* Refuses a value that the border would not use. */
+sfumo_status sf_check_border(sfumo_border border, double border_value);
+
+/* Sets the levels of a filter's result, whose input was of type `from`. In a wider type they go
+ * along if the filter `keeps_flat` areas as they are. */
+void sf_set_filtered_levels(sf_program *program, sfumo_type from, bool keeps_flat);
 
 /* A window on the program's latest result, anchored at its centre. */
 sf_window sf_centred_window(const sf_program *program, int width, int height, sfumo_border border,

@@ -1,7 +1,8 @@
 /* upscale: every pass, and the step to the final size, is one network, so that tiles bound them
- * all. Alpha has a network of its own. */
+ * all. Alpha has a network of its own, unless the models take it. */
 #include "ops/upscale.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "ops/ops.h"
@@ -12,12 +13,14 @@ static sfumo_status prepare(void *options, sf_region *region) {
     sf_upscale_stage *stage = options;
     if (stage->options.scale && (stage->options.width || stage->options.height))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give either --scale, or --width, --height or both");
-    return sf_choose_upscalers(stage, region);
-}
-
-/* Networks work on 0 to 1. */
-static float white_of(const sf_value *picture) {
-    return picture->tensor.type == SFUMO_F32 ? 1 : (float)sf_types[picture->tensor.type].high;
+    const sfumo_upscale_options *given = &stage->options;
+    bool runs_none = given->scale && given->scale < 1 && !given->noise && !stage->as_w2xc;
+    SF_TRY(sf_choose_upscalers(stage, region));
+    if (runs_none && !stage->both && !stage->denoiser && (given->tta || given->model))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "--%s does nothing, as a --scale below 1 runs no model without --noise",
+                       given->tta ? "tta" : "model");
+    return SFUMO_OK;
 }
 
 /* A model for luma leaves the colour to cubic interpolation. */
@@ -35,10 +38,27 @@ static sfumo_status trace_luma(sf_tracer *tracer, const sf_upscaler *upscaler, s
     return sf_trace_mix(tracer, 3, to_colour, NULL, x);
 }
 
+/* Grey is repeated and a missing alpha is opaque, for a model that takes RGBA. */
+static sfumo_status trace_with_alpha(sf_tracer *tracer, const sf_upscaler *upscaler, sf_term *x) {
+    static const float opaque[] = {0, 0, 0, 1};
+    int channels = (int)x->shape[SF_C], colours = channels < 3 ? 1 : 3;
+    float widen[4 * SF_MAX_CHANNELS] = {0}, narrow[SF_MAX_CHANNELS * 4] = {0};
+    for (int c = 0; c < 3 + channels - colours; c++) {
+        int own = c < 3 ? c % colours : colours;
+        widen[c * channels + own] = 1;
+        narrow[own * 4 + c] = c < 3 ? (float)colours / 3 : 1;
+    }
+    SF_TRY(sf_trace_mix(tracer, 4, widen, channels > colours ? NULL : opaque, x));
+    SF_TRY(sf_trace_upscaler(tracer, upscaler, x));
+    return sf_trace_mix(tracer, channels, narrow, NULL, x);
+}
+
 static sfumo_status trace_pass(sf_tracer *tracer, const sf_upscaler *upscaler, sf_term *x) {
     static const float ones[] = {1, 1, 1}, thirds[] = {1 / 3.0f, 1 / 3.0f, 1 / 3.0f};
     if (x->shape[SF_C] == upscaler->channels)
         return sf_trace_upscaler(tracer, upscaler, x);
+    if (upscaler->channels == 4)
+        return trace_with_alpha(tracer, upscaler, x);
     if (upscaler->channels == 1)
         return trace_luma(tracer, upscaler, x);
     SF_TRY(sf_trace_mix(tracer, 3, ones, NULL, x));
@@ -54,7 +74,8 @@ static sfumo_status flip(sf_tracer *tracer, int orientation, sf_term *x) {
 }
 
 static sfumo_status trace_all_ways(sf_tracer *tracer, const sf_upscaler *upscaler, sf_term *x) {
-    static const float shares[] = {1.0f / ORIENTATIONS, 1.0f / ORIENTATIONS, 1.0f / ORIENTATIONS};
+    static const float shares[] = {1.0f / ORIENTATIONS, 1.0f / ORIENTATIONS, 1.0f / ORIENTATIONS,
+                                   1.0f / ORIENTATIONS};
     const sf_term original = *x;
     SF_TRY(trace_pass(tracer, upscaler, x));
     for (int orientation = 1; orientation < ORIENTATIONS; orientation++) {
@@ -75,6 +96,8 @@ typedef struct job {
     const sf_upscale_stage *stage;
     enum { UNHIDE, COLOUR, ALPHA } kind;
     sf_value *input, *output;
+    double black, white; /* which the network sees as 0 and 1 */
+    double opaque;       /* likewise for the last channel, if the job has alpha beside colour */
 } job;
 
 /* The first pass is `first`, if there is one, and `again` repeats until the picture is large
@@ -112,6 +135,23 @@ static sfumo_status trace_job(sf_tracer *tracer, const job *job, sf_term *x) {
     return grows ? sf_trace_confine(tracer, original, x) : SFUMO_OK;
 }
 
+/* A load or a store has one scale. This adds what differs between the channels. */
+static sfumo_status adjust(sf_tracer *tracer, double offset, double last_scale, double last_offset,
+                           sf_term *x) {
+    if (!offset && last_scale == 1 && !last_offset)
+        return SFUMO_OK;
+    float *scales = sf_region_new(tracer->region, 2 * (size_t)SF_MAX_CHANNELS, sizeof *scales);
+    if (!scales)
+        return SF_OUT_OF_MEMORY();
+    float *offsets = scales + SF_MAX_CHANNELS;
+    for (int c = 0; c < x->shape[SF_C]; c++) {
+        bool is_last = c == x->shape[SF_C] - 1;
+        scales[c] = is_last ? (float)last_scale : 1;
+        offsets[c] = (float)(is_last ? last_offset : offset);
+    }
+    return sf_trace_map(tracer, (sf_map){.scale = scales, .offset = offsets}, x);
+}
+
 static sfumo_status emit(sf_program *program, job job) {
     static const int axes[] = {SF_Y, SF_X, SF_C};
     if (!(job.input = sf_network_view(program, job.input, axes)) ||
@@ -124,10 +164,13 @@ static sfumo_status emit(sf_program *program, job job) {
                         job.kind == COLOUR ? "upscale" : "alpha"};
     const int64_t *shape = job.input->tensor.shape;
     sf_term x = {SF_AXES, {1, shape[SF_C], shape[SF_Y], shape[SF_X]}};
-    SF_TRY(
-        sf_trace_load(&tracer, sf_nchw, (sf_load_spec){1, .scale = 1 / white_of(job.input)}, &x));
+    double span = job.white - job.black, lift = job.black / span;
+    double last_span = job.opaque ? job.opaque / span : 1, last_lift = job.opaque ? 0 : lift;
+    SF_TRY(sf_trace_load(&tracer, sf_nchw, (sf_load_spec){1, .scale = 1 / (float)span}, &x));
+    SF_TRY(adjust(&tracer, -lift, 1 / last_span, -last_lift, &x));
     SF_TRY(trace_job(&tracer, &job, &x));
-    SF_TRY(sf_trace_store(&tracer, sf_nchw, white_of(job.output), &x));
+    SF_TRY(adjust(&tracer, lift, last_span, last_lift, &x));
+    SF_TRY(sf_trace_store(&tracer, sf_nchw, (float)span, &x));
     program->output = job.input;
     return sf_emit_to(program, (sf_node){SF_NETWORK, .network = tracer.network}, job.output);
 }
@@ -155,28 +198,52 @@ static sfumo_status find_size(const sf_program *program, const sf_upscale_stage 
     return SFUMO_OK;
 }
 
+static bool lacks_alpha(const sf_upscaler *upscaler) {
+    return upscaler && upscaler->channels != 4;
+}
+
+static bool models_take_alpha(const sf_upscale_stage *stage) {
+    return (stage->denoiser || stage->scaler || stage->both) && !lacks_alpha(stage->denoiser) &&
+           !lacks_alpha(stage->scaler) && !lacks_alpha(stage->both);
+}
+
+/* Emits the networks for a picture with alpha, where the models take only its colours. */
+static sfumo_status emit_apart(sf_program *program, job whole) {
+    sfumo_tensor shape = whole.input->tensor;
+    int colours = (int)--shape.shape[2];
+    sf_value *unhidden = sf_new_value(program, &shape);
+    SF_TRY(emit(program,
+                (job){whole.stage, UNHIDE, whole.input, unhidden, 0, whole.white - whole.black}));
+    SF_TRY(emit(program, (job){whole.stage, COLOUR, unhidden,
+                               sf_channel_view(program, whole.output, 0, colours), whole.black,
+                               whole.white}));
+    return emit(program,
+                (job){whole.stage, ALPHA, sf_channel_view(program, whole.input, colours, 1),
+                      sf_channel_view(program, whole.output, colours, 1), 0, whole.opaque});
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
-    sf_value *input = program->output, *colour = input;
-    sfumo_tensor shape = input->tensor;
-    int channels = sf_channels(&shape), colours = channels >= 3 ? 3 : 1;
-    SF_TRY(find_size(program, options, &shape));
+    const sf_upscale_stage *stage = options;
+    sfumo_tensor shape = program->output->tensor;
+    SF_TRY(find_size(program, stage, &shape));
     SF_TRY(sf_admit(program, &shape));
     sf_place_stretched(program, &shape);
-    if (channels > colours) {
-        sfumo_tensor opaque = input->tensor;
-        opaque.shape[2] = colours;
-        SF_TRY(
-            emit(program, (job){options, UNHIDE, input, colour = sf_new_value(program, &opaque)}));
-    }
-    sf_value *output = sf_new_value(program, &shape);
-    if (!output)
+    job whole = {
+        stage, COLOUR, program->output, sf_new_value(program, &shape), 0, stage->options.white};
+    if (!whole.output)
         return SF_OUT_OF_MEMORY();
-    SF_TRY(emit(program,
-                (job){options, COLOUR, colour, sf_channel_view(program, output, 0, colours)}));
-    if (channels > colours)
-        SF_TRY(emit(program, (job){options, ALPHA, sf_channel_view(program, input, colours, 1),
-                                   sf_channel_view(program, output, colours, 1)}));
-    program->output = output;
+    if (!whole.white) {
+        sf_tones tones = sf_consult_tones(program, SF_PREFERS_WHITE);
+        whole.black = tones.black;
+        whole.white = tones.white;
+    } else if (sf_hides_white(shape.type)) {
+        program->tones = (sf_tones){.contrast = whole.white, .depth = 1, .gain = 1};
+        sf_set_levels(program, 0, whole.white, true);
+    }
+    if (sf_channels(&shape) % 2 == 0)
+        whole.opaque = program->meaning.opaque ? program->meaning.opaque : whole.white;
+    SF_TRY((whole.opaque && !models_take_alpha(stage) ? emit_apart : emit)(program, whole));
+    program->output = whole.output;
     return SFUMO_OK;
 }
 
@@ -200,6 +267,9 @@ static const sf_option options[] = {
     {OPTION("model-scale", "N", INTEGER, model_scale,
             "2 if a vgg_7 file doubles, 1 if it denoises (default: from its name)"),
      .low = 1, .high = 16},
+    {OPTION("white", "W", NUMBER, white,
+            "the value of white (default: from the type or the samples)"),
+     .low = FLT_MIN, .high = FLT_MAX},
     {OPTION("tile", "N", INTEGER, tile,
             "the largest side of a tile, in input pixels (default: from --memory)"),
      .high = SF_MAX_SIDE},
@@ -211,6 +281,7 @@ const sf_op sf_op_upscale = {
     .summary = "enlarge or denoise with a neural network",
     .options = options,
     .size = sizeof(sf_upscale_stage),
+    .uses_levels = true,
     .is_network = true,
     .prepare = prepare,
     .lower = lower,

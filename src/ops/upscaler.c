@@ -49,14 +49,16 @@ static sfumo_status probe(sf_upscaler *upscaler, int side, int64_t *result) {
 
 /* Finds the channels and a length that the graph takes. If none does, the first reason stands. */
 static sfumo_status find_input(sf_upscaler *upscaler, int64_t *result) {
+    static const int likely[] = {3, 1, 4};
     const int64_t *declared = upscaler->model.input_shape;
     int64_t channels = declared[upscaler->model.channels_last ? SF_X : SF_C];
-    if (channels && channels != 1 && channels != 3)
-        return SF_FAIL(SFUMO_BAD_DATA, "takes %lld channels, and an upscaler takes 1 or 3",
+    if (channels && channels != 1 && channels != 3 && channels != 4)
+        return SF_FAIL(SFUMO_BAD_DATA, "takes %lld channels, and an upscaler takes 1, 3 or 4",
                        (long long)channels);
     char reason[SF_ERROR_SIZE] = "";
     for (upscaler->length = PROBE; upscaler->length < PROBE + MAX_PHASE; upscaler->length++) {
-        for (upscaler->channels = 3; upscaler->channels > 0; upscaler->channels -= 2) {
+        for (int i = 0; i < SF_COUNT(likely); i++) {
+            upscaler->channels = likely[i];
             if (channels && channels != upscaler->channels)
                 continue;
             sfumo_status status = probe(upscaler, upscaler->length, result);

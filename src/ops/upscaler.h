@@ -6,7 +6,7 @@
 typedef struct sf_upscaler {
     sf_model model;
     const char *name; /* for messages */
-    int channels;     /* 3, or 1 for luma */
+    int channels;     /* 3, 1 for luma, or 4 with alpha */
     bool gives_channels_last;
 
     int enlarge;  /* by repeating pixels, before the graph */
