@@ -84,7 +84,7 @@ typedef struct sf_columns {
     int origin, stored; /* held in each row of the ring: both of the above */
 } sf_columns;
 
-/* Whether a node is a resampling for which the ring and lines of even the narrowest strip would be
+/* Whether a node is a resampling for which the ring or lines of even the narrowest strip would be
  * too large. */
 bool sf_shrinks_far(const sf_node *node);
 

@@ -19,9 +19,8 @@ bool sf_shrinks_far(const sf_node *node) {
     double samples = SF_MIN(node->resample.x.taps + SF_STRIP_MULTIPLE * shrinking_across(node),
                             sf_width(input)) *
                      sf_channels(input);
-    return rows * (samples * sf_size_of(input->type) + SF_OVERRUN) +
-               samples * 2 * SF_BAND * sizeof(float) >
-           LARGEST_RING;
+    return rows * (samples * sf_size_of(input->type) + SF_OVERRUN) > LARGEST_RING ||
+           samples > SF_WIDEST_ROW;
 }
 
 bool sf_needs_whole_rows(const sf_node *node, bool is_first) {
