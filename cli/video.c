@@ -7,11 +7,12 @@
 
 #include "base/copy.h"
 #include "pipes.h"
+#include "route.h"
 #include "targets.h"
 
 #define MOST_BYTES (INT64_C(1) << 30) /* of all the workers' frames */
 
-enum { MAX_WORKERS = 12, LIKELY_FRAMES = 500, TALLEST_SD = 576, NARROWEST_HD = 1280 };
+enum { MAX_WORKERS = 12, LIKELY_FRAMES = 500 };
 
 typedef struct video {
     const command *command;
@@ -19,7 +20,7 @@ typedef struct video {
     sfumo_plan *plan;
     FILE *in, *out;
     bool raw, shows_progress, gives_pages;
-    sf_y4m from, to;
+    route route; /* of Y4M */
     sfumo_tensor picture, result;
     int64_t in_bytes, out_bytes, file_bytes; /* of a frame; and of the input, if that is known */
 
@@ -30,12 +31,6 @@ typedef struct video {
     _Atomic sfumo_status status; /* of the first frame that failed */
     char error[SF_ERROR_SIZE];
 } video;
-
-typedef struct frame {
-    int64_t number; /* -1 past the end */
-    sfumo_tensor picture, result;
-    void *in_planes, *out_planes; /* NULL where those are read or written as they are */
-} frame;
 
 static sfumo_status read_frame(video *video, frame *frame) {
     pthread_mutex_lock(&video->reading);
@@ -58,14 +53,12 @@ static sfumo_status read_frame(video *video, frame *frame) {
 }
 
 static sfumo_status compute(const video *video, frame *frame) {
-    SF_TRY(video->raw ? SFUMO_OK
-                      : sf_y4m_to_picture(&video->from, frame->in_planes, &frame->picture));
-    SF_TRY(sfumo_plan_run(video->plan, &frame->picture, &frame->result, video->options));
     if (video->gives_pages &&
         !(frame->out_planes = fresh_pages(frame->out_planes, (size_t)video->out_bytes)))
         return SF_OUT_OF_MEMORY();
     if (!video->raw)
-        return sf_y4m_from_picture(&video->to, &frame->result, frame->out_planes);
+        return follow_route(&video->route, frame, video->options);
+    SF_TRY(sf_plan_run(video->plan, &frame->picture, &frame->result, video->options));
     if (frame->out_planes) {
         sfumo_tensor result = frame->result;
         if (sf_channels(&result) == 1)
@@ -138,22 +131,17 @@ static void carry_frames(void *context, int64_t index, int worker) {
     drop_pages(frame.out_planes, (size_t)video->out_bytes);
 }
 
-static sfumo_status read_header(video *video, const char *name) {
+static sfumo_status read_header(video *video) {
     const command *command = video->command;
-    sf_y4m *from = &video->from;
+    sf_y4m *from = &video->route.from;
     if (video->raw) {
         video->picture = sfumo_picture(NULL, SFUMO_U8, command->raw[0], command->raw[1], 3, 0);
         video->in_bytes = sf_packed_size(&video->picture);
     } else {
         SF_TRY(sf_read_y4m_header(video->in, from));
-        from->matrix = command->matrix ? command->matrix
-                       : from->size[0] > TALLEST_SD || from->size[1] >= NARROWEST_HD ? SF_BT709
-                                                                                     : SF_BT601;
+        from->matrix = command->matrix ? command->matrix : sf_assumed_matrix(from);
         from->states_range |= command->range != RANGE_AS_STATED;
         from->full_range = command->range ? command->range == RANGE_FULL : from->full_range;
-        if (from->interlaced)
-            warn(command, "%s is interlaced, and its fields will be mixed: deinterlace it first",
-                 name);
         video->picture = sf_y4m_picture(from);
         video->in_bytes = sf_y4m_frame_bytes(from);
     }
@@ -167,21 +155,35 @@ static sfumo_status read_header(video *video, const char *name) {
     return SFUMO_OK;
 }
 
-/* `auto` is told that many frames will come, so that it starts a GPU for the first. */
+static sfumo_status replan(video *video, sfumo_device *device, const sf_usage *usage) {
+    sfumo_graph *graph = video->command->graph;
+    sfumo_plan_free(video->plan);
+    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, &video->picture, usage,
+                          &video->plan);
+}
+
+/* Tells `auto` that many frames will come, so that it starts a GPU for the first. */
+static void announce_frames(const video *video, sfumo_device *device) {
+    int64_t frames = video->file_bytes ? video->file_bytes / video->in_bytes : LIKELY_FRAMES;
+    double runs = (double)frames * (sf_is_interlaced(&video->route.from) ? 2 : 1);
+    const sf_program *program = &video->plan->program;
+    double bytes = sf_value_bytes(program->input) + sf_value_bytes(program->output);
+    pthread_mutex_lock(&device->lock);
+    device->backend->choose(device, video->plan->flops * runs, bytes * runs);
+    pthread_mutex_unlock(&device->lock);
+}
+
 static sfumo_status make_plan(video *video, sfumo_device *device) {
-    const sfumo_tensor picture = video->picture;
-    SF_TRY(sfumo_plan_create(device, video->command->graph, &picture, &video->plan));
-    if (video->plan->device != device) {
-        int64_t frames = video->file_bytes ? video->file_bytes / video->in_bytes : LIKELY_FRAMES;
-        sfumo_tensor result = sfumo_plan_output(video->plan);
-        double bytes = (double)(sf_packed_size(&video->picture) + sf_packed_size(&result));
-        pthread_mutex_lock(&device->lock);
-        device->backend->choose(device, video->plan->flops * (double)frames,
-                                bytes * (double)frames);
-        pthread_mutex_unlock(&device->lock);
-        sfumo_plan_free(video->plan);
-        SF_TRY(sfumo_plan_create(device, video->command->graph, &picture, &video->plan));
-    }
+    const int *halved = video->route.from.halved;
+    sf_usage usage = {
+        .from_picture = true, .between_pictures = true, .even_sides = {halved[0], halved[1]}};
+    SF_TRY(replan(video, device, &usage));
+    if (video->plan->device != device)
+        announce_frames(video, device);
+    if (sf_has_levels(&video->plan->program.meaning)) /* as a derivative has, around zero */
+        usage.shown_as = video->picture.type;
+    if (video->plan->device != device || usage.shown_as)
+        SF_TRY(replan(video, device, &usage));
     if (video->command->explain)
         fputs(sfumo_plan_explain(video->plan), stderr);
     video->result = sfumo_plan_output(video->plan);
@@ -192,10 +194,10 @@ static sfumo_status make_plan(video *video, sfumo_device *device) {
         return SF_FAIL(SFUMO_BAD_DATA,
                        "a frame cannot hold %s: end with grey or RGB, and 'convert --type u8'",
                        sf_describe(result).text);
-    video->to = video->from;
-    video->to.size[0] = sf_height(result), video->to.size[1] = sf_width(result);
+    video->route.plan = video->plan;
+    SF_TRY(video->raw ? SFUMO_OK : choose_route(&video->route, video->command->matrix));
     video->out_bytes =
-        video->raw ? 3 * result->shape[0] * result->shape[1] : sf_y4m_frame_bytes(&video->to);
+        video->raw ? 3 * result->shape[0] * result->shape[1] : sf_y4m_frame_bytes(&video->route.to);
     return SFUMO_OK;
 }
 
@@ -212,7 +214,7 @@ static sfumo_status carry_all(video *video) {
     widen_pipe(video->in);
     video->gives_pages = widen_pipe(video->out) && video->out_bytes >= PIPE_BYTES;
     if (!video->raw)
-        sf_write_y4m_header(video->out, &video->to);
+        sf_write_y4m_header(video->out, &video->route.to);
     if (ungetc(getc(video->in), video->in) != EOF || ferror(video->in))
         sf_pool_run(pool, workers, carry_frames, video);
     sf_pool_free(pool);
@@ -242,7 +244,7 @@ sfumo_status run_video(const command *command, sfumo_device *device, FILE *strea
                    .reading = PTHREAD_MUTEX_INITIALIZER,
                    .writing = PTHREAD_MUTEX_INITIALIZER,
                    .written = PTHREAD_COND_INITIALIZER};
-    sfumo_status status = read_header(&video, name);
+    sfumo_status status = read_header(&video);
     if (status)
         return SF_BLAME(status, "%s", name);
     bool names_other = !sf_format_for(path, &(const sf_format_info *){NULL}) ||

@@ -93,7 +93,7 @@ def test_chroma_stays_in_its_place(sfumo, space):
     y, x = np.mgrid[: 7 if space == "422" else 4, :8]
     planes = bytes([128] * 7 * 15) + np.uint8([100 + 8 * x, 108 + 8 * y]).tobytes()
     video = f"YUV4MPEG2 W15 H7 C{space}\nFRAME\n".encode() + planes
-    got = sfumo("slice", "--index", ":", "-", "-o", "-", input=video, text=False).stdout
+    got = sfumo("convert", "--offset", 0.1, "-", "-o", "-", input=video, text=False).stdout
     assert len(got) == len(video)
     ours, theirs = (
         np.frombuffer(each[-2 * x.size :], np.uint8).reshape(2, *x.shape) for each in (got, video)
@@ -163,6 +163,10 @@ def test_a_reader_leaves_in_the_middle_of_a_large_frame(sfumo):
         (b"W9999 H9999\nFRAME\n", "gray -o o.y4m", 1, "truncated"),
         (b"W4 H-4\n", "gray -o o.y4m", 1, "needs a width and a height"),
         (b"W4 H4 C411\n", "gray -o o.y4m", 1, "C411 is not supported"),
+        (b"W4 H4 Im\n", "gray -o o.y4m", 1, "mixes interlaced and progressive frames"),
+        (b"W4 H4 It\n", "slice --index :2 -o o.y4m", 1, "two fields need 3 rows"),
+        (b"W4 H4 It\n", "slice --index 0 -o o.y4m", 1, "its rows must stay rows"),
+        (b"W4 H4 A4\n", "gray -o o.y4m", 1, "A4 is not a pixel aspect"),
         (b"W4 H4\n", "convert --type f32 -o o.y4m", 1, "cannot hold 4x4x3 f32"),
         (b"W4 H4\n", "gray -o o.png", 2, "written as .y4m"),
         (b"W4 H4\n", "corners", 2, "must be pictures"),

@@ -1,212 +1,192 @@
-/* Y'CbCr planes to and from RGB, a row of floats at a time, in loops that compilers vectorise. */
-#include <stdlib.h>
-#include <string.h>
+/* Y'CbCr planes to and from pictures. */
+#include "io/yuv_rows.h"
 
-#include "io/y4m.h"
-
-/* For AVX2's shuffles, which interleaved pixels need. Neither version fuses its multiplications.
- * Clones are chosen before ThreadSanitizer has started, which it does not survive. */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define VECTORISED
-#endif
-
-typedef struct converter {
-    const sf_y4m *video;
-    int width, chroma_size[2];
-    float red, blue; /* their shares of luma */
-    float black, luma_range, neutral, chroma_range, top;
-    uint8_t *planes[3];
-    float *rows; /* see row() */
-} converter;
-
-enum { ROWS = 12, MARGIN = 2 };
-
-static float *row(const converter *c, int index) {
-    return c->rows + (ptrdiff_t)index * (c->width + 2 * MARGIN) + MARGIN;
-}
-
-static sfumo_status start(const sf_y4m *video, const void *planes, converter *c) {
-    static const float shares[][2] = {
-        [SF_BT601] = {.299f, .114f}, {.2126f, .0722f}, {.2627f, .0593f}};
-    float step = (float)(1 << (video->bits - 8)), top = 256 * step - 1;
-    bool full = video->full_range || (video->grey && !video->states_range);
-    *c = (converter){video,
-                     video->size[1],
-                     {0},
-                     shares[video->matrix][0],
-                     shares[video->matrix][1],
-                     full ? 0 : 16 * step,
-                     full ? top : 219 * step,
-                     128 * step,
-                     full ? top : 224 * step,
-                     top,
-                     {(uint8_t *)planes}};
-    for (int axis = 0; axis < 2; axis++)
-        c->chroma_size[axis] = (video->size[axis] + video->halved[axis]) >> video->halved[axis];
-    ptrdiff_t bytes = video->bits > 8 ? 2 : 1;
-    c->planes[1] = c->planes[0] + bytes * video->size[0] * video->size[1];
-    c->planes[2] =
-        video->grey ? NULL : c->planes[1] + bytes * c->chroma_size[0] * c->chroma_size[1];
-    c->rows = calloc((size_t)ROWS * (size_t)(c->width + 2 * MARGIN), sizeof *c->rows);
-    return c->rows ? SFUMO_OK : SF_OUT_OF_MEMORY();
-}
-
-SF_INLINE float sample_at(const void *samples, bool wide, ptrdiff_t at) {
-    return wide ? (float)((const uint16_t *)samples)[at] : (float)((const uint8_t *)samples)[at];
-}
-
-SF_INLINE void put_sample(void *samples, bool wide, ptrdiff_t at, float value, int top) {
-    int level = (int)(value + 0.5f);
-    level = SF_MIN(SF_MAX(level, 0), top);
-    if (wide)
-        ((uint16_t *)samples)[at] = (uint16_t)level;
-    else
-        ((uint8_t *)samples)[at] = (uint8_t)level;
-}
-
-/* Interpolates row `y` of a chroma plane to the full width, from -0.5 to 0.5. */
-SF_INLINE void read_chroma(const converter *c, bool wide, int plane, int y, float *restrict out) {
-    const sf_y4m *video = c->video;
-    ptrdiff_t width = c->chroma_size[1], near = y >> video->halved[0];
-    ptrdiff_t far = sf_clamp(near + (y % 2 ? 1 : -1), 0, c->chroma_size[0] - 1);
-    float share = !video->halved[0] ? 0 : video->cosited[0] ? 0.5f * (float)(y % 2) : 0.25f;
-    float *restrict line = video->halved[1] ? row(c, 2) : out;
-    const float neutral = c->neutral, scale = 1 / c->chroma_range;
-    const void *samples = c->planes[plane];
-    for (ptrdiff_t x = 0; x < width; x++)
-        line[x] = ((1 - share) * sample_at(samples, wide, near * width + x) +
-                   share * sample_at(samples, wide, far * width + x) - neutral) *
-                  scale;
-    if (!video->halved[1])
-        return;
-    line[-1] = line[0], line[width] = line[width - 1];
-    const float before = video->cosited[1] ? 0 : 0.25f, after = video->cosited[1] ? 0.5f : 0.25f;
-    for (ptrdiff_t x = 0; x < width; x++) {
-        out[2 * x] = line[x] + before * (line[x - 1] - line[x]);
-        out[2 * x + 1] = line[x] + after * (line[x + 1] - line[x]);
-    }
-}
-
-SF_INLINE void decode_row(const converter *c, bool wide, int y, void *restrict out) {
+SF_INLINE void decode_row(const converter *c, bool wide, bool as_yuv, int y, void *restrict out) {
+    const coding k = c->coding;
     const int top = wide ? UINT16_MAX : UINT8_MAX;
-    const float white = (float)top, black = c->black, gain = white / c->luma_range;
+    const float gain = as_yuv ? (float)(top + 1) / (float)(k.top + 1) : (float)top / k.white;
+    const float black = as_yuv ? 0 : k.black, *u = row(c, 0), *v = row(c, 1);
+    const void *luma = read_row(c, wide, y);
     const ptrdiff_t width = c->width;
-    const void *luma = c->planes[0] + y * width * (wide ? 2 : 1);
     if (c->video->grey) {
         for (ptrdiff_t x = 0; x < width; x++)
-            put_sample(out, wide, x, (sample_at(luma, wide, x) - black) * gain, top);
+            put_sample(out, wide, x, (sample_at(luma, wide, x) - black) * gain, 0, top);
         return;
     }
-    float *u = row(c, 0), *v = row(c, 1);
-    read_chroma(c, wide, 1, y, u);
-    read_chroma(c, wide, 2, y, v);
-    const float to_red = 2 * (1 - c->red) * white, to_blue = 2 * (1 - c->blue) * white,
-                green = 1 - c->red - c->blue;
-    const float green_from_v = to_red * c->red / green, green_from_u = to_blue * c->blue / green;
     for (ptrdiff_t x = 0; x < width; x++) {
-        float grey = (sample_at(luma, wide, x) - black) * gain;
-        put_sample(out, wide, 3 * x, grey + to_red * v[x], top);
-        put_sample(out, wide, 3 * x + 1, grey - green_from_v * v[x] - green_from_u * u[x], top);
-        put_sample(out, wide, 3 * x + 2, grey + to_blue * u[x], top);
+        colour pixel = {sample_at(luma, wide, x), u[x], v[x]};
+        pixel = as_yuv ? pixel : to_rgb(&k, pixel.r - black, pixel.g, pixel.b);
+        put_sample(out, wide, 3 * x, pixel.r * gain, 0, top);
+        put_sample(out, wide, 3 * x + 1, pixel.g * gain, as_yuv ? k.neutral * gain : 0, top);
+        put_sample(out, wide, 3 * x + 2, pixel.b * gain, as_yuv ? k.neutral * gain : 0, top);
     }
 }
 
-VECTORISED static void decode_rows(const converter *c, const sfumo_tensor *picture) {
+VECTORISED static void decode_rows(const converter *c, bool as_yuv, const sfumo_tensor *picture) {
     for (int y = 0; y < sf_height(picture); y++) {
-        if (c->video->bits > 8)
-            decode_row(c, true, y, sf_sample_at(picture, 0, y, 0));
+        void *out = samples_of(picture, y);
+        if (picture->type == SFUMO_U16)
+            as_yuv ? decode_row(c, true, true, y, out) : decode_row(c, true, false, y, out);
         else
-            decode_row(c, false, y, sf_sample_at(picture, 0, y, 0));
+            as_yuv ? decode_row(c, false, true, y, out) : decode_row(c, false, false, y, out);
     }
 }
 
-sfumo_status sf_y4m_to_picture(const sf_y4m *video, const void *planes,
-                               const sfumo_tensor *picture) {
+sfumo_status sf_planes_to_picture(const sf_planes *planes, bool as_yuv,
+                                  const sfumo_tensor *picture) {
     converter c;
-    SF_TRY(start(video, planes, &c));
-    decode_rows(&c, picture);
+    SF_TRY(start(planes, &c));
+    decode_rows(&c, as_yuv, picture);
     free(c.rows);
     return SFUMO_OK;
 }
 
-/* To luma, and blue and red less luma, with white as 1. */
-SF_INLINE void split_row(const converter *c, const void *restrict in, bool wide, ptrdiff_t channels,
-                         float *restrict luma, float *restrict u, float *restrict v) {
-    const float scale = wide ? 1 / 65535.0f : 1 / 255.0f, red = c->red, blue = c->blue;
-    for (ptrdiff_t x = 0, step = channels > 2, width = c->width; x < width; x++) {
-        float r = sample_at(in, wide, channels * x) * scale,
-              g = sample_at(in, wide, channels * x + step) * scale;
-        float b = sample_at(in, wide, channels * x + 2 * step) * scale;
-        luma[x] = g + red * (r - g) + blue * (b - g);
-        u[x] = b - luma[x];
-        v[x] = r - luma[x];
-    }
+/* A plane's sample is the weighted sum of a picture's three channels, plus the bias. */
+typedef struct mix {
+    float weights[3], bias;
+} mix;
+
+/* Each channel's latest three rows take turns. They hold 16 bits, or for a wide picture 32. */
+static void *channel_row(const converter *c, int channel, int y) {
+    return row(c, 3 + 3 * channel + (int)sf_clamp(y, 0, sf_height(c->planes->plane) - 1) % 3);
 }
 
-SF_INLINE void write_plane(const converter *c, int plane, ptrdiff_t y, const float *restrict line,
-                           float scale, float offset) {
-    const ptrdiff_t width = plane ? c->chroma_size[1] : c->width;
-    const int top = (int)c->top;
-    void *restrict samples = c->planes[plane];
-    if (c->video->bits > 8)
-        for (ptrdiff_t x = 0; x < width; x++)
-            put_sample(samples, true, y * width + x, line[x] * scale + offset, top);
+SF_INLINE int32_t sum_at(const void *sums, bool wide, ptrdiff_t at) {
+    return wide ? ((const int32_t *)sums)[at] : ((const uint16_t *)sums)[at];
+}
+
+SF_INLINE void put_sum(void *sums, bool wide, ptrdiff_t at, int32_t sum) {
+    if (wide)
+        ((int32_t *)sums)[at] = sum;
     else
-        for (ptrdiff_t x = 0; x < width; x++)
-            put_sample(samples, false, y * width + x, line[x] * scale + offset, top);
+        ((uint16_t *)sums)[at] = (uint16_t)sum;
 }
 
-/* The latest three rows of each difference take turns. */
-static float *difference(const converter *c, int plane, int y) {
-    return row(c, 3 * plane + (int)sf_clamp(y, 0, c->video->size[0] - 1) % 3);
-}
-
-/* Halving weighs a sample's neighbours 1 2 1 if it is cosited, and otherwise 0 2 2. */
-SF_INLINE void write_chroma(const converter *c, int plane, int y) {
-    const sf_y4m *video = c->video;
-    float *restrict line = row(c, 1), *restrict halved = row(c, 2);
-    const float *above = difference(c, plane, y - 1), *here = difference(c, plane, y),
-                *below = difference(c, plane, y + 1);
-    float before = video->halved[0] && video->cosited[0] ? 0.25f : 0,
-          after = video->halved[0] ? 0.5f - before : 0;
-    const ptrdiff_t width = c->width, count = c->chroma_size[1];
-    for (ptrdiff_t x = 0; x < width; x++)
-        line[x] = before * above[x] + (1 - before - after) * here[x] + after * below[x];
-    line[-1] = line[0], line[width] = line[width - 1];
-    before = video->cosited[1] ? 0.25f : 0;
-    for (ptrdiff_t x = 0; video->halved[1] && x < count; x++)
-        halved[x] =
-            before * line[2 * x - 1] + 0.5f * line[2 * x] + (0.5f - before) * line[2 * x + 1];
-    write_plane(c, plane, y >> video->halved[0], video->halved[1] ? halved : line,
-                c->chroma_range / (2 * (1 - (plane == 1 ? c->blue : c->red))), c->neutral);
-}
-
-VECTORISED static void encode_rows(const converter *c, const sfumo_tensor *picture) {
-    const int height = sf_height(picture), channels = sf_channels(picture),
-              halved = c->video->halved[0];
-    const bool wide = picture->type == SFUMO_U16;
-    for (int y = 0; y < height; y++) {
-        const void *in = sf_sample_at(picture, 0, y, 0);
-        float *luma = row(c, 0), *u = difference(c, 1, y), *v = difference(c, 2, y);
-        if (channels == 3 && wide)
-            split_row(c, in, true, 3, luma, u, v);
-        else if (channels == 3)
-            split_row(c, in, false, 3, luma, u, v);
-        else
-            split_row(c, in, wide, channels, luma, u, v);
-        write_plane(c, 0, y, luma, c->luma_range, c->black);
-        for (int plane = 1; plane < 3 && !c->video->grey && (!halved || y % 2 || y == height - 1);
-             plane++)
-            write_chroma(c, plane, y >> halved << halved);
+SF_INLINE void split_row(const void *restrict in, bool wide, ptrdiff_t channels, ptrdiff_t width,
+                         void *restrict a, void *restrict b, void *restrict c) {
+    for (ptrdiff_t x = 0, next = channels > 1; x < width; x++) {
+#define AT(i) (wide ? ((const uint16_t *)in)[i] : ((const uint8_t *)in)[i])
+        put_sum(a, wide, x, AT(channels * x));
+        put_sum(b, wide, x, AT(channels * x + next));
+        put_sum(c, wide, x, AT(channels * x + 2 * next));
+#undef AT
     }
 }
 
-sfumo_status sf_y4m_from_picture(const sf_y4m *video, const sfumo_tensor *picture, void *planes) {
+/* `unit` is what a sum of 1 is worth. */
+SF_INLINE void write_row(const converter *c, bool wide, int plane, int y, void *const rows[3],
+                         const mix *mix, float unit) {
+    const float u = mix->weights[0] * unit, v = mix->weights[1] * unit, w = mix->weights[2] * unit;
+    const float bias = mix->bias;
+    const void *first = rows[0], *second = rows[1], *third = rows[2];
+    const ptrdiff_t width = sf_width(&c->planes->plane[plane]);
+    const int top = c->coding.top;
+    void *restrict samples = samples_of(&c->planes->plane[plane], y);
+    for (ptrdiff_t x = 0; x < width; x++) {
+        float value = u * (float)sum_at(first, wide, x) + v * (float)sum_at(second, wide, x) +
+                      w * (float)sum_at(third, wide, x) + bias;
+        if (top > UINT8_MAX)
+            put_sample(samples, true, x, value, 0, top);
+        else
+            put_sample(samples, false, x, value, 0, UINT8_MAX);
+    }
+}
+
+/* As write_row(), for 8-bit luma whose weights are a mean's: in 256ths, which fit 16 bits. */
+SF_INLINE void write_luma_bytes(const converter *c, int y, void *const rows[3], const mix *mix) {
+    uint16_t weights[3], bias = (uint16_t)(256 * mix->bias + 130);
+    for (int i = 0; i < 3; i++)
+        weights[i] = (uint16_t)fminf(fmaxf(65536 * mix->weights[i] + 0.5f, 0), UINT16_MAX);
+    const uint16_t *channels[3] = {rows[0], rows[1], rows[2]};
+    uint8_t *restrict samples = samples_of(c->planes->plane, y);
+    for (ptrdiff_t x = 0, width = c->width; x < width; x++) {
+        uint16_t sum = bias;
+        for (int i = 0; i < 3; i++)
+            sum += (uint16_t)((uint32_t)(uint16_t)(channels[i][x] << 8) * weights[i] >> 16);
+        samples[x] = (uint8_t)(sum >> 8);
+    }
+}
+
+/* Brings a channel to the chroma's size at row `y`, in 16ths. Halving weighs a cosited sample's
+ * neighbours 1 2 1, and otherwise the two that it lies between. */
+SF_INLINE void halve(const converter *c, bool wide, int channel, int y, void *restrict out) {
+    const sf_y4m *video = c->video;
+    const void *above = channel_row(c, channel, y - 1), *here = channel_row(c, channel, y),
+               *below = channel_row(c, channel, y + 1);
+    const ptrdiff_t width = c->width, count = sf_width(&c->planes->plane[1]);
+    const uint16_t whole = video->halved[1] ? 4 : 16,
+                   before = video->halved[0] && video->cosited[0];
+    const uint16_t after = video->halved[0] ? (uint16_t)(4 * c->planes->site) + before : 0;
+    const uint16_t middle = whole - before - after;
+    void *restrict line = video->halved[1] ? row(c, 12) : out;
+    for (ptrdiff_t x = 0; x < width; x++)
+        put_sum(line, wide, x,
+                before * sum_at(above, wide, x) + middle * sum_at(here, wide, x) +
+                    after * sum_at(below, wide, x));
+    if (!video->halved[1])
+        return;
+    put_sum(line, wide, -1, sum_at(line, wide, 0));
+    put_sum(line, wide, width, sum_at(line, wide, width - 1));
+    if (video->cosited[1])
+        for (ptrdiff_t x = 0; x < count; x++)
+            put_sum(out, wide, x,
+                    sum_at(line, wide, 2 * x - 1) + 2 * sum_at(line, wide, 2 * x) +
+                        sum_at(line, wide, 2 * x + 1));
+    else
+        for (ptrdiff_t x = 0; x < count; x++)
+            put_sum(out, wide, x, 2 * (sum_at(line, wide, 2 * x) + sum_at(line, wide, 2 * x + 1)));
+}
+
+SF_INLINE void encode_row(const converter *c, bool wide, const sfumo_tensor *picture, int y,
+                          const mix mixes[3], bool luma_is_mean) {
+    void *rows[] = {channel_row(c, 0, y), channel_row(c, 1, y), channel_row(c, 2, y)};
+    if (sf_channels(picture) == 1)
+        split_row(samples_of(picture, y), wide, 1, c->width, rows[0], rows[1], rows[2]);
+    else
+        split_row(samples_of(picture, y), wide, 3, c->width, rows[0], rows[1], rows[2]);
+    if (luma_is_mean && !wide && c->video->bits == 8)
+        write_luma_bytes(c, y, rows, mixes);
+    else
+        write_row(c, wide, 0, y, rows, mixes, 1);
+
+    const int halved = c->video->halved[0];
+    if (c->video->grey || y >> halved >= sf_height(&c->planes->plane[1]) ||
+        (halved && y % 2 == 0 && y < sf_height(picture) - 1))
+        return;
+    for (int channel = 0; channel < 3; channel++)
+        halve(c, wide, channel, y >> halved << halved, rows[channel] = row(c, channel));
+    for (int plane = 1; plane < 3; plane++)
+        write_row(c, wide, plane, y >> halved, rows, &mixes[plane], 1.0f / 16);
+}
+
+VECTORISED static void encode_rows(const converter *c, const sfumo_tensor *picture,
+                                   const mix mixes[3], bool luma_is_mean) {
+    for (int y = 0; y < sf_height(picture); y++) {
+        if (picture->type == SFUMO_U16)
+            encode_row(c, true, picture, y, mixes, luma_is_mean);
+        else
+            encode_row(c, false, picture, y, mixes, luma_is_mean);
+    }
+}
+
+sfumo_status sf_picture_to_planes(const sfumo_tensor *picture, bool as_yuv, sf_matrix matrix,
+                                  const sf_planes *planes) {
     converter c;
-    SF_TRY(start(video, planes, &c));
-    encode_rows(&c, picture);
+    SF_TRY(start(planes, &c));
+    const coding *k = &c.coding, from = coding_of(planes->video, matrix);
+    const float top = (float)sf_types[picture->type].high;
+    const float step = as_yuv ? (float)(k->top + 1) / (top + 1) : k->white / top;
+    mix mixes[3] = {{.bias = as_yuv ? 0 : k->black}, {.bias = k->neutral}, {.bias = k->neutral}};
+    for (int channel = 0; channel < 3; channel++) {
+        colour unit = {channel == 0, channel == 1, channel == 2};
+        float yuv[3];
+        from_rgb(k, as_yuv ? to_rgb(&from, unit.r, unit.g, unit.b) : unit, yuv);
+        for (int plane = 0; plane < 3; plane++) {
+            mixes[plane].weights[channel] = yuv[plane] * step;
+            mixes[plane].bias -= as_yuv && channel ? yuv[plane] * k->neutral : 0;
+        }
+    }
+    encode_rows(&c, picture, mixes, !as_yuv || matrix == planes->video->matrix);
     free(c.rows);
     return SFUMO_OK;
 }

@@ -1,0 +1,35 @@
+/* How the frames of a Y4M stream pass through a plan, so that no more is lost than it requires. */
+#pragma once
+
+#include "core/plan.h"
+#include "io/y4m.h"
+
+typedef struct route {
+    sfumo_plan *plan;
+    sf_y4m from, to;
+    enum {
+        AS_PLANES,       /* a crop or flip that leaves chroma in its place: the plan is not run */
+        AS_YUV,          /* weighted means give the same result in any colour space */
+        AS_RGB_AND_REST, /* the stages keep the levels, so what RGB cannot hold is added again */
+        AS_RGB,
+    } kind;
+    int sources[2]; /* for the result's top and bottom field: the parity of the input's */
+} route;
+
+/* Completes a route that has its plan and its input. The result has the input's matrix, or else
+ * the one that players assume for its size. */
+sfumo_status choose_route(route *route, bool keeps_matrix);
+
+/* One frame's memory. The picture and the result are those of the plan. */
+typedef struct frame {
+    int64_t number; /* -1 past the end */
+    sfumo_tensor picture, result;
+    void *in_planes, *out_planes; /* NULL where raw frames are read or written as they are */
+} frame;
+
+sfumo_status follow_route(const route *route, const frame *frame, const sfumo_run_options *options);
+
+/* excess.c. Adds what RGB could not hold of `from` to the pixels of `to` that lie at the same
+ * place. */
+sfumo_status restore_excess(const sf_planes *from, const sf_placement *placement, bool with_chroma,
+                            const sf_planes *to);
