@@ -14,11 +14,11 @@ static void arenas_follow_the_pictures(void **state) {
         int threads, spare_mib; /* beyond one copy of the input */
         job job;
     } cases[] = {
-        {16, 1, {1, LONG, {SFUMO_U8, 1, "resize --width 1 --height 1"}}},
-        {16, 1, {LONG, 1, {SFUMO_U8, 1, "resize --width 1 --height 1"}}},
+        {16, 8, {1, LONG, {SFUMO_U8, 1, "resize --width 1 --height 1"}}},
+        {16, 8, {LONG, 1, {SFUMO_U8, 1, "resize --width 1 --height 1"}}},
         {16, 1, {1, LONG, {SFUMO_U8, 3, "resize --width 1 --height 9 --method nearest"}}},
         {16, 1, {LONG, 1, {SFUMO_F32, 3, "resize --width 9 --height 1 --method cubic"}}},
-        {16, 1, {1, LONG, {SFUMO_U8, 1, "blur --size 3 | resize --width 1 --height 1"}}},
+        {16, 8, {1, LONG, {SFUMO_U8, 1, "blur --size 3 | resize --width 1 --height 1"}}},
         {16, 32, {LONG, 1, {SFUMO_U8, 1, "blur --size 3 | resize --width 1 --height 1"}}},
         {16, 64, {LONG, 1, {SFUMO_U8, 1, "resize --scale 1/90 | resize --scale 1/90"}}},
         {16, 32, {LONG, 1, {SFUMO_U8, 4, "blur --size 5 --border wrap"}}},
@@ -87,8 +87,24 @@ static void extreme_shapes_match_the_reference(void **state) {
     sfumo_device_close(reference);
 }
 
+static void a_far_shrink_keeps_a_flat_picture(void **state) {
+    static const char *const pipelines[] = {"resize --width 1 --height 1",
+                                            "resize --width 1 --height 1 --method area"};
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    sfumo_tensor column = new_picture(SFUMO_U8, 1, (1 << 22) - 3, 1);
+    fill_with(&column, 200);
+    for (int i = 0; i < SF_COUNT(pipelines); i++) {
+        sfumo_tensor got = run_on(device, pipelines[i], &column);
+        assert_int_equal(*(uint8_t *)got.data, 200);
+        free(got.data);
+    }
+    free(column.data);
+    sfumo_device_close(device);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(arenas_follow_the_pictures),
+                                       cmocka_unit_test(a_far_shrink_keeps_a_flat_picture),
                                        cmocka_unit_test(extreme_shapes_match_the_reference)};
     return run_on_each_device(CPUS, tests, SF_COUNT(tests)) != 0;
 }

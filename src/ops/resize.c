@@ -126,6 +126,26 @@ static sfumo_status emit_resample(sf_program *program, sfumo_resize_method metho
     return sf_emit_to(program, node, output);
 }
 
+/* A float sum drifts as it grows longer: by 36 levels of 255 over 16 million taps. So a side that
+ * shrinks very far is first averaged down to a whole multiple of its final length. */
+static sfumo_status shrink_part_way(sf_program *program, sfumo_resize_method method,
+                                    const sfumo_tensor *to) {
+    enum { FARTHEST = 4096 };
+    sfumo_tensor midway = program->output->tensor;
+    bool enlarging = sf_width(to) > sf_width(&midway) || sf_height(to) > sf_height(&midway);
+    if (method != SFUMO_RESIZE_LANCZOS && (method != SFUMO_RESIZE_AREA || enlarging))
+        return SFUMO_OK; /* these have 4 taps at most */
+    for (int axis = 0; axis < 2; axis++) {
+        double ratio = (double)midway.shape[axis] / (double)to->shape[axis];
+        if (ratio > FARTHEST)
+            midway.shape[axis] = to->shape[axis] * (int64_t)ceil(sqrt(ratio));
+    }
+    if (sf_same_shape(&midway, &program->output->tensor))
+        return SFUMO_OK;
+    midway.type = SFUMO_F32;
+    return emit_resample(program, SFUMO_RESIZE_AREA, sf_new_value(program, &midway));
+}
+
 static sfumo_status prepare(void *options, sf_region *region) {
     (void)region;
     const sfumo_resize_options *resize = options;
@@ -153,6 +173,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     if (sf_same_shape(&shape, &program->output->tensor))
         return SFUMO_OK;
     sf_place_stretched(program, &shape);
+    SF_TRY(shrink_part_way(program, resize->method, &shape));
     return emit_resample(program, resize->method, sf_new_value(program, &shape));
 }
 
