@@ -3,6 +3,7 @@
 import graphs
 import numpy as np
 import pytest
+from conftest import cases_on_devices
 from PIL import Image
 
 
@@ -18,25 +19,28 @@ def run(sfumo, pipeline, device="cpu", name="rgba.png"):
     return np.load(sfumo.folder / "result.npy")
 
 
+CHANGES = [
+    ("gray", 255),
+    ("gray | gray | convert --scale -1 --offset 255", 255),
+    ("sobel --dx 1 --type u8", 255),
+    ("scharr --dy 1 --scale 0.1", 255),
+    ("laplacian | convert --type u8 --scale auto", 255),
+    ("unsharp", 255),
+    ("filter --kernel '0 -1 0; -1 5 -1; 0 -1 0'", 255),
+    ("filter --kernel '0.5 0.5' --delta 3", 255),
+    ("sepfilter --kx '1 2 1' --type u16", 65535),
+    ("convert --type u16 --scale 1", 65535),
+    ("convert --type f32 --scale 1/255", 1),
+    ("convert --type f32 --scale 1/127.5 --offset -1", 1),
+    ("convert --type f32 --scale auto | convert --type u8 --scale 100", 255),
+]
+
+
 @pytest.mark.parametrize(
-    ("pipeline", "opaque"),
-    [
-        ("gray", 255),
-        ("gray | gray | convert --scale -1 --offset 255", 255),
-        ("sobel --dx 1 --type u8", 255),
-        ("scharr --dy 1 --scale 0.1", 255),
-        ("laplacian | convert --type u8 --scale auto", 255),
-        ("unsharp", 255),
-        ("filter --kernel '0 -1 0; -1 5 -1; 0 -1 0'", 255),
-        ("filter --kernel '0.5 0.5' --delta 3", 255),
-        ("sepfilter --kx '1 2 1' --type u16", 65535),
-        ("convert --type u16 --scale 1", 65535),
-        ("convert --type f32 --scale 1/255", 1),
-        ("convert --type f32 --scale 1/127.5 --offset -1", 1),
-        ("convert --type f32 --scale auto | convert --type u8 --scale 100", 255),
-    ],
+    ("device", "case"), cases_on_devices(CHANGES, lambda case: case in CHANGES[:2] + CHANGES[-2:-1])
 )
-def test_changing_values_leaves_opacity(sfumo, rgba, device, pipeline, opaque):
+def test_changing_values_leaves_opacity(sfumo, rgba, device, case):
+    pipeline, opaque = case
     got = run(sfumo, pipeline, device)
     colours = np.atleast_3d(sfumo.apply(pipeline, rgba[..., :3]))
     assert np.array_equal(got[..., :-1], colours)

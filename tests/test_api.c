@@ -307,6 +307,69 @@ static void auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl(void **state) 
     sfumo_device_close(device);
 }
 
+static void a_plan_suits_each_runs_tensors(void **state) {
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    sfumo_tensor bytes = new_picture(SFUMO_U8, 40, 30, 3), got = new_picture(SFUMO_U8, 40, 30, 3);
+    fill_randomly(&bytes, 1);
+    sfumo_tensor clamped = run_on(device, "sobel --dx 1 --type u8", &bytes);
+    sfumo_plan *plan = plan_of(device, "sobel --dx 1", &bytes);
+    assert_int_equal(sfumo_plan_output(plan).type, SFUMO_S16);
+    assert_ok(sfumo_plan_run(plan, &bytes, &got, NULL));
+    assert_close(&got, &clamped, 0, "a u8 output");
+    sfumo_plan_free(plan);
+
+    sfumo_tensor floats = new_picture(SFUMO_F32, 40, 30, 3), there = floats;
+    plan = plan_of(device, "convert --type u8 --scale auto", &floats);
+    static const char *const ranges[] = {"convert --type f32", "convert --type f32 --scale 257",
+                                         "convert --type f32 --scale auto"};
+    for (int i = 0; i < 2 * SF_COUNT(ranges); i++) {
+        assert_ok(sfumo_apply(device, &bytes, &floats, ranges[i % SF_COUNT(ranges)]));
+        assert_ok(sfumo_plan_run(plan, &floats, &got, NULL));
+        assert_close(&got, &bytes, 0, ranges[i % SF_COUNT(ranges)]);
+    }
+    assert_null(plan->variant->variant->variant);
+    assert_ok(sfumo_allocate(device, SFUMO_MEMORY_DEVICE, &there));
+    if (there.memory == SFUMO_MEMORY_DEVICE)
+        assert_fails(sfumo_plan_run(plan, &there, &got, NULL), SFUMO_BAD_ARGUMENT, "on a device");
+    sfumo_release(device, &there);
+    sfumo_plan_free(plan);
+    free(bytes.data), free(got.data), free(clamped.data), free(floats.data);
+    sfumo_device_close(device);
+}
+
+static void placement_follows_the_stages(void **state) {
+    (void)state;
+    static const struct {
+        const char *pipeline;
+        bool even;
+        sf_placement expected;
+    } cases[] = {
+        {"blur --size 3 | slice --index ...,0", false, {{0, 0}, {1, 1}}},
+        {"slice --index '5:, 10:20' | resize --scale 2", false, {{5, 10}, {0.5, 0.5}}},
+        {"resize --scale 1/2 | slice --index '::-1, 1::3'", false, {{30, 0}, {-2, 6}}},
+        {"slice --index ::-1 | upscale | slice --index 4:", false, {{28, 0}, {-0.5, 0.5}}},
+        {"resize --width 25", true, {{0, 0}, {30.0 / 18, 40.0 / 25}}},
+        {"upscale --scale 1.12", true, {{0, 0}, {30.0 / 34, 40.0 / 44}}},
+        {"slice --index 3", false, {.lost = true}},
+        {"slice --index ':, 3, None' | resize --scale 2", false, {.lost = true}},
+    };
+    sfumo_tensor input = sfumo_picture(NULL, SFUMO_U8, 40, 30, 3, 0);
+    for (int i = 0; i < SF_COUNT(cases); i++) {
+        sfumo_graph *graph = graph_of(cases[i].pipeline);
+        sf_region region = {0};
+        sf_program program = {&region, .usage.even_sides = {cases[i].even, cases[i].even}};
+        assert_ok(sf_lower(graph, (sf_part){0, graph->stage_count}, &input, &program));
+        const sf_placement *got = &program.placement, *expected = &cases[i].expected;
+        assert_int_equal(got->lost, expected->lost);
+        for (int axis = 0; axis < 2 && !got->lost; axis++) {
+            assert_true(got->origin[axis] == expected->origin[axis]);
+            assert_true(got->step[axis] == expected->step[axis]);
+        }
+        sf_region_free(&region);
+        sfumo_graph_free(graph);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest on_devices[] = {
         cmocka_unit_test(new_sizes_compile_and_pack_nothing),
@@ -314,11 +377,13 @@ int main(void) {
         cmocka_unit_test(chains_are_fused),
         cmocka_unit_test(large_pictures_arrive_whole),
         cmocka_unit_test(tiles_fit_the_memory_and_leave_no_seams),
+        cmocka_unit_test(a_plan_suits_each_runs_tensors),
         cmocka_unit_test(a_run_can_be_cancelled),
     };
     const struct CMUnitTest general[] = {
         cmocka_unit_test(structs_and_text_mean_the_same),
         cmocka_unit_test(a_graph_keeps_its_first_error),
+        cmocka_unit_test(placement_follows_the_stages),
         cmocka_unit_test(option_structs_can_grow),
         cmocka_unit_test(bad_arguments_are_named),
         cmocka_unit_test(auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl),

@@ -25,6 +25,13 @@ static sfumo_status prepare(void *options, sf_region *region) {
     return SFUMO_OK;
 }
 
+/* Divides by 257 and rounds, in integers, which an FPGA has too. */
+static sfumo_status narrow_to_bytes(sf_program *program) {
+    sf_window pixel = sf_centred_window(program, 1, 1, SFUMO_BORDER_REPLICATE, 0);
+    return sf_emit_fixed(program, pixel, (double[]){1}, (double[]){255},
+                         (sf_fixed){.bias = 32895, .shift = 16}, SFUMO_U8);
+}
+
 /* A picture is rounded to 256 levels, so that grey and ties come out alike at every depth. s16
  * keeps what lies beyond black and white. */
 static sfumo_status apply_default_diff(sf_program *program, double *diff) {
@@ -37,6 +44,8 @@ static sfumo_status apply_default_diff(sf_program *program, double *diff) {
     *diff = is_plain ? DEFAULT_DIFF : DEFAULT_DIFF * tones.contrast / 255;
     if (!is_plain || is_ready)
         return SFUMO_OK;
+    if (picture->type == SFUMO_U16 && tones.contrast == UINT16_MAX)
+        return narrow_to_bytes(program);
     return sf_emit_map(program, scale, -tones.black * scale, SFUMO_S16, 0);
 }
 
