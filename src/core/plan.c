@@ -230,6 +230,7 @@ static sfumo_status create(request asked, sfumo_plan **created) {
     asked.graph->users++;
     plan->graph = asked.graph;
     plan->part = asked.part;
+    plan->in_single = asked.in_single;
     plan->program.region = &plan->region;
     plan->program.usage = asked.usage;
     sfumo_status status = sf_lower(asked.graph, asked.part, asked.input, &plan->program);
@@ -256,10 +257,22 @@ sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part pa
     return create(asked, created);
 }
 
+static request request_of(const sfumo_plan *plan) {
+    return (request){plan->device,        plan->graph,    plan->part, &plan->program.input->tensor,
+                     plan->program.usage, plan->in_single};
+}
+
+sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage,
+                               sfumo_plan **created) {
+    request asked = request_of(plan);
+    asked.usage = *usage;
+    return create(asked, created);
+}
+
 sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created) {
-    return create((request){plan->device, plan->graph, plan->part, &plan->program.input->tensor,
-                            plan->program.usage, true},
-                  created);
+    request asked = request_of(plan);
+    asked.in_single = true;
+    return create(asked, created);
 }
 
 static void release_constants(const sf_step *steps, int count) {

@@ -8,6 +8,7 @@ struct sfumo_plan {
     sfumo_device *device;
     sfumo_graph *graph;
     sf_part part;
+    bool in_single; /* whatever precision the device and the networks would take */
     sf_region region;
     sf_program program;
     sf_step *steps;
@@ -27,7 +28,7 @@ struct sfumo_plan {
 
     /* For sf_plan_run(). */
     bool uses_half;
-    atomic_bool has_fitted;     /* a run that was waited for has stayed within fp16 */
+    atomic_bool has_fitted;       /* a run that was waited for has stayed within fp16 */
     _Atomic(sfumo_plan *) single; /* the same plan in fp32, once a run has not */
 };
 
@@ -35,7 +36,8 @@ struct sfumo_plan {
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
                             const sfumo_tensor *input, const sf_usage *usage, sfumo_plan **created);
 
-/* The same plan on the same device, with every network in fp32. */
+/* The same plan on the same device: for another usage, or with every network in fp32. */
+sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage, sfumo_plan **created);
 sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created);
 
 /* As sfumo_plan_run(), but a run that overflows fp16 is repeated in fp32, as are all later runs.
