@@ -13,8 +13,7 @@ static sfumo_status find_variant(sfumo_plan *first, const sf_usage *usage, sfumo
     for (*found = first; *found; *found = (*found)->variant)
         if (sf_same_usage(&(*found)->program.usage, usage))
             return SFUMO_OK;
-    SF_TRY(sf_plan_create(first->device, first->graph, (sf_part){0, first->graph->stage_count},
-                          &first->program.input->tensor, usage, found));
+    SF_TRY(sf_plan_for_usage(first, usage, found));
     sfumo_plan *next = first->variant;
     do
         (*found)->variant = next;
