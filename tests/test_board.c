@@ -247,7 +247,7 @@ static void every_kind_of_memory_serves(void **state) {
 
 static void a_hundred_frames_share_one_program_and_its_buffers(void **state) {
     (void)state;
-    static const char *const pipeline = "blur --sigma 1 | gray | sobel --dx 1";
+    static const char *const pipeline = "blur --sigma 1 | gray | sobel --dx 1 --type u8";
     sfumo_tensor frame = new_picture(SFUMO_U8, 160, 90, 3), out = new_picture(SFUMO_U8, 160, 90, 1);
     sfumo_plan *plan = plan_for(pipeline, &frame);
     int buffers = strict_record()->buffers, launches = strict_record()->launches;
@@ -320,7 +320,8 @@ static void a_hung_kernel_loses_the_device_but_not_the_process(void **state) {
     ((sf_gpu *)board)->timeout = 0.5;
     setenv("STRICT_HANG", "sfumo_filter", 1);
     double start = sf_now();
-    assert_fails(sfumo_apply(board, &input, &out, "box | laplacian | box"), SFUMO_DEVICE_ERROR,
+    assert_fails(sfumo_apply(board, &input, &out, "box | laplacian --type u8 | box"),
+                 SFUMO_DEVICE_ERROR,
                  "kernel sfumo_filter did not finish in 0.5 s, so the device is lost");
     assert_in_range((sf_now() - start) * 1000, 500, 10000);
     int launches = strict_record()->launches;
