@@ -24,12 +24,25 @@ SF_INLINE span halve_span(span pixels, int halved) {
     return (span){(pixels.first + halved) >> halved, (pixels.end + halved) >> halved};
 }
 
-SF_INLINE void add(const sfumo_tensor *plane, bool wide, span rows, span columns, float amount,
-                   int top) {
-    for (int y = rows.first; y < SF_MIN(rows.end, sf_height(plane)); y++) {
-        void *line = sf_origin(plane) + y * plane->strides[0];
-        for (int x = columns.first; x < columns.end; x++)
-            put_sample(line, wide, x, sample_at(line, wide, x) + amount, 0, top);
+/* Some rows of a plane. */
+typedef struct band {
+    char *first;
+    ptrdiff_t stride, count;
+} band;
+
+SF_INLINE band band_of(const sfumo_tensor *plane, span rows) {
+    return (band){samples_of(plane, rows.first), plane->strides[0],
+                  SF_MIN(rows.end, sf_height(plane)) - rows.first};
+}
+
+/* One loop over the rectangle, which is too small to be worth vectorising. */
+SF_INLINE void add(band rows, bool wide, span columns, float amount, int top) {
+    if (fabsf(amount) <= 0.5f)
+        return;
+    for (ptrdiff_t x = columns.first, left = rows.count * (columns.end - x); left > 0; left--) {
+        put_sample(rows.first, wide, x, sample_at(rows.first, wide, x) + amount, 0, top);
+        if (++x == columns.end)
+            x = columns.first, rows.first += rows.stride;
     }
 }
 
@@ -45,8 +58,8 @@ SF_INLINE void mark_excess(const converter *c, bool wide, const void *restrict s
     for (ptrdiff_t x = 0, width = c->width; x < width; x++) {
         float luma = sample_at(samples, wide, x) - (k.black + half);
         colour rgb = to_rgb(&k, luma, u[x], v[x]);
-        marks[x] = -((fabsf(luma) > half) | (fabsf(rgb.r) > reach) | (fabsf(rgb.g) > reach) |
-                     (fabsf(rgb.b) > reach));
+        float furthest = SF_MAX(fabsf(rgb.r), fabsf(rgb.b));
+        marks[x] = -((fabsf(luma) > half) | (SF_MAX(furthest, fabsf(rgb.g)) > reach));
     }
 }
 
@@ -60,7 +73,10 @@ typedef struct target {
 SF_INLINE void restore_row(const converter *c, bool wide, int y, const target *to, span rows) {
     const void *luma = read_row(c, wide, y);
     const coding *k = &to->coding;
-    const int *halved = to->planes->video->halved;
+    const int top = wide ? k->top : UINT8_MAX, across = c->video->halved[1];
+    band bands[3] = {band_of(to->planes->plane, rows)};
+    for (int i = 1; i < 3 && to->with_chroma; i++)
+        bands[i] = band_of(&to->planes->plane[i], halve_span(rows, c->video->halved[0]));
     int32_t *marks = (int32_t *)row(c, 3);
     mark_excess(c, wide, luma, marks);
     marks[c->width] = -1;
@@ -77,12 +93,10 @@ SF_INLINE void restore_row(const converter *c, bool wide, int y, const target *t
                  (colour){excess_of(rgb.r, k->white), excess_of(rgb.g, k->white),
                           excess_of(rgb.b, k->white)},
                  excess);
-        if (fabsf(excess[0]) > 0.5f)
-            add(to->planes->plane, wide, rows, to->columns[x], excess[0], k->top);
-        for (int i = 1; i < 3 && to->with_chroma; i++)
-            if (fabsf(excess[i]) > 0.5f)
-                add(&to->planes->plane[i], wide, halve_span(rows, halved[0]),
-                    halve_span(to->columns[x], halved[1]), excess[i], k->top);
+        const span columns = to->columns[x], chroma = halve_span(columns, across);
+        add(bands[0], wide, columns, excess[0], top);
+        add(bands[1], wide, chroma, excess[1], top);
+        add(bands[2], wide, chroma, excess[2], top);
     }
 }
 

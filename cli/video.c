@@ -155,10 +155,14 @@ static sfumo_status read_header(video *video) {
     return SFUMO_OK;
 }
 
-static sfumo_status replan(video *video, sfumo_device *device, const sf_usage *usage) {
+static sfumo_status create_plan(video *video, sfumo_device *device) {
+    const int *halved = video->route.from.halved;
+    const sf_usage usage = {.from_picture = true,
+                            .between_pictures = true,
+                            .even_sides = {halved[0], halved[1]},
+                            .shown_as = video->picture.type};
     sfumo_graph *graph = video->command->graph;
-    sfumo_plan_free(video->plan);
-    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, &video->picture, usage,
+    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, &video->picture, &usage,
                           &video->plan);
 }
 
@@ -174,25 +178,18 @@ static void announce_frames(const video *video, sfumo_device *device) {
 }
 
 static sfumo_status make_plan(video *video, sfumo_device *device) {
-    const int *halved = video->route.from.halved;
-    sf_usage usage = {
-        .from_picture = true, .between_pictures = true, .even_sides = {halved[0], halved[1]}};
-    SF_TRY(replan(video, device, &usage));
-    if (video->plan->device != device)
+    SF_TRY(create_plan(video, device));
+    if (video->plan->device != device) {
         announce_frames(video, device);
-    if (sf_has_levels(&video->plan->program.meaning)) /* as a derivative has, around zero */
-        usage.shown_as = video->picture.type;
-    if (video->plan->device != device || usage.shown_as)
-        SF_TRY(replan(video, device, &usage));
+        sfumo_plan_free(video->plan);
+        SF_TRY(create_plan(video, device));
+    }
     if (video->command->explain)
         fputs(sfumo_plan_explain(video->plan), stderr);
     video->result = sfumo_plan_output(video->plan);
     const sfumo_tensor *result = &video->result;
-    if (result->rank < 2 || result->rank > 3 || !sf_elements(result) ||
-        result->type > (video->raw ? SFUMO_U8 : SFUMO_U16) ||
-        (sf_channels(result) != 1 && sf_channels(result) != 3))
-        return SF_FAIL(SFUMO_BAD_DATA,
-                       "a frame cannot hold %s: end with grey or RGB, and 'convert --type u8'",
+    if (sf_channels(result) != 1 && sf_channels(result) != 3)
+        return SF_FAIL(SFUMO_BAD_DATA, "a frame cannot hold %s: end with grey or RGB",
                        sf_describe(result).text);
     video->route.plan = video->plan;
     SF_TRY(video->raw ? SFUMO_OK : choose_route(&video->route, video->command->matrix));

@@ -221,3 +221,22 @@ def test_fields_keep_their_vertical_phase(sfumo, scale):
     for plane, ramp in zip(got, ramps(int(48 * scale)), strict=True):
         inner = np.s_[len(plane) // 4 : -len(plane) // 4]
         assert np.abs(plane - ramp)[inner].max() <= 1
+
+
+@pytest.mark.parametrize(("space", "step"), [("444", 1), ("420p10", 4)])
+def test_a_derivative_shows_zero_at_mid_grey(sfumo, space, step):
+    planes = flat(4, 12, space, (60 * step, 128 * step, 128 * step))
+    planes[0][:, 4:8] = 90 * step
+    luma = through(sfumo, "sobel --dx 1", planes, space)[0][0][1] / step
+    assert abs(luma[1] - 125.5) <= 1
+    assert luma[3] > 129
+    assert abs(luma[3] + luma[8] - 2 * luma[1]) <= 1
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    ["convert --type f32", "convert --type f32 --scale 1/255", "filter --kernel 1 --type s16"],
+)
+def test_a_result_of_another_type_keeps_its_look(sfumo, pipeline):
+    got, _ = through(sfumo, pipeline, flat(4, 4, "444", (100, 110, 150)), "444")
+    assert [plane[1, 1] for plane in got] == [100, 110, 150]

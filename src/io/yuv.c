@@ -2,7 +2,7 @@
 #include "io/yuv_rows.h"
 
 SF_INLINE void decode_row(const converter *c, bool wide, bool as_yuv, int y, void *restrict out) {
-    const coding k = c->coding;
+    coding k = c->coding;
     const int top = wide ? UINT16_MAX : UINT8_MAX;
     const float gain = as_yuv ? (float)(top + 1) / (float)(k.top + 1) : (float)top / k.white;
     const float black = as_yuv ? 0 : k.black, *u = row(c, 0), *v = row(c, 1);
@@ -13,12 +13,15 @@ SF_INLINE void decode_row(const converter *c, bool wide, bool as_yuv, int y, voi
             put_sample(out, wide, x, (sample_at(luma, wide, x) - black) * gain, 0, top);
         return;
     }
+    k.u_blue *= gain, k.u_green *= gain, k.v_green *= gain, k.v_red *= gain;
+    const float neutral = as_yuv ? k.neutral * gain : 0;
     for (ptrdiff_t x = 0; x < width; x++) {
-        colour pixel = {sample_at(luma, wide, x), u[x], v[x]};
-        pixel = as_yuv ? pixel : to_rgb(&k, pixel.r - black, pixel.g, pixel.b);
-        put_sample(out, wide, 3 * x, pixel.r * gain, 0, top);
-        put_sample(out, wide, 3 * x + 1, pixel.g * gain, as_yuv ? k.neutral * gain : 0, top);
-        put_sample(out, wide, 3 * x + 2, pixel.b * gain, as_yuv ? k.neutral * gain : 0, top);
+        float grey = (sample_at(luma, wide, x) - black) * gain;
+        colour pixel =
+            as_yuv ? (colour){grey, u[x] * gain, v[x] * gain} : to_rgb(&k, grey, u[x], v[x]);
+        put_sample(out, wide, 3 * x, pixel.r, 0, top);
+        put_sample(out, wide, 3 * x + 1, pixel.g, neutral, top);
+        put_sample(out, wide, 3 * x + 2, pixel.b, neutral, top);
     }
 }
 
@@ -62,14 +65,28 @@ SF_INLINE void put_sum(void *sums, bool wide, ptrdiff_t at, int32_t sum) {
         ((uint16_t *)sums)[at] = (uint16_t)sum;
 }
 
+/* A weighted mean of three bytes in 256ths, which fit 16 bits. The weights are in 65536ths. */
+typedef struct byte_mix {
+    uint16_t weights[3], bias;
+} byte_mix;
+
+SF_INLINE uint16_t weigh(int byte, uint16_t weight) {
+    return (uint16_t)((uint32_t)(uint16_t)(byte << 8) * weight >> 16);
+}
+
+/* Parts a row's channels. Given `mean`, it also writes 8-bit luma. */
 SF_INLINE void split_row(const void *restrict in, bool wide, ptrdiff_t channels, ptrdiff_t width,
-                         void *restrict a, void *restrict b, void *restrict c) {
+                         void *restrict first, void *restrict second, void *restrict third,
+                         const byte_mix *mean, uint8_t *restrict luma) {
+    const byte_mix m = mean ? *mean : (byte_mix){0};
     for (ptrdiff_t x = 0, next = channels > 1; x < width; x++) {
-#define AT(i) (wide ? ((const uint16_t *)in)[i] : ((const uint8_t *)in)[i])
-        put_sum(a, wide, x, AT(channels * x));
-        put_sum(b, wide, x, AT(channels * x + next));
-        put_sum(c, wide, x, AT(channels * x + 2 * next));
-#undef AT
+        int a = level_at(in, wide, channels * x), b = level_at(in, wide, channels * x + next),
+            c = level_at(in, wide, channels * x + 2 * next);
+        put_sum(first, wide, x, a), put_sum(second, wide, x, b), put_sum(third, wide, x, c);
+        uint16_t sum =
+            m.bias + weigh(a, m.weights[0]) + weigh(b, m.weights[1]) + weigh(c, m.weights[2]);
+        if (mean)
+            luma[x] = (uint8_t)(sum >> 8);
     }
 }
 
@@ -92,21 +109,6 @@ SF_INLINE void write_row(const converter *c, bool wide, int plane, int y, void *
     }
 }
 
-/* As write_row(), for 8-bit luma whose weights are a mean's: in 256ths, which fit 16 bits. */
-SF_INLINE void write_luma_bytes(const converter *c, int y, void *const rows[3], const mix *mix) {
-    uint16_t weights[3], bias = (uint16_t)(256 * mix->bias + 130);
-    for (int i = 0; i < 3; i++)
-        weights[i] = (uint16_t)fminf(fmaxf(65536 * mix->weights[i] + 0.5f, 0), UINT16_MAX);
-    const uint16_t *channels[3] = {rows[0], rows[1], rows[2]};
-    uint8_t *restrict samples = samples_of(c->planes->plane, y);
-    for (ptrdiff_t x = 0, width = c->width; x < width; x++) {
-        uint16_t sum = bias;
-        for (int i = 0; i < 3; i++)
-            sum += (uint16_t)((uint32_t)(uint16_t)(channels[i][x] << 8) * weights[i] >> 16);
-        samples[x] = (uint8_t)(sum >> 8);
-    }
-}
-
 /* Brings a channel to the chroma's size at row `y`, in 16ths. Halving weighs a cosited sample's
  * neighbours 1 2 1, and otherwise the two that it lies between. */
 SF_INLINE void halve(const converter *c, bool wide, int channel, int y, void *restrict out) {
@@ -119,7 +121,9 @@ SF_INLINE void halve(const converter *c, bool wide, int channel, int y, void *re
     const uint16_t after = video->halved[0] ? (uint16_t)(4 * c->planes->site) + before : 0;
     const uint16_t middle = whole - before - after;
     void *restrict line = video->halved[1] ? row(c, 12) : out;
-    for (ptrdiff_t x = 0; x < width; x++)
+    for (ptrdiff_t x = 0; !before && x < width; x++)
+        put_sum(line, wide, x, middle * sum_at(here, wide, x) + after * sum_at(below, wide, x));
+    for (ptrdiff_t x = 0; before && x < width; x++)
         put_sum(line, wide, x,
                 before * sum_at(above, wide, x) + middle * sum_at(here, wide, x) +
                     after * sum_at(below, wide, x));
@@ -138,15 +142,14 @@ SF_INLINE void halve(const converter *c, bool wide, int channel, int y, void *re
 }
 
 SF_INLINE void encode_row(const converter *c, bool wide, const sfumo_tensor *picture, int y,
-                          const mix mixes[3], bool luma_is_mean) {
+                          const mix mixes[3], const byte_mix *mean) {
     void *rows[] = {channel_row(c, 0, y), channel_row(c, 1, y), channel_row(c, 2, y)};
+    void *in = samples_of(picture, y), *luma = samples_of(c->planes->plane, y);
     if (sf_channels(picture) == 1)
-        split_row(samples_of(picture, y), wide, 1, c->width, rows[0], rows[1], rows[2]);
+        split_row(in, wide, 1, c->width, rows[0], rows[1], rows[2], mean, luma);
     else
-        split_row(samples_of(picture, y), wide, 3, c->width, rows[0], rows[1], rows[2]);
-    if (luma_is_mean && !wide && c->video->bits == 8)
-        write_luma_bytes(c, y, rows, mixes);
-    else
+        split_row(in, wide, 3, c->width, rows[0], rows[1], rows[2], mean, luma);
+    if (!mean)
         write_row(c, wide, 0, y, rows, mixes, 1);
 
     const int halved = c->video->halved[0];
@@ -161,11 +164,17 @@ SF_INLINE void encode_row(const converter *c, bool wide, const sfumo_tensor *pic
 
 VECTORISED static void encode_rows(const converter *c, const sfumo_tensor *picture,
                                    const mix mixes[3], bool luma_is_mean) {
+    /* The bias rounds, and makes up for what the three products drop. */
+    byte_mix mean = {.bias = luma_is_mean ? (uint16_t)(256 * mixes->bias + 130) : 0};
+    for (int i = 0; i < 3; i++)
+        mean.weights[i] = (uint16_t)sf_clamp(lrintf(65536 * mixes->weights[i]), 0, UINT16_MAX);
     for (int y = 0; y < sf_height(picture); y++) {
         if (picture->type == SFUMO_U16)
-            encode_row(c, true, picture, y, mixes, luma_is_mean);
+            encode_row(c, true, picture, y, mixes, NULL);
+        else if (luma_is_mean)
+            encode_row(c, false, picture, y, mixes, &mean);
         else
-            encode_row(c, false, picture, y, mixes, luma_is_mean);
+            encode_row(c, false, picture, y, mixes, NULL);
     }
 }
 
@@ -186,7 +195,8 @@ sfumo_status sf_picture_to_planes(const sfumo_tensor *picture, bool as_yuv, sf_m
             mixes[plane].bias -= as_yuv && channel ? yuv[plane] * k->neutral : 0;
         }
     }
-    encode_rows(&c, picture, mixes, !as_yuv || matrix == planes->video->matrix);
+    encode_rows(&c, picture, mixes,
+                k->top == UINT8_MAX && (!as_yuv || matrix == planes->video->matrix));
     free(c.rows);
     return SFUMO_OK;
 }

@@ -72,8 +72,12 @@ SF_INLINE void *samples_of(const sfumo_tensor *tensor, ptrdiff_t y) {
     return sf_origin(tensor) + sf_clamp(y, 0, sf_height(tensor) - 1) * tensor->strides[0];
 }
 
+SF_INLINE int level_at(const void *samples, bool wide, ptrdiff_t at) {
+    return wide ? ((const uint16_t *)samples)[at] : ((const uint8_t *)samples)[at];
+}
+
 SF_INLINE float sample_at(const void *samples, bool wide, ptrdiff_t at) {
-    return wide ? (float)((const uint16_t *)samples)[at] : (float)((const uint8_t *)samples)[at];
+    return (float)level_at(samples, wide, at);
 }
 
 /* Adding 1.5 x 2^23 leaves the nearest integer in a float's low bits. `offset` is whole. */
@@ -82,7 +86,7 @@ SF_INLINE void put_sample(void *samples, bool wide, ptrdiff_t at, float value, f
     const int32_t zero = 0x4b400000;
     int32_t level;
     memcpy(&level, &(float){value + (offset + 0x1.8p23f)}, sizeof level);
-    level = SF_MIN(SF_MAX(level, zero), zero + top);
+    level = SF_MIN(SF_MAX(level - zero, 0), top);
     if (wide)
         ((uint16_t *)samples)[at] = (uint16_t)level;
     else
@@ -97,11 +101,14 @@ SF_INLINE void read_chroma(const converter *c, bool wide, int index, int y, floa
     const ptrdiff_t width = sf_width(plane), nearest = y >> video->halved[0];
     const void *near = samples_of(plane, nearest);
     const void *far = samples_of(plane, nearest + (past < 0 ? -1 : 1));
-    const float share = fabsf(past), neutral = c->coding.neutral;
+    const uint16_t eighths = (uint16_t)(8 * fabsf(past));
+    const float neutral = c->coding.neutral;
     float *restrict line = video->halved[1] ? row(c, 2) : out;
-    for (ptrdiff_t x = 0; x < width; x++)
-        line[x] =
-            (1 - share) * sample_at(near, wide, x) + share * sample_at(far, wide, x) - neutral;
+    for (ptrdiff_t x = 0; x < width; x++) {
+        int a = level_at(near, wide, x), b = level_at(far, wide, x);
+        uint16_t of_bytes = (uint16_t)((a << 3) + (uint16_t)(b - a) * eighths);
+        line[x] = (float)(wide ? 8 * a + (b - a) * eighths : of_bytes) / 8 - neutral;
+    }
     if (!video->halved[1])
         return;
     line[-1] = line[0], line[width] = line[width - 1];
