@@ -87,7 +87,7 @@ static void print_text(const result *result) {
 
 static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const sfumo_tensor *input,
                               sfumo_tensor *output, result *result) {
-    SF_TRY(run_to_new(plan, input, NULL, output));
+    SF_TRY(sf_run_to_new(plan, input, NULL, output));
     SF_TRY(time_plan(plan, SFUMO_MEMORY_DEVICE, input, output, &result->compute));
     result->with_transfers = result->with_pinned = result->compute; /* the host has none */
     if (sf_has_own_memory(plan->device)) {
@@ -101,7 +101,7 @@ static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const sfumo_tensor
     if (!options.profile)
         return SFUMO_OK;
     free(output->data);
-    return run_to_new(plan, input, &options, output);
+    return sf_run_to_new(plan, input, &options, output);
 }
 
 static sfumo_status check_and_time(bench *bench, sfumo_device *device, const sfumo_tensor *input,
@@ -152,11 +152,10 @@ static sfumo_status bench_on(bench *bench, int index, const char *path, const sf
 
 static int bench_file(bench *bench, const char *path) {
     sf_image input;
-    const sf_format_info *format;
-    sfumo_status status = sf_read_image(path, &input, &format);
+    sfumo_status status = sf_read_image(path, &input);
     if (status)
         return report(status);
-    study_file(&bench->checker, &input, format);
+    study_file(&bench->checker, &input);
     int worst = EXIT_DONE;
     for (int i = 0; i < bench->names.count && !blames_input(status); i++) {
         int exit_status = report(status = bench_on(bench, i, path, &input.pixels));

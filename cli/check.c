@@ -212,7 +212,7 @@ static sfumo_status run_segment(segment *segment) {
     SF_TRY(sf_plan_create(segment->device, segment->checker->graph, segment->part, segment->input,
                           &segment->usage, &segment->plan));
     segment->network = sf_main_tiling(segment->plan);
-    return run_to_new(segment->plan, segment->input, NULL, &segment->result);
+    return sf_run_to_new(segment->plan, segment->input, NULL, &segment->result);
 }
 
 /* The difference picture follows the latest segment, and gathers all devices that got that far. */

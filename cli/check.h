@@ -29,15 +29,13 @@ typedef struct verdict {
 } verdict;
 
 /* Makes `image` the checker's input. */
-void study_file(checker *checker, const sf_image *image, const sf_format_info *format);
+void study_file(checker *checker, const sf_image *image);
 
 /* Plans the whole graph for that input. */
 sfumo_status plan_checked(const checker *checker, sfumo_device *device, const sfumo_tensor *input,
                           sfumo_plan **plan);
 
-/* Plans some stages and runs them into new memory. Free its data after a failure too. */
-sfumo_status run_stages(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                        const sf_usage *usage, const sfumo_tensor *input, sfumo_tensor *result);
+
 
 sfumo_status check_device(checker *checker, sfumo_device *device, const sfumo_tensor *input,
                           verdict *total);

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "core/plan.h"
 #include "gpu/fpga.h"
-#include "io/image.h"
 #include "io/y4m.h"
+#include "job/job.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
@@ -24,7 +24,9 @@ typedef struct command {
     const char *format, *suffix;
     bool as_w2xc; /* whose format and encoding always have values, which need not apply */
     bool recursive, flattens, resume;
-    sf_encoding encoding;
+    sf_file_options files;
+    const char *background; /* as typed */
+    double background_colour[3];
 
     /* Of video. */
     int raw[2]; /* width and height */
@@ -95,17 +97,12 @@ void name_devices(const command *command, device_names *names);
 /* A graph whose results are held to --max-pixels. */
 sfumo_graph *create_graph(void);
 
-/* Runs a plan into new packed memory, cut to the rows that were written. Free result->data. */
-sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
-                        const sfumo_run_options *options, sfumo_tensor *result);
+/* Runs some stages of a graph into new memory. `usage` may be NULL. Free result->data. */
+sfumo_status run_stages(sfumo_device *device, sfumo_graph *graph, sf_part part,
+                        const sf_usage *usage, const sfumo_tensor *input, sfumo_tensor *result);
 
-/* As run_to_new(), for some stages of a graph. */
-sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                      const sfumo_tensor *input, sfumo_tensor *result);
-
-/* Checks the format, warns of any loss, and writes. `encoding` may be NULL. */
-sfumo_status save_image(const command *command, const char *path, const sf_format_info *format,
-                        const sf_image *image, const sf_encoding *encoding);
+/* Writes a side file, in the format that its name gives. */
+sfumo_status save_image(const command *command, const char *path, const sf_image *image);
 
 /* Then every other device would fail in the same way. */
 static inline bool blames_input(sfumo_status status) {
@@ -134,5 +131,4 @@ sfumo_status write_table(table *all, const char *path);
 
 /* corners.c */
 const char *drawing_path(const sfumo_graph *graph);
-sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input,
-                          const sfumo_tensor *table);
+sfumo_status draw_corners(const command *command, const sf_job *job, const sfumo_tensor *table);

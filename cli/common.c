@@ -82,36 +82,22 @@ sfumo_graph *create_graph(void) {
     return graph;
 }
 
-sfumo_status run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
-                        const sfumo_run_options *options, sfumo_tensor *result) {
-    sfumo_run_options counting = options ? *options : (sfumo_run_options){0};
-    int64_t rows = 0;
-    counting.rows = &rows;
-    *result = sfumo_plan_output(plan);
-    SF_TRY(sf_allocate_host(result));
-    SF_TRY(sf_plan_run(plan, input, result, &counting));
-    result->shape[0] = rows;
-    return SFUMO_OK;
-}
-
-sfumo_status run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                      const sfumo_tensor *input, sfumo_tensor *result) {
+sfumo_status run_stages(sfumo_device *device, sfumo_graph *graph, sf_part part,
+                        const sf_usage *usage, const sfumo_tensor *input, sfumo_tensor *result) {
     sfumo_plan *plan;
     *result = (sfumo_tensor){0};
-    SF_TRY(sf_plan_create(device, graph, part, input, NULL, &plan));
-    sfumo_status status = run_to_new(plan, input, NULL, result);
+    SF_TRY(sf_plan_create(device, graph, part, input, usage, &plan));
+    sfumo_status status = sf_run_to_new(plan, input, NULL, result);
     sfumo_plan_free(plan);
     return status;
 }
 
-sfumo_status save_image(const command *command, const char *path, const sf_format_info *format,
-                        const sf_image *image, const sf_encoding *encoding) {
-    sf_loss loss;
-    sfumo_status status = sf_check_format(format, image, &loss);
-    if (status)
-        return SF_BLAME(status, "%s", path);
-    SF_TRY(sf_write_image(path, format, image, encoding ? encoding : &command->encoding));
-    if (*loss.text)
-        warn(command, "%s: %s cannot hold %s", path, format->name, loss.text);
-    return SFUMO_OK;
+sfumo_status save_image(const command *command, const char *path, const sf_image *image) {
+    const sf_format_info *format;
+    sf_output output;
+    SF_TRY(sf_format_for(path, &format));
+    sfumo_status status = sf_check_format(format, image, &(sf_loss){0});
+    if (!status && !(status = sf_output_open(&output, path)))
+        status = sf_output_close(&output, sf_write_image(output.stream, format, image, &command->files.encoding));
+    return status ? SF_BLAME(status, "%s", path) : SFUMO_OK;
 }

@@ -43,16 +43,20 @@ static void mark(const sfumo_tensor *canvas, int x, int y) {
 }
 
 /* The picture is the one that entered the last stage, as the positions refer to that. */
-sfumo_status draw_corners(const command *command, sfumo_device *device, const sf_image *input,
-                          const sfumo_tensor *table) {
+sfumo_status draw_corners(const command *command, const sf_job *job, const sfumo_tensor *table) {
     const char *path = drawing_path(command->graph);
-    const sf_format_info *format;
+    const sf_program *program = &job->plan->program;
     sfumo_tensor picture;
-    sf_image canvas = {0};
-    SF_TRY(sf_format_for(path, &format));
+    sf_image canvas = {.metadata = job->reader.image.metadata};
+    sf_place_metadata(&canvas.metadata, &program->placement);
+    canvas.metadata.band_count = 0;
+    canvas.metadata.stack.size = 0;
+    sf_path name = sf_has_page_number(path) ? sf_name_page(path, 0, job->reader.page + 1) : (sf_path){""};
+    if (!*name.text && sf_job_pages(job) > 1)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s has several pages: pick one with --page N, or put %%d in the name for --draw", sf_input_name(job->input));
     sfumo_status status =
-        run_part(device, command->graph, (sf_part){0, command->graph->stage_count - 1},
-                 &input->pixels, &picture);
+        run_stages(job->device, command->graph, (sf_part){0, command->graph->stage_count - 1},
+                   &program->usage, &job->reader.image.pixels, &picture);
     if (!status && !(status = sf_allocate_picture(&canvas, SFUMO_U8, sf_width(&picture),
                                                   sf_height(&picture), 3))) {
         render(&picture, &canvas.pixels);
@@ -63,10 +67,9 @@ sfumo_status draw_corners(const command *command, sfumo_device *device, const sf
                 mark(&canvas.pixels, x, y + step);
             }
         }
-        status =
-            save_image(command, path, format, &(sf_image){canvas.pixels, input->metadata}, NULL);
+        status = save_image(command, *name.text ? name.text : path, &canvas);
     }
     free(picture.data);
-    sf_free_image(&canvas);
+    free(canvas.pixels.data);
     return status;
 }

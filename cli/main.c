@@ -38,12 +38,20 @@ static const sf_option run_options[] = {
     {OPTION("output", "PATH", TEXT, output, "or -o: a file, a folder, or - for standard output")},
     {OPTION("format", "EXT", TEXT, format,
             "of outputs in a folder or on - (default: each input's)")},
-    {OPTION("quality", "N", INTEGER, encoding.quality,
-            "1 to 100 (default: JPEG 95, WebP lossless)"),
+    {OPTION("quality", "N", INTEGER, files.encoding.quality,
+            "1 to 100 (default: JPEG 95, WebP as the input)"),
      .low = 1, .high = 100},
-    {OPTION("compression", "0|1|2|3|4|5|6|7|8|9", CHOICE, encoding.compression,
+    {OPTION("compression", "0|1|2|3|4|5|6|7|8|9", CHOICE, files.encoding.compression,
             "effort for PNG, TIFF and lossless WebP"),
      .low = 1},
+    {OPTION("background", "COLOUR", TEXT, background,
+            "behind alpha that the format lacks: white (default), black, R,G,B or #rrggbb")},
+    {OPTION("metadata", "public|all|none", CHOICE, files.privacy,
+            "what to keep (default: no positions or serial numbers, but in place all)"),
+     .low = SF_KEEP_PUBLIC},
+    {OPTION("page", "N", INTEGER, files.page, "do only this page or frame, from 1"), .low = 1,
+     .high = SF_MAX_PAGES},
+    {OPTION("lenient", "", FLAG, files.lenient, "read what there is of a damaged file")},
     {OPTION("recursive", "", FLAG, recursive,
             "also read the folders within folders, and mirror them")},
     {OPTION("resume", "", FLAG, resume, "skip inputs whose outputs are up to date")},
@@ -148,7 +156,7 @@ static void print_help(FILE *stream) {
     for (int i = 0; i < SF_COUNT(verbs); i++)
         fprintf(stream, "  %-11s%s\n", verbs[i].name, verbs[i].summary);
     fputs("\nA pipeline looks like 'gray | blur --sigma 2 | sobel --dx 1 --type s16'.\n"
-          "Files are PNG, JPEG, WebP, TIFF, PNM, NPY or Y4M video.\n"
+          "Files are PNG, JPEG, WebP, TIFF, PNM, PFM, NPY or Y4M video.\n"
           "'sfumo NAME --help' lists a stage's or command's options.\n",
           stream);
 }
@@ -212,6 +220,31 @@ static sfumo_status sort_words(call *call, char **words, int count) {
     return SFUMO_OK;
 }
 
+static bool read_colour(const char *text, double colour[3]) {
+    static const char *const names[][2] = {{"white", "255"}, {"black", "0"},     {"gray", "128"},
+                                           {"grey", "128"},  {"red", "255,0,0"}, {"green", "0,128,0"},
+                                           {"blue", "0,0,255"}};
+    for (int i = 0; i < SF_COUNT(names); i++)
+        text = strcasecmp(text, names[i][0]) ? text : names[i][1];
+    const char *digits = text + (*text == '#');
+    int length = (int)strspn(digits, "0123456789abcdefABCDEF"), count = 0;
+    if (!digits[length] && (length == 6 || (length == 3 && *text == '#'))) {
+        long bits = strtol(digits, NULL, 16), most = (1L << length / 3 * 4) - 1;
+        for (int c = 3; c--; bits /= most + 1)
+            colour[c] = (double)(bits & most) / (double)most;
+        return true;
+    }
+    do {
+        int64_t level;
+        text = sf_skip_space(text);
+        if (count == 3 || !sf_scan_integer(&text, &level) || level < 0 || level > UINT8_MAX)
+            return false;
+        for (int c = count++; c < 3; c++)
+            colour[c] = (double)level / UINT8_MAX;
+    } while (sf_scan_word(&text, ","));
+    return !*text && count != 2;
+}
+
 static sfumo_status build_graph(call *call) {
     command *command = &call->command;
     if (call->verb->run == list_devices || call->verb->run == compile_kernels)
@@ -224,6 +257,11 @@ static sfumo_status build_graph(call *call) {
                        call->op ? call->op->name : call->verb->name);
     if (command->format) /* either png or .png */
         command->format += *command->format == '.';
+    if (command->background && !read_colour(command->background, command->background_colour))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "--background takes white, black, R,G,B from 0 to 255, or #rrggbb, not '%s'",
+                       command->background);
+    command->files.encoding.background = command->background ? command->background_colour : NULL;
     command->graph = create_graph();
     if (call->op) {
         command->pipeline = call->op->name;
@@ -241,7 +279,10 @@ static sfumo_status check_verb(const call *call) {
         return SFUMO_OK;
     if (drawing_path(command->graph))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s draws nothing: leave out --draw", call->verb->name);
-    return protect_files(command, &(targets){0});
+    targets none = {0};
+    sfumo_status status = protect_files(command, &none);
+    sf_guard_free(&none.guard);
+    return status;
 }
 
 static int perform(call *call, const char *name, char **words, int count) {

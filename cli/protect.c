@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/guard.h"
 #include "targets.h"
 
 static sfumo_status check_writable(const char *path, bool makes_folders) {
@@ -42,8 +41,14 @@ static sfumo_status check_side_files(const command *command, const targets *foun
     return SFUMO_OK;
 }
 
-static sfumo_status protect(const command *command, const targets *found, sf_guard *guard) {
-    SF_TRY(sf_guard_sources(guard, &command->graph->sources));
+/* A name such as a_[x2.00].png is itself the mark of a result. */
+static bool may_hit_originals(const command *command, const targets *found) {
+    return found->in_folders && !(command->suffix && *command->suffix);
+}
+
+sfumo_status protect_files(const command *command, targets *found) {
+    sf_guard *guard = &found->guard;
+    SF_TRY(sf_guard_dependencies(guard, &command->graph->dependencies));
     if (command->device_options.binary)
         SF_TRY(sf_guard_file(guard, command->device_options.binary));
     bool may_be_in_place = found->count == 1 && !found->in_folders && !found->gathers;
@@ -53,22 +58,25 @@ static sfumo_status protect(const command *command, const targets *found, sf_gua
         SF_TRY(sf_guard_input(guard, found->list[i].input));
     for (int i = 0; !found->count && i < command->input_count; i++)
         SF_TRY(sf_guard_input(guard, command->inputs[i]));
-
-    /* A name such as a_[x2.00].png is itself the mark of a result. */
-    bool may_hit_originals = found->in_folders && !(command->suffix && *command->suffix);
     for (int i = 0; !may_be_in_place && i < found->count; i++) {
         SF_TRY(sf_spare_files(guard, found->list[i].path));
-        if (may_hit_originals)
+        if (may_hit_originals(command, found))
             SF_TRY(sf_spare_originals(guard, found->list[i].path, &found->list[i].stamp));
     }
     return check_side_files(command, found, guard);
 }
 
-sfumo_status protect_files(const command *command, const targets *found) {
-    sf_guard guard = {0};
-    sfumo_status status = protect(command, found, &guard);
-    sf_guard_free(&guard);
-    return status;
+sfumo_status protect_from_page(const command *command, const targets *found, const target *target,
+                               const char *path) {
+    for (int i = 0; i < found->count + found->finished; i++)
+        if (!strcmp(found->list[i].path, path))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s and a page of %s would both be written to %s",
+                           found->list[i].input, target->input, path);
+    SF_TRY(check_distinct(path, command->trace));
+    SF_TRY(sf_spare_files(&found->guard, path));
+    if (may_hit_originals(command, found))
+        SF_TRY(sf_spare_originals(&found->guard, path, &target->stamp));
+    return access(path, F_OK) ? SFUMO_OK : check_writable(path, false);
 }
 
 /* One new file in a folder can be written if another can, and if its name is not too long. */

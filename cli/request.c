@@ -7,7 +7,7 @@
 #define REFUSE(...) SF_FAIL(SFUMO_BAD_ARGUMENT, __VA_ARGS__)
 
 /* What some file of the job can use. */
-enum { USES_QUALITY = 1, USES_COMPRESSION = 2, USES_MATRIX = 4 };
+enum { USES_QUALITY = 1, USES_COMPRESSION = 2, USES_MATRIX = 4, USES_BACKGROUND = 8, USES_PAGES = 16 };
 
 sf_path name_for_format(const command *command, const char *path) {
     sf_path name;
@@ -30,11 +30,12 @@ static const sf_format_info *format_named(const char *name) {
 
 static int uses_of(const command *command, const sf_format_info *format) {
     const char *name = format ? format->name : "";
+    int uses = USES_PAGES | (format && !format->alpha ? USES_BACKGROUND : 0);
     if (!strcmp(name, "WebP"))
-        return command->encoding.quality ? USES_QUALITY : USES_COMPRESSION;
+        return uses | (command->files.encoding.quality ? USES_QUALITY : USES_COMPRESSION);
     if (!strcmp(name, "JPEG"))
-        return USES_QUALITY;
-    return !strcmp(name, "PNG") || !strcmp(name, "TIFF") ? USES_COMPRESSION : 0;
+        return uses | USES_QUALITY;
+    return uses | (!strcmp(name, "PNG") || !strcmp(name, "TIFF") ? USES_COMPRESSION : 0);
 }
 
 static sfumo_status check_uses(const command *command, int uses) {
@@ -42,11 +43,16 @@ static sfumo_status check_uses(const command *command, int uses) {
         return SFUMO_OK;
     if (drawing_path(command->graph))
         uses |= uses_of(command, format_named(drawing_path(command->graph)));
-    if (command->encoding.quality && !(uses & USES_QUALITY))
+    if (command->files.encoding.quality && !(uses & USES_QUALITY))
         return REFUSE("--quality is for JPEG and WebP, and no output is one: leave it out");
-    if (command->encoding.compression && !(uses & USES_COMPRESSION))
+    if (command->files.encoding.compression && !(uses & USES_COMPRESSION))
         return REFUSE("--compression is for PNG, TIFF and lossless WebP, and no output is one: "
                       "leave it out");
+    if (command->background && !(uses & USES_BACKGROUND))
+        return REFUSE("--background is for formats without alpha, and no output is one: leave it out");
+    if ((command->files.page || command->files.lenient || command->files.privacy) && !(uses & USES_PAGES))
+        return REFUSE("--%s is for picture files, and no input is one: leave it out",
+                      command->files.page ? "page" : command->files.lenient ? "lenient" : "metadata");
     if ((command->matrix || command->range) && !(uses & USES_MATRIX))
         return REFUSE("--%s is for Y4M video, and no input is one: leave it out",
                       command->matrix ? "matrix" : "range");
@@ -126,6 +132,10 @@ sfumo_status check_request(const command *command, const targets *found) {
     for (const target *target = found->list; target < found->list + found->count; target++) {
         sf_path name = name_for_format(command, target->path);
         SF_TRY(check_names(command, found, target->input, name.text));
+        bool is_video = *command->raw || has_extension(name.text, ".y4m");
+        if ((is_video || yields_table(command->graph)) && !found->in_folders && sf_has_page_number(name.text))
+            return REFUSE("%s: only pictures are numbered with %%d", name.text);
+        uses |= yields_table(command->graph) ? USES_PAGES : 0;
         if (*command->raw || yields_table(command->graph))
             continue;
         uses |= !strcmp(name.text, "-")            ? ~0 /* the input's content will tell */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "core/levels.h"
 #include "profile.h"
 #include "targets.h"
 
@@ -18,7 +17,7 @@ typedef struct batch {
     targets targets;
     sfumo_device *device;
     sfumo_plan *plans[MAX_WORKERS]; /* each kept while its worker's inputs keep their shape */
-    sf_encoding encoding;
+    int encoder_threads;
     bool shows_progress;
 
     /* These two have only one worker. */
@@ -34,10 +33,8 @@ typedef struct batch {
 typedef struct job {
     batch *batch;
     const target *target;
-    sfumo_plan **plan;
-    const sf_format_info *format; /* of the output; NULL for a table */
-    sf_image input, result;
-    bool from_picture; /* rather than from an array */
+    sf_job file;
+    table own; /* of its pages, unless the batch gathers them */
     int64_t held;
 } job;
 
@@ -50,9 +47,11 @@ static void wait_for_turn(batch *batch) {
     pthread_mutex_unlock(&batch->lock);
 }
 
-static void wait_for_memory(job *job, int64_t bytes) {
+static void wait_for_memory(void *user, int64_t bytes) {
+    job *job = user;
     batch *batch = job->batch;
     pthread_mutex_lock(&batch->lock);
+    batch->held -= job->held; /* by the page before */
     batch->largest = SF_MAX(batch->largest, bytes);
     pthread_cond_broadcast(&batch->changed);
     while (batch->held && batch->held + bytes > MOST_BYTES)
@@ -83,45 +82,41 @@ static int on_progress(void *profile, double done) {
     return 0;
 }
 
-static bool is_for_pictures(const sf_format_info *format) {
-    return format && format->holds != SF_HOLDS_ANY_ARRAY;
+static void on_warning(void *user, const char *text) {
+    warn(((job *)user)->batch->command, "%s", text);
 }
 
-static sfumo_status make_plan(job *job) {
-    batch *batch = job->batch;
-    sfumo_plan *old = *job->plan;
-    sfumo_graph *graph = batch->command->graph;
-    sf_usage usage = {job->input.meaning, .from_picture = job->from_picture,
-                      .between_pictures = job->from_picture && is_for_pictures(job->format)};
-    sf_study_input(graph, &job->input.pixels, &usage);
-    /* Until auto has started a GPU, each file counts towards that. */
-    bool settled = old && (old->device == batch->device || sf_has_own_memory(old->device));
-    if (settled && sf_same_shape(&job->input.pixels, &old->program.input->tensor) &&
-        sf_same_usage(&old->program.usage, &usage))
-        return SFUMO_OK;
-    double start = sf_now();
-    sfumo_plan_free(old);
-    SF_TRY(sf_plan_create(batch->device, graph, (sf_part){0, graph->stage_count},
-                          &job->input.pixels, &usage, job->plan));
-    record_since(&batch->profile, "plan for", (*job->plan)->device->id, start, 0);
+static void on_plan(void *user, const sfumo_plan *plan, double start) {
+    batch *batch = ((job *)user)->batch;
+    record_since(&batch->profile, "plan for", plan->device->id, start, 0);
     if (batch->command->explain)
-        fputs(sfumo_plan_explain(*job->plan), stderr);
-    return SFUMO_OK;
+        fputs(sfumo_plan_explain(plan), stderr);
 }
 
-static sfumo_status compute(job *job) {
-    sfumo_status status = make_plan(job);
-    if (status)
-        return SF_BLAME(status, "%s", sf_input_name(job->target->input));
-    job->result = (sf_image){sfumo_plan_output(*job->plan), job->input.metadata};
-    if (job->format && (status = sf_check_format(job->format, &job->result, &(sf_loss){0})))
-        return SF_BLAME(status, "%s", job->target->path);
-    wait_for_memory(job, sf_packed_size(&job->input.pixels) + sf_packed_size(&job->result.pixels));
-    sfumo_run_options options = profiling(&job->batch->profile);
-    options.progress = job->batch->shows_progress ? on_progress : NULL;
-    status = run_to_new(*job->plan, &job->input.pixels, &options, &job->result.pixels);
-    return status ? SF_BLAME(status, "%s", sf_input_name(job->target->input)) : SFUMO_OK;
+static void on_time(void *user, const char *work, const char *format, double start, double bytes) {
+    record_since(&((job *)user)->batch->profile, work, format, start, bytes);
 }
+
+static sfumo_status on_page_name(void *user, const char *path) {
+    const job *job = user;
+    return protect_from_page(job->batch->command, &job->batch->targets, job->target, path);
+}
+
+static sfumo_status on_table(void *user, const sfumo_tensor *result) {
+    job *job = user;
+    const command *command = job->batch->command;
+    table *all = job->batch->targets.gathers ? &job->batch->table : &job->own;
+    char name[PATH_MAX + 32];
+    sf_format(name, sizeof name, sf_job_pages(&job->file) > 1 ? "%s[page %d]" : "%s",
+              job->target->input, job->file.reader.page + 1);
+    if (all->as_array && !infers(command->graph) && sf_job_pages(&job->file) > 1)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: an array cannot say which page a corner is from: "
+                       "write .csv, or pick one with --page N", job->target->path);
+    SF_TRY(drawing_path(command->graph) ? draw_corners(command, &job->file, result) : SFUMO_OK);
+    return add_to_table(all, name, result);
+}
+
+static const sf_job_hooks hooks = {on_warning, on_plan, on_time, wait_for_memory, on_page_name, on_table};
 
 static sfumo_status make_folder_for(const batch *batch, const char *path) {
     char folder[PATH_MAX];
@@ -130,39 +125,30 @@ static sfumo_status make_folder_for(const batch *batch, const char *path) {
     return status ? SF_BLAME(status, "%s", folder) : SFUMO_OK;
 }
 
-static sfumo_status write_result(job *job) {
-    batch *batch = job->batch;
-    const command *command = batch->command;
+static sfumo_status make_table(job *job) {
+    const command *command = job->batch->command;
     const char *path = job->target->path;
-    const sfumo_tensor *result = &job->result.pixels;
-    if (drawing_path(command->graph))
-        SF_TRY(draw_corners(command, batch->device, &job->input, result));
-    if (batch->targets.gathers)
-        return add_to_table(&batch->table, job->target->input, result);
-    SF_TRY(make_folder_for(batch, path));
+    job->own = start_table(command->graph, is_written_as(command, path, ".npy"), sf_job_pages(&job->file) > 1);
+    sfumo_status status = sf_run_job(&job->file);
+    if (status)
+        job->own.values.rank = -1;
     double start = sf_now();
-    if (job->format) {
-        SF_TRY(save_image(command, path, job->format, &job->result, &batch->encoding));
-    } else {
-        table alone = start_table(command->graph, is_written_as(command, path, ".npy"), false);
-        sfumo_status status = add_to_table(&alone, job->target->input, result);
-        sfumo_status written = write_table(&alone, path);
-        SF_TRY(status ? status : written);
-    }
-    record_since(&batch->profile, "encode", job->format ? job->format->name : "table", start,
-                 (double)sf_packed_size(result));
-    return SFUMO_OK;
+    sfumo_status written = write_table(&job->own, path);
+    record_since(&job->batch->profile, "encode", "table", start, 0);
+    return status ? status : written;
 }
 
 /* On standard output, the format is --format's, or else the input's. */
-static sfumo_status choose_format(job *job) {
-    const command *command = job->batch->command;
+static sfumo_status process_pictures(job *job, FILE *stream) {
+    batch *batch = job->batch;
+    const command *command = batch->command;
     sf_path name = name_for_format(command, job->target->path);
-    if (yields_table(command->graph))
-        job->format = NULL;
-    else if (strcmp(name.text, "-") != 0)
-        return sf_format_for(name.text, &job->format);
-    return SFUMO_OK;
+    if (!yields_table(command->graph) && strcmp(name.text, "-") != 0 && !has_extension(name.text, ".y4m"))
+        SF_TRY(sf_format_for(name.text, &job->file.format));
+    SF_TRY(sf_open_job(&job->file, stream));
+    SF_TRY(check_content(command, job->target, job->file.reader.format));
+    SF_TRY(make_folder_for(batch, job->target->path));
+    return yields_table(command->graph) && !batch->targets.gathers ? make_table(job) : sf_run_job(&job->file);
 }
 
 static sfumo_status process(job *job, FILE *stream) {
@@ -175,26 +161,19 @@ static sfumo_status process(job *job, FILE *stream) {
         return run_video(batch->command, batch->device, stream, name, job->target->path, &options,
                          batch->shows_progress && batch->targets.count == 1);
     }
-    double start = sf_now();
-    sfumo_status status = sf_read_image_from(stream, &job->input, &job->format);
-    if (status)
-        return SF_BLAME(status, "%s", name);
-    record_since(&batch->profile, "decode", job->format->name, start,
-                 (double)sf_packed_size(&job->input.pixels));
-    SF_TRY(check_content(batch->command, job->target, job->format));
-    job->from_picture = is_for_pictures(job->format);
-    SF_TRY(choose_format(job));
-    SF_TRY(compute(job));
-    SF_TRY(write_result(job));
-    if (job->input.further_frames > 0)
-        warn(batch->command, "%s: only the first of its %lld frames is kept", name,
-             (long long)job->input.further_frames + 1);
-    return SFUMO_OK;
+    return process_pictures(job, stream);
 }
 
 static void work_on_file(void *context, int64_t index, int worker) {
     batch *batch = context;
-    job job = {batch, &batch->targets.list[index], &batch->plans[worker]};
+    const target *target = &batch->targets.list[index];
+    job job = {batch, target};
+    job.file = (sf_job){batch->command->graph, batch->device, target->input, target->path,
+                        .is_named_for_user = batch->targets.in_folders, .options = batch->command->files,
+                        .stamp = target->stamp, .run = profiling(&batch->profile), .hooks = &hooks,
+                        .user = &job, .plan = batch->plans[worker]};
+    job.file.options.encoding.threads = batch->encoder_threads;
+    job.file.run.progress = batch->shows_progress ? on_progress : NULL;
     FILE *stream;
     wait_for_turn(batch);
     sfumo_status status = sf_input_open(job.target->input, &stream);
@@ -206,9 +185,9 @@ static void work_on_file(void *context, int64_t index, int worker) {
         sf_stamp_outputs(NULL);
         sf_input_close(stream);
     }
-    free(job.result.pixels.data);
-    sf_free_image(&job.input);
     int exit_status = report(status); /* one bad file does not stop the rest */
+    batch->plans[worker] = job.file.plan;
+    sf_reader_close(&job.file.reader);
     finish(&job, batch->targets.count > 1 ? SF_MIN(exit_status, EXIT_FAILED) : exit_status);
 }
 
@@ -236,8 +215,7 @@ static sfumo_status run_batch(batch *batch) {
     int threads = batch->device->options.threads;
     bool in_turn = targets->gathers || command->profile || command->trace || threads == 1;
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
-    batch->encoding = command->encoding;
-    batch->encoding.threads = (int)sf_ceil_div(threads, workers);
+    batch->encoder_threads = (int)sf_ceil_div(threads, workers);
     batch->shows_progress = start_progress(command);
     sf_pool *pool = sf_pool_create(workers);
     if (!pool)
@@ -256,6 +234,7 @@ int run_files(const command *command) {
     for (int i = 0; i < MAX_WORKERS; i++)
         sfumo_plan_free(batch.plans[i]);
     sfumo_device_close(batch.device);
+    sf_guard_free(&batch.targets.guard);
     sf_region_free(&batch.targets.region);
     sf_region_free(&batch.profile.region);
     return SF_MAX(exit_status, SF_MAX(batch.exit_status, batch.targets.exit_status));

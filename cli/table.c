@@ -109,9 +109,9 @@ static void show_lines(FILE *terminal, char *text) {
 static sfumo_status write_all(const table *all, const char *path) {
     sf_output output;
     SF_TRY(sf_output_open(&output, path));
-    if (all->as_array)
-        return sf_output_close(&output,
-                               sf_encode_npy(output.stream, &(sf_image){all->values}, NULL));
+    const sf_format_info *npy;
+    if (all->as_array && !sf_format_for(".npy", &npy))
+        return sf_output_close(&output, sf_write_image(output.stream, npy, &(sf_image){all->values}, &(sf_encoding){0}));
     if (isatty(fileno(output.stream)))
         show_lines(output.stream, all->rows.data);
     else

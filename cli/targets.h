@@ -1,7 +1,7 @@
 /* Which files a command reads, and where each result goes. All is settled before any work. */
 #pragma once
 
-#include "base/stamp.h"
+#include "base/guard.h"
 #include "cli.h"
 
 typedef struct target {
@@ -20,7 +20,8 @@ enum { MOST_SKIPPED_NAMED = 10 };
 typedef struct targets {
     sf_region region;
     target *list;
-    int count;
+    int count, finished; /* the finished ones follow the others in the list */
+    sf_guard guard;
     bool has_folders; /* among the command's inputs */
     bool in_folders;  /* the outputs are named after the inputs */
     bool gathers;     /* several inputs, or a folder, go into one table */
@@ -31,7 +32,7 @@ typedef struct targets {
     int skipped_count;
 } targets;
 
-/* With --resume, leaves out those that are up to date. Free the region, also after a failure. */
+/* With --resume, leaves out those that are up to date. Free the region and the guard, also after a failure. */
 sfumo_status find_targets(const command *command, targets *found);
 
 /* The last dot of the name and what follows it, or the empty end of the path. */
@@ -62,7 +63,11 @@ bool is_written_as(const command *command, const char *path, const char *extensi
 
 /* protect.c: refuses an output or a side file that would replace a file that the job reads, an
  * original or another of them, and a side file that cannot be written. */
-sfumo_status protect_files(const command *command, const targets *found);
+sfumo_status protect_files(const command *command, targets *found);
+
+/* The same for a name that a page's number has made of a target's. */
+sfumo_status protect_from_page(const command *command, const targets *found, const target *target,
+                               const char *path);
 
 /* Fails if an output cannot be written. */
 sfumo_status check_outputs(const targets *found);

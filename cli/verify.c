@@ -29,7 +29,7 @@ static sfumo_status show_run(audit *audit, sfumo_device *device, const sfumo_ten
     SF_TRY(plan_checked(&audit->checker, device, input, &plan));
     if (audit->command->explain)
         fputs(sfumo_plan_explain(plan), stderr);
-    sfumo_status status = options.profile ? run_to_new(plan, input, &options, &result) : SFUMO_OK;
+    sfumo_status status = options.profile ? sf_run_to_new(plan, input, &options, &result) : SFUMO_OK;
     free(result.data);
     sfumo_plan_free(plan);
     return status;
@@ -65,10 +65,9 @@ static sfumo_status verify_on(audit *audit, int index, const sfumo_tensor *input
 
 static void verify_file(audit *audit, const char *path) {
     sf_image input;
-    const sf_format_info *format;
-    if (note(audit, sf_read_image(path, &input, &format)))
+    if (note(audit, sf_read_image(path, &input)))
         return;
-    study_file(&audit->checker, &input, format);
+    study_file(&audit->checker, &input);
     char name[PATH_MAX];
     sf_format(name, sizeof name, "%s", path);
     sf_make_printable(name);
@@ -84,11 +83,10 @@ static void verify_file(audit *audit, const char *path) {
 
 static sfumo_status verify_all(audit *audit) {
     const command *command = audit->command;
-    const sf_format_info *format = NULL;
     if (command->diff && command->input_count > 1)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--diff takes one input");
     if (command->diff)
-        SF_TRY(sf_format_for(command->diff, &format));
+        SF_TRY(sf_format_for(command->diff, &(const sf_format_info *){NULL}));
     SF_TRY(sfumo_device_open("reference", NULL, &audit->checker.reference));
     name_devices(command, &audit->names);
     int opened = 0;
@@ -99,7 +97,7 @@ static sfumo_status verify_all(audit *audit) {
         verify_file(audit, command->inputs[i]);
     if (!audit->checker.picture.data)
         return SFUMO_OK;
-    return save_image(command, command->diff, format, &(sf_image){audit->checker.picture}, NULL);
+    return save_image(command, command->diff, &(sf_image){audit->checker.picture});
 }
 
 int verify_files(const command *command) {

@@ -103,7 +103,7 @@ static sfumo_status inform(const flags *flags, const device_names *processors, b
     for (int i = 0; flags->lists_processors && i < processors->count; i++)
         sf_append(&text, "%4d: %s\n", i, processors->ids[i]);
     for (const sf_format_info *format = sf_formats; flags->lists_formats && format->name; format++)
-        if (format->decode)
+        if (format->decoder)
             sf_append(&text, "%-5s %s\n", format->name, format->extensions);
     if ((*shown = text.data) && !text.failed)
         fputs(text.data, stdout);
@@ -147,7 +147,7 @@ static void name_outputs(const flags *flags, names *names, command *command) {
         command->output = names->output;
     }
     bool webp = has_extension(names_file ? command->output : names->output, ".webp");
-    command->encoding.quality = flags->quality == DEFAULT_QUALITY ? (webp ? 0 : JPEG_QUALITY)
+    command->files.encoding.quality = flags->quality == DEFAULT_QUALITY ? (webp ? 0 : JPEG_QUALITY)
                                 : flags->quality == LOSSLESS && webp
                                     ? 0
                                     : (int)sf_clamp(flags->quality, 1, 100);
@@ -185,7 +185,7 @@ static int convert(flags *flags, const device_names *processors) {
                        .recursive = flags->recursive,
                        .flattens = !flags->mirrors,
                        .resume = flags->resume,
-                       .encoding.compression = flags->compression + 1,
+                       .files.encoding.compression = flags->compression + 1,
                        .graph = create_graph(),
                        .inputs = &flags->input,
                        .input_count = 1};

@@ -91,7 +91,7 @@ sfumo_tensor run_on(sfumo_device *device, const char *pipeline, const sfumo_tens
     sfumo_graph *graph = graph_of(pipeline);
     sfumo_tensor result;
     int64_t launches = device->counts.launches;
-    assert_ok(run_part(device, graph, (sf_part){0, graph->stage_count}, input, &result));
+    assert_ok(run_stages(device, graph, (sf_part){0, graph->stage_count}, NULL, input, &result));
     assert_true(device->counts.launches > launches || !sf_elements(&result));
     sfumo_graph_free(graph);
     return result;

@@ -120,7 +120,7 @@ static void tiles_fit_the_memory_and_leave_no_seams(void **state) {
         assert_int_equal(sf_tile_count(tiling, tiling->passes) > 1, small);
         assert_true(!small || plan->arena_size < memory + (80 << 10)); /* and the two pictures */
         memory = tiling->bytes - tiling->scratch_offset / 2; /* half the room for features */
-        assert_ok(run_to_new(plan, &input, NULL, &results[small]));
+        assert_ok(sf_run_to_new(plan, &input, NULL, &results[small]));
         sfumo_plan_free(plan);
         sfumo_device_close(device);
     }
@@ -164,7 +164,7 @@ static void a_run_can_be_cancelled(void **state) {
     sfumo_plan *plan = plan_of(device, upscale_with("--tile 10"), &input);
     double done = 0;
     sfumo_run_options options = {.progress = cancel_half_way, .user = &done};
-    assert_fails(run_to_new(plan, &input, &options, &output), SFUMO_CANCELLED, "cancelled");
+    assert_fails(sf_run_to_new(plan, &input, &options, &output), SFUMO_CANCELLED, "cancelled");
     assert_true(done == 0.5);
     free(input.data), free(output.data);
     sfumo_plan_free(plan);
@@ -205,7 +205,7 @@ static void structs_and_text_mean_the_same(void **state) {
     sfumo_tensor input = new_picture(SFUMO_U8, 60, 50, 3), got;
     fill_randomly(&input, 1);
     sfumo_tensor expected = run_on(device, text, &input);
-    assert_ok(run_part(device, graph, (sf_part){0, graph->stage_count}, &input, &got));
+    assert_ok(run_stages(device, graph, (sf_part){0, graph->stage_count}, NULL, &input, &got));
     assert_true(got.shape[0] > 3);
     assert_close(&got, &expected, 0, "structs");
     free(input.data), free(got.data), free(expected.data);

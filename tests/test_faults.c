@@ -43,7 +43,7 @@ static sfumo_status attempt(sfumo_device *gpu, const char *pipeline, const sfumo
     sfumo_add_pipeline(graph, pipeline);
     sfumo_status status = sfumo_plan_create(gpu ? gpu : cpu, graph, input, &plan);
     if (!status)
-        status = run_to_new(plan, input, NULL, result);
+        status = sf_run_to_new(plan, input, NULL, result);
     sfumo_plan_free(plan);
     sfumo_graph_free(graph);
     sfumo_device_close(cpu);

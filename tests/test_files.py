@@ -37,8 +37,8 @@ def test_lossless_round_trips(sfumo, dtype, name, channels):
 
 def test_jpeg(sfumo, picture):
     smooth = cv2.GaussianBlur(picture, (0, 0), 2)
-    np.save(sfumo.folder / "in.npy", np.dstack([smooth, picture[..., 0]]).astype(np.uint16) * 257)
-    assert "cannot hold alpha or 16-bit" in sfumo(*COPY, "in.npy", "-o", "a.jpg").stderr
+    np.save(sfumo.folder / "in.npy", smooth.astype(np.uint16) * 257)
+    assert "cannot hold 16-bit" in sfumo(*COPY, "in.npy", "-o", "a.jpg").stderr
     assert not sfumo(*COPY, "in.npy", "-o", "a.jpg", "--quiet").stderr
     theirs = np.asarray(Image.open(sfumo.folder / "a.jpg")).astype(int)
     assert np.abs(theirs - smooth).max() <= 6

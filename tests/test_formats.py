@@ -39,7 +39,7 @@ def test_oddities_decode_as_others_show_them(sfumo, data):
         if path.name == "tiff_16bit_RGBa.tiff":  # Pillow straightens it in 8 bits
             got, theirs = (each[..., :3] * each[..., 3:] / 255 for each in (got / 257, theirs))
         if path.name == "anim.webp":
-            theirs = theirs[..., : got.shape[2]]
+            got = got[0]
         assert got.shape == theirs.shape, path
         assert np.abs(got - theirs).max() <= (
             2 if path.suffix == ".jpg" or "RGBa" in path.name else 0
@@ -131,7 +131,7 @@ def test_profile_and_resolution_are_kept(sfumo, data, picture, source, output):
     assert (got.size, got.getexif().get(274, 1)) == ((80, 112), 1)
     assert list(
         map(float, got.info.get("dpi") or map(got.getexif().get, (282, 283)))
-    ) == pytest.approx([150, 300], abs=0.1)
+    ) == pytest.approx([300, 600], abs=0.1)
 
 
 def test_colour_chunks_are_kept(sfumo, picture):
@@ -146,14 +146,6 @@ def test_colour_chunks_are_kept(sfumo, picture):
     Image.fromarray(picture).save(sfumo.folder / "a.png", pnginfo=chunks)
     sfumo("blur", "--size", 3, "a.png", "-o", "b.png")
     assert Image.open(sfumo.folder / "b.png").info == Image.open(sfumo.folder / "a.png").info
-
-
-@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.tif"])
-def test_further_frames_draw_a_warning(sfumo, picture, name):
-    first, *others = (Image.fromarray(picture // n) for n in (1, 2, 3))
-    first.save(sfumo.folder / name, save_all=True, append_images=others, lossless=True)
-    assert "first of its 3 frames" in sfumo(*COPY, name, "-o", "o.npy").stderr
-    assert np.array_equal(np.load(sfumo.folder / "o.npy")[..., :3], picture)
 
 
 @pytest.mark.parametrize("name", ["a.webp", "a.tif"])
@@ -203,7 +195,8 @@ def test_large_profiles(sfumo):
     name = save(sfumo, "a.png", png(1, 1, chunk(b"iCCP", b"a\0\0" + zlib.compress(profile, 1))))
     sfumo(*COPY, name, "-o", "b.tif")
     assert profile in (sfumo.folder / "b.tif").read_bytes()
-    assert "cannot hold the colour profile" in sfumo(*COPY, name, "-o", "b.jpg").stderr
+    sfumo(*COPY, name, "-o", "b.jpg")
+    assert "icc_profile" not in Image.open(sfumo.folder / "b.jpg").info
 
 
 def test_quality(sfumo, picture):

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import device_ids
+from conftest import BUILD, device_ids
 from graphs import Graph, assert_agrees, run_onnxruntime
 from other_gpus import RTX_3090, launches
 from other_gpus import with_cards as with_cards
@@ -73,6 +73,12 @@ for _ in range(2):
     environment = with_cards(RTX_3090, overflow=1, log=tmp_path / "log")
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
     assert precisions_of(tmp_path / "log") == ["fp16", "fp32", "fp32"]
+
+
+def test_the_library_reports_it(with_cards):
+    environment = with_cards(RTX_3090) | {"SFUMO_TEST_DEVICES": "cuda"}
+    done = subprocess.run([BUILD / "tests/test_overflow"], env=environment, capture_output=True)
+    assert b"[  PASSED  ] 4 test" in done.stderr, done.stdout + done.stderr
 
 
 def test_weights_too_small_for_fp16_are_planned_in_fp32(sfumo, picture, with_cards):

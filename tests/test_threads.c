@@ -28,10 +28,10 @@ static sfumo_status run_round(worker *self, int round) {
     int index = (self->first + round) % JOBS;
     const struct job *job = &jobs[index];
     if (self->plans && round % 2)
-        return run_to_new(self->plans[index], &job->input, NULL, &self->results[round]);
+        return sf_run_to_new(self->plans[index], &job->input, NULL, &self->results[round]);
     sfumo_plan *plan;
     SF_TRY(sfumo_plan_create(self->device, job->graph, &job->input, &plan));
-    sfumo_status status = run_to_new(plan, &job->input, NULL, &self->results[round]);
+    sfumo_status status = sf_run_to_new(plan, &job->input, NULL, &self->results[round]);
     sfumo_plan_free(plan);
     return status;
 }

@@ -2,56 +2,69 @@
 #include "native.h"
 
 #include "base/guard.h"
-#include "io/image.h"
+#include "job/job.h"
 
-static void release_image(void *image) {
-    sf_free_image(image);
-    free(image);
+typedef struct file_job {
+    sf_job job;
+    sf_guard guard;
+    const char *rivals; /* other outputs that a page's name could meet, each between slashes */
+} file_job;
+
+static sfumo_status check_page_name(void *user, const char *path) {
+    const file_job *file = user;
+    char name[PATH_MAX + 2];
+    sf_format(name, sizeof name, "/%s/", sf_base_name(path));
+    if (strstr(file->rivals, name))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is another input's output, so a page cannot be written to it", path);
+    SF_TRY(sf_spare_files(&file->guard, path));
+    return sf_spare_originals(&file->guard, path, &file->job.stamp);
 }
 
-const handle_kind image_kind = {"sfumo.image", release_image};
-
-PyObject *read_image(PyObject *module, PyObject *arguments) {
-    (void)module;
-    const char *path;
-    if (!PyArg_ParseTuple(arguments, "y", &path))
-        return NULL;
-    sf_image *image = calloc(1, sizeof *image);
-    if (!image)
-        return PyErr_NoMemory();
-    sfumo_status status;
-    WITHOUT_GIL(status, sf_read_image(path, image, NULL));
-    if (!status)
-        return wrap(&image_kind, image);
-    free(image);
-    return raise_status(status);
-}
-
-static sfumo_status write_file(const char *path, const sf_image *image) {
-    const sf_format_info *format;
-    SF_TRY(sf_format_for(path, &format));
-    SF_TRY(sf_check_format(format, image, &(sf_loss){0}));
-    return sf_write_image(path, format, image, &(sf_encoding){0});
-}
-
-PyObject *write_image(PyObject *module, PyObject *arguments) {
-    (void)module;
-    const char *path;
-    PyObject *array, *capsule, *stamp_bytes = NULL;
-    const sf_image *original;
-    borrowed pixels;
-    if (!PyArg_ParseTuple(arguments, "yOO|S", &path, &array, &capsule, &stamp_bytes) ||
-        !(original = unwrap(&image_kind, capsule)) || !borrow(array, false, &pixels))
-        return NULL;
-    sf_image image = *original;
-    image.pixels = pixels.tensor;
-    sfumo_status status;
-    sf_stamp stamp;
-    if (stamp_bytes && PyBytes_Size(stamp_bytes) == sizeof stamp)
-        sf_stamp_outputs(memcpy(&stamp, PyBytes_AsString(stamp_bytes), sizeof stamp));
-    WITHOUT_GIL(status, write_file(path, &image));
+/* map_files() writes a table as an array. */
+static sfumo_status write_table(void *user, const sfumo_tensor *table) {
+    const sf_job *job = user;
+    sf_output output;
+    if (job->format->holds != SF_HOLDS_ANY_ARRAY || sf_job_pages(job) > 1)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: a table needs suffix='.npy', and an input of one page", job->output);
+    sf_stamp_outputs(&job->stamp);
+    sfumo_status status = sf_output_open(&output, job->output);
     sf_stamp_outputs(NULL);
-    give_back(&pixels);
+    if (!status)
+        status = sf_output_close(&output, sf_write_image(output.stream, job->format, &(sf_image){*table}, &(sf_encoding){0}));
+    return status ? SF_BLAME(status, "%s", job->output) : SFUMO_OK;
+}
+
+static sfumo_status run_job(file_job *file) {
+    sf_job *job = &file->job;
+    FILE *stream;
+    SF_TRY(sf_format_for(job->output, &job->format));
+    SF_TRY(sf_guard_dependencies(&file->guard, &job->graph->dependencies));
+    SF_TRY(sf_guard_input(&file->guard, job->input));
+    sfumo_status status = sf_input_open(job->input, &stream);
+    if (status)
+        return SF_BLAME(status, "%s", job->input);
+    if (!(status = sf_open_job(job, stream)))
+        status = sf_run_job(job);
+    sf_reader_close(&job->reader);
+    sfumo_plan_free(job->plan);
+    sf_input_close(stream);
+    return status;
+}
+
+PyObject *run_file(PyObject *module, PyObject *arguments) {
+    (void)module;
+    static const sf_job_hooks hooks = {.check_name = check_page_name, .take_table = write_table};
+    file_job file = {{.is_named_for_user = true, .hooks = &hooks, .user = &file}};
+    sf_job *job = &file.job;
+    PyObject *device, *graph, *stamp;
+    if (!PyArg_ParseTuple(arguments, "OOyySy", &device, &graph, &job->input, &job->output, &stamp, &file.rivals) ||
+        !(job->device = unwrap(&device_kind, device)) || !(job->graph = unwrap(&graph_kind, graph)))
+        return NULL;
+    if (PyBytes_Size(stamp) == sizeof job->stamp)
+        memcpy(&job->stamp, PyBytes_AsString(stamp), sizeof job->stamp);
+    sfumo_status status;
+    WITHOUT_GIL(status, run_job(&file));
+    sf_guard_free(&file.guard);
     return status ? raise_status(status) : Py_NewRef(Py_None);
 }
 
@@ -64,7 +77,7 @@ typedef struct pair {
 static sfumo_status survey(const sfumo_graph *graph, int precision, pair *pairs, Py_ssize_t count,
                            sf_guard *guard) {
     uint64_t recipe = sf_hash(sf_graph_digest(graph), &precision, sizeof precision);
-    SF_TRY(sf_guard_sources(guard, &graph->sources));
+    SF_TRY(sf_guard_dependencies(guard, &graph->dependencies));
     for (Py_ssize_t i = 0; i < count; i++)
         SF_TRY(sf_guard_input(guard, pairs[i].input));
     sfumo_status unknown = SFUMO_OK; /* among others, a file of no known format fails alone */
@@ -76,7 +89,7 @@ static sfumo_status survey(const sfumo_graph *graph, int precision, pair *pairs,
         each->stamp = sf_stamp_for(each->input, recipe);
         SF_TRY(sf_spare_files(guard, each->output));
         SF_TRY(sf_spare_originals(guard, each->output, &each->stamp));
-        each->is_up_to_date = sf_is_up_to_date(each->output, &each->stamp);
+        each->is_up_to_date = sf_job_is_done(&(sf_job){.output = each->output, .is_named_for_user = true, .stamp = each->stamp});
         sfumo_status status = each->is_up_to_date ? SFUMO_OK : sf_check_output(each->output, true);
         if (status)
             return SF_BLAME(status, "%s", each->output);

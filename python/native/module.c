@@ -17,7 +17,8 @@ static void release_plan(void *plan) {
 }
 
 const handle_kind graph_kind = {"sfumo.graph", release_graph};
-static const handle_kind device_kind = {"sfumo.device", release_device},
+const handle_kind device_kind = {"sfumo.device", release_device};
+static const handle_kind
                          plan_kind = {"sfumo.plan", release_plan};
 
 static PyObject *open_device(PyObject *module, PyObject *arguments) {
@@ -167,8 +168,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"form", tensor_form, METH_VARARGS},
         {"lower", lower_graph, METH_VARARGS},
         {"reach", find_reach, METH_VARARGS},
-        {"read", read_image, METH_VARARGS},
-        {"write", write_image, METH_VARARGS},
+        {"run_file", run_file, METH_VARARGS},
         {"survey", survey_files, METH_VARARGS},
         {"finish", finish, METH_O},
         {0},

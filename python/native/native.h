@@ -29,7 +29,7 @@ typedef struct handle_kind {
     void (*release)(void *pointer);
 } handle_kind;
 
-extern const handle_kind graph_kind, image_kind;
+extern const handle_kind graph_kind, device_kind;
 
 /* A capsule that owns `pointer`, which is released at once if that fails. */
 PyObject *wrap(const handle_kind *kind, void *pointer);
@@ -45,7 +45,7 @@ typedef struct borrowed {
     Py_buffer buffer;
 } borrowed;
 
-/* Views a buffer, a DLPack capsule or an image, which the caller keeps alive until give_back(). */
+/* Views a buffer or a DLPack capsule, which the caller keeps alive until give_back(). */
 bool borrow(PyObject *object, bool writable, borrowed *view);
 void give_back(borrowed *view);
 
@@ -57,5 +57,5 @@ PyObject *form_of(const sfumo_tensor *tensor);
 
 typedef PyObject *function(PyObject *module, PyObject *arguments);
 
-function tensor_form, list_stages, describe_graph, is_stale, read_image, write_image, lower_graph,
+function tensor_form, list_stages, describe_graph, is_stale, run_file, lower_graph,
     find_reach, survey_files;

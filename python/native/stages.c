@@ -42,7 +42,7 @@ PyObject *describe_graph(PyObject *module, PyObject *capsule) {
     if (!graph)
         return NULL;
     return Py_BuildValue("KN", (unsigned long long)sf_graph_digest(graph),
-                         PyBool_FromLong(graph->sources.first != NULL));
+                         PyBool_FromLong(graph->dependencies.first != NULL));
 }
 
 PyObject *is_stale(PyObject *module, PyObject *arguments) {
@@ -53,7 +53,7 @@ PyObject *is_stale(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "Op", &capsule, &missing_counts) ||
         !(graph = unwrap(&graph_kind, capsule)))
         return NULL;
-    return PyBool_FromLong(sf_sources_changed(&graph->sources, missing_counts));
+    return PyBool_FromLong(sf_dependencies_changed(&graph->dependencies, missing_counts));
 }
 
 typedef struct lowered {

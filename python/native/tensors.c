@@ -1,7 +1,6 @@
 /* Python's arrays as tensors, through the buffer protocol and DLPack. Nothing is copied. */
 #include "native.h"
 
-#include "io/codec.h"
 
 /* The start of DLPack's DLManagedTensor, which a capsule named "dltensor" holds. */
 typedef struct dl_tensor {
@@ -118,10 +117,8 @@ bool borrow(PyObject *object, bool writable, borrowed *view) {
         return borrow_versioned(PyCapsule_GetPointer(object, "dltensor_versioned"), writable, view);
     if (PyCapsule_IsValid(object, "dltensor"))
         return borrow_dlpack(PyCapsule_GetPointer(object, "dltensor"), view);
-    const sf_image *image = unwrap(&image_kind, object);
-    if (image)
-        view->tensor = image->pixels;
-    return image;
+    PyErr_SetString(PyExc_TypeError, "the capsule holds no DLPack tensor");
+    return false;
 }
 
 void give_back(borrowed *view) {

@@ -2,8 +2,6 @@
 
 import functools
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,21 +22,26 @@ class Report:
     failed: dict[Path, str] = field(default_factory=dict)
 
 
-def _run_file(
-    recipe: Recipe, staging: Path, source: Path, target: Path, stamp: bytes
-) -> str | None:
-    """Returns why it failed. What a killed worker leaves of a new file stays in `staging`."""
+def _run_file(recipe: Recipe, source: Path, target: Path, stamp: bytes, rivals: str) -> str | None:
+    """Returns why it failed."""
     try:
-        image = _native.read(os.fsencode(source))
-        result = resident(recipe)._call_on_tensors(image, None)
-        if target.exists():  # writing over a file is what keeps its owner and access list
-            _native.write(os.fsencode(target), result, image, stamp)
-        else:
-            _native.write(os.fsencode(staging / target.name), result, image, stamp)
-            os.replace(staging / target.name, target)
+        pipeline = resident(recipe)
+        paths = os.fsencode(source), os.fsencode(target)
+        device = pipeline._devices.get(None)
+        _native.run_file(device, pipeline._graph, *paths, stamp, os.fsencode(rivals))
     except (ValueError, OSError, MemoryError, RuntimeError) as error:
-        return str(error).replace(str(staging), str(target.parent))
+        return str(error)
     return None
+
+
+def _find_rivals(targets: Iterable[Path]) -> dict[str, str]:
+    """For a stem, the outputs whose names look like those of its numbered pages."""
+    rivals: dict[str, str] = {}
+    for target in targets:
+        stem, _, number = target.stem.rpartition("-")
+        if number.isdigit():
+            rivals[stem] = f"{rivals.get(stem, '/')}{target.name}/"
+    return rivals
 
 
 def _name_outputs(inputs: list[Path], folder: Path, suffix: str | None) -> dict[Path, Path]:
@@ -85,13 +88,13 @@ def map_files(
     report = Report(skipped=[source for source in targets if source not in waiting])
 
     folder.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=".sfumo-", dir=folder))
-    staging.chmod(folder.stat().st_mode)  # for workers that run as another user
+    rivals = _find_rivals(targets.values())
     futures = client.map(
-        functools.partial(_run_file, pipeline._recipe, staging),
+        functools.partial(_run_file, pipeline._recipe),
         [source.absolute() for source in waiting],
         [targets[source] for source in waiting],
         list(waiting.values()),
+        [rivals.get(targets[source].stem, "") for source in waiting],
         pure=False,
     )
     try:
@@ -108,5 +111,4 @@ def map_files(
             future.release()  # or it would run again if its worker died
     finally:
         client.cancel(futures)
-        shutil.rmtree(staging, ignore_errors=True)
     return report

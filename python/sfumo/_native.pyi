@@ -4,7 +4,6 @@ Device = NewType("Device", object)
 Graph = NewType("Graph", object)
 Plan = NewType("Plan", object)
 Lowered = NewType("Lowered", object)
-Image = NewType("Image", object)
 
 # NumPy's code for a type, such as "u1", and a shape.
 Form: TypeAlias = tuple[str, tuple[int, ...]]
@@ -12,7 +11,7 @@ Form: TypeAlias = tuple[str, tuple[int, ...]]
 # The lowest and the highest of some finite samples and 0.
 Range: TypeAlias = tuple[float, float]
 
-# A tensor is a buffer, a DLPack capsule or an Image.
+# A tensor is a buffer or a DLPack capsule.
 
 def version() -> str: ...
 def stages() -> list[tuple[str, str, list[tuple[str, str, str, str]]]]:
@@ -44,9 +43,10 @@ def lower(graph: Graph, input: Form, /) -> tuple[Lowered, Form, bool]:
 def reach(lowered: Lowered, axis: int, start: int, stop: int, /) -> tuple[int, int, int]:
     """The start and stop of the input that a band of the result reads, and reach.h's digest."""
 
-def read(path: bytes, /) -> Image: ...
-def write(path: bytes, tensor: object, original: Image, stamp: bytes = ..., /) -> None:
-    """The original gives the colour profile, and the stamp comes from survey()."""
+def run_file(
+    device: Device, graph: Graph, input: bytes, output: bytes, stamp: bytes, rivals: bytes, /
+) -> None:
+    """The stamp comes from survey(). Pages get none of the rivals' names, each between slashes."""
 
 def survey(graph: Graph, precision: int, files: list[tuple[bytes, bytes]], /) -> list[bytes | None]:
     """Refuses outputs that must not or cannot be written. Otherwise gives the stamp for each pair

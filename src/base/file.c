@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/sources.h"
+#include "base/dependencies.h"
 #include "base/text.h"
 
 /* 0 if it is not known. */
@@ -29,7 +29,7 @@ sfumo_status sf_read_more(FILE *stream, size_t most, sf_bytes *bytes) {
 }
 
 sfumo_status sf_read_file(const char *path, size_t limit, sf_bytes *bytes) {
-    SF_TRY(sf_note_source(path));
+    SF_TRY(sf_note_dependency(path));
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return sf_fail_system("read", errno);
@@ -72,7 +72,7 @@ sf_path sf_folder_of(const char *path) {
 }
 
 sfumo_status sf_read_part(const char *path, int64_t offset, size_t size, sf_bytes *bytes) {
-    SF_TRY(sf_note_source(path));
+    SF_TRY(sf_note_dependency(path));
     struct stat about;
     if (stat(path, &about))
         return sf_fail_system("read", errno);

@@ -50,9 +50,9 @@ sfumo_status sf_guard_file(sf_guard *guard, const char *path) {
     return !stat(path, &about) && S_ISREG(about.st_mode) ? add(guard, &about, path) : SFUMO_OK;
 }
 
-sfumo_status sf_guard_sources(sf_guard *guard, const sf_sources *sources) {
-    for (const sf_source *source = sources->first; source; source = source->next)
-        SF_TRY(sf_guard_file(guard, source->path));
+sfumo_status sf_guard_dependencies(sf_guard *guard, const sf_dependencies *dependencies) {
+    for (const sf_dependency *dependency = dependencies->first; dependency; dependency = dependency->next)
+        SF_TRY(sf_guard_file(guard, dependency->path));
     return SFUMO_OK;
 }
 

@@ -1,7 +1,7 @@
 /* The files that a job must not replace. They are known by identity, so also through links. */
 #pragma once
 
-#include "base/sources.h"
+#include "base/dependencies.h"
 #include "base/stamp.h"
 
 /* Start from {0}. */
@@ -13,7 +13,7 @@ typedef struct sf_guard {
 sfumo_status sf_guard_file(sf_guard *guard, const char *path);
 
 /* Guards the models and kernel files that a graph read. */
-sfumo_status sf_guard_sources(sf_guard *guard, const sf_sources *sources);
+sfumo_status sf_guard_dependencies(sf_guard *guard, const sf_dependencies *dependencies);
 
 /* Guards an input, and the originals in its folder. The path "-" is standard input. */
 sfumo_status sf_guard_input(sf_guard *guard, const char *path);

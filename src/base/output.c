@@ -22,9 +22,10 @@ static int folder_length(const sf_output *output) {
     return (int)(sf_base_name(output->path) - output->path);
 }
 
-/* A replacement is private until it has the old file's access. Returns 0 or an errno. */
+/* A replacement is private until it has the old file's access. libtiff reads back what it wrote.
+ * Returns 0 or an errno. */
 static int create(sf_output *output, const char *path, int flags) {
-    int file = open(path, flags | O_WRONLY | O_CLOEXEC, output->replaces ? 0600 : 0666);
+    int file = open(path, flags | O_RDWR | O_CLOEXEC, output->replaces ? 0600 : 0666);
     if (file < 0)
         return errno;
     if ((output->stream = fdopen(file, "wb")))

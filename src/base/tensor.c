@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cores.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -50,6 +51,23 @@ float sf_from_half(uint16_t bits) {
     return bits >> 15 ? -size : size;
 }
 
+void sf_swap_bytes(void *data, size_t size, int width) {
+    for (uint8_t *element = data, *end = element + size; width > 1 && element < end; element += width) {
+        for (int i = 0; i < width / 2; i++) {
+            uint8_t byte = element[i];
+            element[i] = element[width - 1 - i];
+            element[width - 1 - i] = byte;
+        }
+    }
+}
+
+static double load_integer(sfumo_type type, const void *element) {
+    uint64_t bits = 0;
+    int unused = 64 - 8 * sf_size_of(type);
+    memcpy(&bits, element, (size_t)sf_size_of(type));
+    return sf_types[type].kind == 'i' ? (double)((int64_t)(bits << unused) >> unused) : (double)bits;
+}
+
 double sf_load(sfumo_type type, const void *element) {
     switch (type) {
     case SFUMO_U8: return *(const uint8_t *)element;
@@ -57,7 +75,8 @@ double sf_load(sfumo_type type, const void *element) {
     case SFUMO_S16: return *(const any_s16 *)element;
     case SFUMO_F32: return *(const any_f32 *)element;
     case SFUMO_F16: return sf_from_half(*(const any_u16 *)element);
-    default: return *(const any_f64 *)element;
+    case SFUMO_F64: return *(const any_f64 *)element;
+    default: return load_integer(type, element);
     }
 }
 
@@ -174,6 +193,7 @@ sfumo_status sf_check_shape(const sfumo_tensor *tensor) {
 sfumo_status sf_allocate_host(sfumo_tensor *tensor) {
     SF_TRY(sf_check_shape(tensor));
     *tensor = sf_packed(tensor);
+    SF_TRY(sf_check_memory((double)sf_packed_size(tensor)));
     tensor->data = sf_allocate_pages((size_t)sf_packed_size(tensor));
     if (!tensor->data)
         return SF_FAIL(SFUMO_NO_MEMORY, "out of memory for %s", sf_describe(tensor).text);

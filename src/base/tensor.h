@@ -29,7 +29,10 @@ static inline bool sf_is_float(sfumo_type type) {
 uint16_t sf_to_half(float value);
 float sf_from_half(uint16_t bits);
 
-/* One element of a picture type, f64 included, at any alignment. Loads also take f16. */
+/* Reverses each `width` bytes. */
+void sf_swap_bytes(void *data, size_t size, int width);
+
+/* One element of a picture type, f64 included, at any alignment. Loads take any real type. */
 double sf_load(sfumo_type type, const void *element);
 void sf_store(sfumo_type type, void *element, double value);
 

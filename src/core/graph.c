@@ -13,7 +13,7 @@ sfumo_graph *sfumo_graph_create(void) {
     if (!graph)
         return NULL;
     atomic_init(&graph->users, 1);
-    graph->sources.region = &graph->region;
+    graph->dependencies.region = &graph->region;
     return graph;
 }
 
@@ -62,9 +62,9 @@ static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *g
 sfumo_status sf_graph_add(sfumo_graph *graph, const sf_op *op, const void *options, size_t size) {
     SF_USE_DEFAULT_FLOAT_MODE();
     SF_TRY(sf_graph_status(graph));
-    sf_collect_sources(&graph->sources);
+    sf_collect_dependencies(&graph->dependencies);
     sfumo_status status = add_stage(graph, op, options, size);
-    sf_collect_sources(NULL);
+    sf_collect_dependencies(NULL);
     return status ? sf_graph_record(graph, SF_BLAME(status, "%s", op->name)) : SFUMO_OK;
 }
 
@@ -76,8 +76,8 @@ uint64_t sf_graph_digest(const sfumo_graph *graph) {
         hash = sf_hash_options(hash, stage->op->options, stage->options);
     }
     /* A device's number may change when it is mounted again, so it is left out. */
-    for (const sf_source *source = graph->sources.first; source; source = source->next) {
-        sf_identity identity = source->identity;
+    for (const sf_dependency *dependency = graph->dependencies.first; dependency; dependency = dependency->next) {
+        sf_identity identity = dependency->identity;
         identity.device = 0;
         hash = sf_hash(hash, &identity, sizeof identity);
     }

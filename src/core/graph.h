@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "base/sources.h"
+#include "base/dependencies.h"
 #include "core/option.h"
 #include "core/program.h"
 
@@ -36,7 +36,7 @@ struct sfumo_graph {
     sf_region region;
     sf_stage *stages;
     int stage_count;
-    sf_sources sources; /* the models and kernel files that its stages read */
+    sf_dependencies dependencies; /* the models and kernel files that its stages read */
 
     /* Optional. May refuse the size of each stage's result, before memory is taken for it. */
     sf_size_check *check_size;

@@ -1,44 +1,50 @@
-/* Reading and writing pictures and arrays. The path "-" is standard input or output. */
+/* A page of a file, and the limits on one. */
 #pragma once
 
-#include "io/codec.h"
+#include "io/metadata/metadata.h"
 
-typedef struct sf_format_info {
-    const char *name, *extensions; /* each with its dot, and a space after it */
-    bool (*recognises)(const uint8_t *head);
-    sf_decoder *decode; /* both NULL if this build lacks the format */
-    sf_encoder *encode;
-    enum { SF_HOLDS_8_BITS, SF_HOLDS_16_BITS, SF_HOLDS_ANY_PICTURE, SF_HOLDS_ANY_ARRAY } holds;
-    bool alpha, profile;
-    int longest_side;    /* 0: any */
-    sf_screener *screen; /* or NULL */
-} sf_format_info;
+typedef struct sf_image {
+    sfumo_tensor pixels; /* any strides; `data` is released with free() */
+    sf_metadata metadata;
+    sf_meaning meaning;
+    bool is_picture;   /* and not a plain array */
+    uint32_t delay[2]; /* the seconds for which a frame shows, as a fraction */
+} sf_image;
 
-/* Ends with a NULL name. */
-extern const sf_format_info sf_formats[];
-
-enum { SF_HEAD_BYTES = 16 };
-
-/* The format of a file that starts so, padded with zeros, or NULL. */
-const sf_format_info *sf_recognise(const uint8_t head[SF_HEAD_BYTES]);
-
-/* Knows the format by the content, and tells it through `format` unless that is NULL. */
-sfumo_status sf_read_image(const char *path, sf_image *image, const sf_format_info **format);
-
-/* As sf_read_image(), but messages name no file. */
-sfumo_status sf_read_image_from(FILE *stream, sf_image *image, const sf_format_info **format);
 void sf_free_image(sf_image *image);
 
-/* The format that a path's extension names. */
-sfumo_status sf_format_for(const char *path, const sf_format_info **format);
+enum { SF_MAX_PAGES = 1 << 20 };
 
-/* Fails if the format cannot hold the image. Otherwise `loss` lists what it would lose, or is
- * empty. */
-typedef struct sf_loss {
-    char text[128];
-} sf_loss;
-sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image, sf_loss *loss);
+/* What the pages of a file make up. */
+typedef struct sf_sequence {
+    int page_count;
+    bool is_animation;
+    int plays; /* 0: for ever */
+} sf_sequence;
 
-/* The image must have passed sf_check_format(). The file appears whole or not at all. */
-sfumo_status sf_write_image(const char *path, const sf_format_info *format, const sf_image *image,
-                            const sf_encoding *encoding);
+/* The most pixels in a picture that is read or made. Set it before any thread starts. */
+extern uint64_t sf_pixel_limit;
+sfumo_status sf_check_pixels(int64_t width, int64_t height);
+
+/* Checks the sides as well. */
+sfumo_status sf_check_picture(int64_t width, int64_t height);
+
+/* Gives an image packed memory for a picture. */
+sfumo_status sf_allocate_picture(sf_image *image, sfumo_type type, int64_t width, int64_t height,
+                                 int channels);
+
+/* Rows are the first axis. An array without axes has one. */
+static inline int64_t sf_row_count(const sfumo_tensor *tensor) {
+    return tensor->rank ? tensor->shape[0] : 1;
+}
+
+static inline int64_t sf_row_bytes(const sfumo_tensor *tensor) {
+    return sf_packed_size(tensor) / SF_MAX(sf_row_count(tensor), 1);
+}
+
+/* A view of `count` channels of a picture. */
+static inline sfumo_tensor sf_some_channels(sfumo_tensor picture, int first, int count) {
+    picture.offset += first * sf_channel_stride(&picture);
+    picture.shape[2] = count;
+    return picture;
+}

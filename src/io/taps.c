@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/text_table.h"
-#include "io/codec.h"
+#include "io/formats/npy.h"
 
 enum { MAX_FILE_BYTES = 2 << 20, NUMPY_COLUMNS = 75, WIDEST_NUMBER = 18 };
 
@@ -185,10 +185,9 @@ static sfumo_status from_array(const sfumo_tensor *array, sf_region *region, sfu
 static sfumo_status from_file(sf_bytes *file, sf_region *region, sfumo_kernel *kernel) {
     const char *text = (const char *)file->data;
     if (sf_scan_word(&text, SF_NPY_MAGIC)) {
-        sf_image array = {0};
-        SF_TRY(sf_decode_npy(file, &array));
-        file->data = array.pixels.data;
-        return from_array(&array.pixels, region, kernel);
+        sfumo_tensor array;
+        SF_TRY(sf_view_npy(file, &array));
+        return from_array(&array, region, kernel);
     }
     if (sf_scan_word(&text, "\xff\xfe") || sf_scan_word(&text, "\xfe\xff"))
         SF_TRY(sf_decode_text("UTF-16", file));

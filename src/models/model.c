@@ -99,7 +99,7 @@ static bool has_channels_last(const sf_model *model) {
     return shape[3] && shape[3] <= SF_MAX_CHANNELS && (!shape[1] || shape[1] > SF_MAX_CHANNELS);
 }
 
-static sf_reader *reader_for(const char *text, const char *path) {
+static sf_model_reader *reader_for(const char *text, const char *path) {
     const char *start = sf_skip_space(text), *dot = strrchr(sf_base_name(path), '.');
     if (sf_scan_word(&start, "7767517") || (dot && !strcasecmp(dot, ".param")))
         return sf_read_ncnn;

@@ -91,8 +91,8 @@ void sf_seal_array(sf_array *array);
 
 /* ---- For the readers ---- */
 
-typedef sfumo_status sf_reader(const sf_bytes *file, const char *path, sf_model *model);
-sf_reader sf_read_waifu2x, sf_read_ncnn, sf_read_onnx;
+typedef sfumo_status sf_model_reader(const sf_bytes *file, const char *path, sf_model *model);
+sf_model_reader sf_read_waifu2x, sf_read_ncnn, sf_read_onnx;
 
 const char *sf_keep_text(sf_model *model, const char *text, size_t length);
 

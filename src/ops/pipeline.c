@@ -44,9 +44,9 @@ sfumo_status sf_add_words(sfumo_graph *graph, const sf_op *op, char *const *word
     SF_TRY(sf_graph_status(graph));
     sf_region region = {0};
     void *options = sf_region_new(&region, 1, op->size);
-    sf_collect_sources(&graph->sources);
+    sf_collect_dependencies(&graph->dependencies);
     sfumo_status status = read_options(op, words, count, options, &region);
-    sf_collect_sources(NULL);
+    sf_collect_dependencies(NULL);
     status = status ? sf_graph_record(graph, SF_BLAME(status, "%s", op->name))
                     : sf_graph_add(graph, op, options, op->size);
     sf_region_free(&region);

@@ -30,7 +30,7 @@ static sfumo_status load_named(const char *folder, const char *name, sf_region *
     for (int i = 0; i < SF_COUNT(extensions); i++) {
         char path[PATH_MAX];
         sf_format(path, sizeof path, "%s/%s.%s", folder, name, extensions[i]);
-        SF_TRY(sf_note_source(path)); /* one that appears later would be chosen instead */
+        SF_TRY(sf_note_dependency(path)); /* one that appears later would be chosen instead */
         if (!access(path, F_OK))
             return load(path, name, 0, region, loaded);
     }

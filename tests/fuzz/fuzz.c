@@ -27,7 +27,7 @@ static void run(const char *pipeline) {
     sfumo_add_pipeline(graph, pipeline);
     if (!sfumo_plan_create(device, graph, &input, &plan) && plan->flops < MOST_FLOPS &&
         plan->arena_size < MOST_BYTES && sf_value_bytes(plan->program.output) < MOST_BYTES)
-        run_to_new(plan, &input, NULL, &result);
+        sf_run_to_new(plan, &input, NULL, &result);
     free(result.data);
     sfumo_plan_free(plan);
     sfumo_graph_free(graph);
@@ -56,14 +56,21 @@ static void model(const uint8_t *data, size_t size) {
 }
 
 static void picture(const uint8_t *data, size_t size) {
-    sf_image image;
     save("input", data, size);
-    if (sf_read_image("input", &image, NULL))
-        return;
-    const sf_format_info *format;
-    if (!sf_format_for("output.png", &format) && !sf_check_format(format, &image, &(sf_loss){0}))
-        sf_write_image("/dev/null", format, &image, &(sf_encoding){0});
-    sf_free_image(&image);
+    sfumo_graph *graph = create_graph();
+    sfumo_add_pipeline(graph, "slice --index ::2,1:");
+    static const char *const outputs[] = {".png", ".tif", ".jpg", ".webp"};
+    sf_job job = {graph, device, "input", "/dev/null", .hooks = &(sf_job_hooks){0}};
+    job.options = (sf_file_options){.privacy = size / 4 % 2 ? SF_KEEP_ALL : 0, .lenient = size / 8 % 2};
+    FILE *stream = fopen("input", "rbe");
+    if (stream && !sf_format_for(outputs[size % 4], &job.format) && !sf_open_job(&job, stream) &&
+        sf_job_pages(&job) < 16)
+        sf_run_job(&job);
+    sf_reader_close(&job.reader);
+    sfumo_plan_free(job.plan);
+    sfumo_graph_free(graph);
+    if (stream)
+        fclose(stream);
 }
 
 static void video(const uint8_t *data, size_t size) {
@@ -111,7 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         void (*feed)(const uint8_t *data, size_t size);
     } targets[] = {{"pipeline", pipeline}, {"kernel", kernel}, {"json", model},
                    {"ncnn", model},        {"onnx", model},    {"pnm", picture},
-                   {"npy", picture},       {"y4m", video},     {"binary", binary}};
+                   {"npy", picture}, {"png", picture}, {"jpeg", picture}, {"webp", picture}, {"tiff", picture},       {"y4m", video},     {"binary", binary}};
     const char *name = getenv("SFUMO_FUZZ");
     if (!device) {
         sf_pixel_limit = 1 << 20;

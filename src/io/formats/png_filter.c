@@ -1,5 +1,5 @@
 /* PNG's row filters, 16 bytes at a time. Each row takes the one that leaves the least. */
-#include "io/png_filter.h"
+#include "io/formats/png_filter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,27 +67,26 @@ static int best_filter(const uint8_t *row, const uint8_t *above, ptrdiff_t pixel
     return best;
 }
 
-static void copy_row(uint8_t *to, const sfumo_tensor *picture, int64_t y, ptrdiff_t size) {
-    const uint8_t *from = (const uint8_t *)sf_origin(picture) + y * size;
+static void copy_row(uint8_t *to, const sfumo_tensor *picture, const uint8_t *from, ptrdiff_t size) {
     if (picture->type == SFUMO_U8)
         memcpy(to, from, (size_t)size);
     for (ptrdiff_t i = 0; picture->type == SFUMO_U16 && i < size; i += 2)
         to[i] = from[i + 1], to[i + 1] = from[i];
 }
 
-bool sf_filter_png_rows(const sfumo_tensor *picture, int64_t first, int64_t count, bool filters,
-                        uint8_t *out) {
+bool sf_filter_png_rows(const sfumo_tensor *picture, const uint8_t *before, const uint8_t *from,
+                        int64_t count, bool filters, uint8_t *out) {
     ptrdiff_t pixel = (ptrdiff_t)sf_channels(picture) * sf_size_of(picture->type),
               size = pixel * sf_width(picture);
     ptrdiff_t padded = LANES + size + LANES;
     uint8_t *rows = calloc(2, (size_t)padded);
     if (!rows)
         return false;
-    for (int64_t y = SF_MAX(first - 1, 0); y < first + count; y++) {
+    if (before)
+        copy_row(rows + padded + LANES, picture, before, size);
+    for (int64_t y = 0; y < count; y++) {
         uint8_t *row = rows + y % 2 * padded + LANES, *above = rows + (y + 1) % 2 * padded + LANES;
-        copy_row(row, picture, y, size);
-        if (y < first)
-            continue;
+        copy_row(row, picture, from + y * size, size);
         int filter = *out++ = (uint8_t)(filters ? best_filter(row, above, pixel, size) : NONE);
         for (ptrdiff_t x = 0; x < size; x += LANES) {
             bytes v = filtered(filter, row + x, above + x, pixel);

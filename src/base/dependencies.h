@@ -12,24 +12,24 @@ typedef struct sf_identity {
 /* Follows symbolic links. */
 sf_identity sf_identify(const char *path);
 
-typedef struct sf_source {
-    struct sf_source *next;
+typedef struct sf_dependency {
+    struct sf_dependency *next;
     const char *name, *path; /* as given, and absolute */
     sf_identity identity;    /* just before reading; zero for a file that was sought in vain */
     bool is_recent;          /* written so shortly before that another write may leave no trace */
-} sf_source;
+} sf_dependency;
 
-typedef struct sf_sources {
-    sf_source *first;
+typedef struct sf_dependencies {
+    sf_dependency *first;
     sf_region *region;
-} sf_sources;
+} sf_dependencies;
 
-/* Makes `sources` the list that this thread's sf_note_source() adds to. NULL stops that. */
-void sf_collect_sources(sf_sources *sources);
+/* Makes `dependencies` the list that this thread's sf_note_dependency() adds to. NULL stops that. */
+void sf_collect_dependencies(sf_dependencies *dependencies);
 
 /* Called before a file is read. It fails only for lack of memory. */
-sfumo_status sf_note_source(const char *path);
+sfumo_status sf_note_dependency(const char *path);
 
 /* Whether reading the same names again, from the current folder, could give something else. Unless
  * `missing_counts`, a name that leads nowhere is passed over. */
-bool sf_sources_changed(const sf_sources *sources, bool missing_counts);
+bool sf_dependencies_changed(const sf_dependencies *dependencies, bool missing_counts);

@@ -1,4 +1,4 @@
-#include "base/sources.h"
+#include "base/dependencies.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 
 enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
-static _Thread_local sf_sources *collected;
+static _Thread_local sf_dependencies *collected;
 
 static int64_t nanoseconds(struct timespec time) {
     return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
@@ -32,37 +32,37 @@ static bool is_recent(int64_t changed) {
     return llabs(nanoseconds(now) - changed) < (changed % SECOND ? 20 * MILLISECOND : 2 * SECOND);
 }
 
-void sf_collect_sources(sf_sources *sources) {
-    collected = sources;
+void sf_collect_dependencies(sf_dependencies *dependencies) {
+    collected = dependencies;
 }
 
-sfumo_status sf_note_source(const char *path) {
+sfumo_status sf_note_dependency(const char *path) {
     if (!collected)
         return SFUMO_OK;
-    sf_source **end = &collected->first;
+    sf_dependency **end = &collected->first;
     for (; *end; end = &(*end)->next)
         if (!strcmp((*end)->name, path))
             return SFUMO_OK;
     char folder[PATH_MAX];
     bool is_relative = *path != '/' && getcwd(folder, sizeof folder);
     size_t start = is_relative ? strlen(folder) + 1 : 0, size = start + strlen(path) + 1;
-    sf_source *source = sf_region_new(collected->region, 1, sizeof *source);
+    sf_dependency *dependency = sf_region_new(collected->region, 1, sizeof *dependency);
     char *whole = sf_region_new(collected->region, size, 1);
-    if (!source || !whole)
+    if (!dependency || !whole)
         return SF_OUT_OF_MEMORY();
     sf_format(whole, size, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", path);
-    *source = (sf_source){.name = whole + start, .path = whole, .identity = sf_identify(path)};
-    source->is_recent = is_recent(source->identity.changed);
-    *end = source;
+    *dependency = (sf_dependency){.name = whole + start, .path = whole, .identity = sf_identify(path)};
+    dependency->is_recent = is_recent(dependency->identity.changed);
+    *end = dependency;
     return SFUMO_OK;
 }
 
-bool sf_sources_changed(const sf_sources *sources, bool missing_counts) {
+bool sf_dependencies_changed(const sf_dependencies *dependencies, bool missing_counts) {
     bool has_recent = false, has_missing = false;
-    for (const sf_source *source = sources->first; source; source = source->next) {
-        sf_identity now = sf_identify(source->name);
-        has_recent |= source->is_recent;
-        if (!memcmp(&now, &source->identity, sizeof now))
+    for (const sf_dependency *dependency = dependencies->first; dependency; dependency = dependency->next) {
+        sf_identity now = sf_identify(dependency->name);
+        has_recent |= dependency->is_recent;
+        if (!memcmp(&now, &dependency->identity, sizeof now))
             continue;
         if (now.inode || missing_counts)
             return true;

@@ -1,0 +1,271 @@
+#include "io/fit.h"
+
+#include <math.h>
+
+#include "base/copy.h"
+#include "io/metadata/geo.h"
+
+/* A plain array's second or fourth channel is taken for alpha, but a TIFF's further bands are not.
+ */
+static bool has_alpha(const sf_image *image) {
+    return image->meaning.opaque ||
+           (sf_channels(&image->pixels) % 2 == 0 && !image->metadata.band_count);
+}
+
+static bool keeps_values(const sf_format_info *format, const sf_image *image) {
+    return format->holds >= SF_HOLDS_ANY_PICTURE ||
+           (format->holds == SF_HOLDS_FLOATS && image->pixels.type > SFUMO_U16 &&
+            !has_alpha(image) && sf_means_srgb(&image->metadata.colour.profile));
+}
+
+/* What came from bytes goes back to them. s16 has levels only so. */
+static sfumo_type working_type(const sf_image *image) {
+    sfumo_type type = image->pixels.type;
+    return type == SFUMO_U8 || type == SFUMO_S16 ||
+                   (sf_is_float(type) && image->meaning.white - image->meaning.black == UINT8_MAX)
+               ? SFUMO_U8
+               : SFUMO_U16;
+}
+
+static sfumo_type stored_type(const sf_format_info *format, const sf_image *image) {
+    switch (format->holds) {
+    case SF_HOLDS_8_BITS: return SFUMO_U8;
+    case SF_HOLDS_16_BITS: return working_type(image);
+    case SF_HOLDS_FLOATS: return SFUMO_F32;
+    default: return image->pixels.type;
+    }
+}
+
+static sfumo_status check_shape(const sf_format_info *format, const sfumo_tensor *tensor) {
+    if (tensor->rank < 2 || tensor->rank > 3 || !sf_elements(tensor) ||
+        (tensor->rank == 3 && tensor->shape[2] > SF_MAX_CHANNELS))
+        return SF_FAIL(SFUMO_BAD_DATA, "%s is not a picture that %s can hold: write .npy",
+                       sf_describe(tensor).text, format->name);
+    int longest = format->longest_side ? format->longest_side : SF_MAX_SIDE;
+    if (SF_MAX(tensor->shape[0], tensor->shape[1]) > longest)
+        return SF_FAIL(SFUMO_BAD_DATA, "%s cannot hold %s: its sides are at most %d", format->name,
+                       sf_describe(tensor).text, longest);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image, sf_loss *loss) {
+    *loss = (sf_loss){0};
+    if (format->holds == SF_HOLDS_ANY_ARRAY)
+        return SFUMO_OK;
+    SF_TRY(check_shape(format, &image->pixels));
+    sfumo_type type = image->pixels.type, stored = stored_type(format, image);
+    bool is_tiff = format->holds == SF_HOLDS_ANY_PICTURE;
+    bool can_show = type <= SFUMO_U16 || sf_is_float(type) || sf_has_levels(&image->meaning) ||
+                    (type == SFUMO_S16 && keeps_values(format, image));
+    if (is_tiff ? type == SFUMO_BOOL : !can_show)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s cannot hold %s samples: write .npy, or end with 'convert --type u8 --scale auto'",
+                       format->name, sf_types[type].name);
+    if (!is_tiff && sf_channels(&image->pixels) % 2 == 0 && !has_alpha(image))
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s cannot hold %d bands: write .tif or .npy, or pick some with "
+                       "slice --index ':, :, :%d'",
+                       format->name, sf_channels(&image->pixels), sf_channels(&image->pixels) - 1);
+    if (image->metadata.colour.only_png && !format->png_chunks)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s cannot hold its colour space, which is HDR or rare: write .png or .npy",
+                       format->name);
+    const char *depth = type == SFUMO_U16 && stored == SFUMO_U8 ? "16-bit samples"
+                        : sf_is_float(type) && !sf_is_float(stored) && !sf_has_levels(&image->meaning) ? "floats" : "";
+    bool loses_place = !is_tiff && sf_is_on_the_map(&image->metadata.geo);
+    sf_format(loss->text, sizeof loss->text, "%s%s%s", depth, *depth && loses_place ? " or " : "",
+              loses_place ? "its place on the map" : "");
+    return SFUMO_OK;
+}
+
+static sf_range range_of(const sf_image *image) {
+    sfumo_tensor colours =
+        sf_some_channels(image->pixels, 0, sf_channels(&image->pixels) - has_alpha(image));
+    return sf_find_range(&colours);
+}
+
+sfumo_status sf_find_levels(const sf_format_info *format, sf_image *image, const sf_image *original,
+                            double least_white) {
+    if (!sf_is_float(image->pixels.type) || keeps_values(format, image))
+        return SFUMO_OK;
+    sf_range range = range_of(image);
+    if (range.has_holes)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s cannot hold NaN or infinity: write .tif or .npy, or end with "
+                       "'convert --type u8 --scale S', which makes NaN 0",
+                       format->name);
+    if (sf_has_levels(&image->meaning))
+        return SFUMO_OK;
+    const sf_range clues[] = {original ? range_of(original) : range, range};
+    for (int i = 0; i < SF_COUNT(clues); i++) {
+        double white;
+        if (sf_white_of_range((sf_range){clues[i].lowest, fmax(clues[i].highest, least_white)}, &white)) {
+            image->meaning.black = 0;
+            image->meaning.white = white;
+            return SFUMO_OK;
+        }
+    }
+    return SF_FAIL(SFUMO_BAD_DATA,
+                   "%s cannot hold samples from %g to %g, which do not say what is white: "
+                   "write .tif or .npy, or end with 'convert --type u8 --scale S'",
+                   format->name, range.lowest, range.highest);
+}
+
+/* Keeps the profile, makes it grey, or converts to sRGB where the file could not have it. */
+static sfumo_status fit_colour(sf_fitting *fitting, const sf_format_info *format, int colours) {
+    sf_colour *colour = &fitting->page.metadata.colour;
+    int stored_colours = sf_channels(&fitting->page.pixels) < 3 && !format->only_rgb ? 1 : 3;
+    if (colours == 1 && sf_profile_colours(&colour->profile) == 3) {
+        if (!sf_means_srgb(&colour->profile))
+            SF_TRY(sf_grey_profile(&colour->profile, &fitting->grey_profile));
+        colour->profile = fitting->grey_profile;
+    }
+    if (sf_profile_colours(&colour->profile) != colours)
+        colour->profile.size = 0;
+    if (fitting->meaning.black < 0) /* slopes are not light */
+        *colour = (sf_colour){.converted = true};
+    if (!fitting->working || !colour->profile.size ||
+        (colour->profile.size <= format->largest_profile && stored_colours == colours)) {
+        if (fitting->has_alpha && !format->alpha)
+            sf_colour_from_srgb(&colour->profile, fitting->background);
+        return SFUMO_OK;
+    }
+    fitting->conversion = (sf_to_srgb){SF_GREY_OR_RGB, fitting->working, colours, fitting->has_alpha};
+    SF_TRY(sf_start_conversion(&fitting->conversion, &colour->profile));
+    *colour = (sf_colour){.converted = true};
+    return SFUMO_OK;
+}
+
+sfumo_status sf_start_fitting(sf_fitting *fitting, const sf_format_info *format,
+                              const sf_image *image, const sf_encoding *encoding) {
+    const sfumo_tensor *pixels = &image->pixels;
+    *fitting = (sf_fitting){*image, .meaning = image->meaning, .background = {1, 1, 1}};
+    fitting->page.pixels = sf_packed(pixels);
+    if (format->holds == SF_HOLDS_ANY_ARRAY)
+        return SFUMO_OK;
+    sf_meaning *meaning = &fitting->meaning;
+    if ((fitting->has_alpha = has_alpha(image)) && !meaning->opaque)
+        meaning->opaque = sf_has_levels(meaning) ? meaning->white : sf_natural_white(pixels->type);
+    if (pixels->type <= SFUMO_U16)
+        meaning->black = 0, meaning->white = sf_natural_white(pixels->type);
+    fitting->working = keeps_values(format, image) ? 0 : working_type(image);
+    const double *behind = encoding->background ? encoding->background : fitting->background;
+    int channels = sf_channels(pixels), colours = channels < 3 ? 1 : 3;
+    if (fitting->has_alpha && !format->alpha)
+        channels = behind[0] == behind[1] && behind[1] == behind[2] ? colours : 3;
+    memmove(fitting->background, behind, sizeof fitting->background);
+    fitting->page.pixels = sfumo_picture(NULL, stored_type(format, image), sf_width(pixels),
+                                         sf_height(pixels), channels, 0);
+    return fit_colour(fitting, format, image->metadata.band_count && image->metadata.colours == 1
+                                           ? 1 : colours);
+}
+
+void sf_end_fitting(sf_fitting *fitting) {
+    sf_end_conversion(&fitting->conversion);
+    free(fitting->grey_profile.data);
+    *fitting = (sf_fitting){0};
+}
+
+/* Readers take a type's own white as opaque. */
+static bool rescales_alpha(const sf_fitting *fitting, sfumo_type type) {
+    return fitting->has_alpha && type <= SFUMO_F64 &&
+           fitting->meaning.opaque != sf_natural_white(type);
+}
+
+static bool only_moves(const sf_fitting *fitting, const sfumo_tensor *rows) {
+    const sfumo_tensor *page = &fitting->page.pixels;
+    return page->type == rows->type && sf_channels(page) == sf_channels(rows) &&
+           (!fitting->working || fitting->working == rows->type) &&
+           !sf_converts(&fitting->conversion) && !rescales_alpha(fitting, rows->type);
+}
+
+bool sf_fit_already(const sf_fitting *fitting, const sfumo_tensor *rows) {
+    return only_moves(fitting, rows) && sf_is_packed_from(rows, 0);
+}
+
+/* Into packed samples of `type`. With levels, black and white become those of the type. */
+static void map_row(const sf_fitting *fitting, const sfumo_tensor *row, sfumo_type type, char *out) {
+    const sf_meaning *meaning = &fitting->meaning;
+    double white = sf_natural_white(type);
+    for (int x = 0, channels = sf_channels(row); x < sf_width(row); x++) {
+        for (int c = 0; c < channels; c++, out += sf_size_of(type)) {
+            double value = sf_load(row->type, sf_sample_at(row, x, 0, c));
+            if (fitting->has_alpha && c == channels - 1)
+                value = value * white / meaning->opaque;
+            else if (fitting->working)
+                value = (value - meaning->black) * white / (meaning->white - meaning->black);
+            sf_store(type, out, value);
+        }
+    }
+}
+
+SF_INLINE void flatten_bytes(const uint8_t *in, uint8_t *out, int width, int colours,
+                             const uint32_t *behind) {
+    for (int x = 0; x < width; x++, in += colours + 1) {
+        uint32_t alpha = in[colours];
+        for (int c = 0; c < colours; c++)
+            *out++ = alpha == 255
+                         ? in[c]
+                         : (uint8_t)((in[c] * alpha + behind[c] * (255 - alpha) + 127) / 255);
+    }
+}
+
+/* From the working type to the stored one, over the background if the file has no alpha. */
+static void store_row(const sf_fitting *fitting, const char *in, int channels, char *out) {
+    const sfumo_tensor *page = &fitting->page.pixels;
+    sfumo_type type = fitting->working;
+    int stored = sf_channels(page), size = sf_size_of(type);
+    bool flattens = fitting->has_alpha && stored % 2;
+    double white = sf_natural_white(type), scale = sf_natural_white(page->type) / white;
+    uint32_t behind[3];
+    for (int c = 0; c < 3; c++)
+        behind[c] = (uint32_t)rint(fitting->background[c] * white);
+    if (type == SFUMO_U8 && page->type == SFUMO_U8 && channels == 4 && flattens) {
+        flatten_bytes((const uint8_t *)in, (uint8_t *)out, sf_width(page), 3, behind);
+        return;
+    }
+    for (int x = 0; x < sf_width(page); x++, in += channels * size) {
+        double cover = flattens ? sf_load(type, in + (channels - 1) * size) / white : 1;
+        for (int c = 0; c < stored; c++, out += sf_size_of(page->type)) {
+            double value = sf_load(type, in + (flattens && channels == 2 ? 0 : c) * size);
+            sf_store(page->type, out,
+                     scale * (flattens ? value * cover + behind[c] * (1 - cover) : value));
+        }
+    }
+}
+
+static void fit_row(const sf_fitting *fitting, const sfumo_tensor *row, sfumo_tensor *work,
+                    char *out) {
+    const char *ready = work->data;
+    if (row->type != work->type || rescales_alpha(fitting, row->type))
+        map_row(fitting, row, work->type, work->data);
+    else if (sf_is_packed_from(row, 1) && (uintptr_t)sf_origin(row) % 2 == 0)
+        ready = sf_origin(row);
+    else
+        sf_copy_host(row, work);
+    if (sf_converts(&fitting->conversion)) {
+        sf_convert_colours(&fitting->conversion, ready, work->data, sf_width(row));
+        ready = work->data;
+    }
+    if (work->type == fitting->page.pixels.type &&
+        sf_channels(work) == sf_channels(&fitting->page.pixels))
+        memcpy(out, ready, (size_t)sf_packed_size(work));
+    else
+        store_row(fitting, ready, sf_channels(row), out);
+}
+
+sfumo_status sf_fit_rows(const sf_fitting *fitting, const sfumo_tensor *rows, void *fitted) {
+    sfumo_tensor work = sf_packed(rows), row = *rows;
+    if (only_moves(fitting, rows)) {
+        work.data = fitted;
+        sf_copy_host(rows, &work);
+        return SFUMO_OK;
+    }
+    work.type = fitting->working ? fitting->working : fitting->page.pixels.type;
+    work.shape[0] = row.shape[0] = 1;
+    SF_TRY(sf_allocate_host(&work));
+    for (int64_t y = 0; y < sf_height(rows); y++, row.offset += row.strides[0])
+        fit_row(fitting, &row, &work, (char *)fitted + y * sf_row_bytes(&fitting->page.pixels));
+    free(work.data);
+    return SFUMO_OK;
+}

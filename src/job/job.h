@@ -1,0 +1,77 @@
+/* A graph run on one file: each page is read, computed and written. The command and Python share
+ * this. Messages name the file at fault. */
+#pragma once
+
+#include "base/stamp.h"
+#include "core/plan.h"
+#include "io/reader.h"
+#include "io/writer.h"
+
+/* Zero gives the defaults. */
+typedef struct sf_file_options {
+    int page;           /* the only one to do, from 1 */
+    sf_privacy privacy; /* the default keeps everything of a file that is written in place */
+    bool lenient;
+    sf_encoding encoding;
+} sf_file_options;
+
+/* All optional. */
+typedef struct sf_job_hooks {
+    void (*warn)(void *user, const char *text);
+    void (*planned)(void *user, const sfumo_plan *plan, double start);
+    void (*timed)(void *user, const char *work, const char *format, double start, double bytes);
+
+    /* Comes before the memory for a page is taken, and may wait for it. */
+    void (*reserve)(void *user, int64_t bytes);
+
+    /* May refuse a name that a page's number has made. */
+    sfumo_status (*check_name)(void *user, const char *path);
+
+    /* Takes each result of a graph that yields a table, for which the job writes nothing. */
+    sfumo_status (*take_table)(void *user, const sfumo_tensor *table);
+} sf_job_hooks;
+
+typedef struct sf_job {
+    sfumo_graph *graph;
+    sfumo_device *device;
+    const char *input, *output;
+    const sf_format_info *format; /* of the output; NULL for the input's */
+
+    /* The output is named after the input, so pages that it cannot hold get numbers. Otherwise the
+     * user chose the name, and a %d in it asks for them. */
+    bool is_named_for_user;
+
+    sf_file_options options;
+    sf_stamp stamp;
+    sfumo_run_options run;
+    const sf_job_hooks *hooks;
+    void *user;
+
+    sfumo_plan *plan; /* the caller's to free, or to hand to the next job of the same graph */
+    sf_reader reader;
+    bool in_place;
+} sf_job;
+
+/* Opens the reader, which the caller closes, after a failure too. */
+sfumo_status sf_open_job(sf_job *job, FILE *input);
+sfumo_status sf_run_job(sf_job *job);
+
+/* How many pages an open job does. */
+static inline int sf_job_pages(const sf_job *job) {
+    return job->options.page ? 1 : job->reader.sequence.page_count;
+}
+
+/* Runs a plan into new packed memory, cut to the rows that were written. Free result->data. */
+sfumo_status sf_run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
+                           const sfumo_run_options *options, sfumo_tensor *result);
+
+/* ---- page_names.c ---- */
+
+/* Whether a name that the user chose has %d, or one such as %03d, for a page's number. */
+bool sf_has_page_number(const char *path);
+
+/* Puts the number there; or, if there are `digits`, before the extension of any name. */
+sf_path sf_name_page(const char *path, int digits, int number);
+
+/* Whether the job's outputs, numbered or not, all have its stamp. It need not be open. */
+bool sf_job_is_done(const sf_job *job);
