@@ -35,8 +35,6 @@ void study_file(checker *checker, const sf_image *image);
 sfumo_status plan_checked(const checker *checker, sfumo_device *device, const sfumo_tensor *input,
                           sfumo_plan **plan);
 
-
-
 sfumo_status check_device(checker *checker, sfumo_device *device, const sfumo_tensor *input,
                           verdict *total);
 

@@ -2,8 +2,7 @@
 #include "check.h"
 
 void study_file(checker *checker, const sf_image *image) {
-    checker->usage =
-        (sf_usage){image->meaning, .from_picture = image->is_picture};
+    checker->usage = (sf_usage){image->meaning, .from_picture = image->is_picture};
     sf_study_input(checker->graph, &image->pixels, &checker->usage);
 }
 

@@ -98,6 +98,7 @@ sfumo_status save_image(const command *command, const char *path, const sf_image
     SF_TRY(sf_format_for(path, &format));
     sfumo_status status = sf_check_format(format, image, &(sf_loss){0});
     if (!status && !(status = sf_output_open(&output, path)))
-        status = sf_output_close(&output, sf_write_image(output.stream, format, image, &command->files.encoding));
+        status = sf_output_close(
+            &output, sf_write_image(output.stream, format, image, &command->files.encoding));
     return status ? SF_BLAME(status, "%s", path) : SFUMO_OK;
 }

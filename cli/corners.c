@@ -51,9 +51,13 @@ sfumo_status draw_corners(const command *command, const sf_job *job, const sfumo
     sf_place_metadata(&canvas.metadata, &program->placement);
     canvas.metadata.band_count = 0;
     canvas.metadata.stack.size = 0;
-    sf_path name = sf_has_page_number(path) ? sf_name_page(path, 0, job->reader.page + 1) : (sf_path){""};
+    sf_path name =
+        sf_has_page_number(path) ? sf_name_page(path, 0, job->reader.page + 1) : (sf_path){""};
     if (!*name.text && sf_job_pages(job) > 1)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s has several pages: pick one with --page N, or put %%d in the name for --draw", sf_input_name(job->input));
+        return SF_FAIL(
+            SFUMO_BAD_ARGUMENT,
+            "%s has several pages: pick one with --page N, or put %%d in the name for --draw",
+            sf_input_name(job->input));
     sfumo_status status =
         run_stages(job->device, command->graph, (sf_part){0, command->graph->stage_count - 1},
                    &program->usage, &job->reader.image.pixels, &picture);

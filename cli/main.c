@@ -221,9 +221,9 @@ static sfumo_status sort_words(call *call, char **words, int count) {
 }
 
 static bool read_colour(const char *text, double colour[3]) {
-    static const char *const names[][2] = {{"white", "255"}, {"black", "0"},     {"gray", "128"},
-                                           {"grey", "128"},  {"red", "255,0,0"}, {"green", "0,128,0"},
-                                           {"blue", "0,0,255"}};
+    static const char *const names[][2] = {
+        {"white", "255"},   {"black", "0"},       {"gray", "128"},    {"grey", "128"},
+        {"red", "255,0,0"}, {"green", "0,128,0"}, {"blue", "0,0,255"}};
     for (int i = 0; i < SF_COUNT(names); i++)
         text = strcasecmp(text, names[i][0]) ? text : names[i][1];
     const char *digits = text + (*text == '#');

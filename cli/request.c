@@ -7,7 +7,13 @@
 #define REFUSE(...) SF_FAIL(SFUMO_BAD_ARGUMENT, __VA_ARGS__)
 
 /* What some file of the job can use. */
-enum { USES_QUALITY = 1, USES_COMPRESSION = 2, USES_MATRIX = 4, USES_BACKGROUND = 8, USES_PAGES = 16 };
+enum {
+    USES_QUALITY = 1,
+    USES_COMPRESSION = 2,
+    USES_MATRIX = 4,
+    USES_BACKGROUND = 8,
+    USES_PAGES = 16
+};
 
 sf_path name_for_format(const command *command, const char *path) {
     sf_path name;
@@ -49,10 +55,14 @@ static sfumo_status check_uses(const command *command, int uses) {
         return REFUSE("--compression is for PNG, TIFF and lossless WebP, and no output is one: "
                       "leave it out");
     if (command->background && !(uses & USES_BACKGROUND))
-        return REFUSE("--background is for formats without alpha, and no output is one: leave it out");
-    if ((command->files.page || command->files.lenient || command->files.privacy) && !(uses & USES_PAGES))
+        return REFUSE(
+            "--background is for formats without alpha, and no output is one: leave it out");
+    if ((command->files.page || command->files.lenient || command->files.privacy) &&
+        !(uses & USES_PAGES))
         return REFUSE("--%s is for picture files, and no input is one: leave it out",
-                      command->files.page ? "page" : command->files.lenient ? "lenient" : "metadata");
+                      command->files.page      ? "page"
+                      : command->files.lenient ? "lenient"
+                                               : "metadata");
     if ((command->matrix || command->range) && !(uses & USES_MATRIX))
         return REFUSE("--%s is for Y4M video, and no input is one: leave it out",
                       command->matrix ? "matrix" : "range");
@@ -133,7 +143,8 @@ sfumo_status check_request(const command *command, const targets *found) {
         sf_path name = name_for_format(command, target->path);
         SF_TRY(check_names(command, found, target->input, name.text));
         bool is_video = *command->raw || has_extension(name.text, ".y4m");
-        if ((is_video || yields_table(command->graph)) && !found->in_folders && sf_has_page_number(name.text))
+        if ((is_video || yields_table(command->graph)) && !found->in_folders &&
+            sf_has_page_number(name.text))
             return REFUSE("%s: only pictures are numbered with %%d", name.text);
         uses |= yields_table(command->graph) ? USES_PAGES : 0;
         if (*command->raw || yields_table(command->graph))

@@ -110,13 +110,16 @@ static sfumo_status on_table(void *user, const sfumo_tensor *result) {
     sf_format(name, sizeof name, sf_job_pages(&job->file) > 1 ? "%s[page %d]" : "%s",
               job->target->input, job->file.reader.page + 1);
     if (all->as_array && !infers(command->graph) && sf_job_pages(&job->file) > 1)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: an array cannot say which page a corner is from: "
-                       "write .csv, or pick one with --page N", job->target->path);
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "%s: an array cannot say which page a corner is from: "
+                       "write .csv, or pick one with --page N",
+                       job->target->path);
     SF_TRY(drawing_path(command->graph) ? draw_corners(command, &job->file, result) : SFUMO_OK);
     return add_to_table(all, name, result);
 }
 
-static const sf_job_hooks hooks = {on_warning, on_plan, on_time, wait_for_memory, on_page_name, on_table};
+static const sf_job_hooks hooks = {on_warning,      on_plan,      on_time,
+                                   wait_for_memory, on_page_name, on_table};
 
 static sfumo_status make_folder_for(const batch *batch, const char *path) {
     char folder[PATH_MAX];
@@ -128,7 +131,8 @@ static sfumo_status make_folder_for(const batch *batch, const char *path) {
 static sfumo_status make_table(job *job) {
     const command *command = job->batch->command;
     const char *path = job->target->path;
-    job->own = start_table(command->graph, is_written_as(command, path, ".npy"), sf_job_pages(&job->file) > 1);
+    job->own = start_table(command->graph, is_written_as(command, path, ".npy"),
+                           sf_job_pages(&job->file) > 1);
     sfumo_status status = sf_run_job(&job->file);
     if (status)
         job->own.values.rank = -1;
@@ -143,12 +147,14 @@ static sfumo_status process_pictures(job *job, FILE *stream) {
     batch *batch = job->batch;
     const command *command = batch->command;
     sf_path name = name_for_format(command, job->target->path);
-    if (!yields_table(command->graph) && strcmp(name.text, "-") != 0 && !has_extension(name.text, ".y4m"))
+    if (!yields_table(command->graph) && strcmp(name.text, "-") != 0 &&
+        !has_extension(name.text, ".y4m"))
         SF_TRY(sf_format_for(name.text, &job->file.format));
     SF_TRY(sf_open_job(&job->file, stream));
     SF_TRY(check_content(command, job->target, job->file.reader.format));
     SF_TRY(make_folder_for(batch, job->target->path));
-    return yields_table(command->graph) && !batch->targets.gathers ? make_table(job) : sf_run_job(&job->file);
+    return yields_table(command->graph) && !batch->targets.gathers ? make_table(job)
+                                                                   : sf_run_job(&job->file);
 }
 
 static sfumo_status process(job *job, FILE *stream) {
@@ -168,10 +174,17 @@ static void work_on_file(void *context, int64_t index, int worker) {
     batch *batch = context;
     const target *target = &batch->targets.list[index];
     job job = {batch, target};
-    job.file = (sf_job){batch->command->graph, batch->device, target->input, target->path,
-                        .is_named_for_user = batch->targets.in_folders, .options = batch->command->files,
-                        .stamp = target->stamp, .run = profiling(&batch->profile), .hooks = &hooks,
-                        .user = &job, .plan = batch->plans[worker]};
+    job.file = (sf_job){batch->command->graph,
+                        batch->device,
+                        target->input,
+                        target->path,
+                        .is_named_for_user = batch->targets.in_folders,
+                        .options = batch->command->files,
+                        .stamp = target->stamp,
+                        .run = profiling(&batch->profile),
+                        .hooks = &hooks,
+                        .user = &job,
+                        .plan = batch->plans[worker]};
     job.file.options.encoding.threads = batch->encoder_threads;
     job.file.run.progress = batch->shows_progress ? on_progress : NULL;
     FILE *stream;

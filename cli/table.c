@@ -111,7 +111,8 @@ static sfumo_status write_all(const table *all, const char *path) {
     SF_TRY(sf_output_open(&output, path));
     const sf_format_info *npy;
     if (all->as_array && !sf_format_for(".npy", &npy))
-        return sf_output_close(&output, sf_write_image(output.stream, npy, &(sf_image){all->values}, &(sf_encoding){0}));
+        return sf_output_close(&output, sf_write_image(output.stream, npy, &(sf_image){all->values},
+                                                       &(sf_encoding){0}));
     if (isatty(fileno(output.stream)))
         show_lines(output.stream, all->rows.data);
     else

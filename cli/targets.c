@@ -132,9 +132,16 @@ static sfumo_status name_outputs(const command *command, targets *found) {
 static uint64_t recipe_of(const command *command) {
     const sf_file_options *files = &command->files;
     const double *background = files->encoding.background;
-    int options[] = {files->encoding.quality, files->encoding.compression, files->page,
-                     (int)files->privacy, files->lenient, command->raw[0], command->raw[1],
-                     (int)command->matrix, (int)command->range, command->as_w2xc};
+    int options[] = {files->encoding.quality,
+                     files->encoding.compression,
+                     files->page,
+                     (int)files->privacy,
+                     files->lenient,
+                     command->raw[0],
+                     command->raw[1],
+                     (int)command->matrix,
+                     (int)command->range,
+                     command->as_w2xc};
     uint64_t recipe = sf_hash(sf_graph_digest(command->graph), options, sizeof options);
     recipe = sf_hash(recipe, background, background ? sizeof command->background_colour : 0);
     return sf_hash(recipe, &command->device_options.precision, sizeof(sfumo_precision));
@@ -161,8 +168,10 @@ static void drop_finished(const command *command, targets *found) {
     int kept = 0;
     for (target *each = found->list; each < found->list + found->count; each++) {
         const target target = *each;
-        if (sf_job_is_done(&(sf_job){.output = target.path, .is_named_for_user = found->in_folders,
-                                     .options = command->files, .stamp = target.stamp}) &&
+        if (sf_job_is_done(&(sf_job){.output = target.path,
+                                     .is_named_for_user = found->in_folders,
+                                     .options = command->files,
+                                     .stamp = target.stamp}) &&
             (!drawing || sf_is_up_to_date(drawing, &target.stamp)))
             continue;
         if (!unstamped && sf_cannot_be_stamped(target.path))

@@ -32,7 +32,8 @@ typedef struct targets {
     int skipped_count;
 } targets;
 
-/* With --resume, leaves out those that are up to date. Free the region and the guard, also after a failure. */
+/* With --resume, leaves out those that are up to date. Free the region and the guard, also after a
+ * failure. */
 sfumo_status find_targets(const command *command, targets *found);
 
 /* The last dot of the name and what follows it, or the empty end of the path. */

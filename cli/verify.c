@@ -29,7 +29,8 @@ static sfumo_status show_run(audit *audit, sfumo_device *device, const sfumo_ten
     SF_TRY(plan_checked(&audit->checker, device, input, &plan));
     if (audit->command->explain)
         fputs(sfumo_plan_explain(plan), stderr);
-    sfumo_status status = options.profile ? sf_run_to_new(plan, input, &options, &result) : SFUMO_OK;
+    sfumo_status status =
+        options.profile ? sf_run_to_new(plan, input, &options, &result) : SFUMO_OK;
     free(result.data);
     sfumo_plan_free(plan);
     return status;

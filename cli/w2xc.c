@@ -148,9 +148,9 @@ static void name_outputs(const flags *flags, names *names, command *command) {
     }
     bool webp = has_extension(names_file ? command->output : names->output, ".webp");
     command->files.encoding.quality = flags->quality == DEFAULT_QUALITY ? (webp ? 0 : JPEG_QUALITY)
-                                : flags->quality == LOSSLESS && webp
-                                    ? 0
-                                    : (int)sf_clamp(flags->quality, 1, 100);
+                                      : flags->quality == LOSSLESS && webp
+                                          ? 0
+                                          : (int)sf_clamp(flags->quality, 1, 100);
 }
 
 static sfumo_status choose_device(const flags *flags, const device_names *processors,

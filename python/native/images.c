@@ -15,7 +15,8 @@ static sfumo_status check_page_name(void *user, const char *path) {
     char name[PATH_MAX + 2];
     sf_format(name, sizeof name, "/%s/", sf_base_name(path));
     if (strstr(file->rivals, name))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is another input's output, so a page cannot be written to it", path);
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "%s is another input's output, so a page cannot be written to it", path);
     SF_TRY(sf_spare_files(&file->guard, path));
     return sf_spare_originals(&file->guard, path, &file->job.stamp);
 }
@@ -25,12 +26,14 @@ static sfumo_status write_table(void *user, const sfumo_tensor *table) {
     const sf_job *job = user;
     sf_output output;
     if (job->format->holds != SF_HOLDS_ANY_ARRAY || sf_job_pages(job) > 1)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: a table needs suffix='.npy', and an input of one page", job->output);
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "%s: a table needs suffix='.npy', and an input of one page", job->output);
     sf_stamp_outputs(&job->stamp);
     sfumo_status status = sf_output_open(&output, job->output);
     sf_stamp_outputs(NULL);
     if (!status)
-        status = sf_output_close(&output, sf_write_image(output.stream, job->format, &(sf_image){*table}, &(sf_encoding){0}));
+        status = sf_output_close(&output, sf_write_image(output.stream, job->format,
+                                                         &(sf_image){*table}, &(sf_encoding){0}));
     return status ? SF_BLAME(status, "%s", job->output) : SFUMO_OK;
 }
 
@@ -57,7 +60,8 @@ PyObject *run_file(PyObject *module, PyObject *arguments) {
     file_job file = {{.is_named_for_user = true, .hooks = &hooks, .user = &file}};
     sf_job *job = &file.job;
     PyObject *device, *graph, *stamp;
-    if (!PyArg_ParseTuple(arguments, "OOyySy", &device, &graph, &job->input, &job->output, &stamp, &file.rivals) ||
+    if (!PyArg_ParseTuple(arguments, "OOyySy", &device, &graph, &job->input, &job->output, &stamp,
+                          &file.rivals) ||
         !(job->device = unwrap(&device_kind, device)) || !(job->graph = unwrap(&graph_kind, graph)))
         return NULL;
     if (PyBytes_Size(stamp) == sizeof job->stamp)
@@ -89,7 +93,8 @@ static sfumo_status survey(const sfumo_graph *graph, int precision, pair *pairs,
         each->stamp = sf_stamp_for(each->input, recipe);
         SF_TRY(sf_spare_files(guard, each->output));
         SF_TRY(sf_spare_originals(guard, each->output, &each->stamp));
-        each->is_up_to_date = sf_job_is_done(&(sf_job){.output = each->output, .is_named_for_user = true, .stamp = each->stamp});
+        each->is_up_to_date = sf_job_is_done(
+            &(sf_job){.output = each->output, .is_named_for_user = true, .stamp = each->stamp});
         sfumo_status status = each->is_up_to_date ? SFUMO_OK : sf_check_output(each->output, true);
         if (status)
             return SF_BLAME(status, "%s", each->output);

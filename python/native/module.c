@@ -18,8 +18,7 @@ static void release_plan(void *plan) {
 
 const handle_kind graph_kind = {"sfumo.graph", release_graph};
 const handle_kind device_kind = {"sfumo.device", release_device};
-static const handle_kind
-                         plan_kind = {"sfumo.plan", release_plan};
+static const handle_kind plan_kind = {"sfumo.plan", release_plan};
 
 static PyObject *open_device(PyObject *module, PyObject *arguments) {
     (void)module;

@@ -57,5 +57,5 @@ PyObject *form_of(const sfumo_tensor *tensor);
 
 typedef PyObject *function(PyObject *module, PyObject *arguments);
 
-function tensor_form, list_stages, describe_graph, is_stale, run_file, lower_graph,
-    find_reach, survey_files;
+function tensor_form, list_stages, describe_graph, is_stale, run_file, lower_graph, find_reach,
+    survey_files;

@@ -1,7 +1,6 @@
 /* Python's arrays as tensors, through the buffer protocol and DLPack. Nothing is copied. */
 #include "native.h"
 
-
 /* The start of DLPack's DLManagedTensor, which a capsule named "dltensor" holds. */
 typedef struct dl_tensor {
     void *data;

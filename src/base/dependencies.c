@@ -51,7 +51,8 @@ sfumo_status sf_note_dependency(const char *path) {
     if (!dependency || !whole)
         return SF_OUT_OF_MEMORY();
     sf_format(whole, size, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", path);
-    *dependency = (sf_dependency){.name = whole + start, .path = whole, .identity = sf_identify(path)};
+    *dependency =
+        (sf_dependency){.name = whole + start, .path = whole, .identity = sf_identify(path)};
     dependency->is_recent = is_recent(dependency->identity.changed);
     *end = dependency;
     return SFUMO_OK;
@@ -59,7 +60,8 @@ sfumo_status sf_note_dependency(const char *path) {
 
 bool sf_dependencies_changed(const sf_dependencies *dependencies, bool missing_counts) {
     bool has_recent = false, has_missing = false;
-    for (const sf_dependency *dependency = dependencies->first; dependency; dependency = dependency->next) {
+    for (const sf_dependency *dependency = dependencies->first; dependency;
+         dependency = dependency->next) {
         sf_identity now = sf_identify(dependency->name);
         has_recent |= dependency->is_recent;
         if (!memcmp(&now, &dependency->identity, sizeof now))

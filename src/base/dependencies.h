@@ -24,7 +24,8 @@ typedef struct sf_dependencies {
     sf_region *region;
 } sf_dependencies;
 
-/* Makes `dependencies` the list that this thread's sf_note_dependency() adds to. NULL stops that. */
+/* Makes `dependencies` the list that this thread's sf_note_dependency() adds to. NULL stops that.
+ */
 void sf_collect_dependencies(sf_dependencies *dependencies);
 
 /* Called before a file is read. It fails only for lack of memory. */

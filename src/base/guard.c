@@ -51,7 +51,8 @@ sfumo_status sf_guard_file(sf_guard *guard, const char *path) {
 }
 
 sfumo_status sf_guard_dependencies(sf_guard *guard, const sf_dependencies *dependencies) {
-    for (const sf_dependency *dependency = dependencies->first; dependency; dependency = dependency->next)
+    for (const sf_dependency *dependency = dependencies->first; dependency;
+         dependency = dependency->next)
         SF_TRY(sf_guard_file(guard, dependency->path));
     return SFUMO_OK;
 }

@@ -52,7 +52,8 @@ float sf_from_half(uint16_t bits) {
 }
 
 void sf_swap_bytes(void *data, size_t size, int width) {
-    for (uint8_t *element = data, *end = element + size; width > 1 && element < end; element += width) {
+    for (uint8_t *element = data, *end = element + size; width > 1 && element < end;
+         element += width) {
         for (int i = 0; i < width / 2; i++) {
             uint8_t byte = element[i];
             element[i] = element[width - 1 - i];
@@ -65,7 +66,8 @@ static double load_integer(sfumo_type type, const void *element) {
     uint64_t bits = 0;
     int unused = 64 - 8 * sf_size_of(type);
     memcpy(&bits, element, (size_t)sf_size_of(type));
-    return sf_types[type].kind == 'i' ? (double)((int64_t)(bits << unused) >> unused) : (double)bits;
+    return sf_types[type].kind == 'i' ? (double)((int64_t)(bits << unused) >> unused)
+                                      : (double)bits;
 }
 
 double sf_load(sfumo_type type, const void *element) {

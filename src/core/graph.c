@@ -76,7 +76,8 @@ uint64_t sf_graph_digest(const sfumo_graph *graph) {
         hash = sf_hash_options(hash, stage->op->options, stage->options);
     }
     /* A device's number may change when it is mounted again, so it is left out. */
-    for (const sf_dependency *dependency = graph->dependencies.first; dependency; dependency = dependency->next) {
+    for (const sf_dependency *dependency = graph->dependencies.first; dependency;
+         dependency = dependency->next) {
         sf_identity identity = dependency->identity;
         identity.device = 0;
         hash = sf_hash(hash, &identity, sizeof identity);

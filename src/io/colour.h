@@ -5,7 +5,8 @@
 #include "io/source.h"
 
 typedef struct sf_colour {
-    /* ICC: the file's own, or one made from whatever else it says. Without one, colours are sRGB. */
+    /* ICC: the file's own, or one made from whatever else it says. Without one, colours are sRGB.
+     */
     sf_bytes profile;
     sf_bytes png_chunks; /* PNG's other chunks about colour, whole */
     bool from_chunks;    /* the profile says what those do, so a PNG does not need it */

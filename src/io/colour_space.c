@@ -4,14 +4,41 @@
 
 #include "io/colour.h"
 
-enum { BT709 = 1, GAMMA_22 = 4, GAMMA_28, BT601, SMPTE240, LINEAR, SRGB = 13, BT2020_10, BT2020_12 };
+enum {
+    BT709 = 1,
+    GAMMA_22 = 4,
+    GAMMA_28,
+    BT601,
+    SMPTE240,
+    LINEAR,
+    SRGB = 13,
+    BT2020_10,
+    BT2020_12
+};
 enum { CURVE_POINTS = 1024, DATE_OFFSET = 24 };
 
-#define D65 {0.3127, 0.3290}
-#define ILLUMINANT_C {0.310, 0.316}
-#define SRGB_PRIMARIES {{0.64, 0.33}, {0.30, 0.60}, {0.15, 0.06}}
-#define NTSC_PRIMARIES {{0.630, 0.340}, {0.310, 0.595}, {0.155, 0.070}}
-#define P3_PRIMARIES {{0.680, 0.320}, {0.265, 0.690}, {0.150, 0.060}}
+#define D65 \
+    { 0.3127, 0.3290 }
+#define ILLUMINANT_C \
+    { 0.310, 0.316 }
+#define SRGB_PRIMARIES                \
+    {                                 \
+        {0.64, 0.33}, {0.30, 0.60}, { \
+            0.15, 0.06                \
+        }                             \
+    }
+#define NTSC_PRIMARIES                    \
+    {                                     \
+        {0.630, 0.340}, {0.310, 0.595}, { \
+            0.155, 0.070                  \
+        }                                 \
+    }
+#define P3_PRIMARIES                      \
+    {                                     \
+        {0.680, 0.320}, {0.265, 0.690}, { \
+            0.150, 0.060                  \
+        }                                 \
+    }
 
 const sf_colour_space sf_srgb = {D65, SRGB_PRIMARIES, .transfer = SRGB};
 const sf_colour_space sf_adobe_rgb = {D65, {{0.64, 0.33}, {0.21, 0.71}, {0.15, 0.06}}, 563 / 256.0};

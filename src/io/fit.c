@@ -58,9 +58,10 @@ sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image
     bool can_show = type <= SFUMO_U16 || sf_is_float(type) || sf_has_levels(&image->meaning) ||
                     (type == SFUMO_S16 && keeps_values(format, image));
     if (is_tiff ? type == SFUMO_BOOL : !can_show)
-        return SF_FAIL(SFUMO_BAD_DATA,
-                       "%s cannot hold %s samples: write .npy, or end with 'convert --type u8 --scale auto'",
-                       format->name, sf_types[type].name);
+        return SF_FAIL(
+            SFUMO_BAD_DATA,
+            "%s cannot hold %s samples: write .npy, or end with 'convert --type u8 --scale auto'",
+            format->name, sf_types[type].name);
     if (!is_tiff && sf_channels(&image->pixels) % 2 == 0 && !has_alpha(image))
         return SF_FAIL(SFUMO_BAD_DATA,
                        "%s cannot hold %d bands: write .tif or .npy, or pick some with "
@@ -70,8 +71,10 @@ sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image
         return SF_FAIL(SFUMO_BAD_DATA,
                        "%s cannot hold its colour space, which is HDR or rare: write .png or .npy",
                        format->name);
-    const char *depth = type == SFUMO_U16 && stored == SFUMO_U8 ? "16-bit samples"
-                        : sf_is_float(type) && !sf_is_float(stored) && !sf_has_levels(&image->meaning) ? "floats" : "";
+    const char *depth =
+        type == SFUMO_U16 && stored == SFUMO_U8 ? "16-bit samples"
+        : sf_is_float(type) && !sf_is_float(stored) && !sf_has_levels(&image->meaning) ? "floats"
+                                                                                       : "";
     bool loses_place = !is_tiff && sf_is_on_the_map(&image->metadata.geo);
     sf_format(loss->text, sizeof loss->text, "%s%s%s", depth, *depth && loses_place ? " or " : "",
               loses_place ? "its place on the map" : "");
@@ -99,7 +102,8 @@ sfumo_status sf_find_levels(const sf_format_info *format, sf_image *image, const
     const sf_range clues[] = {original ? range_of(original) : range, range};
     for (int i = 0; i < SF_COUNT(clues); i++) {
         double white;
-        if (sf_white_of_range((sf_range){clues[i].lowest, fmax(clues[i].highest, least_white)}, &white)) {
+        if (sf_white_of_range((sf_range){clues[i].lowest, fmax(clues[i].highest, least_white)},
+                              &white)) {
             image->meaning.black = 0;
             image->meaning.white = white;
             return SFUMO_OK;
@@ -130,7 +134,8 @@ static sfumo_status fit_colour(sf_fitting *fitting, const sf_format_info *format
             sf_colour_from_srgb(&colour->profile, fitting->background);
         return SFUMO_OK;
     }
-    fitting->conversion = (sf_to_srgb){SF_GREY_OR_RGB, fitting->working, colours, fitting->has_alpha};
+    fitting->conversion =
+        (sf_to_srgb){SF_GREY_OR_RGB, fitting->working, colours, fitting->has_alpha};
     SF_TRY(sf_start_conversion(&fitting->conversion, &colour->profile));
     *colour = (sf_colour){.converted = true};
     return SFUMO_OK;
@@ -156,8 +161,8 @@ sfumo_status sf_start_fitting(sf_fitting *fitting, const sf_format_info *format,
     memmove(fitting->background, behind, sizeof fitting->background);
     fitting->page.pixels = sfumo_picture(NULL, stored_type(format, image), sf_width(pixels),
                                          sf_height(pixels), channels, 0);
-    return fit_colour(fitting, format, image->metadata.band_count && image->metadata.colours == 1
-                                           ? 1 : colours);
+    return fit_colour(fitting, format,
+                      image->metadata.band_count && image->metadata.colours == 1 ? 1 : colours);
 }
 
 void sf_end_fitting(sf_fitting *fitting) {
@@ -184,7 +189,8 @@ bool sf_fit_already(const sf_fitting *fitting, const sfumo_tensor *rows) {
 }
 
 /* Into packed samples of `type`. With levels, black and white become those of the type. */
-static void map_row(const sf_fitting *fitting, const sfumo_tensor *row, sfumo_type type, char *out) {
+static void map_row(const sf_fitting *fitting, const sfumo_tensor *row, sfumo_type type,
+                    char *out) {
     const sf_meaning *meaning = &fitting->meaning;
     double white = sf_natural_white(type);
     for (int x = 0, channels = sf_channels(row); x < sf_width(row); x++) {

@@ -8,7 +8,8 @@ typedef struct sf_encoding {
     int quality;     /* 1 to 100 */
     int compression; /* 1 more than zlib's levels, so 1 to 10 */
     int threads;
-    const double *background; /* sRGB from 0 to 1, behind alpha that the format lacks; NULL: white */
+    const double
+        *background; /* sRGB from 0 to 1, behind alpha that the format lacks; NULL: white */
 } sf_encoding;
 
 /* Fails if the format cannot hold such an image, whose pixels need no data. Otherwise `loss` lists

@@ -79,8 +79,8 @@ static sfumo_status choose_colours(sf_reader *reader) {
                     (drops_all || (colours == 3 && colour->profile.size));
     if (stored->model == SF_GREY_OR_RGB && !is_asked)
         return SFUMO_OK;
-    reader->conversion = (sf_to_srgb){stored->model, stored->samples.type, colours,
-                                      stored->has_alpha};
+    reader->conversion =
+        (sf_to_srgb){stored->model, stored->samples.type, colours, stored->has_alpha};
     SF_TRY(sf_start_conversion(&reader->conversion, &colour->profile));
     sf_free_colour(colour);
     colour->converted = true;
@@ -95,18 +95,20 @@ static sfumo_type picture_type(sfumo_type type) {
 }
 
 static double full_scale(sfumo_type type) {
-    return sf_is_float(type) ? 1 : ldexp(1, 8 * sf_size_of(type) - (sf_types[type].kind == 'i')) - 1;
+    return sf_is_float(type) ? 1
+                             : ldexp(1, 8 * sf_size_of(type) - (sf_types[type].kind == 'i')) - 1;
 }
 
 static sfumo_status describe_picture(sf_reader *reader) {
     const sfumo_tensor *stored = &reader->stored.samples;
     sf_image *image = &reader->image;
     SF_TRY(choose_colours(reader));
-    reader->unturned = sfumo_picture(
-        NULL, reader->options.keeps_types ? stored->type : picture_type(stored->type),
-        sf_width(stored), sf_height(stored),
-        sf_channels(stored) - (reader->conversion.colours == 4), 0);
-    image->meaning = (sf_meaning){.opaque = reader->stored.has_alpha ? full_scale(stored->type) : 0};
+    reader->unturned =
+        sfumo_picture(NULL, reader->options.keeps_types ? stored->type : picture_type(stored->type),
+                      sf_width(stored), sf_height(stored),
+                      sf_channels(stored) - (reader->conversion.colours == 4), 0);
+    image->meaning =
+        (sf_meaning){.opaque = reader->stored.has_alpha ? full_scale(stored->type) : 0};
     sf_turn_metadata(&image->metadata, stored);
     return SFUMO_OK;
 }

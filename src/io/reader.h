@@ -23,9 +23,9 @@ typedef struct sf_stored {
 struct sf_reader {
     const sf_format_info *format;
     sf_sequence sequence;
-    int page;       /* from 0 */
-    sf_image image; /* the page, upright; its pixels have no data until they are read whole */
-    int64_t row;    /* the next to be read */
+    int page;         /* from 0 */
+    sf_image image;   /* the page, upright; its pixels have no data until they are read whole */
+    int64_t row;      /* the next to be read */
     char damage[256]; /* the first that a lenient reader passed over, or empty */
 
     /* For the decoder, which also fills in the image's metadata and delay. */

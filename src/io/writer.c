@@ -38,7 +38,8 @@ sfumo_status sf_write_rows(sf_writer *writer, const sfumo_tensor *rows) {
     if (!sf_elements(rows) || sf_fit_already(&writer->fitting, rows))
         return encode(writer, sf_origin(rows), count);
     sfumo_tensor fitted = sf_page_of(writer)->pixels, part = *rows;
-    int64_t batch = fitted.shape[0] = SF_MIN(sf_ceil_div(BATCH_BYTES, sf_row_bytes(&fitted)), count);
+    int64_t batch = fitted.shape[0] =
+        SF_MIN(sf_ceil_div(BATCH_BYTES, sf_row_bytes(&fitted)), count);
     sfumo_status status = sf_allocate_host(&fitted);
     for (int64_t done = 0; done < count && !status; done += batch) {
         part.offset = rows->offset + done * rows->strides[0];

@@ -7,7 +7,8 @@
 #include "core/levels.h"
 #include "ops/ops.h"
 
-#define CALL(job, hook, ...) ((job)->hooks->hook ? (job)->hooks->hook((job)->user, __VA_ARGS__) : (void)0)
+#define CALL(job, hook, ...) \
+    ((job)->hooks->hook ? (job)->hooks->hook((job)->user, __VA_ARGS__) : (void)0)
 
 /* Where the results go: into one file, or into one for each page. */
 typedef struct destination {
@@ -52,8 +53,8 @@ sfumo_status sf_open_job(sf_job *job, FILE *input) {
         reading.privacy = SF_KEEP_ALL;
     reading.keeps_types = count_stages(job->graph, &sf_op_slice) == job->graph->stage_count;
     /* The weights of grey are those of sRGB's primaries. */
-    reading.wants_srgb = writes_pictures(job) && (reading.privacy == SF_KEEP_NONE ||
-                                                  count_stages(job->graph, &sf_op_gray));
+    reading.wants_srgb = writes_pictures(job) &&
+                         (reading.privacy == SF_KEEP_NONE || count_stages(job->graph, &sf_op_gray));
     SF_TRY(blame_input(job, sf_reader_open(&job->reader, input, &reading)));
     job->format = job->format ? job->format : job->reader.format;
     int count = job->reader.sequence.page_count;
@@ -64,7 +65,8 @@ sfumo_status sf_open_job(sf_job *job, FILE *input) {
 }
 
 static sfumo_status refuse_in_place(const sf_job *job, const char *lost) {
-    return SF_FAIL(SFUMO_BAD_DATA, "%s holds %s, which writing in place would lose: write another file",
+    return SF_FAIL(SFUMO_BAD_DATA,
+                   "%s holds %s, which writing in place would lose: write another file",
                    job->output, lost);
 }
 
@@ -145,12 +147,14 @@ static sfumo_status compute(sf_job *job, destination *to, sf_image *result) {
     SF_TRY(blame_input(job, reads_first ? read_page(job) : SFUMO_OK));
     SF_TRY(blame_input(job, make_plan(job)));
     *result = describe_result(job, to);
-    sfumo_status status = yields_table(job) ? SFUMO_OK : sf_check_format(job->format, result, &to->loss);
+    sfumo_status status =
+        yields_table(job) ? SFUMO_OK : sf_check_format(job->format, result, &to->loss);
     if (status)
         return SF_BLAME(status, "%s", job->output);
     int64_t bytes = sf_packed_size(input) + sf_packed_size(&result->pixels);
     CALL(job, reserve, bytes);
-    SF_TRY(blame_input(job, sf_check_memory((double)(bytes - reads_first * sf_packed_size(input)))));
+    SF_TRY(
+        blame_input(job, sf_check_memory((double)(bytes - reads_first * sf_packed_size(input)))));
     SF_TRY(blame_input(job, reads_first ? SFUMO_OK : read_page(job)));
     SF_TRY(job->in_place && !yields_table(job) ? check_in_place(job, result) : SFUMO_OK);
     return blame_input(job, sf_run_to_new(job->plan, input, &job->run, &result->pixels));
@@ -227,7 +231,8 @@ static sfumo_status choose_destination(const sf_job *job, int first, destination
     to->splits = true;
     to->digits = is_asked ? 0 : (int)log10(sequence.page_count) + 1;
     for (int page = first; page < first + sequence.page_count && job->hooks->check_name; page++)
-        SF_TRY(job->hooks->check_name(job->user, sf_name_page(job->output, to->digits, page + 1).text));
+        SF_TRY(job->hooks->check_name(job->user,
+                                      sf_name_page(job->output, to->digits, page + 1).text));
     return SFUMO_OK;
 }
 

@@ -61,7 +61,8 @@ static void picture(const uint8_t *data, size_t size) {
     sfumo_add_pipeline(graph, "slice --index ::2,1:");
     static const char *const outputs[] = {".png", ".tif", ".jpg", ".webp"};
     sf_job job = {graph, device, "input", "/dev/null", .hooks = &(sf_job_hooks){0}};
-    job.options = (sf_file_options){.privacy = size / 4 % 2 ? SF_KEEP_ALL : 0, .lenient = size / 8 % 2};
+    job.options =
+        (sf_file_options){.privacy = size / 4 % 2 ? SF_KEEP_ALL : 0, .lenient = size / 8 % 2};
     FILE *stream = fopen("input", "rbe");
     if (stream && !sf_format_for(outputs[size % 4], &job.format) && !sf_open_job(&job, stream) &&
         sf_job_pages(&job) < 16)
@@ -116,9 +117,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const struct {
         const char *name;
         void (*feed)(const uint8_t *data, size_t size);
-    } targets[] = {{"pipeline", pipeline}, {"kernel", kernel}, {"json", model},
-                   {"ncnn", model},        {"onnx", model},    {"pnm", picture},
-                   {"npy", picture}, {"png", picture}, {"jpeg", picture}, {"webp", picture}, {"tiff", picture},       {"y4m", video},     {"binary", binary}};
+    } targets[] = {{"pipeline", pipeline}, {"kernel", kernel}, {"json", model},   {"ncnn", model},
+                   {"onnx", model},        {"pnm", picture},   {"npy", picture},  {"png", picture},
+                   {"jpeg", picture},      {"webp", picture},  {"tiff", picture}, {"y4m", video},
+                   {"binary", binary}};
     const char *name = getenv("SFUMO_FUZZ");
     if (!device) {
         sf_pixel_limit = 1 << 20;

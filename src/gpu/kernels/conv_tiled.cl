@@ -1,6 +1,6 @@
-/* A convolution of stride 1 in f32. A block takes 32 x HEIGHT positions of OUTPUTS sums, and a thread a
- * column of them of one plane. The input comes through shared memory a plane at a time, with
- * its weights, which for each group of OUTPUTS are [input][tap][output]. */
+/* A convolution of stride 1 in f32. A block takes 32 x HEIGHT positions of OUTPUTS sums, and a
+ * thread a column of them of one plane. The input comes through shared memory a plane at a time,
+ * with its weights, which for each group of OUTPUTS are [input][tap][output]. */
 #define GROUPS (SUMS / OUTPUTS)
 #define HEIGHT (2 * ROWS)
 #define PATCH_WIDTH SPAN_X(32)
@@ -10,7 +10,8 @@ KERNEL {
     SHARED float patch[DEPTH][PATCH_HEIGHT][PATCH_WIDTH];
     SHARED float weights[DEPTH * TAPS][OUTPUTS] ALIGNED;
     int blocks_down = CEIL_DIV(LAYER.count[Y], HEIGHT), n = BLOCK_Y / blocks_down;
-    int group = BLOCK_X % GROUPS, left = BLOCK_X / GROUPS * 32, top = BLOCK_Y % blocks_down * HEIGHT;
+    int group = BLOCK_X % GROUPS, left = BLOCK_X / GROUPS * 32,
+        top = BLOCK_Y % blocks_down * HEIGHT;
     int x = THREAD % 32, plane = THREAD / 32, sum = group * OUTPUTS + 8 * plane;
     GLOBAL const float4 *packed =
         (GLOBAL const float4 *)WEIGHTS + (long)group * (IN_PLANES * DEPTH * TAPS * OUTPUTS / 4);

@@ -37,8 +37,8 @@ static size_t run_before(const jpeg_file *file, const uint8_t *end) {
  */
 static bool is_harmless(const jpeg_file *file, const uint8_t *end, size_t left_over) {
     size_t run = run_before(file, end);
-    return left_over <= SF_MOST_STRAY_BYTES ||
-           (run + SF_MOST_STRAY_BYTES >= left_over && run <= left_over + 4 * (size_t)SF_MOST_STRAY_BYTES);
+    return left_over <= SF_MOST_STRAY_BYTES || (run + SF_MOST_STRAY_BYTES >= left_over &&
+                                                run <= left_over + 4 * (size_t)SF_MOST_STRAY_BYTES);
 }
 
 /* libjpeg only warns when it makes up pixels. At the file's end it supplies an end marker, and
@@ -104,10 +104,12 @@ static void read_index(jpeg_file *file, jpeg_saved_marker_ptr marker) {
     sf_tag entries = sf_find_tag(&directory, ENTRIES);
     int *count = &file->reader->sequence.page_count;
     bool has_others = !sf_source_holds(&source, entries.offset, entries.size);
-    for (size_t at = ENTRY_BYTES; !has_others && at + ENTRY_BYTES <= entries.size; at += ENTRY_BYTES) {
+    for (size_t at = ENTRY_BYTES; !has_others && at + ENTRY_BYTES <= entries.size;
+         at += ENTRY_BYTES) {
         uint64_t fields[3];
         for (size_t i = 0; i < 3; i++)
-            fields[i] = sf_get_number(index.data + entries.offset + at + 4 * i, 4, directory.big_endian);
+            fields[i] =
+                sf_get_number(index.data + entries.offset + at + 4 * i, 4, directory.big_endian);
         size_t start = (size_t)(place - file->bytes.data) + sizeof "MPF" + fields[2];
         int type = fields[0] >> 16 & 255;
         if (type == VIEW && *count < MAX_VIEWS && start < file->bytes.size)
@@ -128,9 +130,9 @@ static void read_header(jpeg_file *file, size_t start) {
 }
 
 static sfumo_status header_failure(const jpeg_file *file) {
-    return sf_jpeg_failure(&file->errors, file->at_end
-                                              ? SF_FAIL(SFUMO_BAD_DATA, "damaged JPEG: it is truncated")
-                                              : SFUMO_BAD_DATA);
+    return sf_jpeg_failure(&file->errors,
+                           file->at_end ? SF_FAIL(SFUMO_BAD_DATA, "damaged JPEG: it is truncated")
+                                        : SFUMO_BAD_DATA);
 }
 
 static sfumo_status open_jpeg(sf_reader *reader) {
@@ -200,7 +202,8 @@ static void read_row(j_decompress_ptr jpeg, const sfumo_tensor *samples, void *r
 
 static void look_past_the_end(jpeg_file *file) {
     const uint8_t *end = file->bytes.data + file->bytes.size;
-    const uint8_t *at = SF_MAX(file->jpeg.src->next_input_byte, file->bytes.data + file->previews_end);
+    const uint8_t *at =
+        SF_MAX(file->jpeg.src->next_input_byte, file->bytes.data + file->previews_end);
     if (file->at_end || at >= end || run_before(file, end) >= (size_t)(end - at))
         return;
     sf_leave_out(&file->reader->image.metadata, memmem(at, (size_t)(end - at), "\xff\xd8\xff", 3)

@@ -1,4 +1,5 @@
-/* PFM: floats, grey or RGB, from the bottom row up. The sign of a third number gives their order. */
+/* PFM: floats, grey or RGB, from the bottom row up. The sign of a third number gives their order.
+ */
 #include "io/reader.h"
 #include "io/writer.h"
 

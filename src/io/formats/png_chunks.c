@@ -10,8 +10,8 @@ bool sf_next_png_chunk(sf_source *source, uint64_t *at, sf_png_chunk *chunk) {
     uint8_t head[8];
     if (sf_read_at(source, *at, head, sizeof head) < sizeof head)
         return false;
-    *chunk = (sf_png_chunk){.offset = *at + sizeof head,
-                            .size = (uint32_t)sf_get_number(head, 4, true)};
+    *chunk =
+        (sf_png_chunk){.offset = *at + sizeof head, .size = (uint32_t)sf_get_number(head, 4, true)};
     memcpy(chunk->type, head + 4, 4);
     *at += chunk->size + (uint64_t)SF_PNG_FRAMING;
     return true;

@@ -67,7 +67,8 @@ static int best_filter(const uint8_t *row, const uint8_t *above, ptrdiff_t pixel
     return best;
 }
 
-static void copy_row(uint8_t *to, const sfumo_tensor *picture, const uint8_t *from, ptrdiff_t size) {
+static void copy_row(uint8_t *to, const sfumo_tensor *picture, const uint8_t *from,
+                     ptrdiff_t size) {
     if (picture->type == SFUMO_U8)
         memcpy(to, from, (size_t)size);
     for (ptrdiff_t i = 0; picture->type == SFUMO_U16 && i < size; i += 2)

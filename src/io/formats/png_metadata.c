@@ -50,7 +50,8 @@ static sfumo_status keep_first(sf_bytes *kept, sf_bytes block) {
 static sfumo_status take_raw_block(findings *found, const char *kind, sf_bytes text) {
     char *at = text.size ? strchr((char *)text.data + 1, '\n') : NULL;
     sf_bytes block = {text.data, 0};
-    for (at = at ? strchr(at + 1, '\n') : NULL; at && *(at += strspn(at, "\r\n ")) && at[1]; at += 2)
+    for (at = at ? strchr(at + 1, '\n') : NULL; at && *(at += strspn(at, "\r\n ")) && at[1];
+         at += 2)
         block.data[block.size++] = (uint8_t)strtol((char[]){at[0], at[1], 0}, NULL, 16);
     if (!strcasecmp(kind, "exif") || !strcasecmp(kind, "APP1"))
         return keep_first(&found->exif, block);
@@ -120,7 +121,8 @@ static sfumo_status take_chunk(findings *found, const char *type, sf_bytes data)
                                                       : SFUMO_BAD_DATA;
     if (!strcmp(type, "eXIf"))
         return keep_first(&found->exif, data);
-    return strcmp(type, "pHYs") ? take_text(found, type, data) : take_density(found->metadata, &data);
+    return strcmp(type, "pHYs") ? take_text(found, type, data)
+                                : take_density(found->metadata, &data);
 }
 
 static sfumo_status gather(findings *found, sf_source *source) {
@@ -134,10 +136,10 @@ static sfumo_status gather(findings *found, sf_source *source) {
         if (is_named && strstr(passed, chunk.type))
             continue;
         sf_bytes data = {0};
-        sfumo_status status = is_named && strstr(taken, chunk.type) &&
-                                      chunk.size <= SF_MAX_METADATA_BYTES
-                                  ? sf_load_png_chunk(source, &chunk, &data)
-                                  : SFUMO_BAD_DATA;
+        sfumo_status status =
+            is_named && strstr(taken, chunk.type) && chunk.size <= SF_MAX_METADATA_BYTES
+                ? sf_load_png_chunk(source, &chunk, &data)
+                : SFUMO_BAD_DATA;
         status = status ? status : take_chunk(found, chunk.type, data);
         free(data.data);
         if (status == SFUMO_BAD_DATA)
@@ -172,7 +174,8 @@ static sfumo_status settle_colour(const findings *found, int colours) {
     if (!has_codes && chunks[GAMA].size && number_in(&chunks[GAMA], 0) > 0)
         space.gamma = 1e5 / number_in(&chunks[GAMA], 0);
     for (size_t i = 0; i < 8 && !has_codes && chunks[CHRM].size; i++)
-        (i < 2 ? space.white : space.primaries[i / 2 - 1])[i % 2] = number_in(&chunks[CHRM], i) / 1e5;
+        (i < 2 ? space.white : space.primaries[i / 2 - 1])[i % 2] =
+            number_in(&chunks[CHRM], i) / 1e5;
     colour->from_chunks = !found->profile.size; /* it was there for viewers that know no cICP */
     return sf_describe_space(colour, &space, colours);
 }
@@ -198,10 +201,10 @@ static sfumo_status add_profile(sf_bytes *chunks, const sf_bytes *profile) {
     static const char name[] = "ICC profile\0"; /* and the method, 0 */
     uLongf size = compressBound(profile->size);
     uint8_t *data = malloc(sizeof name + size);
-    sfumo_status status =
-        data && !compress(data + sizeof name, &size, profile->data, profile->size)
-            ? sf_append_png_chunk(chunks, "iCCP", memcpy(data, name, sizeof name), sizeof name + size)
-            : SF_OUT_OF_MEMORY();
+    sfumo_status status = data && !compress(data + sizeof name, &size, profile->data, profile->size)
+                              ? sf_append_png_chunk(chunks, "iCCP", memcpy(data, name, sizeof name),
+                                                    sizeof name + size)
+                              : SF_OUT_OF_MEMORY();
     free(data);
     return status;
 }
@@ -224,7 +227,8 @@ static sfumo_status add_density(sf_bytes *chunks, const sf_metadata *metadata) {
     uint8_t fields[9], *at = fields;
     double unit = metadata->only_aspect ? 1 : SF_INCHES_PER_METRE;
     for (int axis = 1; axis >= 0; axis--)
-        at = sf_put_number(at, 4, true, (uint64_t)fmin(rint(metadata->density[axis] * unit), INT32_MAX));
+        at = sf_put_number(at, 4, true,
+                           (uint64_t)fmin(rint(metadata->density[axis] * unit), INT32_MAX));
     *at = !metadata->only_aspect;
     return sf_append_png_chunk(chunks, "pHYs", fields, sizeof fields);
 }

@@ -46,8 +46,9 @@ static sfumo_status read_header(sf_png_pixels *pixels, bool adds_alpha) {
 }
 
 sfumo_status sf_open_png_pixels(sf_png_pixels *pixels, sf_source *source, bool adds_alpha) {
-    *pixels = (sf_png_pixels){
-        png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning), .source = source};
+    *pixels =
+        (sf_png_pixels){png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning),
+                        .source = source};
     if (!(pixels->info = png_create_info_struct(pixels->png)))
         return SF_OUT_OF_MEMORY();
     if (setjmp(png_jmpbuf(pixels->png)))

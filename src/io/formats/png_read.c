@@ -43,7 +43,8 @@ static sfumo_status add_frame(png_file *file, sf_bytes control, uint64_t chunks)
     if (!frame.width || !frame.height || frame.x + frame.width > sf_width(&file->still.shape) ||
         frame.y + frame.height > sf_height(&file->still.shape))
         return SF_FAIL(SFUMO_BAD_DATA, "a frame lies outside the picture");
-    if (!(file->frames = sf_region_grow(&file->region, file->frames, file->frame_count, sizeof frame)))
+    if (!(file->frames =
+              sf_region_grow(&file->region, file->frames, file->frame_count, sizeof frame)))
         return SF_OUT_OF_MEMORY();
     file->frames[file->frame_count++] = frame;
     return SFUMO_OK;

@@ -1,5 +1,5 @@
-/* The PNG encoder. Bands of rows are filtered and deflated on their own, in parallel. Each ends on a
- * byte, so that they join into one zlib stream. */
+/* The PNG encoder. Bands of rows are filtered and deflated on their own, in parallel. Each ends on
+ * a byte, so that they join into one zlib stream. */
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <zlib.h>
@@ -87,12 +87,13 @@ static void compress_band(void *context, int64_t index, int worker) {
     const uint8_t *from = encoder->rows + (size_t)first * encoder->row_bytes;
     band->size = (size_t)rows * (encoder->row_bytes + 1);
     band->deflated_size = 0;
-    if (!sf_filter_png_rows(encoder->picture, first ? from - encoder->row_bytes : encoder->before, from, rows, encoder->level > 0, band->filtered))
+    if (!sf_filter_png_rows(encoder->picture, first ? from - encoder->row_bytes : encoder->before,
+                            from, rows, encoder->level > 0, band->filtered))
         return;
     band->adler = isal_adler32(1, band->filtered, band->size);
     band->deflated_size = encoder->level ? deflate_quickly(encoder, band->deflated, band->filtered,
-                                                          band->size, NEAR_BITS)
-                                        : 0;
+                                                           band->size, NEAR_BITS)
+                                         : 0;
     if (encoder->level == 1 ||
         (encoder->level && encoder->level <= DEFAULT_LEVEL && !repeats_itself(encoder, band)))
         return;

@@ -18,7 +18,8 @@ static sfumo_status load(sf_metadata *metadata, const sf_directory *directory, s
     *values = (sf_bytes){0};
     if (!tag.size)
         return SFUMO_OK;
-    if (tag.size <= SF_MAX_METADATA_BYTES && sf_source_holds(directory->source, tag.offset, tag.size))
+    if (tag.size <= SF_MAX_METADATA_BYTES &&
+        sf_source_holds(directory->source, tag.offset, tag.size))
         return sf_load_tag(directory, &tag, values);
     sf_leave_out(metadata, "tag %d", tag.id);
     return SFUMO_OK;
@@ -81,8 +82,10 @@ static sfumo_status read_tags(sf_reader *reader, const sf_directory *directory, 
         sf_tag tag = sf_tag_at(directory, i);
         sf_bytes values;
         if (kind == EXIF_IFD_0 && !sf_is_descriptive_tag(tag.id) && !is_digested(tag.id)) {
-            sf_directory below = tag.id == TIFFTAG_SUBIFD ? sf_subdirectory(directory, tag.id) : *directory;
-            if (!is_accounted_for(tag.id) && !(sf_tag_number(&below, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))
+            sf_directory below =
+                tag.id == TIFFTAG_SUBIFD ? sf_subdirectory(directory, tag.id) : *directory;
+            if (!is_accounted_for(tag.id) &&
+                !(sf_tag_number(&below, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))
                 sf_leave_out(metadata, "tag %d", tag.id);
             continue;
         }
@@ -149,8 +152,8 @@ sfumo_status sf_read_tiff_metadata(sf_reader *reader, const sf_directory *direct
 
 /* A tag that libtiff does not know is declared to it as a counted list. */
 static void set_tag(TIFF *tiff, int id, int type, uint32_t count, const void *values) {
-    const TIFFFieldInfo list = {(ttag_t)id, TIFF_VARIABLE2, TIFF_VARIABLE2, (TIFFDataType)type,
-                                FIELD_CUSTOM, true, true, "metadata"};
+    const TIFFFieldInfo list = {(ttag_t)id,   TIFF_VARIABLE2, TIFF_VARIABLE2, (TIFFDataType)type,
+                                FIELD_CUSTOM, true,           true,           "metadata"};
     if (!count)
         return;
     if (!TIFFFindField(tiff, list.field_tag, TIFF_ANY))
@@ -197,7 +200,8 @@ static sfumo_status write_exif(TIFF *tiff, sf_tiff_stream *stream, ExifData *exi
     for (unsigned n = 0; n < exif->ifd[EXIF_IFD_0]->count; n++) {
         const ExifEntry *entry = exif->ifd[EXIF_IFD_0]->entries[n];
         if (sf_is_descriptive_tag((int)entry->tag))
-            set_tag(tiff, (int)entry->tag, (int)entry->format, (uint32_t)entry->components, entry->data);
+            set_tag(tiff, (int)entry->tag, (int)entry->format, (uint32_t)entry->components,
+                    entry->data);
     }
     for (ExifIfd kind = EXIF_IFD_INTEROPERABILITY; kind >= EXIF_IFD_EXIF; kind--) {
         uint64_t offset;
@@ -218,7 +222,8 @@ static sfumo_status write_geo(TIFF *tiff, const sf_geo *geo) {
         int type = sf_geo_tags[i].type;
         if (!status)
             set_tag(tiff, sf_geo_tags[i].id, type,
-                    (uint32_t)tags[i].size / (uint32_t)TIFFDataWidth((TIFFDataType)type), tags[i].data);
+                    (uint32_t)tags[i].size / (uint32_t)TIFFDataWidth((TIFFDataType)type),
+                    tags[i].data);
     }
     return status;
 }
@@ -233,7 +238,8 @@ sfumo_status sf_write_tiff_metadata(TIFF *tiff, sf_tiff_stream *stream, const sf
     }
     const sf_bytes *profile = &metadata->colour.profile;
     set_tag(tiff, TIFFTAG_ICCPROFILE, UNDEFINED, (uint32_t)profile->size, profile->data);
-    set_tag(tiff, TIFFTAG_RICHTIFFIPTC, UNDEFINED, (uint32_t)metadata->iptc.size, metadata->iptc.data);
+    set_tag(tiff, TIFFTAG_RICHTIFFIPTC, UNDEFINED, (uint32_t)metadata->iptc.size,
+            metadata->iptc.data);
     SF_TRY(write_geo(tiff, &metadata->geo));
     sf_blocks blocks;
     sfumo_status status =

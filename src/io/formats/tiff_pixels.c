@@ -93,7 +93,8 @@ static sfumo_status damaged(sf_reader *reader) {
 
 static sfumo_status decode_piece(sf_reader *reader, const sf_tiff_layout *layout, int64_t index,
                                  void *out, tmsize_t size) {
-    if (reader->options.lenient || sf_tiff_short(layout->tiff, TIFFTAG_COMPRESSION, 0) == COMPRESSION_JPEG)
+    if (reader->options.lenient ||
+        sf_tiff_short(layout->tiff, TIFFTAG_COMPRESSION, 0) == COMPRESSION_JPEG)
         memset(out, 0, (size_t)size); /* a JPEG piece may be too small */
     sf_tiff_complained();
     tmsize_t read = (layout->tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
@@ -109,9 +110,10 @@ static sfumo_status read_pieces(sf_reader *reader, const sf_tiff_layout *layout,
     int planes = layout->planar ? SF_MIN(layout->samples, sf_channels(rows)) : 1;
     bool direct = is_plain(layout, rows->type) && !layout->tiled && planes == 1 &&
                   layout->samples == sf_channels(rows);
-    sfumo_tensor piece = sfumo_picture(
-        NULL, SFUMO_U8, sf_ceil_div(width * (layout->planar ? 1 : layout->samples) * layout->bits, 8),
-        SF_MIN(height, sf_height(rows)), 1, 0);
+    sfumo_tensor piece =
+        sfumo_picture(NULL, SFUMO_U8,
+                      sf_ceil_div(width * (layout->planar ? 1 : layout->samples) * layout->bits, 8),
+                      SF_MIN(height, sf_height(rows)), 1, 0);
     sfumo_status status = direct ? SFUMO_OK : sf_allocate_host(&piece);
     for (int64_t n = 0, y; !status && (y = n / planes / across * height) < sf_height(rows); n++) {
         int64_t plane = n % planes, column = n / planes % across;
@@ -119,8 +121,9 @@ static sfumo_status read_pieces(sf_reader *reader, const sf_tiff_layout *layout,
         to.offset = y * to.strides[0] + column * width * to.strides[1];
         to.shape[0] = SF_MIN(height, sf_height(rows) - y);
         to.shape[1] = SF_MIN(width, sf_width(rows) - column * width);
-        status = decode_piece(reader, layout, (plane * down + (first + y) / height) * across + column,
-                              direct ? sf_origin(&to) : piece.data, to.shape[0] * piece.strides[0]);
+        status =
+            decode_piece(reader, layout, (plane * down + (first + y) / height) * across + column,
+                         direct ? sf_origin(&to) : piece.data, to.shape[0] * piece.strides[0]);
         if (!status && !direct)
             place(layout, &piece, (int)plane, to);
     }
@@ -129,14 +132,14 @@ static sfumo_status read_pieces(sf_reader *reader, const sf_tiff_layout *layout,
 }
 
 static sfumo_status render(sf_reader *reader, TIFF *tiff, const sfumo_tensor *picture) {
-    sfumo_tensor rendered = sfumo_picture(NULL, SFUMO_U8, sf_width(picture), sf_height(picture), 4, 0);
+    sfumo_tensor rendered =
+        sfumo_picture(NULL, SFUMO_U8, sf_width(picture), sf_height(picture), 4, 0);
     SF_TRY(sf_allocate_host(&rendered));
     memset(rendered.data, 0, (size_t)sf_packed_size(&rendered));
     sf_tiff_complained();
-    bool done = TIFFReadRGBAImageOriented(tiff, (uint32_t)sf_width(picture),
-                                          (uint32_t)sf_height(picture), rendered.data,
-                                          sf_tiff_short(tiff, TIFFTAG_ORIENTATION, 1),
-                                          !reader->options.lenient) &&
+    bool done = TIFFReadRGBAImageOriented(
+                    tiff, (uint32_t)sf_width(picture), (uint32_t)sf_height(picture), rendered.data,
+                    sf_tiff_short(tiff, TIFFTAG_ORIENTATION, 1), !reader->options.lenient) &&
                 !sf_tiff_complained();
     rendered.shape[2] = sf_channels(picture);
     sf_copy_host(&rendered, picture);
@@ -175,7 +178,8 @@ static void invert(const sfumo_tensor *picture) {
 static void xyz_to_rgb(const sfumo_tensor *picture) {
     static const float matrix[3][3] = {
         {3.2406f, -1.5372f, -0.4986f}, {-0.9689f, 1.8758f, 0.0415f}, {0.0557f, -0.2040f, 1.0570f}};
-    for (float *pixel = picture->data, *end = pixel + sf_elements(picture); pixel < end; pixel += 3) {
+    for (float *pixel = picture->data, *end = pixel + sf_elements(picture); pixel < end;
+         pixel += 3) {
         float x = pixel[0], y = pixel[1], z = pixel[2];
         for (int c = 0; c < 3; c++)
             pixel[c] = matrix[c][0] * x + matrix[c][1] * y + matrix[c][2] * z;

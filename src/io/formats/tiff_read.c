@@ -86,7 +86,8 @@ static sfumo_status check_tags(sf_reader *reader, const sf_directory *directory)
 
 static void read_layout(sf_tiff_layout *layout) {
     TIFF *tiff = layout->tiff;
-    *layout = (sf_tiff_layout){tiff, sf_tiff_short(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)};
+    *layout =
+        (sf_tiff_layout){tiff, sf_tiff_short(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)};
     int compression = sf_tiff_short(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     layout->samples = sf_tiff_short(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
     layout->planar = layout->samples > 1 &&
@@ -102,7 +103,8 @@ static void read_layout(sf_tiff_layout *layout) {
     layout->format = sf_tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
     layout->tiled = TIFFIsTiled(tiff);
     uint32_t height = sf_tiff_long(tiff, TIFFTAG_IMAGELENGTH);
-    layout->piece_width = sf_tiff_long(tiff, layout->tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH);
+    layout->piece_width =
+        sf_tiff_long(tiff, layout->tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH);
     layout->piece_height = layout->tiled ? sf_tiff_long(tiff, TIFFTAG_TILELENGTH)
                                          : SF_MIN(sf_tiff_long(tiff, TIFFTAG_ROWSPERSTRIP), height);
 }
@@ -110,7 +112,8 @@ static void read_layout(sf_tiff_layout *layout) {
 /* Entries have 16 bits. Most palettes use only 8: in both bytes, in the high one or in the low. */
 static sfumo_type read_palette(sf_tiff_layout *layout) {
     const uint16_t **palette = layout->palette;
-    if (layout->bits > 16 || !TIFFGetField(layout->tiff, TIFFTAG_COLORMAP, palette, palette + 1, palette + 2))
+    if (layout->bits > 16 ||
+        !TIFFGetField(layout->tiff, TIFFTAG_COLORMAP, palette, palette + 1, palette + 2))
         return 0;
     bool all_low = true, all_high = true;
     for (int i = 0; i < 3 << layout->bits; i++) {
@@ -141,7 +144,8 @@ static sfumo_status find_model(const sf_tiff_layout *layout, sfumo_type type, in
         (*model >= SF_CIELAB && layout->bits != 8 * sf_size_of(type)))
         return UNSUPPORTED("samples of %d bits in format %d", layout->bits, layout->format);
     if (layout->samples < *colours ||
-        (*model == SF_CMYK && sf_tiff_short(layout->tiff, TIFFTAG_INKSET, INKSET_CMYK) != INKSET_CMYK))
+        (*model == SF_CMYK &&
+         sf_tiff_short(layout->tiff, TIFFTAG_INKSET, INKSET_CMYK) != INKSET_CMYK))
         return UNSUPPORTED("%d samples, or other inks than CMYK, for photometric interpretation %d",
                            layout->samples, kind);
     if (sf_tiff_long(layout->tiff, TIFFTAG_IMAGEDEPTH) > 1)
@@ -185,8 +189,9 @@ static sfumo_status take_extras(sf_reader *reader, const sf_directory *directory
     int extras = layout->samples - colours, first = count ? *meanings : EXTRASAMPLE_UNSPECIFIED;
     bool is_rgb = layout->photometric == PHOTOMETRIC_RGB, is_padding = false;
     /* Writers that leave the tag out mean alpha. */
-    stored->has_alpha = extras == 1 && (first != EXTRASAMPLE_UNSPECIFIED ||
-                                        (is_rgb && !sf_find_tag(directory, TIFFTAG_EXTRASAMPLES).count));
+    stored->has_alpha =
+        extras == 1 && (first != EXTRASAMPLE_UNSPECIFIED ||
+                        (is_rgb && !sf_find_tag(directory, TIFFTAG_EXTRASAMPLES).count));
     layout->premultiplied = stored->has_alpha && first == EXTRASAMPLE_ASSOCALPHA;
     if (layout->premultiplied && stored->samples.type > SFUMO_F64)
         return UNSUPPORTED("premultiplied alpha of %d bits", layout->bits);
@@ -212,13 +217,15 @@ static sfumo_status go_to_directory(sf_reader *reader, uint64_t offset) {
     tiff_file *file = reader->state;
     TIFF *tiff = file->layout.tiff;
     file->stream.shift = 0;
-    if ((reader->page || offset != TIFFCurrentDirOffset(tiff)) && !TIFFSetSubDirectory(tiff, offset))
+    if ((reader->page || offset != TIFFCurrentDirOffset(tiff)) &&
+        !TIFFSetSubDirectory(tiff, offset))
         return SF_BLAME(SFUMO_BAD_DATA, "damaged or truncated TIFF");
     SF_TRY(sf_check_picture(sf_tiff_long(tiff, TIFFTAG_IMAGEWIDTH),
                             sf_tiff_long(tiff, TIFFTAG_IMAGELENGTH)));
     for (uint32_t n = 0; reader->page >= file->pages.count && n < TIFFNumberOfStrips(tiff); n++)
         file->stream.shift += TIFFGetStrileByteCount(tiff, n) * (uint64_t)reader->page;
-    if (!keeps_promises(tiff, reader->source.size - SF_MIN(file->stream.shift, reader->source.size)))
+    if (!keeps_promises(tiff,
+                        reader->source.size - SF_MIN(file->stream.shift, reader->source.size)))
         SF_TRY(SF_DAMAGE(reader, "damaged TIFF: " SF_OVERSTATED));
     read_layout(&file->layout);
     if (!file->layout.piece_width || !file->layout.piece_height)
@@ -245,7 +252,8 @@ static sfumo_status describe(sf_reader *reader) {
         return SF_FAIL(SFUMO_BAD_DATA, "it has %d bands, and the most is %d", layout->samples,
                        SF_MAX_CHANNELS);
     uint32_t height = sf_tiff_long(layout->tiff, TIFFTAG_IMAGELENGTH);
-    SF_TRY(sf_store_as(reader, type, sf_tiff_long(layout->tiff, TIFFTAG_IMAGEWIDTH), height, channels));
+    SF_TRY(sf_store_as(reader, type, sf_tiff_long(layout->tiff, TIFFTAG_IMAGEWIDTH), height,
+                       channels));
     reader->stored.model = model;
     reader->stored.band_rows = layout->rendered ? height : layout->piece_height;
     SF_TRY(take_extras(reader, &directory, colours));

@@ -37,7 +37,8 @@ static sfumo_status open_file(sf_writer *writer) {
     }
     encoder->file.descriptor = descriptor;
     encoder->stream.source = &encoder->file;
-    bool is_big = (double)sf_packed_size(&writer->first) * writer->sequence.page_count > BIG_TIFF_BYTES;
+    bool is_big =
+        (double)sf_packed_size(&writer->first) * writer->sequence.page_count > BIG_TIFF_BYTES;
     encoder->tiff = sf_open_tiff(&encoder->stream, is_big ? "w8" : "w");
     return encoder->tiff ? SFUMO_OK : failure(encoder);
 }
@@ -60,7 +61,8 @@ static void describe_samples(TIFF *tiff, const sf_fitting *fitting) {
                  : kind == 'c' ? SAMPLEFORMAT_COMPLEXIEEEFP
                  : kind == 'i' ? SAMPLEFORMAT_INT
                                : SAMPLEFORMAT_UINT);
-    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, colours == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC,
+                 colours == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
     TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     if (channels > colours)
         TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, channels - colours, extras);
@@ -105,10 +107,11 @@ static sfumo_status write_rows(sf_writer *writer, const void *rows, int64_t coun
     for (int64_t done = 0, part; done < count; done += part) {
         int64_t y = writer->row + done, held = y % encoder->strip_rows;
         part = SF_MIN(encoder->strip_rows - held, count - done);
-        memcpy(encoder->strip + held * each, (const char *)rows + done * each, (size_t)(part * each));
+        memcpy(encoder->strip + held * each, (const char *)rows + done * each,
+               (size_t)(part * each));
         if ((held + part == encoder->strip_rows || y + part == sf_height(picture)) &&
-            TIFFWriteEncodedStrip(encoder->tiff, (uint32_t)(y / encoder->strip_rows), encoder->strip,
-                                  (held + part) * each) < 0)
+            TIFFWriteEncodedStrip(encoder->tiff, (uint32_t)(y / encoder->strip_rows),
+                                  encoder->strip, (held + part) * each) < 0)
             return failure(encoder);
     }
     return SFUMO_OK;
@@ -116,7 +119,8 @@ static sfumo_status write_rows(sf_writer *writer, const void *rows, int64_t coun
 
 static sfumo_status end_page(sf_writer *writer) {
     encoder *encoder = writer->state;
-    return TIFFWriteDirectory(encoder->tiff) && !encoder->stream.error ? SFUMO_OK : failure(encoder);
+    return TIFFWriteDirectory(encoder->tiff) && !encoder->stream.error ? SFUMO_OK
+                                                                       : failure(encoder);
 }
 
 static sfumo_status finish(sf_writer *writer) {

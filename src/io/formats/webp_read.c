@@ -30,7 +30,8 @@ static sfumo_status read_metadata(sf_reader *reader) {
     SF_TRY(sf_set_profile(&metadata->colour, find_chunk(file, "ICCP"), 3));
     SF_TRY(sf_read_exif(metadata, find_chunk(file, "EXIF"), reader->options.privacy, 3));
     SF_TRY(sf_read_xmp(metadata, find_chunk(file, "XMP "), reader->options.privacy));
-    for (size_t at = RIFF_HEAD, size; at + CHUNK_HEAD <= file->bytes.size; at += CHUNK_HEAD + size) {
+    for (size_t at = RIFF_HEAD, size; at + CHUNK_HEAD <= file->bytes.size;
+         at += CHUNK_HEAD + size) {
         char type[5] = {0};
         memcpy(type, file->bytes.data + at, 4);
         size = (sf_get_number(file->bytes.data + at + 4, 4, false) + 1) / 2 * 2;
@@ -77,8 +78,9 @@ static sfumo_status open_webp(sf_reader *reader) {
     if (state != WEBP_DEMUX_DONE)
         SF_TRY(SF_DAMAGE(reader, DAMAGED));
     if (features.has_animation)
-        reader->sequence = (sf_sequence){(int)SF_MAX(WebPDemuxGetI(file->parts, WEBP_FF_FRAME_COUNT), 1),
-                                         true, (int)WebPDemuxGetI(file->parts, WEBP_FF_LOOP_COUNT)};
+        reader->sequence =
+            (sf_sequence){(int)SF_MAX(WebPDemuxGetI(file->parts, WEBP_FF_FRAME_COUNT), 1), true,
+                          (int)WebPDemuxGetI(file->parts, WEBP_FF_LOOP_COUNT)};
     reader->image.metadata.lossy_bytes = count_lossy_bytes(file) / pixels;
     return read_metadata(reader);
 }
@@ -98,7 +100,8 @@ static WebPData whole_chunks(sf_bytes *bytes) {
     if (most <= bytes->size)
         return (WebPData){bytes->data, bytes->size};
     for (size_t next; end + CHUNK_HEAD <= bytes->size; end = next)
-        if ((next = end + CHUNK_HEAD + (sf_get_number(bytes->data + end + 4, 4, false) + 1) / 2 * 2) > bytes->size)
+        if ((next = end + CHUNK_HEAD +
+                    (sf_get_number(bytes->data + end + 4, 4, false) + 1) / 2 * 2) > bytes->size)
             break;
     sf_put_number(bytes->data + 4, 4, false, end - CHUNK_HEAD);
     return (WebPData){bytes->data, end};
@@ -107,7 +110,8 @@ static WebPData whole_chunks(sf_bytes *bytes) {
 /* A frame may cover only part of the canvas, and the animation decoder places it. */
 static sfumo_status read_frame(sf_reader *reader, const sfumo_tensor *picture) {
     webp_file *file = reader->state;
-    sfumo_tensor canvas = sfumo_picture(NULL, SFUMO_U8, sf_width(picture), sf_height(picture), 4, 0);
+    sfumo_tensor canvas =
+        sfumo_picture(NULL, SFUMO_U8, sf_width(picture), sf_height(picture), 4, 0);
     if (!file->animation) {
         SF_TRY(sf_check_memory(2.0 * (double)sf_packed_size(&canvas)));
         WebPData data = whole_chunks(&file->bytes);

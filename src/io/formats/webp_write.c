@@ -30,8 +30,9 @@ static sfumo_status add_metadata(WebPMux *mux, const sf_image *page) {
     const sf_bytes chunks[] = {page->metadata.colour.profile, blocks.exif, blocks.xmp};
     static const char *const types[] = {"ICCP", "EXIF", "XMP "};
     for (int i = 0; i < SF_COUNT(types) && !status; i++)
-        if (chunks[i].size && WebPMuxSetChunk(mux, types[i], &(WebPData){chunks[i].data, chunks[i].size},
-                                              true) != WEBP_MUX_OK)
+        if (chunks[i].size &&
+            WebPMuxSetChunk(mux, types[i], &(WebPData){chunks[i].data, chunks[i].size}, true) !=
+                WEBP_MUX_OK)
             status = SF_OUT_OF_MEMORY();
     sf_free_blocks(&blocks);
     return status;
@@ -73,7 +74,8 @@ static rectangle find_changes(const encoder *encoder, int width, int height) {
     for (int y = 0; y < height; y++)
         for (int x = 0; x < width; x++)
             if (encoder->pixels[y * width + x] != encoder->previous[y * width + x])
-                box = (rectangle){SF_MIN(box.left, x), SF_MIN(box.top, y), SF_MAX(box.right, x + 1), y + 1};
+                box = (rectangle){SF_MIN(box.left, x), SF_MIN(box.top, y), SF_MAX(box.right, x + 1),
+                                  y + 1};
     return box.right ? (rectangle){box.left & ~1, box.top & ~1, box.right, box.bottom}
                      : (rectangle){0, 0, 1, 1};
 }

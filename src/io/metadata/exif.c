@@ -15,10 +15,14 @@ typedef struct range {
 } range;
 
 static const range public_main_tags[] = {
-    {EXIF_TAG_DOCUMENT_NAME, EXIF_TAG_MODEL}, {PAGE_NAME, PAGE_NAME},
-    {EXIF_TAG_SOFTWARE, EXIF_TAG_DATE_TIME},  {EXIF_TAG_ARTIST, EXIF_TAG_ARTIST},
-    {RATING, RATING},                         {RATING_PERCENT, RATING_PERCENT},
-    {EXIF_TAG_COPYRIGHT, EXIF_TAG_COPYRIGHT}, {EXIF_TAG_XP_TITLE, EXIF_TAG_XP_SUBJECT},
+    {EXIF_TAG_DOCUMENT_NAME, EXIF_TAG_MODEL},
+    {PAGE_NAME, PAGE_NAME},
+    {EXIF_TAG_SOFTWARE, EXIF_TAG_DATE_TIME},
+    {EXIF_TAG_ARTIST, EXIF_TAG_ARTIST},
+    {RATING, RATING},
+    {RATING_PERCENT, RATING_PERCENT},
+    {EXIF_TAG_COPYRIGHT, EXIF_TAG_COPYRIGHT},
+    {EXIF_TAG_XP_TITLE, EXIF_TAG_XP_SUBJECT},
 };
 
 /* Dates, comments, the lens and the exposure. The last range is EXIF 3's title and authors. */
@@ -227,7 +231,8 @@ typedef struct fact {
 
 enum { DENSITY_FACTS = 3, FACTS = 7, DENSITY_DIVISOR = 100 };
 
-static void list_facts(const sf_metadata *metadata, const sfumo_tensor *picture, fact facts[FACTS]) {
+static void list_facts(const sf_metadata *metadata, const sfumo_tensor *picture,
+                       fact facts[FACTS]) {
     const fact all[FACTS] = {
         {EXIF_IFD_0, EXIF_TAG_Y_RESOLUTION, SF_TAG_RATIONAL, metadata->density[0]},
         {EXIF_IFD_0, EXIF_TAG_X_RESOLUTION, SF_TAG_RATIONAL, metadata->density[1]},
@@ -236,7 +241,8 @@ static void list_facts(const sf_metadata *metadata, const sfumo_tensor *picture,
         {EXIF_IFD_0, EXIF_TAG_ORIENTATION, SF_TAG_SHORT, 1},
         {EXIF_IFD_EXIF, EXIF_TAG_PIXEL_X_DIMENSION, SF_TAG_LONG, sf_width(picture)},
         {EXIF_IFD_EXIF, EXIF_TAG_PIXEL_Y_DIMENSION, SF_TAG_LONG, sf_height(picture)},
-        {EXIF_IFD_EXIF, EXIF_TAG_COLOR_SPACE, SF_TAG_SHORT, metadata->colour.converted ? SRGB_SPACE : 0},
+        {EXIF_IFD_EXIF, EXIF_TAG_COLOR_SPACE, SF_TAG_SHORT,
+         metadata->colour.converted ? SRGB_SPACE : 0},
     };
     memcpy(facts, all, sizeof all);
     facts[DENSITY_FACTS - 1].value *= *metadata->density > 0;
