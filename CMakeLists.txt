@@ -34,7 +34,7 @@ target_compile_options(sfumo_settings INTERFACE -ffp-contract=off -fno-math-errn
 
 # ---- The library ----
 
-file(GLOB kernel_files CONFIGURE_DEPENDS src/gpu/kernels/* src/core/arithmetic.h)
+file(GLOB kernel_files CONFIGURE_DEPENDS src/gpu/kernels/* src/ir/arithmetic.h)
 add_custom_command(OUTPUT kernel_sources.c
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_sources.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
           -- ${kernel_files}
@@ -45,8 +45,9 @@ add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
   DEPENDS src/models/onnx.proto VERBATIM)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-  src/api/*.c src/base/*.c src/core/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c
-  src/models/*.c src/ops/*.c src/reference/*.c src/trace/*.c src/io/formats/npy_header.c src/io/taps.c)
+  src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c
+  src/models/*.c src/models/lower/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
+  src/io/formats/npy_header.c src/io/taps.c)
 add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/kernel_sources.c
   ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
 target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${PROJECT_BINARY_DIR})

@@ -9,7 +9,7 @@
 
 #include "base/copy.h"
 #include "base/text.h"
-#include "ops/ops.h"
+#include "stages/stages.h"
 
 #define MOST_REFERENCE_FLOPS 8e9 /* a few seconds */
 
@@ -105,11 +105,11 @@ static int pick_seam(uint64_t *seed, int length, int tile) {
 static sfumo_status compare_windows(const segment *segment, verdict *verdict,
                                     const sfumo_tensor *picture) {
     const int *tile = segment->network->passes[segment->network->pass_count - 1].side;
-    sf_box windows[WINDOWS];
+    sf_bounds windows[WINDOWS];
     uint64_t seed = 1;
     /* Four corners, a horizontal seam, a vertical one, a crossing, and two anywhere. */
     for (int n = 0; n < WINDOWS; n++) {
-        windows[n] = (sf_box){.size = {1, 1}};
+        windows[n] = (sf_bounds){.size = {1, 1}};
         for (int axis = SF_Y; axis <= SF_X; axis++) {
             int length = (int)segment->result.shape[axis - SF_Y], size = SF_MIN(WINDOW, length);
             int from =
@@ -124,7 +124,7 @@ static sfumo_status compare_windows(const segment *segment, verdict *verdict,
     part.window_count = verdict->windows = WINDOWS;
     const sfumo_tensor *expected;
     SF_TRY(ask_reference(segment, part, segment->input, &expected));
-    for (const sf_box *box = windows; box < windows + WINDOWS; box++)
+    for (const sf_bounds *box = windows; box < windows + WINDOWS; box++)
         compare_area(&segment->result, expected,
                      (area){box->from[SF_X], box->from[SF_Y], box->size[SF_X], box->size[SF_Y]},
                      verdict, picture);
@@ -173,8 +173,8 @@ static sfumo_status compare_runs(const segment *segment, sf_part part, const sfu
 /* Runs ever more of a network, on a crop around the first error. */
 static sfumo_status find_layer(const segment *segment, verdict *verdict) {
     sfumo_tensor crop;
-    sf_region region = {0};
-    sf_program program = {&region, .usage = segment->usage};
+    sf_heap heap = {0};
+    sf_program program = {&heap, .usage = segment->usage};
     SF_TRY(crop_around(segment, verdict->first->x, verdict->first->y, &crop));
     sfumo_status status = sf_lower(segment->checker->graph, segment->part, &crop, &program);
     const sf_network *network = status ? &(sf_network){0} : &sf_main_network(&program)->network;
@@ -190,7 +190,7 @@ static sfumo_status find_layer(const segment *segment, verdict *verdict) {
         sf_format(verdict->cause + at, sizeof verdict->cause - at,
                   ", though its layers agree on a crop: suspect tiles or alpha");
     sf_make_printable(verdict->cause);
-    sf_region_free(&region);
+    sf_heap_free(&heap);
     free(crop.data);
     return status;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli.h"
-#include "core/levels.h"
+#include "ir/levels.h"
 
 /* Outlives one check, so that devices share the reference's slow results. */
 typedef struct checker {

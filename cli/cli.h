@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "core/plan.h"
 #include "gpu/fpga.h"
 #include "io/y4m.h"
 #include "job/job.h"
+#include "plan/plan.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
@@ -73,7 +73,7 @@ typedef struct given_options {
     int count;
 } given_options;
 sfumo_status read_option_once(given_options *given, const sf_option *option, char **words,
-                              int count, int *at, void *options, sf_region *region);
+                              int count, int *at, void *options, sf_heap *heap);
 
 /* Prints this thread's message, and returns the exit status that fits. */
 int report(sfumo_status status);

@@ -25,9 +25,9 @@ void warn(const command *command, const char *format, ...) {
 }
 
 sfumo_status read_option_once(given_options *given, const sf_option *option, char **words,
-                              int count, int *at, void *options, sf_region *region) {
+                              int count, int *at, void *options, sf_heap *heap) {
     const char *joined = strchr(words[*at], '=');
-    SF_TRY(sf_read_option(option, words, count, at, options, region));
+    SF_TRY(sf_read_option(option, words, count, at, options, heap));
     if (option->kind == SF_OPTION_FLAG)
         return SFUMO_OK;
     const char *value = joined ? joined + 1 : words[*at - 1];

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cli.h"
-#include "ops/ops.h"
+#include "stages/stages.h"
 
 enum { MARK_RADIUS = 3 };
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/pool.h"
-#include "ops/ops.h"
+#include "base/thread_pool.h"
+#include "stages/stages.h"
 #include "targets.h"
 
 #define OPTION(name, value, kind, field, help) \
@@ -140,7 +140,7 @@ typedef struct call {
     int stage_word_count;
     command command;
     given_options given;
-    sf_region region;
+    sf_heap heap;
 } call;
 
 static void print_help(FILE *stream) {
@@ -196,7 +196,7 @@ static sfumo_status take_option(call *call, char **words, int count, int *at) {
         const sf_option *option = sf_find_option(*table, word);
         if (option)
             return read_option_once(&call->given, option, words, count, at, &call->command,
-                                    &call->region);
+                                    &call->heap);
     }
     return SF_FAIL(SFUMO_BAD_ARGUMENT, "unknown option '%s' (see 'sfumo %s --help')", words[*at],
                    call->op ? call->op->name : call->verb->name);
@@ -204,8 +204,8 @@ static sfumo_status take_option(call *call, char **words, int count, int *at) {
 
 static sfumo_status sort_words(call *call, char **words, int count) {
     command *command = &call->command;
-    call->stage_words = sf_region_new(&call->region, (size_t)count, sizeof *words);
-    command->inputs = sf_region_new(&call->region, (size_t)count, sizeof *words);
+    call->stage_words = sf_heap_new(&call->heap, (size_t)count, sizeof *words);
+    command->inputs = sf_heap_new(&call->heap, (size_t)count, sizeof *words);
     if (!call->stage_words || !command->inputs)
         return SF_OUT_OF_MEMORY();
     bool only_files = false;
@@ -326,6 +326,6 @@ int main(int count, char **words) {
     int exit_status = !strcmp(words[1], "help") ? perform(&call, words[2], (char *[]){"--help"}, 1)
                                                 : perform(&call, words[1], words + 2, count - 2);
     sfumo_graph_free(call.command.graph);
-    sf_region_free(&call.region);
+    sf_heap_free(&call.heap);
     return finish_output(exit_status);
 }

@@ -15,10 +15,10 @@ static bool is_wanted(const profile *profile) {
 static void record(void *user, const sfumo_event *event) {
     profile *profile = user;
     sfumo_event kept = *event;
-    kept.name = sf_region_copy(&profile->region, event->name, strlen(event->name) + 1);
-    kept.device = sf_region_copy(&profile->region, event->device, strlen(event->device) + 1);
+    kept.name = sf_heap_copy(&profile->heap, event->name, strlen(event->name) + 1);
+    kept.device = sf_heap_copy(&profile->heap, event->device, strlen(event->device) + 1);
     sfumo_event *events =
-        sf_region_grow(&profile->region, profile->events, profile->count, sizeof kept);
+        sf_heap_grow(&profile->heap, profile->events, profile->count, sizeof kept);
     if (!kept.name || !kept.device || !events) {
         profile->incomplete = true;
         return;
@@ -52,7 +52,7 @@ static void print_rate(double amount, double seconds) {
 }
 
 static sfumo_status print_table(profile *profile) {
-    total *totals = sf_region_new(&profile->region, (size_t)profile->count, sizeof *totals);
+    total *totals = sf_heap_new(&profile->heap, (size_t)profile->count, sizeof *totals);
     if (!totals)
         return SF_OUT_OF_MEMORY();
     int rows = 0;
@@ -114,6 +114,6 @@ sfumo_status finish_profile(profile *profile) {
         status = print_table(profile);
     if (!status && trace && (status = write_trace(profile, trace)))
         sf_prefix_error("%s", trace);
-    sf_region_free(&profile->region);
+    sf_heap_free(&profile->heap);
     return status;
 }

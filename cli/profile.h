@@ -5,7 +5,7 @@
 
 typedef struct profile {
     const command *command;
-    sf_region region;
+    sf_heap heap;
     sfumo_event *events;
     int count;
     bool incomplete; /* memory ran out */

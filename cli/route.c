@@ -35,8 +35,8 @@ static bool takes_means(const sf_node *node) {
         delta = node->separable.delta;
     } else if (node->kind == SF_CONVERT) {
         gain = node->convert.scale, delta = node->convert.offset;
-    } else if (node->kind == SF_FIXED) {
-        gain = node->fixed.gaussian;
+    } else if (node->kind == SF_INTEGER_SEPARABLE) {
+        gain = node->integer_taps.gaussian;
     } else if (node->kind != SF_BOX && node->kind != SF_RESAMPLE && node->kind != SF_COPY) {
         return false;
     }

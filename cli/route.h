@@ -1,8 +1,8 @@
 /* How the frames of a Y4M stream pass through a plan, so that no more is lost than it requires. */
 #pragma once
 
-#include "core/plan.h"
 #include "io/y4m.h"
+#include "plan/plan.h"
 
 typedef struct route {
     sfumo_plan *plan;

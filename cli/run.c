@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/pool.h"
+#include "base/thread_pool.h"
 #include "profile.h"
 #include "targets.h"
 
@@ -230,11 +230,11 @@ static sfumo_status run_batch(batch *batch) {
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
     batch->encoder_threads = (int)sf_ceil_div(threads, workers);
     batch->shows_progress = start_progress(command);
-    sf_pool *pool = sf_pool_create(workers);
+    sf_thread_pool *pool = sf_thread_pool_create(workers);
     if (!pool)
         return SF_OUT_OF_MEMORY();
-    sf_pool_run(pool, targets->count, work_on_file, batch);
-    sf_pool_free(pool);
+    sf_thread_pool_run(pool, targets->count, work_on_file, batch);
+    sf_thread_pool_free(pool);
     tell(NULL, NULL);
     SF_TRY(targets->gathers ? write_gathered(batch) : SFUMO_OK);
     return finish_profile(&batch->profile);
@@ -248,7 +248,7 @@ int run_files(const command *command) {
         sfumo_plan_free(batch.plans[i]);
     sfumo_device_close(batch.device);
     sf_guard_free(&batch.targets.guard);
-    sf_region_free(&batch.targets.region);
-    sf_region_free(&batch.profile.region);
+    sf_heap_free(&batch.targets.heap);
+    sf_heap_free(&batch.profile.heap);
     return SF_MAX(exit_status, SF_MAX(batch.exit_status, batch.targets.exit_status));
 }

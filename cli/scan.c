@@ -8,7 +8,7 @@
 #include "targets.h"
 
 static sfumo_status add(targets *found, const char *input, const char *relative) {
-    target *list = sf_region_grow(&found->region, found->list, found->count, sizeof *list);
+    target *list = sf_heap_grow(&found->heap, found->list, found->count, sizeof *list);
     if (!list)
         return SF_OUT_OF_MEMORY();
     found->list = list;

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli.h"
-#include "ops/ops.h"
+#include "stages/stages.h"
 
 bool infers(const sfumo_graph *graph) {
     return graph->stages[graph->stage_count - 1].op == &sf_op_infer;

@@ -38,8 +38,8 @@ sfumo_status make_path(targets *found, const char **made, const char *format, ..
     va_end(arguments);
     if (length >= PATH_MAX)
         return SF_FAIL(SFUMO_IO_ERROR, "%.200s...: the path is too long", path);
-    return (*made = sf_region_copy(&found->region, path, (size_t)length + 1)) ? SFUMO_OK
-                                                                              : SF_OUT_OF_MEMORY();
+    return (*made = sf_heap_copy(&found->heap, path, (size_t)length + 1)) ? SFUMO_OK
+                                                                          : SF_OUT_OF_MEMORY();
 }
 
 /* An output in a folder has its input's name, with another extension if need be. */
@@ -69,7 +69,7 @@ static int by_path(const void *a, const void *b) {
 /* a.jpg and a.png would both become a.png, so the first becomes a.jpg.png. Other clashes are
  * refused. */
 static sfumo_status settle_clashes(const command *command, targets *found) {
-    target **sorted = sf_region_new(&found->region, (size_t)found->count, sizeof(target *));
+    target **sorted = sf_heap_new(&found->heap, (size_t)found->count, sizeof(target *));
     if (!sorted)
         return SF_OUT_OF_MEMORY();
     for (int i = 0; i < found->count; i++)

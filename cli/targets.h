@@ -18,7 +18,7 @@ enum { GATHERED = 1 };
 enum { MOST_SKIPPED_NAMED = 10 };
 
 typedef struct targets {
-    sf_region region;
+    sf_heap heap;
     target *list;
     int count, finished; /* the finished ones follow the others in the list */
     sf_guard guard;
@@ -32,7 +32,7 @@ typedef struct targets {
     int skipped_count;
 } targets;
 
-/* With --resume, leaves out those that are up to date. Free the region and the guard, also after a
+/* With --resume, leaves out those that are up to date. Free the heap and the guard, also after a
  * failure. */
 sfumo_status find_targets(const command *command, targets *found);
 

@@ -205,7 +205,7 @@ static sfumo_status carry_all(video *video) {
     int workers = video->options->profile || threads == 1
                       ? 1
                       : (int)sf_clamp(MOST_BYTES / each, 1, SF_MIN(threads + 1, MAX_WORKERS));
-    sf_pool *pool = sf_pool_create(workers);
+    sf_thread_pool *pool = sf_thread_pool_create(workers);
     if (!pool)
         return SF_OUT_OF_MEMORY();
     widen_pipe(video->in);
@@ -213,8 +213,8 @@ static sfumo_status carry_all(video *video) {
     if (!video->raw)
         sf_write_y4m_header(video->out, &video->route.to);
     if (ungetc(getc(video->in), video->in) != EOF || ferror(video->in))
-        sf_pool_run(pool, workers, carry_frames, video);
-    sf_pool_free(pool);
+        sf_thread_pool_run(pool, workers, carry_frames, video);
+    sf_thread_pool_free(pool);
     return video->status;
 }
 

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/pool.h"
-#include "ops/ops.h"
-#include "ops/upscale.h"
+#include "base/thread_pool.h"
+#include "stages/stages.h"
+#include "stages/upscale.h"
 #include "targets.h"
 
 enum { NOISE = 1, SCALE };

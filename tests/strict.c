@@ -250,10 +250,10 @@ static int check_newer_call(void *queue) {
         int error = check_newer_call(queue);                                                     \
         return error ? error : real.name##Rect(queue, buffer, blocks, RECTANGLE, host, EVENTS);  \
     }
-#define RECTANGLE_PARAMETERS                                                                   \
-    const size_t *first, const size_t *second, const size_t *region, size_t row, size_t plane, \
+#define RECTANGLE_PARAMETERS                                                                 \
+    const size_t *first, const size_t *second, const size_t *heap, size_t row, size_t plane, \
         size_t second_row, size_t second_plane
-#define RECTANGLE first, second, region, row, plane, second_row, second_plane
+#define RECTANGLE first, second, heap, row, plane, second_row, second_plane
 
 DEFINE_TRANSFERS(clEnqueueReadBuffer)
 DEFINE_TRANSFERS(clEnqueueWriteBuffer)

@@ -356,8 +356,8 @@ static void placement_follows_the_stages(void **state) {
     sfumo_tensor input = sfumo_picture(NULL, SFUMO_U8, 40, 30, 3, 0);
     for (int i = 0; i < SF_COUNT(cases); i++) {
         sfumo_graph *graph = graph_of(cases[i].pipeline);
-        sf_region region = {0};
-        sf_program program = {&region, .usage.even_sides = {cases[i].even, cases[i].even}};
+        sf_heap heap = {0};
+        sf_program program = {&heap, .usage.even_sides = {cases[i].even, cases[i].even}};
         assert_ok(sf_lower(graph, (sf_part){0, graph->stage_count}, &input, &program));
         const sf_placement *got = &program.placement, *expected = &cases[i].expected;
         assert_int_equal(got->lost, expected->lost);
@@ -365,7 +365,7 @@ static void placement_follows_the_stages(void **state) {
             assert_true(got->origin[axis] == expected->origin[axis]);
             assert_true(got->step[axis] == expected->step[axis]);
         }
-        sf_region_free(&region);
+        sf_heap_free(&heap);
         sfumo_graph_free(graph);
     }
 }

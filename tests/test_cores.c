@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/cores.h"
-#include "base/pool.h"
+#include "base/thread_pool.h"
 #include "support.h"
 
 static const char *put(const char *folder, const char *name, const char *text) {
@@ -90,17 +90,17 @@ static void count_run(void *context, int64_t index, int worker) {
 
 static void each_task_runs_once(void **state) {
     (void)state;
-    sf_pool *pool = sf_pool_create(THREADS);
+    sf_thread_pool *pool = sf_thread_pool_create(THREADS);
     for (int round = 0; round < 500; round++) {
         tally tally = {0};
-        sf_pool_run(pool, round % TASKS, count_run, &tally);
+        sf_thread_pool_run(pool, round % TASKS, count_run, &tally);
         for (int i = 0; i < TASKS; i++)
             assert_int_equal(tally.runs[i], i < round % TASKS);
         assert_int_equal(tally.clashes, 0);
         if (round % 20 == 0)
             usleep(2000); /* the helpers fall asleep */
     }
-    sf_pool_free(pool);
+    sf_thread_pool_free(pool);
 }
 
 int main(void) {

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/plan.h"
+#include "plan/plan.h"
 #include "support.h"
 
 enum { PATIENCE_SECONDS = 60 };

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/plan.h"
+#include "plan/plan.h"
 #include "support.h"
 
 #if defined(__x86_64__)

@@ -1,6 +1,6 @@
 /* When the library reports that fp16 has overflowed. Runs on each device that has fp16; where there
  * is none, test_overflow.py brings mock_cuda.c. */
-#include "core/plan.h"
+#include "plan/plan.h"
 #include "support.h"
 
 enum { SIDE = 16, SMALL = 1, LARGE = 255 };

@@ -1,6 +1,6 @@
 /* Scratch memory follows the job's size, whatever its shape, and the results stay the same. */
 #include "cases.h"
-#include "core/plan.h"
+#include "plan/plan.h"
 #include "support.h"
 
 typedef struct job {

@@ -1,8 +1,8 @@
 /* Devices, graphs and plans, and the module itself. */
 #include "native.h"
 
-#include "core/arena.h"
-#include "ops/ops.h"
+#include "run/arena.h"
+#include "stages/stages.h"
 
 static void release_device(void *device) {
     sfumo_device_close(device);

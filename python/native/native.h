@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/float_mode.h"
-#include "core/plan.h"
+#include "plan/plan.h"
 
 /* Raises the exception for `status`, with the library's message, and returns NULL. */
 PyObject *raise_status(sfumo_status status);

@@ -1,9 +1,9 @@
 /* What graphs can tell without a device: the stages' descriptors, and a pipeline's reach. */
 #include "native.h"
 
-#include "core/reach.h"
-#include "core/variants.h"
-#include "ops/ops.h"
+#include "plan/reach.h"
+#include "plan/variants.h"
+#include "stages/stages.h"
 
 /* Takes over both references, and returns the list or NULL. */
 static PyObject *append(PyObject *list, PyObject *item) {
@@ -58,14 +58,14 @@ PyObject *is_stale(PyObject *module, PyObject *arguments) {
 
 typedef struct lowered {
     sfumo_graph *graph;
-    sf_region region;
+    sf_heap heap;
     sf_program program;
 } lowered;
 
 static void release_lowered(void *pointer) {
     lowered *self = pointer;
     sfumo_graph_free(self->graph);
-    sf_region_free(&self->region);
+    sf_heap_free(&self->heap);
     free(self);
 }
 
@@ -81,7 +81,7 @@ static sfumo_status lower_pictures(lowered *self, const sfumo_tensor *input) {
     const sf_op *last = graph->stages[graph->stage_count - 1].op;
     if (last->yields_table)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s gives a table about the whole picture", last->name);
-    self->program = (sf_program){&self->region, .usage = sf_adaptive_usage(input->type)};
+    self->program = (sf_program){&self->heap, .usage = sf_adaptive_usage(input->type)};
     SF_TRY(sf_lower(graph, (sf_part){0, graph->stage_count}, input, &self->program));
     const sfumo_tensor *output = &self->program.output->tensor;
     if (!is_picture(input) || !is_picture(output))
@@ -125,7 +125,7 @@ PyObject *find_reach(PyObject *module, PyObject *arguments) {
     if (start < 0 || start >= stop || stop > output->shape[side])
         return PyErr_Format(PyExc_IndexError, "%d:%d is not a part of the result", start, stop);
     int axis = SF_Y + side;
-    sf_box part = {.size = {1, 1, sf_height(output), sf_width(output)}};
+    sf_bounds part = {.size = {1, 1, sf_height(output), sf_width(output)}};
     part.from[axis] = start;
     part.size[axis] = stop - start;
     sf_reach reach;

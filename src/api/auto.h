@@ -1,7 +1,7 @@
 /* The device that picks the CPU or a GPU for each plan. */
 #pragma once
 
-#include "core/device.h"
+#include "run/device.h"
 
 sfumo_status sf_open_auto(const sfumo_device_options *options, sfumo_device **device);
 

@@ -1,7 +1,7 @@
 /* Planning a whole graph, and the calls that build, plan and run in one. */
 #include "api/devices.h"
-#include "core/variants.h"
-#include "ops/ops.h"
+#include "plan/variants.h"
+#include "stages/stages.h"
 
 sfumo_status sfumo_plan_create(sfumo_device *device, sfumo_graph *graph, const sfumo_tensor *input,
                                sfumo_plan **plan) {

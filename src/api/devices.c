@@ -7,10 +7,10 @@
 #include "api/auto.h"
 #include "base/float_mode.h"
 #include "base/process.h"
-#include "core/option.h"
 #include "cpu/cpu.h"
 #include "gpu/cuda/cuda.h"
 #include "gpu/opencl/opencl.h"
+#include "ir/option.h"
 #include "reference/reference.h"
 
 static const struct {

@@ -101,13 +101,13 @@ static void copy_part(void *context, int64_t task, int worker) {
     }
 }
 
-void sf_copy_elements(sf_pool *pool, const sfumo_tensor *source, const sfumo_tensor *destination,
-                      int64_t first, int64_t count) {
+void sf_copy_elements(sf_thread_pool *pool, const sfumo_tensor *source,
+                      const sfumo_tensor *destination, int64_t first, int64_t count) {
     job job = {.axes = sf_merge_axes(source, destination),
                .source = source,
                .destination = destination,
                .first = first,
                .end = first + count,
                .per_task = BYTES_PER_TASK / sf_size_of(source->type)};
-    sf_pool_run(pool, sf_ceil_div(count, job.per_task), copy_part, &job);
+    sf_thread_pool_run(pool, sf_ceil_div(count, job.per_task), copy_part, &job);
 }

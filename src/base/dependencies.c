@@ -46,8 +46,8 @@ sfumo_status sf_note_dependency(const char *path) {
     char folder[PATH_MAX];
     bool is_relative = *path != '/' && getcwd(folder, sizeof folder);
     size_t start = is_relative ? strlen(folder) + 1 : 0, size = start + strlen(path) + 1;
-    sf_dependency *dependency = sf_region_new(collected->region, 1, sizeof *dependency);
-    char *whole = sf_region_new(collected->region, size, 1);
+    sf_dependency *dependency = sf_heap_new(collected->heap, 1, sizeof *dependency);
+    char *whole = sf_heap_new(collected->heap, size, 1);
     if (!dependency || !whole)
         return SF_OUT_OF_MEMORY();
     sf_format(whole, size, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", path);

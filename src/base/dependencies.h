@@ -21,7 +21,7 @@ typedef struct sf_dependency {
 
 typedef struct sf_dependencies {
     sf_dependency *first;
-    sf_region *region;
+    sf_heap *heap;
 } sf_dependencies;
 
 /* Makes `dependencies` the list that this thread's sf_note_dependency() adds to. NULL stops that.

@@ -21,35 +21,35 @@ void *sf_allocate_pages(size_t size) {
     return pages;
 }
 
-void *sf_region_new(sf_region *region, size_t count, size_t size) {
+void *sf_heap_new(sf_heap *heap, size_t count, size_t size) {
     if (size && count > (PTRDIFF_MAX - sizeof(struct sf_block)) / size)
         return NULL;
     struct sf_block *block = calloc(1, sizeof *block + count * size);
     if (!block)
         return NULL;
-    block->previous = region->latest;
-    region->latest = block;
+    block->previous = heap->latest;
+    heap->latest = block;
     return block->data;
 }
 
-void *sf_region_copy(sf_region *region, const void *data, size_t size) {
-    void *copy = sf_region_new(region, 1, size);
+void *sf_heap_copy(sf_heap *heap, const void *data, size_t size) {
+    void *copy = sf_heap_new(heap, 1, size);
     return copy ? memcpy(copy, data, size) : NULL;
 }
 
-void sf_region_free(sf_region *region) {
-    for (struct sf_block *block = region->latest, *previous; block; block = previous) {
+void sf_heap_free(sf_heap *heap) {
+    for (struct sf_block *block = heap->latest, *previous; block; block = previous) {
         previous = block->previous;
         free(block);
     }
-    region->latest = NULL;
+    heap->latest = NULL;
 }
 
-void *sf_region_grow(sf_region *region, void *array, int count, size_t size) {
+void *sf_heap_grow(sf_heap *heap, void *array, int count, size_t size) {
     if (!count)
-        return sf_region_new(region, FIRST_CAPACITY, size);
+        return sf_heap_new(heap, FIRST_CAPACITY, size);
     if (count < FIRST_CAPACITY || (count & (count - 1)))
         return array;
-    void *grown = sf_region_new(region, 2 * (size_t)count, size);
+    void *grown = sf_heap_new(heap, 2 * (size_t)count, size);
     return grown ? memcpy(grown, array, (size_t)count * size) : NULL;
 }

@@ -9,15 +9,15 @@ enum { SF_CACHE_LINE = 64, SF_PAGE = 4096 };
 void *sf_allocate_pages(size_t size);
 
 /* Small allocations that all end together, so that error paths have nothing to undo. */
-typedef struct sf_region {
+typedef struct sf_heap {
     struct sf_block *latest;
-} sf_region;
+} sf_heap;
 
-/* Both return NULL when memory runs out. sf_region_new() gives zeroed memory. */
-void *sf_region_new(sf_region *region, size_t count, size_t size);
-void *sf_region_copy(sf_region *region, const void *data, size_t size);
-void sf_region_free(sf_region *region);
+/* Both return NULL when memory runs out. sf_heap_new() gives zeroed memory. */
+void *sf_heap_new(sf_heap *heap, size_t count, size_t size);
+void *sf_heap_copy(sf_heap *heap, const void *data, size_t size);
+void sf_heap_free(sf_heap *heap);
 
 /* Returns `array`, or a larger copy, with room for one element after its first `count`.
  * The array must have been grown only by this function, one element at a time. */
-void *sf_region_grow(sf_region *region, void *array, int count, size_t size);
+void *sf_heap_grow(sf_heap *heap, void *array, int count, size_t size);

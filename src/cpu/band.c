@@ -29,7 +29,7 @@ static void column_pass(const sf_band *band, const block *block, int known, int 
 static void row_pass(const sf_band *band, const block *block, int r) {
     const sf_node *node = band->link->node;
     int channels = band->link->channels;
-    if (node->kind == SF_FIXED) {
+    if (node->kind == SF_INTEGER_SEPARABLE) {
         band->kernels->fixed_row(sf_row(block->results, r), node, line_of(band, r, 0),
                                  block->count);
         return;
@@ -257,9 +257,11 @@ static void susan(const sf_band *band) {
 
 void sf_compute_band(const sf_band *band) {
     static void (*const by_kind[])(const sf_band *) = {
-        [SF_CONVERT] = map,     [SF_GRAY] = map,           [SF_SEPARABLE] = separable,
-        [SF_FIXED] = separable, [SF_DENSE] = dense,        [SF_BOX] = box,
-        [SF_SUSAN] = susan,     [SF_PEAKS] = sf_add_peaks, [SF_RESAMPLE] = resample,
+        [SF_CONVERT] = map,         [SF_GRAY] = map,
+        [SF_SEPARABLE] = separable, [SF_INTEGER_SEPARABLE] = separable,
+        [SF_DENSE] = dense,         [SF_BOX] = box,
+        [SF_SUSAN] = susan,         [SF_PEAKS] = sf_add_peaks,
+        [SF_RESAMPLE] = resample,
     };
     static void (*const by_method[])(const sf_band *) = {[SF_BYTE_GAUSSIAN] = byte_gaussian,
                                                          [SF_BYTE_STENCIL] = byte_stencil,

@@ -28,16 +28,17 @@ static int pair_row_taps(const int32_t *taps, ptrdiff_t spacing, sf_tap_pair *pa
     return count;
 }
 
-static sfumo_status pair_gaussian(sf_link *link, sf_region *region) {
+static sfumo_status pair_gaussian(sf_link *link, sf_heap *heap) {
     const sf_node *node = link->node;
-    sf_tap_pair *pairs = sf_region_new(region, (size_t)node->window.width + 2, sizeof *pairs);
-    int32_t(*column)[2] = sf_region_new(region, (size_t)sf_row_pairs(node), sizeof *column);
+    sf_tap_pair *pairs = sf_heap_new(heap, (size_t)node->window.width + 2, sizeof *pairs);
+    int32_t(*column)[2] = sf_heap_new(heap, (size_t)sf_row_pairs(node), sizeof *column);
     if (!pairs || !column)
         return SF_OUT_OF_MEMORY();
     for (int j = 0; j < node->window.height; j++)
         for (int r = 0; r < 2; r++) /* the lower row of output starts a row later */
-            column[(j + r) / 2][r] |= node->fixed.column[j] << (j + r) % 2 * 16;
-    link->row_taps = (sf_tap_pairs){pairs, pair_row_taps(node->fixed.row, link->channels, pairs)};
+            column[(j + r) / 2][r] |= node->integer_taps.column[j] << (j + r) % 2 * 16;
+    link->row_taps =
+        (sf_tap_pairs){pairs, pair_row_taps(node->integer_taps.row, link->channels, pairs)};
     link->column_taps = (const int32_t(*)[2])column;
     return SFUMO_OK;
 }
@@ -79,14 +80,14 @@ static bool is_byte_stencil(const sf_node *node) {
            fabs(delta_of(node)) + UINT8_MAX * fmax(gains[0], gains[1]) <= INT16_MAX;
 }
 
-static sfumo_status pair_stencil(sf_link *link, sf_region *region) {
+static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
     const sf_node *node = link->node;
     int width = node->window.width, area = width * node->window.height, count = 0;
     int places[LARGEST_STENCIL + 1] = {0}, weights[LARGEST_STENCIL + 1] = {0};
     for (int index = 0; index < area; index++)
         if ((weights[count] = (int)whole_tap(node, index)))
             places[count++] = index;
-    sf_tap_pair *pairs = sf_region_new(region, (size_t)count / 2 + 1, sizeof *pairs);
+    sf_tap_pair *pairs = sf_heap_new(heap, (size_t)count / 2 + 1, sizeof *pairs);
     if (!pairs)
         return SF_OUT_OF_MEMORY();
     for (int n = 0; n < count; n += 2)
@@ -105,11 +106,11 @@ static sfumo_status pair_stencil(sf_link *link, sf_region *region) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_pair_taps(sf_link *link, sf_region *region) {
+sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap) {
     link->method = sf_is_byte_gaussian(link->node) ? SF_BYTE_GAUSSIAN
                    : is_byte_stencil(link->node)   ? SF_BYTE_STENCIL
                                                    : link->method;
-    return link->method == SF_BYTE_GAUSSIAN  ? pair_gaussian(link, region)
-           : link->method == SF_BYTE_STENCIL ? pair_stencil(link, region)
+    return link->method == SF_BYTE_GAUSSIAN  ? pair_gaussian(link, heap)
+           : link->method == SF_BYTE_STENCIL ? pair_stencil(link, heap)
                                              : SFUMO_OK;
 }

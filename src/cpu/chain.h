@@ -59,10 +59,10 @@ static inline bool sf_is_on_bytes(const sf_link *link) {
 }
 
 /* Gives a link a method on bytes, with its taps, if one fits its node. */
-sfumo_status sf_pair_taps(sf_link *link, sf_region *region);
+sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap);
 
 /* Gives a resampling its taps for each sample, if vectors of so many lanes gain by them. */
-sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_region *region);
+sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_heap *heap);
 
 typedef struct sf_chain {
     sf_link *links;
@@ -95,7 +95,7 @@ bool sf_needs_whole_rows(const sf_node *node, bool is_first);
 /* How many of these picture primitives make one chain with little scratch memory: 1 or more. */
 int sf_chain_length(const sf_node *nodes, int count);
 
-sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *region);
+sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap);
 void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch);
 
 void sf_find_columns(const sf_chain *chain, int strip, sf_columns *columns);

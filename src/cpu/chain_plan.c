@@ -62,19 +62,21 @@ static sf_method resampling_method(const sf_node *node) {
     return SF_BY_KIND;
 }
 
-static sfumo_status make_link(const sf_node *node, int lanes, sf_region *region, sf_link *link) {
+static sfumo_status make_link(const sf_node *node, int lanes, sf_heap *heap, sf_link *link) {
     const sfumo_tensor *input = &node->input->tensor, *output = &node->output->tensor;
     *link = (sf_link){node, .channels = sf_channels(input)};
     if (node->kind != SF_RESAMPLE)
-        SF_TRY(sf_pair_taps(link, region));
+        SF_TRY(sf_pair_taps(link, heap));
     else if (!(link->method = resampling_method(node)))
-        SF_TRY(sf_spread_taps(link, lanes, region));
-    bool takes_any = node->kind == SF_FIXED || node->kind == SF_BOX || node->kind == SF_RESAMPLE;
+        SF_TRY(sf_spread_taps(link, lanes, heap));
+    bool takes_any =
+        node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_BOX || node->kind == SF_RESAMPLE;
     link->ring_type = link->method || takes_any ? input->type : SFUMO_F32;
     bool shrinks = link->method == SF_SHRINKING;
     link->result_type =
         (link->method && !shrinks) || node->kind == SF_GRAY ? output->type : SFUMO_F32;
-    bool in_blocks = node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_DENSE;
+    bool in_blocks =
+        node->kind == SF_SEPARABLE || node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_DENSE;
     link->reads_in_blocks = sf_is_on_bytes(link) || (in_blocks && link->ring_type == input->type &&
                                                      node->window.height <= MOST_ROWS_IN_PLACE);
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
@@ -163,7 +165,7 @@ static sf_area reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
 static int line_sample_size(const sf_node *node) {
     if (sf_is_map(node) || node->kind == SF_DENSE || node->kind == SF_SUSAN)
         return 0;
-    return node->kind == SF_FIXED && !sf_is_byte_gaussian(node) ? 8 : 4;
+    return node->kind == SF_INTEGER_SEPARABLE && !sf_is_byte_gaussian(node) ? 8 : 4;
 }
 
 static int line_count(const sf_node *node) {
@@ -228,14 +230,14 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
     chain->worker_bytes = sf_round_up(chain->worker_bytes, SF_PAGE);
 }
 
-sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_region *region) {
-    sf_chain *chain = step->state = sf_region_new(region, 1, sizeof *chain);
-    sf_link *links = sf_region_new(region, (size_t)step->count, sizeof *links);
+sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
+    sf_chain *chain = step->state = sf_heap_new(heap, 1, sizeof *chain);
+    sf_link *links = sf_heap_new(heap, (size_t)step->count, sizeof *links);
     if (!chain || !links)
         return SF_OUT_OF_MEMORY();
     *chain = (sf_chain){links, step->count};
     for (int i = 0; i < step->count; i++)
-        SF_TRY(make_link(&step->nodes[i], cpu->kernels->lanes, region, &links[i]));
+        SF_TRY(make_link(&step->nodes[i], cpu->kernels->lanes, heap, &links[i]));
     cut_into_tasks(chain, cpu->device.options.threads);
     lay_out_scratch(chain, cpu->kernels->uses_twins);
 

@@ -297,9 +297,9 @@ void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *la
     job.peaks.keys =
         (uint64_t *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
     if (chain->workers < cpu->device.options.threads && count_tasks(chain) > 1)
-        sf_pool_run(cpu->pool, chain->workers, run_worker, &job);
+        sf_thread_pool_run(cpu->pool, chain->workers, run_worker, &job);
     else
-        sf_pool_run(cpu->pool, count_tasks(chain), run_task, &job);
+        sf_thread_pool_run(cpu->pool, count_tasks(chain), run_task, &job);
     if (last->kind == SF_PEAKS)
         *launch->rows = sf_write_peaks(&job.peaks, &last->input->tensor, &launch->output);
 }

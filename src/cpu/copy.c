@@ -49,5 +49,5 @@ void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_ten
     if (job.size < SF_STREAM_BYTES || job.run < MIN_RUN_BYTES || !sf_is_packed_from(to, 0))
         sf_copy_elements(cpu->pool, from, to, 0, sf_elements(to));
     else
-        sf_pool_run(cpu->pool, sf_ceil_div(job.size, TASK_BYTES), stream_part, &job);
+        sf_thread_pool_run(cpu->pool, sf_ceil_div(job.size, TASK_BYTES), stream_part, &job);
 }

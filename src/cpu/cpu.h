@@ -1,9 +1,9 @@
 /* The device that runs on the processor's vector units and threads. */
 #pragma once
 
-#include "base/pool.h"
-#include "core/device.h"
+#include "base/thread_pool.h"
 #include "cpu/kernels.h"
+#include "run/device.h"
 
 /* `isa` is NULL for the best that the processor and the system support. */
 sfumo_status sf_open_cpu(const char *isa, const sfumo_device_options *options,
@@ -15,7 +15,7 @@ void sf_list_cpu(void (*visit)(void *user, const sfumo_device_info *info), void 
 typedef struct sf_cpu {
     sfumo_device device;
     const sf_kernels *kernels;
-    sf_pool *pool;
+    sf_thread_pool *pool;
 } sf_cpu;
 
 /* Outputs from this size on would not stay in the cache, so they are written past it. */
@@ -23,6 +23,6 @@ enum { SF_STREAM_BYTES = 12 << 20 };
 
 void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_tensor *to);
 
-sfumo_status sf_prepare_cpu_layer(sfumo_device *device, sf_step *step, sf_region *region);
+sfumo_status sf_prepare_cpu_layer(sfumo_device *device, sf_step *step, sf_heap *heap);
 sfumo_status sf_launch_cpu_layer(sfumo_device *device, const sf_step *step,
                                  const sf_layer_launch *launch);

@@ -87,9 +87,9 @@ static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
     return length ? sf_chain_length(nodes, length) : 1;
 }
 
-static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_region *region) {
+static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
     if (is_chainable(step->nodes))
-        return sf_prepare_chain((sf_cpu *)device, step, region);
+        return sf_prepare_chain((sf_cpu *)device, step, heap);
     sf_format(step->name, sizeof step->name, "copy");
     return SFUMO_OK;
 }
@@ -118,13 +118,13 @@ static sfumo_status measure_flops(sfumo_device *device, bool half, double *per_s
     (void)half;
     spin_job job = {((sf_cpu *)device)->kernels};
     double start = sf_now();
-    sf_pool_run(((sf_cpu *)device)->pool, 32 * (int64_t)device->options.threads, spin, &job);
+    sf_thread_pool_run(((sf_cpu *)device)->pool, 32 * (int64_t)device->options.threads, spin, &job);
     *per_second = (double)job.operations / (sf_now() - start);
     return SFUMO_OK;
 }
 
 static void close_cpu(sfumo_device *device) {
-    sf_pool_free(((sf_cpu *)device)->pool);
+    sf_thread_pool_free(((sf_cpu *)device)->pool);
 }
 
 static sfumo_status find_isa(const char *name, const struct isa **found) {
@@ -157,6 +157,6 @@ sfumo_status sf_open_cpu(const char *isa_name, const sfumo_device_options *optio
     sf_format(cpu->device.id, sizeof cpu->device.id, "cpu%s%s", isa_name ? ":" : "",
               isa_name ? isa_name : "");
     describe(isa, cpu->device.name, sizeof cpu->device.name);
-    cpu->pool = sf_pool_create(cpu->device.options.threads);
+    cpu->pool = sf_thread_pool_create(cpu->device.options.threads);
     return cpu->pool ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }

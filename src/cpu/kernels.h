@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#include "core/program.h"
+#include "ir/program.h"
 
 enum { SF_BAND = 4, SF_OVERRUN = 512, SF_GAUSSIAN_ROUND = 128 };
 enum { SF_EXACT_LINE = 64 }; /* from this count on, sum_line() writes exactly */

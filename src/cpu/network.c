@@ -1,7 +1,7 @@
 /* A network's layers: packing their weights, and dealing each tile out to the threads. */
 #include "base/text.h"
-#include "core/tiling.h"
 #include "cpu/cpu.h"
+#include "plan/tiling.h"
 
 enum {
     MIN_WINOGRAD_INPUTS = 16,
@@ -84,10 +84,10 @@ static void pack_weights(void *bytes, const void *source) {
     }
 }
 
-static sfumo_status prepare_conv(sf_cpu *cpu, sf_step *step, sf_region *region) {
+static sfumo_status prepare_conv(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     const sf_layer *layer = step->layer;
     const int lanes = cpu->kernels->lanes, panel = cpu->kernels->panel;
-    packing *made = step->state = sf_region_new(region, 1, sizeof *made);
+    packing *made = step->state = sf_heap_new(heap, 1, sizeof *made);
     if (!made)
         return SF_OUT_OF_MEMORY();
     *made = (packing){layer, lanes, sf_pitch(layer, lanes)};
@@ -108,17 +108,17 @@ static sfumo_status prepare_conv(sf_cpu *cpu, sf_step *step, sf_region *region) 
     sf_format(step->name, sizeof step->name, "conv_%dto%d_%dx%d_%s", sf_inputs(layer),
               layer->size[SF_C], layer->slide[SF_X].taps, layer->slide[SF_Y].taps,
               conv->side ? "winograd" : "direct");
-    if (!(conv->outlets = sf_region_new(region, (size_t)conv->planes, sizeof *conv->outlets)))
+    if (!(conv->outlets = sf_heap_new(heap, (size_t)conv->planes, sizeof *conv->outlets)))
         return SF_OUT_OF_MEMORY();
     int64_t floats = sf_ceil_div(conv->planes, SF_CONV_GROUP) * conv->group_floats;
     return sf_use_constant(&cpu->device, step, sf_conv_digest(layer, made->pitch) + conv->side,
                            floats * (int64_t)sizeof(float), pack_weights, made);
 }
 
-sfumo_status sf_prepare_cpu_layer(sfumo_device *device, sf_step *step, sf_region *region) {
+sfumo_status sf_prepare_cpu_layer(sfumo_device *device, sf_step *step, sf_heap *heap) {
     const sf_layer *layer = step->layer;
     if (layer->kind == SF_CONV)
-        return prepare_conv((sf_cpu *)device, step, region);
+        return prepare_conv((sf_cpu *)device, step, heap);
     sf_format(step->name, sizeof step->name, "%s", sf_layer_kind_name(layer->kind));
     return layer->kind == SF_POOL ? sf_use_pool_weights(device, step) : SFUMO_OK;
 }
@@ -232,7 +232,7 @@ static void convolve(const sf_cpu *cpu, job *job) {
     int64_t tasks = sf_ceil_div(job->units, job->per_task);
     job->parts = (int)sf_clamp(SF_MIN(cpu->device.options.threads / tasks, work / TASK_WORK), 1,
                                job->groups);
-    sf_pool_share(cpu->pool, tasks * job->parts, compute_panels, job);
+    sf_thread_pool_share(cpu->pool, tasks * job->parts, compute_panels, job);
 }
 
 static sfumo_status outcome(const job *job) {
@@ -254,6 +254,6 @@ sfumo_status sf_launch_cpu_layer(sfumo_device *device, const sf_step *step,
         : step->layer->kind == SF_REARRANGE ? 64 * (int64_t)size[SF_X]
                                             : (int64_t)size[SF_X] * sf_taps(step->layer);
     job.per_task = sf_ceil_div(TASK_VECTORS, row_cost);
-    sf_pool_share(cpu->pool, sf_ceil_div(job.units, job.per_task), compute_rows, &job);
+    sf_thread_pool_share(cpu->pool, sf_ceil_div(job.units, job.per_task), compute_rows, &job);
     return outcome(&job);
 }

@@ -13,7 +13,7 @@ static int pixels_in_vector(const sf_span *spans, int width, int channels, int l
     return pixels;
 }
 
-sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_region *region) {
+sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_heap *heap) {
     const sf_axis *axis = &link->node->resample.x;
     const int width = sf_width(&link->node->output->tensor), channels = link->channels;
     const int pixels = pixels_in_vector(axis->spans, width, channels, lanes);
@@ -22,9 +22,9 @@ sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_region *region) {
         return SFUMO_OK;
 
     const size_t pitch = (size_t)width * (size_t)channels + (size_t)lanes;
-    int32_t *firsts = sf_region_new(region, pitch, sizeof *firsts);
-    int32_t *counts = sf_region_new(region, pitch, sizeof *counts);
-    float *weights = sf_region_new(region, pitch * (size_t)axis->taps, sizeof *weights);
+    int32_t *firsts = sf_heap_new(heap, pitch, sizeof *firsts);
+    int32_t *counts = sf_heap_new(heap, pitch, sizeof *counts);
+    float *weights = sf_heap_new(heap, pitch * (size_t)axis->taps, sizeof *weights);
     if (!firsts || !counts || !weights)
         return SF_OUT_OF_MEMORY();
     for (size_t x = 0, i = 0; x < (size_t)width; x++) {

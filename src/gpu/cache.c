@@ -69,7 +69,7 @@ static void trim(const char *path, int64_t capacity) {
     DIR *folder = opendir(path);
     if (!folder)
         return;
-    sf_region region = {0};
+    sf_heap heap = {0};
     entry *entries = NULL;
     int count = 0;
     for (const struct dirent *file; (file = readdir(folder));) {
@@ -77,7 +77,7 @@ static void trim(const char *path, int64_t capacity) {
         if (strlen(file->d_name) != 16 + strlen(SUFFIX) || strcmp(file->d_name + 16, SUFFIX) != 0 ||
             fstatat(dirfd(folder), file->d_name, &about, 0))
             continue;
-        entry *grown = sf_region_grow(&region, entries, count, sizeof *entries);
+        entry *grown = sf_heap_grow(&heap, entries, count, sizeof *entries);
         if (!grown)
             break;
         entries = grown;
@@ -91,7 +91,7 @@ static void trim(const char *path, int64_t capacity) {
     for (int i = 0; i < count; i++)
         if ((capacity -= entries[i].size) < 0)
             unlinkat(dirfd(folder), entries[i].name, 0);
-    sf_region_free(&region);
+    sf_heap_free(&heap);
     closedir(folder);
 }
 

@@ -49,8 +49,8 @@ static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
     }
 }
 
-static sfumo_status prepare_primitives(sf_gpu *gpu, sf_step *step, sf_region *region) {
-    sf_gpu_step *state = step->state = sf_region_new(region, 1, sizeof *state);
+static sfumo_status prepare_primitives(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
+    sf_gpu_step *state = step->state = sf_heap_new(heap, 1, sizeof *state);
     if (!state)
         return SF_OUT_OF_MEMORY();
     SF_TRY(preparer_of(gpu, step)(gpu, step, state));
@@ -60,11 +60,11 @@ static sfumo_status prepare_primitives(sf_gpu *gpu, sf_step *step, sf_region *re
 }
 
 /* Starts again whenever a kernel has lowered the limit on threads, if the nodes still fuse. */
-static sfumo_status prepare_step(sf_gpu *gpu, sf_step *step, sf_region *region) {
+static sfumo_status prepare_step(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     for (const sf_step blank = *step;; *step = blank) {
         int limit = gpu->max_threads;
         sfumo_status status =
-            (step->layer ? sf_prepare_gpu_layer : prepare_primitives)(gpu, step, region);
+            (step->layer ? sf_prepare_gpu_layer : prepare_primitives)(gpu, step, heap);
         if (!status || gpu->max_threads == limit ||
             (step->count > 1 && sf_fusable(gpu, step->nodes, step->count) != step->count))
             return status;
@@ -73,10 +73,10 @@ static sfumo_status prepare_step(sf_gpu *gpu, sf_step *step, sf_region *region) 
     }
 }
 
-static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_region *region) {
+static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
-    return leave(gpu, (gpu->board ? sf_prepare_on_board : prepare_step)(gpu, step, region));
+    return leave(gpu, (gpu->board ? sf_prepare_on_board : prepare_step)(gpu, step, heap));
 }
 
 static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
@@ -85,10 +85,10 @@ static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_l
     return leave(gpu, ((const sf_gpu_step *)step->state)->launch(gpu, step, launch));
 }
 
-static sfumo_status prepare_layer(sfumo_device *device, sf_step *step, sf_region *region) {
+static sfumo_status prepare_layer(sfumo_device *device, sf_step *step, sf_heap *heap) {
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
-    SF_TRY(leave(gpu, prepare_step(gpu, step, region)));
+    SF_TRY(leave(gpu, prepare_step(gpu, step, heap)));
     sf_format(step->name, sizeof step->name, "%s",
               ((sf_gpu_layer_step *)step->state)->kernels[0]->name);
     return SFUMO_OK;
@@ -194,7 +194,7 @@ static void close_gpu(sfumo_device *device) {
     sf_free_board(gpu);
     if (!gpu->lost[0])
         gpu->driver->close(gpu);
-    sf_pool_free(gpu->pool);
+    sf_thread_pool_free(gpu->pool);
 }
 
 sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
@@ -229,7 +229,7 @@ sfumo_status sf_gpu_start(sf_gpu *gpu) {
     device->fuses_loads = true;
     device->feature_block = SF_PLANE;
     device->tile_bytes = TILE_BYTES;
-    gpu->pool = sf_pool_create(SF_MIN(device->options.threads, MAX_COPY_THREADS));
+    gpu->pool = sf_thread_pool_create(SF_MIN(device->options.threads, MAX_COPY_THREADS));
     if (!gpu->pool)
         return SF_OUT_OF_MEMORY();
     SF_TRY(allocate(device, SFUMO_MEMORY_PINNED,

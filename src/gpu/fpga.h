@@ -77,4 +77,4 @@ void sf_free_board(sf_gpu *gpu);
 
 /* Why the program cannot run a node, or NULL. */
 const char *sf_board_declines(const sf_board *board, const sf_node *node);
-sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_region *region);
+sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_heap *heap);

@@ -23,7 +23,8 @@ static double tap_of(const sf_node *node, int i) {
     case SF_DENSE: return node->dense.taps[i];
     case SF_SEPARABLE:
         return i < width ? node->separable.row[i] : node->separable.column[i - width];
-    case SF_FIXED: return i < width ? node->fixed.row[i] : node->fixed.column[i - width];
+    case SF_INTEGER_SEPARABLE:
+        return i < width ? node->integer_taps.row[i] : node->integer_taps.column[i - width];
     default: return 1;
     }
 }
@@ -32,7 +33,7 @@ static double start_of(const sf_node *node) {
     switch (node->kind) {
     case SF_DENSE: return node->dense.delta;
     case SF_SEPARABLE: return node->separable.delta;
-    case SF_FIXED: return (double)node->fixed.bias;
+    case SF_INTEGER_SEPARABLE: return (double)node->integer_taps.bias;
     default: return 0;
     }
 }
@@ -88,7 +89,7 @@ static const char *choose(const sf_fpga_design *design, const sf_node *node,
     const char *fault = NULL;
     switch (node->kind) {
     case SF_SEPARABLE:
-    case SF_FIXED:
+    case SF_INTEGER_SEPARABLE:
     case SF_BOX:
     case SF_DENSE: fault = choose_filter(design, node, kernel); break;
     case SF_PEAKS: return choose(design, node - 1, kernel);
@@ -216,7 +217,7 @@ static sf_fpga_strip first_strip(const sf_node *node, const sf_window *window, i
     return strip;
 }
 
-static sfumo_status prepare_corners(sf_step *step, board_step *state, sf_region *region) {
+static sfumo_status prepare_corners(sf_step *step, board_step *state, sf_heap *heap) {
     const sf_node *susan = step->nodes, *peaks = susan + 1;
     int side = state->shape.side;
     state->base.launch = launch_corners;
@@ -229,9 +230,9 @@ static sfumo_status prepare_corners(sf_step *step, board_step *state, sf_region 
     state->strip.margin = peaks->peaks.margin;
     size_t most = (size_t)sf_most_peaks(&susan->input->tensor);
     step->scratch = SF_FPGA_FIRST_KEY + (int64_t)(most * sizeof *state->keys);
-    state->keys = sf_region_new(region, most, sizeof *state->keys);
+    state->keys = sf_heap_new(heap, most, sizeof *state->keys);
     state->table =
-        sf_region_new(region, (size_t)peaks->output->tensor.shape[0] + 1, sizeof *state->table);
+        sf_heap_new(heap, (size_t)peaks->output->tensor.shape[0] + 1, sizeof *state->table);
     return state->keys && state->table ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }
 
@@ -240,12 +241,12 @@ static void copy_taps(void *bytes, const void *taps) {
 }
 
 /* Lays the taps out at the end of the kernel's window, as fpga_filter.cl takes them. */
-static sfumo_status use_taps(sf_gpu *gpu, sf_step *step, int side, bool real, sf_region *region) {
+static sfumo_status use_taps(sf_gpu *gpu, sf_step *step, int side, bool real, sf_heap *heap) {
     const sf_node *node = step->nodes;
     int width = node->window.width, height = node->window.height;
     bool dense = node->kind == SF_DENSE;
     sf_bytes taps = {.size = sizeof(float) * (size_t)(dense ? side * side : 2 * side)};
-    if (!(taps.data = sf_region_new(region, 1, taps.size)))
+    if (!(taps.data = sf_heap_new(heap, 1, taps.size)))
         return SF_OUT_OF_MEMORY();
     for (int i = 0; i < (dense ? width * height : width + height); i++) {
         int at = dense       ? (side - height + i / width) * side + side - width + i % width
@@ -260,7 +261,7 @@ static sfumo_status use_taps(sf_gpu *gpu, sf_step *step, int side, bool real, sf
                            (int64_t)taps.size, copy_taps, &taps);
 }
 
-static sfumo_status prepare_filter(sf_gpu *gpu, sf_step *step, bool real, sf_region *region) {
+static sfumo_status prepare_filter(sf_gpu *gpu, sf_step *step, bool real, sf_heap *heap) {
     const sf_node *node = step->nodes;
     board_step *state = step->state;
     state->base.launch = launch_strips;
@@ -269,22 +270,22 @@ static sfumo_status prepare_filter(sf_gpu *gpu, sf_step *step, bool real, sf_reg
         state->strip.delta = (float)start_of(node);
     else
         state->strip.bias = (long)start_of(node);
-    if (node->kind == SF_FIXED)
-        state->strip.shift = node->fixed.shift;
+    if (node->kind == SF_INTEGER_SEPARABLE)
+        state->strip.shift = node->integer_taps.shift;
     if (node->kind == SF_BOX) {
         state->strip.area = node->window.width * node->window.height;
         state->strip.reciprocal = 1.0f / (float)state->strip.area;
     }
-    return use_taps(gpu, step, state->shape.side, real, region);
+    return use_taps(gpu, step, state->shape.side, real, heap);
 }
 
-sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_region *region) {
+sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     const sf_board *board = gpu->board;
     sf_fpga_kernel kernel;
     const char *fault = choose(&board->design, step->nodes, &kernel);
     if (fault)
         return SF_FAIL(SFUMO_DEVICE_ERROR, "%s: %s", step->nodes->label, fault);
-    board_step *state = step->state = sf_region_new(region, 1, sizeof *state);
+    board_step *state = step->state = sf_heap_new(heap, 1, sizeof *state);
     if (!state)
         return SF_OUT_OF_MEMORY();
     state->base.kernels[0] = &board->kernels[kernel];
@@ -294,6 +295,6 @@ sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_region *region) 
         return SFUMO_OK;
     }
     state->shape = sf_fpga_shape_of(&board->design, kernel);
-    return kernel == SF_FPGA_CORNERS ? prepare_corners(step, state, region)
-                                     : prepare_filter(gpu, step, kernel > SF_FPGA_FILTER, region);
+    return kernel == SF_FPGA_CORNERS ? prepare_corners(step, state, heap)
+                                     : prepare_filter(gpu, step, kernel > SF_FPGA_FILTER, heap);
 }

@@ -13,7 +13,7 @@ typedef struct geometry {
 } geometry;
 
 static bool is_separable(const sf_node *node) {
-    return node->kind == SF_SEPARABLE || node->kind == SF_FIXED || node->kind == SF_BOX;
+    return node->kind == SF_SEPARABLE || node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_BOX;
 }
 
 static bool is_small(const sf_node *node) {
@@ -130,8 +130,8 @@ void sf_set_window(sf_arguments *arguments, const sf_node *node) {
     arguments->u.stencil.width = window->width;
     arguments->u.stencil.height = window->height;
     arguments->u.stencil.reciprocal = 1 / (float)(window->width * window->height);
-    if (node->kind == SF_FIXED)
-        arguments->u.stencil.bias = node->fixed.bias;
+    if (node->kind == SF_INTEGER_SEPARABLE)
+        arguments->u.stencil.bias = node->integer_taps.bias;
     if (node->kind == SF_DENSE)
         arguments->u.stencil.delta = node->dense.delta;
     if (node->kind == SF_SEPARABLE) {
@@ -141,9 +141,9 @@ void sf_set_window(sf_arguments *arguments, const sf_node *node) {
 }
 
 static int arithmetic_of(const sf_node *node) {
-    if (node->kind != SF_FIXED)
+    if (node->kind != SF_INTEGER_SEPARABLE)
         return node->kind == SF_BOX ? BOX : FLOATS;
-    return node->fixed.gaussian ? UNSIGNED : SIGNED;
+    return node->integer_taps.gaussian ? UNSIGNED : SIGNED;
 }
 
 static void set_taps(sf_arguments *arguments, const sf_node *node) {
@@ -155,11 +155,11 @@ static void set_taps(sf_arguments *arguments, const sf_node *node) {
     } else if (node->kind == SF_SEPARABLE) {
         memcpy(real, node->separable.column, height * sizeof *real);
         memcpy(real + height, node->separable.row, width * sizeof *real);
-    } else if (node->kind == SF_FIXED) {
-        memcpy(whole, node->fixed.column, height * sizeof *whole);
-        memcpy(whole + height, node->fixed.row, width * sizeof *whole);
+    } else if (node->kind == SF_INTEGER_SEPARABLE) {
+        memcpy(whole, node->integer_taps.column, height * sizeof *whole);
+        memcpy(whole + height, node->integer_taps.row, width * sizeof *whole);
         for (size_t i = 0; i < width && sf_is_byte_gaussian(node); i += 2) {
-            const int32_t *row = node->fixed.row + i;
+            const int32_t *row = node->integer_taps.row + i;
             whole[height + i / 2] = row[0] | (i + 1 < width ? row[1] << 8 : 0);
         }
     }
@@ -188,7 +188,7 @@ static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments 
     sf_define(recipe, "HEIGHT", node->window.height);
     sf_define(recipe, "ANCHOR_X", node->window.anchor_x);
     sf_define(recipe, "ARITHMETIC", arithmetic_of(node));
-    sf_define(recipe, "SHIFT", node->kind == SF_FIXED ? node->fixed.shift : 0);
+    sf_define(recipe, "SHIFT", node->kind == SF_INTEGER_SEPARABLE ? node->integer_taps.shift : 0);
     sf_define(recipe, "SHARPEN", arguments->u.stencil.sharpen != 0);
 }
 

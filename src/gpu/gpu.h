@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/pool.h"
 #include "base/text.h"
-#include "core/device.h"
+#include "base/thread_pool.h"
 #include "gpu/kernels/arguments.h"
+#include "run/device.h"
 
 typedef struct sf_gpu sf_gpu;
 typedef struct sf_board sf_board;
@@ -112,7 +112,7 @@ struct sf_gpu {
     sf_gpu_kernel *kernels;
     char *staging; /* pinned, in SF_STAGING_SLOTS parts */
     int next_slot;
-    sf_pool *pool; /* fills and empties the staging memory */
+    sf_thread_pool *pool; /* fills and empties the staging memory */
 };
 
 /* Allocates a zeroed struct of `size` bytes. The driver fills in its part, then calls the next. */

@@ -80,12 +80,12 @@ static sfumo_status set_rearrange(sf_gpu *gpu, sf_step *step, sf_gpu_layer *argu
                       &(pieces){{{view->constants, size}}, 1, (int64_t)size, view->digest});
 }
 
-static sfumo_status set_map(sf_gpu *gpu, sf_step *step, sf_region *region) {
+static sfumo_status set_map(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     const sf_map *map = &step->layer->map;
     const float *terms[] = {map->scale, map->offset, map->slope};
     int channels = step->layer->size[SF_C];
     size_t count = SF_COUNT(terms) * (size_t)sf_round_up(channels, SF_PLANE);
-    float(*packed)[SF_COUNT(terms)][SF_PLANE] = sf_region_new(region, count, sizeof(float));
+    float(*packed)[SF_COUNT(terms)][SF_PLANE] = sf_heap_new(heap, count, sizeof(float));
     if (!packed)
         return SF_OUT_OF_MEMORY();
     for (int c = 0; c < channels; c++)
@@ -123,11 +123,11 @@ static sfumo_status build(sf_gpu *gpu, const sf_step *step, const char *const *s
     return sf_build(gpu, &recipe, kernel);
 }
 
-sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_region *region) {
+sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     static const char *const layers[] = {"features.h", "layers.cl", NULL};
     static const char *const sums[] = {"features.h", "sums.cl", NULL};
     const sf_layer *layer = step->layer;
-    sf_gpu_layer_step *state = step->state = sf_region_new(region, 1, sizeof *state);
+    sf_gpu_layer_step *state = step->state = sf_heap_new(heap, 1, sizeof *state);
     if (!state)
         return SF_OUT_OF_MEMORY();
     sf_gpu_layer *arguments = &state->arguments;
@@ -145,7 +145,7 @@ sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_region *region)
     case SF_CONV: return sf_prepare_gpu_conv(gpu, step, state);
     case SF_POOL: SF_TRY(set_pool(gpu, step, arguments)); break;
     case SF_MEAN: SF_TRY(build(gpu, step, sums, "sums", &state->kernels[1])); break;
-    case SF_MAP: SF_TRY(set_map(gpu, step, region)); break;
+    case SF_MAP: SF_TRY(set_map(gpu, step, heap)); break;
     case SF_GATHER: SF_TRY(set_gather(gpu, step, arguments)); break;
     case SF_REARRANGE: SF_TRY(set_rearrange(gpu, step, arguments)); break;
     default: break;

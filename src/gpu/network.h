@@ -1,8 +1,8 @@
 /* What the host code of a network's layers shares. */
 #pragma once
 
-#include "core/tiling.h"
 #include "gpu/gpu.h"
+#include "plan/tiling.h"
 
 enum { SF_PLANE = 8 }; /* channels */
 
@@ -16,7 +16,7 @@ typedef struct sf_gpu_layer_step {
     int groups, width, height;
 } sf_gpu_layer_step;
 
-sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_region *region);
+sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap);
 sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch);
 
 /* Defines what features.h needs. */

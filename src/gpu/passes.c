@@ -28,7 +28,7 @@ static sfumo_status build_pass(sf_gpu *gpu, const sf_node *node, const char *con
                                int pass, const sf_gpu_kernel **kernel) {
     static const char *const suffixes[] = {"large", "columns", "rows"};
     const sfumo_tensor *input = &node->input->tensor;
-    bool fixed = node->kind == SF_FIXED;
+    bool fixed = node->kind == SF_INTEGER_SEPARABLE;
     sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, 128)};
     sf_format(recipe.name, sizeof recipe.name, "%s_%sc%d_%s", sf_primitive_name(node->kind),
               sf_types[input->type].name, sf_channels(input), suffixes[pass]);
@@ -37,8 +37,8 @@ static sfumo_status build_pass(sf_gpu *gpu, const sf_node *node, const char *con
                            sf_channels(input));
     sf_define(&recipe, "PASS", pass);
     sf_define(&recipe, "ROWS", LARGE_ROWS);
-    sf_define(&recipe, "EXACT", fixed + (fixed && node->fixed.gaussian));
-    sf_define(&recipe, "SHIFT", fixed ? node->fixed.shift : 0);
+    sf_define(&recipe, "EXACT", fixed + (fixed && node->integer_taps.gaussian));
+    sf_define(&recipe, "SHIFT", fixed ? node->integer_taps.shift : 0);
     sf_define(&recipe, "SHARPEN",
               pass == ROW_PASS && node->kind == SF_SEPARABLE && node->separable.sharpen);
     return sf_build(gpu, &recipe, kernel);
@@ -88,8 +88,9 @@ static void set_outside_sum(sf_arguments *arguments, const sf_node *node) {
         if (node->kind == SF_SEPARABLE)
             real = fmaf(node->separable.column[j], outside, real);
         else
-            whole += (uint32_t)(node->kind == SF_FIXED ? node->fixed.column[j] : 1) *
-                     (uint32_t)(int)outside;
+            whole +=
+                (uint32_t)(node->kind == SF_INTEGER_SEPARABLE ? node->integer_taps.column[j] : 1) *
+                (uint32_t)(int)outside;
     }
     arguments->outside = real;
     arguments->u.stencil.taps.whole[0] = (int)whole;
@@ -127,8 +128,9 @@ sfumo_status sf_prepare_large(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
         return build_pass(gpu, node, sources, DENSE_PASS, &state->kernels[0]);
     }
     sf_parts taps = {{node->separable.column, node->separable.row}, {4 * height, 4 * width}};
-    if (node->kind == SF_FIXED)
-        taps = (sf_parts){{node->fixed.column, node->fixed.row}, {4 * height, 4 * width}};
+    if (node->kind == SF_INTEGER_SEPARABLE)
+        taps = (sf_parts){{node->integer_taps.column, node->integer_taps.row},
+                          {4 * height, 4 * width}};
     SF_TRY(sf_use_parts(gpu, step, &taps));
     if (state->arguments.u.stencil.sharpen != 0)
         SF_TRY(sf_build_copy(gpu, &state->kernels[2]));

@@ -125,9 +125,9 @@ static bool looks_like_rows(const char *list) {
     return first > 1 && commas + 1 == first * lines && *sf_skip_space(list + 1) != '[';
 }
 
-static sfumo_status parse(char *text, bool is_file, sf_region *region, sfumo_kernel *kernel) {
+static sfumo_status parse(char *text, bool is_file, sf_heap *heap, sfumo_kernel *kernel) {
     simplify(text);
-    double *taps = sf_region_new(region, strlen(text) / 2 + 2, sizeof *taps);
+    double *taps = sf_heap_new(heap, strlen(text) / 2 + 2, sizeof *taps);
     if (!taps)
         return SF_OUT_OF_MEMORY();
     char *bracket = NULL;
@@ -149,9 +149,9 @@ static sfumo_status parse(char *text, bool is_file, sf_region *region, sfumo_ker
     return sf_read_text_table(bracket ? bracket : text, is_file && !bracket, taps, kernel);
 }
 
-sfumo_status sf_parse_taps(const char *text, sf_region *region, sfumo_kernel *kernel) {
-    char *copy = sf_region_copy(region, text, strlen(text) + 1);
-    sfumo_status status = copy ? parse(copy, false, region, kernel) : SF_OUT_OF_MEMORY();
+sfumo_status sf_parse_taps(const char *text, sf_heap *heap, sfumo_kernel *kernel) {
+    char *copy = sf_heap_copy(heap, text, strlen(text) + 1);
+    sfumo_status status = copy ? parse(copy, false, heap, kernel) : SF_OUT_OF_MEMORY();
     return status == SFUMO_BAD_DATA ? SFUMO_BAD_ARGUMENT : status;
 }
 
@@ -165,14 +165,14 @@ static double number_at(sfumo_type type, const char *element) {
                                       : (double)bits;
 }
 
-static sfumo_status from_array(const sfumo_tensor *array, sf_region *region, sfumo_kernel *kernel) {
+static sfumo_status from_array(const sfumo_tensor *array, sf_heap *heap, sfumo_kernel *kernel) {
     if (array->rank < 1 || array->rank > 2 || !sf_elements(array) || array->type == SFUMO_F16 ||
         array->type == SFUMO_C64)
         return SF_FAIL(SFUMO_BAD_DATA,
                        "it is %s, but a kernel has 1 or 2 axes of integers, f32 or f64",
                        sf_describe(array).text);
     int last = array->rank - 1, width = (int)array->shape[last], count = (int)sf_elements(array);
-    double *taps = sf_region_new(region, (size_t)count, sizeof *taps);
+    double *taps = sf_heap_new(heap, (size_t)count, sizeof *taps);
     if (!taps)
         return SF_OUT_OF_MEMORY();
     for (int i = 0; i < count; i++)
@@ -182,24 +182,24 @@ static sfumo_status from_array(const sfumo_tensor *array, sf_region *region, sfu
     return SFUMO_OK;
 }
 
-static sfumo_status from_file(sf_bytes *file, sf_region *region, sfumo_kernel *kernel) {
+static sfumo_status from_file(sf_bytes *file, sf_heap *heap, sfumo_kernel *kernel) {
     const char *text = (const char *)file->data;
     if (sf_scan_word(&text, SF_NPY_MAGIC)) {
         sfumo_tensor array;
         SF_TRY(sf_view_npy(file, &array));
-        return from_array(&array, region, kernel);
+        return from_array(&array, heap, kernel);
     }
     if (sf_scan_word(&text, "\xff\xfe") || sf_scan_word(&text, "\xfe\xff"))
         SF_TRY(sf_decode_text("UTF-16", file));
     if (strlen((char *)file->data) != file->size)
         return SF_FAIL(SFUMO_BAD_DATA, "it is neither text nor NPY");
-    return parse((char *)file->data, true, region, kernel);
+    return parse((char *)file->data, true, heap, kernel);
 }
 
-sfumo_status sf_read_taps(const char *path, sf_region *region, sfumo_kernel *kernel) {
+sfumo_status sf_read_taps(const char *path, sf_heap *heap, sfumo_kernel *kernel) {
     sf_bytes file;
     SF_TRY(sf_read_file(path, MAX_FILE_BYTES, &file));
-    sfumo_status status = from_file(&file, region, kernel);
+    sfumo_status status = from_file(&file, heap, kernel);
     free(file.data);
     return status;
 }

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/cores.h"
-#include "core/levels.h"
-#include "ops/ops.h"
+#include "ir/levels.h"
+#include "stages/stages.h"
 
 #define CALL(job, hook, ...) \
     ((job)->hooks->hook ? (job)->hooks->hook((job)->user, __VA_ARGS__) : (void)0)

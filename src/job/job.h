@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/stamp.h"
-#include "core/plan.h"
 #include "io/reader.h"
 #include "io/writer.h"
+#include "plan/plan.h"
 
 /* Zero gives the defaults. */
 typedef struct sf_file_options {

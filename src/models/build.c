@@ -5,13 +5,13 @@
 #include "models/model.h"
 
 static void *keep(sf_model *model, const void *data, size_t size) {
-    void *copy = model->failed ? NULL : sf_region_new(model->region, 1, size + 1);
+    void *copy = model->failed ? NULL : sf_heap_new(model->heap, 1, size + 1);
     model->failed |= !copy;
     return copy && size ? memcpy(copy, data, size) : copy;
 }
 
 static void *grow(sf_model *model, void *array, int count, size_t size) {
-    void *grown = model->failed ? NULL : sf_region_grow(model->region, array, count, size);
+    void *grown = model->failed ? NULL : sf_heap_grow(model->heap, array, count, size);
     model->failed |= !grown;
     return grown ? grown : array;
 }
@@ -21,7 +21,7 @@ const char *sf_keep_text(sf_model *model, const char *text, size_t length) {
     return copy ? copy : "";
 }
 
-sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, sf_element type,
+sfumo_status sf_new_array(sf_heap *heap, int rank, const int64_t *shape, sf_element type,
                           sf_array **array) {
     if (rank > SFUMO_MAX_RANK)
         return SF_FAIL(SFUMO_BAD_DATA, "an array has %d axes, and the most is %d", rank,
@@ -38,13 +38,13 @@ sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, sf_
     size_t size = integers ? sizeof(int64_t) : sizeof(float);
     SF_TRY(sf_check_memory((double)made.count *
                            (double)(size + (type == SF_FLOAT64 ? sizeof(double) : 0))));
-    void *numbers = sf_region_new(region, (size_t)made.count, size);
+    void *numbers = sf_heap_new(heap, (size_t)made.count, size);
     made.integers = integers ? numbers : NULL;
     made.reals = integers ? NULL : numbers;
     if (type == SF_FLOAT64)
-        made.doubles = sf_region_new(region, (size_t)made.count, sizeof(double));
+        made.doubles = sf_heap_new(heap, (size_t)made.count, sizeof(double));
     *array = numbers && (made.doubles || type != SF_FLOAT64)
-                 ? sf_region_copy(region, &made, sizeof made)
+                 ? sf_heap_copy(heap, &made, sizeof made)
                  : NULL;
     return *array ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }
@@ -56,8 +56,8 @@ void sf_seal_array(sf_array *array) {
 
 static const sf_array *list(sf_model *model, int count, bool integers, const void *values) {
     sf_array *array;
-    if (model->failed || sf_new_array(model->region, 1, &(int64_t){count},
-                                      integers ? SF_INT64 : SF_FLOAT32, &array)) {
+    if (model->failed ||
+        sf_new_array(model->heap, 1, &(int64_t){count}, integers ? SF_INT64 : SF_FLOAT32, &array)) {
         model->failed = true;
         return NULL;
     }
@@ -90,7 +90,7 @@ static bool make_room_for_name(sf_model *model) {
     if (2 * model->wire_count < model->named_capacity)
         return true;
     int capacity = 4 * model->wire_count + 64;
-    int *named = sf_region_new(model->region, (size_t)capacity, sizeof *named);
+    int *named = sf_heap_new(model->heap, (size_t)capacity, sizeof *named);
     if (!named)
         return false;
     model->named = named;

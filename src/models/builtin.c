@@ -21,7 +21,7 @@
 
 MODELS(EMBED)
 
-sfumo_status sf_read_builtin(const char *name, sf_region *region, sf_model *model) {
+sfumo_status sf_read_builtin(const char *name, sf_heap *heap, sf_model *model) {
     static const struct {
         const char *name;
         uint8_t *start, *end;
@@ -30,6 +30,6 @@ sfumo_status sf_read_builtin(const char *name, sf_region *region, sf_model *mode
         if (!strcmp(files[i].name, name))
             return sf_parse_model(
                 &(sf_bytes){files[i].start, (uintptr_t)files[i].end - (uintptr_t)files[i].start},
-                "", region, model);
+                "", heap, model);
     return SF_FAIL(SFUMO_BAD_ARGUMENT, "no such model is built in");
 }

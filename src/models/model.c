@@ -36,9 +36,8 @@ typedef struct visit {
 
 /* Depth first from the output, so that a result is used soon after it is made. */
 static sfumo_status sort_operators(sf_model *model) {
-    visit *visits = sf_region_new(model->region, (size_t)model->operator_count, sizeof *visits);
-    sf_operator *sorted =
-        sf_region_new(model->region, (size_t)model->operator_count, sizeof *sorted);
+    visit *visits = sf_heap_new(model->heap, (size_t)model->operator_count, sizeof *visits);
+    sf_operator *sorted = sf_heap_new(model->heap, (size_t)model->operator_count, sizeof *sorted);
     if (!visits || !sorted)
         return SF_OUT_OF_MEMORY();
     int count = 0, at = SF_ABSENT;
@@ -106,9 +105,9 @@ static sf_model_reader *reader_for(const char *text, const char *path) {
     return *start == '[' || (dot && !strcasecmp(dot, ".json")) ? sf_read_waifu2x : sf_read_onnx;
 }
 
-sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_region *region,
+sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_heap *heap,
                             sf_model *model) {
-    *model = (sf_model){region, .input = SF_ABSENT, .output = SF_ABSENT, .opset = 13,
+    *model = (sf_model){heap, .input = SF_ABSENT, .output = SF_ABSENT, .opset = 13,
                         .input_rank = SF_ABSENT};
     sfumo_status status = reader_for((const char *)file->data, path)(file, path, model);
     if (model->failed)
@@ -123,17 +122,17 @@ sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_region *r
     return SFUMO_OK;
 }
 
-sfumo_status sf_read_model(const char *path, sf_region *region, sf_model *model) {
+sfumo_status sf_read_model(const char *path, sf_heap *heap, sf_model *model) {
     const char *dot = strrchr(sf_base_name(path), '.');
     char param[PATH_MAX];
     if (dot && !strcmp(dot, ".bin")) { /* either of ncnn's two files names the model */
         sf_format(param, sizeof param, "%.*s.param", (int)(dot - path), path);
-        sfumo_status status = sf_read_model(param, region, model);
+        sfumo_status status = sf_read_model(param, heap, model);
         return status ? SF_BLAME(status, "%s", sf_base_name(param)) : SFUMO_OK;
     }
     sf_bytes file;
     SF_TRY(sf_read_file(path, MOST_BYTES, &file));
-    sfumo_status status = sf_parse_model(&file, path, region, model);
+    sfumo_status status = sf_parse_model(&file, path, heap, model);
     free(file.data);
     return status;
 }

@@ -43,7 +43,7 @@ typedef struct sf_wire {
 } sf_wire;
 
 typedef struct sf_model {
-    sf_region *region;      /* owns all of it */
+    sf_heap *heap;          /* owns all of it */
     sf_operator *operators; /* once read: those that the output needs, each after its inputs */
     sf_wire *wires;
     int operator_count, wire_count;
@@ -65,14 +65,13 @@ typedef struct sf_model {
 } sf_model;
 
 /* Reads waifu2x's JSON, ncnn's .param with its .bin, or ONNX. Messages leave out `path`. */
-sfumo_status sf_read_model(const char *path, sf_region *region, sf_model *model);
+sfumo_status sf_read_model(const char *path, sf_heap *heap, sf_model *model);
 
 /* As sf_read_model(), for a file that is in memory. Others that it refers to lie beside `path`. */
-sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_region *region,
-                            sf_model *model);
+sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_heap *heap, sf_model *model);
 
 /* As sf_read_model(), by the name of a file in models/, less its extension. */
-sfumo_status sf_read_builtin(const char *name, sf_region *region, sf_model *model);
+sfumo_status sf_read_builtin(const char *name, sf_heap *heap, sf_model *model);
 
 static inline double sf_number_at(const sf_array *array, int64_t index) {
     return array->integers  ? (double)array->integers[index]
@@ -85,7 +84,7 @@ static inline sf_element sf_element_of(const sf_array *array) {
 }
 
 /* Refuses a shape that is negative or too large. Fill the array, then seal it. */
-sfumo_status sf_new_array(sf_region *region, int rank, const int64_t *shape, sf_element type,
+sfumo_status sf_new_array(sf_heap *heap, int rank, const int64_t *shape, sf_element type,
                           sf_array **array);
 void sf_seal_array(sf_array *array);
 

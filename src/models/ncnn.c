@@ -38,7 +38,7 @@ sfumo_status sf_take_ncnn_array(ncnn_layer *layer, bool tagged, int rank, const 
         size *= (double)shape[axis];
     SF_TRY(take_bytes(layer, size, &bytes));
     sf_array *array;
-    SF_TRY(sf_new_array(layer->model->region, rank, shape, SF_FLOAT32, &array));
+    SF_TRY(sf_new_array(layer->model->heap, rank, shape, SF_FLOAT32, &array));
     for (int64_t i = 0; i < array->count; i++)
         array->reals[i] =
             tag == BFLOAT_TAG

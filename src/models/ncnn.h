@@ -1,7 +1,7 @@
 /* One layer of an ncnn model, between the parser and the translation into operators.
  *
  * A blob becomes a tensor with the batch before its own dimensions. Where a layer's meaning depends
- * on the shapes of its blobs, it becomes an operator named "ncnn.", which trace/ncnn.h lists. */
+ * on the shapes of its blobs, it becomes an operator named "ncnn.", which lower/ncnn.h lists. */
 #pragma once
 
 #include "models/model.h"

@@ -103,7 +103,7 @@ static sfumo_status read_tensor(const reading *reading, const Sfonnx__Tensor *te
         count != (double)held
             ? SF_FAIL(SFUMO_BAD_DATA, "its shape promises %.0f numbers, but it holds %zu", count,
                       held)
-            : sf_new_array(reading->model->region, (int)SF_MIN(tensor->n_shape, INT_MAX),
+            : sf_new_array(reading->model->heap, (int)SF_MIN(tensor->n_shape, INT_MAX),
                            tensor->shape, (sf_element)type, array);
     if (!status)
         status = convert(*array, numbers, step);
@@ -155,7 +155,7 @@ static sfumo_status read_node(const reading *reading, const Sfonnx__Node *node, 
         sf_format(name, sizeof name, "%s", node->name);
     else
         sf_format(name, sizeof name, "%s %zu", type, index + 1);
-    int *wires = sf_region_new(model->region, node->n_inputs + node->n_outputs, sizeof *wires);
+    int *wires = sf_heap_new(model->heap, node->n_inputs + node->n_outputs, sizeof *wires);
     if (!wires)
         return SF_OUT_OF_MEMORY();
     for (size_t i = 0; i < node->n_inputs + node->n_outputs; i++)

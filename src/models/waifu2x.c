@@ -51,7 +51,7 @@ static sfumo_status read_array(const cJSON *object, const char *key, const int64
         return SF_FAIL(SFUMO_BAD_DATA, "\"%s\" must be %s, all finite", key,
                        sf_describe(&described).text);
     sf_array *array;
-    SF_TRY(sf_new_array(model->region, rank, shape, SF_FLOAT32, &array));
+    SF_TRY(sf_new_array(model->heap, rank, shape, SF_FLOAT32, &array));
     flatten(member(object, key), shape, rank, &(float *){array->reals});
     *wire = sf_constant_wire(model, array);
     return SFUMO_OK;

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/arithmetic.h"
+#include "ir/arithmetic.h"
 #include "reference/reference.h"
 
 static int32_t weight_of(float u) {

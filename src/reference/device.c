@@ -25,8 +25,8 @@ static sf_definition *definition_of(sf_primitive kind) {
     }
 }
 
-static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_region *region) {
-    (void)device, (void)region;
+static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
+    (void)device, (void)heap;
     const sf_node *node = step->nodes;
     const sfumo_tensor *input = &node->input->tensor;
     sf_format(step->name, sizeof step->name, "%s", sf_primitive_name(node->kind));

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "core/arithmetic.h"
+#include "ir/arithmetic.h"
 #include "reference/reference.h"
 
 /* Computes channel `c` of output row `y`. */
@@ -49,11 +49,11 @@ static int64_t rounded_mean(int64_t sum, int64_t area, sfumo_type type) {
     return below + (2 * rest > area || (2 * rest == area && tie_goes_up));
 }
 
-/* SF_FIXED, or SF_BOX with all its taps 1. */
+/* SF_INTEGER_SEPARABLE, or SF_BOX with all its taps 1. */
 static void integer_row(const sf_node *node, const sf_launch *launch, int y, int c) {
     const sfumo_tensor *in = &launch->input;
     const sf_window *window = &node->window;
-    const sf_fixed *fixed = node->kind == SF_FIXED ? &node->fixed : NULL;
+    const sf_integer_taps *fixed = node->kind == SF_INTEGER_SEPARABLE ? &node->integer_taps : NULL;
     int64_t *columns = (int64_t *)sf_origin(&launch->scratch);
     for (int x = 0; x < sf_width(in) + window->width - 1; x++) {
         columns[x] = 0;
@@ -103,8 +103,9 @@ static void resample_row(const sf_node *node, const sf_launch *launch, int y, in
 
 void sf_define_filter(const sf_node *node, const sf_launch *launch) {
     static row_definition *const definitions[] = {
-        [SF_CONVERT] = convert_row,   [SF_GRAY] = gray_row,   [SF_SEPARABLE] = separable_row,
-        [SF_FIXED] = integer_row,     [SF_DENSE] = dense_row, [SF_BOX] = integer_row,
+        [SF_CONVERT] = convert_row,     [SF_GRAY] = gray_row,
+        [SF_SEPARABLE] = separable_row, [SF_INTEGER_SEPARABLE] = integer_row,
+        [SF_DENSE] = dense_row,         [SF_BOX] = integer_row,
         [SF_RESAMPLE] = resample_row,
     };
     for (int y = 0; y < sf_height(&launch->output); y++)

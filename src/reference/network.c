@@ -199,8 +199,8 @@ static void list_weights(void *bytes, const void *source) {
                     *out++ = sf_weight(layer, layer->size[SF_C], sum, input, y, x);
 }
 
-sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_region *region) {
-    (void)region;
+sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_heap *heap) {
+    (void)heap;
     const sf_layer *layer = step->layer;
     memcpy(step->name, sf_layer_kind_name(layer->kind), strlen(sf_layer_kind_name(layer->kind)));
     if (layer->kind != SF_CONV)

@@ -1,7 +1,7 @@
 /* The device that defines each primitive, in plain scalar C. */
 #pragma once
 
-#include "core/device.h"
+#include "run/device.h"
 
 #define SF_REFERENCE_NAME "plain scalar C, which defines the results"
 
@@ -12,7 +12,7 @@ typedef void sf_definition(const sf_node *node, const sf_launch *launch);
 sf_definition sf_define_filter; /* every map, linear stencil and resampling */
 sf_definition sf_define_susan, sf_define_peaks;
 
-sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_region *region);
+sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_heap *heap);
 sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,
                              const sf_layer_launch *launch);
 

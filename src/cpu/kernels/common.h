@@ -11,8 +11,8 @@
 #include "cpu/simd/baseline.h"
 #endif
 
-#include "core/arithmetic.h"
 #include "cpu/kernels.h"
+#include "ir/arithmetic.h"
 
 /* Runs `call` with TYPE as a constant, so that each integer type gets a loop of its own. */
 #define WITH_INTEGER_TYPE(type, call)          \

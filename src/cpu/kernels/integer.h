@@ -102,13 +102,13 @@ static void byte_stencil(sf_rows out, const void *const *rows, int from,
 /* Column sums are signed, but a 16-bit Gaussian's use all 32 bits: those are offset by -2^31. */
 SF_INLINE void fixed_column_of(sf_line line, sfumo_type type, const sf_node *node,
                                const void *const *rows, int from, int count) {
-    int32_t offset = node->fixed.gaussian ? INT32_MIN : 0, sums[FIXED_VECTORS * LANES];
+    int32_t offset = node->integer_taps.gaussian ? INT32_MIN : 0, sums[FIXED_VECTORS * LANES];
     for (ptrdiff_t x = 0; x < count; x += SF_COUNT(sums)) {
         vint total[FIXED_VECTORS];
         REPEAT(v, FIXED_VECTORS)
             total[v] = ints_of(offset);
         for (int j = 0; j < node->window.height; j++) {
-            vint tap = ints_of(node->fixed.column[j]);
+            vint tap = ints_of(node->integer_taps.column[j]);
             REPEAT(v, FIXED_VECTORS)
                 total[v] = add_ints(
                     total[v],
@@ -133,7 +133,7 @@ static void fixed_column(sf_line out, const sf_node *node, const void *const *ro
 /* Doubles hold these sums exactly, and multiply faster than 64-bit integers. */
 static void fixed_row(float *out, const sf_node *node, sf_line line, int count) {
     enum { DOUBLES = LANES / 2, VECTORS = 8 };
-    const sf_fixed fixed = node->fixed;
+    const sf_integer_taps fixed = node->integer_taps;
     int spacing = sf_channels(&node->input->tensor), width = node->window.width;
     double unit = 1 / (double)(INT64_C(1) << fixed.shift), rounder = 0x1.8p52;
     /* Moved so that the nearest whole number is the one that the shift would give. */

@@ -223,21 +223,21 @@ static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t 
     sf_gpu_rows near = upward ? from : to, far = upward ? to : from;
     size_t near_origin[3] = {(size_t)near.offset}, far_origin[3] = {(size_t)far.offset},
            zero[3] = {0};
-    size_t region[3] = {(size_t)row_bytes, (size_t)rows, 1};
+    size_t heap[3] = {(size_t)row_bytes, (size_t)rows, 1};
     if (rows > 1 && from.data == to.data && from.pitch != to.pitch)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "a copy within one buffer takes one pitch");
     if (near.memory == SFUMO_MEMORY_DEVICE)
-        return rows == 1 ? CALL(clEnqueueCopyBuffer, queue, from.data, to.data, *near_origin,
-                                *far_origin, *region, NO_EVENTS)
-                         : CALL(clEnqueueCopyBufferRect, queue, from.data, to.data, near_origin,
-                                far_origin, region, (size_t)from.pitch, 0, (size_t)to.pitch, 0,
-                                NO_EVENTS);
+        return rows == 1
+                   ? CALL(clEnqueueCopyBuffer, queue, from.data, to.data, *near_origin, *far_origin,
+                          *heap, NO_EVENTS)
+                   : CALL(clEnqueueCopyBufferRect, queue, from.data, to.data, near_origin,
+                          far_origin, heap, (size_t)from.pitch, 0, (size_t)to.pitch, 0, NO_EVENTS);
     char *host = (char *)near.data + near.offset;
     int error = rows == 1
                     ? (upward ? sf_cl.clEnqueueWriteBuffer : sf_cl.clEnqueueReadBuffer)(
-                          queue, far.data, false, *far_origin, *region, host, NO_EVENTS)
+                          queue, far.data, false, *far_origin, *heap, host, NO_EVENTS)
                     : (upward ? sf_cl.clEnqueueWriteBufferRect : sf_cl.clEnqueueReadBufferRect)(
-                          queue, far.data, false, far_origin, zero, region, (size_t)far.pitch, 0,
+                          queue, far.data, false, far_origin, zero, heap, (size_t)far.pitch, 0,
                           (size_t)near.pitch, 0, host, NO_EVENTS);
     return check(error, upward ? "an upload" : "a download");
 }

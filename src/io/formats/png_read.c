@@ -17,7 +17,7 @@ typedef struct frame {
 
 typedef struct png_file {
     sf_png_pixels still;
-    sf_region region;
+    sf_heap heap;
     frame *frames;
     int frame_count, drawn;
     uint8_t header[HEADER_BYTES];
@@ -43,8 +43,7 @@ static sfumo_status add_frame(png_file *file, sf_bytes control, uint64_t chunks)
     if (!frame.width || !frame.height || frame.x + frame.width > sf_width(&file->still.shape) ||
         frame.y + frame.height > sf_height(&file->still.shape))
         return SF_FAIL(SFUMO_BAD_DATA, "a frame lies outside the picture");
-    if (!(file->frames =
-              sf_region_grow(&file->region, file->frames, file->frame_count, sizeof frame)))
+    if (!(file->frames = sf_heap_grow(&file->heap, file->frames, file->frame_count, sizeof frame)))
         return SF_OUT_OF_MEMORY();
     file->frames[file->frame_count++] = frame;
     return SFUMO_OK;
@@ -235,7 +234,7 @@ static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
 static void close_png(sf_reader *reader) {
     png_file *file = reader->state;
     sf_close_png_pixels(&file->still);
-    sf_region_free(&file->region);
+    sf_heap_free(&file->heap);
     free(file->palette.data);
     free(file->canvas.data);
     free(file->previous.data);

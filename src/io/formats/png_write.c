@@ -4,7 +4,7 @@
 #include <isa-l/igzip_lib.h>
 #include <zlib.h>
 
-#include "base/pool.h"
+#include "base/thread_pool.h"
 #include "io/formats/png_filter.h"
 #include "io/formats/png_parts.h"
 #include "io/writer.h"
@@ -26,7 +26,7 @@ typedef struct encoder {
     size_t row_bytes, capacity; /* of each buffer of a band */
     int64_t rows_per_band, at_once;
     int level;
-    sf_pool *pool;
+    sf_thread_pool *pool;
     band *bands;
     uint8_t *memory, *last_row;
 
@@ -172,7 +172,7 @@ static sfumo_status prepare(encoder *encoder, const sfumo_tensor *picture,
     uint8_t *memory = encoder->memory = malloc((size_t)encoder->at_once * 3 * capacity);
     encoder->last_row = malloc(encoder->row_bytes);
     encoder->bands = calloc((size_t)encoder->at_once, sizeof *encoder->bands);
-    encoder->pool = sf_pool_create((int)SF_MIN(threads, encoder->at_once));
+    encoder->pool = sf_thread_pool_create((int)SF_MIN(threads, encoder->at_once));
     if (!memory || !encoder->last_row || !encoder->bands || !encoder->pool)
         return SF_OUT_OF_MEMORY();
     for (int64_t i = 0; i < encoder->at_once; i++, memory += 3 * capacity)
@@ -199,7 +199,7 @@ static sfumo_status write_rows(sf_writer *writer, const void *rows, int64_t coun
     for (encoder->rows = rows; count && !ferror(writer->stream); count -= encoder->row_count) {
         encoder->row_count = SF_MIN(count, encoder->at_once * encoder->rows_per_band);
         int64_t bands = sf_ceil_div(encoder->row_count, encoder->rows_per_band);
-        sf_pool_run(encoder->pool, bands, compress_band, encoder);
+        sf_thread_pool_run(encoder->pool, bands, compress_band, encoder);
         for (const band *band = encoder->bands; band < encoder->bands + bands; band++) {
             if (!band->deflated_size)
                 return SF_OUT_OF_MEMORY();
@@ -224,7 +224,7 @@ static sfumo_status end_page(sf_writer *writer) {
 
 static void close_png(sf_writer *writer) {
     encoder *encoder = writer->state;
-    sf_pool_free(encoder->pool);
+    sf_thread_pool_free(encoder->pool);
     free(encoder->bands);
     free(encoder->last_row);
     free(encoder->memory);

@@ -15,7 +15,7 @@ typedef struct pnm_file {
     uint64_t at;
     header header;
     uint64_t *starts; /* of the pages */
-    sf_region region;
+    sf_heap heap;
 } pnm_file;
 
 static int peek(const pnm_file *file) {
@@ -139,7 +139,7 @@ static sfumo_status open_pnm(sf_reader *reader) {
     int *count = &reader->sequence.page_count;
     file->source = &reader->source;
     for (*count = 0; *count <= SF_MAX_PAGES && (!*count || starts_picture(file, file->at));) {
-        if (!(file->starts = sf_region_grow(&file->region, file->starts, *count, sizeof file->at)))
+        if (!(file->starts = sf_heap_grow(&file->heap, file->starts, *count, sizeof file->at)))
             return SF_OUT_OF_MEMORY();
         file->starts[*count] = file->at;
         sfumo_status status = read_header(file);
@@ -227,7 +227,7 @@ static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
 }
 
 static void close_pnm(sf_reader *reader) {
-    sf_region_free(&((pnm_file *)reader->state)->region);
+    sf_heap_free(&((pnm_file *)reader->state)->heap);
 }
 
 const sf_decoder sf_pnm_decoder = {sizeof(pnm_file), open_pnm, describe, read_rows, close_pnm};

@@ -44,8 +44,7 @@ static double count_planes(const sf_directory *directory) {
 }
 
 static sfumo_status add_page(sf_tiff_pages *pages, uint64_t offset) {
-    if (!(pages->offsets =
-              sf_region_grow(&pages->region, pages->offsets, pages->count, sizeof offset)))
+    if (!(pages->offsets = sf_heap_grow(&pages->heap, pages->offsets, pages->count, sizeof offset)))
         return SF_OUT_OF_MEMORY();
     pages->offsets[pages->count++] = offset;
     return SFUMO_OK;

@@ -60,7 +60,7 @@ sfumo_status sf_write_tiff_metadata(TIFF *tiff, sf_tiff_stream *stream, const sf
 /* ---- tiff_pages.c ---- */
 
 typedef struct sf_tiff_pages {
-    sf_region region;
+    sf_heap heap;
     uint64_t *offsets; /* of the directories that are pages */
     int count;
 } sf_tiff_pages;

@@ -276,7 +276,7 @@ static void close_tiff(sf_reader *reader) {
     tiff_file *file = reader->state;
     if (file->layout.tiff)
         TIFFClose(file->layout.tiff);
-    sf_region_free(&file->pages.region);
+    sf_heap_free(&file->pages.heap);
 }
 
 const sf_decoder sf_tiff_decoder = {sizeof(tiff_file), open_tiff, describe, read_rows, close_tiff};

@@ -1,0 +1,251 @@
+#include "ir/option.h"
+
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+#include "io/taps.h"
+
+const sf_option *sf_find_option(const sf_option *table, const char *word) {
+    if (!sf_scan_word(&word, "--"))
+        return NULL;
+    for (; table->name; table++) {
+        const char *rest = word;
+        if (sf_scan_word(&rest, table->name) && (!*rest || *rest == '='))
+            return table;
+    }
+    return NULL;
+}
+
+static sfumo_status check_range(const sf_option *option, double value) {
+    bool bounded = option->low || option->high;
+    double low = bounded ? option->low : -FLT_MAX, high = bounded ? option->high : FLT_MAX;
+    if (!(value >= low && value <= high))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s must be from %.9g to %.9g, not %.9g", option->name,
+                       low, high, value);
+    if (option->nonzero && value == 0)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s must not be 0", option->name);
+    return SFUMO_OK;
+}
+
+static sfumo_status misspelled(const sf_option *option, const char *text) {
+    const char *expected = option->kind == SF_OPTION_INTEGER  ? "a whole number"
+                           : option->takes_auto               ? "a number or auto"
+                           : option->kind == SF_OPTION_NUMBER ? "a number"
+                           : option->kind == SF_OPTION_BYTES  ? "a size such as 512M"
+                                                              : option->value;
+    return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s takes %s, not '%s'", option->name, expected, text);
+}
+
+/* Reads one number, or two if `separator` follows the first. Returns how many through `count`. */
+static sfumo_status read_numbers(const sf_option *option, const char *text, const char *separator,
+                                 double numbers[2], int *count) {
+    bool whole = option->kind != SF_OPTION_NUMBER && option->kind != SF_OPTION_NUMBERS;
+    const char *at = text;
+    *count = 0;
+    do {
+        double *number = &numbers[(*count)++];
+        int64_t integer = 0;
+        at = sf_skip_space(at);
+        if (whole ? !sf_scan_integer(&at, &integer) : !sf_scan_number(&at, number))
+            return misspelled(option, text);
+        if (whole)
+            *number = (double)integer;
+        at = sf_skip_space(at);
+    } while (*count == 1 && separator && sf_scan_word(&at, separator));
+    if (*at)
+        return misspelled(option, text);
+    for (int i = 0; i < *count; i++)
+        SF_TRY(check_range(option, numbers[i]));
+    return SFUMO_OK;
+}
+
+static sfumo_status read_choice(const sf_option *option, const char *text, int *choice) {
+    *choice = (int)option->low;
+    for (const char *name = option->value;; name++, ++*choice) {
+        size_t length = strcspn(name, "|");
+        if (length == strlen(text) && !strncmp(name, text, length))
+            return SFUMO_OK;
+        if (!*(name += length))
+            return misspelled(option, text);
+    }
+}
+
+static sfumo_status read_bytes(const sf_option *option, const char *text, uint64_t *bytes) {
+    static const char units[] = "KkMmGgTt";
+    const char *at = text;
+    double number;
+    if (!sf_scan_number(&at, &number))
+        return misspelled(option, text);
+    const char *unit = *at ? strchr(units, *at) : NULL;
+    if (unit) {
+        number = ldexp(number, 10 * (int)((unit - units) / 2 + 1));
+        at += 1 + (at[1] == 'i');
+    }
+    if (at[*at == 'B'] || number < 1 || number > 0x1p62)
+        return misspelled(option, text);
+    *bytes = (uint64_t)number;
+    return SFUMO_OK;
+}
+
+static sfumo_status read_value(const sf_option *option, const char *text, void *options,
+                               sf_heap *heap) {
+    void *field = (char *)options + option->offset;
+    double numbers[2] = {0};
+    int count = 0;
+    switch (option->kind) {
+    case SF_OPTION_FLAG: *(bool *)field = true; break;
+    case SF_OPTION_TEXT: *(const char **)field = text; break;
+    case SF_OPTION_CHOICE: return read_choice(option, text, field);
+    case SF_OPTION_BYTES: return read_bytes(option, text, field);
+    case SF_OPTION_NUMBER:
+        if (option->takes_auto && !strcmp(text, "auto"))
+            numbers[0] = SFUMO_AUTO_SCALE;
+        else
+            SF_TRY(read_numbers(option, text, NULL, numbers, &count));
+        *(double *)field = numbers[0] == 0 && option->zero_is_meant ? DBL_MIN : numbers[0];
+        break;
+    case SF_OPTION_NUMBERS:
+        SF_TRY(read_numbers(option, text, ",", numbers, &count));
+        if (count == 2 && !numbers[0] != !numbers[1]) /* a 0 beside another number is meant */
+            numbers[!numbers[1]] = DBL_MIN;
+        memcpy(field, numbers, sizeof numbers);
+        break;
+    case SF_OPTION_INTEGER:
+        SF_TRY(read_numbers(option, text, NULL, numbers, &count));
+        *(int *)field = (int)numbers[0];
+        break;
+    case SF_OPTION_SIZE:
+        SF_TRY(read_numbers(option, text, "x", numbers, &count));
+        if (numbers[0] && !numbers[count - 1])
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s '%s' has a height of 0", option->name, text);
+        memcpy(field, (int[]){(int)numbers[0], (int)numbers[count - 1]}, 2 * sizeof(int));
+        break;
+    case SF_OPTION_POINT: {
+        SF_TRY(read_numbers(option, text, ",", numbers, &count));
+        if (count < 2)
+            return misspelled(option, text);
+        sfumo_point point = {(int)numbers[0], (int)numbers[1]};
+        if (!(*(sfumo_point **)field = sf_heap_copy(heap, &point, sizeof point)))
+            return SF_OUT_OF_MEMORY();
+        break;
+    }
+    case SF_OPTION_KERNEL: {
+        sfumo_status status =
+            *text == '@' ? sf_read_taps(text + 1, heap, field) : sf_parse_taps(text, heap, field);
+        if (status)
+            return SF_BLAME(status, "--%s%s%s", option->name, *text == '@' ? " " : "",
+                            *text == '@' ? text : "");
+    }
+    }
+    return SFUMO_OK;
+}
+
+sfumo_status sf_read_option(const sf_option *option, char *const *words, int count, int *at,
+                            void *options, sf_heap *heap) {
+    const char *joined = strchr(words[(*at)++], '=');
+    if (option->kind == SF_OPTION_FLAG)
+        return joined ? SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s takes no value", option->name)
+                      : read_value(option, "", options, heap);
+    if (!joined && *at == count)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s needs a value: %s", option->name, option->value);
+    return read_value(option, joined ? joined + 1 : words[(*at)++], options, heap);
+}
+
+static sfumo_status adopt_kernel(const sf_option *option, sfumo_kernel *kernel, sf_heap *heap) {
+    if (!kernel->taps)
+        return SFUMO_OK;
+    if (SF_MIN(kernel->width, kernel->height) < 1 ||
+        SF_MAX(kernel->width, kernel->height) > option->high)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s is %dx%d, but its sides must be from 1 to %g",
+                       option->name, kernel->width, kernel->height, option->high);
+    size_t count = (size_t)kernel->width * (size_t)kernel->height;
+    for (size_t i = 0; i < count; i++)
+        if (!(fabs(kernel->taps[i]) <= FLT_MAX))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s holds %g, which is not a finite f32",
+                           option->name, kernel->taps[i]);
+    kernel->taps = sf_heap_copy(heap, kernel->taps, count * sizeof *kernel->taps);
+    return kernel->taps ? SFUMO_OK : SF_OUT_OF_MEMORY();
+}
+
+static sfumo_status adopt_pointer(const void **pointer, size_t size, sf_heap *heap) {
+    return (*pointer = sf_heap_copy(heap, *pointer, size)) ? SFUMO_OK : SF_OUT_OF_MEMORY();
+}
+
+static sfumo_status adopt(const sf_option *option, void *field, sf_heap *heap) {
+    double values[2] = {0};
+    switch (option->kind) {
+    case SF_OPTION_SIZE: values[1] = ((int *)field)[1]; /* fall through */
+    case SF_OPTION_CHOICE:
+    case SF_OPTION_INTEGER: values[0] = *(int *)field; break;
+    case SF_OPTION_NUMBERS: values[1] = ((double *)field)[1]; /* fall through */
+    case SF_OPTION_NUMBER: values[0] = *(double *)field; break;
+    case SF_OPTION_KERNEL: return adopt_kernel(option, field, heap);
+    case SF_OPTION_TEXT:
+        return *(char **)field ? adopt_pointer(field, strlen(*(char **)field) + 1, heap) : SFUMO_OK;
+    case SF_OPTION_POINT:
+        return *(void **)field ? adopt_pointer(field, sizeof(sfumo_point), heap) : SFUMO_OK;
+    default: break;
+    }
+    for (int i = 0; i < 2; i++)
+        if (values[i] != 0 && !(option->takes_auto && values[i] == SFUMO_AUTO_SCALE))
+            SF_TRY(check_range(option, values[i]));
+    return SFUMO_OK;
+}
+
+sfumo_status sf_adopt_options(const sf_option *table, void *options, sf_heap *heap) {
+    for (; table->name; table++)
+        SF_TRY(adopt(table, (char *)options + table->offset, heap));
+    return SFUMO_OK;
+}
+
+static uint64_t hash_pointed(uint64_t hash, const void *data, size_t size) {
+    size = data ? size : 0;
+    return sf_hash(sf_hash(hash, &size, sizeof size), data, size);
+}
+
+uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *options) {
+    static const size_t sizes[] = {
+        [SF_OPTION_FLAG] = sizeof(bool),          [SF_OPTION_INTEGER] = sizeof(int),
+        [SF_OPTION_SIZE] = 2 * sizeof(int),       [SF_OPTION_NUMBER] = sizeof(double),
+        [SF_OPTION_NUMBERS] = 2 * sizeof(double), [SF_OPTION_BYTES] = sizeof(uint64_t),
+        [SF_OPTION_CHOICE] = sizeof(int)};
+    for (; table->name; table++) {
+        const void *field = (const char *)options + table->offset;
+        if (table->kind == SF_OPTION_TEXT) {
+            const char *text = *(const char *const *)field;
+            hash = hash_pointed(hash, text, text ? strlen(text) : 0);
+        } else if (table->kind == SF_OPTION_POINT) {
+            hash = hash_pointed(hash, *(const sfumo_point *const *)field, sizeof(sfumo_point));
+        } else if (table->kind == SF_OPTION_KERNEL) {
+            const sfumo_kernel *kernel = field;
+            hash = hash_pointed(sf_hash(hash, &kernel->width, sizeof kernel->width), kernel->taps,
+                                sizeof *kernel->taps * kernel->width * kernel->height);
+        } else {
+            hash = sf_hash(hash, field, sizes[table->kind]);
+        }
+    }
+    return hash;
+}
+
+sfumo_status sf_check_reserved(const uint64_t *words, int count) {
+    for (int i = 0; i < count; i++)
+        if (words[i])
+            return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                           "the options' reserved field is not zero: they are "
+                           "uninitialised, or for a later sfumo than " SF_VERSION);
+    return SFUMO_OK;
+}
+
+void sf_describe_options(const sf_option *table, sf_text *help) {
+    enum { COLUMN = 24 };
+    for (; table->name; table++) {
+        char flag[128];
+        int width = sf_format(flag, sizeof flag, "  --%s %s", table->name, table->value);
+        if (width < COLUMN)
+            sf_append(help, "%-*s%s\n", COLUMN, flag, table->help);
+        else
+            sf_append(help, "%s\n%*s%s\n", flag, COLUMN, "", table->help);
+    }
+}

@@ -1,0 +1,51 @@
+/* Option tables. One table drives a stage's flags, its help, and the checks on its C struct. */
+#pragma once
+
+#include "base/memory.h"
+#include "base/text.h"
+
+typedef enum sf_option_kind {
+    SF_OPTION_FLAG,    /* bool; takes no value */
+    SF_OPTION_INTEGER, /* int */
+    SF_OPTION_SIZE,    /* two ints: W[xH] */
+    SF_OPTION_NUMBER,  /* double */
+    SF_OPTION_NUMBERS, /* two doubles: X[,Y] */
+    SF_OPTION_BYTES,   /* uint64_t, written with K, M or G */
+    SF_OPTION_CHOICE,  /* an enum. `value` lists the names, the first of which stands for `low` */
+    SF_OPTION_TEXT,    /* const char * */
+    SF_OPTION_POINT,   /* const sfumo_point * */
+    SF_OPTION_KERNEL,  /* sfumo_kernel, with sides up to `high` */
+} sf_option_kind;
+
+typedef struct sf_option {
+    const char *name;  /* without dashes. NULL ends a table */
+    const char *value; /* as help shows it */
+    const char *help;
+    sf_option_kind kind;
+    size_t offset;
+    double low, high;   /* both 0: any value */
+    bool nonzero;       /* 0 cannot be written, as the struct would read it as the default */
+    bool zero_is_meant; /* so it is kept as DBL_MIN, which is not the default and is 0 in f32 */
+    bool takes_auto;    /* the word auto stands for SFUMO_AUTO_SCALE */
+} sf_option;
+
+/* Finds the option that a word such as "--size" or "--size=5" names, or returns NULL. */
+const sf_option *sf_find_option(const sf_option *table, const char *word);
+
+/* Reads the option at words[*at], with its value, into `options`, and moves `*at` past both.
+ * The struct may then point into `words` and `heap`. */
+sfumo_status sf_read_option(const sf_option *option, char *const *words, int count, int *at,
+                            void *options, sf_heap *heap);
+
+/* Checks a filled struct, and copies what it points to into `heap`. */
+sfumo_status sf_adopt_options(const sf_option *table, void *options, sf_heap *heap);
+
+/* Goes on from `hash` with the value of each option. */
+uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *options);
+
+/* Refuses a public struct that uses a field of a later version, as that would be ignored. */
+#define SF_CHECK_RESERVED(options) \
+    ((options) ? sf_check_reserved((options)->reserved, SF_COUNT((options)->reserved)) : SFUMO_OK)
+sfumo_status sf_check_reserved(const uint64_t *words, int count);
+
+void sf_describe_options(const sf_option *table, sf_text *help);

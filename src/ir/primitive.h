@@ -1,0 +1,107 @@
+/* The closed set of primitives that stages lower to and that every backend implements.
+ * src/reference defines their results; the other backends must give the same bytes. */
+#pragma once
+
+#include "base/tensor.h"
+
+enum { SF_MAX_TAPS = 4095, SF_MAX_DENSE_SIDE = 127 };
+
+typedef enum sf_primitive {
+    SF_CONVERT,           /* .convert */
+    SF_GRAY,              /* RGB or RGBA to one channel */
+    SF_SEPARABLE,         /* .window, .separable */
+    SF_INTEGER_SEPARABLE, /* .window, .integer_taps */
+    SF_DENSE,             /* .window, .dense */
+    SF_BOX,               /* .window: the rounded mean of integers */
+    SF_SUSAN,             /* .window, .susan */
+    SF_PEAKS,             /* .window, .peaks */
+    SF_RESAMPLE,          /* .resample */
+    SF_COPY,              /* any rank and type */
+    SF_NETWORK,           /* .network, between views as images x channels x rows x columns */
+} sf_primitive;
+
+/* The input pixels that one output pixel reads, and what lies outside the picture. */
+typedef struct sf_window {
+    int width, height;
+    int anchor_x, anchor_y;
+    sfumo_border border;
+    float outside; /* for SFUMO_BORDER_CONSTANT */
+} sf_window;
+
+/* fma(x, scale, offset) */
+typedef struct sf_convert {
+    float scale, offset;
+} sf_convert;
+
+/* Float sums take their taps in order, one fused multiply-add each: down each column from 0, then
+ * along the row from `delta`. With `sharpen`, the result is fma(sharpen, x - sum, x). */
+typedef struct sf_separable {
+    const float *column, *row;
+    float delta, sharpen;
+} sf_separable;
+
+/* The exact (sum + bias) >> shift. Column sums fit 32 bits, and whole sums 53. */
+typedef struct sf_integer_taps {
+    const int32_t *column, *row;
+    int64_t bias;
+    int shift;
+    bool gaussian; /* no tap is negative, and each axis sums to 2^(shift / 2) */
+} sf_integer_taps;
+
+/* One float sum from `delta`, row by row. */
+typedef struct sf_dense {
+    const float *taps;
+    float delta;
+} sf_dense;
+
+/* max(geom - the summed weights, 0), or 0 at a pixel that is not finite. See arithmetic.h. */
+typedef struct sf_susan {
+    int radius;
+    float reciprocal, geom;
+    float
+        close; /* a pixel with `enough` neighbours that differ by less than this has no response */
+    int enough;
+} sf_susan;
+
+/* Pixels `margin` or more from every side that exceed all eight neighbours, as rows of
+ * (x, y, value): by falling value, then y, then x, as many as the output holds. */
+typedef struct sf_peaks {
+    int margin;
+} sf_peaks;
+
+/* No two peaks touch. */
+static inline int64_t sf_most_peaks(const sfumo_tensor *picture) {
+    return sf_ceil_div(sf_width(picture), 2) * sf_ceil_div(sf_height(picture), 2);
+}
+
+typedef struct sf_span {
+    int32_t first, count;
+} sf_span;
+
+/* Output i is the sum, from -0, of weights[i * taps + n] times input spans[i].first + n.
+ * Spans lie inside the input. */
+typedef struct sf_axis {
+    int taps;
+    const sf_span *spans;
+    const float *weights;
+} sf_axis;
+
+/* Columns first, then rows. Neither end of the spans ever moves back. */
+typedef struct sf_resample {
+    sf_axis x, y;
+} sf_resample;
+
+/* The index that position `at` reads on an axis of `length`, or -1 for the constant. */
+static inline int sf_border_index(int at, int length, sfumo_border border) {
+    if (at >= 0 && at < length)
+        return at;
+    if (border == SFUMO_BORDER_CONSTANT)
+        return -1;
+    if (border == SFUMO_BORDER_REPLICATE || length == 1)
+        return at < 0 ? 0 : length - 1;
+    if (border == SFUMO_BORDER_WRAP)
+        return (int)sf_mod(at, length);
+    int repeats_edge = border == SFUMO_BORDER_REFLECT, period = 2 * (length - 1 + repeats_edge);
+    int phase = (int)sf_mod(at, period);
+    return phase < length ? phase : period - repeats_edge - phase;
+}

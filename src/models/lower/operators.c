@@ -1,0 +1,200 @@
+/* The table of operators, and the checks of a model against it that need no shapes. */
+#include "models/lower/operators.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "models/lower/ncnn.h"
+
+static sfumo_status keep(sf_net_builder *builder, sf_net_tensor *x) {
+    (void)builder, (void)x;
+    return SFUMO_OK;
+}
+
+static sfumo_status drop_out(sf_net_builder *builder, sf_net_tensor *x) {
+    sf_list ratio, training;
+    SF_TRY(sf_get_list(builder, "ratio", 1, &ratio));
+    SF_TRY(sf_get_list(builder, "training_mode", 2, &training));
+    bool trains = (training.count && *training.integers) || !sf_integer(builder, "is_test", 1);
+    return trains && (!ratio.count || *ratio.reals != 0)
+               ? SF_REFUSE("training mode is not supported")
+               : keep(builder, x);
+}
+
+#define BROADCASTS "axis<7 broadcast<7"
+#define WINDOW "auto_pad$ dilations kernel_shape pads strides "
+
+/* In the order of strcmp(). */
+static const sf_operator_kind kinds[] = {
+    {"Abs", sf_rule_fold, 1, 1, SF_ON_CONSTANTS, ""},
+    {"Add", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, BROADCASTS},
+    {"AveragePool", sf_rule_pool, 1, 1, SF_ON_REALS, WINDOW "ceil_mode count_include_pad"},
+    {"BatchNormalization", sf_rule_batch_norm, 5, 5, SF_ON_REALS,
+     "epsilon is_test<7 momentum spatial<9 training_mode"},
+    {"Cast", sf_rule_cast, 1, 1, SF_ON_ANYTHING, "round_mode$ saturate to"},
+    {"Ceil", sf_rule_fold, 1, 1, SF_ON_CONSTANTS, ""},
+    {"Clip", sf_rule_activation, 1, 3, SF_ON_ANYTHING, "max min"},
+    {"Concat", sf_rule_concat, 1, INT_MAX, SF_ON_ANYTHING, "axis"},
+    {"Constant", sf_rule_constant, 0, 0, SF_ON_ANYTHING,
+     "value value_float value_floats value_int value_ints"},
+    {"ConstantOfShape", sf_rule_filled, 1, 1, SF_ON_CONSTANTS, "value"},
+    {"Conv", sf_rule_conv, 2, 3, SF_ON_REALS, WINDOW "group"},
+    {"ConvTranspose", sf_rule_conv_transpose, 2, 3, SF_ON_REALS,
+     WINDOW "group output_padding output_shape"},
+    {"DepthToSpace", sf_rule_shuffle, 1, 1, SF_ON_ANYTHING, "blocksize mode$"},
+    {"Div", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, BROADCASTS},
+    {"Dropout", drop_out, 1, 3, SF_ON_REALS, "is_test<7 ratio seed"},
+    {"Elu", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha"},
+    {"Equal", sf_rule_fold, 2, 2, SF_ON_CONSTANTS, "broadcast<7"},
+    {"Expand", sf_rule_expand, 2, 2, SF_ON_ANYTHING, ""},
+    {"Flatten", sf_rule_flatten, 1, 1, SF_ON_ANYTHING, "axis"},
+    {"Floor", sf_rule_fold, 1, 1, SF_ON_CONSTANTS, ""},
+    {"Gather", sf_rule_gather, 2, 2, SF_ON_ANYTHING, "axis"},
+    {"Gemm", sf_rule_gemm, 2, 3, SF_ON_REALS, "alpha beta broadcast<7 transA transB"},
+    {"GlobalAveragePool", sf_rule_mean, 1, 1, SF_ON_REALS, ""},
+    {"GlobalMaxPool", sf_rule_pool, 1, 1, SF_ON_REALS, ""},
+    {"HardSigmoid", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha beta"},
+    {"HardSwish", sf_rule_hard_swish, 1, 1, SF_ON_REALS, ""},
+    {"Identity", keep, 1, 1, SF_ON_ANYTHING, ""},
+    {"LeakyRelu", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha"},
+    {"MatMul", sf_rule_matmul, 2, 2, SF_ON_REALS, ""},
+    {"Max", sf_rule_arithmetic, 1, INT_MAX, SF_ON_ANYTHING, ""},
+    {"MaxPool", sf_rule_pool, 1, 1, SF_ON_ANYTHING, WINDOW "ceil_mode storage_order"},
+    {"Min", sf_rule_arithmetic, 1, INT_MAX, SF_ON_ANYTHING, ""},
+    {"Mod", sf_rule_fold, 2, 2, SF_ON_CONSTANTS, "fmod"},
+    {"Mul", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, BROADCASTS},
+    {"Neg", sf_rule_activation, 1, 1, SF_ON_REALS_OR_SIZES, ""},
+    {"PRelu", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, ""},
+    {"Pad", sf_rule_pad, 1, 4, SF_ON_ANYTHING, "mode$ paddings<2 pads>1 value"},
+    {"Pow", sf_rule_fold, 2, 2, SF_ON_CONSTANTS, "broadcast<7"},
+    {"ReduceMean", sf_rule_mean, 1, 2, SF_ON_REALS, "axes keepdims noop_with_empty_axes"},
+    {"Relu", sf_rule_activation, 1, 1, SF_ON_ANYTHING, ""},
+    {"Reshape", sf_rule_reshape, 1, 2, SF_ON_ANYTHING, "allowzero shape"},
+    {"Resize", sf_rule_resize, 1, 4, SF_ON_ANYTHING,
+     "antialias>10 axes coordinate_transformation_mode$>10 cubic_coeff_a exclude_outside "
+     "extrapolation_value keep_aspect_ratio_policy$ mode$ nearest_mode$>10"},
+    {"Shape", sf_rule_shape, 1, 1, SF_ON_ANYTHING, "end start"},
+    {"Sigmoid", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"Slice", sf_rule_slice, 1, 5, SF_ON_ANYTHING, "axes ends starts"},
+    {"SpaceToDepth", sf_rule_shuffle, 1, 1, SF_ON_ANYTHING, "blocksize mode$"},
+    {"Split", sf_rule_split, 1, 2, SF_ON_ANYTHING, "axis num_outputs split"},
+    {"Sqrt", sf_rule_fold, 1, 1, SF_ON_CONSTANTS, ""},
+    {"Squeeze", sf_rule_squeeze, 1, 2, SF_ON_ANYTHING, "axes"},
+    {"Sub", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, BROADCASTS},
+    {"Sum", sf_rule_arithmetic, 1, INT_MAX, SF_ON_REALS_OR_SIZES, ""},
+    {"Tanh", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"Tile", sf_rule_tile, 2, 2, SF_ON_ANYTHING, ""},
+    {"Transpose", sf_rule_transpose, 1, 1, SF_ON_ANYTHING, "perm"},
+    {"Unsqueeze", sf_rule_unsqueeze, 1, 2, SF_ON_ANYTHING, "axes"},
+    {"Upsample", sf_rule_resize, 1, 2, SF_ON_ANYTHING, "height_scale<7 mode$ scales width_scale<7"},
+    {"Where", sf_rule_fold, 3, 3, SF_ON_CONSTANTS, ""},
+    {"ncnn.Alike", sf_rule_ncnn_alike, 2, 2},
+    {"ncnn.AveragePool", sf_rule_ncnn_pool, 1, 1},
+    {"ncnn.Broadcast", sf_rule_ncnn_broadcast, 2, 2},
+    {"ncnn.Channels", sf_rule_ncnn_channels, 2, 2},
+    {"ncnn.Concat", sf_rule_ncnn_concat, 1, INT_MAX},
+    {"ncnn.Convolution", sf_rule_ncnn_convolution, 2, 3},
+    {"ncnn.Crop", sf_rule_ncnn_crop, 1, 2},
+    {"ncnn.Expression", sf_rule_ncnn_expression, 1, INT_MAX},
+    {"ncnn.InnerProduct", sf_rule_ncnn_inner_product, 2, 3},
+    {"ncnn.Interp", sf_rule_ncnn_interp, 1, 2},
+    {"ncnn.MaxPool", sf_rule_ncnn_pool, 1, 1},
+    {"ncnn.Output", sf_rule_ncnn_output, 1, 1},
+    {"ncnn.Padding", sf_rule_ncnn_padding, 1, 1},
+    {"ncnn.Picture", sf_rule_ncnn_picture, 1, 1},
+    {"ncnn.Reorg", sf_rule_ncnn_reorg, 1, 1},
+    {"ncnn.Reshape", sf_rule_ncnn_reshape, 2, 2},
+    {"ncnn.Slice", sf_rule_ncnn_slice, 3, 4},
+};
+
+static int by_type(const void *type, const void *kind) {
+    return strcmp(type, ((const sf_operator_kind *)kind)->type);
+}
+
+const sf_operator_kind *sf_kind_of(const sf_operator *op) {
+    return bsearch(op->type, kinds, SF_COUNT(kinds), sizeof *kinds, by_type);
+}
+
+/* Why a wire cannot be read, if it is one of the extra outputs that only training has a use for. */
+static sfumo_status check_wire(const sf_model *model, int wire) {
+    int writer = wire == SF_ABSENT ? SF_ABSENT : model->wires[wire].writer;
+    const sf_operator *op = writer == SF_ABSENT ? NULL : &model->operators[writer];
+    if (op && op->outputs[0] != wire && strcmp(op->type, "Split") != 0)
+        return SF_REFUSE("%s: only the first output of %s is supported", op->name, op->type);
+    return SFUMO_OK;
+}
+
+static sfumo_status check_inputs(const sf_model *model, const sf_operator *op) {
+    if (op->input_count > sf_kind_of(op)->most_inputs)
+        return SF_REFUSE("%s: %s takes at most %d inputs", op->name, op->type,
+                         sf_kind_of(op)->most_inputs);
+    int needed = sf_kind_of(op)->most_inputs == INT_MAX ? SF_MAX(op->input_count, 1)
+                                                        : sf_kind_of(op)->least_inputs;
+    for (int i = 0; i < SF_MAX(op->input_count, needed); i++) {
+        if (i < needed && (i >= op->input_count || op->inputs[i] == SF_ABSENT))
+            return SF_REFUSE("%s: %s needs %d inputs", op->name, op->type, needed);
+        SF_TRY(check_wire(model, op->inputs[i]));
+    }
+    return SFUMO_OK;
+}
+
+static bool allows(const char *list, const sf_attribute *attribute, int opset) {
+    for (const char *at = list; *at; at += strcspn(at, " "), at = sf_skip_space(at)) {
+        size_t length = strcspn(at, " $<>");
+        if (strlen(attribute->name) != length || strncmp(at, attribute->name, length) != 0)
+            continue;
+        at += length;
+        if (sf_scan_word(&at, "$") != (attribute->text != NULL))
+            return false;
+        const char *number = at + (*at == '<' || *at == '>');
+        int64_t bound;
+        return !sf_scan_integer(&number, &bound) || (*at == '<' ? opset < bound : opset > bound);
+    }
+    return false;
+}
+
+static sfumo_status check_attributes(const sf_model *model, const sf_operator *op) {
+    for (int i = 0; model->is_onnx && i < op->attribute_count; i++)
+        if (!allows(sf_kind_of(op)->attributes, &op->attributes[i], model->opset) &&
+            !allows("consumed_inputs<6" /* a hint about memory */, &op->attributes[i],
+                    model->opset))
+            return SF_REFUSE("%s: %s of opset %d with the attribute '%s' is not supported",
+                             op->name, op->type, model->opset, op->attributes[i].name);
+    return SFUMO_OK;
+}
+
+static bool is_supported(const sf_model *model, const sf_operator *op, bool on_features) {
+    const sf_operator_kind *kind = sf_kind_of(op);
+    return kind && (kind->attributes || !model->is_onnx) &&
+           (kind->domain != SF_ON_CONSTANTS || !on_features);
+}
+
+sfumo_status sf_check_operators(const sf_model *model) {
+    const sf_operator *end = model->operators + model->operator_count;
+    bool *varies = calloc((size_t)model->wire_count, sizeof *varies);
+    if (!varies)
+        return SF_OUT_OF_MEMORY();
+    char unknown[SF_ERROR_SIZE * 3 / 4] = "", item[160];
+    varies[model->input] = true;
+    for (const sf_operator *op = model->operators; op < end; op++) {
+        bool on_features = false;
+        for (int i = 0; i < op->input_count; i++)
+            on_features |= op->inputs[i] != SF_ABSENT && varies[op->inputs[i]];
+        for (int i = 0; i < op->output_count; i++)
+            if (op->outputs[i] != SF_ABSENT)
+                varies[op->outputs[i]] = on_features && strcmp(op->type, "Shape") != 0;
+        size_t length = strlen(unknown);
+        sf_format(item, sizeof item, " %s,", op->type);
+        if (!is_supported(model, op, on_features) && !strstr(unknown, item))
+            sf_format(unknown + length, sizeof unknown - length, "%s", item);
+    }
+    free(varies);
+    if (*unknown)
+        return SF_REFUSE("unsupported operators:%.*s", (int)strlen(unknown) - 1, unknown);
+    for (const sf_operator *op = model->operators; op < end; op++) {
+        SF_TRY(check_inputs(model, op));
+        SF_TRY(check_attributes(model, op));
+    }
+    return check_wire(model, model->output);
+}

@@ -1,0 +1,115 @@
+/* Running a network: each layer that each tile of each pass needs. */
+#include <string.h>
+
+#include "base/text.h"
+#include "plan/tiling.h"
+
+typedef struct tile_run {
+    sfumo_device *device;
+    const sf_tiling *tiling;
+    const sf_launch *launch;
+    const sfumo_run_options *options;
+    const sf_pass *pass;
+    sf_bounds tile;
+} tile_run;
+
+/* Narrows a patch whose memory starts at `corner` to `box`. */
+static sf_patch cut_to(sf_patch patch, const int corner[SF_AXES], const sf_bounds *box) {
+    for (int axis = 0; axis < SF_AXES; axis++) {
+        patch.from[axis] = box->from[axis];
+        patch.size[axis] = box->size[axis];
+        patch.offset += (box->from[axis] - corner[axis]) * patch.stride[axis];
+    }
+    return patch;
+}
+
+static sf_patch of_tensor(const sfumo_tensor *tensor) {
+    sf_patch patch = {tensor->data, tensor->offset, tensor->type};
+    for (int axis = 0; axis < SF_AXES; axis++) {
+        patch.size[axis] = (int)tensor->shape[axis];
+        patch.stride[axis] = tensor->strides[axis];
+    }
+    return patch;
+}
+
+/* `box` of the operand, in the buffer of its layer. */
+static sf_patch of_features(const tile_run *run, const sf_operand *operand, const sf_bounds *box) {
+    const sf_tiling *tiling = run->tiling;
+    const sf_buffer *buffer = &run->pass->buffers[operand->layer];
+    const sfumo_tensor *memory = &run->launch->scratch;
+    sf_patch patch = {memory->data, memory->offset + buffer->offset, tiling->type};
+    sf_lay_out_features(tiling, buffer->size, patch.stride);
+    bool whole = tiling->network.layers[operand->layer].kind == SF_MEAN;
+    int corner[SF_AXES];
+    for (int axis = 0; axis < SF_AXES; axis++)
+        corner[axis] =
+            (whole ? 0 : tiling->boxes[operand->layer].from[axis]) - operand->box.from[axis];
+    return cut_to(patch, corner, box);
+}
+
+static sf_layer_launch launch_of(const tile_run *run, int index) {
+    const sf_tiling *tiling = run->tiling;
+    const sf_layer *layer = &tiling->network.layers[index];
+    const sf_bounds *box = &tiling->boxes[index];
+    sf_layer_launch launch = {.scratch = run->launch->scratch};
+    launch.out = layer->stores ? cut_to(of_tensor(&run->launch->output), (int[SF_AXES]){0}, box)
+                               : of_features(run, &(sf_operand){index}, box);
+    if (layer->loads)
+        launch.in[0] = of_tensor(&run->launch->input);
+    for (int k = layer->loads; k < layer->operand_count; k++) {
+        sf_bounds needed = sf_operand_box(tiling, run->pass, &run->tile, index, k);
+        launch.in[k] = of_features(run, &layer->in[k], &needed);
+    }
+    if (layer->kind == SF_MEAN)
+        launch.in[1] = (sf_patch){launch.scratch.data, launch.scratch.offset + tiling->sums_offset};
+    launch.scratch.offset += tiling->scratch_offset;
+    return launch;
+}
+
+static double bytes_of(const sf_patch *patch) {
+    return (double)sf_volume(patch->size) * sf_size_of(patch->type);
+}
+
+static sfumo_status launch_layer(const tile_run *run, int index) {
+    sfumo_device *device = run->device;
+    const sf_step *step = &run->tiling->steps[index];
+    sf_layer_launch launch = launch_of(run, index);
+    device->counts.launches++;
+    if (!run->options->profile)
+        return device->backend->launch_layer(device, step, &launch);
+
+    char label[128], name[sizeof label + sizeof step->name + 4];
+    sf_label_step(step, label, sizeof label);
+    sf_format(name, sizeof name, "%s: %s", label, step->name);
+    double on_device = 0;
+    launch.seconds = &on_device;
+    sfumo_event event = {name, device->id, .start = sf_now()};
+    SF_TRY(device->backend->launch_layer(device, step, &launch));
+    event.seconds = sf_has_own_memory(device) ? on_device : sf_now() - event.start;
+    event.bytes = bytes_of(&launch.out) + bytes_of(&launch.in[1]) +
+                  (step->layer->loads ? 0 : bytes_of(&launch.in[0]));
+    event.flops = sf_layer_flops(step->layer, launch.out.size);
+    run->options->profile(run->options->user, &event);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_run_network(sfumo_device *device, const sf_step *step, const sf_launch *launch,
+                            const sfumo_run_options *options, double done, double share) {
+    const sf_tiling *tiling = step->tiling;
+    tile_run run = {device, tiling, launch, options};
+    int passes = tiling->pass_count - tiling->first_pass;
+    for (int pass = 0; pass < passes; pass++) {
+        run.pass = &tiling->passes[tiling->first_pass + pass];
+        for (int64_t n = 0, count = sf_tile_count(tiling, run.pass); n < count; n++) {
+            if (n || pass)
+                SF_TRY(sf_report_progress(
+                    device, options, done + share * (pass + (double)n / (double)count) / passes));
+            run.tile = sf_tile_at(tiling, run.pass, n);
+            sf_find_boxes(tiling, run.pass, &run.tile);
+            for (int i = 0; i <= run.pass->target; i++)
+                if (tiling->boxes[i].size[SF_N])
+                    SF_TRY(launch_layer(&run, i));
+        }
+    }
+    return SFUMO_OK;
+}

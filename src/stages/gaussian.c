@@ -1,0 +1,154 @@
+/* blur and unsharp, with OpenCV's choice of sizes, taps and fixed-point rounding. */
+#include <float.h>
+#include <math.h>
+
+#include "stages/stencil.h"
+
+typedef struct gaussian {
+    double *taps;
+    int size;
+} gaussian;
+
+/* Without a sigma, sizes up to 9 have fixed taps: here in 256ths, from the end to the centre. */
+static const int small_taps[][5] = {
+    {256}, {64, 128}, {16, 64, 96}, {8, 28, 56, 72}, {4, 13, 30, 51, 60}};
+
+static sfumo_status make_gaussian(sf_program *program, int size, double sigma, gaussian *made) {
+    if (!size) {
+        double wanted = rint((program->output->tensor.type == SFUMO_U8 ? 6 : 8) * sigma + 1);
+        if (wanted > SF_MAX_TAPS)
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--sigma %g needs %.0f taps, and the limit is %d",
+                           sigma, wanted, SF_MAX_TAPS);
+        size = (int)wanted | 1;
+    }
+    double *taps = sf_new_taps(program, size), sum = 0;
+    if (!taps)
+        return SF_OUT_OF_MEMORY();
+    int radius = size / 2;
+    bool tabled = !sigma && radius < SF_COUNT(small_taps);
+    sigma = sigma ? sigma : 0.15 * size + 0.35;
+    for (int i = 0; i <= radius; i++) {
+        double distance = radius - i;
+        double tap = tabled        ? small_taps[radius][i]
+                     : i == radius ? 1
+                                   : exp(-distance * distance / (2 * sigma * sigma));
+        taps[i] = taps[size - 1 - i] = tap;
+        sum += i == radius ? tap : 2 * tap;
+    }
+    for (int i = 0; i < size; i++)
+        taps[i] *= 1 / sum;
+    *made = (gaussian){taps, size};
+    return SFUMO_OK;
+}
+
+/* Rounds the taps to whole numbers that sum to 2^bits, and drops the zeros at both ends. */
+static void quantise(gaussian *axis, int bits) {
+    int radius = axis->size / 2;
+    double *taps = axis->taps, carry = 0;
+    taps[radius] = ldexp(1, bits);
+    for (int i = 0; i < radius; i++) {
+        double wanted = ldexp(taps[i], bits) + carry;
+        taps[i] = taps[axis->size - 1 - i] = rint(wanted);
+        carry = wanted - taps[i];
+        taps[radius] -= 2 * taps[i];
+    }
+    for (; axis->taps[0] == 0; axis->size -= 2)
+        axis->taps++;
+}
+
+static sfumo_status prepare_blur(void *options, sf_heap *heap) {
+    (void)heap;
+    sfumo_blur_options *blur = options;
+    blur->sigma_y = blur->sigma_y ? blur->sigma_y : blur->sigma;
+    blur->height = blur->height ? blur->height : blur->width;
+    if ((!blur->sigma && !blur->width) || (!blur->sigma_y && !blur->height))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --sigma or --size");
+    if ((blur->width && blur->width % 2 == 0) || (blur->height && blur->height % 2 == 0))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--size must be odd, not %dx%d", blur->width,
+                       blur->height);
+    if ((blur->sigma == DBL_MIN && blur->width > 1) ||
+        (blur->sigma_y == DBL_MIN && blur->height > 1))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "a --sigma of 0 leaves its axis sharp, but --size is %dx%d: give both "
+                       "sigmas, or a size of 1 there",
+                       blur->width, blur->height);
+    return sf_check_border(blur->border, blur->border_value);
+}
+
+static sfumo_status lower_blur(sf_program *program, const void *options) {
+    const sfumo_blur_options *blur = options;
+    sfumo_type type = program->output->tensor.type;
+    int bits = type == SFUMO_U8 ? 8 : type == SFUMO_U16 ? 16 : 0;
+    gaussian x, y;
+    SF_TRY(make_gaussian(program, blur->width, blur->sigma, &x));
+    SF_TRY(make_gaussian(program, blur->height, blur->sigma_y, &y));
+    if (bits) {
+        quantise(&x, bits);
+        quantise(&y, bits);
+    }
+    sf_window window = sf_centred_window(program, x.size, y.size, blur->border, blur->border_value);
+    if (!bits)
+        return sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, type);
+    sf_integer_taps rounding = {
+        .bias = INT64_C(1) << (2 * bits - 1), .shift = 2 * bits, .gaussian = true};
+    return sf_emit_integer_separable(program, window, y.taps, x.taps, rounding, type);
+}
+
+static sfumo_status prepare_unsharp(void *options, sf_heap *heap) {
+    (void)heap;
+    const sfumo_unsharp_options *unsharp = options;
+    return sf_check_border(unsharp->border, unsharp->border_value);
+}
+
+static sfumo_status lower_unsharp(sf_program *program, const void *options) {
+    const sfumo_unsharp_options *unsharp = options;
+    sf_separable settings = {.sharpen = unsharp->amount ? (float)unsharp->amount : 1};
+    if (settings.sharpen == 0)
+        return SFUMO_OK;
+    gaussian both;
+    SF_TRY(make_gaussian(program, 0, unsharp->sigma ? unsharp->sigma : 1, &both));
+    sf_window window =
+        sf_centred_window(program, both.size, both.size, unsharp->border, unsharp->border_value);
+    sf_value *input = program->output;
+    SF_TRY(sf_emit_separable(program, window, both.taps, both.taps, settings, SFUMO_SAME_TYPE));
+    return sf_carry_alpha(program, input, program->meaning.opaque);
+}
+
+static const sf_option blur_options[] = {
+    {"sigma", "S[,SY]", "the standard deviation in pixels (default: from the size)",
+     SF_OPTION_NUMBERS, offsetof(sfumo_blur_options, sigma), .high = 1e9},
+    {"size", "W[xH]", "the odd number of taps (default: from sigma)", SF_OPTION_SIZE,
+     offsetof(sfumo_blur_options, width), .high = SF_MAX_TAPS},
+    SF_BORDER_OPTIONS(sfumo_blur_options),
+    {0},
+};
+
+static const sf_option unsharp_options[] = {
+    {"sigma", "S", "the Gaussian's standard deviation in pixels (default: 1)", SF_OPTION_NUMBER,
+     offsetof(sfumo_unsharp_options, sigma), .high = 1e9, .nonzero = true},
+    {"amount", "A", "how much of the detail to add again (default: 1)", SF_OPTION_NUMBER,
+     offsetof(sfumo_unsharp_options, amount), .zero_is_meant = true},
+    SF_BORDER_OPTIONS(sfumo_unsharp_options),
+    {0},
+};
+
+const sf_op sf_op_blur = {
+    .name = "blur",
+    .summary = "Gaussian blur",
+    .options = blur_options,
+    .size = sizeof(sfumo_blur_options),
+    .prepare = prepare_blur,
+    .lower = lower_blur,
+};
+
+const sf_op sf_op_unsharp = {
+    .name = "unsharp",
+    .summary = "sharpen: input + amount x (input - Gaussian)",
+    .options = unsharp_options,
+    .size = sizeof(sfumo_unsharp_options),
+    .prepare = prepare_unsharp,
+    .lower = lower_unsharp,
+};
+
+SF_DEFINE_ADD(blur, sfumo_blur_options)
+SF_DEFINE_ADD(unsharp, sfumo_unsharp_options)

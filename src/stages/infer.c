@@ -1,0 +1,180 @@
+/* infer: any model, on a picture, an array or a batch of either. */
+#include <math.h>
+#include <string.h>
+
+#include "models/lower/builder.h"
+#include "stages/stages.h"
+
+static sfumo_status prepare(void *options, sf_heap *heap) {
+    sf_infer_stage *stage = options;
+    const char *path = stage->options.model;
+    if (!path)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --model");
+    sfumo_status status = sf_read_model(path, heap, &stage->model);
+    if (status || (status = sf_check_operators(&stage->model)))
+        return SF_BLAME(status, "%s", path);
+    return SFUMO_OK;
+}
+
+static bool allows(const sf_model *model, int axis, int64_t length) {
+    return model->input_shape[axis] ? model->input_shape[axis] == length
+                                    : length <= SF_MAX_CHANNELS;
+}
+
+/* Finds the model's axis for each of the input's, and returns the model's rank. */
+static int match_axes(const sf_model *model, const sfumo_tensor *input, int axes[SFUMO_MAX_RANK]) {
+    int rank = model->input_rank != SF_ABSENT         ? model->input_rank
+               : input->rank == 2 || input->rank == 3 ? SF_AXES
+                                                      : input->rank;
+    int missing = rank - input->rank, channel = model->channels_last ? SF_X : SF_C;
+    for (int axis = 0; axis < input->rank; axis++)
+        axes[axis] = axis + missing;
+    if (rank != SF_AXES || input->rank < 2 || missing < 0)
+        return rank;
+    bool last_fits = input->rank == 2 || allows(model, channel, input->shape[input->rank - 1]);
+    bool as_given = input->rank > 2 && allows(model, channel, input->shape[channel - missing]);
+    if (!missing && (as_given || !model->input_shape[channel]))
+        return rank;
+    if (last_fits || !as_given) { /* one picture, or a batch of them */
+        int *picture = axes + !missing;
+        picture[0] = channel == SF_C ? SF_Y : 1;
+        picture[1] = picture[0] + 1;
+        picture[2] = channel;
+    }
+    return rank;
+}
+
+static sfumo_status refuse_shape(const sf_model *model, const sf_net_tensor *given) {
+    sf_net_tensor declared = {model->input_rank};
+    memcpy(declared.shape, model->input_shape, sizeof declared.shape);
+    sf_shape_text text = sf_describe_net_tensor(&declared);
+    for (char *at = text.text; *at; at++)
+        if (*at == '0' && (at == text.text || at[-1] == 'x'))
+            *at = '?';
+    return SF_FAIL(SFUMO_BAD_DATA, "takes %s, but gets %s", text.text,
+                   sf_describe_net_tensor(given).text);
+}
+
+/* A size other than the declared one is fine, unless the graph reshapes or fails with it. */
+static sfumo_status build_model(sf_net_builder *builder, const sf_model *model, sf_net_tensor *x) {
+    const sf_net_tensor given = *x;
+    bool same_batch = true, same_size = true;
+    for (int axis = 0; axis < model->input_rank; axis++)
+        *(axis ? &same_size : &same_batch) &=
+            !model->input_shape[axis] || model->input_shape[axis] == x->shape[axis];
+    sfumo_status status = sf_net_model(builder, model, x);
+    if (status == SFUMO_NO_MEMORY || (same_batch && same_size))
+        return status;
+    bool fits = !status && x->rank && *x->shape == *given.shape &&
+                (same_size || !sf_has_layer(&builder->network, SF_REARRANGE));
+    return fits ? SFUMO_OK : refuse_shape(model, &given);
+}
+
+static sfumo_status build_input(sf_program *program, sf_net_builder *builder, const sf_model *model,
+                                sf_net_tensor *x) {
+    const sfumo_tensor *input = &program->output->tensor;
+    if (input->type > SFUMO_F64 && input->type != SFUMO_F16)
+        return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: it must be u8, u16, s16, f16, f32 or f64",
+                       sf_describe(input).text);
+    int axes[SFUMO_MAX_RANK];
+    *x = (sf_net_tensor){match_axes(model, input, axes)};
+    if (x->rank > SF_AXES)
+        return SF_FAIL(SFUMO_BAD_DATA, "inputs of more than 4 axes are not supported");
+    if (x->rank < input->rank || (x->rank > input->rank + 1 && input->rank != 2)) {
+        x->rank = input->rank;
+        memcpy(x->shape, input->shape, sizeof x->shape);
+        return refuse_shape(model, x);
+    }
+    sf_layout layout = model->channels_last && x->rank == SF_AXES
+                           ? (const int[]){SF_N, SF_Y, SF_X, SF_C}
+                           : sf_plain_layout(x->rank);
+    for (int axis = 0; axis < x->rank; axis++)
+        x->shape[axis] = 1;
+    for (int axis = 0; axis < input->rank; axis++) {
+        x->shape[axes[axis]] = input->shape[axis];
+        axes[axis] = layout[axes[axis]];
+    }
+    SF_TRY(sf_net_load(builder, layout, (sf_load_spec){1, .scale = 1}, x));
+    return (program->output = sf_network_view(program, program->output, axes)) ? SFUMO_OK
+                                                                               : SF_OUT_OF_MEMORY();
+}
+
+static sfumo_status emit(sf_program *program, const sf_model *model) {
+    sf_net_builder builder = {program->heap, .name = "infer"};
+    sf_net_tensor x;
+    int layout[SFUMO_MAX_RANK];
+    SF_TRY(build_input(program, &builder, model, &x));
+    SF_TRY(build_model(&builder, model, &x));
+    sfumo_tensor shape = {.type = SFUMO_F32, .rank = x.rank};
+    memcpy(shape.shape, x.shape, (size_t)x.rank * sizeof *x.shape);
+    sf_value *output = sf_new_value(program, &shape), *view = output;
+    if (sf_elements(&shape)) {
+        SF_TRY(sf_find_layout(&builder, &x, layout));
+        SF_TRY(sf_net_store(&builder, layout, 1, &x));
+        view = sf_network_view(program, output, layout);
+    } else {
+        builder.network.count = 0;
+    }
+    SF_TRY(sf_emit_to(program, (sf_node){SF_NETWORK, .network = builder.network}, view));
+    program->output = output;
+    return SFUMO_OK;
+}
+
+static bool is_near(double gain, double divisor) {
+    return fabs(gain * divisor - 1) < 1e-3;
+}
+
+/* A 16-bit file enters as its 8-bit version would, unless the stages before were written for it. */
+static sfumo_status match_bytes(sf_program *program) {
+    sf_tones tones = program->tones;
+    double gain = tones.gain, shrink = 1 / tones.depth;
+    bool for_bytes = gain == 1 || is_near(gain, 255) || is_near(gain, 127.5) || is_near(gain, 128);
+    if (tones.depth == 1 || (gain < SF_DEEP_GAIN && !isnan(shrink)))
+        return SFUMO_OK;
+    if (isnan(shrink) || !for_bytes || fabs(tones.origin) > 255)
+        return SF_FAIL(
+            SFUMO_BAD_DATA,
+            "the picture has 16 bits, but the stages before may be meant for 8: start with "
+            "'convert --type u8 --scale auto' if so, or else 'convert --scale 1'");
+    return sf_emit_map(program, shrink, tones.origin * (1 - shrink), SFUMO_F32,
+                       program->meaning.opaque * shrink);
+}
+
+/* Grey keeps a file's alpha, which only a model of two channels can want. */
+static sfumo_status drop_alpha(sf_program *program, const sf_model *model) {
+    int64_t wanted =
+        model->input_rank == SF_AXES ? model->input_shape[model->channels_last ? SF_X : SF_C] : 0;
+    bool drops =
+        program->meaning.opaque && sf_channels(&program->output->tensor) == 2 && wanted != 2;
+    return drops ? sf_emit_gray(program) : SFUMO_OK;
+}
+
+static sfumo_status lower(sf_program *program, const void *options) {
+    const sf_infer_stage *stage = options;
+    SF_TRY(drop_alpha(program, &stage->model));
+    SF_TRY(match_bytes(program));
+    sfumo_status status = emit(program, &stage->model);
+    program->meaning = (sf_meaning){0};
+    program->placement.lost = true;
+    return status ? SF_BLAME(status, "%s", stage->options.model) : SFUMO_OK;
+}
+
+static const sf_option options[] = {
+    {"model", "FILE", "ONNX, ncnn's .param or waifu2x's JSON", SF_OPTION_TEXT,
+     .offset = offsetof(sfumo_infer_options, model)},
+    {0},
+};
+
+const sf_op sf_op_infer = {
+    .name = "infer",
+    .summary = "run a neural network, and write its values as CSV or NPY",
+    .options = options,
+    .size = sizeof(sf_infer_stage),
+    .takes_any_tensor = true,
+    .is_network = true,
+    .yields_table = true,
+    .prepare = prepare,
+    .lower = lower,
+};
+
+SF_DEFINE_ADD(infer, sfumo_infer_options)

@@ -1,0 +1,48 @@
+/* The stages, and the parser that builds graphs of them from text. */
+#pragma once
+
+#include "ir/levels.h"
+#include "models/model.h"
+
+extern const sf_op sf_op_blur, sf_op_unsharp, sf_op_box, sf_op_filter, sf_op_sepfilter, sf_op_sobel,
+    sf_op_scharr, sf_op_laplacian, sf_op_gray, sf_op_convert, sf_op_resize, sf_op_slice,
+    sf_op_corners, sf_op_upscale, sf_op_infer;
+
+/* In the order that help lists them, ending with NULL. */
+extern const sf_op *const sf_ops[];
+
+const sf_op *sf_find_op(const char *name);
+
+/* Adds a stage from the words of its options. */
+sfumo_status sf_add_words(sfumo_graph *graph, const sf_op *op, char *const *words, int count);
+
+/* What a corners stage keeps. The command acts on `draw`; the library writes no files. */
+typedef struct sf_corners_stage {
+    sfumo_corners_options options;
+    const char *draw;
+} sf_corners_stage;
+
+/* For callers that would ignore `draw`. */
+sfumo_status sf_refuse_drawing(const sfumo_graph *graph);
+
+typedef struct sf_infer_stage {
+    sfumo_infer_options options;
+    sf_model model;
+} sf_infer_stage;
+
+/* For stages that begin with `gray`, and have no use for alpha. */
+sfumo_status sf_emit_gray(sf_program *program);
+
+/* Defines the public function that adds a stage from its options struct. */
+#define SF_DEFINE_ADD(name, type)                                            \
+    sfumo_status sfumo_add_##name(sfumo_graph *graph, const type *options) { \
+        SF_TRY(sf_graph_status(graph));                                      \
+        SF_TRY(sf_graph_record(graph, SF_CHECK_RESERVED(options)));          \
+        return sf_graph_add(graph, &sf_op_##name, options, sizeof *options); \
+    }
+
+#define SF_TYPE_OPTION(options, fallback)                                                        \
+    {                                                                                            \
+        "type", "u8|u16|s16|f32", "the output's type (default: " fallback ")", SF_OPTION_CHOICE, \
+            offsetof(options, type), .low = SFUMO_U8, .high = SFUMO_F32                          \
+    }

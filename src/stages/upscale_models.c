@@ -1,0 +1,88 @@
+/* Which models an upscale stage uses: one file, those of a folder, or the built-in ones. */
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "stages/upscale.h"
+
+/* A NULL path means the built-in model of that name. */
+static sfumo_status load(const char *path, const char *name, int stated_scale, sf_heap *heap,
+                         const sf_upscaler **loaded) {
+    const char *shown = path ? path : name;
+    sf_upscaler *made = sf_heap_new(heap, 1, sizeof *made);
+    if (!made || !(made->name = sf_heap_copy(heap, shown, strlen(shown) + 1)))
+        return SF_OUT_OF_MEMORY();
+    sfumo_status status =
+        path ? sf_read_model(path, heap, &made->model) : sf_read_builtin(name, heap, &made->model);
+    if (status || (status = sf_measure_upscaler(made, stated_scale)))
+        return SF_BLAME(status, "%s", shown);
+    *loaded = made;
+    return SFUMO_OK;
+}
+
+/* Leaves `*loaded` NULL if the folder has no such model. */
+static sfumo_status load_named(const char *folder, const char *name, sf_heap *heap,
+                               const sf_upscaler **loaded) {
+    static const char *const extensions[] = {"onnx", "json", "param"};
+    if (!folder)
+        return load(NULL, name, 0, heap, loaded);
+    for (int i = 0; i < SF_COUNT(extensions); i++) {
+        char path[PATH_MAX];
+        sf_format(path, sizeof path, "%s/%s.%s", folder, name, extensions[i]);
+        SF_TRY(sf_note_dependency(path)); /* one that appears later would be chosen instead */
+        if (!access(path, F_OK))
+            return load(path, name, 0, heap, loaded);
+    }
+    return SFUMO_OK;
+}
+
+static sfumo_status choose_by_name(sf_upscale_stage *stage, sf_heap *heap) {
+    const sfumo_upscale_options *options = &stage->options;
+    const char *folder = options->model, *scaler = "scale2.0x_model";
+    sfumo_noise noise =
+        !options->noise && options->scale == 1 && !stage->as_w2xc ? SFUMO_NOISE_1 : options->noise;
+    bool may_enlarge = !options->scale || options->scale > 1,
+         sized = options->width || options->height;
+    char denoiser[32], both[32];
+    sf_format(denoiser, sizeof denoiser, "noise%d_model", (int)noise - SFUMO_NOISE_0);
+    sf_format(both, sizeof both, "noise%d_%s", (int)noise - SFUMO_NOISE_0, scaler);
+    if (noise && may_enlarge)
+        SF_TRY(load_named(folder, both, heap, &stage->both));
+    if (noise && (sized || !stage->both))
+        SF_TRY(load_named(folder, denoiser, heap, &stage->denoiser));
+    if (noise && !may_enlarge && !stage->denoiser) /* as upconv_7 has none: double, then shrink */
+        SF_TRY(load_named(folder, both, heap, &stage->both));
+    if (may_enlarge && (!stage->both || sized || options->scale > sf_upscaler_scale(stage->both)))
+        SF_TRY(load_named(folder, scaler, heap, &stage->scaler));
+    bool lacks_noise = noise && !stage->denoiser && !stage->both;
+    if (lacks_noise || (may_enlarge && !stage->scaler && !stage->both))
+        return SF_FAIL(SFUMO_IO_ERROR, "%s has no %s as .onnx, .json or .param", folder,
+                       lacks_noise ? denoiser : scaler);
+    return SFUMO_OK;
+}
+
+static sfumo_status choose_file(sf_upscale_stage *stage, sf_heap *heap) {
+    const sfumo_upscale_options *options = &stage->options;
+    const sf_upscaler *model;
+    if (options->noise)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "--noise picks a model, so --model must then name a folder");
+    SF_TRY(load(options->model, NULL, options->model_scale, heap, &model));
+    *(sf_upscaler_scale(model) > 1 ? &stage->both : &stage->denoiser) = model;
+    if (stage->denoiser && options->scale > 1)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s does not enlarge", options->model);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_choose_upscalers(sf_upscale_stage *stage, sf_heap *heap) {
+    const char *path = stage->options.model;
+    struct stat about;
+    bool by_name = !path || (!stat(path, &about) && S_ISDIR(about.st_mode));
+    if (by_name && stage->options.model_scale)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--model-scale is for a --model that names a file");
+    SF_TRY((by_name ? choose_by_name : choose_file)(stage, heap));
+    stage->for_alpha = path ? NULL : stage->scaler;
+    return stage->for_alpha ? SFUMO_OK
+                            : load_named(NULL, "scale2.0x_model", heap, &stage->for_alpha);
+}
