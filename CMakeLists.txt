@@ -34,11 +34,15 @@ target_compile_options(sfumo_settings INTERFACE -ffp-contract=off -fno-math-errn
 
 # ---- The library ----
 
-file(GLOB kernel_files CONFIGURE_DEPENDS src/gpu/kernels/* src/ir/arithmetic.h)
-add_custom_command(OUTPUT kernel_sources.c
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_sources.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-          -- ${kernel_files}
-  DEPENDS ${kernel_files} cmake/embed.cmake VERBATIM)
+function(embed_kernels function folder)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h)
+  add_custom_command(OUTPUT ${function}.c
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+            -- ${files}
+    DEPENDS ${files} cmake/embed.cmake VERBATIM)
+endfunction()
+embed_kernels(sf_kernel_source src/gpu/kernels)
+embed_kernels(sf_fpga_source src/fpga/kernels)
 
 add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
   COMMAND ${PROTOC_C} -I${PROJECT_SOURCE_DIR}/src/models --c_out=. onnx.proto
@@ -47,9 +51,9 @@ add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c
   src/models/*.c src/models/lower/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
-  src/io/formats/npy_header.c src/io/taps.c)
-add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/kernel_sources.c
-  ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
+  src/fpga/*.c src/io/formats/npy_header.c src/io/taps.c)
+add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_source.c
+  ${PROJECT_BINARY_DIR}/sf_fpga_source.c ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
 target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
 target_link_libraries(sfumo_core PRIVATE sfumo_settings)
 file(GLOB builtin_models models/*.onnx)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "gpu/fpga.h"
+#include "fpga/fpga.h"
 #include "io/y4m.h"
 #include "job/job.h"
 #include "plan/plan.h"

@@ -119,14 +119,10 @@ static sfumo_status emit(const sf_fpga_design *design, const char *folder) {
 
 static sfumo_status build(const command *command, const sf_fpga_design *design) {
     const char *name = sf_device_name_or_default(command->device), *rest = name;
-    if (!sf_scan_word(&rest, "opencl"))
+    if (!sf_scan_word(&rest, "opencl") || (*rest && (*rest != ':' || !rest[1])))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "-o needs an OpenCL --device to compile for, not %s",
                        name);
-    sfumo_device *device;
-    SF_TRY(sfumo_device_open(name, NULL, &device));
-    sfumo_status status = sf_compile_board((sf_gpu *)device, design, command->output);
-    sfumo_device_close(device);
-    return status;
+    return sf_compile_board(*rest ? rest + 1 : NULL, design, command->output);
 }
 
 /* The turns that a frame with the most channels takes under the largest window. */

@@ -1,5 +1,5 @@
-# cmake -DOUTPUT=... -P embed.cmake -- FILE...
-# Writes a C file whose sf_kernel_source() returns the text of each file, by its base name.
+# cmake -DFUNCTION=... -P embed.cmake -- FILE...
+# Writes FUNCTION.c, whose function of that name returns the text of each file, by its base name.
 set(arrays "")
 set(lookups "")
 math(EXPR last "${CMAKE_ARGC} - 1")
@@ -14,5 +14,5 @@ foreach(index RANGE ${last})
     set(past_dashes TRUE)
   endif()
 endforeach()
-file(WRITE "${OUTPUT}" "#include <string.h>\n#include \"gpu/gpu.h\"\n${arrays}"
-     "const char *sf_kernel_source(const char *name) {\n${lookups}    return \"#error no such file\\n\";\n}\n")
+file(WRITE "${FUNCTION}.c" "#include <string.h>\nconst char *${FUNCTION}(const char *name);\n${arrays}"
+     "const char *${FUNCTION}(const char *name) {\n${lookups}    return \"#error no such file\\n\";\n}\n")

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "gpu/opencl/api.h"
+#include "fpga/board.h"
 #include "strict.h"
 #include "support.h"
 
@@ -354,7 +354,7 @@ static void the_layer_catches_each_violation(void **state) {
     void *context = sf_cl.clCreateContext(NULL, 1, &entry.handle, NULL, NULL, &error);
     void *queue = sf_cl.clCreateCommandQueue(context, entry.handle, 0, &error);
     void *buffer = sf_cl.clCreateBuffer(context, CL_MEM_READ_WRITE, 8192, NULL, &error);
-    void *kernel = ((sf_gpu *)board)->board->describe.function;
+    void *kernel = ((sf_board *)board)->describe.function;
     char *page = ((sf_gpu *)board)->staging;
     size_t zero[3] = {0}, one[3] = {1, 1, 1};
 

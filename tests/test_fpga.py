@@ -151,28 +151,55 @@ def test_a_vendors_file_goes_to_the_driver_as_it_is(sfumo, picture):
     sfumo.fails(*blur_words("k.xclbin"), status=1, saying="the driver does not take", env=STRICT)
 
 
-def build_emitted(sfumo, small, old="", new=""):
+def build(source):
+    """The driver's binary, and the file that release 76952f1's `compile -o` makes of it."""
+    done = subprocess.run(
+        [sys.executable, ROOT / "tests/build_opencl.py", PLATFORM],
+        input=source.encode(),
+        capture_output=True,
+        check=True,
+    )
+    built, identity = done.stdout, done.stderr.splitlines()[-1] + b", -cl-std=CL1.2 -w\0"
+    head = HEADER.pack(b"sfumobin", 1, len(identity), len(built), fnv1a(identity + built))
+    return built, head + identity + built
+
+
+def build_emitted(sfumo, old="", new=""):
     """Builds the emitted source, edited, as a vendor's compiler would, and returns the file."""
     sfumo("compile", "--emit", ".", "--kernels", "slice")
     source = (sfumo.folder / "sfumo.cl").read_text()
     assert old in source
-    built = subprocess.run(
-        [sys.executable, ROOT / "tests/build_opencl.py", PLATFORM],
-        input=source.replace(old, new).encode(),
-        stdout=subprocess.PIPE,
-        check=True,
-    ).stdout
-    if PLATFORM == POCL:  # only the emulator's binaries are ELF files, as an .aocx is
-        ours = small.read_bytes()
-        identity = ours[HEADER.size :][: HEADER.unpack_from(ours)[2]]
-        head = HEADER.pack(b"sfumobin", 1, len(identity), len(built), fnv1a(identity + built))
-        built = head + identity + built
-    (sfumo.folder / "k.aocx").write_bytes(built)
+    bare, wrapped = build(source.replace(old, new))
+    # Only the emulator's binaries are ELF files, as an .aocx is.
+    (sfumo.folder / "k.aocx").write_bytes(wrapped if PLATFORM == POCL else bare)
     return "k.aocx"
 
 
-def test_emitted_source_builds_and_verifies(sfumo, small, picture):
-    assert verify(sfumo, "slice --index ::-1", "picture.npy", build_emitted(sfumo, small)) == []
+def test_a_binary_of_the_first_interface_loads_and_verifies(sfumo, picture):
+    """A driver's binary suits only one machine, so this builds it from the source that release
+    76952f1 emitted with its default design. Never edit that source."""
+    _, wrapped = build((ROOT / "tests/stored/fpga-interface-1.txt").read_text())
+    (sfumo.folder / "old.bin").write_bytes(wrapped)
+    np.save(sfumo.folder / "grey.npy", picture[..., 1])
+    np.save(sfumo.folder / "u16.npy", picture.astype(np.uint16) * 257)
+    for file, *stages in [
+        (
+            "picture.npy",
+            "slice --index '::-1, 2:, ::-1'",
+            "blur --sigma 1 --border wrap",
+            "box --size 4x3 --border constant --border-value 77",
+            "sobel --dx 1 --type s16 --border reflect",
+            "filter --kernel '0.3 1; -1.5 2' --delta 0.5 --type f32 --border replicate",
+            "blur --sigma 1",
+        ),
+        ("u16.npy", "filter --kernel '0 -1 0; -1 5 -1; 0 -1 0' --delta 3", "slice --index ::2"),
+        ("grey.npy", "corners --diff 8"),
+    ]:
+        assert verify(sfumo, " | ".join(stages), file, "old.bin") == []
+
+
+def test_emitted_source_builds_and_verifies(sfumo, picture):
+    assert verify(sfumo, "slice --index ::-1", "picture.npy", build_emitted(sfumo)) == []
 
 
 @pytest.mark.parametrize(
@@ -183,14 +210,14 @@ def test_emitted_source_builds_and_verifies(sfumo, small, picture):
         ("(sfumo_describe,", "(another,", "does not take it as sfumo's kernels"),
     ],
 )
-def test_other_kernels_are_refused(sfumo, small, picture, old, new, saying):
-    file = build_emitted(sfumo, small, old, new)
+def test_other_kernels_are_refused(sfumo, picture, old, new, saying):
+    file = build_emitted(sfumo, old, new)
     sfumo.fails(*blur_words(file), status=1, saying=saying, env=STRICT)
 
 
-def test_a_kernel_that_never_ends_does_not_hold_the_process(sfumo, small, picture):
+def test_a_kernel_that_never_ends_does_not_hold_the_process(sfumo, picture):
     spin = "while (*(volatile GLOBAL const uchar *)in | 1) *(volatile GLOBAL uchar *)out = 0;"
-    file = build_emitted(sfumo, small, "long index[8]", spin + "long index[8]")
+    file = build_emitted(sfumo, "long index[8]", spin + "long index[8]")
     words = "slice", "--index", "1:", "picture.npy", "-o", "a.npy", "--binary", file
     saying = "kernel sfumo_slice did not finish"
     sfumo.fails(*words, "--timeout", 3, status=1, saying=saying, env=STRICT, timeout=30)

@@ -8,6 +8,7 @@
 #include "base/float_mode.h"
 #include "base/process.h"
 #include "cpu/cpu.h"
+#include "fpga/fpga.h"
 #include "gpu/cuda/cuda.h"
 #include "gpu/opencl/opencl.h"
 #include "ir/option.h"
@@ -27,7 +28,8 @@ static sfumo_status open_named(const char *name, const sfumo_device_options *opt
     for (int i = 0; i < SF_COUNT(kinds); i++) {
         const char *rest = name;
         if (sf_scan_word(&rest, kinds[i].name) && (!*rest || (*rest == ':' && rest[1])))
-            return kinds[i].open(*rest ? rest + 1 : NULL, options, device);
+            return (options->binary ? sf_open_board : kinds[i].open)(*rest ? rest + 1 : NULL,
+                                                                     options, device);
     }
     return SF_FAIL(SFUMO_BAD_ARGUMENT,
                    "not one of auto, reference, cpu[:ISA], cuda[:N], opencl[:WHICH]");

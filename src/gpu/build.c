@@ -9,13 +9,11 @@ void sf_define(sf_recipe *recipe, const char *name, int value) {
     sf_append(&recipe->definitions, "#define %s %d\n", name, value);
 }
 
-static void write_file(sf_text *text, const char *name, bool with_lines) {
-    if (with_lines)
-        sf_append(text, "#line 1 \"%s\"\n", name);
-    sf_append(text, "%s", sf_kernel_source(name));
+static void write_file(sf_text *text, const char *name) {
+    sf_append(text, "#line 1 \"%s\"\n%s", name, sf_kernel_source(name));
 }
 
-void sf_write_common_source(sf_text *text, bool with_lines) {
+static void write_common_source(sf_text *text) {
     static const char *const common[] = {"arithmetic.h", "arguments.h", "prelude.h"};
     static const struct {
         const char *name;
@@ -33,14 +31,14 @@ void sf_write_common_source(sf_text *text, bool with_lines) {
     for (int i = 0; i < SF_COUNT(names); i++)
         sf_append(text, "#define %s %d\n", names[i].name, names[i].value);
     for (int i = 0; i < SF_COUNT(common); i++)
-        write_file(text, common[i], with_lines);
+        write_file(text, common[i]);
 }
 
 static void write_program(const sf_gpu_kernel *kernel, sf_text *text) {
     sf_append(text, "%s", kernel->definitions);
-    sf_write_common_source(text, true);
+    write_common_source(text);
     for (const char *const *file = kernel->sources; *file; file++)
-        write_file(text, *file, true);
+        write_file(text, *file);
 }
 
 /* `key` is the device's identity, then the source. */

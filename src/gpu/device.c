@@ -2,7 +2,6 @@
 #include <limits.h>
 #include <math.h>
 
-#include "gpu/fpga.h"
 #include "gpu/network.h"
 
 enum { MAX_COPY_THREADS = 8 };
@@ -26,13 +25,7 @@ int sf_block_threads(const sf_gpu *gpu, int wanted) {
     return wanted;
 }
 
-static const char *declines(const sfumo_device *device, const sf_node *node) {
-    return sf_board_declines(((const sf_gpu *)device)->board, node);
-}
-
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
-    if (((sf_gpu *)device)->board)
-        return nodes->kind == SF_SUSAN ? 2 : 1; /* with its peaks */
     int fusable = sf_fusable((sf_gpu *)device, nodes, count);
     return SF_MAX(fusable, 1);
 }
@@ -76,7 +69,7 @@ static sfumo_status prepare_step(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
 static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
-    return leave(gpu, (gpu->board ? sf_prepare_on_board : prepare_step)(gpu, step, heap));
+    return leave(gpu, prepare_step(gpu, step, heap));
 }
 
 static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
@@ -101,7 +94,7 @@ static sfumo_status launch_layer(sfumo_device *device, const sf_step *step,
     return leave(gpu, sf_launch_gpu_layer(gpu, step, launch));
 }
 
-static sfumo_status allocate(sfumo_device *device, sfumo_memory memory, int64_t size, void **data) {
+sfumo_status sf_gpu_allocate(sfumo_device *device, sfumo_memory memory, int64_t size, void **data) {
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
     sfumo_status status = leave(gpu, gpu->driver->allocate(gpu, memory, size, data));
@@ -110,7 +103,7 @@ static sfumo_status allocate(sfumo_device *device, sfumo_memory memory, int64_t 
 }
 
 /* A lost device keeps all that it has, as its kernel may still be writing there. */
-static void release(sfumo_device *device, sfumo_memory memory, void *data) {
+void sf_gpu_release(sfumo_device *device, sfumo_memory memory, void *data) {
     sf_gpu *gpu = (sf_gpu *)device;
     if (enter(gpu))
         return;
@@ -174,41 +167,43 @@ static sfumo_status spin(sf_gpu *gpu, bool half, double *per_second) {
 static sfumo_status measure_flops(sfumo_device *device, bool half, double *per_second) {
     sf_gpu *gpu = (sf_gpu *)device;
     *per_second = 0;
-    if (gpu->board) /* it has no kernel for this */
-        return SFUMO_OK;
     SF_TRY(sf_reserve_arena(device, SF_BASE_ALIGNMENT));
     SF_TRY(enter(gpu));
     return leave(gpu, spin(gpu, half, per_second));
 }
 
-static void close_gpu(sfumo_device *device) {
-    sf_gpu *gpu = (sf_gpu *)device;
-    if (gpu->alarms && device->opaque_buffers)
-        release(device, SFUMO_MEMORY_DEVICE, gpu->alarms);
-    if (gpu->staging) /* which also waits for the queue */
-        release(device, SFUMO_MEMORY_PINNED, gpu->staging);
-    if (gpu->kernels && !enter(gpu)) {
-        sf_free_kernels(gpu);
-        leave(gpu, SFUMO_OK);
-    }
-    sf_free_board(gpu);
+void sf_gpu_stop(sf_gpu *gpu) {
+    if (gpu->staging)
+        sf_gpu_release(&gpu->device, SFUMO_MEMORY_PINNED, gpu->staging);
     if (!gpu->lost[0])
         gpu->driver->close(gpu);
     sf_thread_pool_free(gpu->pool);
 }
 
+static void close_gpu(sfumo_device *device) {
+    sf_gpu *gpu = (sf_gpu *)device;
+    if (gpu->alarms && device->opaque_buffers)
+        sf_gpu_release(device, SFUMO_MEMORY_DEVICE, gpu->alarms);
+    if (gpu->kernels && !enter(gpu)) {
+        sf_gpu_finish(gpu);
+        if (!gpu->lost[0])
+            sf_free_kernels(gpu);
+        leave(gpu, SFUMO_OK);
+    }
+    sf_gpu_stop(gpu);
+}
+
 sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                       const sfumo_device_options *options) {
     static const sf_backend backend = {.close = close_gpu,
-                                       .declines = declines,
                                        .fuse = fuse,
                                        .prepare = prepare,
                                        .prepare_layer = prepare_layer,
                                        .launch = launch,
                                        .launch_layer = launch_layer,
                                        .measure_flops = measure_flops,
-                                       .allocate = allocate,
-                                       .release = release,
+                                       .allocate = sf_gpu_allocate,
+                                       .release = sf_gpu_release,
                                        .copy = copy,
                                        .finish = finish,
                                        .is_alarmed = is_alarmed,
@@ -219,24 +214,27 @@ sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
     return gpu;
 }
 
+sfumo_status sf_gpu_start_queue(sf_gpu *gpu) {
+    sfumo_device *device = &gpu->device;
+    gpu->timeout = isinf(device->options.timeout) ? 0 : device->options.timeout;
+    gpu->pool = sf_thread_pool_create(SF_MIN(device->options.threads, MAX_COPY_THREADS));
+    if (!gpu->pool)
+        return SF_OUT_OF_MEMORY();
+    return sf_gpu_allocate(device, SFUMO_MEMORY_PINNED,
+                           (int64_t)SF_STAGING_SLOTS * SF_SLOT_BYTES + SF_ALARM_BYTES,
+                           (void **)&gpu->staging);
+}
+
 sfumo_status sf_gpu_start(sf_gpu *gpu) {
     sfumo_device *device = &gpu->device;
-    if (gpu->max_threads < SF_MIN_THREADS && !device->moves_pages)
+    if (gpu->max_threads < SF_MIN_THREADS)
         return SF_FAIL(SFUMO_DEVICE_ERROR, "its work-groups hold %d items, and sfumo needs %d",
                        gpu->max_threads, SF_MIN_THREADS);
-    gpu->timeout = isinf(device->options.timeout) ? 0 : device->options.timeout;
     device->has_half = gpu->has_tensor_cores;
     device->fuses_loads = true;
     device->feature_block = SF_PLANE;
     device->tile_bytes = TILE_BYTES;
-    gpu->pool = sf_thread_pool_create(SF_MIN(device->options.threads, MAX_COPY_THREADS));
-    if (!gpu->pool)
-        return SF_OUT_OF_MEMORY();
-    SF_TRY(allocate(device, SFUMO_MEMORY_PINNED,
-                    (int64_t)SF_STAGING_SLOTS * SF_SLOT_BYTES + SF_ALARM_BYTES,
-                    (void **)&gpu->staging));
-    if (device->moves_pages) /* a board runs no networks */
-        return SFUMO_OK;
+    SF_TRY(sf_gpu_start_queue(gpu));
     SF_TRY(enter(gpu));
     return leave(gpu, sf_create_alarms(gpu));
 }

@@ -8,7 +8,6 @@
 #include "run/device.h"
 
 typedef struct sf_gpu sf_gpu;
-typedef struct sf_board sf_board;
 
 enum { SF_MIN_THREADS = 32 };     /* in a block */
 enum { SF_BASE_ALIGNMENT = 256 }; /* of the buffers that kernels get */
@@ -58,11 +57,10 @@ typedef struct sf_gpu_driver {
     sfumo_status (*load)(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel);
     void (*unload)(sf_gpu *gpu, sf_gpu_kernel *kernel);
 
-    /* Passes the alarms last, if there are any. With `seconds`, waits for the kernel and adds its
-     * time. */
+    /* Passes SF_KERNEL_BUFFERS buffers, the arguments and the alarms. With `seconds`, waits for the
+     * kernel and adds its time. */
     sfumo_status (*launch)(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
-                           void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
-                           double *seconds);
+                           void *const *buffers, const void *arguments, double *seconds);
 
     sfumo_status (*allocate)(sf_gpu *gpu, sfumo_memory memory, int64_t size, void **data);
     void (*release)(sf_gpu *gpu, sfumo_memory memory, void *data);
@@ -79,9 +77,6 @@ typedef struct sf_gpu_driver {
 
     /* Optional. As in sf_backend. */
     sfumo_status (*order)(sf_gpu *gpu, void *stream, bool device_first);
-
-    /* Optional. Readies another kernel of a loaded module, which it does not then own. */
-    sfumo_status (*find)(void *module, sf_gpu_kernel *kernel);
 } sf_gpu_driver;
 
 /* Each driver's device struct begins with this one. */
@@ -104,11 +99,10 @@ struct sf_gpu {
     const char *running;         /* the kernel that is being waited for, or NULL */
     char lost[128];              /* why, once something has outlasted the timeout */
 
-    void *alarms;         /* SF_ALARMS ints, as kernels reach them; a board has none */
+    void *alarms;         /* SF_ALARMS ints, as kernels reach them */
     volatile int *raised; /* the same, or a copy, in pinned memory */
     bool may_be_alarmed;  /* a layer that can set one has been queued since the last look */
 
-    sf_board *board; /* if not NULL, the only kernels that it may run; see fpga.h */
     sf_gpu_kernel *kernels;
     char *staging; /* pinned, in SF_STAGING_SLOTS parts */
     int next_slot;
@@ -119,6 +113,13 @@ struct sf_gpu {
 sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                       const sfumo_device_options *options);
 sfumo_status sf_gpu_start(sf_gpu *gpu);
+
+/* The parts of this backend that another one, with kernels of its own, needs for its queue and
+ * memory. The last two are as in sf_backend. */
+sfumo_status sf_gpu_start_queue(sf_gpu *gpu);
+void sf_gpu_stop(sf_gpu *gpu);
+sfumo_status sf_gpu_allocate(sfumo_device *device, sfumo_memory memory, int64_t size, void **data);
+void sf_gpu_release(sfumo_device *device, sfumo_memory memory, void *data);
 
 /* What `auto` learns of a working GPU without opening it. */
 typedef void sf_gpu_offer(void *user, const char *id, double flops);
@@ -132,8 +133,7 @@ static inline int sf_nvidia_lanes(int capability) {
 
 /* queue.c: the driver's calls of these names, within the bound on commands and the timeout. */
 sfumo_status sf_gpu_launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
-                           void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
-                           double *seconds);
+                           void *const *buffers, const void *arguments, double *seconds);
 sfumo_status sf_gpu_copy_rows(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes,
                               int64_t rows);
 sfumo_status sf_gpu_await(sf_gpu *gpu, int fence);
@@ -154,9 +154,6 @@ sfumo_status sf_gpu_fetch(sf_gpu *gpu, void *buffer, int64_t offset, void *host,
 
 /* The text of a file in kernels/, embedded by the build. */
 const char *sf_kernel_source(const char *name);
-
-/* What every program begins with. `with_lines` makes a compiler's messages name the files. */
-void sf_write_common_source(sf_text *text, bool with_lines);
 
 /* A kernel to be built: `sources` names its files, after the common ones, and ends with NULL. */
 typedef struct sf_recipe {

@@ -53,8 +53,7 @@ static sfumo_status make_room(sf_gpu *gpu) {
 
 /* With a timeout a kernel runs alone, so that it is the one to blame. */
 sfumo_status sf_gpu_launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
-                           void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
-                           double *seconds) {
+                           void *const *buffers, const void *arguments, double *seconds) {
     if (gpu->timeout && gpu->finished != gpu->commands)
         SF_TRY(sf_gpu_finish(gpu));
     SF_TRY(make_room(gpu));

@@ -79,23 +79,11 @@ static sfumo_status download(const transfer *transfer) {
     return SFUMO_OK;
 }
 
-/* Whether the device can transfer a tensor as it lies. */
-static bool is_movable(const sf_gpu *gpu, const sfumo_tensor *tensor) {
-    if (!gpu->device.moves_pages)
-        return has_plain_rows(tensor);
-    intptr_t base = tensor->memory == SFUMO_MEMORY_DEVICE ? 0 : (intptr_t)tensor->data;
-    return sf_is_packed_from(tensor, 0) && (base + tensor->offset) % SF_PAGE == 0;
-}
-
 sfumo_status sf_gpu_copy(sf_gpu *gpu, const sfumo_tensor *from, const sfumo_tensor *to) {
     bool upward = to->memory == SFUMO_MEMORY_DEVICE;
     transfer transfer = {gpu, upward ? from : to, upward ? to : from, sf_packed_size(from)};
-    if (transfer.host->memory != SFUMO_MEMORY_HOST && is_movable(gpu, from) && is_movable(gpu, to))
+    if (transfer.host->memory != SFUMO_MEMORY_HOST && has_plain_rows(from) && has_plain_rows(to))
         return copy_rows(gpu, from, to, 0, transfer.size);
-    if (gpu->device.moves_pages &&
-        (transfer.host->memory == SFUMO_MEMORY_DEVICE || !is_movable(gpu, transfer.device)))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "a tensor in a board's memory can be copied only if it "
-                                           "is packed, and its offset is a multiple of 4096");
 
     int64_t row = sf_is_packed_from(transfer.device, 0) ? 1 : sf_packed(from).strides[0];
     if (transfer.host->memory == SFUMO_MEMORY_DEVICE || !has_plain_rows(transfer.device) ||

@@ -102,8 +102,7 @@ static sfumo_status order(sf_gpu *gpu, void *stream, bool device_first) {
 }
 
 static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
-                           void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
-                           double *seconds) {
+                           void *const *buffers, const void *arguments, double *seconds) {
     cuda *self = (cuda *)gpu;
     void *parameters[] = {[SF_KERNEL_BUFFERS] = (void *)arguments, (void *)&gpu->alarms};
     for (int i = 0; i < SF_KERNEL_BUFFERS; i++)

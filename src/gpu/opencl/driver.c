@@ -1,8 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/fpga.h"
-#include "gpu/opencl/api.h"
 #include "gpu/opencl/opencl.h"
 
 #define BUILD_OPTIONS "-cl-std=CL1.2 -w"
@@ -13,17 +11,10 @@ enum { MAX_THREADS = 1024 };
 enum { MAX_SHARED_BYTES = 48 << 10 }; /* more would only cost occupancy */
 
 /* Pinned memory is a buffer that stays mapped. */
-typedef struct mapping {
-    struct mapping *next;
+typedef struct sf_mapping {
+    struct sf_mapping *next;
     void *buffer, *host;
 } mapping;
-
-typedef struct opencl {
-    sf_gpu gpu;
-    void *handle, *context, *queue;
-    void *markers[SF_FENCES];
-    mapping *mappings;
-} opencl;
 
 static sfumo_status check(int error, const char *call) {
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY ||
@@ -43,7 +34,7 @@ static sfumo_status check(int error, const char *call) {
     } while (0)
 
 static void close_opencl(sf_gpu *gpu) {
-    opencl *self = (opencl *)gpu;
+    sf_opencl *self = (sf_opencl *)gpu;
     for (int fence = 0; fence < SF_FENCES; fence++)
         if (self->markers[fence])
             sf_cl.clReleaseEvent(self->markers[fence]);
@@ -53,13 +44,12 @@ static void close_opencl(sf_gpu *gpu) {
         sf_cl.clReleaseContext(self->context);
 }
 
-static sfumo_status find(void *module, sf_gpu_kernel *kernel) {
+sfumo_status sf_opencl_find(void *module, sf_gpu_kernel *kernel) {
     CREATE(kernel->function, clCreateKernel, module, kernel->name);
     return SFUMO_OK;
 }
 
-static sfumo_status build(opencl *self, sf_gpu_kernel *kernel) {
-    const char *options = self->gpu.board ? "" : BUILD_OPTIONS;
+static sfumo_status build(sf_opencl *self, const char *options, sf_gpu_kernel *kernel) {
     int error = sf_cl.clBuildProgram(kernel->module, 1, &self->handle, options, NULL, NULL);
     if (error) {
         size_t size = 0;
@@ -73,20 +63,22 @@ static sfumo_status build(opencl *self, sf_gpu_kernel *kernel) {
         free(log);
         return status;
     }
-    SF_TRY(find(kernel->module, kernel));
+    return sf_opencl_find(kernel->module, kernel);
+}
+
+static void ask_max_threads(const sf_opencl *self, sf_gpu_kernel *kernel) {
     size_t threads = 0;
-    if (!self->gpu.board)
-        sf_cl.clGetKernelWorkGroupInfo(kernel->function, self->handle, CL_KERNEL_WORK_GROUP_SIZE,
-                                       sizeof threads, &threads, NULL);
+    sf_cl.clGetKernelWorkGroupInfo(kernel->function, self->handle, CL_KERNEL_WORK_GROUP_SIZE,
+                                   sizeof threads, &threads, NULL);
     kernel->max_threads = (int)SF_MIN(threads, MAX_THREADS);
-    return SFUMO_OK;
 }
 
 static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel,
                             sf_bytes *binary) {
-    opencl *self = (opencl *)gpu;
+    sf_opencl *self = (sf_opencl *)gpu;
     CREATE(kernel->module, clCreateProgramWithSource, self->context, 1, &source, NULL);
-    SF_TRY(build(self, kernel));
+    SF_TRY(build(self, self->build_options, kernel));
+    ask_max_threads(self, kernel);
     size_t size = 0;
     if (!sf_cl.clGetProgramInfo(kernel->module, CL_PROGRAM_BINARY_SIZES, sizeof size, &size,
                                 NULL) &&
@@ -97,11 +89,18 @@ static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kern
     return SFUMO_OK;
 }
 
-static sfumo_status load(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel) {
-    opencl *self = (opencl *)gpu;
+sfumo_status sf_opencl_load(sf_opencl *self, const sf_bytes *binary, const char *options,
+                            sf_gpu_kernel *kernel) {
     CREATE(kernel->module, clCreateProgramWithBinary, self->context, 1, &self->handle,
            &binary->size, &binary->data, NULL);
-    return build(self, kernel);
+    return build(self, options, kernel);
+}
+
+static sfumo_status load(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel) {
+    sf_opencl *self = (sf_opencl *)gpu;
+    SF_TRY(sf_opencl_load(self, binary, self->build_options, kernel));
+    ask_max_threads(self, kernel);
+    return SFUMO_OK;
 }
 
 static void unload(sf_gpu *gpu, sf_gpu_kernel *kernel) {
@@ -122,21 +121,18 @@ static sfumo_status add_time(sf_gpu *gpu, void *event, double *seconds) {
     return SFUMO_OK;
 }
 
-static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
-                           void *const buffers[SF_KERNEL_BUFFERS], const void *arguments,
-                           double *seconds) {
-    for (unsigned i = 0; i < SF_KERNEL_BUFFERS; i++)
+sfumo_status sf_opencl_set_arguments(const sf_gpu_kernel *kernel, void *const *buffers,
+                                     unsigned count, const void *arguments) {
+    for (unsigned i = 0; i < count; i++)
         SF_TRY(CALL(clSetKernelArg, kernel->function, i, sizeof *buffers, &buffers[i]));
-    SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS, (size_t)kernel->argument_bytes,
-                arguments));
-    if (gpu->alarms)
-        SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS + 1, sizeof gpu->alarms,
-                    (const void *)&gpu->alarms));
-    size_t local[] = {(size_t)kernel->threads, 1},
-           global[] = {local[0] * (size_t)across, (size_t)down};
+    return CALL(clSetKernelArg, kernel->function, count, (size_t)kernel->argument_bytes, arguments);
+}
+
+sfumo_status sf_opencl_enqueue(sf_gpu *gpu, const sf_gpu_kernel *kernel, unsigned rank,
+                               const size_t *global, const size_t *local, double *seconds) {
     void *event = NULL;
-    SF_TRY(CALL(clEnqueueNDRangeKernel, ((opencl *)gpu)->queue, kernel->function,
-                gpu->board ? 1 : 2, NULL, global, local, 0, NULL, seconds ? &event : NULL));
+    SF_TRY(CALL(clEnqueueNDRangeKernel, ((sf_opencl *)gpu)->queue, kernel->function, rank, NULL,
+                global, local, 0, NULL, seconds ? &event : NULL));
     if (!seconds)
         return SFUMO_OK;
     sfumo_status status = add_time(gpu, event, seconds);
@@ -144,7 +140,17 @@ static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across,
     return status;
 }
 
-static sfumo_status map_new_buffer(opencl *self, size_t size, mapping *made) {
+static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
+                           void *const *buffers, const void *arguments, double *seconds) {
+    SF_TRY(sf_opencl_set_arguments(kernel, buffers, SF_KERNEL_BUFFERS, arguments));
+    SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS + 1, sizeof gpu->alarms,
+                (const void *)&gpu->alarms));
+    size_t local[] = {(size_t)kernel->threads, 1},
+           global[] = {local[0] * (size_t)across, (size_t)down};
+    return sf_opencl_enqueue(gpu, kernel, 2, global, local, seconds);
+}
+
+static sfumo_status map_new_buffer(sf_opencl *self, size_t size, mapping *made) {
     CREATE(made->buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
            size, NULL);
     CREATE(made->host, clEnqueueMapBuffer, self->queue, made->buffer, true,
@@ -152,9 +158,7 @@ static sfumo_status map_new_buffer(opencl *self, size_t size, mapping *made) {
     return SFUMO_OK;
 }
 
-static sfumo_status allocate_pinned(opencl *self, size_t size, void **data) {
-    if (self->gpu.device.moves_pages) /* a board's DMA takes any aligned memory */
-        return (*data = sf_allocate_pages(size)) ? SFUMO_OK : SF_OUT_OF_MEMORY();
+static sfumo_status allocate_pinned(sf_opencl *self, size_t size, void **data) {
     mapping *made = calloc(1, sizeof *made);
     if (!made)
         return SF_OUT_OF_MEMORY();
@@ -178,7 +182,7 @@ static sfumo_status check_allocation(int error, const char *call) {
 }
 
 static sfumo_status allocate(sf_gpu *gpu, sfumo_memory memory, int64_t size, void **data) {
-    opencl *self = (opencl *)gpu;
+    sf_opencl *self = (sf_opencl *)gpu;
     if (memory == SFUMO_MEMORY_PINNED)
         return allocate_pinned(self, (size_t)size, data);
     int error = 0;
@@ -197,13 +201,11 @@ static sfumo_status allocate(sf_gpu *gpu, sfumo_memory memory, int64_t size, voi
 }
 
 static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
-    opencl *self = (opencl *)gpu;
+    sf_opencl *self = (sf_opencl *)gpu;
     if (memory == SFUMO_MEMORY_DEVICE) {
         sf_cl.clReleaseMemObject(data);
         return;
     }
-    if (gpu->device.moves_pages)
-        free(data);
     for (mapping **link = &self->mappings, *found; (found = *link); link = &found->next) {
         if (found->host != data)
             continue;
@@ -218,7 +220,7 @@ static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
 
 static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t row_bytes,
                          int64_t rows) {
-    void *queue = ((opencl *)gpu)->queue;
+    void *queue = ((sf_opencl *)gpu)->queue;
     bool upward = to.memory == SFUMO_MEMORY_DEVICE;
     sf_gpu_rows near = upward ? from : to, far = upward ? to : from;
     size_t near_origin[3] = {(size_t)near.offset}, far_origin[3] = {(size_t)far.offset},
@@ -243,7 +245,7 @@ static sfumo_status copy(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int64_t 
 }
 
 static sfumo_status signal_fence(sf_gpu *gpu, int fence) {
-    opencl *self = (opencl *)gpu;
+    sf_opencl *self = (sf_opencl *)gpu;
     if (self->markers[fence])
         sf_cl.clReleaseEvent(self->markers[fence]);
     self->markers[fence] = NULL;
@@ -252,12 +254,12 @@ static sfumo_status signal_fence(sf_gpu *gpu, int fence) {
 }
 
 static sfumo_status await_fence(sf_gpu *gpu, int fence) {
-    void **marker = &((opencl *)gpu)->markers[fence];
+    void **marker = &((sf_opencl *)gpu)->markers[fence];
     return *marker ? CALL(clWaitForEvents, 1, marker) : SFUMO_OK;
 }
 
 static sfumo_status poll_fence(sf_gpu *gpu, int fence, bool *done) {
-    void *marker = ((opencl *)gpu)->markers[fence];
+    void *marker = ((sf_opencl *)gpu)->markers[fence];
     int state = 0; /* counts down to 0, or is an error */
     if (marker)
         SF_TRY(CALL(clGetEventInfo, marker, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
@@ -267,10 +269,10 @@ static sfumo_status poll_fence(sf_gpu *gpu, int fence, bool *done) {
 }
 
 static sfumo_status finish(sf_gpu *gpu) {
-    return CALL(clFinish, ((opencl *)gpu)->queue);
+    return CALL(clFinish, ((sf_opencl *)gpu)->queue);
 }
 
-static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
+static sfumo_status identify(sf_opencl *self, const sf_opencl_entry *entry) {
     sf_gpu *gpu = &self->gpu;
     char platform[256] = "", driver[256] = "";
     uint64_t shared = 0, largest = 0;
@@ -288,8 +290,8 @@ static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
                 &largest, NULL));
     sf_format(gpu->device.id, sizeof gpu->device.id, "opencl:%d", entry->index);
     sf_format(gpu->device.name, sizeof gpu->device.name, "%s", entry->name);
-    sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, " BUILD_OPTIONS, entry->name,
-              driver, platform);
+    sf_format(gpu->identity, sizeof gpu->identity, "%s, %s, %s, %s", entry->name, driver, platform,
+              self->build_options);
     gpu->ptx = entry->capability;
     gpu->multiprocessors = entry->units;
     gpu->flops = entry->flops;
@@ -305,24 +307,30 @@ static sfumo_status identify(opencl *self, const sf_opencl_entry *entry) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *options,
-                            sfumo_device **device) {
-    static const sf_gpu_driver driver = {
-        NULL,    NULL, close_opencl, compile,     load,       unload, launch, allocate,
-        release, copy, signal_fence, await_fence, poll_fence, finish, NULL,   find};
-    sf_opencl_entry entry;
-    SF_TRY(sf_find_opencl(selector, options->binary, &entry));
-    opencl *self = (opencl *)sf_gpu_create(sizeof *self, &driver, options);
-    if (!self)
-        return SF_OUT_OF_MEMORY();
-    *device = &self->gpu.device;
-    self->gpu.device.moves_pages = options->binary;
-    self->handle = entry.handle;
-    SF_TRY(identify(self, &entry));
-    intptr_t properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)entry.platform, 0};
+const sf_gpu_driver sf_opencl_driver = {NULL,         NULL,        close_opencl, compile, load,
+                                        unload,       launch,      allocate,     release, copy,
+                                        signal_fence, await_fence, poll_fence,   finish};
+
+sfumo_status sf_connect_opencl(sf_opencl *self, const sf_opencl_entry *entry,
+                               const char *build_options) {
+    self->handle = entry->handle;
+    self->build_options = build_options;
+    SF_TRY(identify(self, entry));
+    intptr_t properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)entry->platform, 0};
     CREATE(self->context, clCreateContext, properties, 1, &self->handle, NULL, NULL);
     CREATE(self->queue, clCreateCommandQueue, self->context, self->handle,
            CL_QUEUE_PROFILING_ENABLE);
-    SF_TRY(sf_gpu_start(&self->gpu));
-    return options->binary ? sf_load_board(&self->gpu, options->binary) : SFUMO_OK;
+    return SFUMO_OK;
+}
+
+sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *options,
+                            sfumo_device **device) {
+    sf_opencl_entry entry;
+    SF_TRY(sf_find_opencl(selector, false, &entry));
+    sf_opencl *self = (sf_opencl *)sf_gpu_create(sizeof *self, &sf_opencl_driver, options);
+    if (!self)
+        return SF_OUT_OF_MEMORY();
+    *device = &self->gpu.device;
+    SF_TRY(sf_connect_opencl(self, &entry, BUILD_OPTIONS));
+    return sf_gpu_start(&self->gpu);
 }

@@ -8,6 +8,22 @@
 /* The fewest turns in a row, and so between a write to the line buffer and the read of it. */
 #define SF_FPGA_MIN_TURNS 16
 
+/* Every kernel takes four buffers (input, output, constants, scratch), then one struct. */
+#define SF_FPGA_BUFFERS 4
+
+#define SF_FPGA_MAX_CHANNELS 4
+#define SF_FPGA_COPY_WORD 16 /* bytes */
+
+/* The numbers of the types and borders. */
+#define SF_FPGA_U8 1
+#define SF_FPGA_U16 2
+#define SF_FPGA_S16 3
+#define SF_FPGA_F32 4
+#define SF_FPGA_REFLECT 1
+#define SF_FPGA_REPLICATE 2
+#define SF_FPGA_WRAP 3
+#define SF_FPGA_CONSTANT 4
+
 /* What is fixed when the program is built. The kernel sfumo_describe reports it, and in every
  * version takes the same arguments and begins with `interface`. */
 typedef struct sf_fpga_design {
@@ -22,10 +38,18 @@ typedef struct sf_fpga_design {
     int radius;   /* of SUSAN */
 } sf_fpga_design;
 
+/* A picture in a buffer. Offset and strides are in bytes. */
+typedef struct sf_fpga_view {
+    long offset, row, pixel, sample; /* "channel" is a keyword on Intel's FPGAs */
+    int width, height;
+    int is_packed; /* whether the pixels of a row are */
+    int unused;
+} sf_fpga_view;
+
 /* One strip of a stencil. The kernel streams `rows` rows of `turns` words from sample (left, top),
  * which lies in the border. After `lead` words of a row, each gives a word of results. */
 typedef struct sf_fpga_strip {
-    sf_view in, out; /* `pitch` only tells whether the pixels of a row are packed */
+    sf_fpga_view in, out;
     long bias, keys; /* `keys` is an offset in the scratch buffer */
     int left, top, turns, rows, lead;
     int first, end; /* the samples of each output row that this strip writes */

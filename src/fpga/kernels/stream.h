@@ -60,7 +60,15 @@ typedef int whole_sum;
 typedef ushort whole_sample;
 typedef long whole_sum;
 #endif
-DEFINE_BOX_MEAN(whole_sum)
+
+/* A float estimate is within 1 of a box's mean, and the exact remainder settles it. */
+INLINE int box_mean(int type, whole_sum sum, int area, float reciprocal) {
+    int mean = (int)rint((float)sum * reciprocal);
+    int twice = 2 * (int)(sum - (whole_sum)mean * area);
+    int ties_up = type == U8 && area <= SF_BOX_TIES_UP_AREA;
+    int odd = mean & (1 - ties_up);
+    return mean + (twice > area - odd - ties_up) - (twice < odd - area);
+}
 
 INLINE int to_whole(int type, uint bits) {
     return type == S16 ? (short)bits : (int)bits;
@@ -96,7 +104,7 @@ INLINE void fetch(uint *bits, int count, int widest, GLOBAL const uchar *in, con
                   int x, int y) {
     int row = border_index(y, a->in.height, a->border);
     GLOBAL const uchar *line = in + a->in.offset + max(row, 0) * a->in.row;
-    if (a->in.pitch && row >= 0 && x >= 0 && x + count <= a->in.width * a->channels) {
+    if (a->in.is_packed && row >= 0 && x >= 0 && x + count <= a->in.width * a->channels) {
         read_word(bits, count, a->in_type, widest, line + x * SIZE_OF(a->in_type));
         return;
     }
@@ -114,7 +122,7 @@ INLINE void fetch(uint *bits, int count, int widest, GLOBAL const uchar *in, con
 INLINE void put(GLOBAL uchar *out, const sf_fpga_strip *a, int x, int y, const uint *bits,
                 int count) {
     GLOBAL uchar *line = out + a->out.offset + y * a->out.row;
-    if (!a->out.pitch || x + count > a->end)
+    if (!a->out.is_packed || x + count > a->end)
         REPEAT(lane, count) {
             int pixel = pixel_of(x + lane, a->channels), within = x + lane - pixel * a->channels;
             if (x + lane < a->end)
@@ -136,7 +144,7 @@ INLINE void put(GLOBAL uchar *out, const sf_fpga_strip *a, int x, int y, const u
 INLINE uint finish_whole(const sf_fpga_strip *a, whole_sum sum) {
     int type = a->out_type;
     whole_sum low = type == S16 ? -32768 : 0, high = type == U8 ? 255 : type == U16 ? 65535 : 32767;
-    sum = a->area ? (int)box_mean(type, sum, a->area, a->reciprocal) : sum >> a->shift;
+    sum = a->area ? box_mean(type, sum, a->area, a->reciprocal) : sum >> a->shift;
     return type == F32 ? as_uint((float)sum) : (uint)min(max(sum, low), high);
 }
 

@@ -1,8 +1,10 @@
-/* Devices that run one program, built ahead of time: the kernel set in kernels/fpga_*. */
+/* Devices that run one program, built ahead of time: the set in kernels/. They share the OpenCL
+ * driver, queue and transfers with the GPUs, but no kernel source and no struct of arguments. */
 #pragma once
 
-#include "gpu/gpu.h"
-#include "gpu/kernels/fpga_interface.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "fpga/kernels/interface.h"
 
 /* The order is part of the interface. */
 typedef enum sf_fpga_kernel {
@@ -24,14 +26,21 @@ static inline bool sf_fpga_has(const sf_fpga_design *design, int kernel) {
     return design->kernels >> kernel & 1;
 }
 
-/* A loaded program. */
-struct sf_board {
-    sf_fpga_design design;
-    sf_gpu_kernel describe; /* owns the module */
-    sf_gpu_kernel kernels[SF_FPGA_KERNELS];
-};
+/* Opens the OpenCL device that `selector` names, and loads options->binary. After a failure, close
+ * `*device`. */
+sfumo_status sf_open_board(const char *selector, const sfumo_device_options *options,
+                           sfumo_device **device);
 
-/* ---- fpga_design.c ---- */
+/* Builds the program with the compiler of that device, and stores it. */
+sfumo_status sf_compile_board(const char *selector, const sf_fpga_design *design, const char *path);
+
+/* Points `binary` at the driver's part of such a file, or at all of a vendor's. */
+sfumo_status sf_unwrap_binary(const sf_bytes *file, const char *identity, sf_bytes *binary);
+
+/* ---- design.c ---- */
+
+/* The text of a file in kernels/, embedded by the build. */
+const char *sf_fpga_source(const char *name);
 
 /* Refuses a design whose fields are out of range. */
 sfumo_status sf_check_design(const sf_fpga_design *design);
@@ -60,21 +69,3 @@ static inline int sf_fpga_turns(int samples, int lead, int lanes) {
 static inline int sf_fpga_strip_samples(const sf_fpga_design *design, int lanes) {
     return (int)sf_ceil_div(design->width, design->pixels) * lanes;
 }
-
-/* ---- fpga_binary.c ---- */
-
-/* Builds the program with the device's compiler, and stores it. */
-sfumo_status sf_compile_board(sf_gpu *gpu, const sf_fpga_design *design, const char *path);
-
-/* Points `binary` at the driver's part of such a file, or at all of a vendor's. */
-sfumo_status sf_unwrap_binary(const sf_bytes *file, const char *identity, sf_bytes *binary);
-
-/* Sets gpu->board from either kind. After a failure, close the device. */
-sfumo_status sf_load_board(sf_gpu *gpu, const char *path);
-void sf_free_board(sf_gpu *gpu);
-
-/* ---- fpga_steps.c ---- */
-
-/* Why the program cannot run a node, or NULL. */
-const char *sf_board_declines(const sf_board *board, const sf_node *node);
-sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_heap *heap);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/fpga.h"
+#include "fpga/board.h"
 
 #define MAGIC "sfumobin"
 
@@ -32,7 +32,8 @@ static sfumo_status store(const char *path, const char *identity, const sf_bytes
     return sf_output_close(&output, SFUMO_OK);
 }
 
-sfumo_status sf_compile_board(sf_gpu *gpu, const sf_fpga_design *design, const char *path) {
+sfumo_status sf_store_program(sf_board *board, const sf_fpga_design *design, const char *path) {
+    sf_gpu *gpu = &board->gpu;
     sf_text source = {0};
     sf_bytes binary = {0};
     sf_gpu_kernel program = {.name = SF_FPGA_DESCRIBE};
@@ -85,7 +86,8 @@ sfumo_status sf_unwrap_binary(const sf_bytes *file, const char *identity, sf_byt
 }
 
 /* Asks the program what it was built with. A page leaves room for any later version's answer. */
-static sfumo_status read_design(sf_gpu *gpu, sf_board *board) {
+static sfumo_status read_design(sf_board *board) {
+    sf_gpu *gpu = &board->gpu;
     sf_fpga_design *design = &board->design;
     SF_TRY(sf_reserve_arena(&gpu->device, SF_PAGE));
     void *arena = gpu->device.arena.data, *buffers[] = {arena, arena, arena, arena};
@@ -99,44 +101,30 @@ static sfumo_status read_design(sf_gpu *gpu, sf_board *board) {
                                    : SFUMO_OK;
 }
 
-static sfumo_status load(sf_gpu *gpu, const sf_bytes *file) {
+static sfumo_status load(sf_board *board, const sf_bytes *file) {
     sf_bytes binary;
-    SF_TRY(sf_unwrap_binary(file, gpu->identity, &binary));
-    sf_board *board = gpu->board = calloc(1, sizeof *board);
-    if (!board)
-        return SF_OUT_OF_MEMORY();
-    board->describe =
-        (sf_gpu_kernel){.name = SF_FPGA_DESCRIBE, .threads = 1, .argument_bytes = sizeof(int)};
-    sfumo_status status = gpu->driver->load(gpu, &binary, &board->describe);
+    SF_TRY(sf_unwrap_binary(file, board->gpu.identity, &binary));
+    board->describe = (sf_gpu_kernel){.name = SF_FPGA_DESCRIBE, .argument_bytes = sizeof(int)};
+    sfumo_status status = sf_opencl_load(&board->opencl, &binary, "", &board->describe);
     if (status)
         return SF_BLAME(status, "the driver does not take it as sfumo's kernels for this device");
-    SF_TRY(read_design(gpu, board));
+    SF_TRY(read_design(board));
     for (int i = 0; i < SF_FPGA_KERNELS; i++) {
         sf_gpu_kernel *kernel = &board->kernels[i];
         sf_format(kernel->name, sizeof kernel->name, SF_FPGA_PREFIX "%s", sf_fpga_names[i]);
-        kernel->threads = 1;
         kernel->argument_bytes = i == SF_FPGA_SLICE ? sizeof(sf_fpga_copy) : sizeof(sf_fpga_strip);
         if (sf_fpga_has(&board->design, i))
-            SF_TRY(gpu->driver->find(board->describe.module, kernel));
+            SF_TRY(sf_opencl_find(board->describe.module, kernel));
     }
     return SFUMO_OK;
 }
 
-sfumo_status sf_load_board(sf_gpu *gpu, const char *path) {
+sfumo_status sf_load_program(sf_board *board, const char *path) {
     sf_bytes file;
     sfumo_status status = sf_read_file(path, SF_ANY_SIZE, &file);
     if (!status) {
-        status = load(gpu, &file);
+        status = load(board, &file);
         free(file.data);
     }
     return status ? SF_BLAME(status, "%s", path) : SFUMO_OK;
-}
-
-void sf_free_board(sf_gpu *gpu) {
-    if (gpu->board && !gpu->lost[0]) {
-        for (int i = 0; i < SF_FPGA_KERNELS; i++)
-            gpu->driver->unload(gpu, &gpu->board->kernels[i]);
-        gpu->driver->unload(gpu, &gpu->board->describe);
-    }
-    free(gpu->board);
 }

@@ -3,15 +3,15 @@
 FPGA_KERNEL(NAME, sf_fpga_copy) {
     long index[8] REGISTERS = {0}, from = a.from, to = a.to, at = 0;
     EVERY_CLOCK for (long turn = 0; turn < a.turns; turn++) {
-        if (at + SF_COPY_WORD <= a.run)
-            REPEAT(i, SF_COPY_WORD)
+        if (at + SF_FPGA_COPY_WORD <= a.run)
+            REPEAT(i, SF_FPGA_COPY_WORD)
                 out[to + at + i] = in[from + at + i];
         else
-            REPEAT(i, SF_COPY_WORD - 1)
+            REPEAT(i, SF_FPGA_COPY_WORD - 1)
                 if (at + i < a.run)
                     out[to + at + i] = in[from + at + i];
-        bool carries = at + SF_COPY_WORD >= a.run;
-        at = carries ? 0 : at + SF_COPY_WORD;
+        bool carries = at + SF_FPGA_COPY_WORD >= a.run;
+        at = carries ? 0 : at + SF_FPGA_COPY_WORD;
         REPEAT(axis, 8) {
             bool advances = carries && index[axis] + 1 < a.shape[axis];
             index[axis] = advances ? index[axis] + 1 : carries ? 0 : index[axis];

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/copy.h"
-#include "gpu/fpga.h"
+#include "fpga/board.h"
 
 typedef struct board_step {
-    sf_gpu_step base;
+    sfumo_status (*launch)(sf_gpu *gpu, const sf_step *step, const sf_launch *launch);
+    const sf_gpu_kernel *kernel;
     sf_fpga_shape shape;
     sf_fpga_strip strip; /* what is the same for every strip and run */
     uint64_t *keys;      /* room on the host for all the peaks, */
@@ -103,9 +104,9 @@ static const char *choose(const sf_fpga_design *design, const sf_node *node,
     return fault || sf_fpga_has(design, *kernel) ? fault : missing[*kernel];
 }
 
-const char *sf_board_declines(const sf_board *board, const sf_node *node) {
+const char *sf_board_declines(const sfumo_device *device, const sf_node *node) {
     sf_fpga_kernel kernel;
-    return choose(&board->design, node, &kernel);
+    return choose(&((const sf_board *)device)->design, node, &kernel);
 }
 
 /* ---- Launching ---- */
@@ -115,18 +116,18 @@ static sfumo_status launch_kernel(sf_gpu *gpu, const sf_step *step, const sf_lau
     void *scratch = launch->scratch.data;
     void *buffers[] = {launch->input.data, launch->output.data,
                        step->constant ? step->constant->bytes.data : scratch, scratch};
-    return sf_gpu_launch(gpu, ((const sf_gpu_step *)step->state)->kernels[0], 1, 1, buffers,
-                         arguments, launch->seconds);
+    return sf_gpu_launch(gpu, ((const board_step *)step->state)->kernel, 1, 1, buffers, arguments,
+                         launch->seconds);
 }
 
-static sf_view view_of(const sfumo_tensor *picture) {
-    return (sf_view){picture->offset,
-                     picture->strides[0],
-                     picture->strides[1],
-                     sf_channel_stride(picture),
-                     sf_width(picture),
-                     sf_height(picture),
-                     sf_is_packed_from(picture, 1)};
+static sf_fpga_view view_of(const sfumo_tensor *picture) {
+    return (sf_fpga_view){picture->offset,
+                          picture->strides[0],
+                          picture->strides[1],
+                          sf_channel_stride(picture),
+                          sf_width(picture),
+                          sf_height(picture),
+                          sf_is_packed_from(picture, 1)};
 }
 
 static sfumo_status launch_strips(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
@@ -136,7 +137,7 @@ static sfumo_status launch_strips(sf_gpu *gpu, const sf_step *step, const sf_lau
     strip.out = view_of(&launch->output);
     strip.keys = launch->scratch.offset;
     int lanes = state->shape.lanes, samples = strip.in.width * strip.channels;
-    int most = sf_fpga_strip_samples(&gpu->board->design, lanes);
+    int most = sf_fpga_strip_samples(&((sf_board *)gpu)->design, lanes);
     for (; strip.first < samples; strip.first += most, strip.left += most) {
         strip.end = SF_MIN(strip.first + most, samples);
         strip.turns = sf_fpga_turns(strip.end - strip.first, strip.lead, lanes);
@@ -184,7 +185,7 @@ static sfumo_status launch_slice(sf_gpu *gpu, const sf_step *step, const sf_laun
     int axis = axes.rank - 1;
     if (axes.from[axis] == axes.element && axes.to[axis] == axes.element)
         copy.run *= axes.shape[axis--];
-    copy.turns = sf_ceil_div(copy.run, SF_COPY_WORD);
+    copy.turns = sf_ceil_div(copy.run, SF_FPGA_COPY_WORD);
     int64_t from_span = 0, to_span = 0;
     for (int i = 0; axis >= 0; i++, axis--) {
         copy.turns *= copy.shape[i] = axes.shape[axis];
@@ -194,6 +195,11 @@ static sfumo_status launch_slice(sf_gpu *gpu, const sf_step *step, const sf_laun
         to_span += (axes.shape[axis] - 1) * axes.to[axis];
     }
     return launch_kernel(gpu, step, launch, &copy);
+}
+
+sfumo_status sf_board_launch(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
+    SF_TRY(sf_gpu_health((sf_gpu *)device));
+    return ((const board_step *)step->state)->launch((sf_gpu *)device, step, launch);
 }
 
 /* ---- Preparing ---- */
@@ -220,7 +226,7 @@ static sf_fpga_strip first_strip(const sf_node *node, const sf_window *window, i
 static sfumo_status prepare_corners(sf_step *step, board_step *state, sf_heap *heap) {
     const sf_node *susan = step->nodes, *peaks = susan + 1;
     int side = state->shape.side;
-    state->base.launch = launch_corners;
+    state->launch = launch_corners;
     state->strip =
         first_strip(susan, &(sf_window){side, side, side / 2, side / 2, SFUMO_BORDER_REPLICATE},
                     state->shape.lanes);
@@ -240,7 +246,7 @@ static void copy_taps(void *bytes, const void *taps) {
     memcpy(bytes, ((const sf_bytes *)taps)->data, ((const sf_bytes *)taps)->size);
 }
 
-/* Lays the taps out at the end of the kernel's window, as fpga_filter.cl takes them. */
+/* Lays the taps out at the end of the kernel's window, as filter.cl takes them. */
 static sfumo_status use_taps(sf_gpu *gpu, sf_step *step, int side, bool real, sf_heap *heap) {
     const sf_node *node = step->nodes;
     int width = node->window.width, height = node->window.height;
@@ -264,7 +270,7 @@ static sfumo_status use_taps(sf_gpu *gpu, sf_step *step, int side, bool real, sf
 static sfumo_status prepare_filter(sf_gpu *gpu, sf_step *step, bool real, sf_heap *heap) {
     const sf_node *node = step->nodes;
     board_step *state = step->state;
-    state->base.launch = launch_strips;
+    state->launch = launch_strips;
     state->strip = first_strip(node, &node->window, state->shape.lanes);
     if (real)
         state->strip.delta = (float)start_of(node);
@@ -279,8 +285,9 @@ static sfumo_status prepare_filter(sf_gpu *gpu, sf_step *step, bool real, sf_hea
     return use_taps(gpu, step, state->shape.side, real, heap);
 }
 
-sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
-    const sf_board *board = gpu->board;
+sfumo_status sf_board_prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
+    sf_board *board = (sf_board *)device;
+    SF_TRY(sf_gpu_health(&board->gpu));
     sf_fpga_kernel kernel;
     const char *fault = choose(&board->design, step->nodes, &kernel);
     if (fault)
@@ -288,13 +295,14 @@ sfumo_status sf_prepare_on_board(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     board_step *state = step->state = sf_heap_new(heap, 1, sizeof *state);
     if (!state)
         return SF_OUT_OF_MEMORY();
-    state->base.kernels[0] = &board->kernels[kernel];
+    state->kernel = &board->kernels[kernel];
     sf_format(step->name, sizeof step->name, "%s", board->kernels[kernel].name);
     if (kernel == SF_FPGA_SLICE) {
-        state->base.launch = launch_slice;
+        state->launch = launch_slice;
         return SFUMO_OK;
     }
     state->shape = sf_fpga_shape_of(&board->design, kernel);
-    return kernel == SF_FPGA_CORNERS ? prepare_corners(step, state, heap)
-                                     : prepare_filter(gpu, step, kernel > SF_FPGA_FILTER, heap);
+    return kernel == SF_FPGA_CORNERS
+               ? prepare_corners(step, state, heap)
+               : prepare_filter(&board->gpu, step, kernel > SF_FPGA_FILTER, heap);
 }

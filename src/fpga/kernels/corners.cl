@@ -1,5 +1,5 @@
 /* The SUSAN response, and its peaks. Responses never leave the chip: they pass through two more
- * lines into a 3x3 window. Peaks are listed as found, as the keys that peaks.cl describes. */
+ * lines into a 3x3 window. Peaks are listed as found, as keys that the host sorts. */
 #define HALO (MAX_RADIUS - 1)
 #define MASK (2 * HALO + 1)
 

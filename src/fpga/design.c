@@ -1,12 +1,24 @@
 /* The FPGA program's source, and what its design implies. */
-#include "gpu/fpga.h"
+#include "fpga/fpga.h"
 
 enum { MAX_ARGUMENT_BYTES = 256 }; /* on Intel's boards */
 
 _Static_assert(SF_MAX(sizeof(sf_fpga_strip), sizeof(sf_fpga_copy)) +
-                       SF_KERNEL_BUFFERS * sizeof(uint64_t) <=
+                       SF_FPGA_BUFFERS * sizeof(uint64_t) <=
                    MAX_ARGUMENT_BYTES,
                "the arguments fit every board");
+
+/* Stored binaries know the public enumerations by these numbers. */
+_Static_assert(SF_FPGA_U8 == SFUMO_U8 && SF_FPGA_U16 == SFUMO_U16 && SF_FPGA_S16 == SFUMO_S16 &&
+                   SF_FPGA_F32 == SFUMO_F32,
+               "the types are those of interface 1");
+_Static_assert(SF_FPGA_REFLECT == SFUMO_BORDER_REFLECT &&
+                   SF_FPGA_REPLICATE == SFUMO_BORDER_REPLICATE &&
+                   SF_FPGA_WRAP == SFUMO_BORDER_WRAP && SF_FPGA_CONSTANT == SFUMO_BORDER_CONSTANT,
+               "the borders are those of interface 1");
+_Static_assert(sizeof(sf_fpga_design) == 36 && sizeof(sf_fpga_view) == 48 &&
+                   sizeof(sf_fpga_strip) == 200 && sizeof(sf_fpga_copy) == 224,
+               "the structs are those of interface 1");
 
 const char *const sf_fpga_names[] = {"separable",    "filter",  "separable_float",
                                      "filter_float", "corners", "slice"};
@@ -22,7 +34,7 @@ typedef struct field {
 static const field fields[] = {
     {"KERNELS", "kernels", FIELD(kernels), 1, (1 << SF_FPGA_KERNELS) - 1},
     {"PIXELS", "pixels", FIELD(pixels), 1, 32},
-    {"MAX_CHANNELS", "max-channels", FIELD(channels), 1, SF_MAX_CHANNELS},
+    {"MAX_CHANNELS", "max-channels", FIELD(channels), 1, SF_FPGA_MAX_CHANNELS},
     {"MAX_BITS", "max-bits", FIELD(bits), 8, 16},
     {"MAX_WIDTH", "max-width", FIELD(width), 16, 8192},
     {"MAX_TAPS", "max-taps", FIELD(taps), 3, 63},
@@ -53,22 +65,22 @@ static bool is_real(sf_fpga_kernel kernel) {
 }
 
 void sf_write_fpga_source(const sf_fpga_design *design, sf_text *text) {
-    sf_append(text, "/* sfumo " SF_VERSION ": the kernels for FPGAs. */\n#define PTX 0\n");
+    sf_append(text, "/* sfumo " SF_VERSION ": the kernels for FPGAs. */\n");
     for (const field *field = fields; field < fields + SF_COUNT(fields); field++)
         sf_append(text, "#define %s %d\n", field->macro, value_of(design, field));
-    sf_write_common_source(text, false);
-    sf_append(text, "\n%s\n%s", sf_kernel_source("fpga_interface.h"),
-              sf_kernel_source("fpga_stream.h"));
+    static const char *const headers[] = {"arithmetic.h", "interface.h", "prelude.h", "stream.h"};
+    for (int i = 0; i < SF_COUNT(headers); i++)
+        sf_append(text, "\n%s", sf_fpga_source(headers[i]));
     for (int kernel = 0; kernel < SF_FPGA_KERNELS; kernel++) {
-        const char *file = kernel == SF_FPGA_SLICE     ? "fpga_slice.cl"
-                           : kernel == SF_FPGA_CORNERS ? "fpga_corners.cl"
-                                                       : "fpga_filter.cl";
+        const char *file = kernel == SF_FPGA_SLICE     ? "slice.cl"
+                           : kernel == SF_FPGA_CORNERS ? "corners.cl"
+                                                       : "filter.cl";
         if (sf_fpga_has(design, kernel))
             sf_append(text,
                       "\n#define NAME " SF_FPGA_PREFIX "%s\n#define DENSE %d\n#define REAL %d\n"
                       "%s#undef NAME\n#undef DENSE\n#undef REAL\n",
                       sf_fpga_names[kernel], is_dense(kernel), is_real(kernel),
-                      sf_kernel_source(file));
+                      sf_fpga_source(file));
     }
 }
 
