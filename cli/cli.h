@@ -110,7 +110,7 @@ static inline bool blames_input(sfumo_status status) {
 }
 
 static inline bool yields_table(const sfumo_graph *graph) {
-    return graph->stages[graph->stage_count - 1].op->yields_table;
+    return sf_op_of(graph, graph->latest)->yields_table;
 }
 
 /* table.c: what infer or corners gives for one input or several, as CSV or as one stacked array. */

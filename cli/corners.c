@@ -12,8 +12,9 @@ static double field_of(const sfumo_tensor *table, int64_t row, int field) {
 }
 
 const char *drawing_path(const sfumo_graph *graph) {
-    const sf_stage *last = &graph->stages[graph->stage_count - 1];
-    return last->op == &sf_op_corners ? ((const sf_corners_stage *)last->options)->draw : NULL;
+    return sf_op_of(graph, graph->latest) == &sf_op_corners
+               ? ((const sf_corners_stage *)graph->stages[graph->latest.stage].options)->draw
+               : NULL;
 }
 
 /* Renders any picture as 8-bit RGB. Types without a customary range are stretched to fill it. */

@@ -8,14 +8,14 @@
 #include "stages/stages.h"
 
 bool infers(const sfumo_graph *graph) {
-    return graph->stages[graph->stage_count - 1].op == &sf_op_infer;
+    return sf_op_of(graph, graph->latest) == &sf_op_infer;
 }
 
 table start_table(const sfumo_graph *graph, bool as_array, bool several) {
     table all = {.as_array = as_array, .names_rows = several, .values.rank = -1};
     if (infers(graph)) {
         const sf_model *model =
-            &((const sf_infer_stage *)graph->stages[graph->stage_count - 1].options)->model;
+            &((const sf_infer_stage *)sf_op_of(graph, graph->latest) tions)->model;
         const char *name = model->wires[model->output].name;
         all.output_name = name ? name : "output";
     }

@@ -295,7 +295,7 @@ typedef struct sfumo_infer_options {
     uint64_t reserved[8];
 } sfumo_infer_options;
 
-/* ---- Graphs: stages in order, for inputs of any shape ---- */
+/* ---- Graphs: stages that read earlier results, for inputs of any shape ---- */
 
 typedef struct sfumo_graph sfumo_graph;
 
@@ -304,8 +304,19 @@ typedef struct sfumo_graph sfumo_graph;
 SFUMO_API sfumo_graph *sfumo_graph_create(void);
 SFUMO_API void sfumo_graph_free(sfumo_graph *graph);
 
-/* Adds stages written as on the command line: "gray | blur --sigma 2". */
+/* Adds statements written as on the command line: "soft = gray | blur --sigma 2; ...". The first
+ * goes on from the latest result. */
 SFUMO_API sfumo_status sfumo_add_pipeline(sfumo_graph *graph, const char *text);
+
+/* Each stage reads the latest result, which at first is the input "in". The last one is the output.
+ *  - input:  declares a further input, which has that name
+ *  - name:   gives the latest result a name
+ *  - from:   makes a named result the latest, so that a branch starts there
+ *  - output: makes a named result a further output */
+SFUMO_API sfumo_status sfumo_graph_input(sfumo_graph *graph, const char *name);
+SFUMO_API sfumo_status sfumo_graph_name(sfumo_graph *graph, const char *name);
+SFUMO_API sfumo_status sfumo_graph_from(sfumo_graph *graph, const char *name);
+SFUMO_API sfumo_status sfumo_graph_output(sfumo_graph *graph, const char *name);
 
 SFUMO_API sfumo_status sfumo_add_blur(sfumo_graph *graph, const sfumo_blur_options *options);
 SFUMO_API sfumo_status sfumo_add_box(sfumo_graph *graph, const sfumo_box_options *options);
@@ -327,10 +338,10 @@ SFUMO_API sfumo_status sfumo_add_upscale(sfumo_graph *graph, const sfumo_upscale
 /* Ends a graph. The output is f32 rows of (x, y, score), strongest first; see `rows` below. */
 SFUMO_API sfumo_status sfumo_add_corners(sfumo_graph *graph, const sfumo_corners_options *options);
 
-/* Ends a graph. The output is the model's first, as f32. */
+/* The result is the model's first output, as f32. */
 SFUMO_API sfumo_status sfumo_add_infer(sfumo_graph *graph, const sfumo_infer_options *options);
 
-/* ---- Plans: a graph compiled for one device and one input type and shape ---- */
+/* ---- Plans: a graph compiled for one device, and for its inputs' types and shapes ---- */
 
 typedef struct sfumo_plan sfumo_plan;
 
@@ -349,7 +360,8 @@ typedef struct sfumo_run_options {
     /* Called after each step. Timing makes the device wait between them. */
     void (*profile)(void *user, const sfumo_event *event);
     void *user;
-    /* Receives how many rows of the output were written: all of them, or the corners found. */
+    /* Receives how many rows of the output were written: all of them, or the corners found.
+     * For a batch, it points to a count for each item. */
     int64_t *rows;
     /* A CUstream. On CUDA the run follows the work queued on it, and its later work follows the
      * run; between device tensors, and without a timeout, the host waits for neither. */
@@ -376,6 +388,33 @@ SFUMO_API const char *sfumo_plan_explain(const sfumo_plan *plan);
  * After a failure the output's contents are unspecified. */
 SFUMO_API sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input,
                                       const sfumo_tensor *output, const sfumo_run_options *options);
+
+/* ---- Plans with further inputs or outputs, or for a batch ---- */
+
+/* A NULL name is the input "in", or the graph's last result. */
+typedef struct sfumo_named_tensor {
+    const char *name;
+    sfumo_tensor tensor;
+} sfumo_named_tensor;
+
+/* Grey pictures may lack the axis of channels. A further input without the first axis is shared by
+ * all the items. Outputs have the same layout. */
+typedef enum sfumo_batch { SFUMO_NO_BATCH, SFUMO_NHWC, SFUMO_NCHW } sfumo_batch;
+
+typedef struct sfumo_plan_options {
+    sfumo_batch batch; /* "in" is a stack of pictures, each processed on its own */
+    uint64_t reserved[15];
+} sfumo_plan_options;
+
+/* These three are as those above, and take every input or output, in any order. */
+SFUMO_API sfumo_status sfumo_plan_create_named(sfumo_device *device, sfumo_graph *graph,
+                                               const sfumo_named_tensor *inputs, int input_count,
+                                               const sfumo_plan_options *options,
+                                               sfumo_plan **plan);
+SFUMO_API sfumo_tensor sfumo_plan_output_named(const sfumo_plan *plan, const char *name);
+SFUMO_API sfumo_status sfumo_plan_run_named(sfumo_plan *plan, const sfumo_named_tensor *inputs,
+                                            int input_count, const sfumo_named_tensor *outputs,
+                                            int output_count, const sfumo_run_options *options);
 
 /* ---- One call: build, plan and run. `output` may be `input`; `device` may be NULL. ---- */
 

@@ -78,7 +78,7 @@ static bool is_picture(const sfumo_tensor *tensor) {
 
 static sfumo_status lower_pictures(lowered *self, const sfumo_tensor *input) {
     const sfumo_graph *graph = self->graph;
-    const sf_op *last = graph->stages[graph->stage_count - 1].op;
+    const sf_op *last = sf_op_of(graph, graph->latest);
     if (last->yields_table)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s gives a table about the whole picture", last->name);
     self->program = (sf_program){&self->heap, .usage = sf_adaptive_usage(input->type)};

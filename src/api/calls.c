@@ -1,32 +1,13 @@
-/* Planning a whole graph, and the calls that build, plan and run in one. */
-#include "api/devices.h"
-#include "plan/variants.h"
+/* The calls that build, plan and run in one. */
+#include "plan/plan.h"
 #include "stages/stages.h"
-
-sfumo_status sfumo_plan_create(sfumo_device *device, sfumo_graph *graph, const sfumo_tensor *input,
-                               sfumo_plan **plan) {
-    if (!plan)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "there is nowhere to put the plan");
-    *plan = NULL;
-    SF_TRY(sf_graph_status(graph));
-    SF_TRY(sf_check_shape(input));
-    SF_TRY(sf_refuse_drawing(graph));
-    sf_usage usage = sf_adaptive_usage(input->type);
-    sfumo_device *shared = NULL;
-    if (!device)
-        SF_TRY(sf_open_default_device(&shared));
-    sfumo_status status = sf_plan_create(device ? device : shared, graph,
-                                         (sf_part){0, graph->stage_count}, input, &usage, plan);
-    sfumo_device_close(shared); /* the plan has its own share */
-    return status;
-}
 
 /* Uses the graph up. */
 static sfumo_status run_once(sfumo_device *device, sfumo_graph *graph, const sfumo_tensor *input,
                              const sfumo_tensor *output) {
     sfumo_plan *plan;
     sfumo_status status = sfumo_plan_create(device, graph, input, &plan);
-    if (!status && graph->stages[graph->stage_count - 1].op == &sf_op_corners)
+    if (!status && sf_op_of(graph, graph->latest)->ends_graph)
         status =
             SF_FAIL(SFUMO_BAD_ARGUMENT, "corners need a plan, whose run tells how many there are");
     if (!status)

@@ -65,6 +65,14 @@ static inline char *sf_sample_at(const sfumo_tensor *picture, int64_t x, int64_t
            channel * sf_channel_stride(picture);
 }
 
+/* The bytes from a tensor's first element to another, counted in row-major order. */
+static inline int64_t sf_element_offset(const sfumo_tensor *tensor, int64_t index) {
+    int64_t offset = 0;
+    for (int axis = tensor->rank; axis--; index /= tensor->shape[axis])
+        offset += index % tensor->shape[axis] * tensor->strides[axis];
+    return offset;
+}
+
 int64_t sf_elements(const sfumo_tensor *tensor);
 
 static inline int64_t sf_packed_size(const sfumo_tensor *tensor) {

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/float_mode.h"
-#include "ir/levels.h"
 
 enum { MAX_STAGES = 4096 };
 
@@ -14,6 +13,8 @@ sfumo_graph *sfumo_graph_create(void) {
         return NULL;
     atomic_init(&graph->users, 1);
     graph->dependencies.heap = &graph->heap;
+    graph->latest = (sf_ref){SF_FROM_INPUT};
+    graph->input_names[graph->input_count++] = SF_FIRST_INPUT;
     return graph;
 }
 
@@ -38,9 +39,22 @@ sfumo_status sf_graph_record(sfumo_graph *graph, sfumo_status status) {
     return status;
 }
 
+const sf_op *sf_op_of(const sfumo_graph *graph, sf_ref ref) {
+    static const sf_op input = {"input"};
+    return ref.stage == SF_FROM_INPUT ? &input : graph->stages[ref.stage].op;
+}
+
+bool sf_graph_can_cut(const sfumo_graph *graph, int at) {
+    bool can = !graph->further_count && graph->latest.stage >= at;
+    for (const sf_stage *stage = graph->stages + at; stage < graph->stages + graph->stage_count;
+         stage++)
+        can &= stage->from.stage >= at - 1 && !stage->from.port && !stage->reads_names;
+    return can || !at;
+}
+
 static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *given, size_t size) {
-    const sf_op *previous = graph->stage_count ? graph->stages[graph->stage_count - 1].op : NULL;
-    if (previous && previous->yields_table)
+    const sf_op *previous = sf_op_of(graph, graph->latest);
+    if (previous->ends_graph)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "cannot follow %s, which gives a table", previous->name);
     if (graph->stage_count == MAX_STAGES)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "a pipeline has at most %d stages", MAX_STAGES);
@@ -55,7 +69,10 @@ static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *g
     if (op->prepare)
         SF_TRY(op->prepare(options, &graph->heap));
     graph->stages = stages;
-    graph->stages[graph->stage_count++] = (sf_stage){op, options};
+    stages[graph->stage_count] = (sf_stage){op, options, graph->latest};
+    if (op->bind)
+        SF_TRY(op->bind(options, graph, &stages[graph->stage_count]));
+    graph->latest = (sf_ref){graph->stage_count++};
     return SFUMO_OK;
 }
 
@@ -74,6 +91,12 @@ uint64_t sf_graph_digest(const sfumo_graph *graph) {
          stage++) {
         hash = sf_hash(hash, stage->op->name, strlen(stage->op->name) + 1);
         hash = sf_hash_options(hash, stage->op->options, stage->options);
+        hash = sf_hash(hash, &stage->from, sizeof stage->from);
+    }
+    hash = sf_hash(hash, &graph->latest, sizeof graph->latest);
+    for (int i = -graph->further_count; i < graph->name_count; i++) {
+        const sf_name *name = i < 0 ? &graph->further[-1 - i] : &graph->names[i];
+        hash = sf_hash(sf_hash(hash, name->name, strlen(name->name)), &name->ref, sizeof name->ref);
     }
     /* A device's number may change when it is mounted again, so it is left out. */
     for (const sf_dependency *dependency = graph->dependencies.first; dependency;
@@ -83,80 +106,4 @@ uint64_t sf_graph_digest(const sfumo_graph *graph) {
         hash = sf_hash(hash, &identity, sizeof identity);
     }
     return hash;
-}
-
-/* Makes the latest result a picture that the picture stages can take, or says why it is not. */
-static sfumo_status require_picture(sf_program *program) {
-    const sfumo_tensor *input = &program->output->tensor;
-    const char *fault = NULL;
-    if (input->rank < 2 || input->rank > 3)
-        fault = "a picture is height x width, or height x width x channels";
-    else if (!sf_elements(input))
-        fault = "it is empty";
-    else if (input->rank == 3 && input->shape[2] > SF_MAX_CHANNELS)
-        fault = "a picture has 1 to 4 channels, on its last axis";
-    else if (SF_MAX(input->shape[0], input->shape[1]) > SF_MAX_SIDE)
-        fault = "a side is longer than 16777216 pixels";
-    else if (input->type > SFUMO_F64)
-        fault = "a picture is u8, u16, s16, f32 or f64";
-    if (fault)
-        return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: %s", sf_describe(input).text, fault);
-    if (input->type != SFUMO_F64)
-        return SFUMO_OK;
-    return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, SFUMO_F32);
-}
-
-static sfumo_status lower_stage(const sf_stage *stage, sf_program *program) {
-    SF_TRY(stage->op->takes_any_tensor ? SFUMO_OK : require_picture(program));
-    SF_TRY(stage->op->lower(program, stage->options));
-    return sf_check_result_size(program, &program->output->tensor);
-}
-
-static sfumo_status stop_at_layer(sf_program *program, int count) {
-    sf_node *node = sf_main_network(program);
-    const int *size = node->network.layers[count - 1].size;
-    sf_layer store = {SF_STORE,
-                      "output",
-                      {size[0], size[1], size[2], size[3]},
-                      1,
-                      {{count - 1, sf_whole(size)}},
-                      .stores = true,
-                      .store_scale = 1};
-    node->network.count = count;
-    SF_TRY(sf_add_layer(&node->network, program->heap, &store, &(sf_operand){0}));
-    program->node_count = (int)(node - program->nodes) + 1;
-    program->output = node->output =
-        sf_new_value(program, &(sfumo_tensor){.type = SFUMO_F32,
-                                              .rank = SF_AXES,
-                                              .shape = {size[0], size[1], size[2], size[3]}});
-    return program->output ? SFUMO_OK : SF_OUT_OF_MEMORY();
-}
-
-sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
-                      sf_program *program) {
-    SF_USE_DEFAULT_FLOAT_MODE();
-    SF_TRY(sf_check_shape(input));
-    if (!(program->input = program->output = sf_new_value(program, input)))
-        return SF_OUT_OF_MEMORY();
-    program->label = "copy";
-    sf_start_levels(program);
-    program->placement = (sf_placement){.step = {1, 1}};
-    program->check_size = graph->check_size;
-    for (int i = part.first; i < part.first + part.count; i++) {
-        const sf_stage *stage = &graph->stages[i];
-        program->label = stage->op->name;
-        sfumo_status status = lower_stage(stage, program);
-        if (status)
-            return SF_BLAME(status, "%s", stage->op->name);
-    }
-    if (part.layers)
-        return stop_at_layer(program, part.layers);
-    if (program->usage.shown_as) {
-        program->label = "convert";
-        SF_TRY(require_picture(program));
-        SF_TRY(sf_emit_shown(program, program->usage.shown_as));
-    }
-    if (program->output->parent || program->output == program->input)
-        return sf_emit(program, (sf_node){.kind = SF_COPY}, SFUMO_SAME_TYPE);
-    return SFUMO_OK;
 }

@@ -1,11 +1,27 @@
-/* Stage descriptors, and the graph that lists stages with their options. */
+/* Stage descriptors, and the graph: stages with their options, each reading earlier results. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "base/dependencies.h"
+#include "ir/kinds.h"
 #include "ir/option.h"
-#include "ir/program.h"
+
+#define SF_FIRST_INPUT "in"
+
+enum { SF_FROM_INPUT = -1 };
+
+/* A result of a stage, of which nearly all have only port 0; or an input of the graph. */
+typedef struct sf_ref {
+    int stage, port;
+} sf_ref;
+
+typedef struct sf_name {
+    const char *name;
+    sf_ref ref;
+} sf_name;
+
+struct sf_stage;
 
 typedef struct sf_op {
     const char *name, *summary;
@@ -17,18 +33,26 @@ typedef struct sf_op {
     bool takes_any_tensor; /* otherwise the input is a picture of u8, u16, s16 or f32 */
     bool is_network;       /* so devices agree only within a tolerance */
     bool uses_levels;      /* so the white of floats is worth finding */
-    bool yields_table;     /* so no stage can follow */
+    bool yields_table;     /* the command writes its result as CSV */
+    bool ends_graph;       /* no stage can read its result */
 
     /* Optional. Checks the options against each other, fills in defaults, loads files. */
     sfumo_status (*prepare)(void *options, sf_heap *heap);
 
-    /* Appends the primitives that turn the program's latest result into the stage's. */
+    /* Optional. Looks up the names that the options use, or names the stage's further results. The
+     * stage will be number `graph->stage_count`. */
+    sfumo_status (*bind)(void *options, sfumo_graph *graph, struct sf_stage *stage);
+
+    /* Appends the nodes that turn the program's latest result into the stage's. */
     sfumo_status (*lower)(sf_program *program, const void *options);
 } sf_op;
 
 typedef struct sf_stage {
     const sf_op *op;
     const void *options;
+    sf_ref from;
+    bool reads_names;    /* beside `from` */
+    int further_results; /* its ports after the first */
 } sf_stage;
 
 struct sfumo_graph {
@@ -36,6 +60,12 @@ struct sfumo_graph {
     sf_heap heap;
     sf_stage *stages;
     int stage_count;
+    sf_ref latest; /* what the next stage reads; in the end the first output */
+
+    sf_name *names, further[SF_MAX_PORTS - 1]; /* the second are the outputs after the first */
+    const char *input_names[SF_MAX_PORTS];
+    int name_count, further_count, input_count;
+
     sf_dependencies dependencies; /* the models and kernel files that its stages read */
 
     /* Optional. May refuse the size of each stage's result, before memory is taken for it. */
@@ -45,7 +75,8 @@ struct sfumo_graph {
     char error[SF_ERROR_SIZE];
 };
 
-/* Some stages of a graph, for finding where a device goes wrong. */
+/* Some stages of a graph, for finding where a device goes wrong. The first input stands for the
+ * result before them, and only the whole graph has further outputs. */
 typedef struct sf_part {
     int first, count;
     int layers; /* if not 0, the result is the f32 map of this layer of the main network */
@@ -66,6 +97,35 @@ sfumo_status sf_graph_status(const sfumo_graph *graph);
  * the state of the files that they read. It is the same from one process to the next. */
 uint64_t sf_graph_digest(const sfumo_graph *graph);
 
-/* `program` needs only its heap and usage set. It points into the graph afterwards. */
-sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *input,
+/* The stage that gives a result. For an input, one that does nothing. */
+const sf_op *sf_op_of(const sfumo_graph *graph, sf_ref ref);
+
+/* Whether the stages from `at` on, and the outputs, need only the result of the stage before. */
+bool sf_graph_can_cut(const sfumo_graph *graph, int at);
+
+/* ---- names.c ---- */
+
+/* Of the name that the text starts with, or 0. */
+size_t sf_name_length(const char *text);
+
+/* NULL if there is none. */
+const sf_ref *sf_find_name(const sfumo_graph *graph, const char *name, size_t length);
+
+/* Takes any spelling, as a model's outputs may have. */
+sfumo_status sf_add_name(sfumo_graph *graph, const char *name, sf_ref ref);
+
+/* ---- lower.c ---- */
+
+/* `inputs` are in the graph's order. `program` needs only its heap and usage set, and points into
+ * the graph afterwards. */
+sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *inputs,
                       sf_program *program);
+
+/* Of an input, or of a stage that has been lowered. */
+sf_result *sf_result_of(const sf_program *program, sf_ref ref);
+
+sf_result sf_latest_result(const sf_program *program);
+void sf_resume_from(sf_program *program, const sf_result *result);
+
+/* Makes the latest result a picture that the picture stages can take, or says why it is not. */
+sfumo_status sf_require_picture(sf_program *program);

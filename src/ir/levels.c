@@ -30,17 +30,21 @@ void sf_study_input(const sfumo_graph *graph, const sfumo_tensor *input, sf_usag
 }
 
 bool sf_same_usage(const sf_usage *a, const sf_usage *b) {
-    return a->meaning.black == b->meaning.black && a->meaning.white == b->meaning.white &&
-           a->meaning.opaque == b->meaning.opaque && a->peak == b->peak &&
-           a->has_holes == b->has_holes && a->from_picture == b->from_picture &&
-           a->between_pictures == b->between_pictures && a->even_sides[0] == b->even_sides[0] &&
-           a->even_sides[1] == b->even_sides[1] && a->shown_as == b->shown_as &&
-           a->keeps_types == b->keeps_types;
+    for (int i = 0; i < SF_MAX_PORTS; i++) {
+        const sf_meaning *x = i ? &a->further[i] : &a->meaning,
+                         *y = i ? &b->further[i] : &b->meaning;
+        if (x->black != y->black || x->white != y->white || x->opaque != y->opaque)
+            return false;
+    }
+    return a->batch == b->batch && a->peak == b->peak && a->has_holes == b->has_holes &&
+           a->from_picture == b->from_picture && a->between_pictures == b->between_pictures &&
+           a->even_sides[0] == b->even_sides[0] && a->even_sides[1] == b->even_sides[1] &&
+           a->shown_as == b->shown_as && a->keeps_types == b->keeps_types;
 }
 
-void sf_start_levels(sf_program *program) {
-    const sf_usage *usage = &program->usage;
-    sfumo_type type = program->input->tensor.type;
+void sf_start_levels(sf_program *program, int input) {
+    const sf_usage *usage = input ? &(sf_usage){program->usage.further[input]} : &program->usage;
+    sfumo_type type = program->output->tensor.type;
     sf_meaning levels = program->meaning = usage->meaning;
     bool is_open = sf_hides_white(type), is_stated = sf_has_levels(&levels);
     if (!is_stated)

@@ -21,8 +21,8 @@ bool sf_same_usage(const sf_usage *a, const sf_usage *b);
 
 /* ---- While lowering ---- */
 
-/* Gives a program the meaning and the tones of its input. */
-void sf_start_levels(sf_program *program);
+/* Gives a program the meaning and the tones of an input, which is its latest result. */
+void sf_start_levels(sf_program *program, int input);
 
 /* The latest result's tones, for a stage whose samples depend on them. */
 sf_tones sf_consult_tones(sf_program *program, sf_reliance reliance);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "ir/primitive.h"
+#include "ir/node.h"
 
 enum { SF_N, SF_C, SF_Y, SF_X, SF_AXES }; /* images, channels, rows, columns */
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/text.h"
+#include "ir/kinds.h"
 
 sfumo_status sf_check_result_size(const sf_program *program, const sfumo_tensor *shape) {
     if (program->check_size && shape->rank > 1)
@@ -33,12 +33,14 @@ sfumo_status sf_emit_to(sf_program *program, sf_node node, sf_value *output) {
         sf_heap_grow(program->heap, program->nodes, program->node_count, sizeof *nodes);
     if (!nodes || !output)
         return SF_OUT_OF_MEMORY();
-    node.input = program->output;
+    if (!node.input_count)
+        node.inputs[node.input_count++] = program->output;
     node.output = output;
     node.label = node.label ? node.label : program->label;
     if (!node.window.width)
         node.window = (sf_window){.width = 1, .height = 1};
-    sf_root(node.input)->readers++;
+    for (int i = 0; i < node.input_count; i++)
+        sf_root(output)->is_batched |= sf_root(node.inputs[i])->is_batched;
     program->nodes = nodes;
     program->nodes[program->node_count++] = node;
     program->output = output;
@@ -46,8 +48,10 @@ sfumo_status sf_emit_to(sf_program *program, sf_node node, sf_value *output) {
 }
 
 sfumo_status sf_emit(sf_program *program, sf_node node, sfumo_type type) {
-    sfumo_tensor shape = program->output->tensor;
+    sfumo_tensor shape = (node.input_count ? node.input : program->output)->tensor;
     shape.type = type ? type : shape.type;
+    if (sf_kind_of(&node)->shape)
+        sf_kind_of(&node)->shape(&node, &shape);
     return sf_emit_to(program, node, sf_new_value(program, &shape));
 }
 
@@ -97,61 +101,47 @@ sfumo_tensor sf_apply_view(const sf_value *view, const sfumo_tensor *parent) {
     return seen;
 }
 
-const char *sf_primitive_name(sf_primitive kind) {
-    static const char *const names[] = {
-        [SF_CONVERT] = "convert",     [SF_GRAY] = "gray",
-        [SF_SEPARABLE] = "separable", [SF_INTEGER_SEPARABLE] = "fixed",
-        [SF_DENSE] = "dense",         [SF_BOX] = "box",
-        [SF_SUSAN] = "susan",         [SF_PEAKS] = "peaks",
-        [SF_RESAMPLE] = "resample",   [SF_COPY] = "copy",
-        [SF_NETWORK] = "network",
-    };
-    return names[kind];
-}
-
-void sf_name_kernel(const sf_node *node, char *name, size_t size) {
-    const sfumo_tensor *input = &node->input->tensor;
-    size_t at = (size_t)sf_format(name, size, "%s_%sc%d", sf_primitive_name(node->kind),
-                                  sf_types[input->type].name, sf_channels(input));
-    if (node->window.width * node->window.height > 1 && at < size)
-        sf_format(name + at, size - at, "_%dx%d", node->window.width, node->window.height);
-}
-
-double sf_value_bytes(const sf_value *value) {
-    return (double)sf_packed_size(&value->tensor);
-}
-
-static double network_flops(const sf_network *network) {
-    double flops = 0;
-    for (const sf_layer *layer = network->layers; layer < network->layers + network->count; layer++)
-        flops += sf_layer_flops(layer, layer->size);
-    return flops;
-}
-
-double sf_node_flops(const sf_node *node) {
-    double samples = (double)sf_elements(&node->output->tensor);
-    int width = node->window.width, height = node->window.height;
-    switch (node->kind) {
-    case SF_CONVERT: return 2 * samples;
-    case SF_GRAY:
-    case SF_BOX: return 5 * samples;
-    case SF_SEPARABLE:
-    case SF_INTEGER_SEPARABLE: return 2 * samples * (width + height);
-    case SF_DENSE:
-    case SF_SUSAN: return 2 * samples * width * height;
-    case SF_RESAMPLE: {
-        double shrink = (double)sf_width(&node->input->tensor) / sf_width(&node->output->tensor);
-        return 2 * samples * (node->resample.x.taps + node->resample.y.taps * shrink);
+void sf_settle_program(sf_program *program) {
+    int first = program->node_count;
+    for (int i = program->node_count; i--;) {
+        const sf_node *node = &program->nodes[i];
+        sf_value *written = sf_root(node->output);
+        if (!written->readers && !written->is_output)
+            continue;
+        written->writers++;
+        for (int k = 0; k < node->input_count; k++)
+            sf_root(node->inputs[k])->readers++;
+        program->nodes[--first] = *node;
     }
-    case SF_NETWORK: return network_flops(&node->network);
-    default: return 0;
+    program->nodes += first;
+    program->node_count -= first;
+    for (const sf_node *node = program->nodes; node < program->nodes + program->node_count;
+         node++) {
+        sf_root(node->output)->last_writer = node;
+        for (int k = 0; k < node->input_count; k++)
+            sf_root(node->inputs[k])->last_reader = node;
     }
 }
 
-sf_node *sf_main_network(const sf_program *program) {
-    sf_node *found = NULL;
-    for (sf_node *node = program->nodes; node < program->nodes + program->node_count; node++)
-        if (node->kind == SF_NETWORK && (!found || sf_node_flops(node) > sf_node_flops(found)))
-            found = node;
-    return found;
+int sf_input_index(const sf_program *program, const sf_value *value) {
+    int index = program->input_count - 1;
+    while (index >= 0 && program->inputs[index] != value)
+        index--;
+    return index;
+}
+
+int sf_output_index(const sf_program *program, const sf_value *value) {
+    int index = program->output_count - 1;
+    while (index >= 0 && program->outputs[index].value != value)
+        index--;
+    return index;
+}
+
+double sf_port_bytes(const sf_program *program) {
+    double bytes = 0;
+    for (int i = -program->input_count; i < program->output_count; i++) {
+        const sf_value *value = i < 0 ? program->inputs[-1 - i] : program->outputs[i].value;
+        bytes += sf_value_bytes(value) * (double)(value->is_batched ? program->batch : 1);
+    }
+    return bytes;
 }

@@ -1,8 +1,12 @@
-/* A graph lowered for one input shape: primitives in the order they run, joined by values. */
+/* A graph lowered for the shapes of its inputs: nodes in the order they run, joined by values. */
 #pragma once
 
 #include "base/meaning.h"
+#include "ir/batch.h"
 #include "ir/network.h"
+
+/* The most inputs, and the most outputs, of a node, a step or a graph. */
+enum { SF_MAX_PORTS = 16 };
 
 /* How a view reads its parent. */
 typedef struct sf_slice {
@@ -19,15 +23,26 @@ typedef struct sf_value {
     struct sf_value *parent;
     sf_slice slice;
 
-    int readers;
+    /* The rest is only of a value that is no view, and counts what its views do. */
+    bool is_batched, is_output;
+    int readers, writers;
+    const struct sf_node *last_reader, *last_writer; /* or NULL */
+    int64_t step;                                    /* between its items in the arena */
+    sf_stack *handed; /* its host memory, if it passes between legs */
 } sf_value;
 
 typedef struct sf_node {
-    sf_primitive kind;
-    sf_value *input, *output;
-    const char *label; /* the stage or layer that it came from */
-    sf_window window;  /* 1x1 where the primitive has none */
+    sf_kind kind;
     union {
+        sf_value *input; /* the first, which most kinds have alone */
+        sf_value *inputs[SF_MAX_PORTS];
+    };
+    int input_count;
+    sf_value *output;
+    const char *label; /* the stage or layer that it came from */
+    sf_window window;  /* 1x1 where the kind has none */
+    union {
+        sf_expression expression;
         sf_convert convert;
         sf_separable separable;
         sf_integer_taps integer_taps;
@@ -75,15 +90,35 @@ typedef struct sf_usage {
     bool keeps_types;      /* derivatives give their input's type, as the caller's output has it */
     bool adapts;           /* each run's tensors may call for another usage: see variants.h */
     sf_tones tones;        /* for a part of a graph: those that the stages before it leave */
+    sfumo_batch batch;
+    sf_meaning further[SF_MAX_PORTS]; /* of the inputs after the first, by their index */
 } sf_usage;
+
+/* What a stage leaves for those that read it. */
+typedef struct sf_result {
+    sf_value *value;
+    sf_meaning meaning;
+    sf_tones tones;
+    sf_placement placement; /* in the first input */
+} sf_result;
 
 typedef struct sf_program {
     sf_heap *heap; /* owns all of it */
     sf_node *nodes;
     int node_count;
-    sf_value *input;
-    sf_value *output;  /* the latest result: what the next node reads */
-    const char *label; /* given to new nodes */
+    union {
+        sf_value *input; /* the first */
+        sf_value *inputs[SF_MAX_PORTS];
+    };
+    sf_result outputs[SF_MAX_PORTS];
+    int input_count, output_count;
+    int64_t batch; /* its items; 1 without a batch */
+
+    sf_value
+        *output; /* the latest result, which the next node reads; in the end the first output */
+    sf_result **results;        /* of the inputs, and then of each stage; see sf_result_of() */
+    sf_result *further_results; /* for the stage that is being lowered to fill in */
+    const char *label;          /* given to new nodes */
     sf_size_check *check_size;
 
     sf_usage usage;
@@ -107,10 +142,11 @@ void sf_place_stretched(sf_program *program, const sfumo_tensor *shape);
 /* A value with the type and shape of `shape`, or NULL without memory. */
 sf_value *sf_new_value(sf_program *program, const sfumo_tensor *shape);
 
-/* Appends `node`, which reads the latest result and writes `output`. NULL is out of memory. */
+/* Appends `node`, which writes `output`; NULL is out of memory. Without inputs of its own, it reads
+ * the latest result. */
 sfumo_status sf_emit_to(sf_program *program, sf_node node, sf_value *output);
 
-/* As sf_emit_to(), for a new value of the same shape and the given type. */
+/* As sf_emit_to(), for a new value of the shape that its kind gives, and of `type`. */
 sfumo_status sf_emit(sf_program *program, sf_node node, sfumo_type type);
 
 /* A view of `count` channels of a picture, or NULL without memory. */
@@ -139,14 +175,17 @@ static inline bool sf_is_byte_gaussian(const sf_node *node) {
            node->input->tensor.type == SFUMO_U8;
 }
 
-/* The network with the most arithmetic, or NULL. */
-sf_node *sf_main_network(const sf_program *program);
+/* Drops the nodes that no output needs, and counts each value's readers and writers. */
+void sf_settle_program(sf_program *program);
 
-const char *sf_primitive_name(sf_primitive kind);
+/* Which of the program's inputs or outputs a value is, or -1. */
+int sf_input_index(const sf_program *program, const sf_value *value);
+int sf_output_index(const sf_program *program, const sf_value *value);
 
-/* Names a node on pictures for profilers, such as "separable_f32c3_7x7". */
-void sf_name_kernel(const sf_node *node, char *name, size_t size);
+/* Of one item. */
+static inline double sf_value_bytes(const sf_value *value) {
+    return (double)sf_packed_size(&value->tensor);
+}
 
-/* The bytes of a value, and the arithmetic of a node as its definition counts it. */
-double sf_value_bytes(const sf_value *value);
-double sf_node_flops(const sf_node *node);
+/* Of all the inputs and outputs, in all their items. */
+double sf_port_bytes(const sf_program *program);

@@ -30,7 +30,7 @@ static int count_stages(const sfumo_graph *graph, const sf_op *op) {
 }
 
 static bool yields_table(const sf_job *job) {
-    return job->graph->stages[job->graph->stage_count - 1].op->yields_table;
+    return sf_op_of(job->graph, job->graph->latest)->yields_table;
 }
 
 static bool writes_pictures(const sf_job *job) {
@@ -132,11 +132,11 @@ sfumo_status sf_run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
                            const sfumo_run_options *options, sfumo_tensor *result) {
     sfumo_run_options counting = options ? *options : (sfumo_run_options){0};
     int64_t rows = 0;
-    counting.rows = &rows;
+    counting.rows = plan->program.usage.batch ? NULL : &rows;
     *result = sfumo_plan_output(plan);
     SF_TRY(sf_allocate_host(result));
     SF_TRY(sf_plan_run(plan, input, result, &counting));
-    result->shape[0] = rows;
+    result->shape[0] = counting.rows ? rows : result->shape[0];
     return SFUMO_OK;
 }
 

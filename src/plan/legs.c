@@ -1,22 +1,17 @@
 /* Sharing a program between a device and its fallback. Each leg is a plan of its own, for a run of
- * nodes, and hands one value to the next through host memory. */
+ * nodes, and hands every value that a later one reads on through host memory. */
 #include <stdlib.h>
 
+#include "base/cores.h"
 #include "plan/plan.h"
 
-/* Whether the nodes from `at` on need nothing from those before but the latest result. */
+/* A value that several nodes write in parts stays in one leg. */
 static bool can_cut(const sf_program *program, int at) {
-    const sf_node *nodes = program->nodes;
-    const sf_value *handed = sf_root(nodes[at - 1].output);
     for (int later = at; later < program->node_count; later++) {
-        const sf_value *read = sf_root(nodes[later].input), *written = sf_root(nodes[later].output);
-        if (read == program->input)
-            return false;
-        for (int earlier = 0; earlier < at; earlier++) {
-            const sf_value *made = sf_root(nodes[earlier].output);
-            if (made == written || (made == read && made != handed))
+        const sf_value *written = sf_root(program->nodes[later].output);
+        for (int earlier = 0; earlier < at && written->writers > 1; earlier++)
+            if (sf_root(program->nodes[earlier].output) == written)
                 return false;
-        }
     }
     return true;
 }
@@ -38,29 +33,50 @@ bool sf_needs_fallback(const sfumo_plan *plan) {
     return false;
 }
 
-static sfumo_status host_room(const sf_value *value, sfumo_tensor *room) {
-    *room = sf_packed(&value->tensor);
-    return sf_allocate_host(room);
+static sfumo_status give_host_memory(sfumo_plan *plan, sf_value *value) {
+    if (value->handed)
+        return SFUMO_OK;
+    int64_t size = sf_packed_size(&value->tensor),
+            items = value->is_batched ? plan->program.batch : 1;
+    SF_TRY(sf_check_memory((double)size * (double)items));
+    uint8_t *memory = sf_heap_new(&plan->heap, (size_t)items, (size_t)size + SF_PAGE);
+    if (!memory || !(value->handed = sf_heap_new(&plan->heap, 1, sizeof *value->handed)))
+        return SF_OUT_OF_MEMORY();
+    *value->handed = (sf_stack){sf_packed(&value->tensor), value->is_batched ? size : 0};
+    value->handed->item.data = memory + -(uintptr_t)memory % SF_PAGE;
+    return SFUMO_OK;
+}
+
+static sfumo_status make_leg(sfumo_plan *plan, int first, int end, sfumo_plan *leg) {
+    sf_program *program = &leg->program;
+    sf_ports ports;
+    *program = (sf_program){&leg->heap, plan->program.nodes + first, end - first,
+                            .batch = plan->program.batch};
+    if (!sf_find_leg_ports(program->nodes, program->node_count, &ports))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "more than %d values would pass between %s and its fallback", SF_MAX_PORTS,
+                       plan->device->id);
+    for (int i = 0; i < ports.input_count; i++)
+        SF_TRY(give_host_memory(plan, program->inputs[program->input_count++] = ports.inputs[i]));
+    for (int i = 0; i < ports.output_count; i++)
+        SF_TRY(give_host_memory(plan, program->outputs[program->output_count++].value =
+                                          ports.outputs[i]));
+    program->output = *ports.outputs;
+    return SFUMO_OK;
 }
 
 sfumo_status sf_split_into_legs(sfumo_plan *plan) {
-    const sf_program *whole = &plan->program;
-    SF_TRY(host_room(whole->input, &plan->handed));
     sfumo_plan **link = &plan->next_leg;
-    sf_value *input = whole->input;
-    for (int first = 0, end = 0; first < whole->node_count; first = end) {
+    for (int first = 0, end = 0, count = plan->program.node_count; first < count; first = end) {
         const char *declined = next_cut(plan, &end);
-        for (int next = end; end < whole->node_count && !next_cut(plan, &next) == !declined;)
+        for (int next = end; end < count && !next_cut(plan, &next) == !declined;)
             end = next;
         sfumo_plan *leg = *link = calloc(1, sizeof *leg);
         if (!leg)
             return SF_OUT_OF_MEMORY();
         link = &leg->next_leg;
         leg->falls_back = declined;
-        leg->program = (sf_program){&leg->heap, whole->nodes + first, end - first, input,
-                                    sf_root(whole->nodes[end - 1].output)};
-        input = leg->program.output;
-        SF_TRY(host_room(input, &leg->handed));
+        SF_TRY(make_leg(plan, first, end, leg));
     }
     return SFUMO_OK;
 }
@@ -75,7 +91,7 @@ void sf_describe_fallback(const sfumo_plan *plan, const char *indent, sf_text *t
                 continue;
             told = nodes[i].label;
             sf_append(text, "%s%s (%s) falls back to %s: %s\n", indent, told,
-                      sf_primitive_name(nodes[i].kind), leg->device->id, why);
+                      sf_kind_of(&nodes[i])->name, leg->device->id, why);
         }
     }
 }

@@ -9,7 +9,9 @@
 #include "run/arena.h"
 
 static bool feeds_only_next(const sf_node *node) {
-    return node[1].input == node->output && node->output->readers == 1 && !node->output->parent;
+    const sf_value *value = node->output;
+    return node->input_count == 1 && node[1].input_count == 1 && node[1].input == value &&
+           value->readers == 1 && !value->parent && !value->is_output;
 }
 
 /* Whether the result of `node`, or of one after it, is rounded to integers. */
@@ -41,6 +43,8 @@ static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
     if (!plan->steps)
         return SF_OUT_OF_MEMORY();
     for (int at = 0, chain_end = 0; at < program->node_count;) {
+        if (backend->fuses_branches)
+            chain_end = program->node_count;
         if (chain_end <= at)
             for (chain_end = at + 1; chain_end < program->node_count; chain_end++)
                 if (!feeds_only_next(&program->nodes[chain_end - 1]))
@@ -49,7 +53,11 @@ static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
         step->nodes = &program->nodes[at];
         step->count = backend->fuse ? backend->fuse(plan->device, step->nodes, chain_end - at) : 1;
         at += step->count;
-        if (step->nodes->kind != SF_NETWORK) {
+        sf_ports *ports = sf_heap_new(&plan->heap, 1, sizeof *ports);
+        if (!(step->ports = ports))
+            return SF_OUT_OF_MEMORY();
+        sf_find_step_ports(step->nodes, step->count, ports);
+        if (sf_kind_of(step->nodes)->reach != SF_BY_LAYERS) {
             SF_TRY(backend->prepare(plan->device, step, &plan->heap));
             continue;
         }
@@ -112,56 +120,6 @@ const sf_tiling *sf_main_tiling(const sfumo_plan *plan) {
     return NULL;
 }
 
-static void explain_network(const sf_tiling *tiling, sf_text *text) {
-    if (!tiling->pass_count)
-        return;
-    const sf_pass *last = &tiling->passes[tiling->pass_count - 1];
-    int64_t tiles = sf_tile_count(tiling, last);
-    sf_append(text, "     %lld tile%s of %dx%d output pixels", (long long)tiles,
-              tiles > 1 ? "s" : "", last->side[SF_X], last->side[SF_Y]);
-    if (last > tiling->passes + tiling->first_pass)
-        sf_append(text, ", after %d passes for means", tiling->pass_count - 1);
-    for (const sf_step *step = tiling->steps; step < tiling->steps + tiling->network.count;
-         step++) {
-        const int *size = step->layer->size;
-        char label[128];
-        sf_label_step(step, label, sizeof label);
-        sf_append(text, "\n     %-24s %-32s -> %dx%dx%dx%d", label, step->name, size[SF_N],
-                  size[SF_C], size[SF_Y], size[SF_X]);
-    }
-    sf_append(text, "\n");
-}
-
-static void explain_steps(const sfumo_plan *plan, int *number, sf_text *text) {
-    for (const sf_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        char label[128];
-        sf_label_step(step, label, sizeof label);
-        sf_append(text, "%3d. %-24s %-32s -> %s\n", ++*number, label, step->name,
-                  sf_describe(&sf_last_node(step)->output->tensor).text);
-        if (step->tiling)
-            explain_network(step->tiling, text);
-    }
-}
-
-static sfumo_status explain(sfumo_plan *plan) {
-    sf_text text = {0};
-    sf_append(&text, "device: %s (%s)\ninput:  %s\n", plan->device->id, plan->device->name,
-              sf_describe(&plan->program.input->tensor).text);
-    int number = 0;
-    int64_t arena = plan->arena_size;
-    explain_steps(plan, &number, &text);
-    for (const sfumo_plan *leg = plan->next_leg; leg; leg = leg->next_leg) {
-        sf_append(&text, "on %s%s:\n", leg->device->id, leg->falls_back ? ", the fallback" : "");
-        explain_steps(leg, &number, &text);
-        arena = SF_MAX(arena, leg->arena_size);
-    }
-    sf_append(&text, "output: %s\narena:  %.1f MiB\n",
-              sf_describe(&plan->program.output->tensor).text, (double)arena / (1 << 20));
-    sf_describe_fallback(plan, "note:   ", &text);
-    plan->explanation = text.data;
-    return text.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
-}
-
 static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
     if (!device->backend->choose)
         return device;
@@ -173,10 +131,8 @@ static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
 
 static void take_device(sfumo_plan *plan, sfumo_device *device) {
     for (int i = 0; i < plan->program.node_count; i++)
-        plan->flops += sf_node_flops(&plan->program.nodes[i]);
-    plan->device =
-        choose(device, plan->flops,
-               sf_value_bytes(plan->program.input) + sf_value_bytes(plan->program.output));
+        plan->flops += sf_node_flops(&plan->program.nodes[i]) * (double)plan->program.batch;
+    plan->device = choose(device, plan->flops, sf_port_bytes(&plan->program));
     plan->device->users++;
 }
 
@@ -197,7 +153,7 @@ static sfumo_status compile(sfumo_plan *plan, sf_part part, sfumo_device *device
         SF_TRY(compile_steps(leg, leg->next_leg ? (sf_part){0} : part));
     }
     watch_networks(plan);
-    return explain(plan);
+    return sf_explain(plan);
 }
 
 /* What a plan is made from. */
@@ -205,7 +161,7 @@ typedef struct request {
     sfumo_device *device;
     sfumo_graph *graph;
     sf_part part;
-    const sfumo_tensor *input;
+    const sfumo_tensor *inputs;
     sf_usage usage;
     bool in_single;
 } request;
@@ -233,11 +189,15 @@ static sfumo_status create(request asked, sfumo_plan **created) {
     plan->in_single = asked.in_single;
     plan->program.heap = &plan->heap;
     plan->program.usage = asked.usage;
-    sfumo_status status = sf_lower(asked.graph, asked.part, asked.input, &plan->program);
+    sfumo_status status = sf_lower(asked.graph, asked.part, asked.inputs, &plan->program);
+    if (!status &&
+        !(plan->given = sf_heap_copy(&plan->heap, asked.inputs,
+                                     (size_t)asked.graph->input_count * sizeof *asked.inputs)))
+        status = SF_OUT_OF_MEMORY();
     for (sf_node *node = plan->program.nodes;
          !status && asked.in_single && node < plan->program.nodes + plan->program.node_count;
          node++)
-        if (node->kind == SF_NETWORK)
+        if (sf_kind_of(node)->reach == SF_BY_LAYERS)
             node->network.needs_single = true;
     if (!status && !(status = compile(plan, asked.part, asked.device))) {
         *created = plan;
@@ -249,17 +209,17 @@ static sfumo_status create(request asked, sfumo_plan **created) {
 }
 
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                            const sfumo_tensor *input, const sf_usage *usage,
+                            const sfumo_tensor *inputs, const sf_usage *usage,
                             sfumo_plan **created) {
-    request asked = {device, graph, part, input};
+    request asked = {device, graph, part, inputs};
     if (usage)
         asked.usage = *usage;
     return create(asked, created);
 }
 
 static request request_of(const sfumo_plan *plan) {
-    return (request){plan->device,        plan->graph,    plan->part, &plan->program.input->tensor,
-                     plan->program.usage, plan->in_single};
+    return (request){plan->device, plan->graph,         plan->part,
+                     plan->given,  plan->program.usage, plan->in_single};
 }
 
 sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage,
@@ -299,13 +259,20 @@ void sfumo_plan_free(sfumo_plan *plan) {
     sfumo_device_close(plan->device);
     sfumo_graph_free(plan->graph);
     sf_heap_free(&plan->heap);
-    free(plan->handed.data);
     free(plan->explanation);
     free(plan);
 }
 
+sfumo_tensor sf_plan_output(const sfumo_plan *plan, int index) {
+    const sf_value *value = plan->program.outputs[index].value;
+    sfumo_tensor whole = value->tensor;
+    if (value->is_batched)
+        whole = sf_restack(&(sf_stack){whole}, plan->program.batch, plan->program.usage.batch);
+    return sf_packed(&whole);
+}
+
 sfumo_tensor sfumo_plan_output(const sfumo_plan *plan) {
-    return plan ? sf_packed(&plan->program.output->tensor) : (sfumo_tensor){0};
+    return plan ? sf_plan_output(plan, 0) : (sfumo_tensor){0};
 }
 
 const char *sfumo_plan_explain(const sfumo_plan *plan) {

@@ -16,12 +16,12 @@ struct sfumo_plan {
     int64_t scratch_offset, arena_size;
     double flops; /* of the whole job, without what tiles repeat */
     char *explanation;
-    sfumo_tensor input_place, output_place; /* in the arena of a device with its own memory */
+    const sfumo_tensor *given; /* the types and shapes of the inputs, as the caller has them */
+    sf_stack *input_places, *output_places; /* in the arena of a device with its own memory */
 
     /* A plan that needs its device's fallback has no steps, but a list of legs that do. */
     sfumo_plan *next_leg;
-    bool falls_back;     /* for a leg */
-    sfumo_tensor handed; /* host memory for a leg's output, or for the whole plan's input */
+    bool falls_back; /* for a leg */
 
     /* A list of plans of the same graph, for runs that this one does not suit. See variants.h. */
     _Atomic(sfumo_plan *) variant;
@@ -32,22 +32,34 @@ struct sfumo_plan {
     _Atomic(sfumo_plan *) single; /* the same plan in fp32, once a run has not */
 };
 
-/* `usage` may be NULL, for plain arrays. */
+/* Inputs and outputs are arrays in the graph's order, here and below. `usage` may be NULL, for
+ * plain arrays. */
 sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                            const sfumo_tensor *input, const sf_usage *usage, sfumo_plan **created);
+                            const sfumo_tensor *inputs, const sf_usage *usage,
+                            sfumo_plan **created);
 
 /* The same plan on the same device: for another usage, or with every network in fp32. */
 sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage, sfumo_plan **created);
 sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created);
 
-/* As sfumo_plan_run(), but a run that overflows fp16 is repeated in fp32, as are all later runs.
+/* The type and shape that the caller gives an output, with packed strides. */
+sfumo_tensor sf_plan_output(const sfumo_plan *plan, int index);
+
+/* What sfumo_plan_run() does. */
+sfumo_status sf_plan_run_once(sfumo_plan *plan, const sfumo_tensor *inputs,
+                              const sfumo_tensor *outputs, const sfumo_run_options *options);
+
+/* The same, but a run that overflows fp16 is repeated in fp32, as are all later runs.
  * Into device memory, only the first run waits to find out. If a later one overflows, a call after
  * it fails with SFUMO_OVERFLOW. */
-sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_tensor *output,
+sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *inputs, const sfumo_tensor *outputs,
                          const sfumo_run_options *options);
 
 /* Gives each value that needs memory its place in the arena, and sets scratch_offset above them. */
 sfumo_status sf_place_values(sfumo_plan *plan);
+
+/* explain.c: sets the explanation. */
+sfumo_status sf_explain(sfumo_plan *plan);
 
 /* legs.c. Splitting gives each leg its program; it has still to be compiled. */
 bool sf_needs_fallback(const sfumo_plan *plan);

@@ -35,7 +35,8 @@ sfumo_status sf_choose_variant(sfumo_plan **plan, const sfumo_tensor *input,
         return SFUMO_OK;
     sf_usage usage = program->usage;
     if (program->reliance && can_read(input, options)) {
-        usage = (sf_usage){.adapts = true};
+        usage = (sf_usage){
+            .meaning.opaque = usage.meaning.opaque, .adapts = true, .batch = usage.batch};
         sf_study_input((*plan)->graph, input, &usage);
     } else if (program->reliance == SF_NEEDS_WHITE) {
         return SF_FAIL(SFUMO_BAD_ARGUMENT,

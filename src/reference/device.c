@@ -1,45 +1,27 @@
+#include <string.h>
+
 #include "base/text.h"
 #include "reference/reference.h"
 
-static void define_copy(const sf_node *node, const sf_launch *launch) {
+void sf_define_copy(const sf_node *node, const sf_launch *launch) {
     (void)node;
     const sfumo_tensor *from = &launch->input, *to = &launch->output;
-    for (int64_t n = 0, count = sf_elements(from); n < count; n++) {
-        const char *source = sf_origin(from);
-        char *destination = sf_origin(to);
-        for (int64_t axis = from->rank - 1, rest = n; axis >= 0; rest /= from->shape[axis--]) {
-            source += rest % from->shape[axis] * from->strides[axis];
-            destination += rest % from->shape[axis] * to->strides[axis];
-        }
-        for (int byte = 0; byte < sf_size_of(from->type); byte++)
-            destination[byte] = source[byte];
-    }
-}
-
-static sf_definition *definition_of(sf_primitive kind) {
-    switch (kind) {
-    case SF_SUSAN: return sf_define_susan;
-    case SF_PEAKS: return sf_define_peaks;
-    case SF_COPY: return define_copy;
-    default: return sf_define_filter;
-    }
+    for (int64_t n = 0, count = sf_elements(from); n < count; n++)
+        memcpy(sf_origin(to) + sf_element_offset(to, n),
+               sf_origin(from) + sf_element_offset(from, n), (size_t)sf_size_of(from->type));
 }
 
 static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
     (void)device, (void)heap;
-    const sf_node *node = step->nodes;
-    const sfumo_tensor *input = &node->input->tensor;
-    sf_format(step->name, sizeof step->name, "%s", sf_primitive_name(node->kind));
-    if (node->kind == SF_PEAKS)
-        step->scratch = sf_most_peaks(input) * 3 * (int64_t)sizeof(float);
-    else if (node->kind != SF_COPY) /* one row of column sums */
-        step->scratch = (sf_width(input) + node->window.width) * (int64_t)sizeof(int64_t);
+    const sf_kind_info *kind = sf_kind_of(step->nodes);
+    sf_format(step->name, sizeof step->name, "%s", kind->name);
+    step->scratch = kind->reference_scratch ? kind->reference_scratch(step->nodes) : 0;
     return SFUMO_OK;
 }
 
 static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
     (void)device;
-    definition_of(step->nodes->kind)(step->nodes, launch);
+    sf_kind_of(step->nodes)->reference(step->nodes, launch);
     return SFUMO_OK;
 }
 

@@ -3,8 +3,7 @@
 #include "ir/arithmetic.h"
 #include "reference/reference.h"
 
-/* Computes channel `c` of output row `y`. */
-typedef void row_definition(const sf_node *node, const sf_launch *launch, int y, int c);
+/* Each computes channel `c` of output row `y`. */
 
 static void convert_row(const sf_node *node, const sf_launch *launch, int y, int c) {
     for (int x = 0; x < sf_width(&launch->output); x++)
@@ -101,14 +100,16 @@ static void resample_row(const sf_node *node, const sf_launch *launch, int y, in
     }
 }
 
-void sf_define_filter(const sf_node *node, const sf_launch *launch) {
-    static row_definition *const definitions[] = {
-        [SF_CONVERT] = convert_row,     [SF_GRAY] = gray_row,
-        [SF_SEPARABLE] = separable_row, [SF_INTEGER_SEPARABLE] = integer_row,
-        [SF_DENSE] = dense_row,         [SF_BOX] = integer_row,
-        [SF_RESAMPLE] = resample_row,
-    };
-    for (int y = 0; y < sf_height(&launch->output); y++)
-        for (int c = 0; c < sf_channels(&launch->output); c++)
-            definitions[node->kind](node, launch, y, c);
-}
+#define DEFINE_BY_ROWS(name, row)                                         \
+    void sf_define_##name(const sf_node *node, const sf_launch *launch) { \
+        for (int y = 0; y < sf_height(&launch->output); y++)              \
+            for (int c = 0; c < sf_channels(&launch->output); c++)        \
+                row(node, launch, y, c);                                  \
+    }
+
+DEFINE_BY_ROWS(convert, convert_row)
+DEFINE_BY_ROWS(gray, gray_row)
+DEFINE_BY_ROWS(separable, separable_row)
+DEFINE_BY_ROWS(integer_sums, integer_row)
+DEFINE_BY_ROWS(dense, dense_row)
+DEFINE_BY_ROWS(resample, resample_row)

@@ -1,4 +1,4 @@
-/* The device that defines each primitive, in plain scalar C. */
+/* The device that defines each kind of node, in plain scalar C. */
 #pragma once
 
 #include "run/device.h"
@@ -9,8 +9,9 @@ sfumo_status sf_open_reference(const sfumo_device_options *options, sfumo_device
 
 typedef void sf_definition(const sf_node *node, const sf_launch *launch);
 
-sf_definition sf_define_filter; /* every map, linear stencil and resampling */
-sf_definition sf_define_susan, sf_define_peaks;
+sf_definition sf_define_expression, sf_define_convert, sf_define_gray, sf_define_separable,
+    sf_define_integer_sums, sf_define_dense, sf_define_resample, sf_define_susan, sf_define_peaks,
+    sf_define_copy;
 
 sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_heap *heap);
 sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,

@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "ir/program.h"
+#include "ir/kinds.h"
+#include "plan/ports.h"
 
 /* Read-only data on a device, such as packed weights, shared by the plans that use it. */
 typedef struct sf_constant {
@@ -20,13 +21,15 @@ typedef struct sf_tiling sf_tiling;
 typedef struct sf_step {
     const sf_node *nodes;
     int count;
+    const sf_ports *ports;
     const sf_layer *layer;
     sf_tiling *tiling; /* of a network, and for each of its layers */
     bool refuses_nan;  /* for a layer that stores: its results end as integers */
 
     /* Set by the backend. */
     char name[64];
-    int64_t scratch; /* bytes, valid during one launch */
+    int64_t scratch;    /* bytes, valid during one launch */
+    bool takes_batches; /* or else it is launched for each item in turn */
     sf_constant *constant;
     void *state;
 } sf_step;
@@ -39,9 +42,20 @@ void sf_label_step(const sf_step *step, char *label, size_t size);
     SF_FAIL(SFUMO_BAD_DATA, "the network gives NaN, which a picture of integers cannot hold: " \
                             "check the model, or convert the input to f32 to see where")
 
+/* The first item of each of a step's ports. */
 typedef struct sf_launch {
-    sfumo_tensor input, output, scratch;
-    int64_t *rows;   /* SF_PEAKS reports its count here */
+    union {
+        sfumo_tensor input;
+        sfumo_tensor inputs[SF_MAX_PORTS];
+    };
+    union {
+        sfumo_tensor output;
+        sfumo_tensor outputs[SF_MAX_PORTS];
+    };
+    int64_t items; /* 1, unless the step takes batches */
+    int64_t input_steps[SF_MAX_PORTS], output_steps[SF_MAX_PORTS]; /* as in sf_stack */
+    sfumo_tensor scratch;
+    int64_t *rows;   /* a kind that counts rows reports them here */
     double *seconds; /* if not NULL, a device that queues its work adds the time it took */
 } sf_launch;
 
@@ -56,8 +70,11 @@ typedef struct sf_backend {
     /* Only for a device with a fallback. Why it cannot run a node, or NULL. Needs no lock. */
     const char *(*declines)(const sfumo_device *device, const sf_node *node);
 
-    /* How many of `count` nodes, each feeding only the next, make the first step. NULL means 1. */
+    /* How many of `count` nodes make the first step. NULL means 1. Each has one input and feeds
+     * only the next, unless the backend `fuses_branches`; then they must pass sf_find_step_ports().
+     */
     int (*fuse)(sfumo_device *device, const sf_node *nodes, int count);
+    bool fuses_branches;
 
     /* Compiles and packs. A network comes layer by layer, before its tiles have a size. */
     sfumo_status (*prepare)(sfumo_device *device, sf_step *step, sf_heap *heap);

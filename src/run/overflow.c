@@ -31,28 +31,35 @@ static sfumo_status make_single(sfumo_plan *plan) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_tensor *output,
+sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *inputs, const sfumo_tensor *outputs,
                          const sfumo_run_options *options) {
     sfumo_plan *single = plan->single;
     if (single || !plan->uses_half)
-        return sfumo_plan_run(single ? single : plan, input, output, options);
-    SF_TRY(sf_check_tensor(plan->device, input, "input"));
-    SF_TRY(sf_check_tensor(plan->device, output, "output"));
-    bool stays = output->memory == SFUMO_MEMORY_DEVICE, waits = !stays || !plan->has_fitted;
+        return sf_plan_run_once(single ? single : plan, inputs, outputs, options);
+    bool stays = true, overlaps = false;
+    for (int i = 0; i < plan->program.output_count; i++) {
+        SF_TRY(sf_check_tensor(plan->device, &outputs[i], "output"));
+        stays &= outputs[i].memory == SFUMO_MEMORY_DEVICE;
+        for (int k = 0; k < plan->program.input_count; k++) {
+            SF_TRY(sf_check_tensor(plan->device, &inputs[k], "input"));
+            overlaps |= sf_may_alias(plan->device, &inputs[k], &outputs[i]);
+        }
+    }
+    bool waits = !stays || !plan->has_fitted;
     SF_TRY(check_earlier_runs(plan, waits));
     if (!waits)
-        return sfumo_plan_run(plan, input, output, options);
+        return sf_plan_run_once(plan, inputs, outputs, options);
 
     /* To report progress the run waits for each step, so it stops before it overwrites its input.
      */
     sfumo_run_options careful = options ? *options : (sfumo_run_options){0};
-    if (!careful.progress && (stays || sf_may_alias(plan->device, input, output)))
+    if (!careful.progress && (stays || overlaps))
         careful.progress = go_on;
-    sfumo_status status = sfumo_plan_run(plan, input, output, &careful);
+    sfumo_status status = sf_plan_run_once(plan, inputs, outputs, &careful);
     if (!status)
         plan->has_fitted = true;
     if (status != SFUMO_OVERFLOW)
         return status;
     SF_TRY(make_single(plan));
-    return sfumo_plan_run(plan->single, input, output, options);
+    return sf_plan_run_once(plan->single, inputs, outputs, options);
 }

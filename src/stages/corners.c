@@ -72,13 +72,11 @@ static sfumo_status lower(sf_program *program, const void *options) {
     SF_TRY(sf_emit(program, response, SFUMO_F32));
 
     int64_t most = SF_MIN((int64_t)((double)pixels * corners->ratio), corners->max);
-    sfumo_tensor table = {.type = SFUMO_F32, .rank = 2, .shape = {most, 3}};
-    table.shape[0] = SF_MIN(most, sf_most_peaks(picture));
     sf_node peaks = {SF_PEAKS,
                      .window = sf_centred_window(program, 3, 3, SFUMO_BORDER_REPLICATE, 0),
-                     .peaks = {corners->edge + 1}};
+                     .peaks = {corners->edge + 1, SF_MIN(most, sf_most_peaks(picture))}};
     program->meaning = (sf_meaning){0};
-    return sf_emit_to(program, peaks, sf_new_value(program, &table));
+    return sf_emit(program, peaks, SFUMO_F32);
 }
 
 static const sf_option options[] = {
@@ -107,6 +105,7 @@ const sf_op sf_op_corners = {
     .size = sizeof(sf_corners_stage),
     .uses_levels = true,
     .yields_table = true,
+    .ends_graph = true,
     .prepare = prepare,
     .lower = lower,
 };

@@ -1,4 +1,4 @@
-/* Pipeline text: stages joined by '|', with words quoted as in a shell. */
+/* Pipeline text: statements of stages joined by '|', with words quoted as in a shell. */
 #include <string.h>
 
 #include "base/float_mode.h"
@@ -53,11 +53,19 @@ sfumo_status sf_add_words(sfumo_graph *graph, const sf_op *op, char *const *word
     return status;
 }
 
+static bool ends_statement(const char *at) {
+    return *at == ';' && (!at[1] || sf_is_space(at[1]));
+}
+
+static bool ends_stage(const char *at) {
+    return !*at || *at == '|' || ends_statement(at);
+}
+
 /* Copies one word to `*out` without its quotes, and moves both cursors past it. */
 static sfumo_status unquote(const char **text, char **out) {
     const char *at = *text;
     char quote = 0;
-    for (; *at && (quote || (*at != '|' && !sf_is_space(*at))); at++) {
+    for (; *at && (quote || (!ends_stage(at) && !sf_is_space(*at))); at++) {
         if (quote ? *at == quote : *at == '\'' || *at == '"') {
             quote = (char)(quote ? 0 : *at);
             continue;
@@ -73,26 +81,74 @@ static sfumo_status unquote(const char **text, char **out) {
     return SFUMO_OK;
 }
 
+typedef struct parser {
+    sfumo_graph *graph;
+    const char *text, *at;
+    char *letters, **words;
+} parser;
+
+static int column_of(const parser *parser, const char *at) {
+    return (int)(at - parser->text) + 1;
+}
+
+/* Only a statement's first stage may be a name instead. */
+static sfumo_status read_stage(parser *parser, bool is_first) {
+    int count = 0, column = column_of(parser, sf_skip_space(parser->at));
+    while (!ends_stage(parser->at = sf_skip_space(parser->at))) {
+        parser->words[count++] = parser->letters;
+        SF_TRY(unquote(&parser->at, &parser->letters));
+    }
+    if (!count)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the pipeline has an empty stage at character %d",
+                       column);
+    const char *word = *parser->words;
+    const sf_op *op = sf_find_op(word);
+    bool is_name = sf_find_name(parser->graph, word, strlen(word));
+    if (is_name && is_first && count == 1)
+        return sfumo_graph_from(parser->graph, word);
+    if (op)
+        return sf_add_words(parser->graph, op, parser->words + 1, count - 1);
+    if (is_name)
+        return SF_FAIL(
+            SFUMO_BAD_ARGUMENT,
+            "'%s' at character %d is a name, which can only start a statement, before a '|'", word,
+            column);
+    return SF_FAIL(SFUMO_BAD_ARGUMENT, "unknown stage '%s'%s at character %d (%s)", word,
+                   is_first && count == 1 ? " or name" : "", column,
+                   strchr(word, ';') ? "a ';' that ends a statement needs a space after it"
+                                     : "see 'sfumo --help'");
+}
+
+static sfumo_status read_statement(parser *parser) {
+    const char *start = sf_skip_space(parser->at), *name = NULL;
+    size_t length = sf_name_length(start);
+    if (length && *sf_skip_space(start + length) == '=') {
+        name = memcpy(parser->letters, start, length);
+        parser->letters += length + 1;
+        parser->at = sf_skip_space(start + length) + 1;
+        if (sf_find_op(name))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                           "the name '%s' at character %d is a stage's: give another", name,
+                           column_of(parser, start));
+    }
+    SF_TRY(read_stage(parser, true));
+    while (sf_scan_word(&parser->at, "|"))
+        SF_TRY(read_stage(parser, false));
+    return name ? sfumo_graph_name(parser->graph, name) : SFUMO_OK;
+}
+
 static sfumo_status add_pipeline(sfumo_graph *graph, const char *text, sf_heap *heap) {
     if (!text)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "the pipeline is NULL");
-    char *letters = sf_heap_new(heap, strlen(text) + 1, 1);
-    char **words = sf_heap_new(heap, strlen(text) / 2 + 1, sizeof *words);
-    if (!letters || !words)
+    parser parser = {graph, text, text, sf_heap_new(heap, strlen(text) + 1, 1),
+                     sf_heap_new(heap, strlen(text) / 2 + 1, sizeof(char *))};
+    if (!parser.letters || !parser.words)
         return SF_OUT_OF_MEMORY();
-    do {
-        int count = 0;
-        while (*(text = sf_skip_space(text)) && *text != '|') {
-            words[count++] = letters;
-            SF_TRY(unquote(&text, &letters));
-        }
-        if (!count)
-            return SF_FAIL(SFUMO_BAD_ARGUMENT, "the pipeline has an empty stage");
-        const sf_op *op = sf_find_op(words[0]);
-        if (!op)
-            return SF_FAIL(SFUMO_BAD_ARGUMENT, "unknown stage '%s' (see 'sfumo --help')", words[0]);
-        SF_TRY(sf_add_words(graph, op, words + 1, count - 1));
-    } while (*text++);
+    SF_TRY(read_statement(&parser));
+    while (sf_scan_word(&parser.at, ";") && *sf_skip_space(parser.at)) {
+        SF_TRY(sfumo_graph_from(graph, SF_FIRST_INPUT));
+        SF_TRY(read_statement(&parser));
+    }
     return SFUMO_OK;
 }
 

@@ -116,7 +116,7 @@ static sfumo_status emit_resample(sf_program *program, sfumo_resize_method metho
         return SF_OUT_OF_MEMORY();
     const sfumo_tensor *from = &program->output->tensor, *to = &output->tensor;
     bool enlarging = sf_width(to) > sf_width(from) || sf_height(to) > sf_height(from);
-    sf_node node = {.kind = SF_RESAMPLE};
+    sf_node node = {SF_RESAMPLE, .resample = {.width = sf_width(to), .height = sf_height(to)}};
     SF_TRY(make_axis(program,
                      (mapping){method, sf_width(from), sf_width(to), .enlarging = enlarging},
                      &node.resample.x));

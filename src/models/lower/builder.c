@@ -27,7 +27,7 @@ static sfumo_status check_types(const sf_net_builder *builder, const sf_operator
     return SFUMO_OK;
 }
 
-static sfumo_status trace_operator(sf_net_builder *builder) {
+static sfumo_status lower_operator(sf_net_builder *builder) {
     const sf_operator *op = builder->op;
     const sf_operator_kind *kind = sf_kind_of(op);
     sf_net_tensor x = sf_input(builder, 0) ? *sf_input(builder, 0) : (sf_net_tensor){0};
@@ -59,7 +59,7 @@ sfumo_status sf_net_model(sf_net_builder *builder, const sf_model *model, sf_net
     for (int i = 0; i < model->operator_count && !status; i++) {
         builder->op = &model->operators[i];
         builder->name = builder->op->name;
-        if ((status = trace_operator(builder)))
+        if ((status = lower_operator(builder)))
             sf_prefix_error("%s", builder->name);
     }
     *x = terms[model->output];

@@ -1,12 +1,14 @@
-/* The closed set of primitives that stages lower to and that every backend implements.
+/* The kinds of node that stages lower to, and their parameters. kinds.h has a row for each.
  * src/reference defines their results; the other backends must give the same bytes. */
 #pragma once
 
 #include "base/tensor.h"
+#include "ir/expression.h"
 
 enum { SF_MAX_TAPS = 4095, SF_MAX_DENSE_SIDE = 127 };
 
-typedef enum sf_primitive {
+typedef enum sf_kind {
+    SF_EXPRESSION,        /* .expression, on any number of inputs */
     SF_CONVERT,           /* .convert */
     SF_GRAY,              /* RGB or RGBA to one channel */
     SF_SEPARABLE,         /* .window, .separable */
@@ -18,7 +20,7 @@ typedef enum sf_primitive {
     SF_RESAMPLE,          /* .resample */
     SF_COPY,              /* any rank and type */
     SF_NETWORK,           /* .network, between views as images x channels x rows x columns */
-} sf_primitive;
+} sf_kind;
 
 /* The input pixels that one output pixel reads, and what lies outside the picture. */
 typedef struct sf_window {
@@ -67,6 +69,7 @@ typedef struct sf_susan {
  * (x, y, value): by falling value, then y, then x, as many as the output holds. */
 typedef struct sf_peaks {
     int margin;
+    int64_t capacity;
 } sf_peaks;
 
 /* No two peaks touch. */
@@ -89,6 +92,7 @@ typedef struct sf_axis {
 /* Columns first, then rows. Neither end of the spans ever moves back. */
 typedef struct sf_resample {
     sf_axis x, y;
+    int width, height; /* of the result */
 } sf_resample;
 
 /* The index that position `at` reads on an axis of `length`, or -1 for the constant. */

@@ -1,0 +1,148 @@
+#include "ir/expression.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/tensor.h"
+
+int sf_operand_count(sf_opcode opcode) {
+    switch (opcode) {
+    case SF_OP_CONSTANT:
+    case SF_OP_SAMPLE:
+    case SF_OP_ELEMENT: return 0;
+    case SF_OP_SQRT:
+    case SF_OP_FLOOR:
+    case SF_OP_ROUND:
+    case SF_OP_SHIFT_LEFT:
+    case SF_OP_SHIFT_RIGHT:
+    case SF_OP_TO_INT:
+    case SF_OP_TO_FLOAT: return 1;
+    case SF_OP_FMA:
+    case SF_OP_SELECT: return 3;
+    default: return 2;
+    }
+}
+
+typedef union word {
+    uint32_t bits;
+    float real;
+} word;
+
+static uint32_t bits_of(float real) {
+    return (word){.real = real}.bits;
+}
+
+uint32_t sf_evaluate(const sf_instruction *instruction, uint32_t a, uint32_t b, uint32_t c) {
+    float x = (word){a}.real, y = (word){b}.real, z = (word){c}.real;
+    switch (instruction->opcode) {
+    case SF_OP_ADD: return bits_of(x + y);
+    case SF_OP_SUBTRACT: return bits_of(x - y);
+    case SF_OP_MULTIPLY: return bits_of(x * y);
+    case SF_OP_DIVIDE: return bits_of(x / y);
+    case SF_OP_FMA: return bits_of(fmaf(x, y, z));
+    case SF_OP_SQRT: return bits_of(sqrtf(x));
+    case SF_OP_FLOOR: return bits_of(floorf(x));
+    case SF_OP_ROUND: return bits_of(rintf(x));
+    case SF_OP_MIN: return x < y ? a : b;
+    case SF_OP_MAX: return x > y ? a : b;
+    case SF_OP_LESS: return x < y ? UINT32_MAX : 0;
+    case SF_OP_LESS_EQUAL: return x <= y ? UINT32_MAX : 0;
+    case SF_OP_EQUAL: return x == y ? UINT32_MAX : 0;
+    case SF_OP_SELECT: return a ? b : c;
+    case SF_OP_AND: return a & b;
+    case SF_OP_OR: return a | b;
+    case SF_OP_XOR: return a ^ b;
+    case SF_OP_ADD_INT: return a + b;
+    case SF_OP_SHIFT_LEFT: return a << instruction->immediate;
+    case SF_OP_SHIFT_RIGHT: return (uint32_t)((int32_t)a >> instruction->immediate);
+    case SF_OP_TO_INT: return (uint32_t)(int32_t)x;
+    case SF_OP_TO_FLOAT: return bits_of((float)(int32_t)a);
+    default: return (uint32_t)instruction->immediate;
+    }
+}
+
+static sf_instruction folded(const sf_assembler *assembler, sf_instruction instruction) {
+    const int operands[] = {instruction.a, instruction.b, instruction.c};
+    uint32_t values[3] = {0};
+    int count = sf_operand_count(instruction.opcode);
+    for (int i = 0; i < count; i++) {
+        if (assembler->code[operands[i]].opcode != SF_OP_CONSTANT)
+            return instruction;
+        values[i] = (uint32_t)assembler->code[operands[i]].immediate;
+    }
+    if (!count)
+        return instruction;
+    return (sf_instruction){SF_OP_CONSTANT, .immediate = (int32_t)sf_evaluate(
+                                                &instruction, values[0], values[1], values[2])};
+}
+
+int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
+    if (assembler->status)
+        return 0;
+    instruction = folded(assembler, instruction);
+    for (int i = 0; i < assembler->count; i++)
+        if (!memcmp(&assembler->code[i], &instruction, sizeof instruction))
+            return i;
+    sf_instruction *code =
+        sf_heap_grow(assembler->heap, assembler->code, assembler->count, sizeof *code);
+    if (!code || assembler->count == SF_MAX_INSTRUCTIONS) {
+        assembler->status =
+            code ? SF_FAIL(SFUMO_BAD_ARGUMENT, "an expression has at most %d operations",
+                           SF_MAX_INSTRUCTIONS)
+                 : SF_OUT_OF_MEMORY();
+        return 0;
+    }
+    assembler->code = code;
+    code[assembler->count] = instruction;
+    return assembler->count++;
+}
+
+int sf_literal(sf_assembler *assembler, float value) {
+    return sf_literal_bits(assembler, bits_of(value));
+}
+
+/* Adding 0 turns -0 into 0, which is all that an integer can hold. */
+int sf_round_to(sf_assembler *assembler, sfumo_type type, int value) {
+    if (sf_is_float(type))
+        return value;
+    int zero = sf_literal(assembler, 0), low = sf_literal(assembler, (float)sf_types[type].low),
+        high = sf_literal(assembler, (float)sf_types[type].high);
+    if (low != zero) /* or else the maximum turns NaN into 0 */
+        value = sf_apply(assembler, SF_OP_SELECT, sf_apply(assembler, SF_OP_EQUAL, value, value, 0),
+                         value, zero);
+    value = sf_apply(assembler, SF_OP_MIN, sf_apply(assembler, SF_OP_MAX, value, low, 0), high, 0);
+    value = sf_apply(assembler, SF_OP_ROUND, value, 0, 0);
+    return low == zero ? value : sf_apply(assembler, SF_OP_ADD, value, zero, 0);
+}
+
+sfumo_status sf_finish_expression(sf_assembler *assembler, const int *results, int count,
+                                  sf_expression *expression) {
+    SF_TRY(assembler->status);
+    sf_instruction *code = sf_heap_new(assembler->heap, (size_t)assembler->count, sizeof *code);
+    int *moved =
+        sf_heap_new(assembler->heap, (size_t)assembler->count + (size_t)count, sizeof *moved);
+    if (!code || !moved)
+        return SF_OUT_OF_MEMORY();
+    for (int i = 0; i < count; i++)
+        moved[results[i]] = true;
+    for (int i = assembler->count; i--;) {
+        const sf_instruction *each = &assembler->code[i];
+        const int operands[] = {each->a, each->b, each->c};
+        for (int k = 0; moved[i] && k < sf_operand_count(each->opcode); k++)
+            moved[operands[k]] = true;
+    }
+    int kept = 0, *new_results = moved + assembler->count;
+    for (int i = 0; i < assembler->count; i++) {
+        if (!moved[i])
+            continue;
+        sf_instruction *each = &code[moved[i] = kept++];
+        *each = assembler->code[i];
+        int *operands[] = {&each->a, &each->b, &each->c};
+        for (int k = 0; k < sf_operand_count(each->opcode); k++)
+            *operands[k] = moved[*operands[k]];
+    }
+    for (int i = 0; i < count; i++)
+        new_results[i] = moved[results[i]];
+    *expression = (sf_expression){code, kept, new_results, count};
+    return SFUMO_OK;
+}

@@ -1,0 +1,130 @@
+#include "ir/kinds.h"
+
+#include "base/text.h"
+#include "reference/reference.h"
+
+static void one_channel(const sf_node *node, sfumo_tensor *shape) {
+    (void)node;
+    shape->rank = 2;
+}
+
+static void resampled(const sf_node *node, sfumo_tensor *shape) {
+    shape->shape[0] = node->resample.height;
+    shape->shape[1] = node->resample.width;
+}
+
+static void table_of_peaks(const sf_node *node, sfumo_tensor *shape) {
+    *shape = (sfumo_tensor){.type = shape->type, .rank = 2, .shape = {node->peaks.capacity, 3}};
+}
+
+/* Pixels beyond a side are copies of some within it, which a mirror may take from further in than
+ * the window reaches, and wrapping from the far side. */
+static sf_span under_window(const sf_node *node, int axis, sf_span part) {
+    const sf_window *window = &node->window;
+    int length = (int)node->input->tensor.shape[axis];
+    int first = part.first - (axis ? window->anchor_x : window->anchor_y),
+        end = first + part.count + (axis ? window->width : window->height) - 1;
+    if (window->border == SFUMO_BORDER_WRAP && (first < 0 || end > length))
+        return (sf_span){0, length};
+    int begin = SF_MAX(SF_MIN(first, 2 * length - 1 - end), 0);
+    return (sf_span){begin, SF_MIN(SF_MAX(end, 1 - first), length) - begin};
+}
+
+static sf_span under_spans(const sf_node *node, int axis, sf_span part) {
+    const sf_span *spans = (axis ? node->resample.x : node->resample.y).spans + part.first;
+    sf_span last = spans[part.count - 1];
+    return (sf_span){spans->first, last.first + last.count - spans->first};
+}
+
+static double samples_of(const sf_node *node) {
+    return (double)sf_elements(&node->output->tensor);
+}
+
+static double one_tap(const sf_node *node) {
+    return 2 * samples_of(node);
+}
+
+static double five_operations(const sf_node *node) {
+    return 5 * samples_of(node);
+}
+
+static double two_passes(const sf_node *node) {
+    return one_tap(node) * (node->window.width + node->window.height);
+}
+
+static double whole_window(const sf_node *node) {
+    return one_tap(node) * node->window.width * node->window.height;
+}
+
+static double two_resamplings(const sf_node *node) {
+    double shrink = (double)sf_width(&node->input->tensor) / node->resample.width;
+    return one_tap(node) * (node->resample.x.taps + node->resample.y.taps * shrink);
+}
+
+static double each_instruction(const sf_node *node) {
+    int operations = 0;
+    for (int i = 0; i < node->expression.count; i++)
+        operations += SF_MAX(sf_operand_count(node->expression.code[i].opcode) - 1,
+                             node->expression.code[i].opcode > SF_OP_ELEMENT);
+    return samples_of(node) * operations / node->expression.result_count;
+}
+
+static double each_layer(const sf_node *node) {
+    double flops = 0;
+    for (int i = 0; i < node->network.count; i++)
+        flops += sf_layer_flops(&node->network.layers[i], node->network.layers[i].size);
+    return flops;
+}
+
+static int64_t row_of_sums(const sf_node *node) {
+    return (sf_width(&node->input->tensor) + node->window.width) * (int64_t)sizeof(int64_t);
+}
+
+static int64_t all_peaks(const sf_node *node) {
+    return sf_most_peaks(&node->input->tensor) * 3 * (int64_t)sizeof(float);
+}
+
+#define STENCIL(name, cost_, reference_)                                           \
+    {                                                                              \
+        name, SF_LOCAL, .on_pictures = true, .needs = under_window, .cost = cost_, \
+                        .reference = reference_, .reference_scratch = row_of_sums  \
+    }
+
+const sf_kind_info sf_kinds[] = {
+    [SF_EXPRESSION] = {"expression", SF_POINTWISE, .on_pictures = true, .cost = each_instruction,
+                       .reference = sf_define_expression},
+    [SF_CONVERT] = {"convert", SF_POINTWISE, .on_pictures = true, .cost = one_tap,
+                    .reference = sf_define_convert},
+    [SF_GRAY] = {"gray", SF_POINTWISE, .on_pictures = true, .shape = one_channel,
+                 .cost = five_operations, .reference = sf_define_gray},
+    [SF_SEPARABLE] = STENCIL("separable", two_passes, sf_define_separable),
+    [SF_INTEGER_SEPARABLE] = STENCIL("fixed", two_passes, sf_define_integer_sums),
+    [SF_DENSE] = STENCIL("dense", whole_window, sf_define_dense),
+    [SF_BOX] = STENCIL("box", five_operations, sf_define_integer_sums),
+    [SF_SUSAN] = STENCIL("susan", whole_window, sf_define_susan),
+    [SF_PEAKS] = {"peaks", SF_WHOLE, .on_pictures = true, .counts_rows = true,
+                  .shape = table_of_peaks, .reference = sf_define_peaks,
+                  .reference_scratch = all_peaks},
+    [SF_RESAMPLE] = {"resample", SF_LOCAL, .on_pictures = true, .shape = resampled,
+                     .needs = under_spans, .cost = two_resamplings, .reference = sf_define_resample,
+                     .reference_scratch = row_of_sums},
+    [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
+    [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
+};
+
+sf_node *sf_main_network(const sf_program *program) {
+    sf_node *found = NULL;
+    for (sf_node *node = program->nodes; node < program->nodes + program->node_count; node++)
+        if (sf_kind_of(node)->reach == SF_BY_LAYERS &&
+            (!found || sf_node_flops(node) > sf_node_flops(found)))
+            found = node;
+    return found;
+}
+
+void sf_name_kernel(const sf_node *node, char *name, size_t size) {
+    const sfumo_tensor *input = &node->input->tensor;
+    size_t at = (size_t)sf_format(name, size, "%s_%sc%d", sf_kind_of(node)->name,
+                                  sf_types[input->type].name, sf_channels(input));
+    if (node->window.width * node->window.height > 1 && at < size)
+        sf_format(name + at, size - at, "_%dx%d", node->window.width, node->window.height);
+}

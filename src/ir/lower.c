@@ -1,0 +1,159 @@
+/* From a graph and the shapes of its inputs to a program. */
+#include "base/float_mode.h"
+#include "ir/batch.h"
+#include "ir/graph.h"
+#include "ir/kinds.h"
+#include "ir/levels.h"
+
+sf_result sf_latest_result(const sf_program *program) {
+    return (sf_result){program->output, program->meaning, program->tones, program->placement};
+}
+
+void sf_resume_from(sf_program *program, const sf_result *result) {
+    program->output = result->value;
+    program->meaning = result->meaning;
+    program->tones = result->tones;
+    program->placement = result->placement;
+}
+
+sf_result *sf_result_of(const sf_program *program, sf_ref ref) {
+    return &program->results[ref.stage + 1][ref.port];
+}
+
+sfumo_status sf_require_picture(sf_program *program) {
+    const sfumo_tensor *input = &program->output->tensor;
+    const char *fault = NULL;
+    if (input->rank < 2 || input->rank > 3)
+        fault = "a picture is height x width, or height x width x channels";
+    else if (!sf_elements(input))
+        fault = "it is empty";
+    else if (input->rank == 3 && input->shape[2] > SF_MAX_CHANNELS)
+        fault = "a picture has 1 to 4 channels, on its last axis";
+    else if (SF_MAX(input->shape[0], input->shape[1]) > SF_MAX_SIDE)
+        fault = "a side is longer than 16777216 pixels";
+    else if (input->type > SFUMO_F64)
+        fault = "a picture is u8, u16, s16, f32 or f64";
+    if (fault)
+        return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: %s", sf_describe(input).text, fault);
+    if (input->type != SFUMO_F64)
+        return SFUMO_OK;
+    return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, SFUMO_F32);
+}
+
+static sfumo_status add_input(sf_program *program, const sfumo_tensor *inputs, int index) {
+    sfumo_batch layout = program->usage.batch;
+    const sfumo_tensor *given = &inputs[index];
+    SF_TRY(sf_check_shape(given));
+    bool is_batched = layout && (!index || sf_follows_batch(given, inputs, layout));
+    if (is_batched && (given->rank < 3 || given->rank > 4 || !given->shape[0]))
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "cannot take %s as a batch, which has one or more pictures, "
+                       "and 4 axes or for grey 3",
+                       sf_describe(given).text);
+    if (is_batched && given->shape[0] != inputs->shape[0])
+        return SF_FAIL(SFUMO_BAD_DATA, "%s is a batch of another length than %s",
+                       sf_describe(given).text, sf_describe(inputs).text);
+    sfumo_tensor item = is_batched ? sf_unstack(given, layout).item : *given;
+    if (!(program->output = program->inputs[program->input_count++] = sf_new_value(program, &item)))
+        return SF_OUT_OF_MEMORY();
+    program->output->is_batched = is_batched;
+    program->placement = (sf_placement){.step = {1, 1}, .lost = index};
+    sf_start_levels(program, index);
+    program->results[0][index] = sf_latest_result(program);
+    return SFUMO_OK;
+}
+
+static sfumo_status lower_stage(const sf_stage *stage, int index, sf_program *program) {
+    sf_result *results = program->results[index + 1] =
+        sf_heap_new(program->heap, 1 + (size_t)stage->further_results, sizeof *results);
+    if (!results)
+        return SF_OUT_OF_MEMORY();
+    program->label = stage->op->name;
+    program->further_results = results + 1;
+    sf_resume_from(program, sf_result_of(program, stage->from));
+    SF_TRY(stage->op->takes_any_tensor ? SFUMO_OK : sf_require_picture(program));
+    SF_TRY(stage->op->lower(program, stage->options));
+    *results = sf_latest_result(program);
+    return sf_check_result_size(program, &program->output->tensor);
+}
+
+static sfumo_status stop_at_layer(sf_program *program, int count) {
+    sf_node *node = sf_main_network(program);
+    const int *size = node->network.layers[count - 1].size;
+    sf_layer store = {SF_STORE,
+                      "output",
+                      {size[0], size[1], size[2], size[3]},
+                      1,
+                      {{count - 1, sf_whole(size)}},
+                      .stores = true,
+                      .store_scale = 1};
+    node->network.count = count;
+    SF_TRY(sf_add_layer(&node->network, program->heap, &store, &(sf_operand){0}));
+    program->output = node->output =
+        sf_new_value(program, &(sfumo_tensor){.type = SFUMO_F32,
+                                              .rank = SF_AXES,
+                                              .shape = {size[0], size[1], size[2], size[3]}});
+    if (!program->output)
+        return SF_OUT_OF_MEMORY();
+    program->output->is_batched = sf_root(node->input)->is_batched;
+    return SFUMO_OK;
+}
+
+/* An output has memory of its own, so a view, an input or another output is copied. */
+static sfumo_status add_output(sf_program *program) {
+    sf_value *value = program->output;
+    bool is_shared = value->parent || value->is_output;
+    for (int i = 0; i < program->input_count; i++)
+        is_shared |= value == program->inputs[i];
+    SF_TRY(is_shared ? sf_emit(program, (sf_node){.kind = SF_COPY}, SFUMO_SAME_TYPE) : SFUMO_OK);
+    program->output->is_output = true;
+    program->outputs[program->output_count++] = sf_latest_result(program);
+    return SFUMO_OK;
+}
+
+static sfumo_status add_outputs(const sfumo_graph *graph, sf_part part, sf_program *program) {
+    int end = part.first + part.count;
+    bool reaches_end = end == graph->stage_count;
+    sf_resume_from(program, sf_result_of(program, reaches_end ? graph->latest : (sf_ref){end - 1}));
+    SF_TRY(part.layers ? stop_at_layer(program, part.layers) : SFUMO_OK);
+    if (program->usage.shown_as && !part.layers) {
+        program->label = "convert";
+        SF_TRY(sf_require_picture(program));
+        SF_TRY(sf_emit_shown(program, program->usage.shown_as));
+    }
+    SF_TRY(add_output(program));
+    for (int i = 0; reaches_end && !part.first && !part.layers && i < graph->further_count; i++) {
+        sf_resume_from(program, sf_result_of(program, graph->further[i].ref));
+        SF_TRY(add_output(program));
+    }
+    sf_resume_from(program, program->outputs);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *inputs,
+                      sf_program *program) {
+    SF_USE_DEFAULT_FLOAT_MODE();
+    program->label = "copy";
+    program->check_size = graph->check_size;
+    program->results =
+        sf_heap_new(program->heap, (size_t)graph->stage_count + 1, sizeof(sf_result *));
+    if (!program->results || !(*program->results = sf_heap_new(
+                                   program->heap, (size_t)graph->input_count, sizeof(sf_result))))
+        return SF_OUT_OF_MEMORY();
+    for (int i = 0; i < graph->input_count; i++) {
+        sfumo_status status = add_input(program, inputs, i);
+        if (status)
+            return i ? SF_BLAME(status, "%s", graph->input_names[i]) : status;
+    }
+    program->batch = program->usage.batch ? inputs->shape[0] : 1;
+    program->results[part.first] =
+        *program->results; /* the first input stands for what came before */
+    for (int i = part.first; i < part.first + part.count; i++) {
+        sfumo_status status = lower_stage(&graph->stages[i], i, program);
+        if (status)
+            return SF_BLAME(status, "%s", graph->stages[i].op->name);
+    }
+    SF_TRY(add_outputs(graph, part, program));
+    sf_settle_program(program);
+    return SFUMO_OK;
+}

@@ -1,0 +1,61 @@
+/* A plan, for people to read. */
+#include "plan/plan.h"
+
+static void explain_network(const sf_tiling *tiling, sf_text *text) {
+    if (!tiling->pass_count)
+        return;
+    const sf_pass *last = &tiling->passes[tiling->pass_count - 1];
+    int64_t tiles = sf_tile_count(tiling, last);
+    sf_append(text, "     %lld tile%s of %dx%d output pixels", (long long)tiles,
+              tiles > 1 ? "s" : "", last->side[SF_X], last->side[SF_Y]);
+    if (last > tiling->passes + tiling->first_pass)
+        sf_append(text, ", after %d passes for means", tiling->pass_count - 1);
+    for (const sf_step *step = tiling->steps; step < tiling->steps + tiling->network.count;
+         step++) {
+        const int *size = step->layer->size;
+        char label[128];
+        sf_label_step(step, label, sizeof label);
+        sf_append(text, "\n     %-24s %-32s -> %dx%dx%dx%d", label, step->name, size[SF_N],
+                  size[SF_C], size[SF_Y], size[SF_X]);
+    }
+    sf_append(text, "\n");
+}
+
+static void explain_steps(const sfumo_plan *plan, int *number, sf_text *text) {
+    for (const sf_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        char label[128];
+        sf_label_step(step, label, sizeof label);
+        sf_append(text, "%3d. %-24s %-32s -> %s\n", ++*number, label, step->name,
+                  sf_describe(&sf_last_node(step)->output->tensor).text);
+        if (step->tiling)
+            explain_network(step->tiling, text);
+    }
+}
+
+sfumo_status sf_explain(sfumo_plan *plan) {
+    sf_text text = {0};
+    const sfumo_graph *graph = plan->graph;
+    sf_append(&text, "device: %s (%s)\ninput:  %s\n", plan->device->id, plan->device->name,
+              sf_describe(plan->given).text);
+    for (int i = 1; i < graph->input_count; i++)
+        sf_append(&text, "with:   %s = %s\n", graph->input_names[i],
+                  sf_describe(&plan->given[i]).text);
+    int number = 0;
+    int64_t arena = plan->arena_size;
+    explain_steps(plan, &number, &text);
+    for (const sfumo_plan *leg = plan->next_leg; leg; leg = leg->next_leg) {
+        sf_append(&text, "on %s%s:\n", leg->device->id, leg->falls_back ? ", the fallback" : "");
+        explain_steps(leg, &number, &text);
+        arena = SF_MAX(arena, leg->arena_size);
+    }
+    for (int i = 0; i < plan->program.output_count; i++) {
+        sfumo_tensor output = sf_plan_output(plan, i);
+        sf_append(&text, "%s%s%s%s\n",
+                  i ? "also:   " : "output: ", i ? graph->further[i - 1].name : "", i ? " = " : "",
+                  sf_describe(&output).text);
+    }
+    sf_append(&text, "arena:  %.1f MiB\n", (double)arena / (1 << 20));
+    sf_describe_fallback(plan, "note:   ", &text);
+    plan->explanation = text.data;
+    return text.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
+}

@@ -1,0 +1,278 @@
+/* Moving a plan's inputs and outputs where needed, and launching its steps. */
+#include "run/execute.h"
+
+typedef struct run {
+    const sfumo_plan *plan;
+    sfumo_device *device;
+    const sfumo_run_options *options;
+    const sf_stack *inputs, *outputs; /* where the steps find them */
+    int64_t rows;                     /* that the latest item filled of a table; or -1 */
+    int steps_before, steps;          /* of all the legs, for progress */
+} run;
+
+static sf_stack in_arena(const sfumo_device *device, sf_stack stack) {
+    stack.item.data = device->arena.data;
+    stack.item.memory = device->arena.memory;
+    return stack;
+}
+
+static sf_stack locate(const run *run, const sf_value *value) {
+    if (value->parent) {
+        sf_stack parent = locate(run, value->parent);
+        return (sf_stack){sf_apply_view(value, &parent.item), parent.step};
+    }
+    int input = sf_input_index(&run->plan->program, value),
+        output = sf_output_index(&run->plan->program, value);
+    return input >= 0    ? run->inputs[input]
+           : output >= 0 ? run->outputs[output]
+                         : in_arena(run->device, (sf_stack){value->tensor, value->step});
+}
+
+/* All the items of a value, as one tensor. */
+static sfumo_tensor whole_of(const run *run, const sf_value *value, const sf_stack *stack) {
+    return value->is_batched ? sf_restack(stack, run->plan->program.batch, SFUMO_NHWC)
+                             : stack->item;
+}
+
+/* Of a single table, only the rows that were filled. */
+static sfumo_status transfer(const run *run, const char *name, const sf_value *value,
+                             const sf_stack *source, const sf_stack *target) {
+    sfumo_tensor from = whole_of(run, value, source), to = whole_of(run, value, target);
+    if (run->rows >= 0 && !value->is_batched && !value->readers &&
+        sf_kind_of(value->last_writer)->counts_rows)
+        from.shape[0] = to.shape[0] = run->rows;
+    if (!run->options->profile)
+        return sf_device_copy(run->device, &from, &to);
+    sfumo_event event = {name, run->device->id, sf_now(), .bytes = (double)sf_packed_size(&from)};
+    SF_TRY(sf_device_copy(run->device, &from, &to));
+    SF_TRY(sf_device_finish(run->device));
+    event.seconds = sf_now() - event.start;
+    run->options->profile(run->options->user, &event);
+    return SFUMO_OK;
+}
+
+static sfumo_status launch_timed(const run *run, const sf_step *step, sf_launch *launch) {
+    char label[128], name[sizeof label + sizeof step->name + 4];
+    sf_label_step(step, label, sizeof label);
+    sf_format(name, sizeof name, "%s: %s", label, step->name);
+    sfumo_event event = {name, run->device->id, .start = sf_now()};
+    double on_device = 0;
+    launch->seconds = &on_device;
+    sfumo_status status = run->device->backend->launch(run->device, step, launch);
+    launch->seconds = NULL;
+    SF_TRY(status);
+    event.seconds = sf_has_own_memory(run->device) ? on_device : sf_now() - event.start;
+
+    for (int i = 0; i < step->ports->input_count; i++)
+        event.bytes += sf_value_bytes(step->ports->inputs[i]) * (double)launch->items;
+    for (int i = 0; i < step->ports->output_count; i++)
+        event.bytes += sf_value_bytes(step->ports->outputs[i]) * (double)launch->items;
+    for (int i = 0; i < step->count; i++)
+        event.flops += sf_node_flops(&step->nodes[i]) * (double)launch->items;
+    run->options->profile(run->options->user, &event);
+    return SFUMO_OK;
+}
+
+static void locate_ports(const run *run, sf_value *const *values, int count, int64_t item,
+                         sfumo_tensor *tensors, int64_t *steps) {
+    for (int i = 0; i < count; i++) {
+        sf_stack stack = locate(run, values[i]);
+        tensors[i] = sf_item_at(&stack, item);
+        steps[i] = stack.step;
+    }
+}
+
+/* Launches `count` of the step's `items`, from the `first` on. */
+static sfumo_status launch_items(run *run, int index, int64_t first, int64_t count, int64_t items) {
+    const sf_step *step = &run->plan->steps[index];
+    const sf_ports *ports = step->ports;
+    sf_launch launch; /* too large to clear for each small call */
+    locate_ports(run, ports->inputs, ports->input_count, first, launch.inputs, launch.input_steps);
+    locate_ports(run, ports->outputs, ports->output_count, first, launch.outputs,
+                 launch.output_steps);
+    launch.items = count;
+    launch.scratch =
+        in_arena(run->device, (sf_stack){.item.offset = run->plan->scratch_offset}).item;
+    launch.rows = &run->rows;
+    launch.seconds = NULL;
+    if (!sf_elements(&launch.output))
+        return SFUMO_OK;
+    double share = 1.0 / run->steps / (double)items;
+    if (step->tiling)
+        return sf_run_network(run->device, step, &launch, run->options,
+                              (double)((run->steps_before + index) * items + first) * share, share);
+    run->device->counts.launches++;
+    return run->options->profile ? launch_timed(run, step, &launch)
+                                 : run->device->backend->launch(run->device, step, &launch);
+}
+
+static sfumo_status launch_step(run *run, int index) {
+    const sf_step *step = &run->plan->steps[index];
+    int64_t items = 1;
+    for (int i = 0; i < step->ports->output_count; i++)
+        items = sf_root(step->ports->outputs[i])->is_batched ? run->plan->program.batch : items;
+    bool counts = sf_kind_of(sf_last_node(step))->counts_rows;
+    int64_t at_once = step->takes_batches && !counts ? items : 1;
+    for (int64_t first = 0; first < items; first += at_once) {
+        run->rows = counts ? 0 : run->rows;
+        SF_TRY(launch_items(run, index, first, at_once, items));
+        if (counts && run->options->rows)
+            run->options->rows[first] = run->rows;
+        double done = (double)(first + at_once) / (double)items;
+        SF_TRY(sf_report_progress(run->device, run->options,
+                                  (run->steps_before + index + done) / run->steps));
+    }
+    return SFUMO_OK;
+}
+
+static bool is_remote(const sfumo_device *device, const sf_stack *stack) {
+    return sf_has_own_memory(device) && stack->item.memory != SFUMO_MEMORY_DEVICE;
+}
+
+/* An output is first made in the arena if it lies on the host, or on an input. */
+static bool needs_detour(const run *run, const sf_stack *inputs, const sf_stack *output,
+                         int index) {
+    const sf_program *program = &run->plan->program;
+    bool needs = is_remote(run->device, output);
+    sfumo_tensor written = whole_of(run, program->outputs[index].value, output);
+    for (int i = 0; i < program->input_count && !needs; i++) {
+        sfumo_tensor read = whole_of(run, program->inputs[i], &inputs[i]);
+        needs = !is_remote(run->device, &inputs[i]) && sf_may_alias(run->device, &read, &written);
+    }
+    return needs;
+}
+
+static sfumo_status execute(run *run, const sf_stack *inputs, const sf_stack *outputs) {
+    const sfumo_plan *plan = run->plan;
+    const sf_program *program = &plan->program;
+    sfumo_device *device = run->device;
+    sf_stack from[SF_MAX_PORTS], to[SF_MAX_PORTS];
+    bool detours[SF_MAX_PORTS];
+    int64_t needed = plan->arena_size;
+    for (int i = 0; i < program->output_count; i++) {
+        to[i] = (detours[i] = needs_detour(run, inputs, &outputs[i], i)) ? plan->output_places[i]
+                                                                         : outputs[i];
+        /* A device with its own memory has planned room for it; the host adds that on demand. */
+        if (detours[i] && !sf_has_own_memory(device)) {
+            to[i].item.offset = needed;
+            needed += sf_round_up(sf_packed_size(&to[i].item) + to[i].step * (program->batch - 1),
+                                  SF_PAGE);
+        }
+    }
+    SF_TRY(sf_reserve_arena(device, needed));
+    for (int i = 0; i < program->output_count; i++)
+        to[i] = detours[i] ? in_arena(device, to[i]) : to[i];
+    for (int i = 0; i < program->input_count; i++) {
+        bool uploads = is_remote(device, &inputs[i]) && program->inputs[i]->readers;
+        from[i] = uploads ? in_arena(device, plan->input_places[i]) : inputs[i];
+        SF_TRY(uploads ? transfer(run, "upload", program->inputs[i], &inputs[i], &from[i])
+                       : SFUMO_OK);
+    }
+    run->inputs = from;
+    run->outputs = to;
+    sfumo_status status = SFUMO_OK;
+    for (int i = 0; i < plan->step_count && !status; i++)
+        status = launch_step(run, i);
+    for (int i = 0; i < program->output_count && !status; i++)
+        if (detours[i])
+            status = transfer(run, is_remote(device, &outputs[i]) ? "download" : "copy back",
+                              program->outputs[i].value, &to[i], &outputs[i]);
+    run->inputs = run->outputs = NULL;
+    return status;
+}
+
+/* The fallback reaches only host memory, and pinned memory is nothing special to it. */
+static sfumo_status execute_fallback(run *leg, sf_stack *inputs, sf_stack *outputs) {
+    for (int i = 0; i < leg->plan->program.input_count; i++)
+        inputs[i].item.memory = SFUMO_MEMORY_HOST;
+    for (int i = 0; i < leg->plan->program.output_count; i++)
+        outputs[i].item.memory = SFUMO_MEMORY_HOST;
+    pthread_mutex_lock(&leg->device->lock);
+    sfumo_status status = execute(leg, inputs, outputs);
+    pthread_mutex_unlock(&leg->device->lock);
+    return status ? SF_BLAME(status, "its fallback, %s", leg->device->id) : SFUMO_OK;
+}
+
+/* Whether a leg may write one of the caller's outputs itself. Only the last can know that no input
+ * which is still needed lies there. */
+static bool writes_directly(const run *whole, const sfumo_plan *leg, const sf_value *value) {
+    int index = sf_output_index(&whole->plan->program, value);
+    return index >= 0 && !leg->next_leg &&
+           !(leg->falls_back && whole->outputs[index].item.memory == SFUMO_MEMORY_DEVICE);
+}
+
+static sfumo_status execute_leg(run *whole, const sfumo_plan *leg) {
+    const sf_program *program = &leg->program;
+    sf_stack from[SF_MAX_PORTS], to[SF_MAX_PORTS];
+    for (int i = 0; i < program->input_count; i++) {
+        const sf_value *value = program->inputs[i];
+        bool is_callers = sf_input_index(&whole->plan->program, value) >= 0;
+        from[i] = is_callers ? locate(whole, value) : *value->handed;
+        if (leg->falls_back && from[i].item.memory == SFUMO_MEMORY_DEVICE) {
+            SF_TRY(transfer(whole, "download", value, &from[i], value->handed));
+            from[i] = *value->handed;
+        }
+    }
+    for (int i = 0; i < program->output_count; i++) {
+        const sf_value *value = program->outputs[i].value;
+        to[i] = writes_directly(whole, leg, value) ? locate(whole, value) : *value->handed;
+    }
+    run part = *whole;
+    part.plan = leg;
+    part.device = leg->device;
+    SF_TRY((leg->falls_back ? execute_fallback(&part, from, to) : execute(&part, from, to)));
+    whole->steps_before += leg->step_count;
+    whole->rows = part.rows;
+    return SFUMO_OK;
+}
+
+static sfumo_status execute_legs(run *whole, const sf_stack *inputs, const sf_stack *outputs) {
+    whole->inputs = inputs;
+    whole->outputs = outputs;
+    for (const sfumo_plan *leg = whole->plan->next_leg; leg; leg = leg->next_leg)
+        SF_TRY(execute_leg(whole, leg));
+    for (const sfumo_plan *leg = whole->plan->next_leg; leg; leg = leg->next_leg) {
+        for (int i = 0; i < leg->program.output_count; i++) {
+            const sf_value *value = leg->program.outputs[i].value;
+            if (value->is_output && !writes_directly(whole, leg, value))
+                SF_TRY(transfer(whole, "upload", value, value->handed,
+                                &outputs[sf_output_index(&whole->plan->program, value)]));
+        }
+    }
+    return SFUMO_OK;
+}
+
+/* As execute(), in its place on the caller's stream. A failed run may have queued work too. */
+static sfumo_status execute_in_order(run *run, const sf_stack *inputs, const sf_stack *outputs) {
+    const sf_backend *backend = run->device->backend;
+    void *stream = run->options->stream;
+    if (!stream || !backend->order)
+        return execute(run, inputs, outputs);
+    SF_TRY(backend->order(run->device, stream, false));
+    sfumo_status status = execute(run, inputs, outputs);
+    sfumo_status ordered = backend->order(run->device, stream, true);
+    return status ? status : ordered;
+}
+
+sfumo_status sf_execute(const sfumo_plan *plan, const sf_stack *inputs, const sf_stack *outputs,
+                        const sfumo_run_options *options) {
+    const sf_program *program = &plan->program;
+    run run = {plan, plan->device, options, .rows = -1};
+    for (const sfumo_plan *leg = plan; leg; leg = leg->next_leg)
+        run.steps += leg->step_count;
+    bool has_pinned = false;
+    for (int i = -program->input_count; i < program->output_count; i++)
+        has_pinned |= (i < 0 ? inputs[-1 - i] : outputs[i]).item.memory == SFUMO_MEMORY_PINNED;
+
+    pthread_mutex_lock(&run.device->lock);
+    sfumo_status status = (plan->next_leg ? execute_legs : execute_in_order)(&run, inputs, outputs);
+    if (has_pinned) {
+        sfumo_status finished = sf_device_finish(run.device);
+        status = status ? status : finished;
+    }
+    pthread_mutex_unlock(&run.device->lock);
+
+    for (int64_t i = 0; !status && options->rows && run.rows < 0 && i < program->batch; i++)
+        options->rows[i] = outputs->item.shape[0];
+    return status;
+}
