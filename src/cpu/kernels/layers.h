@@ -68,9 +68,16 @@ static bool store_row(const row *row, const sf_patch *to) {
     vint is_nan = {0};
     for (int x = 0, width = row->width; x < width; x++) {
         is_nan |= in[x] != in[x];
-        for (int lane = 0; lane < lanes; lane++)
-            store_sample(out.type, line + x * out.stride[SF_X] + lane * out.stride[SF_C],
-                         in[x][lane] * scale);
+        const vfloat values = in[x] * scale;
+        char *pixel = line + x * out.stride[SF_X];
+        if (out.type == SFUMO_U8) {
+            const vint bytes = to_bytes(values);
+            for (int lane = 0; lane < lanes; lane++)
+                pixel[lane * out.stride[SF_C]] = (char)bytes[lane];
+        } else {
+            for (int lane = 0; lane < lanes; lane++)
+                store_sample(out.type, pixel + lane * out.stride[SF_C], values[lane]);
+        }
     }
     for (int lane = 0; lane < lanes; lane++)
         if (is_nan[lane])
