@@ -379,7 +379,8 @@ SFUMO_API sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *inpu
 
 /* ---- One call: build, plan and run. `output` may be `input`; `device` may be NULL. ---- */
 
-/* Where fp16 overflows, these run again in fp32. To find out, they wait for an fp16 network. */
+/* Where fp16 overflows, these run again in fp32. They wait for a network in fp16, and for one that
+ * gives integers, which fails on NaN. */
 
 SFUMO_API sfumo_status sfumo_apply(sfumo_device *device, const sfumo_tensor *input,
                                    const sfumo_tensor *output, const char *pipeline);

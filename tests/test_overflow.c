@@ -110,17 +110,50 @@ static void one_call_runs_again(void **state) {
     take_down(&rig);
 }
 
-static void a_run_that_was_not_waited_for_fails_a_later_call(void **state) {
+static void a_kept_plan_runs_again_whenever_it_overflows(void **state) {
     rig rig = set_up(state);
     assert_ok(sf_plan_run(rig.plan, input_of(&rig, SMALL), &rig.on_device, NULL));
-    assert_ok(sf_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_device, NULL));
     assert_null(rig.plan->single);
-    assert_fails(sf_plan_run(rig.plan, input_of(&rig, SMALL), &rig.on_host, NULL), SFUMO_OVERFLOW,
-                 "in an earlier call");
     assert_ok(sf_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_device, NULL));
+    assert_non_null(rig.plan->single);
     assert_non_null(strstr(sfumo_plan_explain(rig.plan->single), "network_f32"));
     assert_ok(sfumo_device_finish(rig.device));
     take_down(&rig);
+}
+
+static void a_run_that_was_not_waited_for_fails_a_later_call(void **state) {
+    rig rig = set_up(state);
+    assert_ok(sfumo_plan_run(rig.plan, input_of(&rig, LARGE), &rig.on_device, NULL));
+    assert_fails(sfumo_apply(rig.device, input_of(&rig, SMALL), &rig.on_host, rig.pipeline),
+                 SFUMO_OVERFLOW, "in an earlier call");
+    assert_ok(sfumo_apply(rig.device, input_of(&rig, SMALL), &rig.on_host, rig.pipeline));
+    take_down(&rig);
+}
+
+/* The model takes infinity from infinity. */
+static void one_call_into_device_memory_refuses_nan(void **state) {
+    if (getenv("MOCK_CARDS"))
+        skip(); /* they compute nothing */
+    sfumo_device *device = open_device(*state, (sfumo_device_options){.precision = SFUMO_FP32});
+    char path[PATH_MAX], pipeline[PATH_MAX + 64];
+    sf_format(path, sizeof path, "%s/nan.json", scratch_folder());
+    FILE *file = fopen(path, "we");
+    assert_non_null(file);
+    fputs("[{\"nInputPlane\":1,\"nOutputPlane\":1,\"bias\":[3e38],"
+          "\"weight\":[[[[0,0,0],[0,3e38,0],[0,0,0]]]]},"
+          "{\"nInputPlane\":1,\"nOutputPlane\":1,\"bias\":[0],"
+          "\"weight\":[[[[0,0,0],[1,-1,0],[0,0,0]]]]}]",
+          file);
+    assert_int_equal(fclose(file), 0);
+    sf_format(pipeline, sizeof pipeline, "upscale --model '%s' --model-scale 1", path);
+    sfumo_tensor input = new_picture(SFUMO_U8, SIDE, SIDE, 1), output = input;
+    fill_with(&input, LARGE);
+    assert_ok(sfumo_allocate(device, SFUMO_MEMORY_DEVICE, &output));
+    assert_int_not_equal(sfumo_apply(device, &input, &output, pipeline), SFUMO_OK);
+    assert_non_null(strstr(sfumo_error(), "gives NaN"));
+    sfumo_release(device, &output);
+    sfumo_device_close(device);
+    free(input.data);
 }
 
 int main(void) {
@@ -128,6 +161,8 @@ int main(void) {
         cmocka_unit_test(the_next_synchronisation_reports_it_once),
         cmocka_unit_test(no_layer_is_alarmed_by_stale_memory),
         cmocka_unit_test(one_call_runs_again),
+        cmocka_unit_test(a_kept_plan_runs_again_whenever_it_overflows),
+        cmocka_unit_test(one_call_into_device_memory_refuses_nan),
         cmocka_unit_test(a_run_that_was_not_waited_for_fails_a_later_call)};
     return run_on_each_device(GPUS, tests, SF_COUNT(tests)) != 0;
 }

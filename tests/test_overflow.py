@@ -78,7 +78,7 @@ for _ in range(2):
 def test_the_library_reports_it(with_cards):
     environment = with_cards(RTX_3090) | {"SFUMO_TEST_DEVICES": "cuda"}
     done = subprocess.run([BUILD / "tests/test_overflow"], env=environment, capture_output=True)
-    assert b"[  PASSED  ] 4 test" in done.stderr, done.stdout + done.stderr
+    assert b"[  PASSED  ] 5 test" in done.stderr, done.stdout + done.stderr
 
 
 def test_weights_too_small_for_fp16_are_planned_in_fp32(sfumo, picture, with_cards):
@@ -150,15 +150,12 @@ def test_a_tensor_on_the_gpu_is_done_again(tmp_path, card, in_place):
 
 
 @on_cuda
-def test_a_later_overflow_on_the_gpu_fails_the_next_call(tmp_path, card):
+def test_a_later_overflow_on_the_gpu_is_done_again(tmp_path, card):
     cupy = pytest.importorskip("cupy")
     save_identity_through_millions(tmp_path / "m.onnx")
     same = sf.Pipeline(f"upscale --model '{tmp_path}/m.onnx'", card)
     black, white = (cupy.full((40, 50, 3), value, np.uint8) for value in (0, 255))
-    same(black)
-    same(white).get()
-    with pytest.raises(RuntimeError, match=r"in an earlier call.*fp32"):
-        same(white)
+    assert (same(black) == 0).all()
     assert (same(white) == 255).all()
 
 

@@ -77,9 +77,6 @@ typedef struct sf_backend {
     sfumo_status (*copy)(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to);
     sfumo_status (*finish)(sfumo_device *device);
 
-    /* Optional. Whether finish() is already known to have such a failure. Does not wait. */
-    bool (*is_alarmed)(sfumo_device *device);
-
     /* Optional. Makes later work on the caller's stream wait for what the device has queued if
      * `device_first`, and otherwise the reverse. */
     sfumo_status (*order)(sfumo_device *device, void *stream, bool device_first);

@@ -6,20 +6,21 @@ static int go_on(void *user, double done) {
     return 0;
 }
 
-/* An earlier run that nobody waited for cannot be repeated, so its failure must not pass for that
- * of this one. The plan then has to prove itself again. */
-static sfumo_status check_earlier_runs(sfumo_plan *plan, bool waits) {
-    sfumo_device *device = plan->device;
-    if (!device->backend->is_alarmed)
-        return SFUMO_OK;
-    pthread_mutex_lock(&device->lock);
-    sfumo_status status =
-        waits || device->backend->is_alarmed(device) ? sf_device_finish(device) : SFUMO_OK;
-    pthread_mutex_unlock(&device->lock);
-    if (!status)
-        return SFUMO_OK;
-    plan->has_fitted = false;
-    return SF_BLAME(status, "%s: in an earlier call", device->id);
+/* Runs a plan, and waits for any alarm that it can raise. */
+static sfumo_status run_watched(sfumo_plan *plan, const sfumo_tensor *input,
+                                const sfumo_tensor *output, const sfumo_run_options *options) {
+    if (!plan->may_alarm)
+        return sfumo_plan_run(plan, input, output, options);
+    SF_TRY(sf_check_tensor(plan->device, input, "input"));
+    SF_TRY(sf_check_tensor(plan->device, output, "output"));
+
+    /* To report progress the run waits for each step, so it stops before it overwrites its input.
+     */
+    sfumo_run_options careful = options ? *options : (sfumo_run_options){0};
+    if (!careful.progress &&
+        (output->memory == SFUMO_MEMORY_DEVICE || sf_may_alias(plan->device, input, output)))
+        careful.progress = go_on;
+    return sfumo_plan_run(plan, input, output, &careful);
 }
 
 /* Threads that overflow together each make a plan, and the first is kept. */
@@ -33,26 +34,16 @@ static sfumo_status make_single(sfumo_plan *plan) {
 
 sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_tensor *output,
                          const sfumo_run_options *options) {
-    sfumo_plan *single = plan->single;
-    if (single || !plan->uses_half)
-        return sfumo_plan_run(single ? single : plan, input, output, options);
-    SF_TRY(sf_check_tensor(plan->device, input, "input"));
-    SF_TRY(sf_check_tensor(plan->device, output, "output"));
-    bool stays = output->memory == SFUMO_MEMORY_DEVICE, waits = !stays || !plan->has_fitted;
-    SF_TRY(check_earlier_runs(plan, waits));
-    if (!waits)
-        return sfumo_plan_run(plan, input, output, options);
-
-    /* To report progress the run waits for each step, so it stops before it overwrites its input.
-     */
-    sfumo_run_options careful = options ? *options : (sfumo_run_options){0};
-    if (!careful.progress && (stays || sf_may_alias(plan->device, input, output)))
-        careful.progress = go_on;
-    sfumo_status status = sfumo_plan_run(plan, input, output, &careful);
-    if (!status)
-        plan->has_fitted = true;
-    if (status != SFUMO_OVERFLOW)
-        return status;
-    SF_TRY(make_single(plan));
-    return sfumo_plan_run(plan->single, input, output, options);
+    /* An earlier run that nobody waited for cannot be repeated, so its failure must not pass for
+     * that of this one. */
+    sfumo_status status = plan->may_alarm ? sfumo_device_finish(plan->device) : SFUMO_OK;
+    if (status)
+        return SF_BLAME(status, "%s: in an earlier call", plan->device->id);
+    if (!plan->single) {
+        status = run_watched(plan, input, output, options);
+        if (status != SFUMO_OVERFLOW || !plan->uses_half)
+            return status;
+        SF_TRY(make_single(plan));
+    }
+    return run_watched(plan->single, input, output, options);
 }

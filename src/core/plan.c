@@ -20,16 +20,17 @@ static bool ends_in_integers(const sf_program *program, const sf_node *node) {
     return false;
 }
 
-/* Tells each network whether it may give NaN, and the plan whether one may overflow. */
+/* Tells each network whether it may give NaN, and the plan how one may fail. */
 static void watch_networks(sfumo_plan *plan) {
     for (const sfumo_plan *leg = plan; leg; leg = leg->next_leg) {
         for (const sf_step *step = leg->steps; step < leg->steps + leg->step_count; step++) {
             const sf_tiling *tiling = step->tiling;
             if (!tiling || !tiling->network.count)
                 continue;
+            bool refuses_nan = ends_in_integers(&plan->program, step->nodes);
+            tiling->steps[tiling->network.count - 1].refuses_nan = refuses_nan;
             plan->uses_half |= tiling->type == SFUMO_F16;
-            tiling->steps[tiling->network.count - 1].refuses_nan =
-                ends_in_integers(&plan->program, step->nodes);
+            plan->may_alarm |= plan->uses_half || (refuses_nan && sf_has_own_memory(leg->device));
         }
     }
 }

@@ -28,8 +28,8 @@ struct sfumo_plan {
 
     /* For sf_plan_run(). */
     bool uses_half;
-    atomic_bool has_fitted;       /* a run that was waited for has stayed within fp16 */
-    _Atomic(sfumo_plan *) single; /* the same plan in fp32, once a run has not */
+    bool may_alarm;               /* a GPU may report an overflow or a NaN after the launch */
+    _Atomic(sfumo_plan *) single; /* the same plan in fp32, once a run has overflowed */
 };
 
 /* `usage` may be NULL, for plain arrays. */
@@ -41,8 +41,7 @@ sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage, sf
 sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created);
 
 /* As sfumo_plan_run(), but a run that overflows fp16 is repeated in fp32, as are all later runs.
- * Into device memory, only the first run waits to find out. If a later one overflows, a call after
- * it fails with SFUMO_OVERFLOW. */
+ * It waits for a network that may overflow or meet NaN, even if the output is in device memory. */
 sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const sfumo_tensor *output,
                          const sfumo_run_options *options);
 

@@ -133,11 +133,6 @@ static sfumo_status finish(sfumo_device *device) {
     return leave(gpu, gpu->may_be_alarmed ? sf_check_alarms(gpu) : sf_gpu_finish(gpu));
 }
 
-static bool is_alarmed(sfumo_device *device) {
-    const sf_gpu *gpu = (sf_gpu *)device;
-    return gpu->may_be_alarmed && (gpu->raised[SF_OVERFLOW_ALARM] || gpu->raised[SF_NAN_ALARM]);
-}
-
 static sfumo_status order(sfumo_device *device, void *stream, bool device_first) {
     sf_gpu *gpu = (sf_gpu *)device;
     if (!gpu->driver->order)
@@ -211,7 +206,6 @@ sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                                        .release = release,
                                        .copy = copy,
                                        .finish = finish,
-                                       .is_alarmed = is_alarmed,
                                        .order = order};
     sf_gpu *gpu = sf_device_create(size, &backend, options);
     if (gpu)
