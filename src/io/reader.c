@@ -109,6 +109,8 @@ static sfumo_status describe_picture(sf_reader *reader) {
                       sf_channels(stored) - (reader->conversion.colours == 4), 0);
     image->meaning =
         (sf_meaning){.opaque = reader->stored.has_alpha ? full_scale(stored->type) : 0};
+    if (reader->options.privacy == SF_KEEP_NONE)
+        image->metadata.density[0] = image->metadata.density[1] = 0;
     sf_turn_metadata(&image->metadata, stored);
     return SFUMO_OK;
 }

@@ -70,7 +70,7 @@ static sfumo_status refuse_in_place(const sf_job *job, const char *lost) {
                    job->output, lost);
 }
 
-static sfumo_status check_in_place(const sf_job *job, const sf_image *result) {
+static sfumo_status check_in_place(const sf_job *job, const sf_image *result, const sf_loss *loss) {
     const sf_reader *reader = &job->reader;
     const sf_metadata *metadata = &reader->image.metadata;
     char format[32];
@@ -82,6 +82,8 @@ static sfumo_status check_in_place(const sf_job *job, const sf_image *result) {
         return refuse_in_place(job, "further pages");
     if (result->metadata.stack.size < metadata->stack.size)
         return refuse_in_place(job, "a description of its stack");
+    if (*loss->text && result->pixels.type == reader->image.pixels.type)
+        return refuse_in_place(job, loss->text);
     if (*reader->damage)
         return refuse_in_place(job, "damaged data");
     return *metadata->left_out ? refuse_in_place(job, metadata->left_out) : SFUMO_OK;
@@ -122,7 +124,9 @@ static sf_image describe_result(const sf_job *job, const destination *to) {
     result.pixels = sfumo_plan_output(job->plan);
     result.meaning = program->meaning;
     sf_place_metadata(&result.metadata, &program->placement);
-    if (stack && (to->splits || sf_job_pages(job) < job->reader.sequence.page_count ||
+    /* ImageJ would expect the planes of an uncompressed stack to have nothing between them. */
+    bool is_stored = job->options.encoding.compression == 1;
+    if (stack && (to->splits || is_stored || sf_job_pages(job) < job->reader.sequence.page_count ||
                   (*stack != 'I' && !sf_same_shape(&result.pixels, &job->reader.image.pixels))))
         result.metadata.stack.size = 0;
     return result;
@@ -156,7 +160,7 @@ static sfumo_status compute(sf_job *job, destination *to, sf_image *result) {
     SF_TRY(
         blame_input(job, sf_check_memory((double)(bytes - reads_first * sf_packed_size(input)))));
     SF_TRY(blame_input(job, reads_first ? SFUMO_OK : read_page(job)));
-    SF_TRY(job->in_place && !yields_table(job) ? check_in_place(job, result) : SFUMO_OK);
+    SF_TRY(job->in_place && !yields_table(job) ? check_in_place(job, result, &to->loss) : SFUMO_OK);
     return blame_input(job, sf_run_to_new(job->plan, input, &job->run, &result->pixels));
 }
 

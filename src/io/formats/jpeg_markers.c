@@ -16,6 +16,12 @@ static void take_density(sf_metadata *metadata, j_decompress_ptr jpeg) {
     }
 }
 
+/* Photoshop's export for the web notes its quality, which is true only of the old pixels. */
+static bool tells_only_quality(sf_bytes data) {
+    static const char prefix[] = "Ducky\0\1\0\4";
+    return sf_skip_prefix(&data, prefix, sizeof prefix - 1) && data.size <= 6;
+}
+
 /* What libjpeg or the decoder has read, and previews. */
 static bool is_dealt_with(sf_bytes data) {
     return SKIPS(&data, "JFIF") || SKIPS(&data, "JFXX") || SKIPS(&data, "ICC_PROFILE") ||
@@ -33,7 +39,7 @@ static sfumo_status take_marker(sf_reader *reader, jpeg_saved_marker_ptr marker,
         return sf_read_xmp(metadata, data, reader->options.privacy);
     if (SKIPS(&data, SF_JPEG_PHOTOSHOP))
         return sf_append_bytes(photoshop, data.data, data.size);
-    if (!is_dealt_with(data))
+    if (!is_dealt_with(data) && !tells_only_quality(data))
         sf_leave_out(metadata, "an APP%d marker", marker->marker - JPEG_APP0);
     return SFUMO_OK;
 }

@@ -48,6 +48,14 @@ static inline sfumo_status sf_jpeg_failure(const sf_jpeg_errors *errors, sfumo_s
     return errors->manager.msg_code == JERR_OUT_OF_MEMORY ? SF_OUT_OF_MEMORY() : otherwise;
 }
 
+/* jpeg_scans.c. For both, the source is at the start of a scan's data. */
+
+/* False if the picture's end marker is missing. */
+bool sf_count_jpeg_scans(j_decompress_ptr jpeg, int64_t *scans);
+
+/* Whether zeros have replaced a part of the scan, as after a disk's fault or a broken download. */
+bool sf_jpeg_scan_has_hole(j_decompress_ptr jpeg);
+
 /* jpeg_markers.c */
 struct sf_reader;
 sfumo_status sf_read_jpeg_markers(struct sf_reader *reader, j_decompress_ptr jpeg);

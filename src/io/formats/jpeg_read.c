@@ -3,12 +3,14 @@
 #include "io/metadata/directory.h"
 #include "io/reader.h"
 
-enum { SCAN_MARKER = 0xda, INDEX_MARKER = JPEG_APP0 + 2, MAX_VIEWS = 64 };
+enum { INDEX_MARKER = JPEG_APP0 + 2, MAX_VIEWS = 64 };
 enum { MAX_SCANS = 500 }; /* each takes a pass over the picture, however short it is */
 
 typedef struct jpeg_file {
     struct jpeg_decompress_struct jpeg;
     sf_jpeg_errors errors;
+    struct jpeg_progress_mgr progress;
+    int checked_scan;
     sf_reader *reader;
     sf_bytes bytes;
     size_t views[MAX_VIEWS];
@@ -65,17 +67,17 @@ static void on_message(j_common_ptr jpeg, int level) {
     note_damage(file);
 }
 
-/* `at` lies in the first scan. Gives the end of the picture, or NULL if its marker is missing. */
-static const uint8_t *find_end(const uint8_t *at, const uint8_t *end, int64_t *scans) {
-    for (*scans = 1; (at = memchr(at, 0xff, (size_t)(end - at))) && ++at < end;) {
-        if (*at == JPEG_EOI)
-            return at + 1;
-        *scans += *at == SCAN_MARKER;
-        bool has_length = *at >= 0xc0 && *at != 0xff && (*at & ~7) != JPEG_RST0;
-        if (has_length && end - at > 2)
-            at += SF_MIN(1 + (at[1] << 8 | at[2]), end - at);
+/* Zeros in place of lost data may decode to the right number of blocks, and libjpeg is then silent.
+ */
+static void on_progress(j_common_ptr jpeg) {
+    jpeg_file *file = (jpeg_file *)jpeg;
+    if (file->checked_scan == file->jpeg.input_scan_number)
+        return;
+    file->checked_scan = file->jpeg.input_scan_number;
+    if (sf_jpeg_scan_has_hole(&file->jpeg)) {
+        sf_set_error("damaged JPEG: a part of its data is zeros");
+        note_damage(file);
     }
-    return NULL;
 }
 
 /* Huffman codes take a bit or more for each block. Arithmetic codes have no such bound, and give
@@ -84,8 +86,8 @@ static sfumo_status check_promises(jpeg_file *file) {
     j_decompress_ptr jpeg = &file->jpeg;
     double blocks = (double)jpeg->image_width * jpeg->image_height / DCTSIZE2;
     int64_t scans = 1;
-    bool ends = (jpeg->arith_code || jpeg_has_multiple_scans(jpeg)) &&
-                find_end(jpeg->src->next_input_byte, file->bytes.data + file->bytes.size, &scans);
+    bool ends =
+        (jpeg->arith_code || jpeg_has_multiple_scans(jpeg)) && sf_count_jpeg_scans(jpeg, &scans);
     if (jpeg->arith_code ? !ends : blocks / 8 > (double)jpeg->src->bytes_in_buffer)
         SF_TRY(SF_DAMAGE(file->reader, "damaged JPEG: " SF_OVERSTATED));
     return scans > MAX_SCANS ? SF_FAIL(SFUMO_BAD_DATA, "the JPEG has more than %d scans", MAX_SCANS)
@@ -126,6 +128,7 @@ static void read_header(jpeg_file *file, size_t start) {
     jpeg_abort_decompress(&file->jpeg);
     jpeg_mem_src(&file->jpeg, file->bytes.data + start, file->bytes.size - start);
     file->in_pixels = file->at_end = false;
+    file->checked_scan = 0;
     jpeg_read_header(&file->jpeg, TRUE);
 }
 
@@ -144,6 +147,8 @@ static sfumo_status open_jpeg(sf_reader *reader) {
     if (setjmp(file->errors.escape))
         return header_failure(file);
     jpeg_create_decompress(&file->jpeg);
+    file->progress.progress_monitor = on_progress;
+    file->jpeg.progress = &file->progress;
     for (int i = 0; i <= 16; i++)
         jpeg_save_markers(&file->jpeg, i < 16 ? JPEG_APP0 + i : JPEG_COM, UINT16_MAX);
     read_header(file, 0);

@@ -102,14 +102,20 @@ static double number_in(const sf_bytes *chunk, size_t index) {
     return (double)sf_get_number(chunk->data + 4 * index, 4, true);
 }
 
+/* Whole pixels per metre stand for whole pixels per inch, if those round to them. */
+static double per_inch(double per_metre) {
+    double exact = per_metre / SF_INCHES_PER_METRE;
+    return rint(rint(exact) * SF_INCHES_PER_METRE) == per_metre ? rint(exact) : exact;
+}
+
 static sfumo_status take_density(sf_metadata *metadata, const sf_bytes *data) {
     if (data->size != 9)
         return SFUMO_BAD_DATA;
     double across = number_in(data, 0), down = number_in(data, 1);
     metadata->only_aspect = data->data[8] != PER_METRE;
     if (across && down && (across != down || !metadata->only_aspect)) {
-        metadata->density[0] = down / (metadata->only_aspect ? 1 : SF_INCHES_PER_METRE);
-        metadata->density[1] = across / (metadata->only_aspect ? 1 : SF_INCHES_PER_METRE);
+        metadata->density[0] = metadata->only_aspect ? down : per_inch(down);
+        metadata->density[1] = metadata->only_aspect ? across : per_inch(across);
     }
     return SFUMO_OK;
 }

@@ -39,6 +39,7 @@ typedef struct sf_png_pixels {
 /* It must not move afterwards. Close it after a failure too. */
 sfumo_status sf_open_png_pixels(sf_png_pixels *pixels, sf_source *source, bool adds_alpha);
 
-/* With several passes, takes all rows at once. */
-sfumo_status sf_read_png_pixels(sf_png_pixels *pixels, void *rows, int64_t count);
+/* With several passes, takes all rows at once. To salvage is slower, but a failure then leaves all
+ * that could be read, with the pixels of a pass enlarged to fill in for later passes. */
+sfumo_status sf_read_png_pixels(sf_png_pixels *pixels, void *rows, int64_t count, bool salvages);
 void sf_close_png_pixels(sf_png_pixels *pixels);

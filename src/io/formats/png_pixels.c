@@ -2,6 +2,8 @@
 
 #include "io/formats/png_parts.h"
 
+enum { SALVAGED_PIECE_BYTES = 16 };
+
 static void on_error(png_structp png, png_const_charp message) {
     sf_set_error("damaged PNG: %s", message);
     png_longjmp(png, 1);
@@ -57,16 +59,19 @@ sfumo_status sf_open_png_pixels(sf_png_pixels *pixels, sf_source *source, bool a
 }
 
 /* May leave by longjmp. */
-static void read_passes(const sf_png_pixels *pixels, png_bytep rows, int64_t count) {
+static void read_passes(const sf_png_pixels *pixels, png_bytep rows, int64_t count, bool salvages) {
+    if (salvages) /* libpng decodes none of a piece that it cannot read whole */
+        png_set_compression_buffer_size(pixels->png, SALVAGED_PIECE_BYTES);
     for (int pass = 0; pass < pixels->passes; pass++)
         for (int64_t y = 0; y < count; y++)
-            png_read_row(pixels->png, rows + y * pixels->shape.strides[0], NULL);
+            png_read_row(pixels->png, salvages ? NULL : rows + y * pixels->shape.strides[0],
+                         salvages ? rows + y * pixels->shape.strides[0] : NULL);
 }
 
-sfumo_status sf_read_png_pixels(sf_png_pixels *pixels, void *rows, int64_t count) {
+sfumo_status sf_read_png_pixels(sf_png_pixels *pixels, void *rows, int64_t count, bool salvages) {
     if (setjmp(png_jmpbuf(pixels->png)))
         return SFUMO_BAD_DATA;
-    read_passes(pixels, rows, count);
+    read_passes(pixels, rows, count, salvages);
     return SFUMO_OK;
 }
 

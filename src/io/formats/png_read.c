@@ -101,11 +101,12 @@ static sfumo_status find_frames(sf_reader *reader) {
 
 /* Whether the clear canvas shows anywhere, though the frames have no alpha. */
 static bool leaves_gaps(const png_file *file) {
+    bool has_gaps = true;
     for (int i = 0; i < file->frame_count; i++) {
-        int before = i ? file->frames[i - 1].disposal : DISPOSE_TO_CLEAR;
-        if (!covers_canvas(file, &file->frames[i]) &&
-            (before == DISPOSE_TO_CLEAR || (before == DISPOSE_TO_PREVIOUS && i == 1)))
+        int disposal = file->frames[i].disposal;
+        if (has_gaps && !covers_canvas(file, &file->frames[i]))
             return true;
+        has_gaps = disposal == DISPOSE_TO_CLEAR || (disposal == DISPOSE_TO_PREVIOUS && has_gaps);
     }
     return false;
 }
@@ -191,7 +192,7 @@ static sfumo_status paint(sf_reader *reader, const frame *frame) {
         !(status = sf_same_shape(&picture, &decoder.shape)
                        ? sf_allocate_host(&picture)
                        : SF_FAIL(SFUMO_BAD_DATA, "damaged PNG: a frame is of another kind")) &&
-        !(status = sf_read_png_pixels(&decoder, picture.data, frame->height)))
+        !(status = sf_read_png_pixels(&decoder, picture.data, frame->height, false)))
         (frame->blends && reader->stored.has_alpha ? blend : sf_copy_host)(&picture, &area);
     free(picture.data);
     sf_close_png_pixels(&decoder);
@@ -224,7 +225,7 @@ static sfumo_status draw_next_frame(sf_reader *reader) {
 static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
     png_file *file = reader->state;
     if (!file->frame_count)
-        return sf_read_png_pixels(&file->still, rows, count);
+        return sf_read_png_pixels(&file->still, rows, count, reader->options.lenient);
     while (file->drawn <= reader->page)
         SF_TRY(draw_next_frame(reader));
     memcpy(rows, sf_sample_at(&file->canvas, 0, reader->row, 0),

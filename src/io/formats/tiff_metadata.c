@@ -156,15 +156,15 @@ static void set_tag(TIFF *tiff, int id, int type, uint32_t count, const void *va
                                 FIELD_CUSTOM, true,           true,           "metadata"};
     if (!count)
         return;
-    if (!TIFFFindField(tiff, list.field_tag, TIFF_ANY))
-        TIFFMergeFieldInfo(tiff, &list, 1);
-    const TIFFField *field = TIFFFindField(tiff, list.field_tag, TIFF_ANY);
+    if (!sf_tiff.FindField(tiff, list.field_tag, TIFF_ANY))
+        sf_tiff.MergeFieldInfo(tiff, &list, 1);
+    const TIFFField *field = sf_tiff.FindField(tiff, list.field_tag, TIFF_ANY);
     char *text = type == SF_TAG_ASCII ? strndup(values, count) : NULL;
-    if (field && TIFFFieldPassCount(field) &&
-        TIFFDataWidth(TIFFFieldDataType(field)) == TIFFDataWidth(list.field_type))
-        TIFFSetField(tiff, list.field_tag, count, values);
-    else if (field && text && TIFFFieldDataType(field) == TIFF_ASCII)
-        TIFFSetField(tiff, list.field_tag, text);
+    if (field && sf_tiff.FieldPassCount(field) &&
+        sf_tiff.DataWidth(sf_tiff.FieldDataType(field)) == sf_tiff.DataWidth(list.field_type))
+        sf_tiff.SetField(tiff, list.field_tag, count, values);
+    else if (field && text && sf_tiff.FieldDataType(field) == TIFF_ASCII)
+        sf_tiff.SetField(tiff, list.field_tag, text);
     free(text);
 }
 
@@ -195,8 +195,22 @@ static sfumo_status append_directory(sf_tiff_stream *stream, int wide, ExifConte
     return SFUMO_OK;
 }
 
-static sfumo_status write_exif(TIFF *tiff, sf_tiff_stream *stream, ExifData *exif) {
+/* libexif turns only whole numbers and fractions. */
+static void make_little_endian(ExifData *exif) {
+    if (exif_data_get_byte_order(exif) == EXIF_BYTE_ORDER_INTEL)
+        return;
     exif_data_set_byte_order(exif, EXIF_BYTE_ORDER_INTEL);
+    for (ExifIfd kind = 0; kind < EXIF_IFD_COUNT; kind++) {
+        for (unsigned n = 0; n < exif->ifd[kind]->count; n++) {
+            ExifEntry *entry = exif->ifd[kind]->entries[n];
+            if (entry->format == EXIF_FORMAT_FLOAT || entry->format == EXIF_FORMAT_DOUBLE)
+                sf_swap_bytes(entry->data, entry->size, exif_format_get_size(entry->format));
+        }
+    }
+}
+
+static sfumo_status write_exif(TIFF *tiff, sf_tiff_stream *stream, ExifData *exif) {
+    make_little_endian(exif);
     for (unsigned n = 0; n < exif->ifd[EXIF_IFD_0]->count; n++) {
         const ExifEntry *entry = exif->ifd[EXIF_IFD_0]->entries[n];
         if (sf_is_descriptive_tag((int)entry->tag))
@@ -205,9 +219,9 @@ static sfumo_status write_exif(TIFF *tiff, sf_tiff_stream *stream, ExifData *exi
     }
     for (ExifIfd kind = EXIF_IFD_INTEROPERABILITY; kind >= EXIF_IFD_EXIF; kind--) {
         uint64_t offset;
-        SF_TRY(append_directory(stream, TIFFIsBigTIFF(tiff) ? 8 : 4, exif->ifd[kind], &offset));
+        SF_TRY(append_directory(stream, sf_tiff.IsBigTIFF(tiff) ? 8 : 4, exif->ifd[kind], &offset));
         if (offset && kind != EXIF_IFD_INTEROPERABILITY)
-            TIFFSetField(tiff, (uint32_t)pointers[kind], offset);
+            sf_tiff.SetField(tiff, (uint32_t)pointers[kind], offset);
         else if (offset && offset <= UINT32_MAX)
             SF_TRY(sf_set_exif_tag(exif->ifd[EXIF_IFD_EXIF], pointers[kind], SF_TAG_LONG,
                                    (sf_bytes){(uint8_t *)&offset, 4}));
@@ -222,7 +236,7 @@ static sfumo_status write_geo(TIFF *tiff, const sf_geo *geo) {
         int type = sf_geo_tags[i].type;
         if (!status)
             set_tag(tiff, sf_geo_tags[i].id, type,
-                    (uint32_t)tags[i].size / (uint32_t)TIFFDataWidth((TIFFDataType)type),
+                    (uint32_t)tags[i].size / (uint32_t)sf_tiff.DataWidth((TIFFDataType)type),
                     tags[i].data);
     }
     return status;
@@ -231,10 +245,10 @@ static sfumo_status write_geo(TIFF *tiff, const sf_geo *geo) {
 sfumo_status sf_write_tiff_metadata(TIFF *tiff, sf_tiff_stream *stream, const sf_image *page) {
     const sf_metadata *metadata = &page->metadata;
     if (*metadata->density > 0) {
-        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, metadata->density[0]);
-        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, metadata->density[1]);
-        TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT,
-                     metadata->only_aspect ? RESUNIT_NONE : RESUNIT_INCH);
+        sf_tiff.SetField(tiff, TIFFTAG_YRESOLUTION, metadata->density[0]);
+        sf_tiff.SetField(tiff, TIFFTAG_XRESOLUTION, metadata->density[1]);
+        sf_tiff.SetField(tiff, TIFFTAG_RESOLUTIONUNIT,
+                         metadata->only_aspect ? RESUNIT_NONE : RESUNIT_INCH);
     }
     const sf_bytes *profile = &metadata->colour.profile;
     set_tag(tiff, TIFFTAG_ICCPROFILE, UNDEFINED, (uint32_t)profile->size, profile->data);

@@ -1,9 +1,8 @@
 /* What the files of the TIFF codec share. */
 #pragma once
 
-#include <tiffio.h>
-
 #include "base/memory.h"
+#include "io/formats/tiff_library.h"
 #include "io/metadata/directory.h"
 #include "io/reader.h"
 
@@ -17,7 +16,7 @@ typedef struct sf_tiff_stream {
     int error;      /* errno of a write that failed */
 } sf_tiff_stream;
 
-/* libtiff's complaints become this thread's message. */
+/* After sf_load_libtiff(). Its complaints become this thread's message. */
 TIFF *sf_open_tiff(sf_tiff_stream *stream, const char *mode);
 
 /* Whether it has complained since the last call. Its fax and JPEG decoders do so, make up the

@@ -97,7 +97,7 @@ static sfumo_status decode_piece(sf_reader *reader, const sf_tiff_layout *layout
         sf_tiff_short(layout->tiff, TIFFTAG_COMPRESSION, 0) == COMPRESSION_JPEG)
         memset(out, 0, (size_t)size); /* a JPEG piece may be too small */
     sf_tiff_complained();
-    tmsize_t read = (layout->tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
+    tmsize_t read = (layout->tiled ? sf_tiff.ReadEncodedTile : sf_tiff.ReadEncodedStrip)(
         layout->tiff, (uint32_t)index, out, size);
     return read < size || sf_tiff_complained() ? damaged(reader) : SFUMO_OK;
 }
@@ -137,7 +137,7 @@ static sfumo_status render(sf_reader *reader, TIFF *tiff, const sfumo_tensor *pi
     SF_TRY(sf_allocate_host(&rendered));
     memset(rendered.data, 0, (size_t)sf_packed_size(&rendered));
     sf_tiff_complained();
-    bool done = TIFFReadRGBAImageOriented(
+    bool done = sf_tiff.ReadRGBAImageOriented(
                     tiff, (uint32_t)sf_width(picture), (uint32_t)sf_height(picture), rendered.data,
                     sf_tiff_short(tiff, TIFFTAG_ORIENTATION, 1), !reader->options.lenient) &&
                 !sf_tiff_complained();

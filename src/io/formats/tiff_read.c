@@ -13,6 +13,7 @@ typedef struct tiff_file {
 
 static sfumo_status open_tiff(sf_reader *reader) {
     tiff_file *file = reader->state;
+    SF_TRY(sf_load_libtiff());
     file->stream.source = &reader->source;
     if (!(file->layout.tiff = sf_open_tiff(&file->stream, "r")))
         return SF_BLAME(SFUMO_BAD_DATA, "damaged or truncated TIFF");
@@ -42,21 +43,21 @@ static double best_ratio(int compression, double row_bytes) {
 /* Each strip or tile must lie in the file, and be long enough for its pixels. */
 static bool keeps_promises(TIFF *tiff, uint64_t file_size) {
     uint32_t height = sf_tiff_long(tiff, TIFFTAG_IMAGELENGTH);
-    bool tiled = TIFFIsTiled(tiff);
+    bool tiled = sf_tiff.IsTiled(tiff);
     int compression = sf_tiff_short(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
-    double ratio =
-        best_ratio(compression, (double)(tiled ? TIFFTileRowSize64 : TIFFScanlineSize64)(tiff));
+    double ratio = best_ratio(
+        compression, (double)(tiled ? sf_tiff.TileRowSize64 : sf_tiff.ScanlineSize64)(tiff));
     int64_t rows = sf_clamp(sf_tiff_long(tiff, TIFFTAG_ROWSPERSTRIP), 1, height),
             strips = sf_ceil_div(height, rows);
-    for (uint32_t n = 0, count = (tiled ? TIFFNumberOfTiles : TIFFNumberOfStrips)(tiff); n < count;
-         n++) {
-        uint64_t start = TIFFGetStrileOffset(tiff, n),
+    for (uint32_t n = 0, count = (tiled ? sf_tiff.NumberOfTiles : sf_tiff.NumberOfStrips)(tiff);
+         n < count; n++) {
+        uint64_t start = sf_tiff.GetStrileOffset(tiff, n),
                  held = start && start < file_size ? file_size - start : 0;
         if (compression != COMPRESSION_NONE) /* otherwise libtiff forgives a wrong count */
-            held = SF_MIN(held, TIFFGetStrileByteCount(tiff, n));
+            held = SF_MIN(held, sf_tiff.GetStrileByteCount(tiff, n));
         uint64_t needed =
-            tiled ? TIFFTileSize64(tiff)
-                  : TIFFVStripSize64(tiff, (uint32_t)SF_MIN(rows, height - n % strips * rows));
+            tiled ? sf_tiff.TileSize64(tiff)
+                  : sf_tiff.VStripSize64(tiff, (uint32_t)SF_MIN(rows, height - n % strips * rows));
         if ((double)needed > (double)held * ratio)
             return false;
     }
@@ -95,13 +96,13 @@ static void read_layout(sf_tiff_layout *layout) {
     if (layout->photometric == PHOTOMETRIC_YCBCR && layout->samples > 1) {
         layout->rendered = compression != COMPRESSION_JPEG || layout->planar;
         if (!layout->rendered)
-            TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+            sf_tiff.SetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     }
     if (compression == COMPRESSION_SGILOG || compression == COMPRESSION_SGILOG24)
-        TIFFSetField(tiff, TIFFTAG_SGILOGDATAFMT, SGILOGDATAFMT_FLOAT);
+        sf_tiff.SetField(tiff, TIFFTAG_SGILOGDATAFMT, SGILOGDATAFMT_FLOAT);
     layout->bits = sf_tiff_short(tiff, TIFFTAG_BITSPERSAMPLE, 1);
     layout->format = sf_tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
-    layout->tiled = TIFFIsTiled(tiff);
+    layout->tiled = sf_tiff.IsTiled(tiff);
     uint32_t height = sf_tiff_long(tiff, TIFFTAG_IMAGELENGTH);
     layout->piece_width =
         sf_tiff_long(tiff, layout->tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH);
@@ -113,7 +114,7 @@ static void read_layout(sf_tiff_layout *layout) {
 static sfumo_type read_palette(sf_tiff_layout *layout) {
     const uint16_t **palette = layout->palette;
     if (layout->bits > 16 ||
-        !TIFFGetField(layout->tiff, TIFFTAG_COLORMAP, palette, palette + 1, palette + 2))
+        !sf_tiff.GetField(layout->tiff, TIFFTAG_COLORMAP, palette, palette + 1, palette + 2))
         return 0;
     bool all_low = true, all_high = true;
     for (int i = 0; i < 3 << layout->bits; i++) {
@@ -152,7 +153,7 @@ static sfumo_status find_model(const sf_tiff_layout *layout, sfumo_type type, in
         return UNSUPPORTED("%s", "it is a volume in one directory");
     if (layout->rendered && (layout->bits != 8 || layout->samples != 3))
         return UNSUPPORTED("%s", "YCbCr needs three samples of 8 bits");
-    if (layout->rendered && !TIFFRGBAImageOK(layout->tiff, reason))
+    if (layout->rendered && !sf_tiff.RGBAImageOK(layout->tiff, reason))
         return UNSUPPORTED("%s", reason);
     return SFUMO_OK;
 }
@@ -185,7 +186,7 @@ static sfumo_status take_extras(sf_reader *reader, const sf_directory *directory
     sf_stored *stored = &reader->stored;
     sf_metadata *metadata = &reader->image.metadata;
     uint16_t count = 0, *meanings = NULL;
-    TIFFGetField(layout->tiff, TIFFTAG_EXTRASAMPLES, &count, &meanings);
+    sf_tiff.GetField(layout->tiff, TIFFTAG_EXTRASAMPLES, &count, &meanings);
     int extras = layout->samples - colours, first = count ? *meanings : EXTRASAMPLE_UNSPECIFIED;
     bool is_rgb = layout->photometric == PHOTOMETRIC_RGB, is_padding = false;
     /* Writers that leave the tag out mean alpha. */
@@ -217,13 +218,13 @@ static sfumo_status go_to_directory(sf_reader *reader, uint64_t offset) {
     tiff_file *file = reader->state;
     TIFF *tiff = file->layout.tiff;
     file->stream.shift = 0;
-    if ((reader->page || offset != TIFFCurrentDirOffset(tiff)) &&
-        !TIFFSetSubDirectory(tiff, offset))
+    if ((reader->page || offset != sf_tiff.CurrentDirOffset(tiff)) &&
+        !sf_tiff.SetSubDirectory(tiff, offset))
         return SF_BLAME(SFUMO_BAD_DATA, "damaged or truncated TIFF");
     SF_TRY(sf_check_picture(sf_tiff_long(tiff, TIFFTAG_IMAGEWIDTH),
                             sf_tiff_long(tiff, TIFFTAG_IMAGELENGTH)));
-    for (uint32_t n = 0; reader->page >= file->pages.count && n < TIFFNumberOfStrips(tiff); n++)
-        file->stream.shift += TIFFGetStrileByteCount(tiff, n) * (uint64_t)reader->page;
+    for (uint32_t n = 0; reader->page >= file->pages.count && n < sf_tiff.NumberOfStrips(tiff); n++)
+        file->stream.shift += sf_tiff.GetStrileByteCount(tiff, n) * (uint64_t)reader->page;
     if (!keeps_promises(tiff,
                         reader->source.size - SF_MIN(file->stream.shift, reader->source.size)))
         SF_TRY(SF_DAMAGE(reader, "damaged TIFF: " SF_OVERSTATED));
@@ -275,7 +276,7 @@ static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
 static void close_tiff(sf_reader *reader) {
     tiff_file *file = reader->state;
     if (file->layout.tiff)
-        TIFFClose(file->layout.tiff);
+        sf_tiff.Close(file->layout.tiff);
     sf_region_free(&file->pages.region);
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "gpu/library.h"
 #include "io/formats/tiff_parts.h"
 
 static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size) {
@@ -81,26 +82,41 @@ SF_PRINTF(2, 0) static void on_warning(const char *module, const char *format, v
     complained |= lost;
 }
 
-static void catch_errors(void) {
-    TIFFSetErrorHandler(on_error);
-    TIFFSetWarningHandler(on_warning);
+struct sf_libtiff sf_tiff;
+static bool is_loaded;
+
+#define NAME(name) "TIFF" #name,
+
+static void load(void) {
+    static const char *const files[] = {SF_LIBTIFF, SF_LIBTIFF_FOLDER "/" SF_LIBTIFF, NULL};
+    static const char *const names[] = {SF_TIFF_FUNCTIONS(NAME) NULL};
+    if (!(is_loaded = sf_load_library(files, names, &sf_tiff)))
+        return;
+    sf_tiff.SetErrorHandler(on_error);
+    sf_tiff.SetWarningHandler(on_warning);
+}
+
+sfumo_status sf_load_libtiff(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return is_loaded ? SFUMO_OK
+                     : SF_FAIL(SFUMO_IO_ERROR, "TIFF needs " SF_LIBTIFF
+                                               ", which cannot be loaded: install libtiff");
 }
 
 TIFF *sf_open_tiff(sf_tiff_stream *stream, const char *mode) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, catch_errors);
     sf_set_error("no reason given");
-    return TIFFClientOpen("TIFF", mode, stream, on_read, on_write, on_seek, on_close, on_size, NULL,
-                          NULL);
+    return sf_tiff.ClientOpen("TIFF", mode, stream, on_read, on_write, on_seek, on_close, on_size,
+                              NULL, NULL);
 }
 
 int sf_tiff_short(TIFF *tiff, uint32_t tag, uint16_t otherwise) {
-    TIFFGetFieldDefaulted(tiff, tag, &otherwise);
+    sf_tiff.GetFieldDefaulted(tiff, tag, &otherwise);
     return otherwise;
 }
 
 uint32_t sf_tiff_long(TIFF *tiff, uint32_t tag) {
     uint32_t value = 0;
-    TIFFGetFieldDefaulted(tiff, tag, &value);
+    sf_tiff.GetFieldDefaulted(tiff, tag, &value);
     return value;
 }

@@ -28,6 +28,7 @@ static sfumo_status failure(const encoder *encoder) {
 
 static sfumo_status open_file(sf_writer *writer) {
     encoder *encoder = writer->state;
+    SF_TRY(sf_load_libtiff());
     int descriptor = fileno(writer->stream);
     if ((fcntl(descriptor, F_GETFL) & (O_ACCMODE | O_APPEND)) != O_RDWR ||
         lseek(descriptor, 0, SEEK_END)) {
@@ -54,21 +55,21 @@ static void describe_samples(TIFF *tiff, const sf_fitting *fitting) {
         memcpy(extras, metadata->bands, sizeof extras);
     }
     *extras = fitting->has_alpha ? EXTRASAMPLE_UNASSALPHA : *extras;
-    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, channels);
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * sf_size_of(page->pixels.type));
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
-                 kind == 'f'   ? SAMPLEFORMAT_IEEEFP
-                 : kind == 'c' ? SAMPLEFORMAT_COMPLEXIEEEFP
-                 : kind == 'i' ? SAMPLEFORMAT_INT
-                               : SAMPLEFORMAT_UINT);
-    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC,
-                 colours == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
-    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+    sf_tiff.SetField(tiff, TIFFTAG_SAMPLESPERPIXEL, channels);
+    sf_tiff.SetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * sf_size_of(page->pixels.type));
+    sf_tiff.SetField(tiff, TIFFTAG_SAMPLEFORMAT,
+                     kind == 'f'   ? SAMPLEFORMAT_IEEEFP
+                     : kind == 'c' ? SAMPLEFORMAT_COMPLEXIEEEFP
+                     : kind == 'i' ? SAMPLEFORMAT_INT
+                                   : SAMPLEFORMAT_UINT);
+    sf_tiff.SetField(tiff, TIFFTAG_PHOTOMETRIC,
+                     colours == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    sf_tiff.SetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     if (channels > colours)
-        TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, channels - colours, extras);
+        sf_tiff.SetField(tiff, TIFFTAG_EXTRASAMPLES, channels - colours, extras);
     if (page->pixels.type > SFUMO_U16 && sf_has_levels(&page->meaning)) {
-        TIFFSetField(tiff, TIFFTAG_SMINSAMPLEVALUE, page->meaning.black);
-        TIFFSetField(tiff, TIFFTAG_SMAXSAMPLEVALUE, page->meaning.white);
+        sf_tiff.SetField(tiff, TIFFTAG_SMINSAMPLEVALUE, page->meaning.black);
+        sf_tiff.SetField(tiff, TIFFTAG_SMAXSAMPLEVALUE, page->meaning.white);
     }
 }
 
@@ -78,23 +79,22 @@ static sfumo_status start_page(sf_writer *writer) {
     int compression = writer->encoding.compression;
     SF_TRY(writer->page ? SFUMO_OK : open_file(writer));
     TIFF *tiff = encoder->tiff;
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, sf_width(&page->pixels));
-    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, sf_height(&page->pixels));
+    sf_tiff.SetField(tiff, TIFFTAG_IMAGEWIDTH, sf_width(&page->pixels));
+    sf_tiff.SetField(tiff, TIFFTAG_IMAGELENGTH, sf_height(&page->pixels));
     describe_samples(tiff, &writer->fitting);
     if (compression != STORED) {
-        TIFFSetField(tiff, TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
-        TIFFSetField(tiff, TIFFTAG_ZIPQUALITY, compression ? compression - 1 : DEFAULT_LEVEL);
-        TIFFSetField(tiff, TIFFTAG_PREDICTOR,
-                     page->pixels.type <= SFUMO_S16 ? PREDICTOR_HORIZONTAL : PREDICTOR_NONE);
+        sf_tiff.SetField(tiff, TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
+        sf_tiff.SetField(tiff, TIFFTAG_ZIPQUALITY, compression ? compression - 1 : DEFAULT_LEVEL);
+        sf_tiff.SetField(tiff, TIFFTAG_PREDICTOR,
+                         page->pixels.type <= SFUMO_S16 ? PREDICTOR_HORIZONTAL : PREDICTOR_NONE);
     }
     if (writer->sequence.page_count > 1 && writer->sequence.page_count <= UINT16_MAX)
-        TIFFSetField(tiff, TIFFTAG_PAGENUMBER, writer->page, writer->sequence.page_count);
+        sf_tiff.SetField(tiff, TIFFTAG_PAGENUMBER, writer->page, writer->sequence.page_count);
     SF_TRY(sf_write_tiff_metadata(tiff, &encoder->stream, page));
-    /* ImageJ would expect the planes of an uncompressed stack to have nothing between them. */
-    if (page->metadata.stack.size && compression != STORED)
-        TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, page->metadata.stack.data);
+    if (page->metadata.stack.size)
+        sf_tiff.SetField(tiff, TIFFTAG_IMAGEDESCRIPTION, page->metadata.stack.data);
     encoder->strip_rows = sf_ceil_div(STRIP_BYTES, sf_row_bytes(&page->pixels));
-    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)encoder->strip_rows);
+    sf_tiff.SetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)encoder->strip_rows);
     free(encoder->strip);
     encoder->strip = malloc((size_t)(encoder->strip_rows * sf_row_bytes(&page->pixels)));
     return encoder->strip ? SFUMO_OK : SF_OUT_OF_MEMORY();
@@ -110,8 +110,8 @@ static sfumo_status write_rows(sf_writer *writer, const void *rows, int64_t coun
         memcpy(encoder->strip + held * each, (const char *)rows + done * each,
                (size_t)(part * each));
         if ((held + part == encoder->strip_rows || y + part == sf_height(picture)) &&
-            TIFFWriteEncodedStrip(encoder->tiff, (uint32_t)(y / encoder->strip_rows),
-                                  encoder->strip, (held + part) * each) < 0)
+            sf_tiff.WriteEncodedStrip(encoder->tiff, (uint32_t)(y / encoder->strip_rows),
+                                      encoder->strip, (held + part) * each) < 0)
             return failure(encoder);
     }
     return SFUMO_OK;
@@ -119,8 +119,8 @@ static sfumo_status write_rows(sf_writer *writer, const void *rows, int64_t coun
 
 static sfumo_status end_page(sf_writer *writer) {
     encoder *encoder = writer->state;
-    return TIFFWriteDirectory(encoder->tiff) && !encoder->stream.error ? SFUMO_OK
-                                                                       : failure(encoder);
+    return sf_tiff.WriteDirectory(encoder->tiff) && !encoder->stream.error ? SFUMO_OK
+                                                                           : failure(encoder);
 }
 
 static sfumo_status finish(sf_writer *writer) {
@@ -137,7 +137,7 @@ static void close_tiff(sf_writer *writer) {
     char message[SF_ERROR_SIZE]; /* libtiff may complain again of an unfinished file */
     sf_format(message, sizeof message, "%s", sfumo_error());
     if (encoder->tiff)
-        TIFFClose(encoder->tiff);
+        sf_tiff.Close(encoder->tiff);
     sf_set_error("%s", message);
     if (encoder->in_memory)
         close(encoder->file.descriptor);

@@ -58,9 +58,15 @@ sf_tag sf_find_tag(const sf_directory *directory, int id) {
     return (sf_tag){id};
 }
 
+uint64_t sf_tag_item(const sf_directory *directory, const sf_tag *tag, uint64_t index) {
+    int size = size_of_type(tag->type);
+    return index < tag->count ? number_at(directory, tag->offset + index * (uint64_t)size, size)
+                              : 0;
+}
+
 uint64_t sf_tag_number(const sf_directory *directory, int id) {
     sf_tag tag = sf_find_tag(directory, id);
-    return tag.size ? number_at(directory, tag.offset, size_of_type(tag.type)) : 0;
+    return sf_tag_item(directory, &tag, 0);
 }
 
 sf_directory sf_subdirectory(const sf_directory *directory, int id) {

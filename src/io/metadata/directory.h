@@ -33,6 +33,9 @@ sf_tag sf_find_tag(const sf_directory *directory, int id);
 /* The first value of a tag of whole numbers, or 0. */
 uint64_t sf_tag_number(const sf_directory *directory, int id);
 
+/* The same for any of a tag's values. */
+uint64_t sf_tag_item(const sf_directory *directory, const sf_tag *tag, uint64_t index);
+
 /* The directory that a tag points to. */
 sf_directory sf_subdirectory(const sf_directory *directory, int id);
 

@@ -6,6 +6,7 @@
 
 #define PREFIX "Exif\0"
 
+enum { MOST_PIECES = 1024 }; /* of a thumbnail */
 enum { NO_UNIT = 1, INCH, CENTIMETRE };
 enum { SRGB_SPACE = 1, ADOBE_SPACE }; /* the second is not standard, but some cameras write it */
 enum { PAGE_NAME = 0x11d, HOST_COMPUTER = 0x13c, RATING = 0x4746, RATING_PERCENT = 0x4749 };
@@ -183,7 +184,19 @@ void sf_blank_previews(sf_bytes bytes) {
     }
 }
 
-/* A thumbnail may also be plain pixels, in the second directory. */
+/* Two lists of numbers give where the pieces start, and their sizes. */
+static void blank_pieces(sf_bytes block, const sf_directory *directory, int starts_id,
+                         int sizes_id) {
+    sf_tag starts = sf_find_tag(directory, starts_id), sizes = sf_find_tag(directory, sizes_id);
+    for (uint64_t i = 0; i < SF_MIN(starts.count, MOST_PIECES); i++) {
+        uint64_t start = sf_tag_item(directory, &starts, i);
+        if (start && start < block.size)
+            memset(block.data + start, 0,
+                   SF_MIN(sf_tag_item(directory, &sizes, i), block.size - start));
+    }
+}
+
+/* The second directory has it, as a JPEG or as plain pixels. */
 static void unlink_thumbnail(sf_bytes block) {
     sf_source source = sf_source_of(block);
     sf_directory main = sf_directory_at(&source, 0);
@@ -192,9 +205,9 @@ static void unlink_thumbnail(sf_bytes block) {
         return;
     uint64_t offset = sf_get_number(block.data + link, 4, main.big_endian);
     sf_directory second = offset ? sf_directory_at(&source, offset) : (sf_directory){0};
-    uint64_t start = sf_tag_number(&second, EXIF_TAG_STRIP_OFFSETS);
-    if (start && start < block.size)
-        memset(block.data + start, 0, block.size - start);
+    blank_pieces(block, &second, EXIF_TAG_STRIP_OFFSETS, EXIF_TAG_STRIP_BYTE_COUNTS);
+    blank_pieces(block, &second, EXIF_TAG_JPEG_INTERCHANGE_FORMAT,
+                 EXIF_TAG_JPEG_INTERCHANGE_FORMAT_LENGTH);
     memset(block.data + link, 0, 4);
 }
 
@@ -317,7 +330,10 @@ static void correct_in_place(const sf_metadata *metadata, const sfumo_tensor *pi
 
 sfumo_status sf_write_exif(const sf_metadata *metadata, const sfumo_tensor *picture,
                            bool states_density, sf_bytes *block) {
-    if (metadata->whole_exif.size && !metadata->colour.converted) {
+    /* The tag that says sRGB outranks any others about colour. */
+    if (metadata->whole_exif.size &&
+        (!metadata->colour.converted ||
+         number_of(metadata->exif, EXIF_IFD_EXIF, EXIF_TAG_COLOR_SPACE, 0))) {
         SF_TRY(sf_append_bytes(block, metadata->whole_exif.data, metadata->whole_exif.size));
         correct_in_place(metadata, picture, *block);
         return SFUMO_OK;
