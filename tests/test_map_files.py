@@ -64,3 +64,18 @@ def test_refusals_come_before_the_work(client, tmp_path):
             map_files(pipeline, [album / "a.jpg"], folder, suffix=suffix, client=client)
     for each in pipeline, sf.Pipeline("gray", "cpu", 1):
         assert map_files(each, [album / "a.jpg"], album, suffix=".tif", client=client).done
+
+
+def test_pages_are_numbered_and_alpha_gets_a_background(client, tmp_path):
+    pages = [Image.new("RGBA", (8, 8), (0, 0, 0, alpha)) for alpha in (255, 0)]
+    pages[0].save(source := tmp_path / "a.tif", save_all=True, append_images=pages[1:])
+
+    def run(suffix):
+        pipeline = sf.Pipeline("gray", "cpu", 1)
+        return map_files(pipeline, [source], tmp_path / "out", suffix=suffix, client=client)
+
+    assert run(".jpg").done == run(".jpg").skipped == run(None).done == [source]
+    assert sorted(os.listdir(tmp_path / "out")) == ["a-1.jpg", "a-2.jpg", "a.tif"]
+    assert [Image.open(tmp_path / f"out/a-{n}.jpg").getpixel((0, 0)) for n in (1, 2)] == [0, 255]
+    whole = Image.open(tmp_path / "out/a.tif")
+    assert (whole.n_frames, whole.mode) == (2, "LA")

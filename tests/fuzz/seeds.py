@@ -8,9 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import tifffile
+from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).parent.parent))
+sys.path[:0] = [str(Path(__file__).resolve().parents[2] / p) for p in ("tests", "build/python")]
 import test_conformance
+import test_metadata
 import test_ncnn
 import test_onnx
 from graphs import Graph
@@ -48,7 +51,47 @@ def npy_files():
         yield file.getvalue()
 
 
+def pillow_files(kind, variants):
+    """Each variant is a mode and Pillow's settings."""
+    noise = np.random.default_rng(1).integers(0, 256, (9, 12, 4), np.uint8)
+    yield test_metadata.described(kind)
+    for mode, settings in variants:
+        first, second = (Image.fromarray(a).convert(mode) for a in (noise, noise // 64 * 64))
+        more = {"append_images": [second, first]} if "save_all" in settings else {}
+        first.save(file := io.BytesIO(), **{"format": kind, **settings, **more})
+        yield file.getvalue()
+
+
+def tiff_files():
+    codecs = [("1", "group4"), ("P", "tiff_lzw"), ("YCbCr", "jpeg"), ("CMYK", "packbits")]
+    codecs += [("LA", "tiff_adobe_deflate"), ("YCbCr", "raw")]
+    yield from pillow_files("TIFF", [(mode, {"compression": codec}) for mode, codec in codecs])
+    place = [(33550, "d", 3, (30, 30, 0)), (33922, "d", 6, [1] * 6), (34735, "H", 8, [1] * 8)]
+    for dtype, settings in [
+        ("u2", {"photometric": "rgb", "tile": (16, 16), "bigtiff": True}),
+        ("u1", {"photometric": "rgb", "planarconfig": "separate", "byteorder": ">"}),
+        ("u1", {"photometric": "cielab"}),
+        ("u2", {"photometric": "miniswhite", "bitspersample": 12}),
+        ("f2", {"photometric": "minisblack", "extratags": place}),
+        ("i4", {"photometric": "minisblack", "truncate": True}),
+        ("u1", {"photometric": "minisblack", "imagej": True, "truncate": True}),
+    ]:
+        tifffile.imwrite(file := io.BytesIO(), np.ones((3, 5, 3), dtype), **settings)
+        yield file.getvalue()
+
+
+FRAMES = {"save_all": True}
 SEEDS = {
+    "png": pillow_files(
+        "PNG",
+        [("1", {}), ("LA", {}), ("P", FRAMES), ("RGBA", {**FRAMES, "blend": 1, "disposal": 2})],
+    ),
+    "jpeg": pillow_files(
+        "JPEG",
+        [("L", {"progressive": True}), ("CMYK", {}), ("RGB", {**FRAMES, "format": "MPO"})],
+    ),
+    "webp": pillow_files("WEBP", [("RGBA", {}), ("RGB", {"lossless": True}), ("RGBA", FRAMES)]),
+    "tiff": tiff_files(),
     "pipeline": [
         b"gray | convert --type f32 --scale 1/9 | blur --sigma 1.1,2 --border wrap | sobel --dx 1",
         b"filter --kernel '1 2; 3 4' --anchor 0,1 --delta 3 | box --size 4x3 | unsharp --amount=2",
