@@ -11,7 +11,8 @@ import onnx
 import tifffile
 from PIL import Image
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[2] / p) for p in ("tests", "build/python")]
+sys.path.insert(0, str(Path(__file__).parent.parent))
+sys.path.insert(0, str(Path(__file__).parent.parent.parent / "build/python"))
 import test_conformance
 import test_metadata
 import test_ncnn
