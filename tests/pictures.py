@@ -48,14 +48,6 @@ def chunk(kind, data):
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
-def chunks(png):
-    at = 8
-    while at < len(png):
-        size, kind = struct.unpack_from(">I4s", png, at)
-        yield kind, png[at + 8 : at + 8 + size]
-        at += size + 12
-
-
 def with_chunks(png, *added):
     return png[:33] + b"".join(added) + png[33:]
 

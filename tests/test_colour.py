@@ -5,7 +5,19 @@ import struct
 import imagecodecs
 import numpy as np
 import pytest
-from pictures import COPY, D65, WIDE, chunk, decode, encoded, profile, shown, tiff, with_chunks
+from pictures import (
+    COPY,
+    D65,
+    WIDE,
+    chunk,
+    decode,
+    encoded,
+    noise,
+    profile,
+    shown,
+    tiff,
+    with_chunks,
+)
 from PIL import Image
 
 
@@ -142,6 +154,15 @@ def test_the_background_is_in_srgb(sfumo, name, word, colour):
     for output in "out.jpg", "out.ppm":
         sfumo(*COPY, name, "-o", output, "--background", word)
         assert difference(shown(source, colour), shown(sfumo.folder / output)) <= 3
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+def test_flattening_rounds_to_nearest(sfumo, channels):
+    array = noise(200, 203, channels)
+    (source := sfumo.folder / "in.png").write_bytes(encoded(array, "PNG"))
+    for colour in (255, 255, 255), (255, 3, 130):
+        sfumo(*COPY, source, "-o", "out.ppm", "--background", ",".join(map(str, colour)))
+        assert np.array_equal(shown(sfumo.folder / "out.ppm"), np.rint(shown(source, colour)))
 
 
 @pytest.mark.parametrize("extension", ["png", "webp", "tif", "pam"])

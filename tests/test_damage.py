@@ -151,15 +151,25 @@ def test_a_colour_map_that_is_cut_off(sfumo):
         sfumo.fails(*COPY, name, "-o", "out.png", status=1, saying="colour map")
 
 
+def within(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
+
+def test_a_progressive_jpegs_coefficients_count_as_memory(sfumo):
+    small = encoded(PHOTO[:8, :8, 0], "JPEG", progressive=True)
+    at = small.index(b"\xff\xc2") + 5
+    name = put(
+        sfumo, small[:at] + struct.pack(">2H", 30000, 30000) + small[at + 4 :] + bytes(2 << 20)
+    )
+    words = ["slice", "--index", ":1", name, "-o", "out.png", "--device", "cpu", "--threads", 1]
+    sfumo.fails(*words, status=1, saying="MiB are left of", preexec_fn=within(5 << 29))
+
+
 def test_a_small_png_that_asks_for_too_much_memory(sfumo):
     deflater = zlib.compressobj(1)
     megabyte = deflater.compress(bytes(1 << 20)) + deflater.flush(zlib.Z_FULL_FLUSH)
     name = put(sfumo, png_of(65536, 65536, 1, 3, 0, megabyte + megabyte[2:] * 512))
     content = (sfumo.folder / name).read_bytes()
     put(sfumo, content[:33] + chunk(b"PLTE", bytes(6)) + chunk(b"tRNS", b"\0") + content[33:])
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-
     words = ["blur", "--sigma", 1, name, "-o", "out.png", "--device", "cpu"]
-    sfumo.fails(*words, status=1, saying="MiB are left of", preexec_fn=limit)
+    sfumo.fails(*words, status=1, saying="MiB are left of", preexec_fn=within(4 << 30))

@@ -1,6 +1,7 @@
 """Writing in place keeps all that the file held, or is refused."""
 
 import io
+import subprocess
 
 import cv2
 import numpy as np
@@ -58,6 +59,22 @@ def test_private_metadata_stays(sfumo, extension):
     assert not [name for name in lost if not any(word in name for word in storage)]
     assert all(holds(path, text) for text in PRIVATE)
     assert not holds(path, b"old-preview")
+
+
+@pytest.mark.parametrize(
+    ("mode", "before", "after"),
+    [("RGBA", b"\0a\0b\0c", b"\0a\0b\0c"), ("1", b"\0\1", b"\0\xff"), ("P", b"\1", b"\0d\0e\0f")],
+)
+def test_a_suggested_backdrop_stays(sfumo, mode, before, after):
+    image = Image.new(mode, (2, 2))
+    if mode == "P":
+        image.putpalette(b"abcdef")
+    png = encoded(image, "PNG")
+    at = png.index(b"IDAT") - 4
+    (path := sfumo.folder / "in.png").write_bytes(png[:at] + chunk(b"bKGD", before) + png[at:])
+    sfumo(*FLIP, path, "-o", path)
+    assert chunk(b"bKGD", after) in path.read_bytes()
+    subprocess.run(["pngcheck", "-q", path], check=True)
 
 
 def masked():

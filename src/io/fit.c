@@ -205,15 +205,31 @@ static void map_row(const sf_fitting *fitting, const sfumo_tensor *row, sfumo_ty
     }
 }
 
-SF_INLINE void flatten_bytes(const uint8_t *in, uint8_t *out, int width, int colours,
-                             const uint32_t *behind) {
-    for (int x = 0; x < width; x++, in += colours + 1) {
-        uint32_t alpha = in[colours];
-        for (int c = 0; c < colours; c++)
-            *out++ = alpha == 255
-                         ? in[c]
-                         : (uint8_t)((in[c] * alpha + behind[c] * (255 - alpha) + 127) / 255);
+typedef uint32_t four_pixels __attribute__((vector_size(16)));
+typedef uint16_t eight_samples __attribute__((vector_size(16)));
+
+/* Every other byte of the pixels, over `behind`. The shifts divide by 255, and round. */
+static four_pixels mix_pairs(four_pixels pixels, four_pixels alpha, uint32_t behind) {
+    eight_samples cover = (eight_samples)(alpha | alpha << 16);
+    eight_samples sum = (eight_samples)(pixels & 0xff00ff) * cover +
+                        (eight_samples)((four_pixels){0} + behind) * (255 - cover) + 128;
+    return (four_pixels)((sum + (sum >> 8)) >> 8);
+}
+
+/* RGBA to RGB. Returns how many pixels it did: not the last, as each is stored with a fourth byte.
+ */
+static int flatten_bytes(const char *in, char *out, int width, const uint32_t *behind) {
+    uint32_t red_and_blue = behind[0] | behind[2] << 16, green = behind[1];
+    int x = 0;
+    for (; x + 4 < width; x += 4, in += sizeof(four_pixels)) {
+        four_pixels pixels;
+        memcpy(&pixels, in, sizeof pixels);
+        pixels = mix_pairs(pixels, pixels >> 24, red_and_blue) |
+                 mix_pairs(pixels >> 8, pixels >> 24, green) << 8;
+        for (int i = 0; i < 4; i++, out += 3)
+            memcpy(out, &(uint32_t){pixels[i]}, 4);
     }
+    return x;
 }
 
 /* From the working type to the stored one, over the background if the file has no alpha. */
@@ -226,11 +242,10 @@ static void store_row(const sf_fitting *fitting, const char *in, int channels, c
     uint32_t behind[3];
     for (int c = 0; c < 3; c++)
         behind[c] = (uint32_t)rint(fitting->background[c] * white);
-    if (type == SFUMO_U8 && page->type == SFUMO_U8 && channels == 4 && flattens) {
-        flatten_bytes((const uint8_t *)in, (uint8_t *)out, sf_width(page), 3, behind);
-        return;
-    }
-    for (int x = 0; x < sf_width(page); x++, in += channels * size) {
+    bool is_common = type == SFUMO_U8 && page->type == SFUMO_U8 && channels == 4 && flattens;
+    int64_t done = is_common ? flatten_bytes(in, out, sf_width(page), behind) : 0;
+    in += 4 * done, out += 3 * done;
+    for (int64_t x = done; x < sf_width(page); x++, in += channels * size) {
         double cover = flattens ? sf_load(type, in + (channels - 1) * size) / white : 1;
         for (int c = 0; c < stored; c++, out += sf_size_of(page->type)) {
             double value = sf_load(type, in + (flattens && channels == 2 ? 0 : c) * size);

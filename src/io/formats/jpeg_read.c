@@ -1,4 +1,5 @@
 /* The JPEG decoder, through libjpeg-turbo. The views of a stereo or panorama file are its pages. */
+#include "base/cores.h"
 #include "io/formats/jpeg_parts.h"
 #include "io/metadata/directory.h"
 #include "io/reader.h"
@@ -236,8 +237,22 @@ static void decode(jpeg_file *file, char *rows, int64_t count) {
     look_past_the_end(file);
 }
 
+/* With several scans, libjpeg holds the coefficients of the whole picture. */
+static sfumo_status check_memory(jpeg_file *file) {
+    j_decompress_ptr jpeg = &file->jpeg;
+    double bytes = (double)sf_packed_size(&file->reader->stored.samples);
+    if (!jpeg_has_multiple_scans(jpeg))
+        return SFUMO_OK;
+    for (int c = 0; c < jpeg->num_components; c++)
+        bytes += (double)sizeof(JBLOCK) * jpeg->comp_info[c].width_in_blocks *
+                 jpeg->comp_info[c].height_in_blocks;
+    return sf_check_memory(bytes);
+}
+
 static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
     jpeg_file *file = reader->state;
+    if (!reader->row)
+        SF_TRY(check_memory(file));
     if (!setjmp(file->errors.escape)) {
         decode(file, rows, count);
         return SFUMO_OK;

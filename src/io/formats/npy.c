@@ -15,7 +15,11 @@ typedef struct npy_file {
 static sfumo_status open_npy(sf_reader *reader) {
     npy_file *npy = reader->state;
     sf_bytes head;
-    SF_TRY(sf_load_at(&reader->source, 0, SF_MIN(reader->source.size, MAX_HEADER_BYTES), &head));
+    uint8_t start[12] = {0}; /* the magic, the version, and the header's length */
+    sf_read_at(&reader->source, 0, start, sizeof start);
+    uint64_t size = sizeof start + sf_get_number(start + 8, start[6] == 1 ? 2 : 4, false);
+    size = SF_MIN(size, MAX_HEADER_BYTES);
+    SF_TRY(sf_load_at(&reader->source, 0, SF_MIN(reader->source.size, size), &head));
     sfumo_status status = sf_read_npy_header(&head, &npy->array, &npy->big_endian);
     free(head.data);
     if (!status && sf_check_npy_size(&npy->array, reader->source.size))

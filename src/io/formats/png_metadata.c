@@ -1,11 +1,8 @@
-/* PNG's chunks about colour, size and text. A damaged one is left out, as viewers do. */
+/* Reading PNG's chunks about colour, size and text. A damaged one is left out, as viewers do. */
 #include <math.h>
 #include <zlib.h>
 
 #include "io/formats/png_parts.h"
-
-#define XMP_KEYWORD "XML:com.adobe.xmp"
-#define RAW_KEYWORD "Raw profile type " /* ImageMagick's, for blocks in hexadecimal */
 
 enum { CICP, SRGB, GAMA, CHRM, MDCV, CLLI, COLOUR_CHUNKS };
 enum { UNSPECIFIED = 2, PER_METRE = 1, MAX_NOTES = 4096 };
@@ -20,7 +17,7 @@ static const struct {
 typedef struct findings {
     sf_metadata *metadata;
     sf_privacy privacy;
-    sf_bytes colours[COLOUR_CHUNKS], profile, exif, xmp;
+    sf_bytes colours[COLOUR_CHUNKS], profile, exif, xmp, header, palette;
     size_t room; /* for inflated text */
     int notes;
 } findings;
@@ -88,10 +85,10 @@ static sfumo_status take_text(findings *found, const char *type, sf_bytes rest) 
     sfumo_status status = deflated ? inflate_text(found, rest, &text) : keep_first(&text, rest);
     if (!status && !strcmp(type, "iCCP"))
         status = keep_first(&found->profile, text);
-    else if (!status && !strcmp(keyword, XMP_KEYWORD))
+    else if (!status && !strcmp(keyword, SF_PNG_XMP))
         status = keep_first(&found->xmp, text);
-    else if (!status && !strncmp(keyword, RAW_KEYWORD, strlen(RAW_KEYWORD)))
-        status = take_raw_block(found, keyword + strlen(RAW_KEYWORD), text);
+    else if (!status && !strncmp(keyword, SF_PNG_RAW, strlen(SF_PNG_RAW)))
+        status = take_raw_block(found, keyword + strlen(SF_PNG_RAW), text);
     else if (!status)
         status = sf_add_note(found->metadata, keyword, text, found->privacy);
     free(text.data);
@@ -120,7 +117,27 @@ static sfumo_status take_density(sf_metadata *metadata, const sf_bytes *data) {
     return SFUMO_OK;
 }
 
+/* An index into the palette, or samples of the file's depth in two bytes each. */
+static void take_backdrop(const findings *found, sf_bytes data) {
+    sf_metadata *metadata = found->metadata;
+    bool is_index = data.size == 1 && (size_t)*data.data < found->palette.size / 3;
+    if (found->header.size != 13 || !(is_index || data.size == 2 || data.size == 6))
+        return;
+    metadata->has_backdrop = found->privacy == SF_KEEP_ALL;
+    for (size_t c = 0; c < 3; c++)
+        metadata->backdrop[c] =
+            is_index ? found->palette.data[(size_t)*data.data * 3 + c] / 255.0
+                     : (double)sf_get_number(data.data + 2 * c % data.size, 2, true) /
+                           (ldexp(1, SF_MAX(found->header.data[8], 1)) - 1);
+}
+
 static sfumo_status take_chunk(findings *found, const char *type, sf_bytes data) {
+    if (!strcmp(type, "IHDR") || !strcmp(type, "PLTE"))
+        return keep_first(*type == 'I' ? &found->header : &found->palette, data);
+    if (!strcmp(type, "bKGD")) {
+        take_backdrop(found, data);
+        return SFUMO_OK;
+    }
     for (int i = 0; i < COLOUR_CHUNKS; i++)
         if (!strcmp(type, colour_chunks[i].type))
             return data.size == colour_chunks[i].size ? keep_first(&found->colours[i], data)
@@ -132,9 +149,10 @@ static sfumo_status take_chunk(findings *found, const char *type, sf_bytes data)
 }
 
 static sfumo_status gather(findings *found, sf_source *source) {
-    static const char taken[] = "cICP sRGB gAMA cHRM mDCV cLLI eXIf pHYs tEXt zTXt iTXt iCCP";
+    static const char taken[] =
+        "IHDR PLTE bKGD cICP sRGB gAMA cHRM mDCV cLLI eXIf pHYs tEXt zTXt iTXt iCCP";
     /* The pixels, and hints that are true only of the old ones. */
-    static const char passed[] = "IHDR PLTE tRNS IDAT acTL fcTL fdAT sBIT hIST sPLT bKGD tIME iDOT";
+    static const char passed[] = "tRNS IDAT acTL fcTL fdAT sBIT hIST sPLT tIME iDOT";
     sf_png_chunk chunk;
     uint64_t at = SF_PNG_SIGNATURE_BYTES;
     while (sf_next_png_chunk(source, &at, &chunk) && strcmp(chunk.type, "IEND") != 0) {
@@ -195,80 +213,10 @@ sfumo_status sf_read_png_metadata(sf_reader *reader, int colours) {
         status = sf_read_xmp(found.metadata, found.xmp, found.privacy);
     for (int i = 0; i < COLOUR_CHUNKS; i++)
         free(found.colours[i].data);
+    free(found.header.data);
+    free(found.palette.data);
     free(found.profile.data);
     free(found.exif.data);
     free(found.xmp.data);
-    return status;
-}
-
-/* ---- Writing ---- */
-
-static sfumo_status add_profile(sf_bytes *chunks, const sf_bytes *profile) {
-    static const char name[] = "ICC profile\0"; /* and the method, 0 */
-    uLongf size = compressBound(profile->size);
-    uint8_t *data = malloc(sizeof name + size);
-    sfumo_status status = data && !compress(data + sizeof name, &size, profile->data, profile->size)
-                              ? sf_append_png_chunk(chunks, "iCCP", memcpy(data, name, sizeof name),
-                                                    sizeof name + size)
-                              : SF_OUT_OF_MEMORY();
-    free(data);
-    return status;
-}
-
-/* tEXt is Latin-1, so it takes only ASCII as it is. */
-static sfumo_status add_text(sf_bytes *chunks, const char *keyword, const char *text) {
-    bool is_ascii = true;
-    for (const char *at = text; *at; at++)
-        is_ascii &= (uint8_t)*at < 0x80;
-    sf_bytes data = {0};
-    sfumo_status status = sf_append_bytes(&data, keyword, strlen(keyword));
-    if (!status && !(status = sf_append_bytes(&data, "\0\0\0\0", is_ascii ? 1 : 5)) &&
-        !(status = sf_append_bytes(&data, text, strlen(text))))
-        status = sf_append_png_chunk(chunks, is_ascii ? "tEXt" : "iTXt", data.data, data.size);
-    free(data.data);
-    return status;
-}
-
-static sfumo_status add_density(sf_bytes *chunks, const sf_metadata *metadata) {
-    uint8_t fields[9], *at = fields;
-    double unit = metadata->only_aspect ? 1 : SF_INCHES_PER_METRE;
-    for (int axis = 1; axis >= 0; axis--)
-        at = sf_put_number(at, 4, true,
-                           (uint64_t)fmin(rint(metadata->density[axis] * unit), INT32_MAX));
-    *at = !metadata->only_aspect;
-    return sf_append_png_chunk(chunks, "pHYs", fields, sizeof fields);
-}
-
-static sfumo_status add_photoshop(sf_bytes *chunks, const sf_bytes *resources) {
-    sf_text text = {0};
-    sf_append(&text, "\nIPTC profile\n%8zu", resources->size);
-    for (size_t i = 0; i < resources->size; i++)
-        sf_append(&text, "%s%02x", i % 36 ? "" : "\n", resources->data[i]);
-    sf_append(&text, "\n");
-    sfumo_status status =
-        text.failed ? SF_OUT_OF_MEMORY() : add_text(chunks, RAW_KEYWORD "iptc", text.data);
-    free(text.data);
-    return status;
-}
-
-sfumo_status sf_write_png_metadata(const sf_image *page, sf_bytes *chunks) {
-    const sf_metadata *metadata = &page->metadata;
-    const sf_colour *colour = &metadata->colour;
-    SF_TRY(sf_append_bytes(chunks, colour->png_chunks.data, colour->png_chunks.size));
-    if (colour->profile.size && !colour->from_chunks)
-        SF_TRY(add_profile(chunks, &colour->profile));
-    if (*metadata->density > 0)
-        SF_TRY(add_density(chunks, metadata));
-    for (const char *keyword = NULL, *text; sf_next_note(metadata, &keyword, &text);)
-        SF_TRY(add_text(chunks, keyword, text));
-    sf_blocks blocks;
-    sfumo_status status = sf_write_blocks(metadata, &page->pixels, SF_ADD_IPTC, &blocks);
-    if (!status && blocks.exif.size)
-        status = sf_append_png_chunk(chunks, "eXIf", blocks.exif.data, blocks.exif.size);
-    if (!status && blocks.xmp.size)
-        status = add_text(chunks, XMP_KEYWORD, (const char *)blocks.xmp.data);
-    if (!status && blocks.photoshop.size)
-        status = add_photoshop(chunks, &blocks.photoshop);
-    sf_free_blocks(&blocks);
     return status;
 }

@@ -5,6 +5,10 @@
 
 #define SF_PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 
+/* Keywords of texts. */
+#define SF_PNG_XMP "XML:com.adobe.xmp"
+#define SF_PNG_RAW "Raw profile type " /* ImageMagick's, for blocks in hexadecimal */
+
 enum { SF_PNG_SIGNATURE_BYTES = 8, SF_PNG_FRAMING = 12 };
 
 typedef struct sf_png_chunk {
@@ -23,6 +27,8 @@ sfumo_status sf_append_png_chunk(sf_bytes *out, const char *type, const void *da
 
 /* png_metadata.c. Reading looks at the whole file, as text and EXIF may follow the pixels. */
 sfumo_status sf_read_png_metadata(sf_reader *reader, int colours);
+
+/* png_write_metadata.c */
 sfumo_status sf_write_png_metadata(const sf_image *page, sf_bytes *chunks);
 
 /* png_pixels.c: one picture, through libpng. */

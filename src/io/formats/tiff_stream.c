@@ -1,9 +1,9 @@
 /* libtiff on our files, with our messages. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
-#include "gpu/library.h"
 #include "io/formats/tiff_parts.h"
 
 static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size) {
@@ -85,12 +85,16 @@ SF_PRINTF(2, 0) static void on_warning(const char *module, const char *format, v
 struct sf_libtiff sf_tiff;
 static bool is_loaded;
 
-#define NAME(name) "TIFF" #name,
+#define FIND(name) is_loaded &= (sf_tiff.name = dlsym(library, "TIFF" #name)) != NULL;
 
+/* Binding all of its libraries' functions at once would double the time that this takes. */
 static void load(void) {
-    static const char *const files[] = {SF_LIBTIFF, SF_LIBTIFF_FOLDER "/" SF_LIBTIFF, NULL};
-    static const char *const names[] = {SF_TIFF_FUNCTIONS(NAME) NULL};
-    if (!(is_loaded = sf_load_library(files, names, &sf_tiff)))
+    void *library = dlopen(SF_LIBTIFF, RTLD_LAZY);
+    if (!library && !(library = dlopen(SF_LIBTIFF_FOLDER "/" SF_LIBTIFF, RTLD_LAZY)))
+        return;
+    is_loaded = true;
+    SF_TIFF_FUNCTIONS(FIND)
+    if (!is_loaded)
         return;
     sf_tiff.SetErrorHandler(on_error);
     sf_tiff.SetWarningHandler(on_warning);

@@ -51,8 +51,10 @@ sf_tag sf_tag_at(const sf_directory *directory, uint64_t index) {
 
 sf_tag sf_find_tag(const sf_directory *directory, int id) {
     for (uint64_t i = 0; i < directory->count; i++) {
+        if ((int)number_at(directory, directory->entries + i * entry_size(directory), 2) != id)
+            continue;
         sf_tag tag = sf_tag_at(directory, i);
-        if (tag.id == id && tag.size)
+        if (tag.size)
             return tag;
     }
     return (sf_tag){id};

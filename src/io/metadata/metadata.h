@@ -42,6 +42,10 @@ typedef struct sf_metadata {
     /* A description that tells ImageJ, OME or tifffile how a TIFF's pages make up a stack. */
     sf_bytes stack;
 
+    /* The colour that a PNG suggests to viewers for behind it, from 0 to 1. */
+    bool has_backdrop;
+    double backdrop[3];
+
     double lossy_bytes; /* for each pixel of a lossy WebP, or 0 */
 
     /* The first thing in the file that no output will have, previews aside; or empty. */
