@@ -1,10 +1,14 @@
 """Chunks and files on a real cluster of two worker processes."""
 
+import contextlib
+import ctypes
 import os
+import resource
 import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 import cloudpickle
 import dask.array as da
@@ -200,18 +204,30 @@ def test_files_take_another_format_and_never_overwrite_each_other(client, tmp_pa
         map_files(edges, [path, tmp_path / "b/00.png"], tmp_path / "a", client=client)
 
 
+WRITTEN = 100
+
+
 def die_while_writing(name, marker):
-    """Makes the first worker that writes this file stop half-way through it, for good."""
+    """Makes the first worker that writes this file stop for good, after WRITTEN bytes of it."""
     from sfumo import _native
 
-    def write(path, *rest, real=_native.write):
-        real(path, *rest)
-        if path.endswith(name) and not marker.exists():
-            os.truncate(path, os.path.getsize(path) // 2)
+    def run_file(device, graph, source, target, *rest, real=_native.run_file):
+        if target.endswith(name) and not marker.exists():
             marker.write_text(f"{os.getpid()}\n")
-            threading.Event().wait()
+            libc = ctypes.CDLL(None)
+            libc.signal(signal.SIGXFSZ, libc.pause)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (WRITTEN, WRITTEN))
+        real(device, graph, source, target, *rest)
 
-    _native.write = write
+    _native.run_file = run_file
+
+
+def is_stuck_writing(pid):
+    for file in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if file.stat().st_size == WRITTEN:
+                return True
+    return False
 
 
 def test_every_output_is_whole_although_a_worker_is_killed(client, tmp_path):
@@ -226,6 +242,8 @@ def test_every_output_is_whole_although_a_worker_is_killed(client, tmp_path):
         time.sleep(0.01)
     victim = int(marker.read_text())
     assert victim in before
+    while job.is_alive() and not is_stuck_writing(victim):
+        time.sleep(0.01)
     assert not (out / "12.png").exists()
     os.kill(victim, signal.SIGKILL)
     job.join(120)

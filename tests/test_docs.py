@@ -51,6 +51,8 @@ def home(sfumo, picture):
     for name in [*pictures.split(), "frames/a.png"]:
         Image.fromarray(picture).save(folder / name)
     Image.fromarray(picture[..., 0]).save(folder / "grey.png")
+    page = Image.fromarray(picture)
+    page.save(folder / "scan.tif", save_all=True, append_images=[page.rotate(180)])
     g = Graph([1, 3, "h", "w"])
     g.save(g.GlobalAveragePool(g.conv("x", 3, 1)), folder / "m.onnx")
     shutil.copy(folder / "m.onnx", folder / "steering.onnx")
