@@ -6,12 +6,12 @@
 
 #include "api/auto.h"
 #include "base/float_mode.h"
-#include "base/process.h"
 #include "cpu/cpu.h"
 #include "fpga/fpga.h"
 #include "gpu/cuda/cuda.h"
 #include "gpu/opencl/opencl.h"
 #include "ir/option.h"
+#include "os/process.h"
 #include "reference/reference.h"
 
 static const struct {
@@ -88,23 +88,23 @@ SF_STATIC_MUTEX(default_lock);
 static sfumo_device *default_device;
 
 sfumo_status sf_open_default_device(sfumo_device **device) {
-    pthread_mutex_lock(&default_lock);
+    sf_mutex_lock(&default_lock);
     sfumo_status status =
         default_device ? SFUMO_OK : sfumo_device_open(NULL, NULL, &default_device);
     if ((*device = default_device))
         default_device->users++;
-    pthread_mutex_unlock(&default_lock);
+    sf_mutex_unlock(&default_lock);
     return status;
 }
 
 /* A GPU cannot be closed here: at exit() its runtime may already have ended. So a library that has
  * opened one stays loaded, and keeps its default device for the next dlopen(). */
 __attribute__((destructor(102))) static void close_default_device(void) {
-    if (sf_stays_loaded() || pthread_mutex_trylock(&default_lock))
+    if (sf_stays_loaded() || !sf_mutex_try_lock(&default_lock))
         return;
     sfumo_device_close(default_device);
     default_device = NULL;
-    pthread_mutex_unlock(&default_lock);
+    sf_mutex_unlock(&default_lock);
 }
 
 const char *sf_device_name_or_default(const char *name) {

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/text.h"
 
@@ -33,12 +32,6 @@ void sf_prefix_error(const char *format, ...) {
     sf_vformat(context, sizeof context, format, arguments);
     va_end(arguments);
     sf_set_error("%s: %s", context, message);
-}
-
-double sf_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 uint64_t sf_hash(uint64_t hash, const void *data, size_t size) {

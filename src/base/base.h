@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "os/clock.h"
 #include "sfumo.h"
 
 #define SF_PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -50,9 +51,6 @@ static inline int64_t sf_mod(int64_t n, int64_t period) {
     int64_t rest = n % period;
     return rest < 0 ? rest + period : rest;
 }
-
-/* Seconds on CLOCK_MONOTONIC. */
-double sf_now(void);
 
 /* 64-bit FNV-1a. Start with SF_HASH_SEED, or go on from an earlier result. */
 #define SF_HASH_SEED UINT64_C(0xcbf29ce484222325)

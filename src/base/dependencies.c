@@ -1,11 +1,7 @@
 #include "base/dependencies.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
@@ -13,23 +9,9 @@ enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
 static _Thread_local sf_dependencies *collected;
 
-static int64_t nanoseconds(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
-}
-
-sf_identity sf_identify(const char *path) {
-    struct stat about;
-    if (stat(path, &about))
-        return (sf_identity){0};
-    return (sf_identity){about.st_dev, about.st_ino, (uint64_t)about.st_size,
-                         nanoseconds(about.st_mtim), nanoseconds(about.st_ctim)};
-}
-
 /* Files are dated by a clock that ticks every few milliseconds, or on FAT every two seconds. */
 static bool is_recent(int64_t changed) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return llabs(nanoseconds(now) - changed) < (changed % SECOND ? 20 * MILLISECOND : 2 * SECOND);
+    return llabs(sf_calendar_time() - changed) < (changed % SECOND ? 20 * MILLISECOND : 2 * SECOND);
 }
 
 void sf_collect_dependencies(sf_dependencies *dependencies) {
@@ -43,14 +25,13 @@ sfumo_status sf_note_dependency(const char *path) {
     for (; *end; end = &(*end)->next)
         if (!strcmp((*end)->name, path))
             return SFUMO_OK;
-    char folder[PATH_MAX];
-    bool is_relative = *path != '/' && getcwd(folder, sizeof folder);
-    size_t start = is_relative ? strlen(folder) + 1 : 0, size = start + strlen(path) + 1;
+    sf_path prefix = sf_absolute_prefix(path);
+    size_t start = strlen(prefix.text), size = start + strlen(path) + 1;
     sf_dependency *dependency = sf_heap_new(collected->heap, 1, sizeof *dependency);
     char *whole = sf_heap_new(collected->heap, size, 1);
     if (!dependency || !whole)
         return SF_OUT_OF_MEMORY();
-    sf_format(whole, size, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", path);
+    sf_format(whole, size, "%s%s", prefix.text, path);
     *dependency =
         (sf_dependency){.name = whole + start, .path = whole, .identity = sf_identify(path)};
     dependency->is_recent = is_recent(dependency->identity.changed);

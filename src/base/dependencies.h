@@ -2,15 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-
-/* What tells a file from others, and from its earlier self. All zero if there is no file. */
-typedef struct sf_identity {
-    uint64_t device, inode, size;
-    int64_t modified, changed; /* mtime and ctime, in nanoseconds */
-} sf_identity;
-
-/* Follows symbolic links. */
-sf_identity sf_identify(const char *path);
+#include "os/file.h"
 
 typedef struct sf_dependency {
     struct sf_dependency *next;

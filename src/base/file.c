@@ -3,15 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/dependencies.h"
-#include "base/text.h"
 
 /* 0 if it is not known. */
 static size_t length_of(FILE *stream) {
-    struct stat about;
-    return !fstat(fileno(stream), &about) && S_ISREG(about.st_mode) ? (size_t)about.st_size : 0;
+    sf_file_info file = sf_stat_stream(stream);
+    return file.kind == SF_REGULAR_FILE ? file.identity.size : 0;
 }
 
 sfumo_status sf_read_more(FILE *stream, size_t most, sf_bytes *bytes) {
@@ -30,7 +28,7 @@ sfumo_status sf_read_more(FILE *stream, size_t most, sf_bytes *bytes) {
 
 sfumo_status sf_read_file(const char *path, size_t limit, sf_bytes *bytes) {
     SF_TRY(sf_note_dependency(path));
-    FILE *stream = fopen(path, "rbe");
+    FILE *stream = sf_open_to_read(path);
     if (!stream)
         return sf_fail_system("read", errno);
     sf_bytes file = {0};
@@ -47,7 +45,7 @@ sfumo_status sf_read_file(const char *path, size_t limit, sf_bytes *bytes) {
 }
 
 sfumo_status sf_input_open(const char *path, FILE **stream) {
-    *stream = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
+    *stream = strcmp(path, "-") ? sf_open_to_read(path) : stdin;
     return *stream ? SFUMO_OK : sf_fail_system("read", errno);
 }
 
@@ -60,31 +58,19 @@ const char *sf_input_name(const char *path) {
     return strcmp(path, "-") ? path : "standard input";
 }
 
-const char *sf_base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-sf_path sf_folder_of(const char *path) {
-    sf_path folder;
-    sf_format(folder.text, sizeof folder.text, "%.*s.", (int)(sf_base_name(path) - path), path);
-    return folder;
-}
-
 sfumo_status sf_read_part(const char *path, int64_t offset, size_t size, sf_bytes *bytes) {
     SF_TRY(sf_note_dependency(path));
-    struct stat about;
-    if (stat(path, &about))
+    sf_file_info file = sf_stat(path);
+    if (!file.kind)
         return sf_fail_system("read", errno);
-    if (!S_ISREG(about.st_mode) || offset < 0 || offset > about.st_size ||
-        size > (size_t)(about.st_size - offset))
+    if (file.kind != SF_REGULAR_FILE || offset < 0 || (uint64_t)offset > file.identity.size ||
+        size > file.identity.size - (uint64_t)offset)
         return SF_FAIL(SFUMO_BAD_DATA, "does not hold %zu bytes at %lld", size, (long long)offset);
     uint8_t *data = calloc(size + 1, 1);
     if (!data)
         return SF_OUT_OF_MEMORY();
-    FILE *stream = fopen(path, "rbe");
-    bool whole =
-        stream && !fseeko(stream, offset, SEEK_SET) && fread(data, 1, size, stream) == size;
+    FILE *stream = sf_open_to_read(path);
+    bool whole = stream && sf_seek(stream, offset) && fread(data, 1, size, stream) == size;
     sfumo_status status = whole ? SFUMO_OK : sf_fail_system("read", errno);
     if (stream)
         fclose(stream);
@@ -93,33 +79,4 @@ sfumo_status sf_read_part(const char *path, int64_t offset, size_t size, sf_byte
     else
         free(data);
     return status;
-}
-
-sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_MAX]) {
-    char joined[PATH_MAX], folder[PATH_MAX];
-    int length = (int)(sf_base_name(owner) - owner);
-    if (!realpath(sf_folder_of(owner).text, folder))
-        return sf_fail_system("read", errno);
-    sf_format(joined, sizeof joined, "%.*s%s", length, owner, name);
-    if (!realpath(joined, path))
-        return sf_fail_system("read", errno);
-    size_t shared = strcmp(folder, "/") ? strlen(folder) : 0;
-    if (strncmp(path, folder, shared) != 0 || path[shared] != '/')
-        return SF_FAIL(SFUMO_BAD_DATA, "lies outside the folder of %s", sf_base_name(owner));
-    return SFUMO_OK;
-}
-
-sfumo_status sf_make_folders(const char *path) {
-    char folder[PATH_MAX];
-    if (sf_format(folder, sizeof folder, "%s", path) >= PATH_MAX)
-        return sf_fail_system("create the folder", ENAMETOOLONG);
-    for (size_t end = 1, length = strlen(path); end <= length; end++) {
-        if (path[end] && path[end] != '/')
-            continue;
-        folder[end] = 0;
-        if (mkdir(folder, 0777) && errno != EEXIST)
-            return sf_fail_system("create the folder", errno);
-        folder[end] = path[end];
-    }
-    return SFUMO_OK;
 }

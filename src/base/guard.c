@@ -1,53 +1,68 @@
 #include "base/guard.h"
 
-#include <search.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 
-/* A file, or the folder of an input. */
-typedef struct guarded {
+/* A file, or the folder of an input. An empty slot has no path. */
+typedef struct sf_guarded {
     uint64_t device, inode;
     const char *path;
 } guarded;
 
-static int by_identity(const void *a, const void *b) {
-    return memcmp(a, b, offsetof(guarded, path));
+static guarded *slot_for(const sf_guard *guard, guarded file) {
+    for (uint64_t at = sf_hash(SF_HASH_SEED, &file, offsetof(guarded, path));; at++) {
+        guarded *slot = &guard->slots[at % guard->capacity];
+        if (!slot->path || (slot->device == file.device && slot->inode == file.inode))
+            return slot;
+    }
 }
 
-static const guarded *find(const sf_guard *guard, const struct stat *about) {
-    guarded **found = tfind(&(guarded){about->st_dev, about->st_ino}, &guard->entries, by_identity);
-    return found ? *found : NULL;
+/* The path that a file was guarded under, or NULL. */
+static const char *find(const sf_guard *guard, sf_identity file) {
+    return guard->count ? slot_for(guard, (guarded){file.device, file.inode})->path : NULL;
 }
 
-static sfumo_status add(sf_guard *guard, const struct stat *about, const char *path) {
-    if (find(guard, about))
-        return SFUMO_OK;
-    guarded *added = malloc(sizeof *added);
-    if (!added)
+static sfumo_status grow(sf_guard *guard) {
+    sf_guard larger = {.count = guard->count, .capacity = 2 * guard->capacity + 15};
+    if (!(larger.slots = calloc(larger.capacity, sizeof *larger.slots)))
         return SF_OUT_OF_MEMORY();
-    *added = (guarded){about->st_dev, about->st_ino, path};
-    if (tsearch(added, &guard->entries, by_identity))
+    for (size_t i = 0; i < guard->capacity; i++)
+        if (guard->slots[i].path)
+            *slot_for(&larger, guard->slots[i]) = guard->slots[i];
+    free(guard->slots);
+    *guard = larger;
+    return SFUMO_OK;
+}
+
+static sfumo_status add(sf_guard *guard, sf_identity file, const char *path) {
+    if (find(guard, file))
         return SFUMO_OK;
-    free(added);
-    return SF_OUT_OF_MEMORY();
+    if (2 * guard->count >= guard->capacity)
+        SF_TRY(grow(guard));
+    guarded added = {file.device, file.inode, path};
+    *slot_for(guard, added) = added;
+    guard->count++;
+    return SFUMO_OK;
+}
+
+static sfumo_status add_if_regular(sf_guard *guard, sf_file_info file, const char *path) {
+    return file.kind == SF_REGULAR_FILE ? add(guard, file.identity, path) : SFUMO_OK;
 }
 
 /* Finds the folder that a file is in, and for a link also the one that it leads to. */
-static int folders_of(const char *path, struct stat folders[2]) {
+static int folders_of(const char *path, sf_file_info folders[2]) {
     char real[PATH_MAX];
-    struct stat about;
-    int count = !stat(sf_folder_of(path).text, folders);
-    if (!lstat(path, &about) && S_ISLNK(about.st_mode) && realpath(path, real))
-        count += !stat(sf_folder_of(real).text, folders + count);
-    return count;
+    folders[0] = sf_stat(sf_folder_of(path).text);
+    int count = folders[0].kind == SF_FOLDER;
+    if (sf_stat_link(path).kind != SF_LINK || !sf_real_path(path, real))
+        return count;
+    folders[count] = sf_stat(sf_folder_of(real).text);
+    return count + (folders[count].kind == SF_FOLDER);
 }
 
 sfumo_status sf_guard_file(sf_guard *guard, const char *path) {
-    struct stat about;
-    return !stat(path, &about) && S_ISREG(about.st_mode) ? add(guard, &about, path) : SFUMO_OK;
+    return add_if_regular(guard, sf_stat(path), path);
 }
 
 sfumo_status sf_guard_dependencies(sf_guard *guard, const sf_dependencies *dependencies) {
@@ -58,32 +73,30 @@ sfumo_status sf_guard_dependencies(sf_guard *guard, const sf_dependencies *depen
 }
 
 sfumo_status sf_guard_input(sf_guard *guard, const char *path) {
-    struct stat about[2];
+    sf_file_info folders[2];
     if (!strcmp(path, "-"))
-        return !fstat(STDIN_FILENO, about) && S_ISREG(about->st_mode)
-                   ? add(guard, about, sf_input_name(path))
-                   : SFUMO_OK;
-    for (int i = folders_of(path, about); i--;)
-        SF_TRY(add(guard, &about[i], path));
+        return add_if_regular(guard, sf_stat_stream(stdin), sf_input_name(path));
+    for (int i = folders_of(path, folders); i--;)
+        SF_TRY(add(guard, folders[i].identity, path));
     return sf_guard_file(guard, path);
 }
 
 sfumo_status sf_spare_files(const sf_guard *guard, const char *output) {
-    struct stat about;
-    bool exists = strcmp(output, "-") != 0 && !stat(output, &about) && S_ISREG(about.st_mode);
-    const guarded *same = exists ? find(guard, &about) : NULL;
+    sf_file_info file = sf_stat(output);
+    bool exists = strcmp(output, "-") != 0 && file.kind == SF_REGULAR_FILE;
+    const char *same = exists ? find(guard, file.identity) : NULL;
     return same ? SF_FAIL(SFUMO_BAD_ARGUMENT,
                           "%s would be overwritten, and this job reads it: write somewhere else",
-                          same->path)
+                          same)
                 : SFUMO_OK;
 }
 
 sfumo_status sf_spare_originals(const sf_guard *guard, const char *output, const sf_stamp *stamp) {
-    struct stat about[2];
-    if (stat(output, about) || !S_ISREG(about->st_mode) || sf_is_made_from(output, stamp))
+    sf_file_info folders[2];
+    if (sf_stat(output).kind != SF_REGULAR_FILE || sf_is_made_from(output, stamp))
         return SFUMO_OK;
-    for (int i = folders_of(output, about); i--;)
-        if (find(guard, &about[i]))
+    for (int i = folders_of(output, folders); i--;)
+        if (find(guard, folders[i].identity))
             return SF_FAIL(SFUMO_BAD_ARGUMENT,
                            "%s would be overwritten, and may be an original, as it lies beside an "
                            "input: give another folder, or remove it",
@@ -92,6 +105,6 @@ sfumo_status sf_spare_originals(const sf_guard *guard, const char *output, const
 }
 
 void sf_guard_free(sf_guard *guard) {
-    tdestroy(guard->entries, free);
-    guard->entries = NULL;
+    free(guard->slots);
+    *guard = (sf_guard){0};
 }

@@ -6,7 +6,8 @@
 
 /* Start from {0}. */
 typedef struct sf_guard {
-    void *entries; /* a tree of tsearch() */
+    struct sf_guarded *slots; /* a hash table, at most half full */
+    size_t count, capacity;
 } sf_guard;
 
 /* Guards a file that the job reads. The path must outlast the guard. */

@@ -1,9 +1,9 @@
 #include "base/json.h"
 
 #include <errno.h>
-#include <locale.h>
 
-#include "base/process.h"
+#include "os/process.h"
+#include "os/text.h"
 
 /* cJSON writes a global, and follows the locale's decimal mark only if that is one byte. */
 SF_STATIC_MUTEX(parser);
@@ -11,17 +11,13 @@ SF_STATIC_MUTEX(parser);
 sfumo_status sf_parse_json(const char *text, size_t size, cJSON **root) {
     const char *end = text;
     *root = NULL;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return SF_OUT_OF_MEMORY();
-    locale_t callers = uselocale(plain);
-    pthread_mutex_lock(&parser);
+    void *callers = sf_enter_c_locale();
+    sf_mutex_lock(&parser);
     errno = 0;
     *root = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
     bool starved = errno == ENOMEM;
-    pthread_mutex_unlock(&parser);
-    uselocale(callers);
-    freelocale(plain);
+    sf_mutex_unlock(&parser);
+    sf_restore_locale(callers);
     if (*root)
         return SFUMO_OK;
     return starved

@@ -2,24 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20, FIRST_CAPACITY = 8 };
+enum { FIRST_CAPACITY = 8 };
 
 struct sf_block {
     struct sf_block *previous;
     max_align_t data[];
 };
-
-void *sf_allocate_pages(size_t size) {
-    bool huge = size >= 2 * (size_t)HUGE_PAGE;
-    void *pages;
-    if (posix_memalign(&pages, huge ? HUGE_PAGE : SF_PAGE, size ? size : 1))
-        return NULL;
-    if (huge) /* the first touch of a picture otherwise costs more than filtering it */
-        madvise(pages, size, MADV_HUGEPAGE);
-    return pages;
-}
 
 void *sf_heap_new(sf_heap *heap, size_t count, size_t size) {
     if (size && count > (PTRDIFF_MAX - sizeof(struct sf_block)) / size)

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "base/base.h"
+#include "os/pages.h"
 
-enum { SF_CACHE_LINE = 64, SF_PAGE = 4096 };
-
-/* Uninitialised whole pages for pixels and arenas, or NULL. Release them with free(). */
-void *sf_allocate_pages(size_t size);
+enum { SF_CACHE_LINE = 64 };
 
 /* Small allocations that all end together, so that error paths have nothing to undo. */
 typedef struct sf_heap {

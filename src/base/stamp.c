@@ -1,10 +1,7 @@
 #include "base/stamp.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
-
-#include "base/file.h"
+#include "os/attributes.h"
+#include "os/path.h"
 
 static _Thread_local const sf_stamp *threads_stamp;
 
@@ -13,17 +10,16 @@ static _Thread_local const sf_stamp *threads_stamp;
 sf_stamp sf_stamp_for(const char *input, uint64_t recipe) {
     const char *name = sf_base_name(input);
     sf_stamp stamp = {sf_hash(SF_HASH_SEED, name, strlen(name))};
-    struct stat about;
-    if (!strcmp(input, "-") || stat(input, &about) || !S_ISREG(about.st_mode))
+    sf_file_info file = sf_stat(input);
+    if (!strcmp(input, "-") || file.kind != SF_REGULAR_FILE)
         return stamp;
-    int64_t state[] = {(int64_t)about.st_ino, about.st_size,        about.st_mtim.tv_sec,
-                       about.st_mtim.tv_nsec, about.st_ctim.tv_sec, about.st_ctim.tv_nsec};
-    stamp.work = sf_hash(recipe, state, sizeof state);
+    file.identity.device = 0;
+    stamp.work = sf_hash(recipe, &file.identity, sizeof file.identity);
     return stamp;
 }
 
 static bool read_stamp(const char *path, sf_stamp *stamp) {
-    return getxattr(path, SF_STAMP_ATTRIBUTE, stamp, sizeof *stamp) == sizeof *stamp;
+    return sf_get_attribute(path, SF_STAMP_ATTRIBUTE, stamp, sizeof *stamp);
 }
 
 bool sf_is_up_to_date(const char *path, const sf_stamp *stamp) {
@@ -37,7 +33,7 @@ bool sf_is_made_from(const char *path, const sf_stamp *stamp) {
 }
 
 bool sf_cannot_be_stamped(const char *path) {
-    return getxattr(path, SF_STAMP_ATTRIBUTE, NULL, 0) < 0 && errno == ENOTSUP;
+    return sf_cannot_hold_attribute(path, SF_STAMP_ATTRIBUTE);
 }
 
 void sf_stamp_outputs(const sf_stamp *stamp) {
@@ -45,7 +41,7 @@ void sf_stamp_outputs(const sf_stamp *stamp) {
 }
 
 /* A failure costs only that the output is made again. */
-void sf_apply_stamp(int file) {
+void sf_apply_stamp(FILE *stream) {
     if (threads_stamp && threads_stamp->name)
-        fsetxattr(file, SF_STAMP_ATTRIBUTE, threads_stamp, sizeof *threads_stamp, 0);
+        sf_set_attribute(stream, SF_STAMP_ATTRIBUTE, threads_stamp, sizeof *threads_stamp);
 }

@@ -3,6 +3,8 @@
  * hashes. A file system without such attributes keeps no stamps, so nothing there is up to date. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/base.h"
 
 #define SF_STAMP_ATTRIBUTE "user.sfumo.stamp"
@@ -30,4 +32,4 @@ bool sf_cannot_be_stamped(const char *path);
 void sf_stamp_outputs(const sf_stamp *stamp);
 
 /* For sf_output_open(): gives an open file this thread's stamp, if there is one. */
-void sf_apply_stamp(int file);
+void sf_apply_stamp(FILE *stream);

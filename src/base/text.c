@@ -1,32 +1,15 @@
 #include "base/text.h"
 
-#include <errno.h>
-#include <iconv.h>
-#include <locale.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static locale_t c_locale;
-
-static void create_c_locale(void) {
-    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-}
-
-/* Returns the locale to restore with uselocale(). */
-static locale_t enter_c_locale(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_c_locale);
-    return uselocale(c_locale);
-}
-
 int sf_vformat(char *out, size_t size, const char *format, va_list arguments) {
-    locale_t callers = enter_c_locale();
+    void *callers = sf_enter_c_locale();
     /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): every caller starts the list */
     int length = vsnprintf(out, size, format, arguments);
-    uselocale(callers);
+    sf_restore_locale(callers);
     return length;
 }
 
@@ -57,21 +40,6 @@ void sf_append(sf_text *text, const char *format, ...) {
             text->capacity = capacity;
         }
     }
-}
-
-sfumo_status sf_decode_text(const char *encoding, sf_bytes *text) {
-    iconv_t decoder = iconv_open("UTF-8", encoding);
-    if ((intptr_t)decoder == -1)
-        return sf_fail_system("decode its text", errno);
-    size_t left = text->size, room = 3 * left;
-    char *in = (char *)text->data, *decoded = calloc(room + 1, 1), *out = decoded;
-    bool is_valid = decoded && iconv(decoder, &in, &left, &out, &room) != (size_t)-1;
-    iconv_close(decoder);
-    if (!decoded)
-        return SF_OUT_OF_MEMORY();
-    free(text->data);
-    *text = (sf_bytes){(uint8_t *)decoded, (size_t)(out - decoded)};
-    return is_valid ? SFUMO_OK : SF_FAIL(SFUMO_BAD_DATA, "it is not valid %s", encoding);
 }
 
 void sf_replace(char *text, char from, char to) {
@@ -113,9 +81,9 @@ void sf_make_printable(char *text) {
 static bool scan_decimal(const char **cursor, double *number) {
     size_t decimal = strspn(*cursor, "+-.0123456789eE"); /* no hex, no "nan", no leading space */
     char *end;
-    locale_t callers = enter_c_locale();
+    void *callers = sf_enter_c_locale();
     *number = strtod(*cursor, &end);
-    uselocale(callers);
+    sf_restore_locale(callers);
     if (end == *cursor || end > *cursor + decimal)
         return false;
     *cursor = end;

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/file.h"
+#include "os/text.h"
 
 /* As snprintf. */
 int sf_format(char *out, size_t size, const char *format, ...) SF_PRINTF(3, 4);
@@ -17,9 +18,6 @@ typedef struct sf_text {
 } sf_text;
 
 void sf_append(sf_text *text, const char *format, ...) SF_PRINTF(2, 3);
-
-/* Replaces text in one of iconv's encodings with UTF-8. */
-sfumo_status sf_decode_text(const char *encoding, sf_bytes *text);
 
 void sf_replace(char *text, char from, char to);
 

@@ -1,13 +1,12 @@
 #include "base/thread_pool.h"
 
 #include <fenv.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "base/process.h"
+#include "os/process.h"
+#include "os/thread.h"
 
 /* Waking a sleeping thread costs as much as a small job, so threads poll this long first. */
 #define POLL_SECONDS 200e-6
@@ -20,8 +19,8 @@ typedef struct share {
 } share;
 
 struct sf_thread_pool {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    sf_mutex lock;
+    sf_condition changed;
 
     /* The job: written only while `open` is false and no helper is `inside`. */
     sf_task *task;
@@ -35,7 +34,7 @@ struct sf_thread_pool {
     atomic_bool taken; /* by a caller, or by the library's unloading */
 
     int wanted, started; /* helpers, which is one fewer than threads */
-    pthread_t helpers[];
+    sf_thread helpers[];
 };
 
 static void relax(void) {
@@ -51,20 +50,20 @@ static void wait_until(sf_thread_pool *pool, bool (*ready)(sf_thread_pool *, uns
     for (double deadline = sf_now() + POLL_SECONDS; sf_now() < deadline; relax())
         if (ready(pool, argument))
             return;
-    pthread_mutex_lock(&pool->lock);
+    sf_mutex_lock(&pool->lock);
     pool->sleepers++;
     while (!ready(pool, argument))
-        pthread_cond_wait(&pool->changed, &pool->lock);
+        sf_condition_wait(&pool->changed, &pool->lock);
     pool->sleepers--;
-    pthread_mutex_unlock(&pool->lock);
+    sf_mutex_unlock(&pool->lock);
 }
 
 static void wake_sleepers(sf_thread_pool *pool) {
     if (!pool->sleepers)
         return;
-    pthread_mutex_lock(&pool->lock);
-    pthread_cond_broadcast(&pool->changed);
-    pthread_mutex_unlock(&pool->lock);
+    sf_mutex_lock(&pool->lock);
+    sf_condition_broadcast(&pool->changed);
+    sf_mutex_unlock(&pool->lock);
 }
 
 static bool has_new_job(sf_thread_pool *pool, unsigned seen) {
@@ -103,14 +102,10 @@ static void *help(void *argument) {
 
 /* If the system refuses a thread, those that did start do all the work. */
 static void start_helpers(sf_thread_pool *pool) {
-    sigset_t all, callers; /* signals belong to the application's threads */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
     while (pool->started < pool->wanted &&
-           !pthread_create(&pool->helpers[pool->started], NULL, help, pool))
+           sf_thread_start(&pool->helpers[pool->started], help, pool))
         pool->started++;
     pool->wanted = pool->started;
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
 
 static void stop_helpers(sf_thread_pool *pool) {
@@ -118,14 +113,14 @@ static void stop_helpers(sf_thread_pool *pool) {
     pool->jobs++;
     wake_sleepers(pool);
     for (; pool->started; pool->started--)
-        pthread_join(pool->helpers[pool->started - 1], NULL);
+        sf_thread_join(pool->helpers[pool->started - 1]);
 }
 
 /* Leaves the pool without helpers, as it is when new and in a forked child. */
 static void reset(void *object) {
     sf_thread_pool *pool = object;
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->changed, NULL);
+    sf_mutex_init(&pool->lock);
+    sf_condition_init(&pool->changed);
     pool->inside = pool->sleepers = pool->named = pool->started = 0;
     pool->open = pool->closing = pool->taken = false;
 }
@@ -139,7 +134,7 @@ static void retire(void *object) {
 }
 
 sf_thread_pool *sf_thread_pool_create(int threads) {
-    sf_thread_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
+    sf_thread_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(sf_thread));
     if (!pool)
         return NULL;
     reset(pool);
@@ -156,8 +151,8 @@ void sf_thread_pool_free(sf_thread_pool *pool) {
         return;
     sf_unwatch(pool);
     stop_helpers(pool);
-    pthread_cond_destroy(&pool->changed);
-    pthread_mutex_destroy(&pool->lock);
+    sf_condition_destroy(&pool->changed);
+    sf_mutex_destroy(&pool->lock);
     free(pool->shares);
     free(pool);
 }

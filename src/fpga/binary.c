@@ -1,6 +1,5 @@
 /* Storing the FPGA program, and loading it. Drivers can crash on a damaged binary, so they see one
  * of our files only after it has passed every check. docs/fpga.md gives the format. */
-#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +9,8 @@
 
 enum { FORMAT = 1 };
 
-/* Little-endian. The identity follows, with its zero byte, and then the driver's binary. */
+/* Little-endian, as every host is. The identity follows, with its zero byte, and then the driver's
+ * binary. */
 typedef struct header {
     char magic[sizeof MAGIC - 1];
     uint32_t format, identity_size;
@@ -22,8 +22,7 @@ static sfumo_status store(const char *path, const char *identity, const sf_bytes
     size_t identity_size = strlen(identity) + 1;
     uint64_t checksum =
         sf_hash(sf_hash(SF_HASH_SEED, identity, identity_size), binary->data, binary->size);
-    header head = {MAGIC, htole32(FORMAT), htole32((uint32_t)identity_size), htole64(binary->size),
-                   htole64(checksum)};
+    header head = {MAGIC, FORMAT, (uint32_t)identity_size, binary->size, checksum};
     sf_output output;
     SF_TRY(sf_output_open(&output, path));
     fwrite(&head, sizeof head, 1, output.stream);
@@ -66,15 +65,15 @@ sfumo_status sf_unwrap_binary(const sf_bytes *file, const char *identity, sf_byt
     if (file->size < sizeof head)
         return SF_FAIL(SFUMO_BAD_DATA, "damaged: it ends within its header");
     memcpy(&head, file->data, sizeof head);
-    if (le32toh(head.format) != FORMAT)
+    if (head.format != FORMAT)
         return SF_FAIL(SFUMO_BAD_DATA, "its format is version %u, and this sfumo reads version %d",
-                       le32toh(head.format), FORMAT);
+                       head.format, FORMAT);
     char *body = (char *)file->data + sizeof head;
-    size_t size = file->size - sizeof head, identity_size = le32toh(head.identity_size);
-    if (identity_size >= size || size - identity_size != le64toh(head.binary_size) ||
+    size_t size = file->size - sizeof head, identity_size = head.identity_size;
+    if (identity_size >= size || size - identity_size != head.binary_size ||
         strlen(body) + 1 != identity_size)
         return SF_FAIL(SFUMO_BAD_DATA, "damaged: its length is not what its header says");
-    if (sf_hash(SF_HASH_SEED, body, size) != le64toh(head.checksum))
+    if (sf_hash(SF_HASH_SEED, body, size) != head.checksum)
         return SF_FAIL(SFUMO_BAD_DATA, "damaged: its checksum is wrong");
     if (strcmp(body, identity) != 0) {
         sf_make_printable(body);

@@ -2,7 +2,6 @@
  * host stays at most two batches ahead. None can cancel a kernel, so with a timeout the host polls,
  * and gives the device up when time runs out. */
 #include <math.h>
-#include <time.h>
 
 #include "gpu/gpu.h"
 
@@ -27,7 +26,7 @@ sfumo_status sf_gpu_await(sf_gpu *gpu, int fence) {
             sf_format(gpu->lost, sizeof gpu->lost, "%s%s did not finish in %g s",
                       gpu->running ? "kernel " : "a transfer", gpu->running ? gpu->running : "",
                       gpu->timeout);
-        nanosleep(&(struct timespec){0, (long)(1e9 * fmin(waited * NAP_SHARE, LONGEST_NAP))}, NULL);
+        sf_sleep(fmin(waited * NAP_SHARE, LONGEST_NAP));
     }
     return sf_gpu_health(gpu);
 }

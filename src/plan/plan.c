@@ -165,9 +165,9 @@ static sfumo_status explain(sfumo_plan *plan) {
 static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
     if (!device->backend->choose)
         return device;
-    pthread_mutex_lock(&device->lock);
+    sf_mutex_lock(&device->lock);
     sfumo_device *chosen = device->backend->choose(device, flops, bytes);
-    pthread_mutex_unlock(&device->lock);
+    sf_mutex_unlock(&device->lock);
     return chosen;
 }
 
@@ -181,11 +181,11 @@ static void take_device(sfumo_plan *plan, sfumo_device *device) {
 }
 
 static sfumo_status compile_steps(sfumo_plan *plan, sf_part part) {
-    pthread_mutex_lock(&plan->device->lock);
+    sf_mutex_lock(&plan->device->lock);
     sfumo_status status = make_steps(plan, part);
     if (!status)
         status = reserve_memory(plan);
-    pthread_mutex_unlock(&plan->device->lock);
+    sf_mutex_unlock(&plan->device->lock);
     return status ? SF_BLAME(status, "%s", plan->device->id) : SFUMO_OK;
 }
 
@@ -291,9 +291,9 @@ void sfumo_plan_free(sfumo_plan *plan) {
     sfumo_plan_free(plan->single);
     sfumo_plan_free(plan->variant);
     if (plan->step_count) {
-        pthread_mutex_lock(&plan->device->lock);
+        sf_mutex_lock(&plan->device->lock);
         release_constants(plan->steps, plan->step_count);
-        pthread_mutex_unlock(&plan->device->lock);
+        sf_mutex_unlock(&plan->device->lock);
         sf_trim_arena(plan);
     }
     sfumo_device_close(plan->device);

@@ -6,8 +6,8 @@
 #include "base/copy.h"
 #include "base/cores.h"
 #include "base/float_mode.h"
-#include "base/process.h"
 #include "base/text.h"
+#include "os/process.h"
 #include "run/arena.h"
 #include "run/inherit.h"
 
@@ -33,7 +33,7 @@ void *sf_device_create(size_t size, const sf_backend *backend,
         device->options.threads = (int)sf_clamp(sf_usable_cores(), 1, SF_MAX_THREADS);
     device->feature_block = 1;
     device->tile_bytes = 48 << 20;
-    pthread_mutex_init(&device->lock, NULL);
+    sf_mutex_init(&device->lock);
     atomic_init(&device->users, 1);
     if (sf_watch(device, sf_inherit_device, NULL))
         return device;
@@ -133,10 +133,10 @@ void sf_trim_arena(const sfumo_plan *plan) {
     int64_t in_place = plan->arena_size + sf_packed_size(&plan->program.output->tensor);
     if (in_place <= kept)
         return;
-    pthread_mutex_lock(&device->lock);
+    sf_mutex_lock(&device->lock);
     if (device->arena.shape[0] > kept && device->arena.shape[0] <= in_place)
         release(device, &device->arena);
-    pthread_mutex_unlock(&device->lock);
+    sf_mutex_unlock(&device->lock);
 }
 
 /* Constants outlive their plans, as the next picture needs the same ones, but only so many. */
@@ -264,19 +264,19 @@ void sfumo_device_close(sfumo_device *device) {
     if (device->backend->close)
         device->backend->close(device);
     sfumo_device_close(device->fallback);
-    pthread_mutex_destroy(&device->lock);
+    sf_mutex_destroy(&device->lock);
     free(device);
 }
 
 static sfumo_status lock(sfumo_device *device) {
     if (!device)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "the device is NULL");
-    pthread_mutex_lock(&device->lock);
+    sf_mutex_lock(&device->lock);
     return SFUMO_OK;
 }
 
 static sfumo_status unlock(sfumo_device *device, sfumo_status status) {
-    pthread_mutex_unlock(&device->lock);
+    sf_mutex_unlock(&device->lock);
     return status;
 }
 

@@ -1,10 +1,10 @@
 /* What a backend provides, and what every device keeps for its plans. */
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "ir/program.h"
+#include "os/thread.h"
 
 /* Read-only data on a device, such as packed weights, shared by the plans that use it. */
 typedef struct sf_constant {
@@ -99,7 +99,7 @@ struct sfumo_device {
     bool moves_pages;       /* it transfers only packed bytes, from the start of a page */
     sfumo_device *fallback; /* its own; runs what it declines */
 
-    pthread_mutex_t lock;
+    sf_mutex lock;
     atomic_int users;
     sfumo_tensor arena; /* bytes, shared by all plans, as only one runs at a time */
     sf_constant *constants;

@@ -36,11 +36,11 @@ static const sf_backend without_runtime = {.declines = decline_nothing,
 
 void sf_inherit_device(void *object) {
     sfumo_device *device = object;
-    if (pthread_mutex_trylock(&device->lock))
+    if (!sf_mutex_try_lock(&device->lock))
         device->constants = NULL; /* the list may be half changed; plans keep those that they use */
     else
-        pthread_mutex_unlock(&device->lock);
-    pthread_mutex_init(&device->lock, NULL);
+        sf_mutex_unlock(&device->lock);
+    sf_mutex_init(&device->lock);
     if (sf_has_own_memory(device))
         device->backend = &without_runtime;
 }

@@ -12,10 +12,10 @@ static sfumo_status check_earlier_runs(sfumo_plan *plan, bool waits) {
     sfumo_device *device = plan->device;
     if (!device->backend->is_alarmed)
         return SFUMO_OK;
-    pthread_mutex_lock(&device->lock);
+    sf_mutex_lock(&device->lock);
     sfumo_status status =
         waits || device->backend->is_alarmed(device) ? sf_device_finish(device) : SFUMO_OK;
-    pthread_mutex_unlock(&device->lock);
+    sf_mutex_unlock(&device->lock);
     if (!status)
         return SFUMO_OK;
     plan->has_fitted = false;

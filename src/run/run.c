@@ -113,9 +113,9 @@ static sfumo_status execute(run *run, const sfumo_tensor *input, const sfumo_ten
 /* The fallback reaches only host memory, and pinned memory is nothing special to it. */
 static sfumo_status execute_fallback(run *leg, sfumo_tensor input, sfumo_tensor output) {
     input.memory = output.memory = SFUMO_MEMORY_HOST;
-    pthread_mutex_lock(&leg->device->lock);
+    sf_mutex_lock(&leg->device->lock);
     sfumo_status status = execute(leg, &input, &output);
-    pthread_mutex_unlock(&leg->device->lock);
+    sf_mutex_unlock(&leg->device->lock);
     return status ? SF_BLAME(status, "its fallback, %s", leg->device->id) : SFUMO_OK;
 }
 
@@ -229,13 +229,13 @@ sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input, const s
     for (const sfumo_plan *leg = plan; leg; leg = leg->next_leg)
         run.steps += leg->step_count;
 
-    pthread_mutex_lock(&run.device->lock);
+    sf_mutex_lock(&run.device->lock);
     sfumo_status status = (plan->next_leg ? execute_legs : execute_in_order)(&run, &from, &to);
     if (from.memory == SFUMO_MEMORY_PINNED || to.memory == SFUMO_MEMORY_PINNED) {
         sfumo_status finished = sf_device_finish(run.device);
         status = status ? status : finished;
     }
-    pthread_mutex_unlock(&run.device->lock);
+    sf_mutex_unlock(&run.device->lock);
 
     if (!status && run.options->rows)
         *run.options->rows = run.rows;

@@ -1,7 +1,5 @@
 /* Which models an upscale stage uses: one file, those of a folder, or the built-in ones. */
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "stages/upscale.h"
@@ -31,7 +29,7 @@ static sfumo_status load_named(const char *folder, const char *name, sf_heap *he
         char path[PATH_MAX];
         sf_format(path, sizeof path, "%s/%s.%s", folder, name, extensions[i]);
         SF_TRY(sf_note_dependency(path)); /* one that appears later would be chosen instead */
-        if (!access(path, F_OK))
+        if (sf_stat(path).kind)
             return load(path, name, 0, heap, loaded);
     }
     return SFUMO_OK;
@@ -77,8 +75,7 @@ static sfumo_status choose_file(sf_upscale_stage *stage, sf_heap *heap) {
 
 sfumo_status sf_choose_upscalers(sf_upscale_stage *stage, sf_heap *heap) {
     const char *path = stage->options.model;
-    struct stat about;
-    bool by_name = !path || (!stat(path, &about) && S_ISDIR(about.st_mode));
+    bool by_name = !path || sf_stat(path).kind == SF_FOLDER;
     if (by_name && stage->options.model_scale)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--model-scale is for a --model that names a file");
     SF_TRY((by_name ? choose_by_name : choose_file)(stage, heap));

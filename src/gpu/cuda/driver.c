@@ -1,6 +1,4 @@
-#include <fnmatch.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "gpu/cuda/cuda.h"
 
@@ -17,7 +15,7 @@ typedef struct cuda {
 
 static struct { CUDA_FUNCTIONS(SF_FUNCTION_POINTER) } api;
 static bool loaded;
-static pid_t starter;
+static long starter;
 
 static sfumo_status check(int error, const char *call) {
     const char *text = NULL;
@@ -161,14 +159,14 @@ static void load_driver(void) {
     static const char *const names[] = {CUDA_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     if (starter) /* the parent was forked in here */
         return;
-    starter = getpid();
+    starter = sf_process_id();
     loaded = sf_load_library(files, names, &api);
 }
 
 static sfumo_status count_devices(int *count) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_driver);
-    if (getpid() != starter)
+    static sf_once once = SF_ONCE_INITIALIZER;
+    sf_call_once(&once, load_driver);
+    if (sf_process_id() != starter)
         return SF_FAIL(SFUMO_DEVICE_ERROR, "CUDA was started before this process was forked");
     if (!loaded)
         return SF_FAIL(SFUMO_DEVICE_ERROR,
@@ -183,7 +181,7 @@ static sfumo_status count_devices(int *count) {
 static bool lacks_tensor_cores(int64_t capability, const char *name) {
     static const char *const patterns[] = {"*GTX*", "*MX[0-9]*", "*T[0-9][0-9][0-9]*", "*30HX*"};
     for (int i = 0; capability == FIRST_TENSOR_CORES && i < SF_COUNT(patterns); i++)
-        if (!fnmatch(patterns[i], name, 0))
+        if (sf_matches_pattern(name, patterns[i]))
             return true;
     return false;
 }

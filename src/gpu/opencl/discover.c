@@ -1,7 +1,6 @@
 /* Listing and choosing OpenCL devices. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "gpu/opencl/api.h"
 #include "gpu/opencl/opencl.h"
@@ -13,7 +12,7 @@ enum { LEAST_MHZ = 300 };                               /* some drivers report 0
 sf_opencl_api sf_cl;
 
 static bool loaded;
-static pid_t discoverer;
+static long discoverer;
 static sf_opencl_entry entries[MAX_DEVICES];
 static int entry_count;
 
@@ -110,7 +109,7 @@ static void discover(void) {
     unsigned platform_count = 0, count = 0;
     if (discoverer) /* the parent was forked in here */
         return;
-    discoverer = getpid();
+    discoverer = sf_process_id();
     loaded = sf_load_library(files, names, &sf_cl);
     if (!loaded || !list_platforms(platforms, &platform_count))
         return;
@@ -122,9 +121,10 @@ static void discover(void) {
 
 /* Why there is no device at all, or NULL. */
 static const char *absence(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, discover);
-    if (getpid() != discoverer) /* a child lacks the drivers' threads, and would wait for them */
+    static sf_once once = SF_ONCE_INITIALIZER;
+    sf_call_once(&once, discover);
+    if (sf_process_id() !=
+        discoverer) /* a child lacks the drivers' threads, and would wait for them */
         return "OpenCL was started before this process was forked";
     if (!loaded)
         return "the OpenCL loader (libOpenCL.so.1) is not installed";

@@ -1,8 +1,9 @@
-#include "base/process.h"
+#include "os/process.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 typedef struct watcher {
     struct watcher *next;
@@ -43,6 +44,10 @@ __attribute__((destructor(101))) static void unload(void) {
             each->unloading(each->object);
     }
     unlock_watchers();
+}
+
+long sf_process_id(void) {
+    return getpid();
 }
 
 bool sf_watch(void *object, sf_handler *forked, sf_handler *unloading) {

@@ -4,9 +4,8 @@
  * locked. fork() waits for none of ours, as a run may take minutes: the child resets them. */
 #pragma once
 
-#include <pthread.h>
-
 #include "base/base.h"
+#include "os/thread.h"
 
 /* Defines a mutex, at file scope, that a forked child finds unlocked. What it guards must be
  * usable wherever its holder stops. */
@@ -19,6 +18,9 @@
         pthread_atfork(NULL, NULL, reset_##name);                 \
     }                                                             \
     static pthread_mutex_t name = PTHREAD_MUTEX_INITIALIZER
+
+/* Never 0, and another in a forked child. */
+long sf_process_id(void);
 
 typedef void sf_handler(void *object);
 

@@ -1,5 +1,7 @@
 /* Outputs that appear whole or not at all. One is written with no name, so that even a killed
  * process leaves nothing; or under a hidden name, where the file system cannot do that. */
+#include "os/output.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -8,10 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/process.h"
 #include "base/stamp.h"
 #include "base/text.h"
+#include "os/attributes.h"
+#include "os/process.h"
 
 #define OPEN_FILES "/proc/self/fd"
 
@@ -105,8 +107,8 @@ sfumo_status sf_output_open(sf_output *output, const char *path) {
         return outcome(ENAMETOOLONG);
     if (!open_unnamed(output))
         SF_TRY(outcome(appear_hidden(output)));
-    sf_apply_stamp(fileno(output->stream));
-    sfumo_status status = exists ? sf_inherit_attributes(path, fileno(output->stream)) : SFUMO_OK;
+    sf_apply_stamp(output->stream);
+    sfumo_status status = exists ? sf_inherit_attributes(path, output->stream) : SFUMO_OK;
     return status ? sf_output_close(output, status) : SFUMO_OK;
 }
 

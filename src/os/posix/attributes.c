@@ -1,5 +1,5 @@
-/* A file that replaces another takes over its owner, group, mode and extended attributes. An access
- * list is one of those attributes. */
+#include "os/attributes.h"
+
 #include <errno.h>
 #include <linux/limits.h>
 #include <stdlib.h>
@@ -7,10 +7,23 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/stamp.h"
 
 #define ACCESS_LIST "system.posix_acl_access"
+
+bool sf_get_attribute(const char *path, const char *name, void *value, size_t size) {
+    return getxattr(path, name, value, size) == (ssize_t)size;
+}
+
+void sf_set_attribute(FILE *stream, const char *name, const void *value, size_t size) {
+    fsetxattr(fileno(stream), name, value, size, 0);
+}
+
+bool sf_cannot_hold_attribute(const char *path, const char *name) {
+    return getxattr(path, name, NULL, 0) < 0 && errno == ENOTSUP;
+}
+
+/* ---- Taking over from a file that is replaced. An access list is an extended attribute. ---- */
 
 typedef struct buffers {
     char names[XATTR_LIST_MAX], wanted[XATTR_SIZE_MAX], present[XATTR_SIZE_MAX];
@@ -50,7 +63,8 @@ static sfumo_status copy_attributes(const char *old, int file, buffers *room) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_inherit_attributes(const char *old, int file) {
+sfumo_status sf_inherit_attributes(const char *old, FILE *stream) {
+    int file = fileno(stream);
     struct stat wanted, present;
     if (stat(old, &wanted) || fstat(file, &present))
         return cannot_keep("owner");

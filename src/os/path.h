@@ -1,0 +1,32 @@
+/* The names of files, and the folders that hold them. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/memory.h"
+
+const char *sf_base_name(const char *path);
+
+/* The folder that a path's last name is in: "a/." for "a/b", and "." for "b". */
+typedef struct sf_path {
+    char text[PATH_MAX];
+} sf_path;
+sf_path sf_folder_of(const char *path);
+
+/* The absolute path without links. On failure, errno says why. */
+bool sf_real_path(const char *path, char real[PATH_MAX]);
+
+/* What makes a path absolute when put before it: the current folder and a separator, or nothing. */
+sf_path sf_absolute_prefix(const char *path);
+
+/* The path of a file that `owner` names. Refuses a name that leads out of the owner's folder. */
+sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_MAX]);
+
+/* The folder for the files that sfumo keeps to save time. It may not exist yet. */
+bool sf_find_cache_folder(char folder[PATH_MAX]);
+
+/* Creates a folder and those above it. */
+sfumo_status sf_make_folders(const char *path);
+
+/* The names in a folder, sorted, without "." and "..". The list ends with NULL. */
+sfumo_status sf_list_folder(const char *path, sf_heap *heap, const char ***names);

@@ -1,0 +1,91 @@
+#include "os/path.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+const char *sf_base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+sf_path sf_folder_of(const char *path) {
+    sf_path folder;
+    sf_format(folder.text, sizeof folder.text, "%.*s.", (int)(sf_base_name(path) - path), path);
+    return folder;
+}
+
+bool sf_real_path(const char *path, char real[PATH_MAX]) {
+    return realpath(path, real);
+}
+
+sf_path sf_absolute_prefix(const char *path) {
+    sf_path prefix;
+    if (*path == '/' || !getcwd(prefix.text, sizeof prefix.text - 1))
+        *prefix.text = 0;
+    else
+        memcpy(strchr(prefix.text, 0), "/", sizeof "/");
+    return prefix;
+}
+
+sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_MAX]) {
+    char joined[PATH_MAX], folder[PATH_MAX];
+    int length = (int)(sf_base_name(owner) - owner);
+    if (!realpath(sf_folder_of(owner).text, folder))
+        return sf_fail_system("read", errno);
+    sf_format(joined, sizeof joined, "%.*s%s", length, owner, name);
+    if (!realpath(joined, path))
+        return sf_fail_system("read", errno);
+    size_t shared = strcmp(folder, "/") ? strlen(folder) : 0;
+    if (strncmp(path, folder, shared) != 0 || path[shared] != '/')
+        return SF_FAIL(SFUMO_BAD_DATA, "lies outside the folder of %s", sf_base_name(owner));
+    return SFUMO_OK;
+}
+
+bool sf_find_cache_folder(char folder[PATH_MAX]) {
+    static const char *const places[][2] = {
+        {"SFUMO_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/sfumo"}, {"HOME", "/.cache/sfumo"}};
+    for (int i = 0; i < SF_COUNT(places); i++) {
+        const char *base = secure_getenv(places[i][0]);
+        if (base && *base)
+            return sf_format(folder, PATH_MAX, "%s%s", base, places[i][1]) < PATH_MAX;
+    }
+    return false;
+}
+
+sfumo_status sf_make_folders(const char *path) {
+    char folder[PATH_MAX];
+    if (sf_format(folder, sizeof folder, "%s", path) >= PATH_MAX)
+        return sf_fail_system("create the folder", ENAMETOOLONG);
+    for (size_t end = 1, length = strlen(path); end <= length; end++) {
+        if (path[end] && path[end] != '/')
+            continue;
+        folder[end] = 0;
+        if (mkdir(folder, 0777) && errno != EEXIST)
+            return sf_fail_system("create the folder", errno);
+        folder[end] = path[end];
+    }
+    return SFUMO_OK;
+}
+
+static int is_below(const struct dirent *entry) {
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+sfumo_status sf_list_folder(const char *path, sf_heap *heap, const char ***names) {
+    struct dirent **entries;
+    int count = scandir(path, &entries, is_below, alphasort);
+    if (count < 0)
+        return sf_fail_system("read", errno);
+    bool fits = (*names = sf_heap_new(heap, (size_t)count + 1, sizeof **names));
+    for (int i = 0; i < count; free(entries[i++])) {
+        const char *name = entries[i]->d_name;
+        fits = fits && ((*names)[i] = sf_heap_copy(heap, name, strlen(name) + 1));
+    }
+    free(entries);
+    return fits ? SFUMO_OK : SF_OUT_OF_MEMORY();
+}
