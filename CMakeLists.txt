@@ -51,7 +51,7 @@ add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c
   src/models/*.c src/models/lower/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
-  src/fpga/*.c src/os/posix/*.c src/io/formats/npy_header.c src/io/taps.c)
+  src/fpga/*.c src/os/posix/*.c src/base/npy.header.c src/io/taps.c)
 add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_source.c
   ${PROJECT_BINARY_DIR}/sf_fpga_source.c ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
 target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
@@ -108,7 +108,6 @@ endif()
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 file(GLOB file_sources CONFIGURE_DEPENDS src/io/*.c src/io/metadata/*.c src/job/*.c)
-list(REMOVE_ITEM file_sources ${core_sources})
 add_library(sfumo_internal STATIC ${objects} ${command_sources} ${file_sources}
   src/io/formats/npy.c src/io/formats/pfm.c src/io/formats/pnm.c)
 target_link_libraries(sfumo_internal PUBLIC sfumo_settings ${system_libraries})

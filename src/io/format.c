@@ -1,6 +1,6 @@
 #include "io/format.h"
 
-#include "io/formats/npy.h"
+#include "base/npy.h"
 
 #define CODEC(name) &sf_##name##_decoder, &sf_##name##_encoder
 #define CODEC_IF_1(name) CODEC(name)

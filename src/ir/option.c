@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "io/taps.h"
+#include "ir/taps.h"
 
 const sf_option *sf_find_option(const sf_option *table, const char *word) {
     if (!sf_scan_word(&word, "--"))

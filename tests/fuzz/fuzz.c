@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "io/taps.h"
+#include "ir/taps.h"
 
 enum { MOST_BYTES = 8 << 20, MOST_FLOPS = 20 << 20 };
 

@@ -1,12 +1,12 @@
-#include "io/taps.h"
+#include "ir/taps.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "base/npy.h"
 #include "base/text.h"
-#include "base/text_table.h"
-#include "io/formats/npy.h"
+#include "ir/text_table.h"
 
 enum { MAX_FILE_BYTES = 2 << 20, NUMPY_COLUMNS = 75, WIDEST_NUMBER = 18 };
 

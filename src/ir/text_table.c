@@ -1,4 +1,4 @@
-#include "base/text_table.h"
+#include "ir/text_table.h"
 
 #include "base/text.h"
 

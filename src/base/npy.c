@@ -1,4 +1,4 @@
-#include "io/formats/npy.h"
+#include "base/npy.h"
 
 #include <inttypes.h>
 

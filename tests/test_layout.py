@@ -1,0 +1,36 @@
+"""Which parts of the source may know of which."""
+
+import re
+
+from conftest import ROOT
+
+SYSTEM = re.compile(
+    r"#\s*include\s*<(?:(?:sys|linux|arpa|netinet)/\w+|dirent|dlfcn|endian|fcntl|fnmatch|ftw|glob"
+    r"|iconv|langinfo|libgen|netdb|poll|pthread|pwd|sched|search|semaphore|signal|spawn|strings"
+    r"|termios|unistd|utime|windows)\.h>"
+    r"|\b(?:pthread|PTHREAD)_\w+"  # which os/thread.h would let through
+)
+FILES = re.compile(r'#\s*include\s*"(?:\.\./)*(?:io|job|cli)/.*"')
+
+
+def find(pattern, folders, but):
+    """Each match in the C files of those folders, with its file."""
+    paths = [
+        path.relative_to(ROOT) for folder in folders for path in (ROOT / folder).rglob("*.[ch]")
+    ]
+    return [
+        f"{path}: {match}"
+        for path in paths
+        if not any(path.is_relative_to(folder) for folder in but)
+        for match in pattern.findall((ROOT / path).read_text())
+    ]
+
+
+def test_only_os_knows_the_system():
+    assert find(SYSTEM, ["src/os"], but=[])
+    assert find(SYSTEM, ["src", "include"], but=["src/os", "src/io", "src/job"]) == []
+
+
+def test_the_engine_does_not_depend_on_files():
+    assert find(FILES, ["src/job"], but=[])
+    assert find(FILES, ["src"], but=["src/io", "src/job"]) == []
