@@ -15,7 +15,7 @@ table start_table(const sfumo_graph *graph, bool as_array, bool several) {
     table all = {.as_array = as_array, .names_rows = several, .values.rank = -1};
     if (infers(graph)) {
         const sf_model *model =
-            &((const sf_infer_stage *)sf_op_of(graph, graph->latest) tions)->model;
+            &((const sf_infer_stage *)graph->stages[graph->latest.stage].options)->model;
         const char *name = model->wires[model->output].name;
         all.output_name = name ? name : "output";
     }

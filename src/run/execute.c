@@ -187,9 +187,9 @@ static sfumo_status execute_fallback(run *leg, sf_stack *inputs, sf_stack *outpu
         inputs[i].item.memory = SFUMO_MEMORY_HOST;
     for (int i = 0; i < leg->plan->program.output_count; i++)
         outputs[i].item.memory = SFUMO_MEMORY_HOST;
-    pthread_mutex_lock(&leg->device->lock);
+    sf_mutex_lock(&leg->device->lock);
     sfumo_status status = execute(leg, inputs, outputs);
-    pthread_mutex_unlock(&leg->device->lock);
+    sf_mutex_unlock(&leg->device->lock);
     return status ? SF_BLAME(status, "its fallback, %s", leg->device->id) : SFUMO_OK;
 }
 
@@ -264,13 +264,13 @@ sfumo_status sf_execute(const sfumo_plan *plan, const sf_stack *inputs, const sf
     for (int i = -program->input_count; i < program->output_count; i++)
         has_pinned |= (i < 0 ? inputs[-1 - i] : outputs[i]).item.memory == SFUMO_MEMORY_PINNED;
 
-    pthread_mutex_lock(&run.device->lock);
+    sf_mutex_lock(&run.device->lock);
     sfumo_status status = (plan->next_leg ? execute_legs : execute_in_order)(&run, inputs, outputs);
     if (has_pinned) {
         sfumo_status finished = sf_device_finish(run.device);
         status = status ? status : finished;
     }
-    pthread_mutex_unlock(&run.device->lock);
+    sf_mutex_unlock(&run.device->lock);
 
     for (int64_t i = 0; !status && options->rows && run.rows < 0 && i < program->batch; i++)
         options->rows[i] = outputs->item.shape[0];
