@@ -239,7 +239,7 @@ static void store_row(const sf_fitting *fitting, const char *in, int channels, c
     int stored = sf_channels(page), size = sf_size_of(type);
     bool flattens = fitting->has_alpha && stored % 2;
     double white = sf_natural_white(type), scale = sf_natural_white(page->type) / white;
-    uint32_t behind[3];
+    uint32_t behind[SF_MAX_CHANNELS] = {0};
     for (int c = 0; c < 3; c++)
         behind[c] = (uint32_t)rint(fitting->background[c] * white);
     bool is_common = type == SFUMO_U8 && page->type == SFUMO_U8 && channels == 4 && flattens;

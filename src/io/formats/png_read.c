@@ -142,7 +142,8 @@ static sfumo_status gather_frame(sf_reader *reader, const frame *frame, sf_bytes
     SF_TRY(sf_append_bytes(out, file->palette.data, file->palette.size));
     sf_png_chunk chunk;
     for (uint64_t at = frame->chunks; sf_next_png_chunk(&reader->source, &at, &chunk) &&
-                                      strcmp(chunk.type, "fcTL") && strcmp(chunk.type, "IEND");) {
+                                      strcmp(chunk.type, "fcTL") != 0 &&
+                                      strcmp(chunk.type, "IEND") != 0;) {
         size_t number = strcmp(chunk.type, "fdAT") ? 0 : SF_MIN(4, chunk.size);
         sf_bytes data;
         if (!number && strcmp(chunk.type, "IDAT") != 0)

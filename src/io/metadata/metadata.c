@@ -6,10 +6,10 @@
 void sf_free_metadata(sf_metadata *metadata) {
     sf_free_colour(&metadata->colour);
     exif_data_unref(metadata->exif);
-    sf_bytes *blocks[] = {&metadata->whole_exif, &metadata->xmp,   &metadata->iptc,
-                          &metadata->photoshop,  &metadata->notes, &metadata->stack};
+    const sf_bytes blocks[] = {metadata->whole_exif, metadata->xmp,   metadata->iptc,
+                               metadata->photoshop,  metadata->notes, metadata->stack};
     for (int i = 0; i < SF_COUNT(blocks); i++)
-        free(blocks[i]->data);
+        free(blocks[i].data);
     for (int i = 0; i < SF_GEO_TAGS; i++)
         free(metadata->geo.tags[i].data);
     *metadata = (sf_metadata){0};
