@@ -12,6 +12,8 @@ C_FILES = $(shell find include src cli python tests examples -name '*.[ch]' -o -
 test test-sanitize test-threads test-oclgrind test-fpga bench: export SFUMO_CACHE_DIR ?= $(CURDIR)/build/kernel-cache
 # PoCL would compile each kernel a second time, for its group size.
 test test-sanitize test-threads: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
+# Intel's driver, which comes with ocloc, loads libraries in a way that the sanitizers forbid.
+test-sanitize test-threads: export OCL_ICD_VENDORS ?= $(CURDIR)/build/pocl-only
 
 .PHONY: all demo test test-sanitize test-threads test-oclgrind test-fpga test-packages test-arm lint format bench clean
 
@@ -41,6 +43,7 @@ test:
 
 test-sanitize:
 	scripts/install-missing build test
+	$(MAKE) build/pocl-only
 	cmake --preset sanitize
 	cmake --build build/sanitize -j $(JOBS)
 	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/runtime-leaks.supp \
@@ -48,6 +51,7 @@ test-sanitize:
 
 test-threads:
 	scripts/install-missing build test
+	$(MAKE) build/pocl-only
 	cmake --preset threads
 	cmake --build build/threads -j $(JOBS) --target sfumo draw_sample test_threads
 	scripts/test-threads
@@ -103,6 +107,9 @@ $(VENV)/installed: requirements-dev.txt
 	python3 -m venv --system-site-packages $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
+
+build/pocl-only:
+	install -D -t $@ /etc/OpenCL/vendors/pocl.icd
 
 clean:
 	rm -rf build
