@@ -67,7 +67,7 @@ static bool store_row(const row *row, const sf_patch *to) {
     const float scale = row->layer->store_scale;
     vint is_nan = {0};
     for (int x = 0, width = row->width; x < width; x++) {
-        is_nan |= in[x] != in[x];
+        is_nan |= nan_lanes(in[x]);
         const vfloat values = in[x] * scale;
         char *pixel = line + x * out.stride[SF_X];
         if (out.type == SFUMO_U8) {

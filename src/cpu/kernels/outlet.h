@@ -2,6 +2,8 @@
  * or to the network's output. */
 #pragma once
 
+#include <math.h>
+
 #include "cpu/kernels/curves.h"
 
 typedef struct place {
@@ -14,6 +16,10 @@ SF_INLINE ptrdiff_t offset_of(const ptrdiff_t steps[3], place at) {
 
 SF_INLINE vint to_bytes(vfloat v) {
     return nearest(at_most(at_least(v, (vfloat){0}), floats_of(UINT8_MAX)));
+}
+
+SF_INLINE vint nan_lanes(vfloat v) {
+    return ~(v <= floats_of(INFINITY));
 }
 
 SF_INLINE void store_sample(sfumo_type type, char *to, float value) {
@@ -55,7 +61,7 @@ SF_INLINE void store_bytes(const sf_conv *conv, const sf_outlet *outlet, char *o
     const float scale = conv->layer->store_scale;
     vint is_nan = {0};
     for (int i = 0; i < count; i++) {
-        is_nan |= sums[i] != sums[i];
+        is_nan |= nan_lanes(sums[i]);
         sums[i] = (vfloat)to_bytes(sums[i] * scale);
     }
     if (any(is_nan))
