@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 
 import sfumo
-from sfumo import _native
 
 package = Path(sfumo.__file__).parent
 assert package.is_relative_to(sys.prefix)
 assert {"py.typed", "_stages.pyi"} <= {path.name for path in package.iterdir()}
 assert f"sfumo {importlib.metadata.version('sfumo')}" == f"sfumo {sfumo.__version__}" == sys.argv[1]
-small = sfumo.slice(_native.read(b"small.png"), index="...")
+small = np.load("small.npy")
 np.testing.assert_array_equal(sfumo.upscale(small, device="cpu"), np.load("expected.npy"))
 
 if "with-extras" in sys.argv:
