@@ -76,7 +76,7 @@ void sf_list_cpu(void (*visit)(void *user, const sfumo_device_info *info), void 
 }
 
 static bool is_chainable(const sf_node *node) {
-    return node->kind != SF_COPY && node->kind != SF_NETWORK;
+    return node->kind != SF_COPY && node->kind != SF_NETWORK && node->kind != SF_EXPRESSION;
 }
 
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
@@ -90,7 +90,7 @@ static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
 static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
     if (is_chainable(step->nodes))
         return sf_prepare_chain((sf_cpu *)device, step, heap);
-    sf_format(step->name, sizeof step->name, "copy");
+    sf_format(step->name, sizeof step->name, "%s", sf_kind_of(step->nodes)->name);
     return SFUMO_OK;
 }
 
@@ -98,6 +98,8 @@ static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_l
     sf_cpu *cpu = (sf_cpu *)device;
     if (is_chainable(step->nodes))
         sf_launch_chain(cpu, step, launch);
+    else if (step->nodes->kind == SF_EXPRESSION)
+        sf_kind_of(step->nodes)->reference(step->nodes, launch);
     else
         sf_copy_on_cpu(cpu, &launch->input, &launch->output);
     return SFUMO_OK;
