@@ -82,7 +82,7 @@ typedef enum sfumo_memory {
 
 #define SFUMO_MAX_RANK 8
 
-/* A view of memory. A picture is height x width (x 1 to 4 channels, in the order R, G, B, alpha).
+/* A view of memory. A picture is height x width (x 1 to 256 channels, such as R, G, B, alpha).
  * Element (i, j, ...) lies at byte offset + i * strides[0] + j * strides[1] + ... of `data`.
  * Strides may be negative. Host elements need no alignment; device elements need their own. */
 typedef struct sfumo_tensor {
@@ -164,6 +164,13 @@ typedef enum sfumo_border {
     SFUMO_BORDER_CONSTANT,   /* border_value, in the input's type; other borders refuse one */
 } sfumo_border;
 
+/* How a stage that mixes pixels takes the last of two or four channels. */
+typedef enum sfumo_alpha {
+    SFUMO_DEFAULT_ALPHA,  /* weighted, if a file or the plan's options say that it is alpha */
+    SFUMO_ALPHA_WEIGHTED, /* it is alpha, so the colour that it hides never shows */
+    SFUMO_ALPHA_STRAIGHT, /* all channels are filtered alike, and hidden colour is kept */
+} sfumo_alpha;
+
 typedef struct sfumo_point {
     int x, y;
 } sfumo_point;
@@ -178,14 +185,16 @@ typedef struct sfumo_blur_options {
     int width, height;     /* odd; default: from sigma; height as width */
     sfumo_border border;
     double border_value;
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_blur_options;
 
 typedef struct sfumo_box_options {
     int width, height; /* default: 3; height as width */
     sfumo_border border;
     double border_value;
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_box_options;
 
 typedef struct sfumo_filter_options {
@@ -195,7 +204,8 @@ typedef struct sfumo_filter_options {
     sfumo_type type;
     sfumo_border border;
     double border_value;
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_filter_options;
 
 typedef struct sfumo_sepfilter_options {
@@ -205,7 +215,8 @@ typedef struct sfumo_sepfilter_options {
     sfumo_type type;
     sfumo_border border;
     double border_value;
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_sepfilter_options;
 
 /* For Sobel, Scharr (which takes no size) and the Laplacian (which takes no orders). */
@@ -217,7 +228,8 @@ typedef struct sfumo_derivative_options {
     sfumo_type type; /* default: s16 or f32, to hold every result; but see sfumo_plan_run() */
     sfumo_border border;
     double border_value;
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_derivative_options;
 
 typedef struct sfumo_unsharp_options {
@@ -225,7 +237,8 @@ typedef struct sfumo_unsharp_options {
     double amount; /* default: 1 */
     sfumo_border border;
     double border_value;
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_unsharp_options;
 
 /* As a scale, it keeps the look: black and white go to the ends of the type's range, or to 0 and 1.
@@ -251,7 +264,8 @@ typedef struct sfumo_resize_options {
     double scale;
     int width, height; /* instead of scale; one alone keeps the proportions */
     sfumo_resize_method method;
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_resize_options;
 
 typedef struct sfumo_slice_options {
@@ -266,7 +280,8 @@ typedef struct sfumo_corners_options {
     double geom;  /* default: 10 */
     double ratio; /* most corners per pixel; default: 0.05 */
     int max;      /* most corners; default: no further limit */
-    uint64_t reserved[4];
+    sfumo_alpha alpha;
+    uint64_t reserved[3];
 } sfumo_corners_options;
 
 /* The quality of the JPEG files that each level is made for. */
@@ -287,7 +302,9 @@ typedef struct sfumo_upscale_options {
     int model_scale;   /* for a vgg_7 file: 1 (denoises) or 2; default: what its name says */
     int tile;          /* a tile's largest side in input pixels; default: what fits */
     double white; /* default: the type's maximum, or for floats and s16 what the samples show */
-    uint64_t reserved[11];
+    sfumo_alpha alpha;   /* default: weighted, in plain arrays too */
+    sfumo_border border; /* replicate, the default, or wrap for a texture that tiles */
+    uint64_t reserved[10];
 } sfumo_upscale_options;
 
 typedef struct sfumo_infer_options {
@@ -338,7 +355,7 @@ SFUMO_API sfumo_status sfumo_add_upscale(sfumo_graph *graph, const sfumo_upscale
 /* Ends a graph. The output is f32 rows of (x, y, score), strongest first; see `rows` below. */
 SFUMO_API sfumo_status sfumo_add_corners(sfumo_graph *graph, const sfumo_corners_options *options);
 
-/* The result is the model's first output, as f32. */
+/* The result is the model's first output, as f32. Several outputs also get the model's names. */
 SFUMO_API sfumo_status sfumo_add_infer(sfumo_graph *graph, const sfumo_infer_options *options);
 
 /* ---- Plans: a graph compiled for one device, and for its inputs' types and shapes ---- */
@@ -403,6 +420,7 @@ typedef enum sfumo_batch { SFUMO_NO_BATCH, SFUMO_NHWC, SFUMO_NCHW } sfumo_batch;
 
 typedef struct sfumo_plan_options {
     sfumo_batch batch; /* "in" is a stack of pictures, each processed on its own */
+    bool has_alpha; /* the last of the 2 or 4 channels of "in" is alpha; in floats, 1 is opaque */
     uint64_t reserved[15];
 } sfumo_plan_options;
 

@@ -248,7 +248,7 @@ static void option_structs_can_grow(void **state) {
     ASSERT_SIZE(infer_options, 72);
 
     sfumo_tensor pixel = sfumo_picture(&(uint8_t){0}, SFUMO_U8, 1, 1, 1, 0);
-    assert_fails(sfumo_blur(NULL, &pixel, &pixel, &(sfumo_blur_options){1, .reserved[3] = 1}),
+    assert_fails(sfumo_blur(NULL, &pixel, &pixel, &(sfumo_blur_options){1, .reserved[2] = 1}),
                  SFUMO_BAD_ARGUMENT, "reserved");
     assert_fails(sfumo_device_open("cpu", &(sfumo_device_options){.reserved[0] = 1},
                                    &(sfumo_device *){NULL}),

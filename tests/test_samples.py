@@ -84,11 +84,6 @@ def test_bands_are_not_alpha(sfumo, bands, planes):
         sfumo.fails(*COPY, name, "-o", "out.png", status=1, saying=f"{bands} bands")
 
 
-def test_five_bands_are_refused(sfumo):
-    name = put(sfumo, noise(4, 4, 5), photometric="minisblack", planarconfig="contig")
-    sfumo.fails(*COPY, name, "-o", "out.npy", status=1, saying="5 bands")
-
-
 @pytest.mark.parametrize("bits", [2, 4, 8, 16])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_palettes(sfumo, bits, dtype):

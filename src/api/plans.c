@@ -65,6 +65,8 @@ sfumo_status sfumo_plan_create_named(sfumo_device *device, sfumo_graph *graph,
     SF_TRY(put_in_order(inputs_of(graph), inputs, input_count, tensors));
     sf_usage usage = sf_adaptive_usage(tensors->type);
     usage.batch = options ? options->batch : SFUMO_NO_BATCH;
+    if (options && options->has_alpha)
+        usage.meaning.opaque = sf_natural_white(tensors->type);
     if ((unsigned)usage.batch > SFUMO_NCHW)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%d is no layout of a batch", (int)usage.batch);
     sfumo_device *shared = NULL;

@@ -70,6 +70,55 @@ sf_range sf_find_range(const sfumo_tensor *samples) {
     return range;
 }
 
+static bool is_same(double a, double b) {
+    return a == b || (isnan(a) && isnan(b));
+}
+
+bool sf_same_meaning(const sf_meaning *a, const sf_meaning *b) {
+    return a->black == b->black && a->white == b->white && a->opaque == b->opaque &&
+           a->all_opaque == b->all_opaque && a->has_no_data == b->has_no_data &&
+           is_same(a->no_data, b->no_data);
+}
+
+sf_range sf_find_colour_range(const sfumo_tensor *picture, const sf_meaning *meaning) {
+    sfumo_tensor colours = *picture;
+    colours.shape[2] -= meaning->opaque != 0;
+    if (!meaning->has_no_data)
+        return sf_find_range(&colours);
+    sf_range range = {0};
+    for (int y = 0; y < sf_height(&colours); y++)
+        for (int x = 0; x < sf_width(&colours); x++)
+            for (int c = 0; c < sf_channels(&colours); c++)
+                if (!is_same(sf_load(colours.type, sf_sample_at(&colours, x, y, c)),
+                             meaning->no_data))
+                    scan_row(colours.type, sf_sample_at(&colours, x, y, c), 1, 0, &range);
+    return range;
+}
+
+/* Whole pixels of packed RGBA bytes, which compilers vectorise. */
+static bool all_alpha_is_255(const char *row, int width) {
+    uint32_t common = UINT32_MAX, pixel;
+    for (int x = 0; x < width; x++) {
+        memcpy(&pixel, row + x * sizeof pixel, sizeof pixel);
+        common &= pixel;
+    }
+    return common >> 24 == UINT8_MAX;
+}
+
+bool sf_is_all_opaque(const sfumo_tensor *picture, double opaque) {
+    int last = sf_channels(picture) - 1;
+    bool is_common = picture->type == SFUMO_U8 && last == 3 && opaque == UINT8_MAX &&
+                     sf_is_packed_from(picture, 1);
+    for (int y = 0; y < sf_height(picture); y++) {
+        if (is_common && all_alpha_is_255(sf_sample_at(picture, 0, y, 0), sf_width(picture)))
+            continue;
+        for (int x = 0; x < sf_width(picture); x++)
+            if (sf_load(picture->type, sf_sample_at(picture, x, y, last)) != opaque)
+                return false;
+    }
+    return true;
+}
+
 bool sf_white_of_range(sf_range range, double *white) {
     /* The least peak of each sets it apart from HDR light, and from heights in metres. */
     static const struct {

@@ -11,11 +11,23 @@ typedef struct sf_meaning {
 
     /* The last channel is straight alpha, and this value of it is opaque. 0 without alpha. */
     double opaque;
+    bool all_opaque; /* no pixel has another alpha, which saves the work of weighing them */
+
+    /* A colour or band of this value, which may be NaN, is missing. */
+    bool has_no_data;
+    double no_data;
 } sf_meaning;
 
 static inline bool sf_has_levels(const sf_meaning *meaning) {
     return meaning->black != meaning->white;
 }
+
+/* Whether some samples must not count, as they are missing or may lie under an alpha of 0. */
+static inline bool sf_hides_samples(const sf_meaning *meaning) {
+    return meaning->has_no_data || (meaning->opaque && !meaning->all_opaque);
+}
+
+bool sf_same_meaning(const sf_meaning *a, const sf_meaning *b);
 
 /* The value of white that a type implies: an integer's maximum, or 1. */
 static inline double sf_natural_white(sfumo_type type) {
@@ -36,6 +48,12 @@ typedef struct sf_range {
 /* The two halves of sf_find_white(), which also take s16. */
 sf_range sf_find_range(const sfumo_tensor *samples);
 bool sf_white_of_range(sf_range range, double *white);
+
+/* As sf_find_range(), of a picture's colours: without its alpha, and without missing samples. */
+sf_range sf_find_colour_range(const sfumo_tensor *picture, const sf_meaning *meaning);
+
+/* Whether the last channel of a picture in host memory has that value throughout. */
+bool sf_is_all_opaque(const sfumo_tensor *picture, double opaque);
 
 /* Where a result lies in its input. On each axis, rows first, position p of the result is
  * origin + p * step of the input. Positions count pixel edges, so the first centre is at 0.5. */

@@ -8,8 +8,9 @@
 /* A plain array's second or fourth channel is taken for alpha, but a TIFF's further bands are not.
  */
 static bool has_alpha(const sf_image *image) {
+    int channels = sf_channels(&image->pixels);
     return image->meaning.opaque ||
-           (sf_channels(&image->pixels) % 2 == 0 && !image->metadata.band_count);
+           ((channels == 2 || channels == 4) && !image->metadata.band_count);
 }
 
 static bool keeps_values(const sf_format_info *format, const sf_image *image) {
@@ -62,11 +63,13 @@ sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image
             SFUMO_BAD_DATA,
             "%s cannot hold %s samples: write .npy, or end with 'convert --type u8 --scale auto'",
             format->name, sf_types[type].name);
-    if (!is_tiff && sf_channels(&image->pixels) % 2 == 0 && !has_alpha(image))
+    int channels = sf_channels(&image->pixels);
+    if (channels > SF_RGBA_CHANNELS ? !format->bands
+                                    : !is_tiff && channels % 2 == 0 && !has_alpha(image))
         return SF_FAIL(SFUMO_BAD_DATA,
                        "%s cannot hold %d bands: write .tif or .npy, or pick some with "
                        "slice --index ':, :, :%d'",
-                       format->name, sf_channels(&image->pixels), sf_channels(&image->pixels) - 1);
+                       format->name, channels, channels < 3 ? 1 : 3);
     if (image->metadata.colour.only_png && !format->png_chunks)
         return SF_FAIL(SFUMO_BAD_DATA,
                        "%s cannot hold its colour space, which is HDR or rare: write .png or .npy",
@@ -239,7 +242,7 @@ static void store_row(const sf_fitting *fitting, const char *in, int channels, c
     int stored = sf_channels(page), size = sf_size_of(type);
     bool flattens = fitting->has_alpha && stored % 2;
     double white = sf_natural_white(type), scale = sf_natural_white(page->type) / white;
-    uint32_t behind[SF_MAX_CHANNELS] = {0};
+    uint32_t behind[SF_RGBA_CHANNELS] = {0};
     for (int c = 0; c < 3; c++)
         behind[c] = (uint32_t)rint(fitting->background[c] * white);
     bool is_common = type == SFUMO_U8 && page->type == SFUMO_U8 && channels == 4 && flattens;

@@ -55,7 +55,7 @@ typedef struct sf_format_info {
         SF_HOLDS_ANY_ARRAY,
     } holds;
     enum { SF_ONE_PAGE, SF_ANIMATION, SF_PAGES } sequence;
-    bool alpha, only_rgb, png_chunks;
+    bool alpha, only_rgb, png_chunks, bands;
     size_t largest_profile;
     int longest_side; /* 0: any */
 } sf_format_info;

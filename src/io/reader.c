@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/cores.h"
+#include "io/metadata/geo.h"
 
 enum { BATCH_BYTES = 1 << 20 };
 
@@ -42,7 +43,7 @@ sfumo_status sf_store_as(sf_reader *reader, sfumo_type type, int64_t width, int6
                          int channels) {
     SF_TRY(sf_check_picture(width, height));
     reader->stored = (sf_stored){sfumo_picture(NULL, type, width, height, channels, 0),
-                                 .has_alpha = channels % 2 == 0};
+                                 .has_alpha = channels == 2 || channels == 4};
     return SFUMO_OK;
 }
 
@@ -109,6 +110,7 @@ static sfumo_status describe_picture(sf_reader *reader) {
                       sf_channels(stored) - (reader->conversion.colours == 4), 0);
     image->meaning =
         (sf_meaning){.opaque = reader->stored.has_alpha ? full_scale(stored->type) : 0};
+    sf_read_no_data(&image->metadata.geo, stored->type, &image->meaning);
     if (reader->options.privacy == SF_KEEP_NONE)
         image->metadata.density[0] = image->metadata.density[1] = 0;
     sf_turn_metadata(&image->metadata, stored);

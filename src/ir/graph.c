@@ -93,6 +93,7 @@ uint64_t sf_graph_digest(const sfumo_graph *graph) {
         hash = sf_hash_options(hash, stage->op->options, stage->options);
         hash = sf_hash(hash, &stage->from, sizeof stage->from);
     }
+    hash = sf_hash(hash, &graph->alpha, sizeof graph->alpha);
     hash = sf_hash(hash, &graph->latest, sizeof graph->latest);
     for (int i = -graph->further_count; i < graph->name_count; i++) {
         const sf_name *name = i < 0 ? &graph->further[-1 - i] : &graph->names[i];

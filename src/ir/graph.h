@@ -19,6 +19,8 @@ typedef struct sf_ref {
 typedef struct sf_name {
     const char *name;
     sf_ref ref;
+    bool is_offered; /* by a stage, such as a model's for an output. The user may take it */
+    bool is_read;    /* it has been looked up, so its result may be needed */
 } sf_name;
 
 struct sf_stage;
@@ -66,6 +68,8 @@ struct sfumo_graph {
     const char *input_names[SF_MAX_PORTS];
     int name_count, further_count, input_count;
 
+    sfumo_alpha alpha; /* for the stages whose own option does not say */
+
     sf_dependencies dependencies; /* the models and kernel files that its stages read */
 
     /* Optional. May refuse the size of each stage's result, before memory is taken for it. */
@@ -108,11 +112,11 @@ bool sf_graph_can_cut(const sfumo_graph *graph, int at);
 /* Of the name that the text starts with, or 0. */
 size_t sf_name_length(const char *text);
 
-/* NULL if there is none. */
+/* NULL if there is none. Only for a graph that is being built, as it notes the name as read. */
 const sf_ref *sf_find_name(const sfumo_graph *graph, const char *name, size_t length);
 
-/* Takes any spelling, as a model's outputs may have. */
-sfumo_status sf_add_name(sfumo_graph *graph, const char *name, sf_ref ref);
+/* Names a stage's result, in any spelling. If the name is taken, it gets a number after it. */
+sfumo_status sf_offer_name(sfumo_graph *graph, const char *name, sf_ref ref);
 
 /* ---- lower.c ---- */
 

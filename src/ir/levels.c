@@ -22,18 +22,13 @@ static bool uses_levels(const sfumo_graph *graph) {
 }
 
 void sf_study_input(const sfumo_graph *graph, const sfumo_tensor *input, sf_usage *usage) {
-    if (!sf_hides_white(input->type) || sf_has_levels(&usage->meaning) || !uses_levels(graph))
-        return;
-    sfumo_tensor colour = *input;
-    colour.shape[2] -= usage->meaning.opaque != 0;
-    sf_use_range(input->type, sf_find_range(&colour), usage);
+    if (sf_hides_white(input->type) && !sf_has_levels(&usage->meaning) && uses_levels(graph))
+        sf_use_range(input->type, sf_find_colour_range(input, &usage->meaning), usage);
 }
 
 bool sf_same_usage(const sf_usage *a, const sf_usage *b) {
     for (int i = 0; i < SF_MAX_PORTS; i++) {
-        const sf_meaning *x = i ? &a->further[i] : &a->meaning,
-                         *y = i ? &b->further[i] : &b->meaning;
-        if (x->black != y->black || x->white != y->white || x->opaque != y->opaque)
+        if (!sf_same_meaning(i ? &a->further[i] : &a->meaning, i ? &b->further[i] : &b->meaning))
             return false;
     }
     return a->batch == b->batch && a->peak == b->peak && a->has_holes == b->has_holes &&

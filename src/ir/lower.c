@@ -20,7 +20,16 @@ sf_result *sf_result_of(const sf_program *program, sf_ref ref) {
     return &program->results[ref.stage + 1][ref.port];
 }
 
+/* A plain array of such a shape is far more likely to be the planes of one picture. */
+static bool has_channels_first(const sf_program *program) {
+    const int64_t *shape = program->output->tensor.shape;
+    return program->output == program->input && !program->usage.from_picture &&
+           !program->usage.batch && shape[0] <= SF_RGBA_CHANNELS &&
+           SF_MIN(shape[1], shape[2]) > 4 * (int64_t)SF_RGBA_CHANNELS;
+}
+
 sfumo_status sf_require_picture(sf_program *program) {
+    program->output = program->output->picture ? program->output->picture : program->output;
     const sfumo_tensor *input = &program->output->tensor;
     const char *fault = NULL;
     if (input->rank < 2 || input->rank > 3)
@@ -28,7 +37,9 @@ sfumo_status sf_require_picture(sf_program *program) {
     else if (!sf_elements(input))
         fault = "it is empty";
     else if (input->rank == 3 && input->shape[2] > SF_MAX_CHANNELS)
-        fault = "a picture has 1 to 4 channels, on its last axis";
+        fault = "a picture has 1 to 256 channels, on its last axis";
+    else if (input->rank == 3 && has_channels_first(program))
+        fault = "a picture has its channels on its last axis; a batch may be NCHW or NHWC";
     else if (SF_MAX(input->shape[0], input->shape[1]) > SF_MAX_SIDE)
         fault = "a side is longer than 16777216 pixels";
     else if (input->type > SFUMO_F64)
@@ -37,7 +48,12 @@ sfumo_status sf_require_picture(sf_program *program) {
         return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: %s", sf_describe(input).text, fault);
     if (input->type != SFUMO_F64)
         return SFUMO_OK;
+    program->meaning.no_data = (float)program->meaning.no_data;
     return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, SFUMO_F32);
+}
+
+static bool can_have_alpha(const sfumo_tensor *picture) {
+    return picture->rank == 3 && (picture->shape[2] == 2 || picture->shape[2] == 4);
 }
 
 static sfumo_status add_input(sf_program *program, const sfumo_tensor *inputs, int index) {
@@ -59,20 +75,51 @@ static sfumo_status add_input(sf_program *program, const sfumo_tensor *inputs, i
     program->output->is_batched = is_batched;
     program->placement = (sf_placement){.step = {1, 1}, .lost = index};
     sf_start_levels(program, index);
+    if (program->meaning.opaque && !can_have_alpha(&item))
+        return SF_FAIL(SFUMO_BAD_DATA, "%s cannot have alpha, which is the last of 2 or 4 channels",
+                       sf_describe(&item).text);
     program->results[0][index] = sf_latest_result(program);
     return SFUMO_OK;
 }
 
-static sfumo_status lower_stage(const sf_stage *stage, int index, sf_program *program) {
+/* A stage with straight alpha sees a plain array. Alpha stays alpha unless its range changes. */
+static sfumo_status lower_with_alpha(const sfumo_graph *graph, const sf_stage *stage,
+                                     sf_program *program) {
+    const sf_option *option = sf_find_option(stage->op->options, "--alpha");
+    const sfumo_tensor *input = &program->output->tensor;
+    sfumo_alpha own =
+        option ? *(const sfumo_alpha *)((const char *)stage->options + option->offset) : 0;
+    program->alpha = own || !option ? own : graph->alpha;
+    double opaque = program->meaning.opaque;
+    if (program->alpha == SFUMO_ALPHA_WEIGHTED && !opaque && can_have_alpha(input) &&
+        !stage->op->is_network)
+        program->meaning.opaque = sf_natural_white(input->type);
+    if (program->alpha != SFUMO_ALPHA_STRAIGHT || stage->op->is_network)
+        return stage->op->lower(program, stage->options);
+    program->meaning.opaque = 0;
+    program->meaning.all_opaque = false;
+    SF_TRY(stage->op->lower(program, stage->options));
+    if (program->output->tensor.type == input->type && can_have_alpha(&program->output->tensor))
+        program->meaning.opaque = opaque;
+    return SFUMO_OK;
+}
+
+static sfumo_status lower_stage(const sfumo_graph *graph, int index, sf_program *program) {
+    const sf_stage *stage = &graph->stages[index];
+    bool *wanted = sf_heap_new(program->heap, 1 + (size_t)stage->further_results, sizeof *wanted);
     sf_result *results = program->results[index + 1] =
         sf_heap_new(program->heap, 1 + (size_t)stage->further_results, sizeof *results);
-    if (!results)
+    if (!results || !wanted)
         return SF_OUT_OF_MEMORY();
+    for (int i = 0; stage->further_results && i < graph->name_count; i++)
+        if (graph->names[i].ref.stage == index)
+            wanted[graph->names[i].ref.port] |= graph->names[i].is_read;
+    program->wants_further = wanted + 1;
     program->label = stage->op->name;
     program->further_results = results + 1;
     sf_resume_from(program, sf_result_of(program, stage->from));
     SF_TRY(stage->op->takes_any_tensor ? SFUMO_OK : sf_require_picture(program));
-    SF_TRY(stage->op->lower(program, stage->options));
+    SF_TRY(lower_with_alpha(graph, stage, program));
     *results = sf_latest_result(program);
     return sf_check_result_size(program, &program->output->tensor);
 }
@@ -130,6 +177,29 @@ static sfumo_status add_outputs(const sfumo_graph *graph, sf_part part, sf_progr
     return SFUMO_OK;
 }
 
+/* Any other node on pictures treats its channels alike, so it runs on each group of them. */
+static sfumo_status split_bands(sf_program *program) {
+    const sf_node *nodes = program->nodes;
+    int count = program->node_count;
+    program->nodes = NULL;
+    program->node_count = 0;
+    for (const sf_node *node = nodes; node < nodes + count; node++) {
+        bool splits = sf_kind_of(node)->on_pictures && node->kind != SF_EXPRESSION &&
+                      sf_channels(&node->input->tensor) > SF_KERNEL_CHANNELS;
+        SF_TRY(splits ? SFUMO_OK : sf_emit_to(program, *node, node->output));
+        for (int first = 0; splits && first < sf_channels(&node->input->tensor);
+             first += SF_KERNEL_CHANNELS) {
+            int size = SF_MIN(sf_channels(&node->input->tensor) - first, SF_KERNEL_CHANNELS);
+            sf_node group = *node;
+            if (!(group.input = sf_channel_view(program, node->input, first, size)))
+                return SF_OUT_OF_MEMORY();
+            SF_TRY(sf_emit_to(program, group, sf_channel_view(program, node->output, first, size)));
+        }
+    }
+    sf_resume_from(program, program->outputs);
+    return SFUMO_OK;
+}
+
 sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *inputs,
                       sf_program *program) {
     SF_USE_DEFAULT_FLOAT_MODE();
@@ -149,11 +219,12 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
     program->results[part.first] =
         *program->results; /* the first input stands for what came before */
     for (int i = part.first; i < part.first + part.count; i++) {
-        sfumo_status status = lower_stage(&graph->stages[i], i, program);
+        sfumo_status status = lower_stage(graph, i, program);
         if (status)
             return SF_BLAME(status, "%s", graph->stages[i].op->name);
     }
     SF_TRY(add_outputs(graph, part, program));
+    SF_TRY(split_bands(program));
     sf_settle_program(program);
     return SFUMO_OK;
 }

@@ -10,18 +10,30 @@ size_t sf_name_length(const char *text) {
     return sf_is_digit(*text) ? 0 : strspn(text, letters);
 }
 
-const sf_ref *sf_find_name(const sfumo_graph *graph, const char *name, size_t length) {
-    static const sf_ref first_input = {SF_FROM_INPUT};
-    if (length == strlen(SF_FIRST_INPUT) && !strncmp(name, SF_FIRST_INPUT, length))
-        return &first_input;
-    for (const sf_name *each = graph->names; each < graph->names + graph->name_count; each++)
-        if (!strncmp(each->name, name, length) && !each->name[length])
-            return &each->ref;
+static bool is_first_input(const char *name, size_t length) {
+    return length == strlen(SF_FIRST_INPUT) && !strncmp(name, SF_FIRST_INPUT, length);
+}
+
+/* The latest, as the user's name hides one that a stage offered. */
+static sf_name *find(const sfumo_graph *graph, const char *name, size_t length) {
+    for (int i = graph->name_count; i--;)
+        if (!strncmp(graph->names[i].name, name, length) && !graph->names[i].name[length])
+            return &graph->names[i];
     return NULL;
 }
 
-sfumo_status sf_add_name(sfumo_graph *graph, const char *name, sf_ref ref) {
-    if (sf_find_name(graph, name, strlen(name)))
+const sf_ref *sf_find_name(const sfumo_graph *graph, const char *name, size_t length) {
+    static const sf_ref first_input = {SF_FROM_INPUT};
+    sf_name *found = find(graph, name, length);
+    if (!found)
+        return is_first_input(name, length) ? &first_input : NULL;
+    found->is_read = true;
+    return &found->ref;
+}
+
+static sfumo_status add_name(sfumo_graph *graph, const char *name, sf_ref ref, bool is_offered) {
+    const sf_name *same = find(graph, name, strlen(name));
+    if (is_first_input(name, strlen(name)) || (same && !same->is_offered))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "the name '%s' is taken: give each result its own",
                        name);
     if (graph->name_count == MAX_NAMES)
@@ -31,8 +43,17 @@ sfumo_status sf_add_name(sfumo_graph *graph, const char *name, sf_ref ref) {
     if (!names || !copy)
         return SF_OUT_OF_MEMORY();
     graph->names = names;
-    names[graph->name_count++] = (sf_name){copy, ref};
+    names[graph->name_count++] = (sf_name){copy, ref, is_offered};
     return SFUMO_OK;
+}
+
+sfumo_status sf_offer_name(sfumo_graph *graph, const char *name, sf_ref ref) {
+    char unique[4 * LONGEST_NAME];
+    int length = SF_MIN(sf_format(unique, sizeof unique, "%s", name), 3 * LONGEST_NAME);
+    for (int n = 2; find(graph, unique, strlen(unique)) || is_first_input(unique, strlen(unique));
+         n++)
+        sf_format(unique + length, sizeof unique - (size_t)length, "_%d", n);
+    return add_name(graph, unique, ref, true);
 }
 
 static sfumo_status add_users_name(sfumo_graph *graph, const char *name, sf_ref ref) {
@@ -43,7 +64,7 @@ static sfumo_status add_users_name(sfumo_graph *graph, const char *name, sf_ref 
                        name ? name : "", LONGEST_NAME);
     if (!strcmp(name, "x"))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "the name 'x' is taken: in calc it is the piped value");
-    return sf_add_name(graph, name, ref);
+    return add_name(graph, name, ref, false);
 }
 
 static sfumo_status add_input(sfumo_graph *graph, const char *name) {

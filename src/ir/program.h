@@ -23,6 +23,9 @@ typedef struct sf_value {
     struct sf_value *parent;
     sf_slice slice;
 
+    /* What picture stages read instead of a model's result, which has the model's axes; or NULL. */
+    struct sf_value *picture;
+
     /* The rest is only of a value that is no view, and counts what its views do. */
     bool is_batched, is_output;
     int readers, writers;
@@ -118,7 +121,9 @@ typedef struct sf_program {
         *output; /* the latest result, which the next node reads; in the end the first output */
     sf_result **results;        /* of the inputs, and then of each stage; see sf_result_of() */
     sf_result *further_results; /* for the stage that is being lowered to fill in */
+    const bool *wants_further;  /* which of them anything may read */
     const char *label;          /* given to new nodes */
+    sfumo_alpha alpha;          /* as the stage that is being lowered is to take it */
     sf_size_check *check_size;
 
     sf_usage usage;

@@ -148,6 +148,16 @@ int sf_apply_operator(sf_model *model, const char *type, const char *name, int i
     return output;
 }
 
+void sf_add_output(sf_model *model, int wire) {
+    if (model->output == SF_ABSENT) {
+        model->output = wire;
+        return;
+    }
+    model->further = grow(model, model->further, model->further_count, sizeof wire);
+    if (!model->failed && wire != SF_ABSENT)
+        model->further[model->further_count++] = wire;
+}
+
 void sf_add_attribute(sf_model *model, const char *name, const char *text,
                       const sf_array *numbers) {
     if (model->failed)

@@ -29,18 +29,23 @@ static sfumo_status find_writers(sf_model *model) {
     return SFUMO_OK;
 }
 
+static void forget_writers(sf_model *model) {
+    for (int wire = 0; wire < model->wire_count; wire++)
+        model->wires[wire].writer = SF_ABSENT;
+}
+
 typedef struct visit {
     int next_input, caller;
     enum { UNSEEN, OPEN, DONE } state;
 } visit;
 
-/* Depth first from the output, so that a result is used soon after it is made. */
+/* Depth first from each output, so that a result is used soon after it is made. */
 static sfumo_status sort_operators(sf_model *model) {
     visit *visits = sf_heap_new(model->heap, (size_t)model->operator_count, sizeof *visits);
     sf_operator *sorted = sf_heap_new(model->heap, (size_t)model->operator_count, sizeof *sorted);
     if (!visits || !sorted)
         return SF_OUT_OF_MEMORY();
-    int count = 0, at = SF_ABSENT;
+    int count = 0, at = SF_ABSENT, further = 0;
     for (int wire = model->output;;) {
         const char *reader = at == SF_ABSENT ? "the output" : model->operators[at].name;
         int writer = wire == SF_ABSENT ? SF_ABSENT : model->wires[wire].writer;
@@ -60,15 +65,35 @@ static sfumo_status sort_operators(sf_model *model) {
             visits[at].state = DONE;
             sorted[count++] = model->operators[at];
         }
-        if (at == SF_ABSENT)
+        if (at == SF_ABSENT && further == sf_further_given(model))
             break;
-        wire = model->operators[at].inputs[visits[at].next_input++];
+        wire = at == SF_ABSENT ? model->further[further++]
+                               : model->operators[at].inputs[visits[at].next_input++];
     }
     model->operators = sorted;
     model->operator_count = count;
-    for (int wire = 0; wire < model->wire_count; wire++)
-        model->wires[wire].writer = SF_ABSENT;
+    forget_writers(model);
     return find_writers(model);
+}
+
+sfumo_status sf_extend_model(const sf_model *model, const bool *wanted, sf_heap *heap,
+                             sf_model *extended) {
+    *extended = *model;
+    extended->heap = heap;
+    extended->operators = model->all_operators;
+    extended->operator_count = model->all_operator_count;
+    extended->wires = sf_heap_copy(heap, model->wires, (size_t)model->wire_count * sizeof(sf_wire));
+    extended->further = sf_heap_new(heap, (size_t)model->further_count, sizeof(int));
+    if (!extended->wires || !extended->further)
+        return SF_OUT_OF_MEMORY();
+    extended->gives_further = true;
+    extended->further_count = 0;
+    for (int i = 0; i < model->further_count; i++)
+        if (wanted[i])
+            extended->further[extended->further_count++] = model->further[i];
+    forget_writers(extended);
+    SF_TRY(find_writers(extended));
+    return sort_operators(extended);
 }
 
 /* ONNX's windows take NCHW, so an NHWC input is transposed before the first of them. */
@@ -95,7 +120,7 @@ static bool has_channels_last(const sf_model *model) {
         return false;
     if (!shape[1] && !shape[3])
         return starts_by_transposing(model);
-    return shape[3] && shape[3] <= SF_MAX_CHANNELS && (!shape[1] || shape[1] > SF_MAX_CHANNELS);
+    return shape[3] && shape[3] <= SF_RGBA_CHANNELS && (!shape[1] || shape[1] > SF_RGBA_CHANNELS);
 }
 
 static sf_model_reader *reader_for(const char *text, const char *path) {
@@ -116,6 +141,8 @@ sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_heap *hea
     if (model->input == SF_ABSENT || model->output == SF_ABSENT)
         return SF_FAIL(SFUMO_BAD_DATA, "the model has no %s",
                        model->input == SF_ABSENT ? "input" : "output");
+    model->all_operators = model->operators;
+    model->all_operator_count = model->operator_count;
     SF_TRY(find_writers(model));
     SF_TRY(sort_operators(model));
     model->channels_last = has_channels_last(model);

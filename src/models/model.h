@@ -47,7 +47,11 @@ typedef struct sf_model {
     sf_operator *operators; /* once read: those that the output needs, each after its inputs */
     sf_wire *wires;
     int operator_count, wire_count;
-    int input, output; /* wires */
+    int input, output;           /* wires */
+    int *further, further_count; /* wires: the outputs after the first */
+    bool gives_further;          /* `operators` has those that they need too */
+    sf_operator *all_operators;  /* as the file has them */
+    int all_operator_count;
     int opset;
     bool is_onnx; /* so its attributes are the file's own, and need checking */
 
@@ -72,6 +76,15 @@ sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_heap *hea
 
 /* As sf_read_model(), by the name of a file in models/, less its extension. */
 sfumo_status sf_read_builtin(const char *name, sf_heap *heap, sf_model *model);
+
+/* A model that also gives those of its further outputs that are `wanted`, and lists only them. It
+ * shares its constants with the original. */
+sfumo_status sf_extend_model(const sf_model *model, const bool *wanted, sf_heap *heap,
+                             sf_model *extended);
+
+static inline int sf_further_given(const sf_model *model) {
+    return model->gives_further ? model->further_count : 0;
+}
 
 static inline double sf_number_at(const sf_array *array, int64_t index) {
     return array->integers  ? (double)array->integers[index]
@@ -110,6 +123,9 @@ void sf_add_operator(sf_model *model, const char *type, const char *name, int in
 /* As sf_add_operator(), with one new wire as the output, which it returns. */
 int sf_apply_operator(sf_model *model, const char *type, const char *name, int input_count,
                       const int *inputs);
+
+/* Declares an output. The first to be declared is the main one. */
+void sf_add_output(sf_model *model, int wire);
 
 /* Gives the latest operator an attribute. */
 void sf_add_attribute(sf_model *model, const char *name, const char *text, const sf_array *numbers);

@@ -103,6 +103,29 @@ static sfumo_status refuse_unknown_layers(const char *at, int count) {
                               : SFUMO_OK;
 }
 
+/* A blob that no layer reads is an output. The last layer's is the main one. */
+static sfumo_status find_outputs(sf_model *model) {
+    bool *is_read = sf_heap_new(model->heap, (size_t)model->wire_count, sizeof *is_read);
+    if (!is_read)
+        return SF_OUT_OF_MEMORY();
+    for (int i = model->operator_count; i--;) {
+        const sf_operator *op = &model->operators[i];
+        for (int k = 0; k < op->input_count; k++)
+            if (op->inputs[k] != SF_ABSENT)
+                is_read[op->inputs[k]] = true;
+    }
+    for (sf_operator *op = model->operators; op < model->operators + model->operator_count; op++) {
+        int blob = *op->outputs;
+        if (strcmp(op->type, "Identity") != 0 || !model->wires[blob].name ||
+            (is_read[blob] && blob != model->output))
+            continue;
+        op->type = "ncnn.Output";
+        if (blob != model->output)
+            sf_add_output(model, blob);
+    }
+    return SFUMO_OK;
+}
+
 static sfumo_status read_layers(const char *at, int count, ncnn_layer *layer) {
     sf_model *model = layer->model;
     for (int i = 0; i < count && !model->failed; i++) {
@@ -112,7 +135,6 @@ static sfumo_status read_layers(const char *at, int count, ncnn_layer *layer) {
             return SF_FAIL(SFUMO_BAD_DATA, "layer %d lacks a name", i + 1);
         layer->type = sf_keep_text(model, type, strlen(type));
         layer->name = sf_keep_text(model, name, strlen(name));
-        layer->is_last = i == count - 1;
         sfumo_status status = scan_layer(&at, layer);
         if (status || model->failed || (status = sf_translate_ncnn_layer(layer)))
             return SF_BLAME(status, "%s", name);
@@ -121,7 +143,7 @@ static sfumo_status read_layers(const char *at, int count, ncnn_layer *layer) {
     if (layer->weights < layer->end)
         return SF_FAIL(SFUMO_BAD_DATA, "the .bin file has %td bytes left after %s, the last layer",
                        layer->end - layer->weights, layer->name);
-    return SFUMO_OK;
+    return model->failed ? SFUMO_OK : find_outputs(model);
 }
 
 sfumo_status sf_read_ncnn(const sf_bytes *file, const char *path, sf_model *model) {

@@ -24,7 +24,6 @@ typedef struct ncnn_layer {
     int inputs[NCNN_LIST], outputs[NCNN_LIST]; /* wires */
     int input_count, output_count;
     int inputs_taken; /* 1, unless the translation says otherwise */
-    bool is_last;
     ncnn_parameter parameters[NCNN_PARAMETERS];
     const ncnn_parameter *misfit; /* one that was asked for as a kind that it is not */
     const char *wanted;           /* that kind */

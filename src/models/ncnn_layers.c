@@ -243,7 +243,7 @@ sfumo_status sf_translate_ncnn_layer(ncnn_layer *layer) {
         return SF_FAIL(SFUMO_BAD_DATA, "%s has one output, not %d", layer->type,
                        layer->output_count);
     for (int i = 0; i < layer->output_count; i++)
-        sf_add_operator(layer->model, layer->is_last ? "ncnn.Output" : "Identity", layer->name, 1,
+        sf_add_operator(layer->model, "Identity", layer->name, 1,
                         one_for_one ? &layer->inputs[i] : &wire, 1, &layer->outputs[i]);
     return SFUMO_OK;
 }

@@ -223,8 +223,8 @@ static sfumo_status read_graph(const reading *reading, const Sfonnx__Graph *grap
         SF_TRY(read_input(reading->model, graph->inputs[i]));
     for (size_t i = 0; i < graph->n_nodes; i++)
         SF_TRY(read_node(reading, graph->nodes[i], i));
-    if (graph->n_outputs)
-        reading->model->output = wire_of(reading->model, graph->outputs[0]->name);
+    for (size_t i = 0; i < graph->n_outputs; i++)
+        sf_add_output(reading->model, wire_of(reading->model, graph->outputs[i]->name));
     return SFUMO_OK;
 }
 

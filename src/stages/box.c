@@ -26,6 +26,7 @@ static const sf_option options[] = {
     {"size", "W[xH]", "the window (default: 3)", SF_OPTION_SIZE, offsetof(sfumo_box_options, width),
      .low = 1, .high = SF_MAX_TAPS},
     SF_BORDER_OPTIONS(sfumo_box_options),
+    SF_ALPHA_OPTION(sfumo_box_options),
     {0},
 };
 

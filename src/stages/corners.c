@@ -93,6 +93,7 @@ static const sf_option options[] = {
      offsetof(sfumo_corners_options, ratio), .high = 1, .nonzero = true},
     {"max", "N", "keep at most this many, the strongest", SF_OPTION_INTEGER,
      offsetof(sfumo_corners_options, max), .low = 1, .high = INT_MAX},
+    SF_ALPHA_OPTION(sfumo_corners_options),
     {"draw", "FILE", "also write the picture with its corners marked", SF_OPTION_TEXT,
      .offset = offsetof(sf_corners_stage, draw)},
     {0},

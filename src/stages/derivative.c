@@ -217,7 +217,7 @@ static sfumo_status lower_laplacian(sf_program *program, const void *options) {
      offsetof(derivative, scale),                                                               \
      .zero_is_meant = true},                                                                    \
         SF_DELTA_OPTION(derivative), SF_TYPE_OPTION(derivative, "one that holds every result"), \
-        SF_BORDER_OPTIONS(derivative)
+        SF_BORDER_OPTIONS(derivative), SF_ALPHA_OPTION(derivative)
 
 static const sf_option sobel_options[] = {
     INTEGER_OPTION(dx, "the order of the derivative along x", 0, MAX_SIZE - 1),

@@ -131,6 +131,7 @@ static const sf_option filter_options[] = {
     SF_DELTA_OPTION(sfumo_filter_options),
     SF_TYPE_OPTION(sfumo_filter_options, "the input's"),
     SF_BORDER_OPTIONS(sfumo_filter_options),
+    SF_ALPHA_OPTION(sfumo_filter_options),
     {0},
 };
 
@@ -143,6 +144,7 @@ static const sf_option sepfilter_options[] = {
     SF_DELTA_OPTION(sfumo_sepfilter_options),
     SF_TYPE_OPTION(sfumo_sepfilter_options, "the input's"),
     SF_BORDER_OPTIONS(sfumo_sepfilter_options),
+    SF_ALPHA_OPTION(sfumo_sepfilter_options),
     {0},
 };
 

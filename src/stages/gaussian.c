@@ -120,6 +120,7 @@ static const sf_option blur_options[] = {
     {"size", "W[xH]", "the odd number of taps (default: from sigma)", SF_OPTION_SIZE,
      offsetof(sfumo_blur_options, width), .high = SF_MAX_TAPS},
     SF_BORDER_OPTIONS(sfumo_blur_options),
+    SF_ALPHA_OPTION(sfumo_blur_options),
     {0},
 };
 
@@ -129,6 +130,7 @@ static const sf_option unsharp_options[] = {
     {"amount", "A", "how much of the detail to add again (default: 1)", SF_OPTION_NUMBER,
      offsetof(sfumo_unsharp_options, amount), .zero_is_meant = true},
     SF_BORDER_OPTIONS(sfumo_unsharp_options),
+    SF_ALPHA_OPTION(sfumo_unsharp_options),
     {0},
 };
 

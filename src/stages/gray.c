@@ -1,6 +1,17 @@
 #include "stages/stages.h"
 
+sfumo_status sf_require_colours(const sf_program *program) {
+    int channels = sf_channels(&program->output->tensor);
+    if (channels <= SF_RGBA_CHANNELS)
+        return SFUMO_OK;
+    return SF_FAIL(SFUMO_BAD_DATA,
+                   "takes grey or colours, not %d bands: pick some first, as with "
+                   "slice --index ':, :, :3'",
+                   channels);
+}
+
 sfumo_status sf_emit_gray(sf_program *program) {
+    SF_TRY(sf_require_colours(program));
     sfumo_tensor shape = program->output->tensor;
     int channels = sf_channels(&shape);
     shape.rank = 2;

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "models/lower/builder.h"
+#include "stages/infer_outputs.h"
 #include "stages/stages.h"
 
 static sfumo_status prepare(void *options, sf_heap *heap) {
@@ -16,9 +16,19 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     return SFUMO_OK;
 }
 
+static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
+    const sf_model *model = &((const sf_infer_stage *)options)->model;
+    stage->further_results = model->further_count;
+    for (int port = 0; model->further_count && port <= model->further_count; port++)
+        SF_TRY(sf_offer_name(graph,
+                             model->wires[port ? model->further[port - 1] : model->output].name,
+                             (sf_ref){graph->stage_count, port}));
+    return SFUMO_OK;
+}
+
 static bool allows(const sf_model *model, int axis, int64_t length) {
     return model->input_shape[axis] ? model->input_shape[axis] == length
-                                    : length <= SF_MAX_CHANNELS;
+                                    : length <= SF_RGBA_CHANNELS;
 }
 
 /* Finds the model's axis for each of the input's, and returns the model's rank. */
@@ -99,27 +109,6 @@ static sfumo_status build_input(sf_program *program, sf_net_builder *builder, co
                                                                                : SF_OUT_OF_MEMORY();
 }
 
-static sfumo_status emit(sf_program *program, const sf_model *model) {
-    sf_net_builder builder = {program->heap, .name = "infer"};
-    sf_net_tensor x;
-    int layout[SFUMO_MAX_RANK];
-    SF_TRY(build_input(program, &builder, model, &x));
-    SF_TRY(build_model(&builder, model, &x));
-    sfumo_tensor shape = {.type = SFUMO_F32, .rank = x.rank};
-    memcpy(shape.shape, x.shape, (size_t)x.rank * sizeof *x.shape);
-    sf_value *output = sf_new_value(program, &shape), *view = output;
-    if (sf_elements(&shape)) {
-        SF_TRY(sf_find_layout(&builder, &x, layout));
-        SF_TRY(sf_net_store(&builder, layout, 1, &x));
-        view = sf_network_view(program, output, layout);
-    } else {
-        builder.network.count = 0;
-    }
-    SF_TRY(sf_emit_to(program, (sf_node){SF_NETWORK, .network = builder.network}, view));
-    program->output = output;
-    return SFUMO_OK;
-}
-
 static bool is_near(double gain, double divisor) {
     return fabs(gain * divisor - 1) < 1e-3;
 }
@@ -149,13 +138,41 @@ static sfumo_status drop_alpha(sf_program *program, const sf_model *model) {
     return drops ? sf_emit_gray(program) : SFUMO_OK;
 }
 
+/* An output that nothing reads costs nothing, and may need operators that sfumo lacks. */
+static sfumo_status emit_all(sf_program *program, const sf_model *model) {
+    sf_model extended = *model;
+    if (model->further_count &&
+        memchr(program->wants_further, true, (size_t)model->further_count)) {
+        SF_TRY(sf_extend_model(model, program->wants_further, program->heap, &extended));
+        sfumo_status status = sf_check_operators(&extended);
+        if (status)
+            return SF_BLAME(status, "for its further outputs");
+    }
+    int count = 1 + sf_further_given(&extended);
+    sf_net_tensor *outputs = sf_heap_new(program->heap, (size_t)count, sizeof *outputs);
+    sf_value **values = sf_heap_new(program->heap, (size_t)count, sizeof(sf_value *));
+    if (!outputs || !values)
+        return SF_OUT_OF_MEMORY();
+    sf_net_builder builder = {program->heap, .name = "infer"};
+    SF_TRY(build_input(program, &builder, model, outputs));
+    SF_TRY(build_model(&builder, &extended, outputs));
+    SF_TRY(sf_emit_model_outputs(program, &builder, outputs, count, values));
+    for (int i = 0, next = 1; i < model->further_count; i++) {
+        program->output = program->wants_further[i] ? values[next++] : NULL;
+        program->further_results[i] = sf_latest_result(program);
+    }
+    program->output = *values;
+    return SFUMO_OK;
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
     const sf_infer_stage *stage = options;
     SF_TRY(drop_alpha(program, &stage->model));
     SF_TRY(match_bytes(program));
-    sfumo_status status = emit(program, &stage->model);
     program->meaning = (sf_meaning){0};
+    program->tones = (sf_tones){.white = 1, .contrast = 1, .is_guess = true, .depth = 1, .gain = 1};
     program->placement.lost = true;
+    sfumo_status status = emit_all(program, &stage->model);
     return status ? SF_BLAME(status, "%s", stage->options.model) : SFUMO_OK;
 }
 
@@ -174,6 +191,7 @@ const sf_op sf_op_infer = {
     .is_network = true,
     .yields_table = true,
     .prepare = prepare,
+    .bind = bind,
     .lower = lower,
 };
 

@@ -186,6 +186,7 @@ static const sf_option options[] = {
      offsetof(sfumo_resize_options, height), .low = 1, .high = SF_MAX_SIDE},
     {"method", "lanczos|nearest|linear|cubic|area", "how to interpolate (default: lanczos)",
      SF_OPTION_CHOICE, offsetof(sfumo_resize_options, method), .high = SFUMO_RESIZE_AREA},
+    SF_ALPHA_OPTION(sfumo_resize_options),
     {0},
 };
 

@@ -30,6 +30,9 @@ typedef struct sf_infer_stage {
     sf_model model;
 } sf_infer_stage;
 
+/* For stages that cannot take a picture of more bands than colours and alpha. */
+sfumo_status sf_require_colours(const sf_program *program);
+
 /* For stages that begin with `gray`, and have no use for alpha. */
 sfumo_status sf_emit_gray(sf_program *program);
 
@@ -39,6 +42,15 @@ sfumo_status sf_emit_gray(sf_program *program);
         SF_TRY(sf_graph_status(graph));                                      \
         SF_TRY(sf_graph_record(graph, SF_CHECK_RESERVED(options)));          \
         return sf_graph_add(graph, &sf_op_##name, options, sizeof *options); \
+    }
+
+/* Lowering acts on it, for any stage that has it. */
+#define SF_ALPHA_OPTION(options)                                                          \
+    {                                                                                     \
+        "alpha", "weighted|straight",                                                     \
+            "straight filters all channels alike, and keeps the colour that alpha hides", \
+            SF_OPTION_CHOICE, offsetof(options, alpha), .low = SFUMO_ALPHA_WEIGHTED,      \
+                                                        .high = SFUMO_ALPHA_STRAIGHT      \
     }
 
 #define SF_TYPE_OPTION(options, fallback)                                                        \

@@ -44,7 +44,7 @@ static sfumo_status build_with_alpha(sf_net_builder *builder, const sf_upscaler 
                                      sf_net_tensor *x) {
     static const float opaque[] = {0, 0, 0, 1};
     int channels = (int)x->shape[SF_C], colours = channels < 3 ? 1 : 3;
-    float widen[4 * SF_MAX_CHANNELS] = {0}, narrow[SF_MAX_CHANNELS * 4] = {0};
+    float widen[4 * SF_RGBA_CHANNELS] = {0}, narrow[SF_RGBA_CHANNELS * 4] = {0};
     for (int c = 0; c < 3 + channels - colours; c++) {
         int own = c < 3 ? c % colours : colours;
         widen[c * channels + own] = 1;
@@ -145,10 +145,10 @@ static sfumo_status adjust(sf_net_builder *builder, double offset, double last_s
                            double last_offset, sf_net_tensor *x) {
     if (!offset && last_scale == 1 && !last_offset)
         return SFUMO_OK;
-    float *scales = sf_heap_new(builder->heap, 2 * (size_t)SF_MAX_CHANNELS, sizeof *scales);
+    float *scales = sf_heap_new(builder->heap, 2 * (size_t)SF_RGBA_CHANNELS, sizeof *scales);
     if (!scales)
         return SF_OUT_OF_MEMORY();
-    float *offsets = scales + SF_MAX_CHANNELS;
+    float *offsets = scales + SF_RGBA_CHANNELS;
     for (int c = 0; c < x->shape[SF_C]; c++) {
         bool is_last = c == x->shape[SF_C] - 1;
         scales[c] = is_last ? (float)last_scale : 1;
@@ -230,6 +230,7 @@ static sfumo_status emit_apart(sf_program *program, job whole) {
 static sfumo_status lower(sf_program *program, const void *options) {
     const sf_upscale_stage *stage = options;
     sfumo_tensor shape = program->output->tensor;
+    SF_TRY(sf_require_colours(program));
     SF_TRY(find_size(program, stage, &shape));
     SF_TRY(sf_check_result_size(program, &shape));
     sf_place_stretched(program, &shape);
@@ -278,6 +279,10 @@ static const sf_option options[] = {
     {OPTION("tile", "N", INTEGER, tile,
             "the largest side of a tile, in input pixels (default: from --memory)"),
      .high = SF_MAX_SIDE},
+    {OPTION("border", "replicate|wrap", CHOICE, border,
+            "wrap, for a texture that tiles (default: replicate)"),
+     .low = SFUMO_BORDER_REPLICATE, .high = SFUMO_BORDER_WRAP},
+    SF_ALPHA_OPTION(sfumo_upscale_options),
     {0},
 };
 

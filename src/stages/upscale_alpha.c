@@ -8,7 +8,7 @@ enum { REACH = 12, TAPS = 2 * REACH + 1 };
 /* Each output is one channel of `x` times `gain`: channel `from`, or with SF_ABSENT its own. */
 static sfumo_status pick(sf_net_builder *builder, int outputs, int from, float gain,
                          const float *bias, sf_net_tensor *x) {
-    float matrix[SF_MAX_CHANNELS * SF_MAX_CHANNELS] = {0};
+    float matrix[SF_RGBA_CHANNELS * SF_RGBA_CHANNELS] = {0};
     int64_t channels = x->shape[SF_C];
     for (int o = 0; o < outputs; o++)
         if (from != SF_ABSENT || o < channels - 1)

@@ -38,7 +38,7 @@ static sfumo_status probe(sf_upscaler *upscaler, int side, int64_t *result) {
         status = build_graph(&builder, &upscaler->model, &x);
     if (!status) {
         upscaler->gives_channels_last =
-            x.shape[SF_X] < x.shape[SF_C] && x.shape[SF_X] <= SF_MAX_CHANNELS;
+            x.shape[SF_X] < x.shape[SF_C] && x.shape[SF_X] <= SF_RGBA_CHANNELS;
         status = as_picture(&builder, upscaler, &x);
     }
     if (!status && (*result = x.shape[SF_X]) != x.shape[SF_Y])

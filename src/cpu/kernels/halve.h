@@ -6,7 +6,7 @@
 #define MEAN_OF_FOUR(sum) (((sum) + 1 + ((sum) >> 2 & 1)) >> 2)
 
 /* By channels: shuffles that put the two samples of a sum into one word. */
-static const uint8_t pairings[SF_MAX_CHANNELS][GROUP_BYTES] = {
+static const uint8_t pairings[SF_KERNEL_CHANNELS][GROUP_BYTES] = {
     {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
     {0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15},
     {0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11},

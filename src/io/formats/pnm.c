@@ -112,9 +112,10 @@ static sfumo_status read_header(pnm_file *file) {
     if (!read || !sf_is_space((char)separator) || header->white < 1 || header->white > UINT16_MAX ||
         header->channels < (header->is_cmyk ? 4 : 1))
         return SF_FAIL(SFUMO_BAD_DATA, "the PNM header is damaged");
-    if (header->channels - header->is_cmyk > SF_MAX_CHANNELS)
+    int most = header->is_cmyk ? SF_RGBA_CHANNELS + 1 : SF_MAX_CHANNELS;
+    if (header->channels > most)
         return SF_FAIL(SFUMO_BAD_DATA, "it has %lld channels, and the most is %d",
-                       (long long)header->channels, SF_MAX_CHANNELS);
+                       (long long)header->channels, most);
     SF_TRY(sf_check_picture(header->width, header->height));
     if (separator == '\r')
         skip_dos_line_end(file);
@@ -253,9 +254,12 @@ static sfumo_status start_pam(sf_writer *writer) {
     int channels = sf_channels(picture);
     fputs("P7\n", writer->stream);
     write_comments(writer);
-    fprintf(writer->stream, "WIDTH %d\nHEIGHT %d\nDEPTH %d\nMAXVAL %d\nTUPLTYPE %s%s\nENDHDR\n",
-            sf_width(picture), sf_height(picture), channels, (int)sf_types[picture->type].high,
-            channels < 3 ? "GRAYSCALE" : "RGB", channels % 2 ? "" : "_ALPHA");
+    fprintf(writer->stream, "WIDTH %d\nHEIGHT %d\nDEPTH %d\nMAXVAL %d\n", sf_width(picture),
+            sf_height(picture), channels, (int)sf_types[picture->type].high);
+    if (channels <= SF_RGBA_CHANNELS)
+        fprintf(writer->stream, "TUPLTYPE %s%s\n", channels < 3 ? "GRAYSCALE" : "RGB",
+                channels % 2 ? "" : "_ALPHA");
+    fputs("ENDHDR\n", writer->stream);
     return SFUMO_OK;
 }
 

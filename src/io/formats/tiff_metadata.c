@@ -229,9 +229,9 @@ static sfumo_status write_exif(TIFF *tiff, sf_tiff_stream *stream, ExifData *exi
     return SFUMO_OK;
 }
 
-static sfumo_status write_geo(TIFF *tiff, const sf_geo *geo) {
+static sfumo_status write_geo(TIFF *tiff, const sf_image *page) {
     sf_bytes tags[SF_GEO_TAGS] = {0};
-    sfumo_status status = sf_write_geo(geo, tags);
+    sfumo_status status = sf_write_geo(&page->metadata.geo, &page->meaning, tags);
     for (int i = 0; i < SF_GEO_TAGS; free(tags[i++].data)) {
         int type = sf_geo_tags[i].type;
         if (!status)
@@ -254,7 +254,7 @@ sfumo_status sf_write_tiff_metadata(TIFF *tiff, sf_tiff_stream *stream, const sf
     set_tag(tiff, TIFFTAG_ICCPROFILE, UNDEFINED, (uint32_t)profile->size, profile->data);
     set_tag(tiff, TIFFTAG_RICHTIFFIPTC, UNDEFINED, (uint32_t)metadata->iptc.size,
             metadata->iptc.data);
-    SF_TRY(write_geo(tiff, &metadata->geo));
+    SF_TRY(write_geo(tiff, page));
     sf_blocks blocks;
     sfumo_status status =
         sf_write_blocks(metadata, &page->pixels, SF_ADD_NOTES | SF_ADD_COMMENTS, &blocks);

@@ -47,7 +47,8 @@ static sfumo_status open_file(sf_writer *writer) {
 static void describe_samples(TIFF *tiff, const sf_fitting *fitting) {
     const sf_image *page = &fitting->page;
     const sf_metadata *metadata = &page->metadata;
-    int channels = sf_channels(&page->pixels), colours = channels < 3 ? 1 : 3;
+    int channels = sf_channels(&page->pixels),
+        colours = channels < 3 || channels > SF_RGBA_CHANNELS ? 1 : 3;
     char kind = sf_types[page->pixels.type].kind;
     uint16_t extras[SF_MAX_CHANNELS] = {0};
     if (metadata->band_count && channels == metadata->colours + metadata->band_count) {

@@ -1,5 +1,9 @@
 #include "io/metadata/geo.h"
 
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
 #include "io/metadata/directory.h"
 
 enum { SCALE, TIE_POINTS, MATRIX, RPC, KEYS, KEY_NUMBERS, KEY_TEXTS, GDAL_METADATA, NO_DATA };
@@ -107,9 +111,44 @@ static void drop_statistics(sf_bytes *tag) {
     }
 }
 
-sfumo_status sf_write_geo(const sf_geo *geo, sf_bytes tags[SF_GEO_TAGS]) {
+static bool scan_no_data(const sf_bytes *tag, double *value) {
+    const char *at = tag->size ? sf_skip_space((const char *)tag->data) : "";
+    const char *word = at + (*at == '-' || *at == '+');
+    *value = !strncasecmp(word, "nan", 3) ? NAN : *at == '-' ? -INFINITY : INFINITY;
+    return isnan(*value) || !strncasecmp(word, "inf", 3) || sf_scan_number(&at, value);
+}
+
+void sf_read_no_data(const sf_geo *geo, sfumo_type type, sf_meaning *meaning) {
+    double value;
+    if (!scan_no_data(&geo->tags[NO_DATA], &value) ||
+        (!sf_is_float(type) && !(value == rint(value))) ||
+        (type <= SFUMO_S16 && value != sf_representable(type, value)))
+        return;
+    /* Many programs write the lowest float with too few digits. */
+    bool is_extreme = type == SFUMO_F32 && fabs(fabs(value) / FLT_MAX - 1) < 1e-5;
+    meaning->has_no_data = true;
+    meaning->no_data = is_extreme          ? copysign(FLT_MAX, value)
+                       : type == SFUMO_F32 ? (float)value
+                                           : value;
+}
+
+/* A change of type may have called for another value. */
+static sfumo_status restate_no_data(const sf_meaning *meaning, sf_bytes *tag) {
+    double stated;
+    if (!meaning->has_no_data || (scan_no_data(tag, &stated) && stated == meaning->no_data))
+        return SFUMO_OK;
+    char text[32];
+    tag->size = 0;
+    return sf_append_bytes(tag, text,
+                           (size_t)sf_format(text, sizeof text, "%.17g", meaning->no_data) + 1);
+}
+
+sfumo_status sf_write_geo(const sf_geo *geo, const sf_meaning *meaning,
+                          sf_bytes tags[SF_GEO_TAGS]) {
     for (int i = 0; i < SF_GEO_TAGS; i++)
-        SF_TRY(sf_append_bytes(&tags[i], geo->tags[i].data, geo->tags[i].size));
+        SF_TRY(sf_append_bytes(&tags[i], geo->tags[i].data,
+                               meaning->has_no_data || i != NO_DATA ? geo->tags[i].size : 0));
+    SF_TRY(restate_no_data(meaning, &tags[NO_DATA]));
     drop_statistics(&tags[GDAL_METADATA]);
     affine of_centres = counting_from(geo, 0.5);
     affine map = counts_centres(geo) ? of_centres : counting_from(geo, 0);

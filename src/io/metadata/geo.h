@@ -14,5 +14,8 @@ bool sf_is_on_the_map(const sf_geo *geo);
 /* For a file that keeps nothing but what its values mean. */
 void sf_take_off_the_map(sf_geo *geo);
 
+/* Gives a meaning the no-data value, if there is one that samples of `type` can have. */
+void sf_read_no_data(const sf_geo *geo, sfumo_type type, sf_meaning *meaning);
+
 /* The tags for the picture that `geo` has been placed on. Free each, after a failure too. */
-sfumo_status sf_write_geo(const sf_geo *geo, sf_bytes tags[SF_GEO_TAGS]);
+sfumo_status sf_write_geo(const sf_geo *geo, const sf_meaning *meaning, sf_bytes tags[SF_GEO_TAGS]);

@@ -63,6 +63,8 @@ sfumo_status sf_net_model(sf_net_builder *builder, const sf_model *model, sf_net
             sf_prefix_error("%s", builder->name);
     }
     *x = terms[model->output];
+    for (int i = 0; i < sf_further_given(model); i++)
+        x[1 + i] = terms[model->further[i]];
     free(terms);
     *builder = (sf_net_builder){builder->heap, builder->network, name};
     return status;

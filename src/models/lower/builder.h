@@ -42,6 +42,7 @@ void sf_swap_axes(sf_net_tensor *x, int first, int second);
 
 /* Most of these turn `x` into their result. */
 
+/* Any further outputs that the model gives follow `x`, which is then an array. */
 sfumo_status sf_net_model(sf_net_builder *builder, const sf_model *model, sf_net_tensor *x);
 
 /* `x` has its rank and shape set, with the padding and enlargement counted in. */

@@ -196,5 +196,7 @@ sfumo_status sf_check_operators(const sf_model *model) {
         SF_TRY(check_inputs(model, op));
         SF_TRY(check_attributes(model, op));
     }
+    for (int i = 0; i < sf_further_given(model); i++)
+        SF_TRY(check_wire(model, model->further[i]));
     return check_wire(model, model->output);
 }
