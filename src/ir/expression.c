@@ -76,11 +76,37 @@ static sf_instruction folded(const sf_assembler *assembler, sf_instruction instr
                                                 &instruction, values[0], values[1], values[2])};
 }
 
+static bool has_bits(const sf_instruction *code, int value, int32_t bits) {
+    return code[value].opcode == SF_OP_CONSTANT && code[value].immediate == bits;
+}
+
+/* The earlier value that an operation on bits merely repeats, or -1. */
+static int repeated_value(const sf_instruction *code, sf_instruction each) {
+    if (each.opcode == SF_OP_SELECT)
+        return has_bits(code, each.a, 0) ? each.c : has_bits(code, each.a, -1) ? each.b : -1;
+    if (each.opcode != SF_OP_AND && each.opcode != SF_OP_OR && each.opcode != SF_OP_XOR)
+        return -1;
+    int32_t neutral = each.opcode == SF_OP_AND ? -1 : 0;
+    if (has_bits(code, each.b, neutral) || (neutral && has_bits(code, each.a, 0)))
+        return each.a;
+    return has_bits(code, each.a, neutral) || (neutral && has_bits(code, each.b, 0)) ? each.b : -1;
+}
+
+static sf_instruction without_negation(const sf_instruction *code, sf_instruction each) {
+    if (each.opcode == SF_OP_SELECT && code[each.a].opcode == SF_OP_XOR &&
+        has_bits(code, code[each.a].b, -1))
+        return (sf_instruction){SF_OP_SELECT, code[each.a].a, each.c, each.b};
+    return each;
+}
+
 int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
     if (assembler->status)
         return 0;
-    instruction = folded(assembler, instruction);
-    for (int i = 0; i < assembler->count; i++)
+    instruction = without_negation(assembler->code, folded(assembler, instruction));
+    int repeated = repeated_value(assembler->code, instruction);
+    if (repeated >= 0)
+        return repeated;
+    for (int i = SF_MAX(instruction.a, instruction.b); i < assembler->count; i++)
         if (!memcmp(&assembler->code[i], &instruction, sizeof instruction))
             return i;
     sf_instruction *code =
@@ -99,6 +125,12 @@ int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
 
 int sf_literal(sf_assembler *assembler, float value) {
     return sf_literal_bits(assembler, bits_of(value));
+}
+
+float sf_constant_of(const sf_assembler *assembler, int value) {
+    if (assembler->status || assembler->code[value].opcode != SF_OP_CONSTANT)
+        return NAN;
+    return (word){(uint32_t)assembler->code[value].immediate}.real;
 }
 
 /* Adding 0 turns -0 into 0, which is all that an integer can hold. */

@@ -88,6 +88,9 @@ static inline int sf_literal_bits(sf_assembler *assembler, uint32_t bits) {
 
 int sf_literal(sf_assembler *assembler, float value);
 
+/* The number that a value always is, or NaN. */
+float sf_constant_of(const sf_assembler *assembler, int value);
+
 static inline int sf_sample(sf_assembler *assembler, int input, int channel) {
     return sf_assemble(assembler,
                        (sf_instruction){SF_OP_SAMPLE, .input = input, .immediate = channel});

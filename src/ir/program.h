@@ -28,6 +28,7 @@ typedef struct sf_value {
 
     /* The rest is only of a value that is no view, and counts what its views do. */
     bool is_batched, is_output;
+    bool holds_truths; /* 0 and 1 from a comparison, which ~ exchanges */
     int readers, writers;
     const struct sf_node *last_reader, *last_writer; /* or NULL */
     int64_t step;                                    /* between its items in the arena */

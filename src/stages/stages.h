@@ -5,7 +5,7 @@
 #include "models/model.h"
 
 extern const sf_op sf_op_blur, sf_op_unsharp, sf_op_box, sf_op_filter, sf_op_sepfilter, sf_op_sobel,
-    sf_op_scharr, sf_op_laplacian, sf_op_gray, sf_op_convert, sf_op_resize, sf_op_slice,
+    sf_op_scharr, sf_op_laplacian, sf_op_gray, sf_op_convert, sf_op_resize, sf_op_slice, sf_op_calc,
     sf_op_corners, sf_op_upscale, sf_op_infer;
 
 /* In the order that help lists them, ending with NULL. */
