@@ -10,6 +10,7 @@ from PIL import Image
 @pytest.fixture
 def rgba(sfumo):
     pixels = np.random.default_rng(1).integers(0, 256, (21, 37, 4), np.uint8)
+    pixels[..., 3] |= 1  # test_hidden.py has the pixels that hide their colour
     Image.fromarray(pixels).save(sfumo.folder / "rgba.png")
     return pixels
 
@@ -52,7 +53,7 @@ def test_changing_values_leaves_opacity(sfumo, rgba, device, case):
     ["blur --sigma 1", "box", "filter --kernel '0 0 1'", "sepfilter --kx '1/4 1/2 1/4' --type f32"],
 )
 def test_averaging_takes_alpha_along(sfumo, rgba, pipeline):
-    assert np.array_equal(run(sfumo, pipeline), sfumo.apply(pipeline, rgba))
+    assert np.array_equal(run(sfumo, pipeline)[..., 3], sfumo.apply(pipeline, rgba[..., 3]))
 
 
 def test_averaged_alpha_follows_a_change_of_type(sfumo, rgba):
@@ -75,7 +76,7 @@ def test_only_a_last_channel_of_two_or_four_is_alpha(sfumo, rgba):
 def test_tables_take_grey_without_its_alpha(sfumo, rgba):
     g = graphs.Graph([1, 1, 21, 37])
     g.save(g.Relu("x"), sfumo.folder / "grey.onnx")
-    for last in ("corners", "infer --model grey.onnx"):
+    for last in ("corners --alpha straight", "infer --model grey.onnx"):
         got = run(sfumo, f"gray | {last}")
         assert got.size
         assert np.array_equal(got, sfumo.apply(f"gray | {last}", rgba[..., :3]))

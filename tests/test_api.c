@@ -278,8 +278,8 @@ static void bad_arguments_are_named(void **state) {
                  "4x5 u8, but must be 4x4 u8");
     bad = sfumo_picture(NULL, SFUMO_U8, 4, 4, 1, 0);
     assert_fails(sfumo_blur(NULL, &bad, &good, &blur), SFUMO_BAD_ARGUMENT, "no data");
-    bad = sfumo_picture(pixels, SFUMO_U8, 2, 2, 5, 0);
-    assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_DATA, "1 to 4 channels");
+    bad = sfumo_picture(pixels, SFUMO_U8, 2, 2, 257, 0);
+    assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_DATA, "1 to 256 channels");
     bad = sfumo_picture(pixels, SFUMO_F32, INT64_MAX, INT64_MAX, 4, 0);
     assert_fails(sfumo_blur(NULL, &bad, &bad, &blur), SFUMO_BAD_DATA, "too large");
     bad = sfumo_picture(pixels, SFUMO_U8, 4, 4, 3, 4);

@@ -150,7 +150,7 @@ PICTURES = {
     "pnm side": (b"P5 99999999999999999999 1 255 ", SIDES),
     **{f"p{n} lies": (b"P%d 60000 60000 1 1" % n, "truncated") for n in range(1, 7)},
     "pam lies": (b"P7\nWIDTH 30000\nHEIGHT 30000\nDEPTH 4\nMAXVAL 255\nENDHDR\n", "truncated"),
-    "pam channels": (b"P7\nWIDTH 1\nHEIGHT 1\nDEPTH 5\nMAXVAL 255\nENDHDR\n12345", "most is 4"),
+    "pam channels": (b"P7\nWIDTH 1\nHEIGHT 1\nDEPTH 257\nMAXVAL 255\nENDHDR\n12345", "most is 256"),
     "npy lies": (npy(30000, 30000, 3), "truncated"),
     "npy header lies": (b"\x93NUMPY\2\0\xff\xff\xff\xff{", "truncated in its header"),
     "npy axes": (npy(*[1] * 9) + b"1", "more than 8 axes"),

@@ -6,8 +6,7 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     return sf_check_border(box->border, box->border_value);
 }
 
-static sfumo_status lower(sf_program *program, const void *options) {
-    const sfumo_box_options *box = options;
+static sfumo_status emit(sf_program *program, const sfumo_box_options *box) {
     int width = box->width ? box->width : 3, height = box->height ? box->height : width;
     sf_window window = sf_centred_window(program, width, height, box->border, box->border_value);
     if (program->output->tensor.type != SFUMO_F32)
@@ -20,6 +19,12 @@ static sfumo_status lower(sf_program *program, const void *options) {
     for (int i = 0; i < height + width; i++)
         taps[i] = 1.0 / (i < height ? height : width);
     return sf_emit_separable(program, window, taps, taps + height, (sf_separable){0}, SFUMO_F32);
+}
+
+static sfumo_status lower(sf_program *program, const void *options) {
+    sf_mixing mixing = sf_start_mixing(program);
+    SF_TRY(emit(program, options));
+    return sf_average_visible(program, mixing);
 }
 
 static const sf_option options[] = {

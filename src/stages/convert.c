@@ -1,6 +1,7 @@
 /* convert, and what it does to black and white. */
 #include <math.h>
 
+#include "stages/no_data.h"
 #include "stages/stages.h"
 
 static bool is_near(double value, double wanted, double span) {
@@ -86,8 +87,7 @@ static sfumo_status lower_to_signed(sf_program *program, const sfumo_convert_opt
     return SFUMO_OK;
 }
 
-static sfumo_status lower(sf_program *program, const void *options) {
-    const sfumo_convert_options *convert = options;
+static sfumo_status emit(sf_program *program, const sfumo_convert_options *convert) {
     sfumo_type from = program->output->tensor.type, to = convert->type ? convert->type : from;
     if (convert->scale == SFUMO_AUTO_SCALE && program->tones.is_guess)
         return SF_FAIL(SFUMO_BAD_DATA,
@@ -99,6 +99,12 @@ static sfumo_status lower(sf_program *program, const void *options) {
         SF_TRY(check_look(program, to));
     return (sf_hides_white(to) ? lower_to_signed : lower_to_unsigned)(
         program, convert, convert->scale ? convert->scale : 1, to);
+}
+
+static sfumo_status lower(sf_program *program, const void *options) {
+    sf_value *input = program->output;
+    SF_TRY(emit(program, options));
+    return sf_carry_no_data(program, input);
 }
 
 static sfumo_status prepare(void *options, sf_heap *heap) {

@@ -49,10 +49,39 @@ static sfumo_status apply_default_diff(sf_program *program, double *diff) {
     return sf_emit_map(program, scale, -tones.black * scale, SFUMO_S16, 0);
 }
 
+/* Black shapes and white ones both stand out against mid-grey. */
+static sfumo_status drop_alpha(sf_program *program) {
+    if (program->meaning.opaque && !program->meaning.all_opaque)
+        return sf_flatten_alpha(program, (program->tones.black + program->tones.white) / 2);
+    program->meaning.opaque = 0;
+    return SFUMO_OK;
+}
+
+/* Clears the response wherever its window holds a missing sample of `source`. */
+static sfumo_status ignore_holes(sf_program *program, const sf_result *source, int side) {
+    sf_value *response = program->output;
+    sf_assembler code = {program->heap};
+    int missing = sf_literal_bits(&code, 0);
+    for (int c = 0; c < (sf_channels(&source->value->tensor) < 3 ? 1 : 3); c++)
+        missing = sf_apply(&code, SF_OP_OR, missing,
+                           sf_is_missing(&code, &source->meaning, sf_sample(&code, 0, c)), 0);
+    int hole = sf_apply(&code, SF_OP_AND, missing, sf_literal(&code, UINT16_MAX), 0);
+    SF_TRY(sf_emit_code(program, &code, &hole, 1, &source->value, 1, 0, SFUMO_U16));
+    sf_window window = sf_centred_window(program, side, side, SFUMO_BORDER_REPLICATE, 0);
+    SF_TRY(sf_emit(program, (sf_node){SF_BOX, .window = window}, SFUMO_SAME_TYPE));
+    code = (sf_assembler){program->heap};
+    int zero = sf_literal(&code, 0);
+    int is_clear = sf_apply(&code, SF_OP_EQUAL, sf_sample(&code, 1, 0), zero, 0);
+    int kept = sf_apply(&code, SF_OP_SELECT, is_clear, sf_sample(&code, 0, 0), zero);
+    return sf_emit_code(program, &code, &kept, 1, (sf_value *[]){response, program->output}, 2, 0,
+                        SFUMO_F32);
+}
+
 static sfumo_status lower(sf_program *program, const void *options) {
     const sfumo_corners_options *corners = options;
     double diff = corners->diff;
-    program->meaning.opaque = 0;
+    const sf_result source = sf_latest_result(program);
+    SF_TRY(drop_alpha(program));
     if (!diff)
         SF_TRY(apply_default_diff(program, &diff));
     SF_TRY(sf_emit_gray(program));
@@ -70,6 +99,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     response.susan =
         (sf_susan){corners->radius, reciprocal, (float)corners->geom, CLOSE / reciprocal, enough};
     SF_TRY(sf_emit(program, response, SFUMO_F32));
+    SF_TRY(source.meaning.has_no_data ? ignore_holes(program, &source, side) : SFUMO_OK);
 
     int64_t most = SF_MIN((int64_t)((double)pixels * corners->ratio), corners->max);
     sf_node peaks = {SF_PEAKS,

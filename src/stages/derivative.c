@@ -52,7 +52,7 @@ static bool is_scaled(const derivative *options) {
  * `gain`, the sum of the taps' magnitudes. */
 typedef struct job {
     const derivative *options;
-    sf_value *input;
+    sf_mixing mixing;
     double gain;
     sfumo_type type, type_of_sum;
 } job;
@@ -73,7 +73,8 @@ static job start(sf_program *program, const derivative *options, double gain) {
                       : program->usage.keeps_types ? input
                                                    : holding_type(options, input, gain);
     program->widens |= !options->type && type != input;
-    return (job){options, program->output, gain, type, is_scaled(options) ? SFUMO_F32 : type};
+    return (job){options, sf_start_mixing(program), gain, type,
+                 is_scaled(options) ? SFUMO_F32 : type};
 }
 
 /* No slope shows as mid-grey, which among 256 levels is the 128th above black. */
@@ -87,7 +88,7 @@ static void set_levels(sf_program *program, const job *job) {
     if (sf_hides_white(job->type))
         sf_set_levels(program, black, black + span, !options->type && !tones->is_guess);
     else
-        sf_set_filtered_levels(program, job->input->tensor.type, false);
+        sf_set_filtered_levels(program, job->mixing.input->tensor.type, false);
 }
 
 static sfumo_status finish(sf_program *program, const job *job) {
@@ -96,7 +97,8 @@ static sfumo_status finish(sf_program *program, const job *job) {
     if (is_scaled(options))
         SF_TRY(sf_emit(program, map, job->type));
     set_levels(program, job);
-    return sf_carry_alpha(program, job->input, sf_opaque_after(program, job->input->tensor.type));
+    return sf_filter_visible(program, job->mixing,
+                             sf_opaque_after(program, job->mixing.input->tensor.type));
 }
 
 static sfumo_status emit(sf_program *program, const derivative *options, axis x, axis y) {
@@ -105,7 +107,7 @@ static sfumo_status emit(sf_program *program, const derivative *options, axis x,
     sf_window window =
         sf_centred_window(program, x.size, y.size, options->border, options->border_value);
     SF_TRY(
-        needs_integers(job.input->tensor.type, &x, &y)
+        needs_integers(job.mixing.input->tensor.type, &x, &y)
             ? sf_emit_integer_separable(program, window, y.taps, x.taps, (sf_integer_taps){0}, sum)
             : sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, sum));
     return finish(program, &job);

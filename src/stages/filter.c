@@ -42,12 +42,14 @@ typedef sfumo_status emitter(sf_program *program, const void *options, sfumo_typ
 static sfumo_status lower_taps(sf_program *program, emitter *emit, const void *options,
                                weights taps, double delta, sfumo_type type) {
     sf_value *input = program->output;
+    sf_mixing mixing = sf_start_mixing(program);
     bool keeps_flat = fabs(taps.sum - 1) <= 1e-6 && !delta;
     SF_TRY(emit(program, options, type));
     sf_set_filtered_levels(program, input->tensor.type, keeps_flat);
     double opaque = sf_opaque_after(program, input->tensor.type);
     if (!keeps_flat || taps.has_negative)
-        return sf_carry_alpha(program, input, opaque);
+        return sf_filter_visible(program, mixing, opaque);
+    SF_TRY(sf_average_visible(program, mixing));
     if (opaque == program->meaning.opaque)
         return SFUMO_OK;
     /* The new type has another range for alpha, so that is filtered in the old one. */

@@ -87,11 +87,15 @@ static sfumo_status lower_blur(sf_program *program, const void *options) {
         quantise(&y, bits);
     }
     sf_window window = sf_centred_window(program, x.size, y.size, blur->border, blur->border_value);
-    if (!bits)
-        return sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, type);
+    sf_mixing mixing = sf_start_mixing(program);
+    if (!bits) {
+        SF_TRY(sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, type));
+        return sf_average_visible(program, mixing);
+    }
     sf_integer_taps rounding = {
         .bias = INT64_C(1) << (2 * bits - 1), .shift = 2 * bits, .gaussian = true};
-    return sf_emit_integer_separable(program, window, y.taps, x.taps, rounding, type);
+    SF_TRY(sf_emit_integer_separable(program, window, y.taps, x.taps, rounding, type));
+    return sf_average_visible(program, mixing);
 }
 
 static sfumo_status prepare_unsharp(void *options, sf_heap *heap) {
@@ -109,9 +113,9 @@ static sfumo_status lower_unsharp(sf_program *program, const void *options) {
     SF_TRY(make_gaussian(program, 0, unsharp->sigma ? unsharp->sigma : 1, &both));
     sf_window window =
         sf_centred_window(program, both.size, both.size, unsharp->border, unsharp->border_value);
-    sf_value *input = program->output;
+    sf_mixing mixing = sf_start_mixing(program);
     SF_TRY(sf_emit_separable(program, window, both.taps, both.taps, settings, SFUMO_SAME_TYPE));
-    return sf_carry_alpha(program, input, program->meaning.opaque);
+    return sf_filter_visible(program, mixing, program->meaning.opaque);
 }
 
 static const sf_option blur_options[] = {

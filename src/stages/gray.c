@@ -1,3 +1,4 @@
+#include "stages/no_data.h"
 #include "stages/stages.h"
 
 sfumo_status sf_require_colours(const sf_program *program) {
@@ -27,8 +28,7 @@ sfumo_status sf_emit_gray(sf_program *program) {
     return SFUMO_OK;
 }
 
-static sfumo_status lower(sf_program *program, const void *options) {
-    (void)options;
+static sfumo_status emit(sf_program *program) {
     sf_value *input = program->output;
     if (!program->meaning.opaque)
         return sf_emit_gray(program);
@@ -42,6 +42,13 @@ static sfumo_status lower(sf_program *program, const void *options) {
     SF_TRY(sf_emit_to(program, (sf_node){.kind = SF_GRAY}, sf_channel_view(program, output, 0, 1)));
     program->output = output;
     return sf_carry_alpha(program, input, program->meaning.opaque);
+}
+
+static sfumo_status lower(sf_program *program, const void *options) {
+    (void)options;
+    sf_value *input = program->output;
+    SF_TRY(emit(program));
+    return sf_channels(&input->tensor) < 3 ? SFUMO_OK : sf_carry_no_data(program, input);
 }
 
 static const sf_option no_options[] = {{0}};

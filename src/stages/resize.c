@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/cores.h"
+#include "stages/hidden.h"
 #include "stages/stages.h"
 
 typedef struct mapping {
@@ -146,6 +147,12 @@ static sfumo_status shrink_part_way(sf_program *program, sfumo_resize_method met
     return emit_resample(program, SFUMO_RESIZE_AREA, sf_new_value(program, &midway));
 }
 
+sfumo_status sf_emit_resize(sf_program *program, sfumo_resize_method method,
+                            const sfumo_tensor *shape) {
+    SF_TRY(shrink_part_way(program, method, shape));
+    return emit_resample(program, method, sf_new_value(program, shape));
+}
+
 static sfumo_status prepare(void *options, sf_heap *heap) {
     (void)heap;
     const sfumo_resize_options *resize = options;
@@ -173,8 +180,9 @@ static sfumo_status lower(sf_program *program, const void *options) {
     if (sf_same_shape(&shape, &program->output->tensor))
         return SFUMO_OK;
     sf_place_stretched(program, &shape);
-    SF_TRY(shrink_part_way(program, resize->method, &shape));
-    return emit_resample(program, resize->method, sf_new_value(program, &shape));
+    sf_mixing mixing = sf_start_mixing(program);
+    SF_TRY(sf_emit_resize(program, resize->method, &shape));
+    return resize->method == SFUMO_RESIZE_NEAREST ? SFUMO_OK : sf_average_visible(program, mixing);
 }
 
 static const sf_option options[] = {

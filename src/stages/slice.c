@@ -124,7 +124,7 @@ static bool keeps_alpha(const sf_value *view) {
     const sf_slice *slice = &view->slice;
     int64_t count = view->tensor.shape[2], last = slice->start[2] + (count - 1) * slice->step[2];
     return view->tensor.rank == 3 && slice->axis[2] == 2 && count && count % 2 == 0 &&
-           last == view->parent->tensor.shape[2] - 1;
+           count <= SF_RGBA_CHANNELS && last == view->parent->tensor.shape[2] - 1;
 }
 
 static bool is_only_alpha(const sf_value *view) {
@@ -159,6 +159,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
         SF_TRY(take(view, axis++, &everything));
     place(&program->placement, view);
     if (program->meaning.opaque && is_only_alpha(view)) {
+        program->meaning.has_no_data = false;
         program->tones.contrast = program->meaning.opaque;
         sf_set_levels(program, 0, program->meaning.opaque, true);
     }

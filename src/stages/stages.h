@@ -33,6 +33,10 @@ typedef struct sf_infer_stage {
 /* For stages that cannot take a picture of more bands than colours and alpha. */
 sfumo_status sf_require_colours(const sf_program *program);
 
+/* Resamples every channel alike. */
+sfumo_status sf_emit_resize(sf_program *program, sfumo_resize_method method,
+                            const sfumo_tensor *shape);
+
 /* For stages that begin with `gray`, and have no use for alpha. */
 sfumo_status sf_emit_gray(sf_program *program);
 

@@ -1,6 +1,7 @@
 /* What the stencil stages share: their border options, and lowering from taps in double. */
 #pragma once
 
+#include "stages/hidden.h"
 #include "stages/stages.h"
 
 #define SF_BORDER_OPTIONS(options)                                                            \

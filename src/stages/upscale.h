@@ -15,8 +15,13 @@ typedef struct sf_upscale_stage {
 /* Finds and reads the models that the stage's options call for. */
 sfumo_status sf_choose_upscalers(sf_upscale_stage *stage, sf_heap *heap);
 
-/* Gives each fully transparent pixel the colour of the visible ones near it. Drops the alpha. */
-sfumo_status sf_net_unhide(sf_net_builder *builder, sf_net_tensor *x);
+/* One network of the stage. */
+typedef struct sf_upscaling {
+    const sf_upscale_stage *stage;
+    bool is_alpha; /* so the built-in model enlarges it, and it cannot overshoot */
+    sf_value *input, *output;
+    double black, white; /* which the network sees as 0 and 1 */
+    double opaque;       /* likewise for the last channel, if the job has alpha beside colour */
+} sf_upscaling;
 
-/* Keeps `x` within the range that `original`, which is smaller, has around each place. */
-sfumo_status sf_net_confine(sf_net_builder *builder, sf_net_tensor original, sf_net_tensor *x);
+sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job);

@@ -77,9 +77,8 @@ sfumo_status sf_net_pad(sf_net_builder *builder, const int64_t *before, const in
 /* Exchanges rows and columns in a way that can be tiled. */
 sfumo_status sf_net_transpose(sf_net_builder *builder, sf_net_tensor *x);
 
-/* A centred window on each channel: its sum by `weights`, or without them its largest value. */
-sfumo_status sf_net_pool(sf_net_builder *builder, int height, int width, const float *weights,
-                         sf_net_tensor *x);
+/* The largest value in a centred window, on each channel. */
+sfumo_status sf_net_largest(sf_net_builder *builder, int height, int width, sf_net_tensor *x);
 
 /* Interpolates rows and columns by pixel centres. SFUMO_RESIZE_LANCZOS stands for cubic with
  * antialiasing.

@@ -269,21 +269,10 @@ sfumo_status sf_rule_pool(sf_net_builder *builder, sf_net_tensor *x) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_net_pool(sf_net_builder *builder, int height, int width, const float *weights,
-                         sf_net_tensor *x) {
+sfumo_status sf_net_largest(sf_net_builder *builder, int height, int width, sf_net_tensor *x) {
     sf_layer layer = {SF_POOL,
                       .slide = {[SF_Y] = {height, 1, 1, height / 2}, {width, 1, 1, width / 2}},
-                      .pool = {weights ? SF_WEIGHTED : SF_LARGEST}};
+                      .pool = {SF_LARGEST}};
     SF_TRY(sf_conform(builder, sf_nchw, x));
-    if (weights) {
-        sf_net_tensor taps = {SF_AXES, {1, 1, height, width}};
-        sf_array *array;
-        SF_TRY(sf_new_constant(builder, SF_FLOAT32, &taps, &array));
-        memcpy(array->reals, weights, (size_t)array->count * sizeof *weights);
-        sf_seal_array(array);
-        sf_stretch(&taps, &(sf_net_tensor){SF_AXES, {x->shape[SF_C], 1, height, width}});
-        SF_TRY(sf_weights_of(builder, taps, &layer.weights));
-        layer.weights.groups = layer.weights.outputs;
-    }
     return sf_emit_layer(builder, &layer, sf_nchw, x);
 }
