@@ -10,6 +10,7 @@ ALIKE = [
     "box | unsharp",
     "sobel --dx 1 | convert --type f32 --scale 0.5",
     "slice --index '::-1, 1:, ::-1' | filter --kernel '1 -2 1' | slice --index '..., ::-1'",
+    "calc --expr 'x * x' | blur --size 3",
 ]
 
 

@@ -180,6 +180,15 @@ def test_a_valid_result_never_passes_for_missing(sfumo):
     assert (got.tolist(), stated) == ([[0, 1, 1, 7]], 0)
 
 
+@pytest.mark.parametrize("no_data", [0, 1, -9999, np.nan])
+def test_no_function_of_calc_hides_a_hole(sfumo, no_data):
+    terms = "log(x), exp(x), pow(x, x), pow(2, x), pow(x, 1.5), atan2(x, 1), x % 3, x > 1, abs(x)"
+    heights = np.float32([[no_data, 2]])
+    for kind in ("f32", "u8"):
+        got, stated = on_terrain(sfumo, f"calc --expr '[{terms}]' --type {kind}", heights, no_data)
+        assert equal(got, stated).tolist() == [[[True] * 9, [False] * 9]]
+
+
 def test_calc_can_fill_holes_by_testing_for_them(sfumo):
     fill = "calc --expr 'where(x == -9, 5, x)'"
     assert on_terrain(sfumo, fill, np.int16([[-9, 7]]), -9)[0].tolist() == [[5, 7]]

@@ -2,6 +2,7 @@
 #include "stages/calc.h"
 
 #include "ir/functions.h"
+#include "stages/no_data.h"
 
 enum { MAX_ELEMENTS = 4096, UNWANTED = SF_EACH_CHANNEL - 1 };
 
@@ -277,6 +278,10 @@ static sfumo_status emit(job *job, const facts *root) {
     bool repeats = !job->builds_channels && !root->alpha;
     for (; count < (repeats ? 1 : root->channels); count++)
         SF_TRY(assemble_channel(job, &code, repeats ? SF_EACH_CHANNEL : count, &results[count]));
+    sf_result inputs[SF_MAX_PORTS];
+    for (int i = 0; i < job->source_count; i++)
+        inputs[i] = job->sources[i].result;
+    SF_TRY(sf_spread_no_data(program, &code, inputs, job->source_count, results, count));
     if (root->alpha)
         results[count++] = assemble_alpha(job, &code, root->alpha);
     sf_node node = {SF_EXPRESSION, .input_count = job->source_count};

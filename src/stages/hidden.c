@@ -17,7 +17,8 @@ typedef struct job {
     sf_meaning meaning;
     sf_value *picture;
     int colours;
-    int count; /* of the results for the colours: one serves them all, unless there is alpha */
+    int count;  /* of the results for the colours: one serves them all, unless there is alpha */
+    bool packs; /* alpha goes through the filter beside the colours, as their weight */
     sf_assembler code;
     int results[SF_RGBA_CHANNELS];
 } job;
@@ -26,7 +27,7 @@ static job start(sf_program *program, sf_value *picture) {
     bool has_alpha = program->meaning.opaque;
     int colours = sf_channels(&picture->tensor) - has_alpha;
     return (job){program, program->meaning,        picture,
-                 colours, has_alpha ? colours : 1, {program->heap}};
+                 colours, has_alpha ? colours : 1, .code = {program->heap}};
 }
 
 #define OP(name, a, b) sf_apply(&job->code, SF_OP_##name, a, b, 0)
@@ -43,7 +44,8 @@ static int alpha_of(job *job, int input) {
 
 /* The colours share one weight, unless each may be missing on its own. */
 static int weight_of(job *job, int c) {
-    return colour_of(job, WEIGHTS, job->meaning.has_no_data ? c : 0);
+    return job->packs ? alpha_of(job, COLOURS)
+                      : colour_of(job, WEIGHTS, job->meaning.has_no_data ? c : 0);
 }
 
 static int is_missing(job *job, int input, int c) {
@@ -74,7 +76,8 @@ static sfumo_status emit_colours(job *job, bool premultiplies, sfumo_type type) 
                 OP(MULTIPLY, colour, OP(DIVIDE, alpha_of(job, 0), NUMBER(job->meaning.opaque)));
         job->results[c] = SELECT(is_hidden(job, 0, c), NUMBER(0), colour);
     }
-    return emit(job, job->count, &job->picture, 1, job->colours, type);
+    job->results[job->count] = alpha_of(job, 0);
+    return emit(job, job->count + job->packs, &job->picture, 1, job->colours + job->packs, type);
 }
 
 typedef enum weighing { BY_ALPHA, COUNT_VISIBLE, COUNT_HIDDEN } weighing;
@@ -161,7 +164,8 @@ static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, con
     sfumo_type type = plain->tensor.type;
     bool keeps_size = filter->kind != SF_RESAMPLE;
     bool uses_plain = is_integer(filter) || (after->has_no_data && after->opaque);
-    int count = ORIGINAL, alpha = after->opaque ? weight_of(job, 0) : NUMBER(1);
+    int count = job->packs ? WEIGHTS : ORIGINAL,
+        alpha = after->opaque ? weight_of(job, 0) : NUMBER(1);
     if (after->has_no_data && keeps_size)
         inputs[count++] = job->picture;
     if (uses_plain) {
@@ -197,12 +201,15 @@ sfumo_status sf_average_visible(sf_program *program, sf_mixing mixing) {
     sf_value *plain = program->output, *inputs[PLAIN + 1];
     job job = start(program, mixing.input);
     replay replay = {mixing.first, program->node_count};
-    SF_TRY(emit_colours(&job, true, SFUMO_F32));
     replay.outside = meaning->opaque ? outside * outside / meaning->opaque : outside;
+    job.packs = !meaning->has_no_data && replay.outside == outside;
+    SF_TRY(emit_colours(&job, true, SFUMO_F32));
     SF_TRY(run_again(program, replay, &inputs[COLOURS], &total));
-    SF_TRY(emit_weights(&job, BY_ALPHA, SFUMO_F32));
-    replay.outside = meaning->opaque ? outside : 1;
-    SF_TRY(run_again(program, replay, &inputs[WEIGHTS], &total));
+    if (!job.packs) {
+        SF_TRY(emit_weights(&job, BY_ALPHA, SFUMO_F32));
+        replay.outside = meaning->opaque ? outside : 1;
+        SF_TRY(run_again(program, replay, &inputs[WEIGHTS], &total));
+    }
     return join_means(&job, inputs, plain, &filter, total);
 }
 
