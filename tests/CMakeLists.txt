@@ -1,12 +1,12 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-add_library(test_support STATIC support.c cases.c)
+add_library(test_support STATIC support.c cases.c random_graphs.c)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})
 
-foreach(name primitives chains pitfalls api cache cores faults verify nvrtc board streams
+foreach(name primitives chains graphs pitfalls api cache cores faults verify nvrtc board streams
              output overflow threads endurance scratch host fork)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)

@@ -38,13 +38,14 @@ typedef struct job {
     bool builds_channels;
 } job;
 
-static bool has_pixels(const sfumo_tensor *tensor) {
+static bool has_pixels(const sf_value *value) {
+    const sfumo_tensor *tensor = &(value->picture ? value->picture : value)->tensor;
     return tensor->rank > 3 || (tensor->rank > 1 && tensor->shape[0] * tensor->shape[1] != 1);
 }
 
 static bool reads_pixels(const job *job, const sf_calc_term *term) {
     return term->op == SF_CALC_NAME && term->index_count < 2 &&
-           has_pixels(&sf_result_of(job->program, term->ref)->value->tensor);
+           has_pixels(sf_result_of(job->program, term->ref)->value);
 }
 
 /* The same bytes as another type, or with another rank: axes of length 1 come or go in front. */
@@ -268,6 +269,7 @@ static sfumo_status emit(job *job, const facts *root) {
     shape.shape[2] = root->has_axis ? root->channels + (root->alpha != NULL) : 0;
     sf_resume_from(program, &job->sources->result);
     program->meaning.opaque = 0;
+    program->meaning.all_opaque = root->alpha && root->alpha->result.meaning.all_opaque;
     if (!(program->output = sf_new_value(program, &shape)))
         return SF_OUT_OF_MEMORY();
     program->output->holds_truths =
