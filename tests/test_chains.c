@@ -74,6 +74,29 @@ static void random_chains_match_the_reference(void **state) {
     sfumo_device_close(reference);
 }
 
+/* A wrapped row needs its other end, even if the links after it read neither that nor near it. */
+static void wrapping_before_a_sparse_reader(void **state) {
+    static const char *const pipelines[] = {
+        "filter --kernel 1,1,1,1,1,1,1,1,1 --anchor 8,0 --border wrap | resize --scale 0.11 "
+        "--method nearest",
+        "convert --type f32 | filter --kernel 1,1,1,1,1,1,1,1,1 --anchor 0,0 --border wrap | "
+        "resize --width 91 --height 7 --method nearest",
+    };
+    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    sfumo_tensor input = new_picture(SFUMO_U8, 900, 40, 3);
+    fill_randomly(&input, 1);
+    for (int i = 0; i < SF_COUNT(pipelines); i++) {
+        sfumo_tensor got = run_on(device, pipelines[i], &input),
+                     expected = run_on(reference, pipelines[i], &input);
+        assert_close(&got, &expected, 0, pipelines[i]);
+        free(got.data), free(expected.data);
+    }
+    free(input.data);
+    sfumo_device_close(device);
+    sfumo_device_close(reference);
+}
+
 /* Halving has a kernel of its own, which random sizes would seldom reach. */
 static void halving_matches_the_reference(void **state) {
     static const char *const pipelines[] = {
@@ -101,6 +124,7 @@ static void halving_matches_the_reference(void **state) {
 
 int main(int count, char **words) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_chains_match_the_reference),
+                                       cmocka_unit_test(wrapping_before_a_sparse_reader),
                                        cmocka_unit_test(halving_matches_the_reference)};
     chain_count = count > 1 ? strtol(words[1], NULL, 10) : chain_count;
     return run_on_each_device(CPUS, tests, SF_COUNT(tests)) != 0;

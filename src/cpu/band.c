@@ -226,8 +226,10 @@ static void pick(const sf_band *band) {
                 pick_pixels(out, in, across.spans, pixels, 1, 1);
             else if (size <= 4)
                 pick_pixels(out, in, across.spans, pixels, size, 4);
-            else
+            else if (size <= 16)
                 pick_pixels(out, in, across.spans, pixels, size, 16);
+            else
+                pick_pixels(out, in, across.spans, pixels, size, size);
             emit(band, &block, r);
         }
     }
@@ -261,7 +263,7 @@ void sf_compute_band(const sf_band *band) {
         [SF_SEPARABLE] = separable, [SF_INTEGER_SEPARABLE] = separable,
         [SF_DENSE] = dense,         [SF_BOX] = box,
         [SF_SUSAN] = susan,         [SF_PEAKS] = sf_add_peaks,
-        [SF_RESAMPLE] = resample,
+        [SF_RESAMPLE] = resample,   [SF_EXPRESSION] = sf_run_routine,
     };
     static void (*const by_method[])(const sf_band *) = {[SF_BYTE_GAUSSIAN] = byte_gaussian,
                                                          [SF_BYTE_STENCIL] = byte_stencil,

@@ -6,7 +6,7 @@
 
 #include "cpu/chain.h"
 
-/* In samples. A block holds whole pixels, and whole rounds of every kernel. */
+/* In samples. A block holds whole rounds of every kernel. */
 enum { BLOCK = 384 };
 
 typedef struct block {
@@ -109,9 +109,9 @@ static inline bool next_block(const sf_band *band, block *current) {
 /* Moves on to the next block of a resampling, from a zeroed one, and gives its part of the taps. */
 static inline bool next_part(const sf_band *band, block *current, sf_axis *part) {
     const sf_axis *across = &band->link->node->resample.x;
-    int x = current->x + current->count, total = samples_out(band);
-    ptrdiff_t first = band->columns->first + x / band->link->channels;
-    set_block(band, current, x, SF_MIN(2 * BLOCK, total - x));
+    int x = current->x + current->count, total = samples_out(band), channels = band->link->channels;
+    ptrdiff_t first = band->columns->first + x / channels;
+    set_block(band, current, x, SF_MIN(SF_MAX(2 * BLOCK / channels, 1) * channels, total - x));
     *part = (sf_axis){across->taps, across->spans + first, across->weights + first * across->taps};
     return x < total;
 }

@@ -63,8 +63,7 @@ static double delta_of(const sf_node *node) {
                                   : node->separable.delta;
 }
 
-static bool is_byte_stencil(const sf_node *node) {
-    sfumo_type result = node->output->tensor.type;
+static bool is_byte_stencil(const sf_node *node, sfumo_type result) {
     int area = node->window.width * node->window.height;
     bool is_linear = node->kind == SF_DENSE || (node->kind == SF_BOX && area > 1) ||
                      (node->kind == SF_SEPARABLE && !node->separable.sharpen);
@@ -78,6 +77,12 @@ static bool is_byte_stencil(const sf_node *node) {
     }
     return gains[0] < MOST_WEIGHT && gains[1] < MOST_WEIGHT && is_whole(delta_of(node)) &&
            fabs(delta_of(node)) + UINT8_MAX * fmax(gains[0], gains[1]) <= INT16_MAX;
+}
+
+/* A sum of floats is -0 only if it starts from that. */
+bool sf_fits_words(const sf_node *node) {
+    return node->output->tensor.type == SFUMO_F32 && is_byte_stencil(node, SFUMO_S16) &&
+           !(delta_of(node) == 0 && signbit(delta_of(node)));
 }
 
 static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
@@ -107,9 +112,9 @@ static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
 }
 
 sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap) {
-    link->method = sf_is_byte_gaussian(link->node) ? SF_BYTE_GAUSSIAN
-                   : is_byte_stencil(link->node)   ? SF_BYTE_STENCIL
-                                                   : link->method;
+    link->method = sf_is_byte_gaussian(link->node)                                ? SF_BYTE_GAUSSIAN
+                   : is_byte_stencil(link->node, link->node->output->tensor.type) ? SF_BYTE_STENCIL
+                                                                                  : link->method;
     return link->method == SF_BYTE_GAUSSIAN  ? pair_gaussian(link, heap)
            : link->method == SF_BYTE_STENCIL ? pair_stencil(link, heap)
                                              : SFUMO_OK;

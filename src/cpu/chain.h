@@ -1,12 +1,15 @@
-/* A chain of picture primitives, run so that only its input and output touch main memory.
+/* Nodes on pictures, run so that only the inputs and outputs of them all touch main memory.
  *
  * The output is cut into strips of columns and chunks of rows; each piece is one task. A task asks
  * the last link for one band of rows after another. A link with a window keeps the bands that it
- * has been given in a ring, padded with the border, and asks the link before for those it lacks.
+ * has been given in a ring, padded with the border, and asks its source for those it lacks. A link
+ * with one reader writes straight into that reader's memory. One with several keeps its latest
+ * bands in a ring of its own, so that it computes each once.
  */
 #pragma once
 
 #include "cpu/cpu.h"
+#include "cpu/routine.h"
 
 enum {
     SF_MAX_LINKS = 32,
@@ -32,8 +35,26 @@ typedef enum sf_method {
     SF_SHRINKING
 } sf_method;
 
+/* A picture that a link reads. */
+typedef struct sf_source {
+    int input;     /* of the node */
+    int link;      /* that yields it, or -1 */
+    int port;      /* of the step, where no link does */
+    sf_area given; /* a band of it in its own type */
+} sf_source;
+
 typedef struct sf_link {
     const sf_node *node;
+
+    /* Later links come first: obtaining one then never evicts a band that was obtained before. */
+    sf_source *sources;
+    int source_count;
+    int ports[SF_MAX_PORTS]; /* for each input of the node, or -1 */
+    int readers;             /* sources that name this link */
+    int output;              /* the step's port that it writes, or -1 */
+    int kept_slots;          /* bands of its result that it keeps, or 0 */
+    sf_area kept, kept_tags;
+
     sf_method method;
     int channels;           /* of the input */
     sfumo_type ring_type;   /* what the kernels read */
@@ -42,7 +63,6 @@ typedef struct sf_link {
     int slots;                           /* bands in the ring; 0 for a map or SF_SHRINKING */
     sf_area ring, tags, outside, window; /* the last two: a constant row, and row pointers */
     bool reads_in_blocks;                /* so it may read a picture in place */
-    sf_area given;                       /* a band of input in its own type */
     sf_area line, result;                /* after the column pass, and after both */
     int line_size, twin;                 /* bytes of a sample there; see sf_line */
 
@@ -52,6 +72,7 @@ typedef struct sf_link {
 
     sf_byte_stencil stencil;
     sf_sample_taps spread; /* of a resampling, or zeros */
+    sf_routine routine;    /* of an expression, whose memory is the line */
 } sf_link;
 
 static inline bool sf_is_on_bytes(const sf_link *link) {
@@ -67,12 +88,13 @@ sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_heap *heap);
 typedef struct sf_chain {
     sf_link *links;
     int count;
+    int leader; /* the link that reads furthest ahead in a port, and so prefetches it */
     int strip_width, strips; /* in output pixels; the last of each may be smaller */
-    int chunk_bands, chunks;
-    int workers;           /* that have scratch memory; there may be more threads */
-    sf_area last;          /* a band of output on its way to the caller */
-    bool kernels_prefetch; /* one sum of f32 rows: its kernel spreads the prefetches finer */
-    float prefetch_rate;   /* bytes of input for each sample that any link emits */
+    int chunks;              /* of rows, for a launch with one item */
+    int workers;             /* that have scratch memory; there may be more threads */
+    sf_area last;            /* a band of output on its way to the caller */
+    bool kernels_prefetch;   /* one sum of f32 rows: its kernel spreads the prefetches finer */
+    float prefetch_rate;     /* bytes of input for each sample that any link emits */
     int64_t worker_bytes;
 } sf_chain;
 
@@ -92,8 +114,17 @@ bool sf_shrinks_far(const sf_node *node);
  * the picture, and does for the widest rows. */
 bool sf_needs_whole_rows(const sf_node *node, bool is_first);
 
-/* How many of these picture primitives make one chain with little scratch memory: 1 or more. */
+/* How many of these nodes on pictures make one chain with little scratch memory: 1 or more. */
 int sf_chain_length(const sf_node *nodes, int count);
+
+/* Whether the branches of these nodes keep in step, so that rings can serve them. */
+bool sf_can_link(const sf_node *nodes, int count);
+
+/* Gives each link its node and its sources, and says what it keeps. */
+sfumo_status sf_wire_links(sf_chain *chain, const sf_step *step, sf_heap *heap);
+
+/* Whether a filter on bytes that gives f32 would give the same numbers as s16, and faster. */
+bool sf_fits_words(const sf_node *node);
 
 sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap);
 void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch);
@@ -103,6 +134,11 @@ void sf_find_columns(const sf_chain *chain, int strip, sf_columns *columns);
 /* The picture that a link's tasks cover. Peaks yield a table, so they cover their input. */
 static inline const sfumo_tensor *sf_covered(const sf_link *link) {
     return link->node->kind == SF_PEAKS ? &link->node->input->tensor : &link->node->output->tensor;
+}
+
+/* A picture with the size of those that a node reads. An expression's first input may be none. */
+static inline const sfumo_tensor *sf_read_by(const sf_node *node) {
+    return node->kind == SF_EXPRESSION ? &node->output->tensor : &node->input->tensor;
 }
 
 /* The pairs of rows under a band of the 8-bit Gaussian, whose height is odd. */
@@ -146,7 +182,8 @@ typedef struct sf_band {
     sf_prefetch *prefetch;
     sf_rows ahead; /* for the kernel to prefetch instead, or NULL */
     sf_peak_list *peaks;
-    const sfumo_tensor *picture; /* the chain's input */
+    const sfumo_tensor *picture; /* the chain's first input */
+    const sf_rows *sources;      /* for each input of an expression */
     char *scratch;
 } sf_band;
 
@@ -160,6 +197,7 @@ sf_span sf_rows_needed(const sf_link *link, int y);
 /* Runs the link's kernels, and writes the band in the node's type. */
 void sf_compute_band(const sf_band *band);
 
+void sf_run_routine(const sf_band *band);
 void sf_shrink(const sf_band *band);
 void sf_add_peaks(const sf_band *band);
 

@@ -32,7 +32,7 @@ bool sf_needs_whole_rows(const sf_node *node, bool is_first) {
 static bool can_follow_first(const sf_node *nodes, int count) {
     double columns = SF_STRIP_MULTIPLE;
     for (const sf_node *node = nodes + count - 1; node > nodes; node--) {
-        int width = sf_width(&node->input->tensor);
+        int width = sf_width(sf_read_by(node));
         int halo = node->kind == SF_RESAMPLE ? node->resample.x.taps : node->window.width - 1;
         columns = columns * shrinking_across(node) + (double)SF_HALO_SHARE * halo;
         if (columns > width || sf_needs_whole_rows(node, false))
@@ -40,13 +40,15 @@ static bool can_follow_first(const sf_node *nodes, int count) {
         if (columns > SF_WIDEST_ROW || sf_shrinks_far(node))
             return false;
     }
-    return sf_shrinks_far(nodes) || SF_MIN(columns * shrinking_across(nodes),
-                                           sf_width(&nodes->input->tensor)) <= SF_WIDEST_ROW;
+    return sf_shrinks_far(nodes) ||
+           SF_MIN(columns * shrinking_across(nodes), sf_width(sf_read_by(nodes))) <= SF_WIDEST_ROW;
 }
 
 int sf_chain_length(const sf_node *nodes, int count) {
     int length = 1;
     while (length < count && can_follow_first(nodes, length + 1))
         length++;
+    while (length > 1 && !sf_can_link(nodes, length))
+        length--;
     return length;
 }

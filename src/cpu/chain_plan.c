@@ -57,14 +57,18 @@ static sf_method resampling_method(const sf_node *node) {
         return SF_BY_KIND;
     if (only_picks(x, sf_width(output)) && only_picks(y, sf_height(output)))
         return SF_PICKING;
-    if (output->type == SFUMO_U8 && halves(x, sf_width(output)) && halves(y, sf_height(output)))
+    if (output->type == SFUMO_U8 && sf_channels(output) <= SF_KERNEL_CHANNELS &&
+        halves(x, sf_width(output)) && halves(y, sf_height(output)))
         return SF_HALVING;
     return SF_BY_KIND;
 }
 
-static sfumo_status make_link(const sf_node *node, int lanes, sf_heap *heap, sf_link *link) {
-    const sfumo_tensor *input = &node->input->tensor, *output = &node->output->tensor;
-    *link = (sf_link){node, .channels = sf_channels(input)};
+static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
+    const sf_node *node = link->node;
+    const sfumo_tensor *input = sf_read_by(node), *output = &node->output->tensor;
+    link->channels = sf_channels(input);
+    if (node->kind == SF_EXPRESSION)
+        return sf_translate(node, lanes, heap, &link->routine);
     if (node->kind != SF_RESAMPLE)
         SF_TRY(sf_pair_taps(link, heap));
     else if (!(link->method = resampling_method(node)))
@@ -87,7 +91,7 @@ static sfumo_status make_link(const sf_node *node, int lanes, sf_heap *heap, sf_
     return SFUMO_OK;
 }
 
-static sf_columns columns_for(const sf_node *node, int first, int count) {
+static sf_columns columns_for(const sf_node *node, int first, int count, bool is_only_strip) {
     sf_columns c = {first, count, first - node->window.anchor_x, count + node->window.width - 1};
     if (node->kind == SF_RESAMPLE) {
         const sf_span *spans = node->resample.x.spans + first;
@@ -95,9 +99,11 @@ static sf_columns columns_for(const sf_node *node, int first, int count) {
         c.padded = spans[count - 1].first + spans[count - 1].count - c.window;
     }
     /* Pixels beyond a side are copies of some within it, which must be fetched too. */
-    int width = sf_width(&node->input->tensor), stop = c.window + c.padded;
+    int width = sf_width(sf_read_by(node)), stop = c.window + c.padded;
     c.begin = SF_MAX(SF_MIN(c.window, 2 * width - 1 - stop), 0);
     c.end = SF_MIN(SF_MAX(stop, 1 - c.window), width);
+    if (node->window.border == SFUMO_BORDER_WRAP && is_only_strip && (c.window < 0 || stop > width))
+        c.begin = 0, c.end = width;
     c.origin = SF_MIN(c.window, c.begin);
     c.stored = SF_MAX(stop, c.end) - c.origin;
     return c;
@@ -107,28 +113,51 @@ void sf_find_columns(const sf_chain *chain, int strip, sf_columns *columns) {
     int first = strip * chain->strip_width;
     int end =
         SF_MIN(first + chain->strip_width, sf_width(sf_covered(&chain->links[chain->count - 1])));
+    int firsts[SF_MAX_LINKS], ends[SF_MAX_LINKS]; /* of what each link is asked for */
+    for (int i = 0; i < chain->count; i++) {
+        bool is_output = chain->links[i].output >= 0;
+        firsts[i] = is_output ? first : INT32_MAX;
+        ends[i] = is_output ? end : 0;
+    }
     for (int i = chain->count - 1; i >= 0; i--) {
-        columns[i] = columns_for(chain->links[i].node, first, end - first);
-        first = columns[i].begin;
-        end = columns[i].end;
+        const sf_link *link = &chain->links[i];
+        columns[i] = columns_for(link->node, firsts[i], ends[i] - firsts[i], chain->strips == 1);
+        for (int k = 0, from; k < link->source_count && (from = link->sources[k].link) >= 0; k++) {
+            firsts[from] = SF_MIN(firsts[from], columns[i].begin);
+            ends[from] = SF_MAX(ends[from], columns[i].end);
+        }
     }
 }
 
-static void cut_into_tasks(sf_chain *chain, int threads) {
+static int64_t pixel_bytes(const sf_value *value) {
+    return (int64_t)sf_channels(&value->tensor) * sf_size_of(value->tensor.type);
+}
+
+/* What a link holds for each column that it reads. */
+static double column_bytes(const sf_link *link) {
+    const sf_node *node = link->node;
+    int64_t bytes = link->slots * (int64_t)link->channels * sf_size_of(link->ring_type);
+    for (int k = 0; k < link->source_count; k++)
+        bytes += pixel_bytes(node->inputs[link->sources[k].input]);
+    bytes *= SF_BAND;
+    if (sf_is_byte_gaussian(node))
+        bytes += (int64_t)link->channels * sf_row_pairs(node) * 4;
+    return (double)bytes;
+}
+
+static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
     const sfumo_tensor *output = sf_covered(&chain->links[chain->count - 1]);
     int width = sf_width(output), height = sf_height(output);
-    double cost = 0, bytes_per_column = 0, halo_x = 0, halo_y = 0; /* per output pixel */
+    double cost = 0, bytes_per_column = 1, halo_x = 0, halo_y = 0; /* per output pixel */
     bool wraps = false;
     for (const sf_link *link = chain->links; link < chain->links + chain->count; link++) {
         const sf_node *node = link->node;
-        const sfumo_tensor *input = &node->input->tensor;
+        const sfumo_tensor *input = sf_read_by(node);
         double across = (double)sf_width(input) / width, down = (double)sf_height(input) / height;
         bool resamples = node->kind == SF_RESAMPLE;
         cost += sf_node_flops(node) + 4 * (double)sf_elements(input);
-        bytes_per_column += across * link->channels * SF_BAND *
-                            (link->slots * sf_size_of(link->ring_type) + sf_size_of(input->type));
-        if (sf_is_byte_gaussian(node))
-            bytes_per_column += across * link->channels * sf_row_pairs(node) * 4;
+        bytes_per_column += across * column_bytes(link) +
+                            (double)(link->kept_slots * SF_BAND * pixel_bytes(node->output));
         if (link->spread.step)
             bytes_per_column += (double)sf_width(&node->output->tensor) / width * link->channels *
                                 (link->spread.taps + 2) * 4;
@@ -148,10 +177,9 @@ static void cut_into_tasks(sf_chain *chain, int threads) {
     int64_t rounds =
         (int64_t)((double)height * chain->strips / (SF_HALO_SHARE * halo_y + 1) / threads);
     int64_t tasks = threads == 1 ? 1 : threads * sf_clamp(rounds, 1, TASKS_PER_THREAD);
-    chain->chunk_bands =
-        (int)sf_ceil_div(bands, sf_ceil_div(SF_MIN(tasks, worthwhile), chain->strips));
-    chain->chunks = (int)sf_ceil_div(bands, chain->chunk_bands);
-    chain->workers = (int)SF_MIN((int64_t)chain->strips * chain->chunks, threads);
+    chain->chunks = (int)SF_MIN(sf_ceil_div(SF_MIN(tasks, worthwhile), chain->strips), bands);
+    chain->workers =
+        is_batched ? threads : (int)SF_MIN((int64_t)chain->strips * chain->chunks, threads);
 }
 
 static sf_area reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
@@ -181,7 +209,7 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
     if (link->method == SF_SHRINKING) {
         in = SF_MIN(in, (int64_t)SF_PIECE_WIDTH * link->channels);
         link->line = reserve(chain, SF_BAND, in * (int64_t)sizeof(float));
-        link->given = reserve(chain, SF_PIECE_HEIGHT, in * size);
+        link->sources->given = reserve(chain, SF_PIECE_HEIGHT, in * size);
         return;
     }
     if (link->slots) {
@@ -201,7 +229,15 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
         link->line = reserve(chain, line_count(node), line + link->twin);
     }
     link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
-    link->given = reserve(chain, SF_BAND, in * size);
+    link->sources->given = reserve(chain, SF_BAND, in * size);
+}
+
+static void lay_out_expression(sf_chain *chain, sf_link *link, int64_t pixels) {
+    link->line = reserve(chain, 1, link->routine.bytes);
+    for (sf_source *each = link->sources; each < link->sources + link->source_count; each++)
+        if (each->link < 0 || !chain->links[each->link].kept_slots)
+            each->given =
+                reserve(chain, SF_BAND, pixels * pixel_bytes(link->node->inputs[each->input]));
 }
 
 static void lay_out_scratch(sf_chain *chain, bool twins) {
@@ -215,18 +251,29 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
             produced[i] = SF_MAX(produced[i], columns[i].count);
         }
     }
+    int64_t widest_output = 0;
     for (int i = 0; i < chain->count; i++) {
         sf_link *link = &chain->links[i];
         const sf_node *node = link->node;
         int64_t in = stored[i] * link->channels, out = produced[i] * sf_channels(sf_covered(link));
-        lay_out_input(chain, link, in, out, twins);
+        int64_t out_bytes = out * sf_size_of(node->output->tensor.type);
+        if (node->kind == SF_EXPRESSION) {
+            lay_out_expression(chain, link, stored[i]);
+        } else {
+            lay_out_input(chain, link, in, out, twins);
+            link->result = reserve(chain, SF_BAND, out * sf_size_of(link->result_type));
+        }
+        if (link->kept_slots) {
+            link->kept = reserve(chain, (int64_t)link->kept_slots * SF_BAND, out_bytes);
+            link->kept_tags = reserve(chain, 1, link->kept_slots * (int64_t)sizeof(int));
+        }
         emitted += (double)sf_elements(sf_covered(link));
-        link->result = reserve(chain, SF_BAND, out * sf_size_of(link->result_type));
-        if (i == chain->count - 1)
-            chain->last = reserve(chain, SF_BAND,
-                                  SF_CACHE_LINE + out * sf_size_of(node->output->tensor.type));
+        widest_output = SF_MAX(widest_output, link->output >= 0 ? out_bytes : 0);
     }
-    chain->prefetch_rate = (float)(sf_value_bytes(chain->links->node->input) / emitted);
+    chain->last = reserve(chain, SF_BAND, SF_CACHE_LINE + widest_output);
+    const sf_link *leader = &chain->links[chain->leader];
+    int led = leader->source_count ? leader->sources[leader->source_count - 1].input : 0;
+    chain->prefetch_rate = (float)(sf_value_bytes(leader->node->inputs[led]) / emitted);
     chain->worker_bytes = sf_round_up(chain->worker_bytes, SF_PAGE);
 }
 
@@ -236,17 +283,19 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     if (!chain || !links)
         return SF_OUT_OF_MEMORY();
     *chain = (sf_chain){links, step->count};
+    SF_TRY(sf_wire_links(chain, step, heap));
     for (int i = 0; i < step->count; i++)
-        SF_TRY(make_link(&step->nodes[i], cpu->kernels->lanes, heap, &links[i]));
-    cut_into_tasks(chain, cpu->device.options.threads);
+        SF_TRY(make_link(&links[i], cpu->kernels->lanes, heap));
+    const sf_node *last = &step->nodes[step->count - 1];
+    step->takes_batches = last->kind != SF_PEAKS && sf_root(last->output)->is_batched;
+    cut_into_tasks(chain, cpu->device.options.threads, step->takes_batches);
     lay_out_scratch(chain, cpu->kernels->uses_twins);
 
-    const sf_node *last = &step->nodes[step->count - 1];
     double pictures = sf_value_bytes(step->nodes->input) + sf_value_bytes(last->output);
     double affordable =
         SF_MAX(SCRATCH_PER_PICTURE * pictures, SCRATCH_BYTES) / (double)chain->worker_bytes;
     if (chain->workers > affordable)
-        cut_into_tasks(chain, (int)SF_MAX(affordable, 1)); /* into the same strips */
+        cut_into_tasks(chain, (int)SF_MAX(affordable, 1), step->takes_batches); /* same strips */
     chain->kernels_prefetch = step->count == 1 && last->input->tensor.type == SFUMO_F32 &&
                               (last->kind == SF_SEPARABLE ||
                                (last->kind == SF_DENSE && last->window.height >= SF_BAND - 1));

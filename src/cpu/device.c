@@ -76,7 +76,7 @@ void sf_list_cpu(void (*visit)(void *user, const sfumo_device_info *info), void 
 }
 
 static bool is_chainable(const sf_node *node) {
-    return node->kind != SF_COPY && node->kind != SF_NETWORK && node->kind != SF_EXPRESSION;
+    return sf_kind_of(node)->on_pictures;
 }
 
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
@@ -98,8 +98,6 @@ static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_l
     sf_cpu *cpu = (sf_cpu *)device;
     if (is_chainable(step->nodes))
         sf_launch_chain(cpu, step, launch);
-    else if (step->nodes->kind == SF_EXPRESSION)
-        sf_kind_of(step->nodes)->reference(step->nodes, launch);
     else
         sf_copy_on_cpu(cpu, &launch->input, &launch->output);
     return SFUMO_OK;
@@ -143,6 +141,7 @@ sfumo_status sf_open_cpu(const char *isa_name, const sfumo_device_options *optio
                          sfumo_device **device) {
     static const sf_backend backend = {.close = close_cpu,
                                        .fuse = fuse,
+                                       .fuses_branches = true,
                                        .prepare = prepare,
                                        .prepare_layer = sf_prepare_cpu_layer,
                                        .launch = launch,

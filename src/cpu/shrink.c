@@ -53,8 +53,8 @@ static sf_rows fetch(const sf_band *band, sf_span columns, sf_span rows) {
     piece.shape[0] = rows.count;
     piece.shape[1] = columns.count;
     sfumo_tensor gathered = sf_packed(&piece);
-    gathered.data = band->scratch + band->link->given.offset;
-    gathered.strides[0] = band->link->given.stride;
+    gathered.data = band->scratch + band->link->sources->given.offset;
+    gathered.strides[0] = band->link->sources->given.stride;
     sf_copy_host(&piece, &gathered);
     return (sf_rows){gathered.data, gathered.strides[0]};
 }

@@ -255,7 +255,7 @@ static void box_row(float *out, const sf_node *node, const int32_t *sums, int32_
         huge_box_row(out, window, sums, channels, count);
         return;
     }
-    if (window->width <= MOST_SUMMED_COLUMNS) {
+    if (window->width <= MOST_SUMMED_COLUMNS || channels > SF_KERNEL_CHANNELS) {
         box_means(out, node, sums, false, window->width, count);
         return;
     }

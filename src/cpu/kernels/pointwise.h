@@ -40,25 +40,33 @@ static void to_f32(float *out, sfumo_type type, const void *in, int count, const
     }
 }
 
-/* Writes one vector of `type`. */
-SF_INLINE void narrow_vector(sfumo_type type, char *out, const float *in, ptrdiff_t x) {
+/* One vector of an integer type, from four vectors of floats or from two. */
+SF_INLINE vint narrowed(sfumo_type type, const vfloat *floats) {
     vfloat low = floats_of(type == SFUMO_S16 ? INT16_MIN : 0);
     vfloat high = floats_of(type == SFUMO_U8    ? UINT8_MAX
                             : type == SFUMO_U16 ? UINT16_MAX
                                                 : INT16_MAX);
-    vint rounded[4];
+    vint rounded[4], packed;
     REPEAT(i, type == SFUMO_U8 ? 4 : 2) {
-        vfloat v = load_floats(in + x + i * LANES);
+        vfloat v = floats[i];
         if (type == SFUMO_S16)
             v = keep_if(v >= -INFINITY, v); /* NaN gives 0, not the lower bound */
         rounded[i] = nearest(at_most(at_least(v, low), high));
     }
     if (type == SFUMO_U8)
-        store_u8(out + x, rounded);
+        store_u8(&packed, rounded);
     else if (type == SFUMO_U16)
-        store_u16(out + 2 * x, rounded);
+        store_u16(&packed, rounded);
     else
-        store_s16(out + 2 * x, rounded);
+        store_s16(&packed, rounded);
+    return packed;
+}
+
+SF_INLINE void narrow_vector(sfumo_type type, char *out, const float *in, ptrdiff_t x) {
+    vfloat floats[4];
+    REPEAT(i, type == SFUMO_U8 ? 4 : 2)
+        floats[i] = load_floats(in + x + i * LANES);
+    store_ints(out + (type == SFUMO_U8 ? x : 2 * x), narrowed(type, floats));
 }
 
 SF_INLINE void narrow(sfumo_type type, void *out, const float *in, int count) {

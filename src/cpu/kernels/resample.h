@@ -96,13 +96,16 @@ SF_INLINE void weigh(quad *total, const char *in, ptrdiff_t stride, ptrdiff_t st
 
 static void resample_across_onto(sf_rows out, sf_rows in, const float *weights, int taps,
                                  int channels) {
-    quad total[SF_BAND];
-    REPEAT(r, SF_BAND)
-        total[r] = load_quad(sf_row(out, r));
-    weigh(total, in.data, in.stride, 4 * (ptrdiff_t)channels, weights, taps, SF_BAND);
-    REPEAT(r, SF_BAND)
-        for (int c = 0; c < channels; c++)
-            ((float *)sf_row(out, r))[c] = total[r][c];
+    for (int first = 0; first < channels; first += 4) {
+        quad total[SF_BAND];
+        REPEAT(r, SF_BAND)
+            total[r] = load_quad((float *)sf_row(out, r) + first);
+        weigh(total, in.data + 4 * first, in.stride, 4 * (ptrdiff_t)channels, weights, taps,
+              SF_BAND);
+        REPEAT(r, SF_BAND)
+            for (int c = 0; c < SF_MIN(channels - first, 4); c++)
+                ((float *)sf_row(out, r))[first + c] = total[r][c];
+    }
 }
 
 /* A whole sum by weigh(), unrolled if the span has `usual` taps. */
@@ -127,6 +130,20 @@ SF_INLINE void resample_colour(target out, target in, sf_axis axis, int pixels, 
         weigh_span(total, in.data, in.stride, step, axis.weights, axis.spans[x], usual, SF_BAND);
         REPEAT(r, SF_BAND)
             store_quad(out.data + r * out.stride, total[r]);
+    }
+}
+
+static void resample_bands(target out, target in, sf_axis axis, int pixels, int channels) {
+    const ptrdiff_t step = 4 * (ptrdiff_t)channels;
+    in.data -= axis.spans->first * step;
+    for (int x = 0; x < pixels; x++, axis.weights += axis.taps, out.data += step) {
+        for (ptrdiff_t at = 0; at < step; at += sizeof(quad)) {
+            quad total[SF_BAND];
+            weigh_span(total, in.data + at, in.stride, step, axis.weights, axis.spans[x], 0,
+                       SF_BAND);
+            REPEAT(r, SF_BAND)
+                store_quad(out.data + r * out.stride + at, total[r]);
+        }
     }
 }
 
@@ -166,6 +183,10 @@ SF_INLINE void resample_with(sf_rows out, sf_rows in, const sf_axis *axis, int p
 
 static void resample_across(sf_rows out, sf_rows in, const sf_axis *axis, int pixels,
                             int channels) {
+    if (channels > SF_KERNEL_CHANNELS) {
+        resample_bands(target_of(out), target_of(in), *axis, pixels, channels);
+        return;
+    }
     switch (axis->spans[pixels / 2].count) {
     case 2: resample_with(out, in, axis, pixels, channels, 2); break;
     case 4: resample_with(out, in, axis, pixels, channels, 4); break;

@@ -6,8 +6,10 @@
 #define TABLE_OF(isa) sf_kernels_##isa
 #define TABLE(isa) TABLE_OF(isa)
 
+#include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
 #include "cpu/kernels/corners.h"
+#include "cpu/kernels/evaluate.h"
 #include "cpu/kernels/halve.h"
 #include "cpu/kernels/integer.h"
 #include "cpu/kernels/layers.h"
@@ -25,6 +27,9 @@ const sf_kernels TABLE(SF_ISA) = {
     .to_f32 = to_f32,
     .from_f32 = from_f32,
     .gray = gray,
+    .evaluate = evaluate,
+    .pick_channel = pick_channel,
+    .interleave = interleave,
     .stream = stream,
     .stream_runs = stream_runs,
     .end_streaming = end_streaming,

@@ -5,6 +5,7 @@
 #define LANES 8
 #define REGISTERS 16
 #define MM(name) _mm256_##name
+#define ROUND_FLOATS _mm256_round_ps
 #include "cpu/simd/vector.h"
 
 typedef __m256i native;

@@ -5,6 +5,7 @@
 #define LANES 16
 #define REGISTERS 32
 #define MM(name) _mm512_##name
+#define ROUND_FLOATS _mm512_roundscale_ps
 #include "cpu/simd/vector.h"
 
 typedef __m512i native;

@@ -39,6 +39,18 @@ SF_INLINE vfloat at_most(vfloat v, vfloat high) {
     EACH_LANE(vfloat, v[i] < high[i] ? v[i] : high[i]);
 }
 
+SF_INLINE vfloat square_root(vfloat v) {
+    EACH_LANE(vfloat, sqrtf(v[i]));
+}
+
+SF_INLINE vfloat round_down(vfloat v) {
+    EACH_LANE(vfloat, floorf(v[i]));
+}
+
+SF_INLINE vfloat round_to_even(vfloat v) {
+    EACH_LANE(vfloat, rintf(v[i]));
+}
+
 SF_INLINE vint nearest(vfloat v) {
     EACH_LANE(vint, (int32_t)lrintf(v[i]));
 }

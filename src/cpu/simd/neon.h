@@ -35,6 +35,18 @@ SF_INLINE vfloat at_most(vfloat v, vfloat high) {
     return vbslq_f32(vcltq_f32(v, high), v, high);
 }
 
+SF_INLINE vfloat square_root(vfloat v) {
+    return vsqrtq_f32(v);
+}
+
+SF_INLINE vfloat round_down(vfloat v) {
+    return vrndmq_f32(v);
+}
+
+SF_INLINE vfloat round_to_even(vfloat v) {
+    return vrndnq_f32(v);
+}
+
 SF_INLINE vint nearest(vfloat v) {
     return vcvtnq_s32_f32(v);
 }

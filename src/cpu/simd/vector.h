@@ -6,6 +6,7 @@
  *   multiply_add(a, b, c) the same, rounded once or twice, whichever is faster; also for doubles
  *   at_least, at_most     clamps that give the bound for NaN
  *   nearest               float to int, ties to even
+ *   square_root, round_down, round_to_even
  *   any                   whether a comparison held in some lane
  *   shuffle(v, from)      lane i takes v[from[i]]
  *   shuffle_groups        the same for bytes, within each group of 16

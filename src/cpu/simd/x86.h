@@ -33,6 +33,18 @@ SF_INLINE vfloat at_most(vfloat v, vfloat high) {
     return MM(min_ps)(v, high);
 }
 
+SF_INLINE vfloat square_root(vfloat v) {
+    return MM(sqrt_ps)(v);
+}
+
+SF_INLINE vfloat round_down(vfloat v) {
+    return ROUND_FLOATS(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+SF_INLINE vfloat round_to_even(vfloat v) {
+    return ROUND_FLOATS(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
 SF_INLINE vint nearest(vfloat v) {
     return (vint)MM(cvtps_epi32)(v);
 }
