@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli.h"
 
@@ -51,9 +50,9 @@ int finish_output(int exit_status) {
 }
 
 static bool is_same_inode(const char *a, const char *b) {
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    sf_file_info first = sf_stat(a), second = sf_stat(b);
+    return first.kind && second.kind && first.identity.device == second.identity.device &&
+           first.identity.inode == second.identity.inode;
 }
 
 bool is_same_file(const char *a, const char *b) {

@@ -1,5 +1,4 @@
 /* The command line: which command, its options, and its files. */
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -304,8 +303,6 @@ static int perform(call *call, const char *name, char **words, int count) {
 }
 
 int main(int count, char **words) {
-    signal(SIGXFSZ, SIG_IGN); /* these two then give an error, as other failed writes do */
-    signal(SIGPIPE, SIG_IGN);
     clean_up_on_signals();
     if (count && !strcmp(sf_base_name(*words), "waifu2x-converter-cpp"))
         return finish_output(run_as_w2xc(words + 1, count - 1));

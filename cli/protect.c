@@ -1,6 +1,5 @@
 /* What a job must not replace, and what it could not write, found before any work. */
 #include <errno.h>
-#include <unistd.h>
 
 #include "targets.h"
 
@@ -76,7 +75,7 @@ sfumo_status protect_from_page(const command *command, const targets *found, con
     SF_TRY(sf_spare_files(&found->guard, path));
     if (may_hit_originals(command, found))
         SF_TRY(sf_spare_originals(&found->guard, path, &target->stamp));
-    return access(path, F_OK) ? SFUMO_OK : check_writable(path, false);
+    return sf_stat(path).kind ? check_writable(path, false) : SFUMO_OK;
 }
 
 /* One new file in a folder can be written if another can, and if its name is not too long. */
@@ -90,7 +89,7 @@ sfumo_status check_outputs(const targets *found) {
     const char *new_file = NULL;
     for (int i = 0; i < (found->in_folders ? found->count : SF_MIN(found->count, 1)); i++) {
         const char *path = found->list[i].path;
-        bool is_new = access(path, F_OK) && errno == ENOENT;
+        bool is_new = !sf_stat(path).kind && errno == ENOENT;
         if (is_new && new_file && is_like(path, new_file))
             continue;
         SF_TRY(check_writable(path, found->in_folders));

@@ -24,8 +24,8 @@ typedef struct batch {
     profile profile;
     table table;
 
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    sf_mutex lock;
+    sf_condition changed;
     int active, finished, exit_status;
     int64_t held, largest; /* bytes: of all active files, and the most of one so far */
 } batch;
@@ -40,44 +40,44 @@ typedef struct job {
 
 /* A file's size is known only once it is read, so it starts if the largest so far would fit. */
 static void wait_for_turn(batch *batch) {
-    pthread_mutex_lock(&batch->lock);
+    sf_mutex_lock(&batch->lock);
     while (batch->active && (!batch->largest || (batch->active + 1) * batch->largest > MOST_BYTES))
-        pthread_cond_wait(&batch->changed, &batch->lock);
+        sf_condition_wait(&batch->changed, &batch->lock);
     batch->active++;
-    pthread_mutex_unlock(&batch->lock);
+    sf_mutex_unlock(&batch->lock);
 }
 
 static void wait_for_memory(void *user, int64_t bytes) {
     job *job = user;
     batch *batch = job->batch;
-    pthread_mutex_lock(&batch->lock);
+    sf_mutex_lock(&batch->lock);
     batch->held -= job->held; /* by the page before */
     batch->largest = SF_MAX(batch->largest, bytes);
-    pthread_cond_broadcast(&batch->changed);
+    sf_condition_broadcast(&batch->changed);
     while (batch->held && batch->held + bytes > MOST_BYTES)
-        pthread_cond_wait(&batch->changed, &batch->lock);
+        sf_condition_wait(&batch->changed, &batch->lock);
     batch->held += job->held = bytes;
-    pthread_mutex_unlock(&batch->lock);
+    sf_mutex_unlock(&batch->lock);
 }
 
 static void finish(job *job, int exit_status) {
     batch *batch = job->batch;
-    pthread_mutex_lock(&batch->lock);
+    sf_mutex_lock(&batch->lock);
     batch->active--;
     batch->held -= job->held;
     batch->exit_status = SF_MAX(batch->exit_status, exit_status);
     double done = (double)++batch->finished / batch->targets.count;
-    pthread_cond_broadcast(&batch->changed);
-    pthread_mutex_unlock(&batch->lock);
+    sf_condition_broadcast(&batch->changed);
+    sf_mutex_unlock(&batch->lock);
     if (batch->shows_progress && done < 1)
         show_progress(done, 0);
 }
 
 static int on_progress(void *profile, double done) {
     batch *batch = (struct batch *)((char *)profile - offsetof(struct batch, profile));
-    pthread_mutex_lock(&batch->lock);
+    sf_mutex_lock(&batch->lock);
     done = (batch->finished + done) / batch->targets.count;
-    pthread_mutex_unlock(&batch->lock);
+    sf_mutex_unlock(&batch->lock);
     show_progress(done, 0);
     return 0;
 }
@@ -241,8 +241,8 @@ static sfumo_status run_batch(batch *batch) {
 }
 
 int run_files(const command *command) {
-    batch batch = {command, .profile = {command}, .lock = PTHREAD_MUTEX_INITIALIZER,
-                   .changed = PTHREAD_COND_INITIALIZER};
+    batch batch = {command, .profile = {command}, .lock = SF_MUTEX_INITIALIZER,
+                   .changed = SF_CONDITION_INITIALIZER};
     int exit_status = report(run_batch(&batch));
     for (int i = 0; i < MAX_WORKERS; i++)
         sfumo_plan_free(batch.plans[i]);

@@ -1,9 +1,5 @@
 /* The inputs of a run: the files that are named, and the pictures in the folders that are. */
-#include <dirent.h>
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "targets.h"
 
@@ -60,7 +56,7 @@ static bool is_picture(const char *path) {
     if (has_known_extension(path) || has_one_of(path, FOREIGN_PICTURES))
         return true;
     uint8_t head[SF_HEAD_BYTES] = {0};
-    FILE *file = fopen(path, "rbe");
+    FILE *file = sf_open_to_read(path);
     const sf_format_info *format =
         file && fread(head, 1, sizeof head, file) ? sf_recognise(head) : NULL;
     if (file)
@@ -70,21 +66,20 @@ static bool is_picture(const char *path) {
 
 /* Why a folder's entry is left out, or NULL. A link to a folder could make a loop. */
 static const char *reason_to_skip(const command *command, const char *path, bool is_subfolder) {
-    struct stat about;
     if (*sf_base_name(path) == '.')
         return "it is hidden";
     if (is_subfolder)
         return command->recursive ? NULL : "it is a folder, and the run is not recursive";
-    if (!stat(path, &about) && !S_ISREG(about.st_mode))
-        return S_ISDIR(about.st_mode) ? "it is a link to a folder" : "it is not a regular file";
+    sf_file_kind kind = sf_stat(path).kind;
+    if (kind && kind != SF_REGULAR_FILE)
+        return kind == SF_FOLDER ? "it is a link to a folder" : "it is not a regular file";
     return is_picture(path) ? NULL : "it is not in a format that sfumo reads";
 }
 
 static sfumo_status scan(const command *command, const char *folder, size_t root, targets *found);
 
 static sfumo_status visit(const command *command, const char *path, size_t root, targets *found) {
-    struct stat about;
-    bool is_subfolder = !lstat(path, &about) && S_ISDIR(about.st_mode);
+    bool is_subfolder = sf_stat_link(path).kind == SF_FOLDER;
     if (is_subfolder ? command->output && is_same_file(path, command->output)
                      : is_earlier_result(command, path))
         return SFUMO_OK;
@@ -97,28 +92,18 @@ static sfumo_status visit(const command *command, const char *path, size_t root,
                command->flattens ? sf_base_name(path) : path + root + (path[root] == '/'));
 }
 
-static int is_below(const struct dirent *entry) {
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
 static sfumo_status scan(const command *command, const char *folder, size_t root, targets *found) {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_below, alphasort);
-    if (count < 0) {
-        found->exit_status =
-            report(SF_FAIL(SFUMO_IO_ERROR, "%s: cannot read: %s", folder, strerror(errno)));
+    const char **names, *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    sfumo_status status = sf_list_folder(folder, &found->heap, &names);
+    if (status) {
+        found->exit_status = report(SF_BLAME(status, "%s", folder));
         return SFUMO_OK;
     }
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    sfumo_status status = SFUMO_OK;
-    for (int i = 0; i < count; free(entries[i++])) {
-        const char *path = NULL;
-        if (!status &&
-            !(status = make_path(found, &path, "%s%s%s", folder, slash, entries[i]->d_name)))
-            status = visit(command, path, root, found);
+    for (const char *path; *names; names++) {
+        SF_TRY(make_path(found, &path, "%s%s%s", folder, slash, *names));
+        SF_TRY(visit(command, path, root, found));
     }
-    free(entries);
-    return status;
+    return SFUMO_OK;
 }
 
 sfumo_status list_inputs(const command *command, targets *found) {

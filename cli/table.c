@@ -2,9 +2,9 @@
  * its inputs. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli.h"
+#include "os/terminal.h"
 #include "stages/stages.h"
 
 bool infers(const sfumo_graph *graph) {
@@ -113,7 +113,7 @@ static sfumo_status write_all(const table *all, const char *path) {
     if (all->as_array && !sf_format_for(".npy", &npy))
         return sf_output_close(&output, sf_write_image(output.stream, npy, &(sf_image){all->values},
                                                        &(sf_encoding){0}));
-    if (isatty(fileno(output.stream)))
+    if (sf_is_terminal(output.stream))
         show_lines(output.stream, all->rows.data);
     else
         fwrite(all->rows.data, 1, all->rows.length, output.stream);

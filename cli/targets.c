@@ -3,18 +3,13 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 bool is_folder(const char *path) {
-    struct stat about;
-    return (*path && path[strlen(path) - 1] == '/') ||
-           (!stat(path, &about) && S_ISDIR(about.st_mode));
+    return (*path && path[strlen(path) - 1] == '/') || sf_stat(path).kind == SF_FOLDER;
 }
 
 bool is_stream(const char *path) {
-    struct stat about;
-    return !strcmp(path, "-") ||
-           (!stat(path, &about) && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode));
+    return !strcmp(path, "-") || sf_stat(path).kind == SF_SPECIAL_FILE;
 }
 
 const char *extension_of(const char *path) {

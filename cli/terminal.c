@@ -1,9 +1,7 @@
 /* Messages and the progress bar, which share standard error; and Ctrl-C. */
-#include <signal.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
+#include "os/terminal.h"
 #include "cli.h"
+#include "os/signals.h"
 
 #define REDRAW_SECONDS 0.1
 #define QUIET_SECONDS 0.3 /* shorter jobs get no bar */
@@ -14,14 +12,13 @@ static bool is_shown;
 
 bool start_progress(const command *command) {
     start = sf_now();
-    return !command->quiet && isatty(STDERR_FILENO);
+    return !command->quiet && sf_is_terminal(stderr);
 }
 
 static void draw_bar(double done, double seconds) {
     enum { WIDEST = 30, REST = 32 };
-    struct winsize window = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    int width = window.ws_col ? (int)sf_clamp(window.ws_col - REST - 1, 0, WIDEST) : WIDEST,
+    int columns = sf_terminal_width(stderr);
+    int width = columns ? (int)sf_clamp(columns - REST - 1, 0, WIDEST) : WIDEST,
         full = (int)(done * width);
     long left = (long)SF_MIN(seconds * (1 - done) / done + 0.5, 1e9);
     fprintf(stderr, "[%.*s%*s] %3.0f%%  %ld:%02ld left", full, "##############################",
@@ -29,7 +26,7 @@ static void draw_bar(double done, double seconds) {
 }
 
 void show_progress(double done, int64_t frames) {
-    flockfile(stderr);
+    sf_lock_stream(stderr);
     double now = sf_now();
     if (now - start > QUIET_SECONDS && now - drawn_at > REDRAW_SECONDS && (done > 0 || frames)) {
         fputc('\r', stderr);
@@ -42,44 +39,25 @@ void show_progress(double done, int64_t frames) {
         drawn_at = now;
         is_shown = true;
     }
-    funlockfile(stderr);
+    sf_unlock_stream(stderr);
 }
 
 void tell(const char *kind, const char *text) {
-    flockfile(stderr);
+    sf_lock_stream(stderr);
     if (is_shown)
         fputs("\r\033[K", stderr);
     is_shown = false;
     if (kind)
         fprintf(stderr, "sfumo: %s%s\n", kind, text);
-    funlockfile(stderr);
+    sf_unlock_stream(stderr);
 }
 
-static void *await_signal(void *signals) {
-    int number;
-    sigwait(signals, &number);
+static void clean_up(void) {
     sf_abandon_outputs();
-    if (!ftrylockfile(stderr))
+    if (sf_try_lock_stream(stderr))
         tell(NULL, NULL);
-    pthread_sigmask(SIG_UNBLOCK, signals, NULL);
-    signal(number, SIG_DFL); /* a driver may have taken it */
-    raise(number);
-    return NULL;
 }
 
 void clean_up_on_signals(void) {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    static sigset_t signals;
-    sigemptyset(&signals);
-    for (int i = 0; i < SF_COUNT(numbers); i++) {
-        struct sigaction current;
-        if (!sigaction(numbers[i], NULL, &current) && current.sa_handler != SIG_IGN)
-            sigaddset(&signals, numbers[i]);
-    }
-    pthread_t thread;
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    if (pthread_create(&thread, NULL, await_signal, &signals))
-        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-    else
-        pthread_detach(thread);
+    sf_take_signals(clean_up);
 }

@@ -172,9 +172,9 @@ sfumo_status measure_limits(sfumo_device *device, bool half, limits *limits) {
         return SFUMO_OK;
     for (int i = 0; i < MIN_SAMPLES; i++) {
         double flops;
-        pthread_mutex_lock(&device->lock);
+        sf_mutex_lock(&device->lock);
         sfumo_status status = device->backend->measure_flops(device, half, &flops);
-        pthread_mutex_unlock(&device->lock);
+        sf_mutex_unlock(&device->lock);
         SF_TRY(status);
         limits->flops = SF_MAX(limits->flops, flops);
     }

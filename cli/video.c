@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/copy.h"
-#include "pipes.h"
+#include "os/pipe.h"
 #include "route.h"
 #include "targets.h"
 
@@ -24,8 +23,8 @@ typedef struct video {
     sfumo_tensor picture, result;
     int64_t in_bytes, out_bytes, file_bytes; /* of a frame; and of the input, if that is known */
 
-    pthread_mutex_t reading, writing;
-    pthread_cond_t written;
+    sf_mutex reading, writing;
+    sf_condition written;
     int64_t frames_read, frames_written;
     bool ended;
     _Atomic sfumo_status status; /* of the first frame that failed */
@@ -33,7 +32,7 @@ typedef struct video {
 } video;
 
 static sfumo_status read_frame(video *video, frame *frame) {
-    pthread_mutex_lock(&video->reading);
+    sf_mutex_lock(&video->reading);
     bool found = !video->ended && !video->status;
     sfumo_status status = SFUMO_OK;
     if (found && video->raw)
@@ -48,13 +47,13 @@ static sfumo_status read_frame(video *video, frame *frame) {
         found = true, status = SF_FAIL(SFUMO_IO_ERROR, "cannot read: %s", strerror(errno));
     frame->number = found ? video->frames_read++ : -1;
     video->ended |= !found || status;
-    pthread_mutex_unlock(&video->reading);
+    sf_mutex_unlock(&video->reading);
     return status;
 }
 
 static sfumo_status compute(const video *video, frame *frame) {
     if (video->gives_pages &&
-        !(frame->out_planes = fresh_pages(frame->out_planes, (size_t)video->out_bytes)))
+        !(frame->out_planes = sf_fresh_pages(frame->out_planes, (size_t)video->out_bytes)))
         return SF_OUT_OF_MEMORY();
     if (!video->raw)
         return follow_route(&video->route, frame, video->options);
@@ -72,13 +71,13 @@ static sfumo_status compute(const video *video, frame *frame) {
 
 /* Frames before a failure are still written, in order. */
 static void write_frame(video *video, const frame *frame, sfumo_status status) {
-    pthread_mutex_lock(&video->writing);
+    sf_mutex_lock(&video->writing);
     while (video->frames_written < frame->number)
-        pthread_cond_wait(&video->written, &video->writing);
+        sf_condition_wait(&video->written, &video->writing);
     if (!status && !video->status) {
         fputs(video->raw ? "" : "FRAME\n", video->out);
         if (video->gives_pages)
-            give_pages(video->out, frame->out_planes, (size_t)video->out_bytes);
+            sf_give_pages(video->out, frame->out_planes, (size_t)video->out_bytes);
         else
             fwrite(frame->out_planes ? frame->out_planes : frame->result.data, 1,
                    (size_t)video->out_bytes, video->out);
@@ -91,8 +90,8 @@ static void write_frame(video *video, const frame *frame, sfumo_status status) {
         video->status = status;
     }
     int64_t done = ++video->frames_written;
-    pthread_cond_broadcast(&video->written);
-    pthread_mutex_unlock(&video->writing);
+    sf_condition_broadcast(&video->written);
+    sf_mutex_unlock(&video->writing);
     if (video->shows_progress)
         show_progress(video->file_bytes
                           ? (double)done * (double)video->in_bytes / (double)video->file_bytes
@@ -111,13 +110,13 @@ static void carry_frames(void *context, int64_t index, int worker) {
     bool has_planes = !video->raw || video->gives_pages || sf_channels(&frame.result) == 1;
     if (!ready &&
         ((!video->raw && !(frame.in_planes = sf_allocate_pages((size_t)video->in_bytes))) ||
-         (has_planes && !(frame.out_planes = fresh_pages(NULL, (size_t)video->out_bytes)))))
+         (has_planes && !(frame.out_planes = sf_fresh_pages(NULL, (size_t)video->out_bytes)))))
         ready = SF_OUT_OF_MEMORY();
     if (ready && !index) { /* the others are only help */
-        pthread_mutex_lock(&video->writing);
+        sf_mutex_lock(&video->writing);
         sf_format(video->error, sizeof video->error, "%s", sfumo_error());
         video->status = ready;
-        pthread_mutex_unlock(&video->writing);
+        sf_mutex_unlock(&video->writing);
     }
     while (!ready) {
         sfumo_status status = read_frame(video, &frame);
@@ -128,7 +127,7 @@ static void carry_frames(void *context, int64_t index, int worker) {
     sfumo_release(device, &frame.picture);
     sfumo_release(device, &frame.result);
     free(frame.in_planes);
-    drop_pages(frame.out_planes, (size_t)video->out_bytes);
+    sf_drop_pages(frame.out_planes, (size_t)video->out_bytes);
 }
 
 static sfumo_status read_header(video *video) {
@@ -146,10 +145,9 @@ static sfumo_status read_header(video *video) {
         video->in_bytes = sf_y4m_frame_bytes(from);
     }
     SF_TRY(sf_check_pixels(sf_width(&video->picture), sf_height(&video->picture)));
-    struct stat about;
-    video->file_bytes =
-        !fstat(fileno(video->in), &about) && S_ISREG(about.st_mode) ? about.st_size : 0;
-    if (video->file_bytes && video->file_bytes > ftello(video->in) &&
+    sf_file_info file = sf_stat_stream(video->in);
+    video->file_bytes = file.kind == SF_REGULAR_FILE ? (int64_t)file.identity.size : 0;
+    if (video->file_bytes && video->file_bytes > sf_tell(video->in) &&
         video->file_bytes < video->in_bytes)
         return SF_FAIL(SFUMO_BAD_DATA, "frame 1: it is truncated");
     return SFUMO_OK;
@@ -172,9 +170,9 @@ static void announce_frames(const video *video, sfumo_device *device) {
     double runs = (double)frames * (sf_is_interlaced(&video->route.from) ? 2 : 1);
     const sf_program *program = &video->plan->program;
     double bytes = sf_value_bytes(program->input) + sf_value_bytes(program->output);
-    pthread_mutex_lock(&device->lock);
+    sf_mutex_lock(&device->lock);
     device->backend->choose(device, video->plan->flops * runs, bytes * runs);
-    pthread_mutex_unlock(&device->lock);
+    sf_mutex_unlock(&device->lock);
 }
 
 static sfumo_status make_plan(video *video, sfumo_device *device) {
@@ -208,8 +206,8 @@ static sfumo_status carry_all(video *video) {
     sf_thread_pool *pool = sf_thread_pool_create(workers);
     if (!pool)
         return SF_OUT_OF_MEMORY();
-    widen_pipe(video->in);
-    video->gives_pages = widen_pipe(video->out) && video->out_bytes >= PIPE_BYTES;
+    sf_widen_pipe(video->in);
+    video->gives_pages = sf_widen_pipe(video->out) && video->out_bytes >= SF_PIPE_BYTES;
     if (!video->raw)
         sf_write_y4m_header(video->out, &video->route.to);
     if (ungetc(getc(video->in), video->in) != EOF || ferror(video->in))
@@ -238,9 +236,9 @@ sfumo_status run_video(const command *command, sfumo_device *device, FILE *strea
                    .in = stream,
                    .raw = *command->raw,
                    .shows_progress = shows_progress,
-                   .reading = PTHREAD_MUTEX_INITIALIZER,
-                   .writing = PTHREAD_MUTEX_INITIALIZER,
-                   .written = PTHREAD_COND_INITIALIZER};
+                   .reading = SF_MUTEX_INITIALIZER,
+                   .writing = SF_MUTEX_INITIALIZER,
+                   .written = SF_CONDITION_INITIALIZER};
     sfumo_status status = read_header(&video);
     if (status)
         return SF_BLAME(status, "%s", name);

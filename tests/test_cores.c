@@ -2,8 +2,8 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "base/cores.h"
 #include "base/thread_pool.h"
+#include "os/limits.h"
 #include "support.h"
 
 static const char *put(const char *folder, const char *name, const char *text) {

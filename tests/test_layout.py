@@ -28,7 +28,7 @@ def find(pattern, folders, but):
 
 def test_only_os_knows_the_system():
     assert find(SYSTEM, ["src/os"], but=[])
-    assert find(SYSTEM, ["src", "include"], but=["src/os", "src/io", "src/job"]) == []
+    assert find(SYSTEM, ["src", "include", "cli", "python"], but=["src/os"]) == []
 
 
 def test_the_engine_does_not_depend_on_files():

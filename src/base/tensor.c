@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/cores.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "os/limits.h"
 
 #define MAX_BYTES (INT64_C(1) << 48)
 

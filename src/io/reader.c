@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/cores.h"
 #include "io/metadata/geo.h"
+#include "os/limits.h"
 
 enum { BATCH_BYTES = 1 << 20 };
 

@@ -1,24 +1,23 @@
 #include "io/source.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/cores.h"
+#include "os/descriptor.h"
+#include "os/limits.h"
 
 enum { WINDOW_BYTES = 64 << 10 };
 
 sfumo_status sf_source_open(sf_source *source, FILE *stream, size_t head) {
-    struct stat about;
-    *source = (sf_source){.descriptor = fileno(stream)};
-    if (fstat(source->descriptor, &about) || !S_ISREG(about.st_mode) || ftello(stream)) {
+    sf_file_info file = sf_stat_stream(stream);
+    *source = (sf_source){.descriptor = sf_descriptor_of(stream)};
+    if (file.kind != SF_REGULAR_FILE || sf_tell(stream)) {
         source->descriptor = -1;
         return sf_read_more(stream, head, &source->window);
     }
-    source->size = (uint64_t)about.st_size;
+    source->size = file.identity.size;
     if (!(source->window.data = malloc(WINDOW_BYTES)))
         return SF_OUT_OF_MEMORY();
-    ssize_t size = pread(source->descriptor, source->window.data, WINDOW_BYTES, 0);
+    int64_t size = sf_read_descriptor(source->descriptor, 0, source->window.data, WINDOW_BYTES);
     source->window.size = (size_t)SF_MAX(size, 0);
     return size < 0 ? sf_fail_system("read", errno) : SFUMO_OK;
 }
@@ -35,10 +34,8 @@ sfumo_status sf_source_gather(sf_source *source, FILE *stream) {
 }
 
 static size_t read_from_disk(const sf_source *source, uint64_t offset, uint8_t *out, size_t size) {
-    size_t done = 0;
-    for (ssize_t part = 1; done < size && part > 0; done += (size_t)SF_MAX(part, 0))
-        part = pread(source->descriptor, out + done, size - done, (off_t)(offset + done));
-    return done;
+    int64_t count = sf_read_descriptor(source->descriptor, offset, out, size);
+    return (size_t)SF_MAX(count, 0);
 }
 
 size_t sf_read_at(sf_source *source, uint64_t offset, void *out, size_t size) {

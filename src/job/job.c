@@ -1,10 +1,9 @@
 #include "job/job.h"
 
 #include <math.h>
-#include <unistd.h>
 
-#include "base/cores.h"
 #include "ir/levels.h"
+#include "os/limits.h"
 #include "stages/stages.h"
 
 #define CALL(job, hook, ...) \
@@ -45,7 +44,8 @@ static sfumo_status blame_input(const sf_job *job, sfumo_status status) {
 }
 
 sfumo_status sf_open_job(sf_job *job, FILE *input) {
-    sf_identity from = sf_identify(strcmp(job->input, "-") ? job->input : "/dev/stdin"),
+    sf_identity from = (strcmp(job->input, "-") ? sf_stat(job->input) : sf_stat_stream(stdin))
+                           .identity,
                 to = sf_identify(job->output);
     job->in_place = from.size && from.device == to.device && from.inode == to.inode;
     sf_reading reading = {job->options.privacy, job->options.lenient};
@@ -265,6 +265,6 @@ sfumo_status sf_run_job(sf_job *job) {
     }
     close_output(&to, status);
     for (int i = 0; i < to.files_done; i++) /* some of the pages would pass for all of them */
-        unlink(sf_name_page(job->output, to.digits, first + i + 1).text);
+        sf_remove_file(sf_name_page(job->output, to.digits, first + i + 1).text);
     return status;
 }

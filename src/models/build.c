@@ -1,8 +1,8 @@
 /* What the readers build a model with. */
 #include <string.h>
 
-#include "base/cores.h"
 #include "models/model.h"
+#include "os/limits.h"
 
 static void *keep(sf_model *model, const void *data, size_t size) {
     void *copy = model->failed ? NULL : sf_heap_new(model->heap, 1, size + 1);

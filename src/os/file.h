@@ -42,7 +42,8 @@ static inline sf_identity sf_identify(const char *path) {
 /* A binary stream that child processes do not inherit, or NULL with errno set. */
 FILE *sf_open_to_read(const char *path);
 
-/* As fseek() from the start, for files of any size. */
+/* As ftell(), and fseek() from the start, for files of any size. */
+int64_t sf_tell(FILE *stream);
 bool sf_seek(FILE *stream, int64_t offset);
 
 /* Both do what they can, and report nothing. The first dates a file now. */

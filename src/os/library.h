@@ -10,3 +10,7 @@
 /* Opens the first of `files` that has all of `names`, and puts their addresses in `functions`.
  * Both lists end with NULL. The library stays loaded. */
 bool sf_load_library(const char *const *files, const char *const *names, void *functions);
+
+/* Quicker, as the library finds what it needs from others only when it calls them. But if one is
+ * missing then, the process ends. */
+bool sf_load_library_lazily(const char *const *files, const char *const *names, void *functions);

@@ -2,7 +2,7 @@
  * nodes, and hands every value that a later one reads on through host memory. */
 #include <stdlib.h>
 
-#include "base/cores.h"
+#include "os/limits.h"
 #include "plan/plan.h"
 
 /* A value that several nodes write in parts stays in one leg. */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/cores.h"
 #include "base/float_mode.h"
+#include "os/limits.h"
 #include "run/arena.h"
 
 static bool feeds_only_next(const sf_node *node) {

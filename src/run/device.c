@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/copy.h"
-#include "base/cores.h"
 #include "base/float_mode.h"
 #include "base/text.h"
+#include "os/limits.h"
 #include "os/process.h"
 #include "run/arena.h"
 #include "run/inherit.h"

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/cores.h"
+#include "os/limits.h"
 #include "stages/hidden.h"
 #include "stages/stages.h"
 

@@ -1,8 +1,8 @@
 /* The JPEG decoder, through libjpeg-turbo. The views of a stereo or panorama file are its pages. */
-#include "base/cores.h"
 #include "io/formats/jpeg_parts.h"
 #include "io/metadata/directory.h"
 #include "io/reader.h"
+#include "os/limits.h"
 
 enum { INDEX_MARKER = JPEG_APP0 + 2, MAX_VIEWS = 64 };
 enum { MAX_SCANS = 500 }; /* each takes a pass over the picture, however short it is */

@@ -1,10 +1,9 @@
 /* libtiff on our files, with our messages. */
-#include <dlfcn.h>
-#include <errno.h>
-#include <pthread.h>
-#include <unistd.h>
 
 #include "io/formats/tiff_parts.h"
+#include "os/descriptor.h"
+#include "os/library.h"
+#include "os/thread.h"
 
 static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size) {
     sf_tiff_stream *stream = handle;
@@ -12,18 +11,16 @@ static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size) {
     tmsize_t count =
         source->window.data
             ? (tmsize_t)sf_read_at(source, stream->at + stream->shift, out, (size_t)size)
-            : pread(source->descriptor, out, (size_t)size, (off_t)stream->at);
+            : sf_read_descriptor(source->descriptor, stream->at, out, (size_t)size);
     stream->at += (uint64_t)SF_MAX(count, 0);
     return count;
 }
 
 static tmsize_t on_write(thandle_t handle, void *in, tmsize_t size) {
     sf_tiff_stream *stream = handle;
-    for (ssize_t done = 0, part; done < size && !stream->error; done += part) {
-        part = pwrite(stream->source->descriptor, (char *)in + done, (size_t)(size - done),
-                      (off_t)stream->at + done);
-        stream->error = part < 0 ? errno : 0;
-    }
+    if (!stream->error)
+        stream->error =
+            sf_write_descriptor(stream->source->descriptor, stream->at, in, (size_t)size);
     stream->at += (uint64_t)size;
     stream->source->size = SF_MAX(stream->source->size, stream->at);
     return stream->error ? -1 : size;
@@ -85,24 +82,21 @@ SF_PRINTF(2, 0) static void on_warning(const char *module, const char *format, v
 struct sf_libtiff sf_tiff;
 static bool is_loaded;
 
-#define FIND(name) is_loaded &= (sf_tiff.name = dlsym(library, "TIFF" #name)) != NULL;
+#define NAME(name) "TIFF" #name,
 
 /* Binding all of its libraries' functions at once would double the time that this takes. */
 static void load(void) {
-    void *library = dlopen(SF_LIBTIFF, RTLD_LAZY);
-    if (!library && !(library = dlopen(SF_LIBTIFF_FOLDER "/" SF_LIBTIFF, RTLD_LAZY)))
-        return;
-    is_loaded = true;
-    SF_TIFF_FUNCTIONS(FIND)
-    if (!is_loaded)
+    static const char *const files[] = {SF_LIBTIFF, SF_LIBTIFF_FOLDER "/" SF_LIBTIFF, NULL};
+    static const char *const names[] = {SF_TIFF_FUNCTIONS(NAME) NULL};
+    if (!(is_loaded = sf_load_library_lazily(files, names, &sf_tiff)))
         return;
     sf_tiff.SetErrorHandler(on_error);
     sf_tiff.SetWarningHandler(on_warning);
 }
 
 sfumo_status sf_load_libtiff(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    static sf_once once = SF_ONCE_INITIALIZER;
+    sf_call_once(&once, load);
     return is_loaded ? SFUMO_OK
                      : SF_FAIL(SFUMO_IO_ERROR, "TIFF needs " SF_LIBTIFF
                                                ", which cannot be loaded: install libtiff");

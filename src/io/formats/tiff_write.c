@@ -1,12 +1,10 @@
 /* The TIFF encoder, through libtiff. That goes back to link the directories, so an output that
  * cannot seek is first made in memory. */
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "io/formats/tiff_parts.h"
 #include "io/writer.h"
+#include "os/descriptor.h"
 
 #define BIG_TIFF_BYTES 3e9
 
@@ -29,10 +27,9 @@ static sfumo_status failure(const encoder *encoder) {
 static sfumo_status open_file(sf_writer *writer) {
     encoder *encoder = writer->state;
     SF_TRY(sf_load_libtiff());
-    int descriptor = fileno(writer->stream);
-    if ((fcntl(descriptor, F_GETFL) & (O_ACCMODE | O_APPEND)) != O_RDWR ||
-        lseek(descriptor, 0, SEEK_END)) {
-        if ((descriptor = memfd_create("tiff", MFD_CLOEXEC)) < 0)
+    int descriptor = sf_descriptor_of(writer->stream);
+    if (!sf_is_blank_and_seekable(descriptor)) {
+        if ((descriptor = sf_open_memory_file()) < 0)
             return sf_fail_system("write", errno);
         encoder->in_memory = true;
     }
@@ -127,8 +124,11 @@ static sfumo_status end_page(sf_writer *writer) {
 static sfumo_status finish(sf_writer *writer) {
     const encoder *encoder = writer->state;
     char part[1 << 16];
-    ssize_t size = 0;
-    while (encoder->in_memory && (size = read(encoder->file.descriptor, part, sizeof part)) > 0)
+    int64_t size = 0;
+    for (uint64_t at = 0;
+         encoder->in_memory &&
+         (size = sf_read_descriptor(encoder->file.descriptor, at, part, sizeof part)) > 0;
+         at += (uint64_t)size)
         fwrite(part, 1, (size_t)size, writer->stream);
     return size < 0 ? sf_fail_system("write", errno) : SFUMO_OK;
 }
@@ -141,7 +141,7 @@ static void close_tiff(sf_writer *writer) {
         sf_tiff.Close(encoder->tiff);
     sf_set_error("%s", message);
     if (encoder->in_memory)
-        close(encoder->file.descriptor);
+        sf_close_descriptor(encoder->file.descriptor);
     free(encoder->strip);
 }
 

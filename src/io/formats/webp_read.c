@@ -2,8 +2,8 @@
 #include <webp/demux.h>
 
 #include "base/copy.h"
-#include "base/cores.h"
 #include "io/reader.h"
+#include "os/limits.h"
 
 #define DAMAGED "damaged or truncated WebP"
 

@@ -2,8 +2,8 @@
 #include <webp/encode.h>
 #include <webp/mux.h>
 
-#include "base/cores.h"
 #include "io/writer.h"
+#include "os/limits.h"
 
 enum { DEFAULT_LEVEL = 2 }; /* of 9, for lossless files: higher ones take seconds to save little */
 enum { MAX_DURATION = (1 << 24) - 1 };

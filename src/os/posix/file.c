@@ -36,6 +36,10 @@ FILE *sf_open_to_read(const char *path) {
     return fopen(path, "rbe");
 }
 
+int64_t sf_tell(FILE *stream) {
+    return ftello(stream);
+}
+
 bool sf_seek(FILE *stream, int64_t offset) {
     return !fseeko(stream, offset, SEEK_SET);
 }

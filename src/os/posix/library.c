@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <string.h>
 
-bool sf_load_library(const char *const *files, const char *const *names, void *functions) {
+static bool load(int binding, const char *const *files, const char *const *names, void *functions) {
     for (; *files; files++) {
-        void *library = dlopen(*files, RTLD_NOW | RTLD_LOCAL), *address;
+        void *library = dlopen(*files, binding | RTLD_LOCAL), *address;
         if (!library)
             continue;
         size_t found = 0;
@@ -16,4 +16,12 @@ bool sf_load_library(const char *const *files, const char *const *names, void *f
         dlclose(library);
     }
     return false;
+}
+
+bool sf_load_library(const char *const *files, const char *const *names, void *functions) {
+    return load(RTLD_NOW, files, names, functions);
+}
+
+bool sf_load_library_lazily(const char *const *files, const char *const *names, void *functions) {
+    return load(RTLD_LAZY, files, names, functions);
 }

@@ -1,4 +1,4 @@
-#include "base/cores.h"
+#include "os/limits.h"
 
 #include <limits.h>
 #include <math.h>

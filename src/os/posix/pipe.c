@@ -1,17 +1,17 @@
-#include "pipes.h"
+#include "os/pipe.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
-bool widen_pipe(FILE *stream) {
+bool sf_widen_pipe(FILE *stream) {
     int room = fcntl(fileno(stream), F_GETPIPE_SZ);
-    if (room > 0 && room < PIPE_BYTES)
-        fcntl(fileno(stream), F_SETPIPE_SZ, PIPE_BYTES);
+    if (room > 0 && room < SF_PIPE_BYTES)
+        fcntl(fileno(stream), F_SETPIPE_SZ, SF_PIPE_BYTES);
     return room > 0;
 }
 
-void *fresh_pages(void *old, size_t size) {
+void *sf_fresh_pages(void *old, size_t size) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | (old ? MAP_FIXED : 0);
     void *pages = mmap(old, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (pages == MAP_FAILED)
@@ -20,12 +20,12 @@ void *fresh_pages(void *old, size_t size) {
     return pages;
 }
 
-void drop_pages(void *pages, size_t size) {
+void sf_drop_pages(void *pages, size_t size) {
     if (pages)
         munmap(pages, size);
 }
 
-void give_pages(FILE *stream, void *pages, size_t size) {
+void sf_give_pages(FILE *stream, void *pages, size_t size) {
     if (fflush(stream))
         return;
     struct iovec left = {pages, size};

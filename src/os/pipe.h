@@ -5,14 +5,15 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { PIPE_BYTES = 1 << 20 };
+enum { SF_PIPE_BYTES = 1 << 20 };
 
-/* Gives a pipe room for PIPE_BYTES, if the system allows. Returns whether the stream is a pipe. */
-bool widen_pipe(FILE *stream);
+/* Gives a pipe room for SF_PIPE_BYTES, if the system allows. Returns whether the stream is a pipe.
+ */
+bool sf_widen_pipe(FILE *stream);
 
 /* Maps new pages, in place of `old` unless that is NULL. Returns NULL when memory runs out. */
-void *fresh_pages(void *old, size_t size);
-void drop_pages(void *pages, size_t size);
+void *sf_fresh_pages(void *old, size_t size);
+void sf_drop_pages(void *pages, size_t size);
 
 /* As fwrite(), but the pages must never be written again: a reader may hold them for any time. */
-void give_pages(FILE *stream, void *pages, size_t size);
+void sf_give_pages(FILE *stream, void *pages, size_t size);
