@@ -70,6 +70,8 @@ struct sfumo_graph {
 
     sfumo_alpha alpha; /* for the stages whose own option does not say */
 
+    bool implies_inputs; /* a name that is read but was never given is a further input */
+
     sf_dependencies dependencies; /* the models and kernel files that its stages read */
 
     /* Optional. May refuse the size of each stage's result, before memory is taken for it. */
@@ -117,6 +119,9 @@ const sf_ref *sf_find_name(const sfumo_graph *graph, const char *name, size_t le
 
 /* Names a stage's result, in any spelling. If the name is taken, it gets a number after it. */
 sfumo_status sf_offer_name(sfumo_graph *graph, const char *name, sf_ref ref);
+
+/* For a name that was not found: a new input if the graph implies them, and otherwise NULL. */
+const sf_ref *sf_imply_input(sfumo_graph *graph, const char *name, size_t length);
 
 /* ---- lower.c ---- */
 

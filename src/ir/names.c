@@ -77,6 +77,13 @@ static sfumo_status add_input(sfumo_graph *graph, const char *name) {
     return SFUMO_OK;
 }
 
+const sf_ref *sf_imply_input(sfumo_graph *graph, const char *name, size_t length) {
+    char copy[LONGEST_NAME + 1] = {0};
+    if (!graph->implies_inputs || length > LONGEST_NAME)
+        return NULL;
+    return add_input(graph, memcpy(copy, name, length)) ? NULL : sf_find_name(graph, name, length);
+}
+
 static sfumo_status look_up(const sfumo_graph *graph, const char *name, sf_ref *ref) {
     const sf_ref *found = name ? sf_find_name(graph, name, strlen(name)) : NULL;
     if (!found)

@@ -90,6 +90,14 @@ static int column_of(const parser *parser, const char *at) {
     return (int)(at - parser->text) + 1;
 }
 
+/* A lone statement that started from a further input would never read "in", so it is a mistake. */
+static bool has_statements(const parser *parser) {
+    const char *at = parser->text;
+    while (*at && !ends_statement(at))
+        at++;
+    return *at && *sf_skip_space(at + 1);
+}
+
 /* Only a statement's first stage may be a name instead. */
 static sfumo_status read_stage(parser *parser, bool is_first) {
     int count = 0, column = column_of(parser, sf_skip_space(parser->at));
@@ -103,6 +111,8 @@ static sfumo_status read_stage(parser *parser, bool is_first) {
     const char *word = *parser->words;
     const sf_op *op = sf_find_op(word);
     bool is_name = sf_find_name(parser->graph, word, strlen(word));
+    if (!is_name && !op && is_first && count == 1 && has_statements(parser))
+        is_name = sf_imply_input(parser->graph, word, strlen(word));
     if (is_name && is_first && count == 1)
         return sfumo_graph_from(parser->graph, word);
     if (op)
