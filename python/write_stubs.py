@@ -37,6 +37,8 @@ class _Call(TypedDict, total=False):
     out: Tensor | None
     device: str
     threads: int
+    batch: Literal["nhwc", "nchw"] | None
+    progress: Callable[[float], object] | None
 
 class _Stage(Protocol[_P]):
     @overload

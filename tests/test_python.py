@@ -52,6 +52,7 @@ CALLS = [
     ("laplacian", {"delta": -3}, "--delta -3"),
     ("unsharp", {"amount": 0.5}, "--amount 0.5"),
     ("gray", {}, ""),
+    ("calc", {"expr": "255 - x", "type": "u8"}, "--expr '255 - x' --type u8"),
     ("convert", {"type": "f32", "scale": 1 / 255}, "--type f32 --scale 1/255"),
     ("resize", {"width": 31, "method": "cubic"}, "--width 31 --method cubic"),
     ("slice", {"index": np.s_[3:-3, ::-2, None, ..., 1]}, "--index '3:-3, ::-2, None, ..., 1'"),

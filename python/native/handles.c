@@ -12,14 +12,27 @@ PyObject *raise_status(sfumo_status status) {
 typedef struct handle {
     const handle_kind *kind;
     void *pointer;
+    struct handle *next;
 } handle;
+
+/* Freeing a plan takes its device's lock, which a callback's thread may hold. */
+static _Thread_local handle *deferred;
+
+void release_deferred(void) {
+    for (handle *self; (self = deferred); free(self)) {
+        deferred = self->next;
+        PyThreadState *thread = PyEval_SaveThread();
+        self->kind->release(self->pointer);
+        PyEval_RestoreThread(thread);
+    }
+}
 
 static void destroy(PyObject *capsule) {
     handle *self = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule));
-    PyThreadState *thread = PyEval_SaveThread();
-    self->kind->release(self->pointer);
-    PyEval_RestoreThread(thread);
-    free(self);
+    self->next = deferred;
+    deferred = self;
+    if (!holds_device())
+        release_deferred();
 }
 
 PyObject *wrap(const handle_kind *kind, void *pointer) {

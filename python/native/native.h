@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/float_mode.h"
-#include "plan/plan.h"
+#include "plan/variants.h"
 
 /* Raises the exception for `status`, with the library's message, and returns NULL. */
 PyObject *raise_status(sfumo_status status);
@@ -21,6 +21,14 @@ PyObject *raise_status(sfumo_status status);
         (status) = (call);                            \
         PyEval_RestoreThread(thread_);                \
     } while (0)
+
+/* Takes over both references, and returns the list or NULL. */
+static inline PyObject *append(PyObject *list, PyObject *item) {
+    if (!item || PyList_Append(list, item))
+        Py_CLEAR(list);
+    Py_XDECREF(item);
+    return list;
+}
 
 /* ---- Handles ---- */
 
@@ -37,6 +45,34 @@ PyObject *wrap(const handle_kind *kind, void *pointer);
 /* NULL, with an exception set, for anything but a capsule of that kind. */
 void *unwrap(const handle_kind *kind, PyObject *capsule);
 
+/* Releases the handles that died while this thread held a device. */
+void release_deferred(void);
+
+/* ---- Progress and signals ---- */
+
+typedef struct watch {
+    PyObject *progress; /* a callable or None */
+    double due;
+    bool has_raised;
+} watch;
+
+/* Sets the options' progress and user, if there is a callback to call or a signal to look for. */
+void start_watch(watch *self, PyObject *progress, bool may_be_long, sfumo_run_options *options);
+
+/* Returns false with an exception set: that of a callback, or else the one for the status. */
+bool end_watch(const watch *self, sfumo_status status);
+
+/* Whether this is a callback's thread, whose run has the lock of a device. */
+bool holds_device(void);
+
+static inline bool may_use_devices(void) {
+    if (!holds_device())
+        return true;
+    PyErr_SetString(PyExc_RuntimeError, "a progress callback or a signal handler cannot run sfumo "
+                                        "while the call that it interrupted holds the device");
+    return false;
+}
+
 /* ---- Tensors. These return false with an exception set. ---- */
 
 typedef struct borrowed {
@@ -51,6 +87,7 @@ void give_back(borrowed *view);
 
 /* A form is a type and a shape: ("u1", (480, 640, 3)), with NumPy's code for the type. */
 bool read_form(PyObject *form, sfumo_tensor *tensor);
+bool read_forms(PyObject *forms, int count, sfumo_tensor *tensors);
 PyObject *form_of(const sfumo_tensor *tensor);
 
 /* ---- The module's functions ---- */
@@ -58,4 +95,6 @@ PyObject *form_of(const sfumo_tensor *tensor);
 typedef PyObject *function(PyObject *module, PyObject *arguments);
 
 function tensor_form, list_stages, describe_graph, is_stale, run_file, lower_graph, find_reach,
-    survey_files;
+    survey_files, create_plan, finish, set_main_thread, list_inputs, find_result;
+
+PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t count);

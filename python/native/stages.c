@@ -5,14 +5,6 @@
 #include "plan/variants.h"
 #include "stages/stages.h"
 
-/* Takes over both references, and returns the list or NULL. */
-static PyObject *append(PyObject *list, PyObject *item) {
-    if (!item || PyList_Append(list, item))
-        Py_CLEAR(list);
-    Py_XDECREF(item);
-    return list;
-}
-
 static PyObject *list_options(const sf_option *option) {
     static const char *const kinds[] = {
         [SF_OPTION_FLAG] = "flag",     [SF_OPTION_INTEGER] = "integer", [SF_OPTION_SIZE] = "size",
@@ -43,6 +35,31 @@ PyObject *describe_graph(PyObject *module, PyObject *capsule) {
         return NULL;
     return Py_BuildValue("KN", (unsigned long long)sf_graph_digest(graph),
                          PyBool_FromLong(graph->dependencies.first != NULL));
+}
+
+PyObject *list_inputs(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const sfumo_graph *graph = unwrap(&graph_kind, capsule);
+    PyObject *names = graph ? PyList_New(0) : NULL;
+    for (int i = 1; names && i < graph->input_count; i++)
+        names = append(names, PyUnicode_FromString(graph->input_names[i]));
+    return names;
+}
+
+PyObject *find_result(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *capsule, *forms;
+    const sfumo_graph *graph;
+    sfumo_tensor inputs[SF_MAX_PORTS];
+    if (!PyArg_ParseTuple(arguments, "OO", &capsule, &forms) ||
+        !(graph = unwrap(&graph_kind, capsule)) || !read_forms(forms, graph->input_count, inputs))
+        return NULL;
+    sf_heap heap = {0};
+    sf_program program = {&heap, .usage = sf_adaptive_usage(inputs->type)};
+    sfumo_status status = sf_lower(graph, (sf_part){0, graph->stage_count}, inputs, &program);
+    PyObject *form = status ? raise_status(status) : form_of(&program.output->tensor);
+    sf_heap_free(&heap);
+    return form;
 }
 
 PyObject *is_stale(PyObject *module, PyObject *arguments) {
@@ -79,6 +96,8 @@ static bool is_picture(const sfumo_tensor *tensor) {
 static sfumo_status lower_pictures(lowered *self, const sfumo_tensor *input) {
     const sfumo_graph *graph = self->graph;
     const sf_op *last = sf_op_of(graph, graph->latest);
+    if (graph->input_count > 1 || graph->further_count)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the pipeline has further inputs or outputs");
     if (last->yields_table)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s gives a table about the whole picture", last->name);
     self->program = (sf_program){&self->heap, .usage = sf_adaptive_usage(input->type)};

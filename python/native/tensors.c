@@ -136,6 +136,15 @@ bool read_form(PyObject *form, sfumo_tensor *tensor) {
     return !PyErr_Occurred();
 }
 
+bool read_forms(PyObject *forms, int count, sfumo_tensor *tensors) {
+    for (int i = 0; i < count; i++) {
+        PyObject *form = PyList_GetItem(forms, i);
+        if (!form || !read_form(form, &tensors[i]))
+            return false;
+    }
+    return true;
+}
+
 PyObject *form_of(const sfumo_tensor *tensor) {
     PyObject *shape = PyTuple_New(tensor->rank);
     for (int axis = 0; shape && axis < tensor->rank; axis++) {

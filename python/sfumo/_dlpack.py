@@ -23,6 +23,14 @@ def cuda_index(tensor: Any) -> int | None:
     return int(index) if kind in CUDA_DEVICES else None
 
 
+def first_on_cuda(tensors: list[Any]) -> tuple[Any, int | None]:
+    """The tensor that decides the card, the stream and the kind of the results, and its card."""
+    for tensor in tensors:
+        if type(tensor) is not np.ndarray and (index := cuda_index(tensor)) is not None:
+            return tensor, index
+    return tensors[0], None
+
+
 def library_of(tensor: Any, name: str, kind: str) -> Any:
     """The module, if the tensor is of that class of it. Imports nothing."""
     module = sys.modules.get(name)

@@ -59,9 +59,8 @@ def _survey(recipe: Recipe, targets: dict[Path, Path]) -> dict[Path, bytes]:
 
     The pipeline is parsed again, so that its models and kernels are those that workers will read.
     """
-    text, _, _, precision = recipe
     files = [(os.fsencode(path.absolute()), os.fsencode(targets[path])) for path in targets]
-    stamps = _native.survey(_native.parse(os.fsencode(text)), PRECISIONS.index(precision), files)
+    stamps = _native.survey(recipe.parse(), PRECISIONS.index(recipe.precision), files)
     return {source: stamp for source, stamp in zip(targets, stamps, strict=True) if stamp}
 
 

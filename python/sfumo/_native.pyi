@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import NewType, TypeAlias
 
 Device = NewType("Device", object)
@@ -11,6 +12,8 @@ Form: TypeAlias = tuple[str, tuple[int, ...]]
 # The lowest and the highest of some finite samples and 0.
 Range: TypeAlias = tuple[float, float]
 
+Progress: TypeAlias = Callable[[float], object] | None
+
 # A tensor is a buffer or a DLPack capsule.
 
 def version() -> str: ...
@@ -18,7 +21,14 @@ def stages() -> list[tuple[str, str, list[tuple[str, str, str, str]]]]:
     """Each name, summary and options. An option is its name, kind, value and help."""
 
 def open_device(name: str, threads: int, precision: int, /) -> Device: ...
-def parse(text: bytes, /) -> Graph: ...
+def parse(text: bytes, inputs: tuple[str, ...] = (), also: tuple[str, ...] = (), /) -> Graph: ...
+def inputs(graph: Graph, /) -> list[str]:
+    """The further ones: those declared, and then any that the text reads."""
+
+def result(graph: Graph, inputs: list[Form], /) -> Form: ...
+def set_main_thread(identity: int, /) -> None:
+    """Long calls on that thread run its signal handlers."""
+
 def describe(graph: Graph, /) -> tuple[int, bool]:
     """A digest of all that decides its results, and whether it has read files."""
 
@@ -26,12 +36,12 @@ def is_stale(graph: Graph, missing_counts: bool, /) -> bool:
     """Whether the names of its files could now give something else."""
 
 def plan(
-    device: Device, graph: Graph, input: Form, whole: Range | None, /
-) -> tuple[Plan, Form, str]:
-    """The plan, its output and its explanation. `whole` tells white, instead of each input."""
+    device: Device, graph: Graph, inputs: list[Form], batch: int, whole: Range | None, /
+) -> tuple[Plan, list[Form], str]:
+    """The plan, its outputs and its explanation. `whole` tells white, instead of each input."""
 
-def run(plan: Plan, input: object, output: object, stream: int, /) -> int | None:
-    """How many rows were written, if not all."""
+def run(plan: Plan, stream: int, progress: Progress, /, *tensors: object) -> list[int] | None:
+    """Takes the inputs and then the outputs. Of a table, gives the rows that each item filled."""
 
 def finish(plan: Plan, /) -> None:
     """Waits for the work that is queued on its device."""

@@ -2,8 +2,10 @@
 
 import functools
 import os
+import threading
 import weakref
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,29 +14,49 @@ from . import _dlpack, _native
 from ._devices import Devices
 
 KEPT_PLANS = 16
+BATCHES = (None, "nhwc", "nchw")  # in the order of sfumo_batch
+CALL_KEYWORDS = ("array", "out", "progress")
 
-Tensor = TypeVar("Tensor", bound=_dlpack.Tensor)
-Recipe = tuple[str, str, int, Any]
+Batch = Literal["nhwc", "nchw"] | None
+Precision = Literal["fp32", "fp16"] | None
+Form = tuple[np.dtype[Any], tuple[int, ...]]
+
+
+class Recipe(NamedTuple):
+    """All that a pipeline is made from."""
+
+    text: str
+    device: str
+    threads: int
+    precision: Precision
+    inputs: tuple[str, ...] = ()
+    also: tuple[str, ...] = ()
+    batch: Batch = None
+
+    def parse(self) -> "_native.Graph":
+        return _native.parse(os.fsencode(self.text), self.inputs, self.also)
 
 
 class Plan(NamedTuple):
     handle: "_native.Plan"
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    outputs: list[Form]
     explanation: str
 
 
 def make_plan(
     graph: "_native.Graph",
     devices: Devices,
+    batch: Batch,
     dtype: np.dtype[Any],
     shape: tuple[int, ...],
     cuda_index: int | None,
     whole: "_native.Range | None" = None,
+    *further: "_native.Form",
 ) -> Plan:
-    form = (dtype.str[1:], shape)
-    handle, (code, result), explanation = _native.plan(devices.get(cuda_index), graph, form, whole)
-    return Plan(handle, result, np.dtype(code), explanation)
+    forms = [(dtype.str[1:], shape), *further]
+    device = devices.get(cuda_index)
+    handle, outputs, explanation = _native.plan(device, graph, forms, BATCHES.index(batch), whole)
+    return Plan(handle, [(np.dtype(code), size) for code, size in outputs], explanation)
 
 
 def refuse_mask(array: object) -> None:
@@ -42,8 +64,33 @@ def refuse_mask(array: object) -> None:
         raise ValueError("sfumo would ignore this array's mask: pass array.filled(value) instead")
 
 
+def as_tensor(array: Any) -> Any:
+    refuse_mask(array)
+    if isinstance(array, np.ndarray) and not array.dtype.isnative:
+        return array.astype(array.dtype.newbyteorder("="))
+    return array
+
+
+def as_further_input(value: Any) -> Any:
+    """Numbers, and lists and vectors of them, become the f32 in which calc reads them."""
+    refuse_mask(value)
+    if isinstance(value, int | float | list | tuple | np.generic):
+        value = np.asarray(value)
+    elif not isinstance(value, np.ndarray) or value.ndim > 1:
+        return as_tensor(value)
+    return value.astype(np.float32) if value.dtype.kind in "iuf" else value
+
+
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
 class Pipeline:
     """Stages written as on the command line, such as "gray | blur --sigma 2".
+
+    A name that the text reads but never gives is a further input, which a call takes by keyword;
+    `inputs` declares others. With `also`, a call gives a tuple: the last result and those named.
+    With `batch`, the input is a stack of pictures.
 
     It opens its device at the first call, and keeps the plans of the latest 16 types and shapes.
     It reads a model or kernel again when its name leads to a changed file, or to another one.
@@ -56,96 +103,137 @@ class Pipeline:
         device: str = "auto",
         threads: int = 0,
         *,
-        precision: Literal["fp32", "fp16"] | None = None,
+        precision: Precision = None,
+        inputs: str | Iterable[str] = (),
+        also: str | Iterable[str] = (),
+        batch: Batch = None,
     ) -> None:
-        self._recipe: Recipe = (text, device, threads, precision)
+        if batch not in BATCHES:
+            raise ValueError(f"batch takes 'nhwc' or 'nchw', not {batch!r}")
+        self._recipe = Recipe(
+            text, device, threads, precision, as_names(inputs), as_names(also), batch
+        )
         self._is_cached = False  # so its caller counts on the files being read at each call
-        self._use(_native.parse(os.fsencode(text)), Devices(device, threads, precision))
+        self._use(self._recipe.parse(), Devices(device, threads, precision))
         _, self._reads_files = _native.describe(self._parsed)
+        self._inputs = _native.inputs(self._parsed)
+        for name in self._inputs:
+            if name in CALL_KEYWORDS:
+                raise ValueError(f"an input cannot be named {name!r}, which a call takes itself")
+        self._is_simple = not (self._inputs or self._recipe.also or self._reads_files)
         alive.add(self)
 
     def _use(self, graph: "_native.Graph", devices: Devices) -> None:
-        planner = functools.partial(make_plan, graph, devices)
+        planner = functools.partial(make_plan, graph, devices, self._recipe.batch)
         self._plan = functools.lru_cache(KEPT_PLANS)(planner)
         self._parsed, self._devices = graph, devices
 
     def _refresh(self) -> None:
-        if _native.is_stale(self._parsed, self._is_cached):
-            self._use(_native.parse(os.fsencode(self._recipe[0])), self._devices)
+        if self._reads_files and _native.is_stale(self._parsed, self._is_cached):
+            self._use(self._recipe.parse(), self._devices)
 
     @property
     def _graph(self) -> "_native.Graph":
         self._refresh()
         return self._parsed
 
-    @overload
-    def __call__(self, array: NDArray[Any], out: None = None) -> NDArray[Any]: ...
-    @overload
-    def __call__(self, array: Tensor, out: None = None) -> Tensor: ...
-    @overload
-    def __call__(self, array: _dlpack.Tensor, out: Tensor) -> Tensor: ...
-    def __call__(self, array: Any, out: Any = None) -> Any:
-        """Returns the result: in `out`, which may be `array`, or else in a new array like it."""
-        if type(array) is not np.ndarray:
-            refuse_mask(array)
-            if not isinstance(array, np.ndarray):
-                return self._call_on_tensors(array, out)
-        if not array.dtype.isnative:
-            array = array.astype(array.dtype.newbyteorder("="))
-        if out is not None and type(out) is not np.ndarray:
-            return self._call_on_tensors(array, out)
-        if self._reads_files:
-            self._refresh()
-        handle, shape, dtype, _ = self._plan(array.dtype, array.shape, None)
+    def __call__(
+        self,
+        /,
+        array: _dlpack.Tensor,
+        out: _dlpack.Tensor | tuple[_dlpack.Tensor | None, ...] | None = None,
+        progress: "_native.Progress" = None,
+        **further: Any,
+    ) -> Any:
+        """Returns the result: in `out`, which may be `array`, or else in a new array like it.
+
+        `progress` is called now and then with a fraction from 0 to 1, and may raise to cancel.
+        """
+        if (
+            type(array) is not np.ndarray
+            or further
+            or not (self._is_simple and array.dtype.isnative)
+            or not (out is None or type(out) is np.ndarray)
+        ):
+            return self._call(self._in_order(array, further), out, progress)
+        handle, outputs, _ = self._plan(array.dtype, array.shape, None)
         if out is None:
+            dtype, shape = outputs[0]
             out = np.empty(shape, dtype)
-        rows = _native.run(handle, array, out, 0)
-        return out if rows is None else out[:rows]
+        rows = _native.run(handle, 0, progress, array, out)
+        return out if rows is None else self._filled(out, rows)
+
+    def _in_order(self, array: Any, further: dict[str, Any]) -> list[Any]:
+        for name in self._inputs:
+            if name not in further:
+                raise TypeError(
+                    f"the pipeline reads {name!r}, which is no stage and no earlier result: "
+                    f"give {name}=..., an array or a number"
+                )
+        if len(further) > len(self._inputs):
+            raise TypeError(f"the pipeline has no input {min(further.keys() - self._inputs)!r}")
+        return [as_tensor(array), *[as_further_input(further[name]) for name in self._inputs]]
+
+    def _filled(self, table: Any, rows: list[int]) -> Any:
+        if self._recipe.batch:
+            return [item[:count] for item, count in zip(table, rows, strict=True)]
+        return table if rows[0] == len(table) else table[: rows[0]]
 
     def _call_on_part(self, part: NDArray[Any], whole: "_native.Range | None") -> NDArray[Any]:
         """Takes white from the range of the whole picture's samples, if that is given."""
         self._refresh()
-        part = part.astype(part.dtype.newbyteorder("="), copy=False)
-        handle, shape, dtype, _ = self._plan(part.dtype, part.shape, None, whole)
+        part = as_tensor(part)
+        handle, [(dtype, shape)], _ = self._plan(part.dtype, part.shape, None, whole)
         result = np.empty(shape, dtype)
-        _native.run(handle, part, result, 0)
+        _native.run(handle, 0, None, part, result)
         return result
 
-    def _plan_for(self, source: object, cuda_index: int | None) -> Plan:
+    def _plan_for(self, sources: list[object], cuda_index: int | None) -> Plan:
         self._refresh()
-        code, shape = _native.form(source)
+        (code, shape), *further = map(_native.form, sources)
+        if further:
+            return self._plan(np.dtype(code), shape, cuda_index, None, *further)
         return self._plan(np.dtype(code), shape, cuda_index)
 
-    def _call_on_tensors(self, array: Any, out: Any) -> Any:
-        refuse_mask(out)
-        leader = out if _dlpack.cuda_index(array) is None else array
-        index = _dlpack.cuda_index(leader)
+    def _call(self, inputs: list[Any], out: Any, progress: "_native.Progress") -> Any:
+        count = 1 + len(self._recipe.also)
+        outs = [None] * count if out is None else list(out) if type(out) is tuple else [out]
+        if len(outs) != count:
+            raise ValueError(f"out takes a tuple with an array or None for each of {count} results")
+        leader, index = _dlpack.first_on_cuda(inputs + outs)
         stream = 0 if index is None else _dlpack.current_stream(leader)
-        source = _dlpack.view(array, stream)
-        plan = self._plan_for(source, index)
-        if out is None:
-            out = _dlpack.empty_like(array, plan.shape, plan.dtype)
-        target = _dlpack.view(out, stream)
-        rows = _native.run(plan.handle, source, target, stream)
-        if _dlpack.has_unknown_stream(array) or _dlpack.has_unknown_stream(out):
+        views = [_dlpack.view(tensor, stream) for tensor in inputs]
+        plan = self._plan_for(views, index)
+        for i, (dtype, shape) in enumerate(plan.outputs):
+            if outs[i] is None:
+                outs[i] = _dlpack.empty_like(leader, shape, dtype)
+            else:
+                refuse_mask(outs[i])
+            views.append(_dlpack.view(outs[i], stream))
+        rows = _native.run(plan.handle, stream, progress, *views)
+        if index is not None and any(map(_dlpack.has_unknown_stream, inputs + outs)):
             _native.finish(plan.handle)
-        return out if rows is None else out[:rows]
+        if rows is not None:
+            outs[0] = self._filled(outs[0], rows)
+        return outs[0] if count == 1 else tuple(outs)
 
-    def explain(self, array: _dlpack.Tensor) -> str:
-        """The device, steps and memory of the plan for such an array, for people to read."""
-        return self._plan_for(_dlpack.view(array, 0), _dlpack.cuda_index(array)).explanation
+    def explain(self, /, array: _dlpack.Tensor, **further: Any) -> str:
+        """The device, steps and memory of the plan for such arrays, for people to read."""
+        inputs = self._in_order(array, further)
+        _, index = _dlpack.first_on_cuda(inputs)
+        return self._plan_for([_dlpack.view(tensor, 0) for tensor in inputs], index).explanation
 
     def __reduce__(self) -> tuple[object, ...]:
-        return from_recipe, self._recipe
+        return from_recipe, tuple(self._recipe)
 
     def __repr__(self) -> str:
-        text, device, threads, precision = self._recipe
-        return f"sfumo.Pipeline({text!r}, {device=}, {threads=}, {precision=})"
+        (_, text), *settings = self._recipe._asdict().items()
+        return f"sfumo.Pipeline({text!r}{''.join(f', {k}={v!r}' for k, v in settings if v)})"
 
 
-def from_recipe(text: str, device: str, threads: int, precision: Any) -> Pipeline:
+def from_recipe(*fields: Any) -> Pipeline:
     """Stored pickles name this function."""
-    return Pipeline(text, device, threads, precision=precision)
+    return Pipeline(**Recipe(*fields)._asdict())
 
 
 @functools.lru_cache(8)
@@ -164,6 +252,7 @@ def shared_devices(name: str, threads: int) -> Devices:
 
 def forget_devices() -> None:
     """A forked child has none of their threads, and may find their locks held."""
+    _native.set_main_thread(threading.get_ident())
     shared_devices.cache_clear()
     for pipeline in alive:
         pipeline._plan.cache_clear()
@@ -171,4 +260,5 @@ def forget_devices() -> None:
 
 
 alive: weakref.WeakSet[Pipeline] = weakref.WeakSet()
+_native.set_main_thread(threading.main_thread().ident or 0)
 os.register_at_fork(after_in_child=forget_devices)

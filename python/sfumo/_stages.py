@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._pipeline import Pipeline, refuse_mask, shared_devices
+from ._pipeline import Batch, Pipeline, refuse_mask, shared_devices
 
 KEPT_PIPELINES = 16  # by each function
 FOR_THE_COMMAND = ("draw",)
+SETTINGS = {"device": "auto", "threads": 0, "batch": None}
 
 
 def spell_whole(number: Any) -> str:
@@ -58,7 +59,9 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> C
         return options[keyword]
 
     @functools.lru_cache(KEPT_PIPELINES, typed=True)  # or True and 1.0 would pass for 1
-    def pipeline(device: str = "auto", threads: int = 0, **given: Any) -> Callable[..., Any]:
+    def pipeline(
+        device: str = "auto", threads: int = 0, batch: Batch = None, **given: Any
+    ) -> Callable[..., Any]:
         words = [name]
         for keyword, value in given.items():
             flag, kind, _, _ = option(keyword)
@@ -68,25 +71,25 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> C
                 words += [f"--{flag}"] if value else []
             elif value is not None:
                 words += [f"--{flag}", spell(flag, kind, value)]
-        made = Pipeline(shlex.join(words), device, threads)
+        made = Pipeline(shlex.join(words), device, threads, batch=batch)
         made._is_cached = True
         made._use(made._parsed, shared_devices(device, threads))
         return made.__call__  # which is quicker to call than its object
 
-    def stage(array: Any, *, out: Any = None, **given: Any) -> Any:
+    def stage(array: Any, *, out: Any = None, progress: Any = None, **given: Any) -> Any:
         try:
             found = pipeline(**given)
         except TypeError:  # lists, arrays and slices cannot be keys, but their text can
-            for keyword in given.keys() - {"device", "threads"}:
+            for keyword in given.keys() - SETTINGS.keys():
                 flag, kind, _, _ = option(keyword)
                 if kind != "flag" and given[keyword] is not None:
                     given[keyword] = spell(flag, kind, given[keyword])
         else:
-            return found(array, out)
-        return pipeline(**given)(array, out)
+            return found(array, out, progress)
+        return pipeline(**given)(array, out, progress)
 
     parameter = inspect.Parameter
-    defaults = {**dict.fromkeys(options), "out": None, "device": "auto", "threads": 0}
+    defaults = {**dict.fromkeys(options), "out": None, "progress": None, **SETTINGS}
     stage.__dict__["__signature__"] = inspect.Signature(
         [parameter("array", parameter.POSITIONAL_OR_KEYWORD)]
         + [parameter(key, parameter.KEYWORD_ONLY, default=defaults[key]) for key in defaults]

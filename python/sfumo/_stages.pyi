@@ -14,6 +14,8 @@ class _Call(TypedDict, total=False):
     out: Tensor | None
     device: str
     threads: int
+    batch: Literal["nhwc", "nchw"] | None
+    progress: Callable[[float], object] | None
 
 class _Stage(Protocol[_P]):
     @overload
@@ -29,6 +31,7 @@ def blur(
     size: int | tuple[int, int] | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -37,6 +40,7 @@ def box(
     size: int | tuple[int, int] | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -48,6 +52,7 @@ def filter(
     type: Literal["u8", "u16", "s16", "f32"] | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -60,6 +65,7 @@ def sepfilter(
     type: Literal["u8", "u16", "s16", "f32"] | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -73,6 +79,7 @@ def sobel(
     type: Literal["u8", "u16", "s16", "f32"] | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -86,6 +93,7 @@ def scharr(
     type: Literal["u8", "u16", "s16", "f32"] | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -97,6 +105,7 @@ def laplacian(
     type: Literal["u8", "u16", "s16", "f32"] | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -106,6 +115,7 @@ def unsharp(
     amount: float | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -119,12 +129,20 @@ def convert(
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
+def calc(
+    *,
+    expr: str | PathLike[str] | None = None,
+    type: Literal["u8", "u16", "s16", "f32"] | None = None,
+    **call: Unpack[_Call],
+) -> None: ...
+@_stage
 def resize(
     *,
     scale: float | None = None,
     width: int | None = None,
     height: int | None = None,
     method: Literal["lanczos", "nearest", "linear", "cubic", "area"] | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -138,6 +156,7 @@ def corners(
     edge: int | None = None,
     ratio: float | None = None,
     max: int | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
@@ -152,6 +171,8 @@ def upscale(
     model_scale: int | None = None,
     white: float | None = None,
     tile: int | None = None,
+    border: Literal["replicate", "wrap"] | None = None,
+    alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage
