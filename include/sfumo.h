@@ -16,8 +16,8 @@
  * Ownership  Nothing you pass in is referred to after the call returns, except a device tensor
  *            with work still queued. Handles may be freed in any order, and NULL is ignored.
  * Arithmetic Results do not depend on the caller's floating-point mode, which calls leave as it is.
- * Threads    Devices and plans may be shared by threads; runs on one device take turns. A graph is
- *            built by one thread, and may then be planned by many.
+ * Threads    Devices and plans may be shared by threads; runs on one device take turns, and a long
+ * one lets short ones in. A graph is built by one thread, and may then be planned by many.
  * Processes  A forked child may use and close all that it inherits, but a GPU gives it an error.
  *            The library may be unloaded whenever no call is running.
  */
@@ -112,7 +112,7 @@ typedef enum sfumo_precision {
 typedef struct sfumo_device_options {
     int threads;               /* default: the cores that affinity and cgroups allow */
     sfumo_precision precision; /* of networks; filters are always exact */
-    uint64_t memory;           /* bytes for a network's tiles; default: by the device */
+    uint64_t memory;           /* bytes for tiles, and a GPU's pictures; default: by the device */
     /* Seconds that a kernel or transfer may take on CUDA or OpenCL. After that the device is lost:
      * all later work on it fails. Default: 30 on accelerators, and elsewhere INFINITY. */
     double timeout;
@@ -372,7 +372,8 @@ typedef struct sfumo_event {
 
 /* The callbacks run on the calling thread, and must not use the plan's device. */
 typedef struct sfumo_run_options {
-    /* Called between steps and tiles with a fraction from 0 to 1. Non-zero cancels the run. */
+    /* Called with a fraction from 0 to 1: after each step and tile, several times a second in long
+     * ones, and while the run waits for the device. Non-zero cancels the run. */
     int (*progress)(void *user, double done);
     /* Called after each step. Timing makes the device wait between them. */
     void (*profile)(void *user, const sfumo_event *event);
@@ -402,11 +403,12 @@ SFUMO_API const char *sfumo_plan_explain(const sfumo_plan *plan);
  *  - The output has the type that it would have if derivatives kept their input's. They then do.
  *  - A stage needs white, and the input's floats do not run from 0 to 1 (or its s16 to 32767).
  *    Each run reads the samples to find that out; see "White" in docs/stages.md.
+ * A run that sfumo_plan_explain() shows in pieces allocates a few rows, or in place that copy.
  * After a failure the output's contents are unspecified. */
 SFUMO_API sfumo_status sfumo_plan_run(sfumo_plan *plan, const sfumo_tensor *input,
                                       const sfumo_tensor *output, const sfumo_run_options *options);
 
-/* ---- Plans with further inputs or outputs, or for a batch ---- */
+/* ---- Plans with further inputs or outputs, or for a batch or a region ---- */
 
 /* A NULL name is the input "in", or the graph's last result. */
 typedef struct sfumo_named_tensor {
@@ -418,10 +420,18 @@ typedef struct sfumo_named_tensor {
  * all the items. Outputs have the same layout. */
 typedef enum sfumo_batch { SFUMO_NO_BATCH, SFUMO_NHWC, SFUMO_NCHW } sfumo_batch;
 
+/* Columns and rows of a picture, or of each picture of a batch. */
+typedef struct sfumo_rect {
+    int64_t x, y, width, height;
+} sfumo_rect;
+
 typedef struct sfumo_plan_options {
     sfumo_batch batch; /* "in" is a stack of pictures, each processed on its own */
     bool has_alpha; /* the last of the 2 or 4 channels of "in" is alpha; in floats, 1 is opaque */
-    uint64_t reserved[15];
+    /* Only this part of the result is computed, and of each further result of the same size. Plan
+     * with the shapes of the whole inputs, and run on the parts that sfumo_plan_needs() names. */
+    sfumo_rect region;
+    uint64_t reserved[11];
 } sfumo_plan_options;
 
 /* These three are as those above, and take every input or output, in any order. */
@@ -433,6 +443,10 @@ SFUMO_API sfumo_tensor sfumo_plan_output_named(const sfumo_plan *plan, const cha
 SFUMO_API sfumo_status sfumo_plan_run_named(sfumo_plan *plan, const sfumo_named_tensor *inputs,
                                             int input_count, const sfumo_named_tensor *outputs,
                                             int output_count, const sfumo_run_options *options);
+
+/* The part of an input that the plan takes: all of it, unless the plan is for a region.
+ * All zero for an unknown name. */
+SFUMO_API sfumo_rect sfumo_plan_needs(const sfumo_plan *plan, const char *name);
 
 /* ---- One call: build, plan and run. `output` may be `input`; `device` may be NULL. ---- */
 

@@ -72,8 +72,9 @@ sfumo_status sfumo_plan_create_named(sfumo_device *device, sfumo_graph *graph,
     sfumo_device *shared = NULL;
     if (!device)
         SF_TRY(sf_open_default_device(&shared));
-    sfumo_status status = sf_plan_create(device ? device : shared, graph,
-                                         (sf_part){0, graph->stage_count}, tensors, &usage, plan);
+    sf_part part = {0, graph->stage_count, .region = options ? options->region : (sfumo_rect){0}};
+    sfumo_status status =
+        sf_plan_create(device ? device : shared, graph, part, tensors, &usage, plan);
     sfumo_device_close(shared); /* the plan has its own share */
     return status;
 }
@@ -94,6 +95,15 @@ sfumo_tensor sfumo_plan_output_named(const sfumo_plan *plan, const char *name) {
     port_names ports = outputs_of(plan);
     int index = index_of(&ports, name);
     return index < 0 ? (sfumo_tensor){0} : sf_plan_output(plan, index);
+}
+
+sfumo_rect sfumo_plan_needs(const sfumo_plan *plan, const char *name) {
+    if (!plan)
+        return (sfumo_rect){0};
+    port_names ports = inputs_of(plan->graph);
+    int index = index_of(&ports, name);
+    return index < 0 || index >= plan->program.input_count ? (sfumo_rect){0}
+                                                           : sf_plan_needs(plan, index);
 }
 
 sfumo_status sfumo_plan_run_named(sfumo_plan *plan, const sfumo_named_tensor *inputs,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/float_mode.h"
+#include "ir/lowering.h"
 
 enum { MAX_STAGES = 4096 };
 
@@ -21,6 +22,7 @@ sfumo_graph *sfumo_graph_create(void) {
 void sfumo_graph_free(sfumo_graph *graph) {
     if (!graph || --graph->users)
         return;
+    sf_release_lowering(graph->lowering);
     sf_heap_free(&graph->heap);
     free(graph);
 }

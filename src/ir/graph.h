@@ -77,6 +77,8 @@ struct sfumo_graph {
     /* Optional. May refuse the size of each stage's result, before memory is taken for it. */
     sf_size_check *check_size;
 
+    _Atomic(struct sf_lowering *) lowering; /* see lowering.h */
+
     sfumo_status status;
     char error[SF_ERROR_SIZE];
 };
@@ -87,6 +89,7 @@ typedef struct sf_part {
     int first, count;
     int layers; /* if not 0, the result is the f32 map of this layer of the main network */
     int window_count;
+    sfumo_rect region;        /* if set, only this of the whole graph's result; see plan/region.h */
     const sf_bounds *windows; /* see sf_tiling; they must outlast the plan */
 } sf_part;
 

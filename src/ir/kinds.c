@@ -36,6 +36,31 @@ static sf_span under_spans(const sf_node *node, int axis, sf_span part) {
     return (sf_span){spans->first, last.first + last.count - spans->first};
 }
 
+static sfumo_status cut_tables(sf_node *node, sf_spans from, sf_spans to, sf_heap *heap) {
+    for (int side = 0; side < 2; side++) {
+        sf_axis *axis = side ? &node->resample.x : &node->resample.y;
+        sf_span part = to.along[side];
+        sf_span *spans =
+            sf_heap_copy(heap, axis->spans + part.first, (size_t)part.count * sizeof *spans);
+        if (!(axis->spans = spans))
+            return SF_OUT_OF_MEMORY();
+        for (int i = 0; i < part.count; i++)
+            spans[i].first -= from.along[side].first;
+        axis->weights += (ptrdiff_t)part.first * axis->taps;
+    }
+    node->resample.height = to.along[0].count;
+    node->resample.width = to.along[1].count;
+    return SFUMO_OK;
+}
+
+static bool reads_elements(const sf_node *node, int input) {
+    const sf_instruction *code = node->expression.code;
+    for (int i = 0; i < node->expression.count; i++)
+        if (code[i].opcode == SF_OP_ELEMENT && code[i].input == input)
+            return true;
+    return false;
+}
+
 static double samples_of(const sf_node *node) {
     return (double)sf_elements(&node->output->tensor);
 }
@@ -91,8 +116,8 @@ static int64_t all_peaks(const sf_node *node) {
     }
 
 const sf_kind_info sf_kinds[] = {
-    [SF_EXPRESSION] = {"expression", SF_POINTWISE, .on_pictures = true, .cost = each_instruction,
-                       .reference = sf_define_expression},
+    [SF_EXPRESSION] = {"expression", SF_POINTWISE, .on_pictures = true, .reads_all = reads_elements,
+                       .cost = each_instruction, .reference = sf_define_expression},
     [SF_CONVERT] = {"convert", SF_POINTWISE, .on_pictures = true, .cost = one_tap,
                     .reference = sf_define_convert},
     [SF_GRAY] = {"gray", SF_POINTWISE, .on_pictures = true, .shape = one_channel,
@@ -106,8 +131,8 @@ const sf_kind_info sf_kinds[] = {
                   .shape = table_of_peaks, .reference = sf_define_peaks,
                   .reference_scratch = all_peaks},
     [SF_RESAMPLE] = {"resample", SF_LOCAL, .on_pictures = true, .shape = resampled,
-                     .needs = under_spans, .cost = two_resamplings, .reference = sf_define_resample,
-                     .reference_scratch = row_of_sums},
+                     .needs = under_spans, .crop = cut_tables, .cost = two_resamplings,
+                     .reference = sf_define_resample, .reference_scratch = row_of_sums},
     [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };

@@ -25,6 +25,13 @@ typedef struct sf_kind_info {
     /* The part of the input that a part of the result reads, on axis 0 (rows) or 1. */
     sf_span (*needs)(const sf_node *node, int axis, sf_span part);
 
+    /* Optional. Whether any part of the result reads all of this input, as it does of a matrix. */
+    bool (*reads_all)(const sf_node *node, int input);
+
+    /* For a local kind that changes the size. Makes the node give only `to` of its result, from an
+     * input that holds only `from`. */
+    sfumo_status (*crop)(sf_node *node, sf_spans from, sf_spans to, sf_heap *heap);
+
     /* Operations, as the definition counts them. NULL is none. */
     double (*cost)(const sf_node *node);
 

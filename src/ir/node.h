@@ -81,6 +81,11 @@ typedef struct sf_span {
     int32_t first, count;
 } sf_span;
 
+/* Rows, then columns. */
+typedef struct sf_spans {
+    sf_span along[2];
+} sf_spans;
+
 /* Output i is the sum, from -0, of weights[i * taps + n] times input spans[i].first + n.
  * Spans lie inside the input. */
 typedef struct sf_axis {

@@ -32,6 +32,24 @@ static void explain_steps(const sfumo_plan *plan, int *number, sf_text *text) {
     }
 }
 
+static void explain_rect(const char *title, const char *name, sfumo_rect rect, sf_text *text) {
+    sf_append(text, "%s %s%srows %lld:%lld, columns %lld:%lld\n", title, name, *name ? ", " : "",
+              (long long)rect.y, (long long)(rect.y + rect.height), (long long)rect.x,
+              (long long)(rect.x + rect.width));
+}
+
+static void explain_region(const sfumo_plan *plan, sf_text *text) {
+    const sf_program *program = &plan->program;
+    if (plan->needs)
+        explain_rect("region:", "", plan->part.region, text);
+    for (int i = 0; plan->needs && i < program->input_count; i++)
+        explain_rect("needs: ", plan->graph->input_names[i], plan->needs[i], text);
+    for (int i = 0; i < program->node_count; i++)
+        if (sf_kind_of(&program->nodes[i])->reach == SF_WHOLE)
+            sf_append(text, "whole:  %s reads all of its input, which is held in memory\n",
+                      program->nodes[i].label);
+}
+
 sfumo_status sf_explain(sfumo_plan *plan) {
     sf_text text = {0};
     const sfumo_graph *graph = plan->graph;
@@ -40,6 +58,7 @@ sfumo_status sf_explain(sfumo_plan *plan) {
     for (int i = 1; i < graph->input_count; i++)
         sf_append(&text, "with:   %s = %s\n", graph->input_names[i],
                   sf_describe(&plan->given[i]).text);
+    explain_region(plan, &text);
     int number = 0;
     int64_t arena = plan->arena_size;
     explain_steps(plan, &number, &text);

@@ -178,6 +178,18 @@ static bool amend(request *asked, const sfumo_plan *failed, sfumo_status status)
     return true;
 }
 
+static sfumo_status make_program(const request *asked, sfumo_plan *plan) {
+    plan->program.heap = &plan->heap;
+    plan->program.usage = asked->usage;
+    if (!sf_is_region(asked->part.region))
+        return sf_lower(asked->graph, asked->part, asked->inputs, &plan->program);
+    SF_TRY(sf_share_lowering(asked->graph, asked->inputs, &asked->usage, &plan->lowering));
+    if (!(plan->needs = sf_heap_new(&plan->heap, SF_MAX_PORTS, sizeof *plan->needs)))
+        return SF_OUT_OF_MEMORY();
+    return sf_crop_program(&plan->lowering->program, asked->part.region, &plan->heap,
+                           &plan->program, plan->needs);
+}
+
 static sfumo_status create(request asked, sfumo_plan **created) {
     SF_USE_DEFAULT_FLOAT_MODE();
     *created = NULL;
@@ -188,9 +200,7 @@ static sfumo_status create(request asked, sfumo_plan **created) {
     plan->graph = asked.graph;
     plan->part = asked.part;
     plan->in_single = asked.in_single;
-    plan->program.heap = &plan->heap;
-    plan->program.usage = asked.usage;
-    sfumo_status status = sf_lower(asked.graph, asked.part, asked.inputs, &plan->program);
+    sfumo_status status = make_program(&asked, plan);
     if (!status &&
         !(plan->given = sf_heap_copy(&plan->heap, asked.inputs,
                                      (size_t)asked.graph->input_count * sizeof *asked.inputs)))
@@ -258,6 +268,7 @@ void sfumo_plan_free(sfumo_plan *plan) {
         sf_trim_arena(plan);
     }
     sfumo_device_close(plan->device);
+    sf_release_lowering(plan->lowering);
     sfumo_graph_free(plan->graph);
     sf_heap_free(&plan->heap);
     free(plan->explanation);
@@ -270,6 +281,13 @@ sfumo_tensor sf_plan_output(const sfumo_plan *plan, int index) {
     if (value->is_batched)
         whole = sf_restack(&(sf_stack){whole}, plan->program.batch, plan->program.usage.batch);
     return sf_packed(&whole);
+}
+
+sfumo_rect sf_plan_needs(const sfumo_plan *plan, int index) {
+    const sfumo_tensor *input = &plan->program.inputs[index]->tensor;
+    return plan->needs ? plan->needs[index]
+                       : (sfumo_rect){.width = input->rank > 1 ? input->shape[1] : 1,
+                                      .height = input->rank ? input->shape[0] : 1};
 }
 
 sfumo_tensor sfumo_plan_output(const sfumo_plan *plan) {

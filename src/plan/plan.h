@@ -1,7 +1,8 @@
 /* A program grouped into steps, with its tiles sized and its values placed in one arena. */
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/lowering.h"
+#include "plan/region.h"
 #include "plan/tiling.h"
 
 struct sfumo_plan {
@@ -18,6 +19,10 @@ struct sfumo_plan {
     char *explanation;
     const sfumo_tensor *given; /* the types and shapes of the inputs, as the caller has them */
     sf_stack *input_places, *output_places; /* in the arena of a device with its own memory */
+
+    /* For a region: the whole program, and the part of each input that this one takes. */
+    sf_lowering *lowering;
+    sfumo_rect *needs;
 
     /* A plan that needs its device's fallback has no steps, but a list of legs that do. */
     sfumo_plan *next_leg;
@@ -44,6 +49,9 @@ sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created);
 
 /* The type and shape that the caller gives an output, with packed strides. */
 sfumo_tensor sf_plan_output(const sfumo_plan *plan, int index);
+
+/* The part of an input that the plan takes. */
+sfumo_rect sf_plan_needs(const sfumo_plan *plan, int index);
 
 /* What sfumo_plan_run() does. */
 sfumo_status sf_plan_run_once(sfumo_plan *plan, const sfumo_tensor *inputs,

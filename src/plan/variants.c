@@ -38,6 +38,12 @@ sfumo_status sf_choose_variant(sfumo_plan **plan, const sfumo_tensor *input,
         usage = (sf_usage){
             .meaning.opaque = usage.meaning.opaque, .adapts = true, .batch = usage.batch};
         sf_study_input((*plan)->graph, input, &usage);
+        if ((*plan)->needs && !sf_same_usage(&usage, &program->usage))
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "a region cannot tell the white of the whole picture, and these %s "
+                           "samples do not run from 0 to %s: give the stage a number for it, such "
+                           "as --white or --scale",
+                           sf_types[input->type].name, sf_is_float(input->type) ? "1" : "32767");
     } else if (program->reliance == SF_NEEDS_WHITE) {
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "cannot tell white from %s samples on a device: give corners a --diff, "
