@@ -100,6 +100,7 @@ static void a_region_needs_only_its_reach(void **state) {
     assert_fails(plan_region(device, graph, &huge, (sfumo_rect){.width = 5}, &other),
                  SFUMO_BAD_ARGUMENT, "is not a part of the result");
     assert_ok(sfumo_add_pipeline(graph, "corners"));
+    huge = sfumo_picture(NULL, SFUMO_U8, 100, 100, 1, 0);
     assert_fails(plan_region(device, graph, &huge, (sfumo_rect){0, 0, 1, 1}, &other),
                  SFUMO_BAD_ARGUMENT, "a table");
     sfumo_plan_free(plan);

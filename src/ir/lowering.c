@@ -13,13 +13,9 @@ static bool suits(const sf_lowering *kept, const sfumo_graph *graph, const sfumo
         kept->stage_count == graph->stage_count && kept->latest.stage == graph->latest.stage &&
         kept->latest.port == graph->latest.port && program->input_count == graph->input_count &&
         program->output_count == 1 + graph->further_count &&
-        sf_same_usage(&program->usage, usage) && program->usage.batch == usage->batch &&
-        program->usage.adapts == usage->adapts;
-    for (int i = 0; same && i < graph->input_count; i++) {
-        const sf_meaning *a = &program->usage.further[i], *b = &usage->further[i];
-        same = sf_same_shape(&kept->given[i], &inputs[i]) && a->black == b->black &&
-               a->white == b->white && a->opaque == b->opaque;
-    }
+        sf_same_usage(&program->usage, usage) && program->usage.adapts == usage->adapts;
+    for (int i = 0; same && i < graph->input_count; i++)
+        same = sf_same_shape(&kept->given[i], &inputs[i]);
     return same;
 }
 

@@ -139,10 +139,11 @@ static sfumo_status add_output(const cropper *cropper, sf_result *result, sf_spa
     return SFUMO_OK;
 }
 
-sfumo_status sf_crop_program(const sf_program *whole, sfumo_rect region, sf_heap *heap,
+sfumo_status sf_crop_program(const sf_program *whole, sfumo_rect *region, bool keeps_margins,
                              sf_program *cropped, sfumo_rect *needs) {
     cropper cropper = {.program = cropped};
-    SF_TRY(sf_find_demands(whole, region, heap, &cropper.demands));
+    sf_heap *heap = cropped->heap;
+    SF_TRY(sf_find_demands(whole, *region, heap, &cropper.demands));
     *cropped = *whole;
     cropped->heap = heap;
     cropped->nodes = NULL;
@@ -156,10 +157,12 @@ sfumo_status sf_crop_program(const sf_program *whole, sfumo_rect region, sf_heap
     }
     for (int i = 0; i < whole->node_count; i++)
         SF_TRY(copy_node(&cropper, &whole->nodes[i], i));
+    if (keeps_margins)
+        *region = sf_rect_of(sf_demand_on(&cropper.demands, whole->output)->area);
     for (int i = 0; i < whole->output_count; i++)
         SF_TRY(add_output(&cropper, &cropped->outputs[i],
                           sf_follows_region(whole, i)
-                              ? sf_spans_of(region)
+                              ? sf_spans_of(*region)
                               : sf_all_of(&whole->outputs[i].value->tensor, 0)));
     cropped->output = cropped->outputs->value;
     sf_settle_program(cropped);

@@ -44,6 +44,10 @@ static void explain_region(const sfumo_plan *plan, sf_text *text) {
         explain_rect("region:", "", plan->part.region, text);
     for (int i = 0; plan->needs && i < program->input_count; i++)
         explain_rect("needs: ", plan->graph->input_names[i], plan->needs[i], text);
+    if (plan->piece_count)
+        sf_append(text, "pieces: %d, %s\n", plan->piece_count,
+                  plan->needs_pieces ? "as the whole does not fit the device"
+                                     : "as a step is long");
     for (int i = 0; i < program->node_count; i++)
         if (sf_kind_of(&program->nodes[i])->reach == SF_WHOLE)
             sf_append(text, "whole:  %s reads all of its input, which is held in memory\n",
@@ -60,7 +64,9 @@ sfumo_status sf_explain(sfumo_plan *plan) {
                   sf_describe(&plan->given[i]).text);
     explain_region(plan, &text);
     int number = 0;
-    int64_t arena = plan->arena_size;
+    int64_t arena = plan->needs_pieces ? 0 : plan->arena_size;
+    for (int i = 0; i < plan->piece_count; i++)
+        arena = SF_MAX(arena, plan->pieces[i]->arena_size);
     explain_steps(plan, &number, &text);
     for (const sfumo_plan *leg = plan->next_leg; leg; leg = leg->next_leg) {
         sf_append(&text, "on %s%s:\n", leg->device->id, leg->falls_back ? ", the fallback" : "");

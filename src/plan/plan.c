@@ -7,6 +7,7 @@
 #include "base/float_mode.h"
 #include "os/limits.h"
 #include "run/arena.h"
+#include "run/turns.h"
 
 static bool feeds_only_next(const sf_node *node) {
     const sf_value *value = node->output;
@@ -104,12 +105,13 @@ static sfumo_status reserve_memory(sfumo_plan *plan) {
     if (plan->device->options.memory && taken > most)
         return SF_FAIL(SFUMO_NO_MEMORY, "the network needs --memory %.0fM or more",
                        ceil((double)taken / (1 << 20)));
-    for (;;) {
+    while (!plan->needs_pieces) {
         sfumo_status status = sf_reserve_arena(plan->device, plan->arena_size);
         int64_t refused = taken;
         if (status != SFUMO_NO_MEMORY || size_arena(plan, refused / 2, &taken) || taken >= refused)
             return status;
     }
+    return SFUMO_OK;
 }
 
 const sf_tiling *sf_main_tiling(const sfumo_plan *plan) {
@@ -124,7 +126,7 @@ const sf_tiling *sf_main_tiling(const sfumo_plan *plan) {
 static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
     if (!device->backend->choose)
         return device;
-    sf_mutex_lock(&device->lock);
+    sf_lock_briefly(device);
     sfumo_device *chosen = device->backend->choose(device, flops, bytes);
     sf_mutex_unlock(&device->lock);
     return chosen;
@@ -138,7 +140,7 @@ static void take_device(sfumo_plan *plan, sfumo_device *device) {
 }
 
 static sfumo_status compile_steps(sfumo_plan *plan, sf_part part) {
-    sf_mutex_lock(&plan->device->lock);
+    SF_TRY(sf_take_turn(plan->device, sf_is_brief(plan), NULL));
     sfumo_status status = make_steps(plan, part);
     if (!status)
         status = reserve_memory(plan);
@@ -146,9 +148,24 @@ static sfumo_status compile_steps(sfumo_plan *plan, sf_part part) {
     return status ? SF_BLAME(status, "%s", plan->device->id) : SFUMO_OK;
 }
 
+/* A device with its own memory takes pictures in pieces if they exceed --memory, or if it refuses
+ * the arena. The steps of the whole then only explain the plan. */
+static sfumo_status compile_to_fit(sfumo_plan *plan, sf_part part) {
+    bool is_remote = sf_has_own_memory(plan->device);
+    double allowed = (double)plan->device->options.memory, bytes = sf_port_bytes(&plan->program);
+    if (is_remote && allowed && bytes > allowed)
+        sf_cut_to_fit(plan, bytes / allowed);
+    sfumo_status status = compile_steps(plan, part);
+    if (plan->needs_pieces)
+        return status;
+    if (status == SFUMO_NO_MEMORY && is_remote && plan->arena_size && sf_cut_to_fit(plan, 2))
+        return SFUMO_OK;
+    return status ? status : sf_cut_long_steps(plan);
+}
+
 static sfumo_status compile(sfumo_plan *plan, sf_part part, sfumo_device *device) {
     take_device(plan, device);
-    SF_TRY(sf_needs_fallback(plan) ? sf_split_into_legs(plan) : compile_steps(plan, part));
+    SF_TRY(sf_needs_fallback(plan) ? sf_split_into_legs(plan) : compile_to_fit(plan, part));
     for (sfumo_plan *leg = plan->next_leg; leg; leg = leg->next_leg) {
         take_device(leg, leg->falls_back ? plan->device->fallback : plan->device);
         SF_TRY(compile_steps(leg, leg->next_leg ? (sf_part){0} : part));
@@ -164,7 +181,7 @@ typedef struct request {
     sf_part part;
     const sfumo_tensor *inputs;
     sf_usage usage;
-    bool in_single;
+    bool in_single, is_piece, keeps_margins;
 } request;
 
 /* Changes a request whose plan has failed, and returns whether it is worth another try. */
@@ -186,7 +203,8 @@ static sfumo_status make_program(const request *asked, sfumo_plan *plan) {
     SF_TRY(sf_share_lowering(asked->graph, asked->inputs, &asked->usage, &plan->lowering));
     if (!(plan->needs = sf_heap_new(&plan->heap, SF_MAX_PORTS, sizeof *plan->needs)))
         return SF_OUT_OF_MEMORY();
-    return sf_crop_program(&plan->lowering->program, asked->part.region, &plan->heap,
+    plan->covers = asked->part.region;
+    return sf_crop_program(&plan->lowering->program, &plan->covers, asked->keeps_margins,
                            &plan->program, plan->needs);
 }
 
@@ -200,6 +218,7 @@ static sfumo_status create(request asked, sfumo_plan **created) {
     plan->graph = asked.graph;
     plan->part = asked.part;
     plan->in_single = asked.in_single;
+    plan->is_piece = asked.is_piece;
     sfumo_status status = make_program(&asked, plan);
     if (!status &&
         !(plan->given = sf_heap_copy(&plan->heap, asked.inputs,
@@ -240,6 +259,15 @@ sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage,
     return create(asked, created);
 }
 
+sfumo_status sf_plan_piece(const sfumo_plan *plan, sfumo_rect region, bool keeps_margins,
+                           sfumo_plan **created) {
+    request asked = request_of(plan);
+    asked.part.region = region;
+    asked.is_piece = true;
+    asked.keeps_margins = keeps_margins;
+    return create(asked, created);
+}
+
 sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created) {
     request asked = request_of(plan);
     asked.in_single = true;
@@ -259,10 +287,11 @@ void sfumo_plan_free(sfumo_plan *plan) {
     if (!plan)
         return;
     sfumo_plan_free(plan->next_leg);
+    sf_free_pieces(plan);
     sfumo_plan_free(plan->single);
     sfumo_plan_free(plan->variant);
     if (plan->step_count) {
-        sf_mutex_lock(&plan->device->lock);
+        sf_lock_briefly(plan->device);
         release_constants(plan->steps, plan->step_count);
         sf_mutex_unlock(&plan->device->lock);
         sf_trim_arena(plan);

@@ -23,6 +23,13 @@ struct sfumo_plan {
     /* For a region: the whole program, and the part of each input that this one takes. */
     sf_lowering *lowering;
     sfumo_rect *needs;
+    sfumo_rect covers; /* of the whole result: the region, with any margins that it keeps */
+
+    /* Plans of regions that together do the same job. See pieces.c. */
+    sfumo_plan **pieces;
+    int piece_count;
+    bool needs_pieces; /* as the whole does not fit the device */
+    bool is_piece;
 
     /* A plan that needs its device's fallback has no steps, but a list of legs that do. */
     sfumo_plan *next_leg;
@@ -46,6 +53,23 @@ sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part pa
 /* The same plan on the same device: for another usage, or with every network in fp32. */
 sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage, sfumo_plan **created);
 sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created);
+
+/* A region of the same plan on the same device. With `keeps_margins`, its output also has the rows
+ * around the region that its last stencils fill with other values than the whole's. */
+sfumo_status sf_plan_piece(const sfumo_plan *plan, sfumo_rect region, bool keeps_margins,
+                           sfumo_plan **created);
+
+/* pieces.c. The first keeps this thread's message, and returns whether some number of pieces fits.
+ */
+bool sf_cut_to_fit(sfumo_plan *plan, double least_count);
+sfumo_status sf_cut_long_steps(sfumo_plan *plan);
+void sf_free_pieces(sfumo_plan *plan);
+
+/* Whether its runs are so short and small that a long one lends them the device. */
+static inline bool sf_is_brief(const sfumo_plan *plan) {
+    return !plan->is_piece && !plan->next_leg && plan->flops < 2e9 &&
+           sf_port_bytes(&plan->program) < 64 << 20;
+}
 
 /* The type and shape that the caller gives an output, with packed strides. */
 sfumo_tensor sf_plan_output(const sfumo_plan *plan, int index);

@@ -44,8 +44,9 @@ bool sf_follows_region(const sf_program *program, int output);
 /* The rectangle of each input that `region` of the first output needs. */
 sfumo_status sf_find_needs(const sf_program *whole, sfumo_rect region, sfumo_rect *needs);
 
-/* Makes `cropped`, which takes those rectangles and points into `whole`. */
-sfumo_status sf_crop_program(const sf_program *whole, sfumo_rect region, sf_heap *heap,
+/* Makes `cropped`, which needs its heap set, takes those rectangles and points into `whole`. With
+ * `keeps_margins`, the region grows to all that the first output's last node writes. */
+sfumo_status sf_crop_program(const sf_program *whole, sfumo_rect *region, bool keeps_margins,
                              sf_program *cropped, sfumo_rect *needs);
 
 /* ---- Between the walk back and the copy ---- */

@@ -10,6 +10,7 @@
 #include "os/process.h"
 #include "run/arena.h"
 #include "run/inherit.h"
+#include "run/turns.h"
 
 enum {
     ROW_ALIGNMENT = 32,        /* a GPU's memory sector; also allows 16-byte loads */
@@ -108,13 +109,8 @@ sfumo_status sf_device_finish(sfumo_device *device) {
     return device->backend->finish ? device->backend->finish(device) : SFUMO_OK;
 }
 
-sfumo_status sf_report_progress(sfumo_device *device, const sfumo_run_options *options,
-                                double done) {
-    if (!options->progress)
-        return SFUMO_OK;
-    SF_TRY(sf_device_finish(device));
-    return options->progress(options->user, done) ? SF_FAIL(SFUMO_CANCELLED, "cancelled")
-                                                  : SFUMO_OK;
+void sf_release_arena(sfumo_device *device) {
+    release(device, &device->arena);
 }
 
 sfumo_status sf_reserve_arena(sfumo_device *device, int64_t size) {
@@ -133,7 +129,7 @@ void sf_trim_arena(const sfumo_plan *plan) {
     int64_t in_place = plan->arena_size + sf_packed_size(&plan->program.output->tensor);
     if (in_place <= kept)
         return;
-    sf_mutex_lock(&device->lock);
+    sf_lock_briefly(device);
     if (device->arena.shape[0] > kept && device->arena.shape[0] <= in_place)
         release(device, &device->arena);
     sf_mutex_unlock(&device->lock);
@@ -271,7 +267,7 @@ void sfumo_device_close(sfumo_device *device) {
 static sfumo_status lock(sfumo_device *device) {
     if (!device)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "the device is NULL");
-    sf_mutex_lock(&device->lock);
+    sf_lock_briefly(device);
     return SFUMO_OK;
 }
 

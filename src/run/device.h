@@ -115,6 +115,8 @@ struct sfumo_device {
 
     sf_mutex lock;
     atomic_int users;
+    atomic_int brief_waiters; /* these three: see turns.h */
+    bool may_lend, is_lent;
     sfumo_tensor arena; /* bytes, shared by all plans, as only one runs at a time */
     sf_constant *constants;
 
@@ -138,12 +140,9 @@ int64_t sf_lay_out(const sfumo_device *device, sfumo_tensor *tensor);
 sfumo_status sf_device_copy(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to);
 sfumo_status sf_device_finish(sfumo_device *device);
 
-/* Calls the progress callback, if there is one, once the device has caught up. */
-sfumo_status sf_report_progress(sfumo_device *device, const sfumo_run_options *options,
-                                double done);
-
 /* Makes the arena at least `size` bytes. Its contents are lost. */
 sfumo_status sf_reserve_arena(sfumo_device *device, int64_t size);
+void sf_release_arena(sfumo_device *device);
 
 /* Frees the arena, which the next run takes again, and the constants that no plan uses. */
 void sf_release_idle_memory(sfumo_device *device);

@@ -1,6 +1,8 @@
 /* Moving a plan's inputs and outputs where needed, and launching its steps. */
 #include "run/execute.h"
 
+#include "run/turns.h"
+
 typedef struct run {
     const sfumo_plan *plan;
     sfumo_device *device;
@@ -254,24 +256,43 @@ static sfumo_status execute_in_order(run *run, const sf_stack *inputs, const sf_
     return status ? status : ordered;
 }
 
+static bool has_memory(const sf_program *program, const sf_stack *inputs, const sf_stack *outputs,
+                       sfumo_memory memory) {
+    bool has = false;
+    for (int i = -program->input_count; i < program->output_count; i++)
+        has |= (i < 0 ? inputs[-1 - i] : outputs[i]).item.memory == memory;
+    return has;
+}
+
+/* Lending makes a run wait for the device. Legs keep their values where the lock guards them. */
+static sfumo_status execute_in_turn(run *run, const sf_stack *inputs, const sf_stack *outputs,
+                                    bool waits) {
+    const sfumo_plan *plan = run->plan;
+    sfumo_device *device = run->device;
+    bool is_brief = sf_is_brief(plan);
+    for (const sfumo_plan *leg = plan; leg; leg = leg->next_leg)
+        run->steps += leg->step_count;
+    SF_TRY(sf_take_turn(device, is_brief, run->options));
+    device->may_lend = waits && !is_brief && !plan->next_leg;
+    sfumo_status status = (plan->next_leg ? execute_legs : execute_in_order)(run, inputs, outputs);
+    device->may_lend = false;
+    if (has_memory(&plan->program, inputs, outputs, SFUMO_MEMORY_PINNED)) {
+        sfumo_status finished = sf_device_finish(device);
+        status = status ? status : finished;
+    }
+    sf_mutex_unlock(&device->lock);
+    return status;
+}
+
 sfumo_status sf_execute(const sfumo_plan *plan, const sf_stack *inputs, const sf_stack *outputs,
                         const sfumo_run_options *options) {
     const sf_program *program = &plan->program;
     run run = {plan, plan->device, options, .rows = -1};
-    for (const sfumo_plan *leg = plan; leg; leg = leg->next_leg)
-        run.steps += leg->step_count;
-    bool has_pinned = false;
-    for (int i = -program->input_count; i < program->output_count; i++)
-        has_pinned |= (i < 0 ? inputs[-1 - i] : outputs[i]).item.memory == SFUMO_MEMORY_PINNED;
-
-    sf_mutex_lock(&run.device->lock);
-    sfumo_status status = (plan->next_leg ? execute_legs : execute_in_order)(&run, inputs, outputs);
-    if (has_pinned) {
-        sfumo_status finished = sf_device_finish(run.device);
-        status = status ? status : finished;
-    }
-    sf_mutex_unlock(&run.device->lock);
-
+    bool on_host = !has_memory(program, inputs, outputs, SFUMO_MEMORY_DEVICE);
+    sfumo_status status =
+        plan->needs_pieces || (plan->piece_count && on_host && !options->profile)
+            ? sf_execute_pieces(plan, inputs, outputs, options)
+            : execute_in_turn(&run, inputs, outputs, on_host || options->progress);
     for (int64_t i = 0; !status && options->rows && run.rows < 0 && i < program->batch; i++)
         options->rows[i] = outputs->item.shape[0];
     return status;

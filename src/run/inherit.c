@@ -41,6 +41,8 @@ void sf_inherit_device(void *object) {
     else
         sf_mutex_unlock(&device->lock);
     sf_mutex_init(&device->lock);
+    device->brief_waiters = 0;
+    device->may_lend = device->is_lent = false;
     if (sf_has_own_memory(device))
         device->backend = &without_runtime;
 }

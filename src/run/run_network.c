@@ -3,6 +3,9 @@
 
 #include "base/text.h"
 #include "plan/tiling.h"
+#include "run/turns.h"
+
+#define LONGEST_SILENCE 0.04 /* seconds without a report, within a tile */
 
 typedef struct tile_run {
     sfumo_device *device;
@@ -93,6 +96,23 @@ static sfumo_status launch_layer(const tile_run *run, int index) {
     return SFUMO_OK;
 }
 
+/* The tile's progress runs from `done` over `share`. */
+static sfumo_status run_tile(const tile_run *run, double done, double share) {
+    int target = run->pass->target;
+    double reported = sf_now();
+    sf_find_boxes(run->tiling, run->pass, &run->tile);
+    for (int i = 0; i <= target; i++) {
+        if (!run->tiling->boxes[i].size[SF_N])
+            continue;
+        if (sf_now() - reported > LONGEST_SILENCE) {
+            SF_TRY(sf_report_progress(run->device, run->options, done + share * i / (target + 1)));
+            reported = sf_now();
+        }
+        SF_TRY(launch_layer(run, i));
+    }
+    return SFUMO_OK;
+}
+
 sfumo_status sf_run_network(sfumo_device *device, const sf_step *step, const sf_launch *launch,
                             const sfumo_run_options *options, double done, double share) {
     const sf_tiling *tiling = step->tiling;
@@ -101,14 +121,12 @@ sfumo_status sf_run_network(sfumo_device *device, const sf_step *step, const sf_
     for (int pass = 0; pass < passes; pass++) {
         run.pass = &tiling->passes[tiling->first_pass + pass];
         for (int64_t n = 0, count = sf_tile_count(tiling, run.pass); n < count; n++) {
+            double each = share / passes / (double)count,
+                   before = done + each * (double)(pass * count + n);
             if (n || pass)
-                SF_TRY(sf_report_progress(
-                    device, options, done + share * (pass + (double)n / (double)count) / passes));
+                SF_TRY(sf_report_progress(device, options, before));
             run.tile = sf_tile_at(tiling, run.pass, n);
-            sf_find_boxes(tiling, run.pass, &run.tile);
-            for (int i = 0; i <= run.pass->target; i++)
-                if (tiling->boxes[i].size[SF_N])
-                    SF_TRY(launch_layer(&run, i));
+            SF_TRY(run_tile(&run, before, each));
         }
     }
     return SFUMO_OK;

@@ -1,0 +1,17 @@
+/* Taking turns on a device. A long run holds the lock, but lends the device to brief calls that
+ * wait for it. Its arena is put aside meanwhile, so it goes on where it was. */
+#pragma once
+
+#include "run/device.h"
+
+/* Takes the lock for work that is soon done, and that needs little memory. */
+void sf_lock_briefly(sfumo_device *device);
+
+/* Takes the lock, and calls any progress callback with 0 while it waits. Fails only if that
+ * cancels. `options` may be NULL. */
+sfumo_status sf_take_turn(sfumo_device *device, bool is_brief, const sfumo_run_options *options);
+
+/* A point at which a run may stop or lend the device. With a progress callback, it first waits for
+ * the device to catch up. */
+sfumo_status sf_report_progress(sfumo_device *device, const sfumo_run_options *options,
+                                double done);
