@@ -9,11 +9,12 @@
 static bool suits(const sf_lowering *kept, const sfumo_graph *graph, const sfumo_tensor *inputs,
                   const sf_usage *usage) {
     const sf_program *program = &kept->program;
-    bool same =
-        kept->stage_count == graph->stage_count && kept->latest.stage == graph->latest.stage &&
-        kept->latest.port == graph->latest.port && program->input_count == graph->input_count &&
-        program->output_count == 1 + graph->further_count &&
-        sf_same_usage(&program->usage, usage) && program->usage.adapts == usage->adapts;
+    bool same = kept->stage_count == graph->stage_count && kept->alpha == graph->alpha &&
+                kept->latest.stage == graph->latest.stage &&
+                kept->latest.port == graph->latest.port &&
+                program->input_count == graph->input_count &&
+                program->output_count == 1 + graph->further_count &&
+                sf_same_usage(&program->usage, usage) && program->usage.adapts == usage->adapts;
     for (int i = 0; same && i < graph->input_count; i++)
         same = sf_same_shape(&kept->given[i], &inputs[i]);
     return same;
@@ -29,6 +30,7 @@ static sfumo_status lower(const sfumo_graph *graph, const sfumo_tensor *inputs,
     lowering->program.usage = *usage;
     lowering->stage_count = graph->stage_count;
     lowering->latest = graph->latest;
+    lowering->alpha = graph->alpha;
     memcpy(lowering->given, inputs, (size_t)graph->input_count * sizeof *inputs);
     sfumo_status status =
         sf_lower(graph, (sf_part){0, graph->stage_count}, inputs, &lowering->program);

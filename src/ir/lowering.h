@@ -11,6 +11,7 @@ typedef struct sf_lowering {
     sfumo_tensor given[SF_MAX_PORTS];
     int stage_count;
     sf_ref latest;
+    sfumo_alpha alpha;
 } sf_lowering;
 
 /* The graph keeps its latest lowering, and gives it again for the same shapes and usage. */
