@@ -102,7 +102,8 @@ static sfumo_status on_page_name(void *user, const char *path) {
     return protect_from_page(job->batch->command, &job->batch->targets, job->target, path);
 }
 
-static sfumo_status on_table(void *user, const sfumo_tensor *result) {
+static sfumo_status on_table(void *user, int output, const sfumo_tensor *result) {
+    (void)output;
     job *job = user;
     const command *command = job->batch->command;
     table *all = job->batch->targets.gathers ? &job->batch->table : &job->own;

@@ -22,7 +22,8 @@ static sfumo_status check_page_name(void *user, const char *path) {
 }
 
 /* map_files() writes a table as an array. */
-static sfumo_status write_table(void *user, const sfumo_tensor *table) {
+static sfumo_status write_table(void *user, int index, const sfumo_tensor *table) {
+    (void)index;
     const sf_job *job = user;
     sf_output output;
     if (job->format->holds != SF_HOLDS_ANY_ARRAY || sf_job_pages(job) > 1)

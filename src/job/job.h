@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/stamp.h"
-#include "io/reader.h"
 #include "io/writer.h"
+#include "job/further.h"
 #include "plan/plan.h"
 
 /* Zero gives the defaults. */
@@ -13,6 +13,7 @@ typedef struct sf_file_options {
     sf_privacy privacy; /* the default keeps everything of a file that is written in place */
     bool lenient;
     sf_encoding encoding;
+    sfumo_batch batch;
 } sf_file_options;
 
 /* All optional. */
@@ -27,9 +28,17 @@ typedef struct sf_job_hooks {
     /* May refuse a name that a page's number has made. */
     sfumo_status (*check_name)(void *user, const char *path);
 
-    /* Takes each result of a graph that yields a table, for which the job writes nothing. */
-    sfumo_status (*take_table)(void *user, const sfumo_tensor *table);
+    /* Takes each result that is a table. Without this, the job writes it as an array. */
+    sfumo_status (*take_table)(void *user, int output, const sfumo_tensor *table);
 } sf_job_hooks;
+
+/* A further output. The fields are as the job's, but a NULL format is the one that the path names.
+ */
+typedef struct sf_job_output {
+    const char *path;
+    const sf_format_info *format;
+    bool is_named_for_user;
+} sf_job_output;
 
 typedef struct sf_job {
     sfumo_graph *graph;
@@ -41,6 +50,10 @@ typedef struct sf_job {
      * user chose the name, and a %d in it asks for them. */
     bool is_named_for_user;
 
+    /* For the graph's further inputs and outputs, in its order. */
+    const sf_given_input *with;
+    const sf_job_output *also;
+
     sf_file_options options;
     sf_stamp stamp;
     sfumo_run_options run;
@@ -49,6 +62,7 @@ typedef struct sf_job {
 
     sfumo_plan *plan; /* the caller's to free, or to hand to the next job of the same graph */
     sf_reader reader;
+    sfumo_tensor inputs[SF_MAX_PORTS]; /* of the current page, while the job runs */
     bool in_place;
 } sf_job;
 
@@ -61,9 +75,10 @@ static inline int sf_job_pages(const sf_job *job) {
     return job->options.page ? 1 : job->reader.sequence.page_count;
 }
 
-/* Runs a plan into new packed memory, cut to the rows that were written. Free result->data. */
-sfumo_status sf_run_to_new(sfumo_plan *plan, const sfumo_tensor *input,
-                           const sfumo_run_options *options, sfumo_tensor *result);
+/* Whether one of a graph's outputs, by its index, is what corners or infer gives. */
+static inline bool sf_gives_table(const sfumo_graph *graph, int output) {
+    return sf_op_of(graph, output ? graph->further[output - 1].ref : graph->latest)->yields_table;
+}
 
 /* ---- page_names.c ---- */
 
@@ -73,5 +88,6 @@ bool sf_has_page_number(const char *path);
 /* Puts the number there; or, if there are `digits`, before the extension of any name. */
 sf_path sf_name_page(const char *path, int digits, int number);
 
-/* Whether the job's outputs, numbered or not, all have its stamp. It need not be open. */
+/* Whether the files of the job's first output, numbered or not, all have its stamp. It need not be
+ * open. */
 bool sf_job_is_done(const sf_job *job);

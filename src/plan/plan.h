@@ -86,6 +86,14 @@ sfumo_status sf_plan_run_once(sfumo_plan *plan, const sfumo_tensor *inputs,
 sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *inputs, const sfumo_tensor *outputs,
                          const sfumo_run_options *options);
 
+/* to_new.c. Both run into new packed memory, and cut a table to the rows that were written; in a
+ * batch, NaN fills the shorter ones. Free each result's data, after a failure too. */
+sfumo_status sf_run_to_new(sfumo_plan *plan, const sfumo_tensor *inputs,
+                           const sfumo_run_options *options, sfumo_tensor *results);
+sfumo_status sf_run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
+                         const sf_usage *usage, const sfumo_tensor *inputs, sfumo_tensor *results);
+void sf_free_results(sfumo_tensor results[SF_MAX_PORTS]);
+
 /* Gives each value that needs memory its place in the arena, and sets scratch_offset above them. */
 sfumo_status sf_place_values(sfumo_plan *plan);
 
