@@ -99,6 +99,14 @@ static sf_instruction without_negation(const sf_instruction *code, sf_instructio
     return each;
 }
 
+static uint16_t *slot_for(sf_assembler *assembler, const sf_instruction *instruction) {
+    for (uint64_t at = sf_hash(SF_HASH_SEED, instruction, sizeof *instruction) >> 32;; at++) {
+        uint16_t *slot = &assembler->known[at % SF_COUNT(assembler->known)];
+        if (!*slot || !memcmp(&assembler->code[*slot - 1], instruction, sizeof *instruction))
+            return slot;
+    }
+}
+
 int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
     if (assembler->status)
         return 0;
@@ -106,9 +114,9 @@ int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
     int repeated = repeated_value(assembler->code, instruction);
     if (repeated >= 0)
         return repeated;
-    for (int i = SF_MAX(instruction.a, instruction.b); i < assembler->count; i++)
-        if (!memcmp(&assembler->code[i], &instruction, sizeof instruction))
-            return i;
+    uint16_t *slot = slot_for(assembler, &instruction);
+    if (*slot)
+        return *slot - 1;
     sf_instruction *code =
         sf_heap_grow(assembler->heap, assembler->code, assembler->count, sizeof *code);
     if (!code || assembler->count == SF_MAX_INSTRUCTIONS) {
@@ -120,7 +128,8 @@ int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
     }
     assembler->code = code;
     code[assembler->count] = instruction;
-    return assembler->count++;
+    *slot = (uint16_t)++assembler->count;
+    return *slot - 1;
 }
 
 int sf_literal(sf_assembler *assembler, float value) {

@@ -73,6 +73,7 @@ typedef struct sf_assembler {
     sf_instruction *code;
     int count;
     sfumo_status status;
+    uint16_t known[2 * SF_MAX_INSTRUCTIONS]; /* a hash table of indices plus 1 */
 } sf_assembler;
 
 /* Returns the index of its value. Constants are folded, and nothing is computed twice. */

@@ -96,7 +96,7 @@ static sfumo_status add_source(job *job, const sf_result *named, sf_opcode load,
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "an expression reads at most %d names", SF_MAX_PORTS);
     sf_resume_from(job->program, named);
     SF_TRY(make_readable(job->program, load));
-    job->sources[job->source_count++] = (source){named, load, sf_latest_result(job->program)};
+    job->sources[job->source_count] = (source){named, load, sf_latest_result(job->program)};
     const sfumo_tensor *given = &job->program->output->tensor,
                        *first = &job->sources->result.value->tensor;
     if (load == SF_OP_SAMPLE &&
@@ -104,6 +104,7 @@ static sfumo_status add_source(job *job, const sf_result *named, sf_opcode load,
         return SF_FAIL(SFUMO_BAD_DATA,
                        "the sizes are unequal: this is %s, but the picture before it is %s",
                        sf_describe(given).text, sf_describe(first).text);
+    job->source_count++;
     return SFUMO_OK;
 }
 

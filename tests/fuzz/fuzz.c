@@ -1,17 +1,19 @@
 /* libFuzzer's entry for each parser that sfumo has of its own; $SFUMO_FUZZ names one. What parses
  * is also planned and, if it is small, run. Without libFuzzer, it replays the files that it is
  * given. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/check.h"
 #include "ir/taps.h"
+#include "stages/stages.h"
 
 enum { MOST_BYTES = 8 << 20, MOST_FLOPS = 20 << 20 };
 
 static char folder[] = "/tmp/sfumo-fuzz-XXXXXX";
-static sfumo_device *device;
+static sfumo_device *device, *reference;
 
 static void save(const char *name, const uint8_t *data, size_t size) {
     FILE *file = fopen(name, "wbe");
@@ -39,6 +41,48 @@ static void pipeline(const uint8_t *data, size_t size) {
     if (text && !strstr(text, "upscale") &&
         !((strchr(text, '@') || strstr(text, "infer")) && strchr(text, '/')))
         run(text);
+    free(text);
+}
+
+static sfumo_tensor calculate(sfumo_device *on, sfumo_graph *graph,
+                              const sfumo_named_tensor *inputs, int count) {
+    sfumo_plan *plan;
+    if (sfumo_plan_create_named(on, graph, inputs, count, NULL, &plan))
+        return (sfumo_tensor){0};
+    sfumo_named_tensor output = {NULL, sfumo_plan_output(plan)};
+    if (sf_allocate_host(&output.tensor) ||
+        sfumo_plan_run_named(plan, inputs, count, &output, 1, NULL))
+        abort();
+    sfumo_plan_free(plan);
+    return output.tensor;
+}
+
+/* An expression that is accepted must also give the reference's bytes. */
+static void calc(const uint8_t *data, size_t size) {
+    static float floats[] = {0, -0.0f, 1, -2.5f, 1e-42f, 3e38f, 255, INFINITY, NAN, -7, 0.3f, 4};
+    const sfumo_named_tensor inputs[] = {
+        {"in", sfumo_picture(floats, SFUMO_U8, 4, 3, 3, 0)},
+        {"a", sfumo_picture(floats, SFUMO_F32, 4, 3, 1, 0)},
+        {"b", sfumo_picture(floats, SFUMO_S16, 4, 3, 2, 0)},
+        {"m", sfumo_picture(floats, SFUMO_F32, 3, 3, 1, 0)},
+        {"v", {floats, .type = SFUMO_F32, .rank = 1, .shape = {3}, .strides = {12}}},
+        {"s", {floats, .offset = 14, .type = SFUMO_U16}},
+    };
+    char *text = strndup((const char *)data, size);
+    sfumo_graph *graph = sfumo_graph_create();
+    for (int i = 0; i < SF_COUNT(inputs); i++)
+        sfumo_graph_input(graph, inputs[i].name);
+    if (text && !sf_add_words(graph, &sf_op_calc, (char *[]){"--expr", text}, 2)) {
+        sfumo_tensor got = calculate(device, graph, inputs, SF_COUNT(inputs)),
+                     expected = calculate(reference, graph, inputs, SF_COUNT(inputs));
+        verdict verdict = {0};
+        if (got.data && expected.data)
+            compare_area(&got, &expected, area_of(&got), &verdict, NULL);
+        if (verdict.mismatch || !got.data != !expected.data)
+            abort();
+        free(got.data), free(expected.data);
+    }
+    sfumo_graph_free(graph);
     free(text);
 }
 
@@ -107,6 +151,7 @@ static void binary(const uint8_t *data, size_t size) {
 
 static void tidy(void) {
     sfumo_device_close(device);
+    sfumo_device_close(reference);
     if (!chdir(folder))
         unlink("input"), unlink("input.bin"), rmdir(folder);
 }
@@ -120,11 +165,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     } targets[] = {{"pipeline", pipeline}, {"kernel", kernel}, {"json", model},   {"ncnn", model},
                    {"onnx", model},        {"pnm", picture},   {"npy", picture},  {"png", picture},
                    {"jpeg", picture},      {"webp", picture},  {"tiff", picture}, {"y4m", video},
-                   {"binary", binary}};
+                   {"binary", binary},     {"calc", calc}};
     const char *name = getenv("SFUMO_FUZZ");
     if (!device) {
         sf_pixel_limit = 1 << 20;
-        if (!mkdtemp(folder) ||
+        if (!mkdtemp(folder) || sfumo_device_open("reference", NULL, &reference) ||
             sfumo_device_open("cpu", &(sfumo_device_options){1, .memory = MOST_BYTES}, &device))
             abort();
         atexit(tidy);

@@ -99,6 +99,13 @@ SEEDS = {
         b"slice --index '1:-1, ::-2, ..., None' | slice --index ':,:,:,0'",
         b"resize --scale 1.5 --method area | corners --radius 2 --max 9",
         b'sepfilter --kx "1 2 1" --type s16 | laplacian --size 5 | scharr --dy 1',
+        b"g = gray; d = g | sobel --dx 1; h=in|resize --scale 2; d | calc --expr 'x*g + in[0]';",
+    ],
+    "calc": [
+        b"sqrt(x*x + a**2) / 3 - 1e-3 // b[0] % -s",
+        b"where((x > v) & ~(a <= 0x10) | (b[-1] != s), min(x, a, .5), clip(in, 0, m[1, 2]))",
+        b"[exp(a), log(x[1]), [pow(a, b), atan2(a, m[0][1])], (x ^ 3)[2]] * max(v[2], pi)",
+        b"abs(floor(a) & round(b)) >= +inf ** nan == -0",
     ],
     "kernel": [
         b"1 2 3\n4 5 6\n",
