@@ -94,6 +94,11 @@ def test_a_chunked_upscale_is_within_one_level(client):
         "resize --scale 1/3 --method area",
         "resize --scale 1/4 | resize --scale 4 --method linear",
         "resize --scale 0.5 --method nearest",
+        "gray | box --border wrap",
+        "slice --index '::-1, 4::3' | box",
+        "slice --index 0",
+        "resize --width 100 --height 50",
+        "resize --scale 1.5 --method nearest",
         "slice --index '..., ::-1' | box | slice --index ':, :, 0'",
     ],
 )
@@ -123,7 +128,7 @@ def write_ncnn(path, *layers):
     return path
 
 
-def test_chunks_are_aligned_to_a_networks_stride(tmp_path):
+def test_chunks_need_not_follow_a_networks_stride(tmp_path):
     model = write_ncnn(
         tmp_path / "coarse.param",
         "Pooling down 1 1 in a 0=0 1=4 2=4 5=1",
@@ -132,27 +137,25 @@ def test_chunks_are_aligned_to_a_networks_stride(tmp_path):
     assert_chunks_match(f"upscale --model {model}", noise(90, 75, 3), (21, 26, 3))
 
 
-def test_global_pooling_is_refused(tmp_path):
+def test_global_pooling_takes_one_chunk_that_must_not_be_huge(tmp_path):
     model = write_ncnn(
         tmp_path / "gated.param",
         "Pooling mean 1 1 in gate 0=1 4=1",
         "Scale gated 2 1 in gate out 0=-233",
     )
-    with pytest.raises(ValueError, match=r"layer .*mean.* pools over the whole picture"):
-        map_chunks(sf.Pipeline(f"upscale --model {model}"), da.zeros((64, 64, 3), dtype="u1"))
+    pipeline, source = sf.Pipeline(f"upscale --model {model}", "cpu", 1), noise(64, 64, 3)
+    lazy = map_chunks(pipeline, da.from_array(source, 16))
+    assert lazy.npartitions == 1
+    np.testing.assert_array_equal(lazy.compute(scheduler="synchronous"), pipeline(source))
+    with pytest.raises(ValueError, match="a chunk needs the whole picture"):
+        map_chunks(pipeline, da.zeros((20000, 20000, 3), dtype="u1"))
 
 
 @pytest.mark.parametrize(
     ("text", "saying"),
     [
-        ("corners", "corners gives a table"),
-        ("gray | box --border wrap", "box: --border wrap reads the far side"),
-        ("slice --index ::-1", "slice moves rows or columns"),
-        ("slice --index ':, 4:' | box", "slice moves rows or columns"),
-        ("slice --index 0", "slice moves rows or columns"),
-        ("slice --index '0, 0'", "3 u8 is not a picture"),
-        ("resize --width 100 --height 50", "200 become 50: give a --scale"),
-        ("resize --scale 0.5", "columns .* 301 become 150"),
+        ("corners", "the result is a table"),
+        ("slice --index '0, 0'", "is not that of a picture"),
     ],
 )
 def test_what_cannot_be_cut_is_refused_with_the_reason(text, saying):

@@ -94,7 +94,7 @@ PyObject *form_of(const sfumo_tensor *tensor);
 
 typedef PyObject *function(PyObject *module, PyObject *arguments);
 
-function tensor_form, list_stages, describe_graph, is_stale, run_file, lower_graph, find_reach,
-    survey_files, create_plan, finish, set_main_thread, list_inputs, find_result;
+function tensor_form, list_stages, describe_graph, is_stale, run_file, describe_whole, find_needs,
+    run_region, survey_files, create_plan, finish, set_main_thread, list_inputs, find_result;
 
 PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t count);

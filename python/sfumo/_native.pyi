@@ -4,7 +4,6 @@ from typing import NewType, TypeAlias
 Device = NewType("Device", object)
 Graph = NewType("Graph", object)
 Plan = NewType("Plan", object)
-Lowered = NewType("Lowered", object)
 
 # NumPy's code for a type, such as "u1", and a shape.
 Form: TypeAlias = tuple[str, tuple[int, ...]]
@@ -13,6 +12,12 @@ Form: TypeAlias = tuple[str, tuple[int, ...]]
 Range: TypeAlias = tuple[float, float]
 
 Progress: TypeAlias = Callable[[float], object] | None
+
+# A graph for a picture that comes in parts. The range tells white, if a stage needs that.
+Whole: TypeAlias = tuple[Graph, Form, Range | None]
+
+# x, y, width and height.
+Rect: TypeAlias = tuple[int, int, int, int]
 
 # A tensor is a buffer or a DLPack capsule.
 
@@ -47,11 +52,14 @@ def finish(plan: Plan, /) -> None:
     """Waits for the work that is queued on its device."""
 
 def form(tensor: object, /) -> Form: ...
-def lower(graph: Graph, input: Form, /) -> tuple[Lowered, Form, bool]:
-    """Also tells if the input's samples decide white. Input and output must be pictures."""
+def describe_whole(whole: Whole, /) -> tuple[Form, bool]:
+    """Its result, and whether the input's samples decide white."""
 
-def reach(lowered: Lowered, axis: int, start: int, stop: int, /) -> tuple[int, int, int]:
-    """The start and stop of the input that a band of the result reads, and reach.h's digest."""
+def needs(whole: Whole, region: Rect, /) -> Rect:
+    """The part of the input that a region of the result reads."""
+
+def run_region(device: Device, whole: Whole, region: Rect, part: object, out: object, /) -> None:
+    """Computes the region from that part."""
 
 def run_file(
     device: Device, graph: Graph, input: bytes, output: bytes, stamp: bytes, rivals: bytes, /
