@@ -201,6 +201,50 @@ static void what_the_binary_lacks_falls_back(void **state) {
     free(input.data);
 }
 
+static void branches_and_bands_run_and_expressions_fall_back(void **state) {
+    (void)state;
+    static const char *const branches =
+        "a = box; b = blur --size 5; calc --expr '(a - b) / 2' | sobel --dx 1";
+    sfumo_tensor input = noise(SFUMO_U8, 67, 31, 3), bands = noise(SFUMO_U8, 20, 9, 7);
+    int launches = strict_record()->launches;
+    assert_int_equal(compare(branches, &input), 1);
+    assert_true(strict_record()->launches - launches >= 3);
+    compare_on_board("box", &bands);
+    compare_on_board("slice --index ':, :, 1::2' | box", &bands);
+    free(input.data);
+    free(bands.data);
+}
+
+static void each_item_of_a_batch_matches(void **state) {
+    (void)state;
+    static const char *const pipelines[] = {"box | blur --size 5",
+                                            "box | calc --expr x/2 --type u8 | box"};
+    sfumo_tensor input = {.type = SFUMO_U8, .rank = 4, .shape = {3, 4, 9, 3}}, got[2];
+    assert_ok(sf_allocate_host(&input));
+    fill_randomly(&input, 1);
+    for (int i = 0; i < 2 * SF_COUNT(pipelines); i++) {
+        sfumo_graph *graph = graph_of(pipelines[i / 2]);
+        sfumo_plan_options options = {.batch = i % 2 ? SFUMO_NCHW : SFUMO_NHWC};
+        sfumo_named_tensor from = {NULL, input};
+        int launches = strict_record()->launches;
+        for (int side = 0; side < 2; side++) {
+            sfumo_plan *plan;
+            assert_ok(sfumo_plan_create_named(side ? reference : board, graph, &from, 1, &options,
+                                              &plan));
+            got[side] = sfumo_plan_output(plan);
+            assert_ok(sf_allocate_host(&got[side]));
+            assert_ok(sfumo_plan_run(plan, &input, &got[side], NULL));
+            sfumo_plan_free(plan);
+        }
+        assert_close(&got[0], &got[1], 0, pipelines[i / 2]);
+        assert_int_equal(strict_record()->launches - launches, 2 * input.shape[0]);
+        free(got[0].data);
+        free(got[1].data);
+        sfumo_graph_free(graph);
+    }
+    free(input.data);
+}
+
 /* With alpha, an upscale is several nodes that write parts of one value. */
 static void a_network_falls_back_whole(void **state) {
     (void)state;
@@ -510,6 +554,8 @@ int main(void) {
         TEST(corners_match_across_strips),
         TEST(slices_and_views_match),
         TEST(what_the_binary_lacks_falls_back),
+        TEST(branches_and_bands_run_and_expressions_fall_back),
+        TEST(each_item_of_a_batch_matches),
         TEST(a_network_falls_back_whole),
         TEST(every_kind_of_memory_serves),
         TEST(a_hundred_frames_share_one_program_and_its_buffers),

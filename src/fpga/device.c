@@ -41,9 +41,7 @@ static bool is_movable(const sfumo_tensor *tensor) {
     return sf_is_packed_from(tensor, 0) && (base + tensor->offset) % SF_PAGE == 0;
 }
 
-static sfumo_status copy(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to) {
-    sf_gpu *gpu = (sf_gpu *)device;
-    SF_TRY(sf_gpu_health(gpu));
+static sfumo_status copy_item(sf_gpu *gpu, const sfumo_tensor *from, const sfumo_tensor *to) {
     sfumo_tensor sides[] = {*from, *to};
     for (int i = 0; i < 2; i++) {
         if (is_movable(&sides[i]))
@@ -55,6 +53,27 @@ static sfumo_status copy(sfumo_device *device, const sfumo_tensor *from, const s
         sides[i].memory = SFUMO_MEMORY_HOST; /* which is staged */
     }
     return sf_gpu_copy(gpu, &sides[0], &sides[1]);
+}
+
+/* A plan starts each item of a batch on a page of its own. */
+static bool has_paged_items(const sfumo_tensor *tensor) {
+    return tensor->memory == SFUMO_MEMORY_DEVICE && !sf_is_packed_from(tensor, 0) &&
+           sf_is_packed_from(tensor, 1) && tensor->strides[0] % SF_PAGE == 0;
+}
+
+static sfumo_status copy(sfumo_device *device, const sfumo_tensor *from, const sfumo_tensor *to) {
+    sf_gpu *gpu = (sf_gpu *)device;
+    SF_TRY(sf_gpu_health(gpu));
+    if (!has_paged_items(from) && !has_paged_items(to))
+        return copy_item(gpu, from, to);
+    sfumo_tensor source = *from, target = *to;
+    source.shape[0] = target.shape[0] = 1;
+    for (int64_t item = 0; item < from->shape[0]; item++) {
+        source.offset = from->offset + item * from->strides[0];
+        target.offset = to->offset + item * to->strides[0];
+        SF_TRY(copy_item(gpu, &source, &target));
+    }
+    return SFUMO_OK;
 }
 
 static sfumo_status finish(sfumo_device *device) {
