@@ -312,10 +312,15 @@ static void a_hundred_frames_share_one_program_and_its_buffers(void **state) {
 static void a_refused_allocation_is_an_error_and_no_more(void **state) {
     (void)state;
     sfumo_tensor large = noise(SFUMO_U8, 1000, 1000, 1), small = noise(SFUMO_U8, 30, 30, 1);
+    sfumo_tensor whole = sfumo_picture(NULL, SFUMO_U8, 2000, 1000, 1, 0);
     setenv("STRICT_MEMORY", "1000000", 1);
-    assert_fails(sfumo_apply(board, &large, &large, "box"), SFUMO_NO_MEMORY, "cannot allocate");
+    assert_fails(sfumo_allocate(board, SFUMO_MEMORY_DEVICE, &whole), SFUMO_NO_MEMORY,
+                 "cannot allocate");
+    compare_on_board("box", &large); /* in pieces */
     setenv("STRICT_VAGUE", "", 1);
-    assert_fails(sfumo_apply(board, &large, &large, "box"), SFUMO_NO_MEMORY, "cannot allocate");
+    assert_fails(sfumo_allocate(board, SFUMO_MEMORY_DEVICE, &whole), SFUMO_NO_MEMORY,
+                 "cannot allocate");
+    compare_on_board("box", &large); /* in pieces */
     compare_on_board("box", &small);
     free(large.data);
     free(small.data);
