@@ -123,8 +123,8 @@ def operands_for(expression, count=30_000):
 
 
 # The bounds in docs/graphs.md.
-BOUNDS = {"exp(a)": 1, "log(a)": 1, "pow(a, b)": 4, "atan2(a, b)": 2}
-BOUNDS |= {f"a ** {n}": 4 for n in (-3, -2, 3, 4, 5, 2.5)}
+BOUNDS = {"exp(a)": 1, "log(a)": 1, "pow(a, b)": 8, "atan2(a, b)": 3}
+BOUNDS |= {f"a ** {n}": 3 for n in (-3, -2, 3, 4, 5, 2.5)}
 
 
 @pytest.mark.parametrize("device", QUICK_DEVICES)

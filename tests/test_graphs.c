@@ -1,5 +1,5 @@
-/* Random graphs on every device, in batches and with any strides, against the reference run on one
- * whole, packed item at a time.
+/* Random graphs on every device, in batches, in regions and with any strides, against the reference
+ * run on one whole, packed item at a time.
  *
  * `test_graphs COUNT [FIRST]` runs COUNT seeds, from FIRST on. */
 #include "random_graphs.h"
@@ -80,6 +80,33 @@ static void run_reference(trial *trial, sfumo_device *reference) {
     sfumo_plan_free(plan);
 }
 
+static void draw_region(trial *trial) {
+    const sfumo_tensor *whole = &trial->expected[0]->tensor;
+    sfumo_rect *region = &trial->options.region;
+    if (draw_below(&trial->seed, 3))
+        return;
+    region->x = draw_below(&trial->seed, sf_width(whole));
+    region->y = draw_below(&trial->seed, sf_height(whole));
+    region->width = 1 + draw_below(&trial->seed, sf_width(whole) - (int)region->x);
+    region->height = 1 + draw_below(&trial->seed, sf_height(whole) - (int)region->y);
+}
+
+static sfumo_tensor crop(sfumo_tensor picture, sfumo_rect part) {
+    if (picture.rank < 2 || !part.width)
+        return picture;
+    picture.offset += part.y * picture.strides[0] + part.x * picture.strides[1];
+    picture.shape[0] = part.height;
+    picture.shape[1] = part.width;
+    return picture;
+}
+
+static sfumo_tensor packed_copy(sfumo_device *device, sfumo_tensor source) {
+    sfumo_tensor copy = sf_packed(&source);
+    assert_ok(sf_allocate_host(&copy));
+    assert_ok(sfumo_copy(device, &source, &copy));
+    return copy;
+}
+
 static sfumo_tensor input_shape(const trial *trial, int index, const sfumo_tensor *item) {
     return trial->is_batched[index]
                ? sf_restack(&(sf_stack){*item}, trial->items, trial->options.batch)
@@ -104,12 +131,15 @@ static placed place(trial *trial, sfumo_device *device, sfumo_tensor shape, bool
     return made;
 }
 
-static placed place_input(trial *trial, sfumo_device *device, int index) {
-    const sfumo_tensor *first = &trial->inputs[0][index].tensor;
-    placed made = place(trial, device, input_shape(trial, index, first), trial->is_batched[index]);
+static placed place_input(trial *trial, const sfumo_plan *plan, int index) {
+    sfumo_rect needed = sfumo_plan_needs(plan, trial->drawn.inputs[index].name);
+    sfumo_tensor part = crop(trial->inputs[0][index].tensor, needed);
+    placed made =
+        place(trial, plan->device, input_shape(trial, index, &part), trial->is_batched[index]);
     for (int n = 0; n < trial->items; n++) {
         sfumo_tensor item = sf_item_at(&made.stack, n);
-        assert_ok(sfumo_copy(device, &trial->inputs[n][index].tensor, &item));
+        part = crop(trial->inputs[n][index].tensor, needed);
+        assert_ok(sfumo_copy(plan->device, &part, &item));
     }
     return made;
 }
@@ -117,11 +147,11 @@ static placed place_input(trial *trial, sfumo_device *device, int index) {
 static void compare_output(const trial *trial, sfumo_device *device, int index,
                            const placed *output) {
     for (int n = 0; n < trial->items; n++) {
-        sfumo_tensor item = sf_item_at(&output->stack, n), got = sf_packed(&item);
-        assert_ok(sf_allocate_host(&got));
-        assert_ok(sfumo_copy(device, &item, &got));
-        assert_close(&got, &trial->expected[n][index].tensor, 0, trial->about);
-        free(got.data);
+        sfumo_tensor got = packed_copy(device, sf_item_at(&output->stack, n)),
+                     expected = packed_copy(
+                         device, crop(trial->expected[n][index].tensor, trial->options.region));
+        assert_close(&got, &expected, 0, trial->about);
+        free(got.data), free(expected.data);
     }
 }
 
@@ -137,7 +167,7 @@ static void run_device(trial *trial, sfumo_device *device) {
     check(trial, sfumo_plan_create_named(device, trial->graph, inputs, GRAPH_INPUTS,
                                          &trial->options, &plan));
     for (int i = 0; i < GRAPH_INPUTS; i++)
-        inputs[i].tensor = (from[i] = place_input(trial, device, i)).whole;
+        inputs[i].tensor = (from[i] = place_input(trial, plan, i)).whole;
     for (int i = 0; i < count; i++) {
         const char *name = trial->drawn.outputs[i];
         to[i] = place(trial, device, sfumo_plan_output_named(plan, name), trial->options.batch);
@@ -182,6 +212,7 @@ static void random_graphs_match_the_reference(void **state) {
         trial trial;
         draw_trial(&trial, number);
         run_reference(&trial, reference);
+        draw_region(&trial);
         run_device(&trial, device);
         free_trial(&trial);
     }

@@ -65,7 +65,7 @@ static sf_instruction folded(const sf_assembler *assembler, sf_instruction instr
     const int operands[] = {instruction.a, instruction.b, instruction.c};
     uint32_t values[3] = {0};
     int count = sf_operand_count(instruction.opcode);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < SF_COUNT(operands) && i < count; i++) {
         if (assembler->code[operands[i]].opcode != SF_OP_CONSTANT)
             return instruction;
         values[i] = (uint32_t)assembler->code[operands[i]].immediate;
@@ -169,8 +169,8 @@ sfumo_status sf_finish_expression(sf_assembler *assembler, const int *results, i
     for (int i = assembler->count; i--;) {
         const sf_instruction *each = &assembler->code[i];
         const int operands[] = {each->a, each->b, each->c};
-        for (int k = 0; moved[i] && k < sf_operand_count(each->opcode); k++)
-            moved[operands[k]] = true;
+        for (int k = 0; moved[i] && k < SF_COUNT(operands); k++)
+            moved[operands[k]] |= k < sf_operand_count(each->opcode);
     }
     int kept = 0, *new_results = moved + assembler->count;
     for (int i = 0; i < assembler->count; i++) {
@@ -178,9 +178,9 @@ sfumo_status sf_finish_expression(sf_assembler *assembler, const int *results, i
             continue;
         sf_instruction *each = &code[moved[i] = kept++];
         *each = assembler->code[i];
-        int *operands[] = {&each->a, &each->b, &each->c};
-        for (int k = 0; k < sf_operand_count(each->opcode); k++)
-            *operands[k] = moved[*operands[k]];
+        each->a = moved[each->a]; /* an unused operand stays 0 */
+        each->b = moved[each->b];
+        each->c = moved[each->c];
     }
     for (int i = 0; i < count; i++)
         new_results[i] = moved[results[i]];
