@@ -27,12 +27,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def calc(expression, a, b=None, device="cpu"):
-    """With two operands, they are the channels of one picture."""
-    names = "a = in; " if b is None else "a = calc --expr x[0]; b = calc --expr x[1]; "
-    if b is not None and a.dtype != np.float32:
-        names = "a = slice --index ...,0; b = slice --index ...,1; "
-    picture = a if b is None else np.dstack([a, b])
-    return sf.Pipeline(f"{names}calc --expr '{expression}'", device=device)(picture)
+    further = {} if b is None else {"b": b}
+    return sf.Pipeline(f"a = in; calc --expr '{expression}'", device, inputs=further)(a, **further)
 
 
 def numpy(expression, **names):
@@ -224,7 +220,6 @@ def test_alpha(sfumo, picture):
 @pytest.mark.parametrize(
     ("expression", "saying"),
     [
-        ("x + foo", "'foo' at character 5 of .*: unknown name"),
         ("x + sin(x)", "'sin' at character 5 .*unknown function"),
         ("x +", "at the end .*expected a number"),
         ("x * * 2", r"'\*' at character 5 .*expected a number"),
@@ -255,3 +250,8 @@ def test_alpha(sfumo, picture):
 def test_mistakes(picture, expression, saying):
     with pytest.raises(ValueError, match=saying):
         sf.Pipeline(f"half = resize --scale 0.5; calc --expr '{expression}'")(picture)
+
+
+def test_an_unknown_name_writes_nothing(sfumo, picture):
+    words = "calc", "--expr", "x + foo", "picture.npy", "-o", "out.npy"
+    sfumo.fails(*words, status=2, saying="'foo' at character 5 of \"x + foo\": unknown name")

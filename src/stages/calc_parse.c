@@ -221,6 +221,8 @@ static sfumo_status read_name(parser *parser, sf_word word) {
         if (spells(parser, word, constants[i].name))
             return add(parser, (sf_calc_term){SF_CALC_NUMBER, word, .number = constants[i].value});
     if (!ref)
+        ref = sf_imply_input(parser->graph, parser->calc->text + word.at, (size_t)word.length);
+    if (!ref)
         return REFUSE(parser, word,
                       "unknown name (x is the piped value; any other is a further input, or comes "
                       "from an earlier 'NAME = ...')");
