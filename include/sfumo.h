@@ -264,6 +264,7 @@ typedef struct sfumo_resize_options {
     double scale;
     int width, height; /* instead of scale; one alone keeps the proportions */
     sfumo_resize_method method;
+    int : 32; /* padding, which a compiled caller may not have cleared */
     sfumo_alpha alpha;
     uint64_t reserved[3];
 } sfumo_resize_options;
@@ -280,6 +281,7 @@ typedef struct sfumo_corners_options {
     double geom;  /* default: 10 */
     double ratio; /* most corners per pixel; default: 0.05 */
     int max;      /* most corners; default: no further limit */
+    int : 32;     /* padding, which a compiled caller may not have cleared */
     sfumo_alpha alpha;
     uint64_t reserved[3];
 } sfumo_corners_options;

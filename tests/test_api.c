@@ -227,6 +227,27 @@ static void a_graph_keeps_its_first_error(void **state) {
     assert_int_equal(sfumo_add_gray(NULL), SFUMO_NO_MEMORY);
 }
 
+static void a_caller_can_say_that_a_channel_is_alpha(void **state) {
+    (void)state;
+    uint8_t pixels[] = {200, 255, 10, 0}, half[2];
+    sfumo_named_tensor in = {NULL, sfumo_picture(pixels, SFUMO_U8, 2, 1, 2, 0)};
+    sfumo_tensor out = sfumo_picture(half, SFUMO_U8, 1, 1, 2, 0);
+    sfumo_graph *graph = graph_of("resize --width 1 --method area");
+    sfumo_plan *plan;
+    for (int has_alpha = 0; has_alpha < 2; has_alpha++) {
+        assert_ok(sfumo_plan_create_named(NULL, graph, &in, 1,
+                                          &(sfumo_plan_options){.has_alpha = has_alpha}, &plan));
+        assert_ok(sfumo_plan_run(plan, &in.tensor, &out, NULL));
+        assert_memory_equal(half, ((uint8_t[]){has_alpha ? 200 : 105, 128}), 2);
+        sfumo_plan_free(plan);
+    }
+    in.tensor = sfumo_picture(pixels, SFUMO_U8, 1, 1, 3, 0);
+    assert_fails(sfumo_plan_create_named(NULL, graph, &in, 1,
+                                         &(sfumo_plan_options){.has_alpha = true}, &plan),
+                 SFUMO_BAD_DATA, "cannot have alpha");
+    sfumo_graph_free(graph);
+}
+
 /* Compiled callers depend on these sizes: a new field takes its room from `reserved`. */
 static void option_structs_can_grow(void **state) {
     (void)state;
@@ -386,6 +407,7 @@ int main(void) {
         cmocka_unit_test(placement_follows_the_stages),
         cmocka_unit_test(option_structs_can_grow),
         cmocka_unit_test(bad_arguments_are_named),
+        cmocka_unit_test(a_caller_can_say_that_a_channel_is_alpha),
         cmocka_unit_test(auto_keeps_small_jobs_on_the_cpu_and_shuns_cpu_opencl),
     };
     int failures = run_on_each_device(CPUS | GPUS, on_devices, SF_COUNT(on_devices));

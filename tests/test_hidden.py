@@ -14,7 +14,7 @@ MEANS = [
     "resize --scale 1.5 --method cubic",
     "filter --kernel '0.25 0.5 0.25'",
     "sepfilter --kx '0.2 0.6 0.2' --type f32",
-    "convert --type u16 --scale auto | blur --sigma 1",
+    "convert --type u16 --scale auto | blur --sigma 1.2",
 ]
 OTHERS = [
     "unsharp",
@@ -75,6 +75,16 @@ def test_devices_agree_and_opaque_areas_keep_their_bytes(sfumo, cutout, device, 
     assert np.array_equal(got, run(sfumo, pipeline, cutout, "reference"))
     opaque = np.s_[4:-4, 4 : got.shape[1] // 3, :3]
     assert np.array_equal(got[opaque], sfumo.apply(pipeline, cutout)[opaque])
+
+
+@pytest.mark.parametrize("pipeline", [*MEANS[:3], OTHERS[0], "upscale"])
+def test_an_opaque_file_skips_the_weighing(sfumo, cutout, pipeline):
+    cutout[..., 3] = 255
+    assert np.array_equal(
+        run(sfumo, pipeline, cutout), sfumo.apply(f"{pipeline} --alpha weighted", cutout)
+    )
+    plan = sfumo("run", pipeline, "in.png", "-o", "o.npy", "--explain", "--device=reference").stderr
+    assert ("expression" in plan) == ("constant" in pipeline)
 
 
 @pytest.mark.parametrize("border", [0, 100, 255])
@@ -155,7 +165,7 @@ def test_no_data_does_not_bleed(sfumo, dtype, no_data, bands, pipeline, level):
     got, stated = on_terrain(sfumo, pipeline, heights, no_data)
     holes = holes[::2, ::2] if "resize" in pipeline else holes
     assert np.array_equal(equal(got, stated), holes)
-    assert got[~holes] == pytest.approx(level, abs=1e-4)
+    assert got[~holes] == pytest.approx(level, abs=1e-4 * (pipeline == "unsharp"))
     assert (
         equal(stated, no_data)
         or "u8" in pipeline
@@ -187,6 +197,17 @@ def test_no_function_of_calc_hides_a_hole(sfumo, no_data):
     for kind in ("f32", "u8"):
         got, stated = on_terrain(sfumo, f"calc --expr '[{terms}]' --type {kind}", heights, no_data)
         assert equal(got, stated).tolist() == [[[True] * 9, [False] * 9]]
+
+
+def test_the_index_of_a_palette_is_no_level(sfumo):
+    colours = np.zeros((3, 256), "u2")
+    colours[0] = 65535
+    tags = [(42113, "s", 0, "0", True)]
+    tifffile.imwrite(
+        sfumo.folder / "in.tif", np.ones((4, 4), "u1"), colormap=colours, extratags=tags
+    )
+    sfumo("convert", "--offset", 5, "in.tif", "-o", "out.npy")
+    assert np.load(sfumo.folder / "out.npy")[0, 0].tolist() == [255, 5, 5]
 
 
 def test_calc_can_fill_holes_by_testing_for_them(sfumo):

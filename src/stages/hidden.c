@@ -156,19 +156,29 @@ static int lacks_mean(job *job, bool keeps_size, int c, int weight, int alpha) {
               OP(AND, OP(LESS_EQUAL, weight, NUMBER(0)), OP(LESS, NUMBER(0), alpha)));
 }
 
+/* A flat area stays exactly flat, though its weights are rounded. */
+static int snap_to(job *job, int sample, int mean) {
+    int no_sign = sf_literal_bits(&job->code, INT32_MAX);
+    int is_near = OP(LESS, OP(AND, OP(SUBTRACT, mean, sample), no_sign),
+                     OP(MULTIPLY, OP(AND, sample, no_sign), NUMBER(WHOLE / 4)));
+    return SELECT(is_near, sample, mean);
+}
+
 /* The plain filter is needed where it rounds in its own way, or for an alpha that the weights lack.
- */
+ * Missing samples need the original, at the result's size. */
 static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, const sf_node *filter,
                                double total) {
     sf_meaning *after = &job->program->meaning;
     sfumo_type type = plain->tensor.type;
-    bool keeps_size = filter->kind != SF_RESAMPLE;
-    bool uses_plain = is_integer(filter) || (after->has_no_data && after->opaque);
+    bool keeps_size = filter->kind != SF_RESAMPLE, snaps = after->has_no_data && sf_is_float(type);
     int count = job->packs ? WEIGHTS : ORIGINAL,
         alpha = after->opaque ? weight_of(job, 0) : NUMBER(1);
-    if (after->has_no_data && keeps_size)
-        inputs[count++] = job->picture;
-    if (uses_plain) {
+    job->program->output = job->picture;
+    SF_TRY(snaps && !keeps_size ? sf_emit_resize(job->program, SFUMO_RESIZE_NEAREST, &plain->tensor)
+                                : SFUMO_OK);
+    if (after->has_no_data && (keeps_size || snaps))
+        inputs[count++] = job->program->output;
+    if (is_integer(filter) || (after->has_no_data && after->opaque)) {
         alpha = alpha_of(job, count);
         inputs[count++] = plain;
     }
@@ -178,16 +188,29 @@ static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, con
         int sum = colour_of(job, COLOURS, c), weight = weight_of(job, c);
         int is_whole = OP(AND, OP(LESS, NUMBER(opaque * total * (1 - WHOLE)), weight),
                           OP(LESS, weight, NUMBER(opaque * total * (1 + WHOLE))));
-        int mean = SELECT(
-            OP(LESS, NUMBER(0), weight),
-            OP(DIVIDE, sum, opaque == 1 ? weight : OP(DIVIDE, weight, NUMBER(opaque))), NUMBER(0));
+        int cover = opaque == 1 ? weight : OP(DIVIDE, weight, NUMBER(opaque));
+        int mean = SELECT(OP(LESS, NUMBER(0), weight), OP(DIVIDE, sum, cover), NUMBER(0));
         mean = SELECT(is_whole, is_integer(filter) ? colour_of(job, count - 1, c) : sum, mean);
+        mean = snaps ? snap_to(job, colour_of(job, ORIGINAL, c), mean) : mean;
         job->results[c] = after->has_no_data
                               ? sf_mark_missing(&job->code, after, type,
                                                 lacks_mean(job, keeps_size, c, weight, alpha), mean)
                               : mean;
     }
     return join(job, alpha, inputs, count, type);
+}
+
+/* Where a weight can be too small to tell from none, the plain filter must not see what is hidden.
+ */
+static sfumo_status clean_plain(job job, sf_node filter, double total, sf_value **plain) {
+    if (!is_integer(&filter) || total * WHOLE < 0.5)
+        return SFUMO_OK;
+    job.packs = job.meaning.opaque;
+    SF_TRY(emit_colours(&job, false, job.picture->tensor.type));
+    filter.input_count = 0;
+    SF_TRY(sf_emit(job.program, filter, SFUMO_SAME_TYPE));
+    *plain = job.program->output;
+    return SFUMO_OK;
 }
 
 sfumo_status sf_average_visible(sf_program *program, sf_mixing mixing) {
@@ -210,6 +233,7 @@ sfumo_status sf_average_visible(sf_program *program, sf_mixing mixing) {
         replay.outside = meaning->opaque ? outside : 1;
         SF_TRY(run_again(program, replay, &inputs[WEIGHTS], &total));
     }
+    SF_TRY(clean_plain(job, filter, total, &plain));
     return join_means(&job, inputs, plain, &filter, total);
 }
 

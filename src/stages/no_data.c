@@ -106,11 +106,9 @@ static int missing_after(sf_assembler *code, const sf_result *inputs, const int 
                      masks[each.c] == NEVER ? none : masks[each.c]);
         return either(code, masks[each.a], chosen);
     }
-    const int operands[] = {each.a, each.b, each.c};
-    int mask = NEVER;
-    for (int i = 0; i < sf_operand_count(each.opcode); i++)
-        mask = either(code, mask, masks[operands[i]]);
-    return mask;
+    int count = sf_operand_count(each.opcode), mask = count ? masks[each.a] : NEVER;
+    mask = count > 1 ? either(code, mask, masks[each.b]) : mask;
+    return count > 2 ? either(code, mask, masks[each.c]) : mask;
 }
 
 sfumo_status sf_spread_no_data(sf_program *program, sf_assembler *code, const sf_result *inputs,

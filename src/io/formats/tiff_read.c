@@ -1,5 +1,6 @@
 /* The TIFF decoder, through libtiff: what a page's samples are, and whether the file holds them. */
 #include "io/formats/tiff_parts.h"
+#include "io/metadata/geo.h"
 
 #define UNSUPPORTED(format, ...) \
     SF_FAIL(SFUMO_BAD_DATA, "this kind of TIFF is not supported: " format, __VA_ARGS__)
@@ -259,6 +260,8 @@ static sfumo_status describe(sf_reader *reader) {
     reader->stored.band_rows = layout->rendered ? height : layout->piece_height;
     SF_TRY(take_extras(reader, &directory, colours));
     SF_TRY(sf_read_tiff_metadata(reader, &directory, colours + more));
+    if (*layout->palette || model != SF_GREY_OR_RGB)
+        sf_drop_no_data(&reader->image.metadata.geo);
     sf_colour_space linear = sf_srgb;
     linear.gamma = 1;
     return layout->photometric < PHOTOMETRIC_LOGL || reader->image.metadata.colour.profile.size

@@ -132,23 +132,28 @@ void sf_read_no_data(const sf_geo *geo, sfumo_type type, sf_meaning *meaning) {
                                            : value;
 }
 
-/* A change of type may have called for another value. */
-static sfumo_status restate_no_data(const sf_meaning *meaning, sf_bytes *tag) {
-    double stated;
-    if (!meaning->has_no_data || (scan_no_data(tag, &stated) && stated == meaning->no_data))
-        return SFUMO_OK;
-    char text[32];
-    tag->size = 0;
-    return sf_append_bytes(tag, text,
-                           (size_t)sf_format(text, sizeof text, "%.17g", meaning->no_data) + 1);
+void sf_drop_no_data(sf_geo *geo) {
+    sf_free_bytes(&geo->tags[NO_DATA]);
 }
 
-sfumo_status sf_write_geo(const sf_geo *geo, const sf_meaning *meaning,
+/* The result may have another no-data value, or none. */
+static sfumo_status restate_no_data(const sf_geo *geo, sfumo_type type, const sf_meaning *meaning,
+                                    sf_bytes *tag) {
+    sf_meaning stated = {0};
+    sf_read_no_data(geo, type, &stated);
+    if (stated.has_no_data == meaning->has_no_data && stated.no_data == meaning->no_data)
+        return SFUMO_OK;
+    char text[32];
+    int length = sf_format(text, sizeof text, "%.17g", meaning->no_data);
+    tag->size = 0;
+    return meaning->has_no_data ? sf_append_bytes(tag, text, (size_t)length + 1) : SFUMO_OK;
+}
+
+sfumo_status sf_write_geo(const sf_geo *geo, sfumo_type type, const sf_meaning *meaning,
                           sf_bytes tags[SF_GEO_TAGS]) {
     for (int i = 0; i < SF_GEO_TAGS; i++)
-        SF_TRY(sf_append_bytes(&tags[i], geo->tags[i].data,
-                               meaning->has_no_data || i != NO_DATA ? geo->tags[i].size : 0));
-    SF_TRY(restate_no_data(meaning, &tags[NO_DATA]));
+        SF_TRY(sf_append_bytes(&tags[i], geo->tags[i].data, geo->tags[i].size));
+    SF_TRY(restate_no_data(geo, type, meaning, &tags[NO_DATA]));
     drop_statistics(&tags[GDAL_METADATA]);
     affine of_centres = counting_from(geo, 0.5);
     affine map = counts_centres(geo) ? of_centres : counting_from(geo, 0);
