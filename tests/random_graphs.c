@@ -20,7 +20,7 @@ typedef struct drawer {
     sf_text text;
     result results[SF_COUNT(names)], latest;
     int count, channels;
-    const char *resize;
+    const char *resize, *pixel;
 } drawer;
 
 int draw_below(uint64_t *seed, int count) {
@@ -49,9 +49,10 @@ static int draw_leaf(drawer *drawer) {
         "2", "0.3", "255", "-7.5", "(1/255)", "gain", "tint[-1]", "matrix[1,2]", "matrix[2][0]"};
     if (!one_in(drawer, 3))
         return draw_picture(drawer);
-    bool is_vector = one_in(drawer, 6);
-    sf_append(&drawer->text, "%s", is_vector ? "tint" : ANY(drawer, values));
-    return is_vector ? drawer->channels : 1;
+    int kind = draw_below(drawer->seed, 12);
+    const char *rare[] = {"tint", "mean", drawer->pixel, drawer->latest.is_resized ? "1" : "mask"};
+    sf_append(&drawer->text, "%s", kind < SF_COUNT(rare) ? rare[kind] : ANY(drawer, values));
+    return kind < 2 ? drawer->channels : 1;
 }
 
 static int draw_expression(drawer *drawer, int depth) {
@@ -161,7 +162,7 @@ static void draw_statement(drawer *drawer, bool is_last) {
 drawn_graph draw_graph(uint64_t *seed, int width, int height) {
     static const sfumo_type picture_types[] = {SFUMO_U8,  SFUMO_U8,  SFUMO_U8,  SFUMO_U16,
                                                SFUMO_S16, SFUMO_F32, SFUMO_F32, SFUMO_F64};
-    static const int channel_counts[] = {1, 1, 2, 3, 3, 3, 4, SF_MIN(7, SF_MAX_CHANNELS)};
+    static const int channel_counts[] = {1, 1, 2, 3, 3, 3, 4, 7};
     static const char *const resizes[] = {"--scale 0.5 --method area", "--scale 0.7",
                                           "--scale 1.5 --method linear"};
     drawer drawer = {seed, .count = 2};
@@ -171,6 +172,7 @@ drawn_graph draw_graph(uint64_t *seed, int width, int height) {
     drawer.results[1] = (result){one_in(&drawer, 2) ? channels : 1};
     drawn_graph graph = {.inputs = {{names[0]},
                                     {names[1]},
+                                    {"mask", sfumo_picture(NULL, SFUMO_BOOL, width, height, 1, 0)},
                                     {"gain", {.rank = 0}},
                                     {"tint", {.rank = 1, .shape = {channels}}},
                                     {"matrix", {.rank = 2, .shape = {3, 3}}}},
@@ -179,8 +181,12 @@ drawn_graph draw_graph(uint64_t *seed, int width, int height) {
         sfumo_tensor *input = &graph.inputs[i].tensor;
         if (i < 2)
             *input = sfumo_picture(NULL, SFUMO_U8, width, height, drawer.results[i].channels, 0);
-        input->type = ANY(&drawer, picture_types);
+        if (!input->type || i < 2)
+            input->type = i > 2 && one_in(&drawer, 6) ? SFUMO_S32 : ANY(&drawer, picture_types);
     }
+    const sfumo_tensor *first = &graph.inputs->tensor;
+    drawer.pixel = sf_elements(first) > 4096 ? "3" : first->rank == 2 ? "in[-1,0]" : "in[-1,0,-1]";
+    sf_append(&drawer.text, "mean = resize --width 1 --height 1 --method area; ");
     for (int left = 1 + draw_below(seed, MOST_STATEMENTS); left--;)
         draw_statement(&drawer, !left);
     for (int i = 0; i < drawer.count && graph.output_count < MOST_GRAPH_OUTPUTS; i++)

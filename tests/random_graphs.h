@@ -3,12 +3,13 @@
 
 #include "base/tensor.h"
 
-enum { GRAPH_INPUTS = 5, MOST_GRAPH_OUTPUTS = 3 };
+enum { GRAPH_INPUTS = 6, MOST_GRAPH_OUTPUTS = 3 };
 
 typedef struct drawn_graph {
     char *text; /* free it */
 
-    /* The types and shapes of two pictures of one size, a scalar, a vector and a matrix. */
+    /* The types and shapes of two pictures and a mask of one size, a scalar, a vector and a matrix.
+     */
     sfumo_named_tensor inputs[GRAPH_INPUTS];
 
     /* The first is NULL. All have one size, and differ among the items of a batch. */

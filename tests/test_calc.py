@@ -163,6 +163,18 @@ def test_one_pixel_broadcasts(picture):
     assert_same(sf.Pipeline(text + "calc --expr x-mean")(picture), np.float32(picture) - mean)
 
 
+@pytest.mark.parametrize("device", QUICK_DEVICES)
+def test_vectors_and_matrices(picture, device):
+    x, v, m = np.float32(picture[:9]), np.float32([2, -1, 0.5]), np.arange(6.0).reshape(2, 3)
+    for expression, expected in {
+        "x * v + v[-1]": x * v + v[-1],
+        "x[0] * m[1, 0] + m[-1][2]": x[..., 0] * 3 + 5,
+        "x - x[1, 2, 0] + v[0]": x - x[1, 2, 0] + 2,
+    }.items():
+        pipeline = sf.Pipeline(f"calc --expr '{expression}'", device, inputs=["v", "m"])
+        assert_same(pipeline(x, v=v, m=m), expected)
+
+
 def test_long_expressions(picture):
     x = np.float32(picture)
     total = " + ".join(f"x * {n}" for n in range(500))

@@ -33,6 +33,15 @@ static void check(const trial *trial, sfumo_status status) {
         stop("%s: %s", trial->about, sfumo_error());
 }
 
+static void fill(const sfumo_tensor *tensor, uint64_t seed) {
+    for (int64_t i = 0; tensor->type == SFUMO_BOOL && i < sf_elements(tensor); i++)
+        ((bool *)tensor->data)[i] = draw_below(&seed, 2);
+    for (int64_t i = 0; tensor->type == SFUMO_S32 && i < sf_elements(tensor); i++)
+        ((int32_t *)tensor->data)[i] = draw_below(&seed, 200000) - 100000;
+    if (tensor->type <= SFUMO_F64)
+        fill_randomly(tensor, seed);
+}
+
 static void draw_trial(trial *trial, long number) {
     static const int sizes[][2] = {{1, 1},   {7, 2},   {5, 9},    {37, 29}, {37, 29},
                                    {64, 16}, {19, 70}, {131, 23}, {700, 5}};
@@ -56,7 +65,7 @@ static void draw_trial(trial *trial, long number) {
         for (int n = 0; n < trial->items; n++) {
             trial->inputs[n][i] = inputs[i];
             assert_ok(sf_allocate_host(&trial->inputs[n][i].tensor));
-            fill_randomly(&trial->inputs[n][i].tensor, samples + (trial->is_batched[i] ? n : 0));
+            fill(&trial->inputs[n][i].tensor, samples + (trial->is_batched[i] ? n : 0));
         }
     }
     sfumo_add_pipeline(trial->graph, trial->drawn.text);
