@@ -88,7 +88,6 @@ typedef struct sf_place {
 
 /* The machine's codes. Those that move the accumulator are followed by one for each type. */
 enum {
-    SF_DO_BEGIN,
     SF_DO_NEXT_ROUND,
     SF_DO_SQUARE,
     SF_DO_LOAD,
@@ -97,8 +96,12 @@ enum {
     SF_DO_ARITHMETIC = SF_DO_STREAM + SFUMO_F32 + 1,
 };
 
+/* How an operation finds its other operands, unless that is as one of the integer types. */
+enum { SF_PRODUCT = 0, SF_FLOATS = SFUMO_F32 };
+
 /* The code for an opcode of which the accumulator is that operand. */
-#define SF_OPERATION(opcode, position) (SF_DO_ARITHMETIC + 3 * (int)(opcode) + (position))
+#define SF_OPERATION(opcode, position, form) \
+    (SF_DO_ARITHMETIC + (3 * (int)(opcode) + (position)) * (SF_FLOATS + 1) + (int)(form))
 
 typedef struct sf_operation {
     uint16_t code;

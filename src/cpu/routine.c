@@ -60,35 +60,76 @@ static void release(translator *t, int index) {
 
 static void compute(translator *t, int index);
 
-/* Which operand is to be in the accumulator: one that is yet to be computed, and of those a mere
- * load, which leaves the registers to the others meanwhile. Or else the one that is there. */
-static int choose_position(const translator *t, const int *operands, int count) {
+static void place_in_memory(translator *t, int index) {
+    if (t->values[index].place == NOWHERE) {
+        compute(t, index);
+        save(t, index);
+    }
+}
+
+/* The form in which an opcode can take a value that is not in memory as f32, without passing it
+ * through the accumulator; or NOWHERE. */
+static int short_form(const translator *t, sf_opcode opcode, int index) {
+    const value *each = &t->values[index];
+    const sf_instruction *made = &t->code[index];
+    bool adds = opcode == SF_OP_ADD || opcode == SF_OP_SUBTRACT;
+    if (each->place != NOWHERE)
+        return NOWHERE;
+    if (each->source != NOWHERE)
+        return adds || opcode == SF_OP_MULTIPLY ? (int)t->routine->occupants[each->source].type
+                                                : NOWHERE;
+    return adds && made->opcode == SF_OP_MULTIPLY && each->readers == 1 &&
+                   t->values[made->a].place != NOWHERE && t->values[made->b].place != NOWHERE
+               ? SF_PRODUCT
+               : NOWHERE;
+}
+
+/* Which operand is to be in the accumulator: one that would have to pass through it anyway, or else
+ * one that is there. */
+static int choose_position(const translator *t, sf_opcode opcode, const int *operands, int count) {
     int position = 0, best = 0;
     for (int k = 0; k < count; k++) {
-        const value *each = &t->values[operands[k]];
-        int merit = each->place != NOWHERE ? operands[k] == t->held : 2 + (each->source != NOWHERE);
+        bool is_ready = t->values[operands[k]].place != NOWHERE ||
+                        short_form(t, opcode, operands[k]) != NOWHERE;
+        int merit = !is_ready                ? 3
+                    : operands[k] == t->held ? 2
+                                             : t->values[operands[k]].place == NOWHERE;
         if (merit >= best)
             best = merit, position = k;
     }
     return position;
 }
 
+/* Whether the first two operands may change places. */
+static bool commutes(sf_opcode opcode) {
+    return opcode == SF_OP_ADD || opcode == SF_OP_MULTIPLY || opcode == SF_OP_FMA ||
+           opcode == SF_OP_EQUAL || opcode == SF_OP_AND || opcode == SF_OP_OR ||
+           opcode == SF_OP_XOR || opcode == SF_OP_ADD_INT;
+}
+
 static void apply(translator *t, const sf_instruction *each) {
-    int operands[3], count = list_operands(each, operands), others[3] = {0}, other_count = 0;
-    int position = choose_position(t, operands, count);
-    for (int k = 0; k < count; k++) {
-        if (k == position)
-            continue;
-        if (t->values[operands[k]].place == NOWHERE) {
-            compute(t, operands[k]);
-            save(t, operands[k]);
-        }
-        others[other_count++] = t->values[operands[k]].place;
+    int operands[4], count = list_operands(each, operands), others[3] = {0}, other_count = 0;
+    int position = choose_position(t, each->opcode, operands, count), own = operands[position];
+    int form = count == 2 ? short_form(t, each->opcode, operands[!position]) : NOWHERE;
+    if (form == SF_PRODUCT) { /* its factors are read in its stead */
+        const sf_instruction *product = &t->code[operands[!position]];
+        count = 1 + list_operands(product, operands + 1);
+        operands[0] = own;
+        others[0] = t->values[product->a].place, others[1] = t->values[product->b].place;
+    } else if (form != NOWHERE) {
+        others[0] = t->values[operands[!position]].source;
     }
-    compute(t, operands[position]);
-    *t->out++ = (sf_operation){
-        (uint16_t)(is_square(each) ? SF_DO_SQUARE : SF_OPERATION(each->opcode, position)),
-        (uint16_t)others[0], (uint16_t)others[1], (uint16_t)each->immediate};
+    for (int k = 0; k < count && form == NOWHERE; k++) {
+        if (k != position) {
+            place_in_memory(t, operands[k]);
+            others[other_count++] = t->values[operands[k]].place;
+        }
+    }
+    compute(t, own);
+    position = position == 1 && commutes(each->opcode) ? 0 : position;
+    int code = SF_OPERATION(each->opcode, position, form == NOWHERE ? SF_FLOATS : form);
+    *t->out++ = (sf_operation){(uint16_t)(is_square(each) ? SF_DO_SQUARE : code),
+                               (uint16_t)others[0], (uint16_t)others[1], (uint16_t)each->immediate};
     for (int k = 0; k < count; k++)
         release(t, operands[k]);
 }
@@ -105,7 +146,7 @@ static void compute(translator *t, int index) {
     else
         apply(t, &t->code[index]);
     t->held = index;
-    if (wanted->readers > 1)
+    if (wanted->readers > 1 && wanted->source == NOWHERE) /* to load again costs no more */
         save(t, index);
 }
 
@@ -157,8 +198,9 @@ static void count_readers(const sf_expression *expression, value *values) {
 sfumo_status sf_translate(const sf_node *node, int lanes, sf_heap *heap, sf_routine *routine) {
     const sf_expression *expression = &node->expression;
     const size_t count = (size_t)expression->count, results = (size_t)expression->result_count;
-    /* An instruction may take a load, itself and a store, and its value two places. */
-    const size_t most_operations = 3 * count + 2 * results + 2, most_places = 2 * count + results;
+    /* An instruction may take itself, a store, and loads and stores for its operands, and its value
+     * two places. */
+    const size_t most_operations = 7 * count + 2 * results + 1, most_places = 2 * count + results;
     sf_operation *code = sf_heap_new(heap, most_operations, sizeof *code);
     *routine = (sf_routine){
         code,
@@ -178,7 +220,6 @@ sfumo_status sf_translate(const sf_node *node, int lanes, sf_heap *heap, sf_rout
         return SF_OUT_OF_MEMORY();
     count_readers(expression, t.values);
     place_ports(&t, node);
-    put(&t, SF_DO_BEGIN, 0);
     for (int i = 0; i < expression->result_count; i++) {
         compute(&t, expression->results[i]);
         put(&t, SF_DO_STORE + (int)routine->occupants[i].type, i);

@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #define LANES 8
+#define HAS_BYTE_SHUFFLE true
 #define REGISTERS 16
 #define MM(name) _mm256_##name
 #define ROUND_FLOATS _mm256_round_ps

@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #define LANES 16
+#define HAS_BYTE_SHUFFLE true
 #define REGISTERS 32
 #define MM(name) _mm512_##name
 #define ROUND_FLOATS _mm512_roundscale_ps

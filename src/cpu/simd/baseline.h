@@ -4,6 +4,7 @@
 #include <math.h>
 
 #define LANES 4
+#define HAS_BYTE_SHUFFLE false
 #define REGISTERS 16
 #include "cpu/simd/vector.h"
 

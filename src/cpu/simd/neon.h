@@ -4,6 +4,7 @@
 #include <arm_neon.h>
 
 #define LANES 4
+#define HAS_BYTE_SHUFFLE true
 #define REGISTERS 32
 #include "cpu/simd/vector.h"
 

@@ -9,7 +9,7 @@
  *   square_root, round_down, round_to_even
  *   any                   whether a comparison held in some lane
  *   shuffle(v, from)      lane i takes v[from[i]]
- *   shuffle_groups        the same for bytes, within each group of 16
+ *   shuffle_groups        the same for bytes, within each group of 16; slow unless HAS_BYTE_SHUFFLE
  *   load_groups           those groups, from `pitch` bytes apart; store_groups writes them in order
  *   load_u8, _u16, _s16   LANES samples, widened
  *   load_as_doubles       LANES / 2 ints
