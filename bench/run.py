@@ -27,7 +27,15 @@ def publish(table: Table) -> None:
 
 def main() -> None:
     on_gpu = ["gpu", "gpu_networks"] if cases.device_name("cuda") else []
-    for name in sys.argv[1:] or ["cpu", "cpu_networks", "product", "growth", "calls", *on_gpu]:
+    for name in sys.argv[1:] or [
+        "cpu",
+        "cpu_networks",
+        "product",
+        "growth",
+        "streaming",
+        "calls",
+        *on_gpu,
+    ]:
         module, _, only = name.partition(".")
         for section in importlib.import_module(module).SECTIONS:
             for table in section() if only in ("", section.__name__) else ():

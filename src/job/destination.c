@@ -69,7 +69,8 @@ sfumo_status sf_prepare_page(sf_destination *to) {
     const char *stack = (const char *)page->metadata.stack.data;
     sf_image *result = &to->result;
     *result = *page;
-    result->pixels = sf_plan_output(job->plan, to->index);
+    result->pixels = job->plan->needs ? job->plan->lowering->program.output->tensor
+                                      : sf_plan_output(job->plan, to->index);
     result->meaning = planned->meaning;
     sf_place_metadata(&result->metadata, &planned->placement);
     /* ImageJ would expect the planes of an uncompressed stack to have nothing between them. */

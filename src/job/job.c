@@ -4,6 +4,7 @@
 
 #include "ir/levels.h"
 #include "job/destination.h"
+#include "job/stream.h"
 #include "os/limits.h"
 #include "stages/stages.h"
 
@@ -57,32 +58,51 @@ sfumo_status sf_open_job(sf_job *job, FILE *input) {
 typedef struct work {
     sf_job *job;
     sf_further_inputs further;
+    sf_bands bands; /* of the current page */
     int output_count;
     sf_destination to[]; /* for each output */
 } work;
 
 static bool suits(const sfumo_plan *plan, const sfumo_tensor *inputs, const sf_usage *usage) {
-    bool same = sf_same_usage(&plan->program.usage, usage);
+    bool same = !plan->needs && sf_same_usage(&plan->program.usage, usage);
     for (int i = 0; i < plan->program.input_count; i++)
         same = same && sf_same_shape(&inputs[i], &plan->given[i]);
     return same;
 }
 
-static sfumo_status make_plan(sf_job *job, sf_usage *usage) {
+static void describe_usage(const sf_job *job, sf_usage *usage) {
     const sf_image *page = &job->reader.image;
-    sfumo_plan *old = job->plan;
     usage->meaning = sf_meaning_of(page);
     usage->from_picture = page->is_picture;
     usage->between_pictures = page->is_picture && writes_pictures(job);
     usage->batch = job->options.batch;
-    sf_study_input(job->graph, &page->pixels, usage);
+}
+
+/* A pipe could not take back the bands before a failure. */
+static sfumo_status choose_bands(work *work, sf_usage usage) {
+    const sf_job *job = work->job;
+    const sf_destination *to = work->to;
+    work->bands = (sf_bands){0};
+    if (to->is_table || !strcmp(job->output, "-") || sf_stat(job->output).kind > SF_REGULAR_FILE)
+        return SFUMO_OK;
+    describe_usage(job, &usage);
+    return sf_choose_bands(job->graph, &job->reader, &usage, to->named.format, &work->bands);
+}
+
+/* Plans the first band of a page that is streamed, and otherwise all of it. */
+static sfumo_status make_plan(sf_job *job, const sf_bands *bands, sf_usage *usage) {
+    sfumo_plan *old = job->plan;
+    describe_usage(job, usage);
+    if (!bands->rows)
+        sf_study_input(job->graph, &job->reader.image.pixels, usage);
     /* Until auto has started a GPU, each page counts towards that. */
     bool settled = old && (old->device == job->device || sf_has_own_memory(old->device));
-    if (settled && suits(old, job->inputs, usage))
+    if (settled && !bands->rows && suits(old, job->inputs, usage))
         return SFUMO_OK;
     double start = sf_now();
     sfumo_plan_free(old);
-    SF_TRY(sf_plan_create(job->device, job->graph, (sf_part){0, job->graph->stage_count},
+    SF_TRY(sf_plan_create(job->device, job->graph,
+                          (sf_part){0, job->graph->stage_count, .region = bands->first},
                           job->inputs, usage, &job->plan));
     CALL(job, planned, job->plan, start);
     return SFUMO_OK;
@@ -105,8 +125,10 @@ static sfumo_status prepare(work *work, int page) {
     SF_TRY(blame_input(job, sf_go_to_page(&job->reader, page)));
     job->inputs[0] = image->pixels;
     SF_TRY(sf_read_further(&work->further, image, page, job->inputs, &usage));
-    SF_TRY(sf_hides_white(image->pixels.type) || image->meaning.opaque ? read_page(job) : SFUMO_OK);
-    SF_TRY(blame_input(job, make_plan(job, &usage)));
+    SF_TRY(blame_input(job, choose_bands(work, usage)));
+    if (!work->bands.rows && (sf_hides_white(image->pixels.type) || image->meaning.opaque))
+        SF_TRY(read_page(job));
+    SF_TRY(blame_input(job, make_plan(job, &work->bands, &usage)));
     for (int i = 0; i < work->output_count; i++)
         SF_TRY(sf_prepare_page(&work->to[i]));
     return SFUMO_OK;
@@ -146,9 +168,31 @@ static sfumo_status write_results(work *work, const sfumo_tensor *results, bool 
     return SFUMO_OK;
 }
 
+static sfumo_status stream_page(work *work, bool is_last) {
+    sf_job *job = work->job;
+    sf_destination *to = work->to;
+    CALL(job, reserve, work->bands.bytes);
+    SF_TRY(blame_input(job, sf_check_memory((double)work->bands.bytes)));
+    SF_TRY(sf_check_in_place(to));
+    double start = sf_now();
+    sf_stream stream = {work->bands, job->device, job->plan, &job->reader, &to->writer, job->run};
+    sfumo_status status = sf_begin_page(to, is_last);
+    if (status)
+        return SF_BLAME(status, "%s", to->path.text);
+    if ((status = sf_run_stream(&stream)))
+        return stream.writer_failed ? SF_BLAME(status, "%s", to->path.text)
+                                    : blame_input(job, status);
+    SF_TRY(sf_check_in_place(to)); /* damage shows only on the way */
+    CALL(job, timed, "stream", to->named.format->name, start,
+         (double)(sf_packed_size(job->inputs) + sf_packed_size(&to->result.pixels)));
+    return sf_end_pages(to, 1, is_last);
+}
+
 static sfumo_status do_page(work *work, int page, bool is_last) {
     sf_job *job = work->job;
     SF_TRY(prepare(work, page));
+    if (work->bands.rows)
+        return stream_page(work, is_last);
     SF_TRY(make_room(work));
     SF_TRY(job->inputs->data ? SFUMO_OK : read_page(job));
     SF_TRY(sf_check_in_place(work->to));
