@@ -47,6 +47,9 @@ class _Stage(Protocol[_P]):
     def __call__(self, array: _T, *a: _P.args, **k: _P.kwargs) -> _T: ...
 
 def _stage(options: Callable[_P, None]) -> _Stage[_P]: ...
+def calc(
+    array: _T, expr: str, *, type: Literal["u8", "u16", "s16", "f32"] | None = None, **inputs: Any
+) -> _T: ...
 """
 
 
@@ -61,6 +64,8 @@ def type_of(kind: str, value: str) -> str:
 def main() -> None:
     print(HEAD, end="")
     for name, _, options in _native.stages():
+        if name == "calc":  # which takes its further inputs as keywords
+            continue
         taken = inspect.signature(getattr(sfumo, name)).parameters
         keywords = [
             f"{keyword}: {type_of(kind, value)} | None = None, "

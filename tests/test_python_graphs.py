@@ -13,7 +13,7 @@ BRANCHES = "g = gray; soft = g | blur --sigma 1; g | sobel --dx 1"
 
 def test_further_inputs_are_keywords_and_numbers_plan_nothing(device):
     now, old = noise(9, 14, 3), noise(9, 14, 3)[::-1]
-    pipeline = sf.Pipeline("calc --expr '(x - before) * gain'", device, inputs=["before", "gain"])
+    pipeline = sf.Pipeline("calc --expr '(x - before) * gain'", device)
     for gain in (2, 0.5, np.float64(3), np.array(4)):
         same(pipeline(now, gain=gain, before=old), (now.astype("f4") - old) * np.float32(gain))
     assert pipeline._plan.cache_info().misses == 1
@@ -62,6 +62,7 @@ def test_a_batch_of_tables_is_a_list(picture):
     stack = np.stack([picture, picture * 0])
     found, none = sf.corners(stack, geom=14, batch="nhwc", device="cpu")
     same(found, sf.corners(picture, geom=14))
-    assert len(found) and none.shape == (0, 3)
+    assert len(found)
+    assert none.shape == (0, 3)
     with pytest.raises(ValueError, match="batch takes"):
         sf.gray(stack, batch="hwcn")

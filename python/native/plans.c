@@ -1,12 +1,7 @@
 /* Making and running plans. */
 #include "native.h"
 
-#include "ir/levels.h"
 #include "run/arena.h"
-
-/* Below both, a run takes a few milliseconds at most, so it need not look for signals. */
-#define LONG_FLOPS 1e6
-enum { LONG_ELEMENTS = 1 << 16 };
 
 static void release_plan(void *plan) {
     sfumo_plan_free(plan);
@@ -25,24 +20,17 @@ static PyObject *output_forms(const sfumo_plan *plan) {
 
 PyObject *create_plan(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *device_capsule, *graph_capsule, *forms, *ends;
+    PyObject *device_capsule, *graph_capsule, *forms;
     sfumo_device *device;
     sfumo_graph *graph;
     sfumo_tensor inputs[SF_MAX_PORTS];
     int batch;
-    if (!PyArg_ParseTuple(arguments, "OOOiO", &device_capsule, &graph_capsule, &forms, &batch,
-                          &ends) ||
+    if (!PyArg_ParseTuple(arguments, "OOOi", &device_capsule, &graph_capsule, &forms, &batch) ||
         !(device = unwrap(&device_kind, device_capsule)) ||
         !(graph = unwrap(&graph_kind, graph_capsule)) ||
         !read_forms(forms, graph->input_count, inputs) || !may_use_devices())
         return NULL;
-    sf_usage usage = ends == Py_None ? sf_adaptive_usage(inputs->type) : (sf_usage){0};
-    if (ends != Py_None) { /* a part of a picture, whose own samples must not decide its white */
-        sf_range range;
-        if (!PyArg_ParseTuple(ends, "dd", &range.lowest, &range.highest))
-            return NULL;
-        sf_use_range(inputs->type, range, &usage);
-    }
+    sf_usage usage = sf_adaptive_usage(inputs->type);
     usage.batch = batch;
     sfumo_plan *plan;
     sfumo_status status;
@@ -83,12 +71,8 @@ static sfumo_status run_and_trim(sfumo_plan *plan, const borrowed *views,
 }
 
 /* To report progress a run waits for its device, which one that only queues work must not do. */
-static bool may_be_long(const sfumo_plan *plan, const sfumo_tensor *input,
-                        const sfumo_tensor *output) {
-    if (output->memory == SFUMO_MEMORY_DEVICE)
-        return plan->may_alarm;
-    return plan->flops > LONG_FLOPS || sf_elements(input) > LONG_ELEMENTS ||
-           sf_elements(output) > LONG_ELEMENTS;
+static bool may_be_long(const sfumo_plan *plan, const sfumo_tensor *output) {
+    return output->memory == SFUMO_MEMORY_DEVICE ? plan->may_alarm : !sf_is_brief(plan);
 }
 
 static PyObject *list_rows(const int64_t *rows, int64_t count) {
@@ -106,8 +90,7 @@ static PyObject *run_borrowed(sfumo_plan *plan, const borrowed *views, void *str
         !(options.rows = calloc((size_t)program->batch, sizeof *options.rows)))
         return PyErr_NoMemory();
     watch watch;
-    start_watch(&watch, progress,
-                may_be_long(plan, &views->tensor, &views[program->input_count].tensor), &options);
+    start_watch(&watch, progress, may_be_long(plan, &views[program->input_count].tensor), &options);
     sfumo_status status;
     WITHOUT_GIL(status, run_and_trim(plan, views, &options));
     PyObject *rows = !end_watch(&watch, status) ? NULL

@@ -55,7 +55,9 @@ PyObject *find_result(PyObject *module, PyObject *arguments) {
     sf_heap heap = {0};
     sf_program program = {&heap, .usage = sf_adaptive_usage(inputs->type)};
     sfumo_status status = sf_lower(graph, (sf_part){0, graph->stage_count}, inputs, &program);
-    PyObject *form = status ? raise_status(status) : form_of(&program.output->tensor);
+    PyObject *form = status ? raise_status(status)
+                            : Py_BuildValue("NN", form_of(&program.output->tensor),
+                                            PyBool_FromLong(program.meaning.opaque != 0));
     sf_heap_free(&heap);
     return form;
 }

@@ -5,6 +5,7 @@ edges = sfumo.Pipeline("gray | blur --sigma 1.1 | sobel --dx 1")(picture)
 """
 
 from . import _native
+from ._fuse import fuse as fuse
 from ._pipeline import Pipeline as Pipeline
 from ._stages import *  # noqa: F403
 

@@ -8,6 +8,7 @@ import numpy as np
 
 CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged
 DEFAULT_STREAM = 1  # DLPack has no stream 0
+UNORDERED = -1  # as a stream, for a tensor whose samples will not be read
 VERSION = (1, 0)
 
 
@@ -71,6 +72,13 @@ def empty_like(tensor: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any
     if cuda_index(tensor) is not None:
         raise TypeError(f"cannot make a {type(tensor).__name__} on the GPU: give out=")
     return np.empty(shape, dtype)
+
+
+def retyped(tensor: Any, old: str, new: str) -> Any:
+    """A view of it as another type of that size, if it has the old one."""
+    names = library_of(tensor, "torch", "Tensor") or np
+    found, wanted = (np.dtype(x) if names is np else getattr(names, x) for x in (old, new))
+    return tensor.view(wanted) if getattr(tensor, "dtype", None) == found else tensor
 
 
 def has_unknown_stream(tensor: Any) -> bool:

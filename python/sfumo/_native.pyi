@@ -30,7 +30,9 @@ def parse(text: bytes, inputs: tuple[str, ...] = (), also: tuple[str, ...] = (),
 def inputs(graph: Graph, /) -> list[str]:
     """The further ones: those declared, and then any that the text reads."""
 
-def result(graph: Graph, inputs: list[Form], /) -> Form: ...
+def result(graph: Graph, inputs: list[Form], /) -> tuple[Form, bool]:
+    """The last result, and whether it has alpha."""
+
 def set_main_thread(identity: int, /) -> None:
     """Long calls on that thread run its signal handlers."""
 
@@ -41,9 +43,9 @@ def is_stale(graph: Graph, missing_counts: bool, /) -> bool:
     """Whether the names of its files could now give something else."""
 
 def plan(
-    device: Device, graph: Graph, inputs: list[Form], batch: int, whole: Range | None, /
+    device: Device, graph: Graph, inputs: list[Form], batch: int, /
 ) -> tuple[Plan, list[Form], str]:
-    """The plan, its outputs and its explanation. `whole` tells white, instead of each input."""
+    """The plan, its outputs and its explanation."""
 
 def run(plan: Plan, stream: int, progress: Progress, /, *tensors: object) -> list[int] | None:
     """Takes the inputs and then the outputs. Of a table, gives the rows that each item filled."""

@@ -2,16 +2,18 @@
 
 import functools
 import os
+import re
 import threading
 import weakref
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _dlpack, _native
+from ._arguments import Form, as_further_input, as_tensor, refuse_mask
 from ._devices import Devices
+from ._traced import Traced, add_stage, refuse
 
 KEPT_PLANS = 16
 BATCHES = (None, "nhwc", "nchw")  # in the order of sfumo_batch
@@ -19,7 +21,6 @@ CALL_KEYWORDS = ("array", "out", "progress")
 
 Batch = Literal["nhwc", "nchw"] | None
 Precision = Literal["fp32", "fp16"] | None
-Form = tuple[np.dtype[Any], tuple[int, ...]]
 
 
 class Recipe(NamedTuple):
@@ -50,35 +51,20 @@ def make_plan(
     dtype: np.dtype[Any],
     shape: tuple[int, ...],
     cuda_index: int | None,
-    whole: "_native.Range | None" = None,
     *further: "_native.Form",
 ) -> Plan:
     forms = [(dtype.str[1:], shape), *further]
     device = devices.get(cuda_index)
-    handle, outputs, explanation = _native.plan(device, graph, forms, BATCHES.index(batch), whole)
+    handle, outputs, explanation = _native.plan(device, graph, forms, BATCHES.index(batch))
     return Plan(handle, [(np.dtype(code), size) for code, size in outputs], explanation)
 
 
-def refuse_mask(array: object) -> None:
-    if hasattr(array, "mask") and np.ma.is_masked(array):
-        raise ValueError("sfumo would ignore this array's mask: pass array.filled(value) instead")
+def unquoted(text: str) -> str:
+    return re.sub(r"\\.|'[^']*'|\"(\\.|[^\"])*\"", "_", text)
 
 
-def as_tensor(array: Any) -> Any:
-    refuse_mask(array)
-    if isinstance(array, np.ndarray) and not array.dtype.isnative:
-        return array.astype(array.dtype.newbyteorder("="))
-    return array
-
-
-def as_further_input(value: Any) -> Any:
-    """Numbers, and lists and vectors of them, become the f32 in which calc reads them."""
-    refuse_mask(value)
-    if isinstance(value, int | float | list | tuple | np.generic):
-        value = np.asarray(value)
-    elif not isinstance(value, np.ndarray) or value.ndim > 1:
-        return as_tensor(value)
-    return value.astype(np.float32) if value.dtype.kind in "iuf" else value
+def as_tensors(inputs: list[Any]) -> list[Any]:
+    return [as_tensor(inputs[0]), *map(as_further_input, inputs[1:])]
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -155,7 +141,10 @@ class Pipeline:
             or not (self._is_simple and array.dtype.isnative)
             or not (out is None or type(out) is np.ndarray)
         ):
-            return self._call(self._in_order(array, further), out, progress)
+            inputs = self._in_order(array, further)
+            if any(type(x) is Traced for x in inputs):
+                return self._trace(inputs, out is not None or progress is not None)
+            return self._call(inputs, out, progress)
         handle, outputs, _ = self._plan(array.dtype, array.shape, None)
         if out is None:
             dtype, shape = outputs[0]
@@ -172,34 +161,33 @@ class Pipeline:
                 )
         if len(further) > len(self._inputs):
             raise TypeError(f"the pipeline has no input {min(further.keys() - self._inputs)!r}")
-        return [as_tensor(array), *[as_further_input(further[name]) for name in self._inputs]]
+        return [array, *[further[name] for name in self._inputs]]
+
+    def _trace(self, inputs: list[Any], has_call_options: bool) -> Traced:
+        """Its stages join those of a fused function, and run on that one's device."""
+        text = self._recipe.text
+        if has_call_options or self._recipe.batch:
+            refuse(f"out=, progress= or batch= on {text!r}", "give them to the fused function")
+        if self._inputs or self._recipe.also or re.search(r"^\s*\w+\s*=|;(\s|$)", unquoted(text)):
+            refuse(f"a Pipeline with names, {text!r}", "write its statements in Python")
+        return add_stage("{0} | " + text.replace("{", "{{").replace("}", "}}"), inputs)
 
     def _filled(self, table: Any, rows: list[int]) -> Any:
         if self._recipe.batch:
             return [item[:count] for item, count in zip(table, rows, strict=True)]
         return table if rows[0] == len(table) else table[: rows[0]]
 
-    def _call_on_part(self, part: NDArray[Any], whole: "_native.Range | None") -> NDArray[Any]:
-        """Takes white from the range of the whole picture's samples, if that is given."""
-        self._refresh()
-        part = as_tensor(part)
-        handle, [(dtype, shape)], _ = self._plan(part.dtype, part.shape, None, whole)
-        result = np.empty(shape, dtype)
-        _native.run(handle, 0, None, part, result)
-        return result
-
     def _plan_for(self, sources: list[object], cuda_index: int | None) -> Plan:
         self._refresh()
         (code, shape), *further = map(_native.form, sources)
-        if further:
-            return self._plan(np.dtype(code), shape, cuda_index, None, *further)
-        return self._plan(np.dtype(code), shape, cuda_index)
+        return self._plan(np.dtype(code), shape, cuda_index, *further)
 
     def _call(self, inputs: list[Any], out: Any, progress: "_native.Progress") -> Any:
         count = 1 + len(self._recipe.also)
         outs = [None] * count if out is None else list(out) if type(out) is tuple else [out]
         if len(outs) != count:
             raise ValueError(f"out takes a tuple with an array or None for each of {count} results")
+        inputs = as_tensors(inputs)
         leader, index = _dlpack.first_on_cuda(inputs + outs)
         stream = 0 if index is None else _dlpack.current_stream(leader)
         views = [_dlpack.view(tensor, stream) for tensor in inputs]
@@ -219,7 +207,7 @@ class Pipeline:
 
     def explain(self, /, array: _dlpack.Tensor, **further: Any) -> str:
         """The device, steps and memory of the plan for such arrays, for people to read."""
-        inputs = self._in_order(array, further)
+        inputs = as_tensors(self._in_order(array, further))
         _, index = _dlpack.first_on_cuda(inputs)
         return self._plan_for([_dlpack.view(tensor, 0) for tensor in inputs], index).explanation
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-import os
+import re
 import shlex
 from collections.abc import Callable
 from typing import Any
@@ -10,47 +10,16 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._pipeline import Batch, Pipeline, refuse_mask, shared_devices
+from ._arguments import spell
+from ._pipeline import Batch, Pipeline, shared_devices
+from ._traced import Traced, add_stage, refuse
 
 KEPT_PIPELINES = 16  # by each function
 FOR_THE_COMMAND = ("draw",)
 SETTINGS = {"device": "auto", "threads": 0, "batch": None}
 
 
-def spell_whole(number: Any) -> str:
-    if number is not None and (
-        isinstance(number, bool) or not isinstance(number, int | np.integer)
-    ):
-        raise TypeError(
-            f"index takes integers, slices, ... and None, or a tuple of them, not {number!r}: "
-            "pick by lists or masks with NumPy"
-        )
-    return str(number)
-
-
-def spell_term(term: Any) -> str:
-    if isinstance(term, slice):
-        return ":".join(map(spell_whole, (term.start, term.stop, term.step)))
-    return "..." if term is Ellipsis else spell_whole(term)
-
-
-def spell(flag: str, kind: str, value: Any) -> str:
-    """A value as the command line has it."""
-    if isinstance(value, str | bytes | os.PathLike):
-        return os.fsdecode(value)
-    if flag == "index":
-        return ",".join(map(spell_term, value if isinstance(value, tuple) else [value]))
-    if kind == "text":
-        raise TypeError(f"{flag} takes a path, not {value!r}")
-    refuse_mask(value)
-    numbers = np.asarray(value)
-    if numbers.ndim > (2 if kind == "kernel" else 1):
-        raise ValueError(f"{flag} cannot have the {numbers.ndim} axes of shape {numbers.shape}")
-    separator = {"size": "x", "kernel": " "}.get(kind, ",")
-    return ";".join(separator.join(map(str, row)) for row in np.atleast_2d(numbers).tolist())
-
-
-def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> Callable[..., Any]:
+def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> Any:
     options = {row[0].replace("-", "_"): row for row in table if row[0] not in FOR_THE_COMMAND}
 
     def option(keyword: str) -> tuple[str, str, str, str]:
@@ -88,16 +57,31 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> C
             return found(array, out, progress)
         return pipeline(**given)(array, out, progress)
 
+    def calc(array: Any, expr: str, *, out: Any = None, progress: Any = None, **given: Any) -> Any:
+        own = {key: given.pop(key) for key in list(given) if key in options or key in SETTINGS}
+        made: Pipeline = pipeline(expr=expr, **own).__self__  # type: ignore[attr-defined]
+        inputs = made._in_order(array, given)
+        if not any(type(x) is Traced for x in inputs):
+            return made(array, out, progress, **given)
+        if out is not None or progress or own.get("batch"):
+            refuse("out=, progress= or batch= on calc", "give them to the fused function")
+        places = {name: f"{{{i}}}" for i, name in enumerate(["in", *made._inputs])}
+        text = re.sub(r"[\w.]+\b(?!\s*\()", lambda word: places.get(word[0], word[0]), expr)
+        typed = f" --type {own['type']}" if own.get("type") else ""
+        return add_stage(f"{{0}} | calc --expr '{text}'{typed}", inputs)
+
+    function: Any = calc if name == "calc" else stage
     parameter = inspect.Parameter
     defaults = {**dict.fromkeys(options), "out": None, "progress": None, **SETTINGS}
-    stage.__dict__["__signature__"] = inspect.Signature(
-        [parameter("array", parameter.POSITIONAL_OR_KEYWORD)]
-        + [parameter(key, parameter.KEYWORD_ONLY, default=defaults[key]) for key in defaults]
-    )
-    stage.__name__ = stage.__qualname__ = name
-    stage.__module__ = "sfumo"
-    stage.__doc__ = "\n".join([summary, "", *(f"{key}: {row[3]}" for key, row in options.items())])
-    return stage
+    if function is stage:
+        function.__signature__ = inspect.Signature(
+            [parameter("array", parameter.POSITIONAL_OR_KEYWORD)]
+            + [parameter(key, parameter.KEYWORD_ONLY, default=defaults[key]) for key in defaults]
+        )
+    function.__name__ = function.__qualname__ = name
+    function.__module__ = "sfumo"
+    function.__doc__ = "\n".join([summary, "", *(f"{k}: {row[3]}" for k, row in options.items())])
+    return function
 
 
 # Kept apart from this module's names, as `filter` and `slice` would hide the built-in ones.

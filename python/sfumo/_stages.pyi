@@ -24,6 +24,9 @@ class _Stage(Protocol[_P]):
     def __call__(self, array: _T, *a: _P.args, **k: _P.kwargs) -> _T: ...
 
 def _stage(options: Callable[_P, None]) -> _Stage[_P]: ...
+def calc(
+    array: _T, expr: str, *, type: Literal["u8", "u16", "s16", "f32"] | None = None, **inputs: Any
+) -> _T: ...
 @_stage
 def blur(
     *,
@@ -126,13 +129,6 @@ def convert(
     type: Literal["u8", "u16", "s16", "f32"] | None = None,
     scale: float | Literal["auto"] | None = None,
     offset: float | None = None,
-    **call: Unpack[_Call],
-) -> None: ...
-@_stage
-def calc(
-    *,
-    expr: str | PathLike[str] | None = None,
-    type: Literal["u8", "u16", "s16", "f32"] | None = None,
     **call: Unpack[_Call],
 ) -> None: ...
 @_stage

@@ -12,8 +12,9 @@ from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
 from . import _native
+from ._arguments import refuse_mask
 from ._files import Report, map_files
-from ._pipeline import Pipeline, Recipe, refuse_mask, resident
+from ._pipeline import Pipeline, Recipe, resident
 
 __all__ = ["Report", "map_chunks", "map_files"]
 

@@ -1,0 +1,81 @@
+"""What callers pass, as the library takes it: arrays, numbers, and the text of options."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from . import _dlpack, _native
+from ._numbers import pin
+
+Form = tuple[np.dtype[Any], tuple[int, ...]]
+MOST_ELEMENTS = 4096  # of a vector or a matrix in calc
+
+
+def refuse_mask(array: object) -> None:
+    if hasattr(array, "mask") and np.ma.is_masked(array):
+        raise ValueError("sfumo would ignore this array's mask: pass array.filled(value) instead")
+
+
+def as_tensor(array: Any) -> Any:
+    refuse_mask(array)
+    if isinstance(array, np.ndarray) and not array.dtype.isnative:
+        return array.astype(array.dtype.newbyteorder("="))
+    return array
+
+
+def as_further_input(value: Any) -> Any:
+    """Numbers, vectors and matrices of integers become the f32 in which calc reads them."""
+    refuse_mask(value)
+    if isinstance(value, int | float | list | tuple | np.generic):
+        value = np.asarray(value)
+    elif not isinstance(value, np.ndarray) or not (
+        value.ndim < 2 or (value.dtype == np.int64 and value.size <= MOST_ELEMENTS)
+    ):
+        return as_tensor(value)
+    return value.astype(np.float32, copy=False) if value.dtype.kind in "iuf" else value
+
+
+def form_of(array: Any) -> Form:
+    if isinstance(getattr(array, "dtype", None), np.dtype):
+        return array.dtype if array.dtype.isnative else array.dtype.newbyteorder("="), array.shape
+    code, shape = _native.form(_dlpack.view(array, _dlpack.UNORDERED))
+    return np.dtype(code), shape
+
+
+def spell_whole(number: Any) -> str:
+    if number is not None and (
+        isinstance(number, bool) or not isinstance(number, int | np.integer)
+    ):
+        raise TypeError(
+            f"index takes integers, slices, ... and None, or a tuple of them, not {number!r}: "
+            "pick by lists or masks with NumPy"
+        )
+    return str(number)
+
+
+def spell_term(term: Any) -> str:
+    if isinstance(term, slice):
+        return ":".join(map(spell_whole, (term.start, term.stop, term.step)))
+    return "..." if term is Ellipsis else spell_whole(term)
+
+
+def spell_index(index: Any) -> str:
+    return ",".join(map(spell_term, index if isinstance(index, tuple) else [index])) or "..."
+
+
+def spell(flag: str, kind: str, value: Any) -> str:
+    """A value as the command line has it."""
+    value = pin(value)
+    if isinstance(value, str | bytes | os.PathLike):
+        return os.fsdecode(value)
+    if flag == "index":
+        return spell_index(value)
+    if kind == "text":
+        raise TypeError(f"{flag} takes {'text' if flag == 'expr' else 'a path'}, not {value!r}")
+    refuse_mask(value)
+    numbers = np.asarray(value)
+    if numbers.ndim > (2 if kind == "kernel" else 1):
+        raise ValueError(f"{flag} cannot have the {numbers.ndim} axes of shape {numbers.shape}")
+    separator = {"size": "x", "kernel": " "}.get(kind, ",")
+    return ";".join(separator.join(map(str, row)) for row in np.atleast_2d(numbers).tolist())
