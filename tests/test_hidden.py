@@ -11,6 +11,7 @@ MEANS = [
     "resize --scale 0.5",
     "blur --sigma 1 --border constant --border-value 100",
     "box --size 4x3",
+    "convert --type s16 --scale 1 | box --size 2",
     "resize --scale 1.5 --method cubic",
     "filter --kernel '0.25 0.5 0.25'",
     "sepfilter --kx '0.2 0.6 0.2' --type f32",
@@ -74,7 +75,9 @@ def test_devices_agree_and_opaque_areas_keep_their_bytes(sfumo, cutout, device, 
     got = run(sfumo, pipeline, cutout, device)
     assert np.array_equal(got, run(sfumo, pipeline, cutout, "reference"))
     opaque = np.s_[4:-4, 4 : got.shape[1] // 3, :3]
-    assert np.array_equal(got[opaque], sfumo.apply(pipeline, cutout)[opaque])
+    plain = sfumo.apply(pipeline, cutout)
+    assert np.array_equal(got[opaque], plain[opaque])
+    assert pipeline in OTHERS or np.array_equal(got[..., 3], plain[..., 3])
 
 
 @pytest.mark.parametrize("pipeline", [*MEANS[:3], OTHERS[0], "upscale"])

@@ -2,106 +2,11 @@
 
 #include <math.h>
 
-#include "stages/stencil.h"
+#include "ir/arithmetic.h"
+#include "stages/hidden_parts.h"
 
 /* A sum of weights that lies this near to 1 differs from it only by rounding. */
 #define WHOLE 0x1p-18f
-
-/* The inputs of the expression that joins the parts. The plain result is the last, if it is needed.
- */
-enum { COLOURS, WEIGHTS, ORIGINAL, PLAIN };
-
-/* An expression in the making, about a picture with hidden samples. */
-typedef struct job {
-    sf_program *program;
-    sf_meaning meaning;
-    sf_value *picture;
-    int colours;
-    int count;  /* of the results for the colours: one serves them all, unless there is alpha */
-    bool packs; /* alpha goes through the filter beside the colours, as their weight */
-    sf_assembler code;
-    int results[SF_RGBA_CHANNELS];
-} job;
-
-static job start(sf_program *program, sf_value *picture) {
-    bool has_alpha = program->meaning.opaque;
-    int colours = sf_channels(&picture->tensor) - has_alpha;
-    return (job){program, program->meaning,        picture,
-                 colours, has_alpha ? colours : 1, .code = {program->heap}};
-}
-
-#define OP(name, a, b) sf_apply(&job->code, SF_OP_##name, a, b, 0)
-#define SELECT(mask, a, b) sf_apply(&job->code, SF_OP_SELECT, mask, a, b)
-#define NUMBER(value) sf_literal(&job->code, (float)(value))
-
-static int colour_of(job *job, int input, int c) {
-    return sf_sample(&job->code, input, job->meaning.opaque ? c : SF_EACH_CHANNEL);
-}
-
-static int alpha_of(job *job, int input) {
-    return job->meaning.opaque ? sf_sample(&job->code, input, job->colours) : NUMBER(1);
-}
-
-/* The colours share one weight, unless each may be missing on its own. */
-static int weight_of(job *job, int c) {
-    return job->packs ? alpha_of(job, COLOURS)
-                      : colour_of(job, WEIGHTS, job->meaning.has_no_data ? c : 0);
-}
-
-static int is_missing(job *job, int input, int c) {
-    return sf_is_missing(&job->code, &job->meaning, colour_of(job, input, c));
-}
-
-static int is_hidden(job *job, int input, int c) {
-    if (!job->meaning.opaque)
-        return is_missing(job, input, c);
-    int is_clear = OP(LESS_EQUAL, alpha_of(job, input), NUMBER(0));
-    return job->meaning.has_no_data ? OP(OR, is_clear, is_missing(job, input, c)) : is_clear;
-}
-
-static sfumo_status emit(job *job, int count, sf_value *const *inputs, int input_count,
-                         int channels, sfumo_type type) {
-    SF_TRY(sf_emit_code(job->program, &job->code, job->results, count, inputs, input_count,
-                        channels, type));
-    job->code = (sf_assembler){job->program->heap};
-    return SFUMO_OK;
-}
-
-/* The colours, with 0 for those that are hidden. */
-static sfumo_status emit_colours(job *job, bool premultiplies, sfumo_type type) {
-    for (int c = 0; c < job->count; c++) {
-        int colour = colour_of(job, 0, c);
-        if (premultiplies && job->meaning.opaque)
-            colour =
-                OP(MULTIPLY, colour, OP(DIVIDE, alpha_of(job, 0), NUMBER(job->meaning.opaque)));
-        job->results[c] = SELECT(is_hidden(job, 0, c), NUMBER(0), colour);
-    }
-    job->results[job->count] = alpha_of(job, 0);
-    return emit(job, job->count + job->packs, &job->picture, 1, job->colours + job->packs, type);
-}
-
-typedef enum weighing { BY_ALPHA, COUNT_VISIBLE, COUNT_HIDDEN } weighing;
-
-static sfumo_status emit_weights(job *job, weighing how, sfumo_type type) {
-    bool is_shared = !job->meaning.has_no_data;
-    int count = is_shared ? 1 : job->count;
-    for (int c = 0; c < count; c++)
-        job->results[c] =
-            how == BY_ALPHA && is_shared
-                ? alpha_of(job, 0)
-                : SELECT(is_hidden(job, 0, c), NUMBER(how == COUNT_HIDDEN),
-                         how == BY_ALPHA ? alpha_of(job, 0) : NUMBER(how == COUNT_VISIBLE));
-    return emit(job, count, &job->picture, 1, is_shared ? 1 : job->colours, type);
-}
-
-/* Emits the results for the colours, and `alpha` after them if there is one. */
-static sfumo_status join(job *job, int alpha, sf_value *const *inputs, int input_count,
-                         sfumo_type type) {
-    const sfumo_tensor *picture = &job->picture->tensor;
-    job->results[job->count] = alpha;
-    return emit(job, job->count + (job->meaning.opaque != 0), inputs, input_count,
-                picture->rank > 2 ? sf_channels(picture) : 0, type);
-}
 
 static bool is_integer(const sf_node *node) {
     return node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_BOX;
@@ -164,6 +69,13 @@ static int snap_to(job *job, int sample, int mean) {
     return SELECT(is_near, sample, mean);
 }
 
+/* For a small mean of bytes, floats hold the sums exactly, and so can round as its node does. */
+static bool rounds_ties_up(const sf_node *filter, double total) {
+    return sf_is_byte_gaussian(filter) ||
+           (filter->kind == SF_BOX && filter->input->tensor.type == SFUMO_U8 &&
+            total <= SF_BOX_TIES_UP_AREA);
+}
+
 /* The plain filter is needed where it rounds in its own way, or for an alpha that the weights lack.
  * Missing samples need the original, at the result's size. */
 static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, const sf_node *filter,
@@ -171,27 +83,35 @@ static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, con
     sf_meaning *after = &job->program->meaning;
     sfumo_type type = plain->tensor.type;
     bool keeps_size = filter->kind != SF_RESAMPLE, snaps = after->has_no_data && sf_is_float(type);
+    bool ties_up = rounds_ties_up(filter, total), takes_plain = is_integer(filter) && !ties_up;
     int count = job->packs ? WEIGHTS : ORIGINAL,
         alpha = after->opaque ? weight_of(job, 0) : NUMBER(1);
+    if (ties_up && after->opaque)
+        alpha = OP(FLOOR, OP(ADD, OP(DIVIDE, alpha, NUMBER(total)), NUMBER(0.5)), 0);
     job->program->output = job->picture;
     SF_TRY(snaps && !keeps_size ? sf_emit_resize(job->program, SFUMO_RESIZE_NEAREST, &plain->tensor)
                                 : SFUMO_OK);
     if (after->has_no_data && (keeps_size || snaps))
         inputs[count++] = job->program->output;
-    if (is_integer(filter) || (after->has_no_data && after->opaque)) {
+    if (takes_plain || (after->has_no_data && after->opaque)) {
         alpha = alpha_of(job, count);
         inputs[count++] = plain;
     }
     sf_fit_no_data(after, type);
     double opaque = after->opaque ? after->opaque : 1;
     for (int c = 0; c < job->count; c++) {
-        int sum = colour_of(job, COLOURS, c), weight = weight_of(job, c);
-        int is_whole = OP(AND, OP(LESS, NUMBER(opaque * total * (1 - WHOLE)), weight),
-                          OP(LESS, weight, NUMBER(opaque * total * (1 + WHOLE))));
-        int cover = opaque == 1 ? weight : OP(DIVIDE, weight, NUMBER(opaque));
-        int mean = SELECT(OP(LESS, NUMBER(0), weight), OP(DIVIDE, sum, cover), NUMBER(0));
-        mean = SELECT(is_whole, is_integer(filter) ? colour_of(job, count - 1, c) : sum, mean);
-        mean = snaps ? snap_to(job, colour_of(job, ORIGINAL, c), mean) : mean;
+        int weight = weight_of(job, c), cover = OP(MULTIPLY, weight, NUMBER(1 / opaque));
+        int is_whole = OP(AND, OP(LESS, NUMBER(total * (1 - WHOLE)), cover),
+                          OP(LESS, cover, NUMBER(total * (1 + WHOLE))));
+        cover = SELECT(is_whole, NUMBER(total),
+                       SELECT(OP(LESS, NUMBER(0), cover), cover, NUMBER(INFINITY)));
+        int mean = OP(DIVIDE, colour_of(job, COLOURS, c), cover);
+        if (takes_plain)
+            mean = SELECT(is_whole, colour_of(job, count - 1, c), mean);
+        else if (ties_up)
+            mean = OP(FLOOR, OP(ADD, mean, NUMBER(0.5)), 0);
+        else if (snaps)
+            mean = snap_to(job, colour_of(job, ORIGINAL, c), mean);
         job->results[c] = after->has_no_data
                               ? sf_mark_missing(&job->code, after, type,
                                                 lacks_mean(job, keeps_size, c, weight, alpha), mean)
@@ -271,50 +191,4 @@ sfumo_status sf_filter_visible(sf_program *program, sf_mixing mixing, double opa
     SF_TRY(run_again(program, replay, &inputs[WEIGHTS], NULL));
     sf_widen_no_data(&program->meaning, from, type);
     return join_filtered(&job, inputs, type, opaque);
-}
-
-/* The weights fall so fast that the nearest pixels decide. */
-static sfumo_status spread(sf_program *program, sfumo_border border, sf_value **result) {
-    enum { REACH = 12, TAPS = 2 * REACH + 1 };
-    double taps[TAPS];
-    for (int i = 0; i < TAPS; i++)
-        taps[i] = ldexp(1, -2 * (i < REACH ? REACH - i : i - REACH));
-    sf_window window = sf_centred_window(program, TAPS, TAPS, border, 0);
-    SF_TRY(sf_emit_separable(program, window, taps, taps, (sf_separable){0}, SFUMO_F32));
-    *result = program->output;
-    return SFUMO_OK;
-}
-
-sfumo_status sf_fill_hidden(sf_program *program, double grey, sfumo_border border) {
-    if (!sf_hides_samples(&program->meaning))
-        return SFUMO_OK;
-    sf_value *inputs[] = {[ORIGINAL] = program->output};
-    job *job = &(struct job){0};
-    *job = start(program, program->output);
-    SF_TRY(emit_colours(job, false, SFUMO_F32));
-    SF_TRY(spread(program, border, &inputs[COLOURS]));
-    SF_TRY(emit_weights(job, COUNT_VISIBLE, SFUMO_F32));
-    SF_TRY(spread(program, border, &inputs[WEIGHTS]));
-    for (int c = 0; c < job->count; c++) {
-        int weight = weight_of(job, c);
-        int near = SELECT(OP(LESS, NUMBER(0), weight),
-                          OP(DIVIDE, colour_of(job, COLOURS, c), weight), NUMBER(grey));
-        job->results[c] = SELECT(is_hidden(job, ORIGINAL, c), near, colour_of(job, ORIGINAL, c));
-    }
-    return join(job, alpha_of(job, ORIGINAL), inputs, PLAIN, job->picture->tensor.type);
-}
-
-sfumo_status sf_flatten_alpha(sf_program *program, double grey) {
-    job *job = &(struct job){0};
-    *job = start(program, program->output);
-    int cover = OP(DIVIDE, alpha_of(job, 0), NUMBER(job->meaning.opaque));
-    int behind = OP(MULTIPLY, OP(SUBTRACT, NUMBER(1), cover), NUMBER(grey));
-    for (int c = 0; c < job->count; c++) {
-        int colour = colour_of(job, 0, c);
-        job->results[c] =
-            SELECT(OP(LESS, NUMBER(0), cover),
-                   sf_apply(&job->code, SF_OP_FMA, colour, cover, behind), NUMBER(grey));
-    }
-    program->meaning.opaque = 0;
-    return emit(job, job->count, &job->picture, 1, job->colours, job->picture->tensor.type);
 }
