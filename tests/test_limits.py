@@ -284,7 +284,9 @@ def test_pipelines(sfumo, picture, case):
 
 
 def test_channels(sfumo):
-    refuses(sfumo, "box", "--size", 3, save(sfumo, "in.npy", npy(9, 9, 5), 999), saying="channels")
+    refuses(
+        sfumo, "box", "--size", 3, save(sfumo, "in.npy", npy(9, 9, 257), 99999), saying="channels"
+    )
 
 
 KERNELS = {
