@@ -10,10 +10,8 @@ from PIL import Image
 
 import sfumo as sf
 
-FUNCTIONS = {name: getattr(np, name) for name in "abs floor round sqrt exp log pi inf nan".split()}
-FUNCTIONS |= {
-    "where": np.where,
-    "clip": np.clip,
+FUNCTIONS = {
+    **vars(np),
     "pow": np.power,
     "atan2": np.arctan2,
     "min": lambda *values: functools.reduce(np.minimum, values),
@@ -115,7 +113,8 @@ def operands_for(expression, count=30_000):
         b = b * 104 / np.log(a)
     else:
         a *= 104 if "exp" in expression else 3
-    return (np.vstack([special, np.float32(more)]) for special, more in zip(pairs(), (a, b)))
+    special_a, special_b = pairs()
+    return np.vstack([special_a, np.float32(a)]), np.vstack([special_b, np.float32(b)])
 
 
 # The bounds in docs/graphs.md.
@@ -226,6 +225,9 @@ def test_alpha(sfumo, picture):
         for option in "", "--type u8":
             got = through_png(sfumo, rgba, f"calc --expr '{expression}' {option}")
             np.testing.assert_array_equal(got, expected, expression)
+    named = "m = calc --expr 'x > 99'; mean = resize --width 1 --height 1; calc --expr 0*mean+~m"
+    got = through_png(sfumo, rgba, named + " --type u8")
+    np.testing.assert_array_equal(got, np.dstack([picture <= 99, alpha]))
     assert_same(calc("255 - x", rgba), 255 - rgba)
 
 

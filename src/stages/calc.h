@@ -1,5 +1,6 @@
-/* calc, from its text to one expression node. calc_parse.c reads the text into terms, calc.c gives
- * them shapes and inputs, calc_math.c their arithmetic, and calc_levels.c the result's look. */
+/* calc, from its text to one expression node. calc_parse.c reads the text into terms, calc_shapes.c
+ * gives them shapes and inputs, calc_math.c their arithmetic, and calc_levels.c the result's look.
+ */
 #pragma once
 
 #include "stages/stages.h"
