@@ -91,6 +91,7 @@ typedef struct sf_part {
     int window_count;
     sfumo_rect region;        /* if set, only this of the whole graph's result; see plan/region.h */
     const sf_bounds *windows; /* see sf_tiling; they must outlast the plan */
+    const sfumo_run_options *waiting; /* its progress may cancel planning that waits for a device */
 } sf_part;
 
 /* Adds a stage from the first `size` bytes of its options; the rest, or all for NULL, are zero. */
