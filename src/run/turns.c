@@ -13,8 +13,11 @@ static bool is_cancelled(const sfumo_run_options *options, double done) {
     return options && options->progress && options->progress(options->user, done);
 }
 
-static bool try_turn(sfumo_device *device, bool is_brief) {
-    if (!sf_mutex_try_lock(&device->lock) && !sf_mutex_lock_within(&device->lock, POLL))
+/* Only a run that can be cancelled has to look up from waiting. */
+static bool try_turn(sfumo_device *device, bool is_brief, const sfumo_run_options *options) {
+    if (!options || !options->progress)
+        sf_mutex_lock(&device->lock);
+    else if (!sf_mutex_lock_within(&device->lock, POLL))
         return false;
     if (is_brief || !device->is_lent)
         return true;
@@ -24,22 +27,16 @@ static bool try_turn(sfumo_device *device, bool is_brief) {
 }
 
 sfumo_status sf_take_turn(sfumo_device *device, bool is_brief, const sfumo_run_options *options) {
-    if (is_brief && sf_mutex_try_lock(&device->lock))
-        return SFUMO_OK;
     device->brief_waiters += is_brief;
     bool has_turn;
-    while (!(has_turn = try_turn(device, is_brief)) && !is_cancelled(options, 0))
+    while (!(has_turn = try_turn(device, is_brief, options)) && !is_cancelled(options, 0))
         ;
     device->brief_waiters -= is_brief;
     return has_turn ? SFUMO_OK : SF_FAIL(SFUMO_CANCELLED, "cancelled");
 }
 
 void sf_lock_briefly(sfumo_device *device) {
-    if (sf_mutex_try_lock(&device->lock))
-        return;
-    device->brief_waiters++;
-    sf_mutex_lock(&device->lock);
-    device->brief_waiters--;
+    sf_take_turn(device, true, NULL);
 }
 
 /* A call takes the lock several times, so the loan outlasts the wait that began it. */
