@@ -2,7 +2,7 @@
 #include "plan/plan.h"
 #include "support.h"
 
-#define LONG_PIPELINE "sepfilter --kx 1,2,3,4,5,6,7,8,9,8,7,6,5,4,3,2,1 --type f32 | blur --sigma 3"
+#define LONG_PIPELINE "blur --size 401x5 | box"
 
 static sfumo_plan *plan_of(sfumo_device *device, const char *pipeline, const sfumo_tensor *input) {
     sfumo_graph *graph = graph_of(pipeline);

@@ -34,8 +34,8 @@ static void explain_steps(const sfumo_plan *plan, int *number, sf_text *text) {
 
 static void explain_rect(const char *title, const char *name, sfumo_rect rect, sf_text *text) {
     sf_append(text, "%s %s%srows %lld:%lld, columns %lld:%lld\n", title, name, *name ? ", " : "",
-              (long long)rect.y, (long long)(rect.y + rect.height), (long long)rect.x,
-              (long long)(rect.x + rect.width));
+              (long long)rect.y, (long long)rect.y + rect.height, (long long)rect.x,
+              (long long)rect.x + rect.width);
 }
 
 static void explain_region(const sfumo_plan *plan, sf_text *text) {

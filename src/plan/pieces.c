@@ -8,15 +8,19 @@
 enum { MAX_PIECES = 4096, LEAST_ROWS = 32 };
 
 /* Estimates, in seconds, of a step that is worth cutting and of each of its pieces. */
-#define LONG_STEP 0.1
-#define SHORT_STEP 0.04
+#define LONG_STEP 0.15
+#define SHORT_STEP 0.075
 
-/* What a CPU's thread, or a whole GPU, does in a second at the least. */
-#define THREAD_FLOPS 2e10
+/* What a CPU's thread, or a whole GPU, does in a second. Taps are multiply-adds from registers,
+ * so an operation of a pointwise node counts for several. */
+#define THREAD_FLOPS 6e10
 #define GPU_FLOPS 2e12
+#define POINTWISE_WEIGHT 4
 #define HOST_BYTES 1e10
 
-#define MOST_REPETITION 1.2 /* of the inputs, in pieces that are only there to be short */
+/* How much of the inputs the pieces may read: to be short, and to be no more than long. */
+#define SLIGHT_REPETITION 1.02
+#define MOST_REPETITION 1.2
 
 typedef struct grid {
     int down, across;
@@ -133,8 +137,9 @@ static double longest_step(const sfumo_plan *plan) {
            longest = 0;
     for (const sf_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         double flops = 0;
-        for (int i = 0; i < step->count; i++)
-            flops += sf_node_flops(&step->nodes[i]);
+        for (int i = 0; i < step->count && !step->tiling; i++)
+            flops += sf_node_flops(&step->nodes[i]) *
+                     (sf_kind_of(&step->nodes[i])->reach == SF_POINTWISE ? POINTWISE_WEIGHT : 1);
         longest = fmax(longest, flops * (double)plan->program.batch / speed);
     }
     return longest + sf_port_bytes(&plan->program) / HOST_BYTES;
@@ -143,12 +148,12 @@ static double longest_step(const sfumo_plan *plan) {
 /* A network is short enough from layer to layer, and the reference stays whole, to judge pieces. */
 sfumo_status sf_cut_long_steps(sfumo_plan *plan) {
     double seconds = longest_step(plan);
-    if (seconds < LONG_STEP || !can_cut(plan) || sf_main_network(&plan->program) ||
-        plan->device->runs_plain_layers)
+    if (seconds < LONG_STEP || !can_cut(plan) || plan->device->runs_plain_layers)
         return SFUMO_OK;
     double most = fmin(MAX_PIECES, (double)extent_of(plan).height);
     for (int count = (int)fmin(ceil(seconds / SHORT_STEP), most); count > 1; count = count * 2 / 3)
-        if (measure(plan, (grid){count, 1}).total <= MOST_REPETITION)
+        if (measure(plan, (grid){count, 1}).total <=
+            (seconds / count < LONG_STEP ? SLIGHT_REPETITION : MOST_REPETITION))
             return make_pieces(plan, (grid){count, 1});
     return SFUMO_OK;
 }

@@ -149,7 +149,7 @@ static sfumo_status execute(run *run, const sf_stack *inputs, const sf_stack *ou
     const sf_program *program = &plan->program;
     sfumo_device *device = run->device;
     sf_stack from[SF_MAX_PORTS], to[SF_MAX_PORTS];
-    bool detours[SF_MAX_PORTS];
+    bool detours[SF_MAX_PORTS] = {0};
     int64_t needed = plan->arena_size;
     for (int i = 0; i < program->output_count; i++) {
         to[i] = (detours[i] = needs_detour(run, inputs, &outputs[i], i)) ? plan->output_places[i]
