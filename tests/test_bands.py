@@ -22,7 +22,20 @@ def bands(count, dtype="u1"):
 def test_each_band_is_a_grey_picture(sfumo, device, pipeline):
     picture = bands(6)
     expected = [sfumo.apply(pipeline, picture[..., c : c + 1]) for c in range(6)]
-    assert np.array_equal(sfumo.apply(pipeline, picture, device), np.dstack(expected))
+    for each in (device, "reference"):  # which runs groups of four bands, as GPUs do
+        assert np.array_equal(sfumo.apply(pipeline, picture, each), np.dstack(expected))
+
+
+@pytest.mark.parametrize(("count", "dtype"), [(5, "u1"), (37, "u2"), (256, "u1"), (19, "f4")])
+def test_the_cpu_takes_all_bands_at_once(sfumo, count, dtype):
+    picture = np.tile(bands(count, dtype), (2, 2, 1))
+    for pipeline in [
+        "blur --sigma 2 | box --size 15",
+        "resize --scale 0.5 --method area",
+        "unsharp | laplacian",
+    ]:
+        expected = sfumo.apply(pipeline, picture, "reference")
+        assert np.array_equal(sfumo.apply(pipeline, picture), expected)
 
 
 def test_the_limit_is_256(sfumo):

@@ -6,10 +6,9 @@
 enum { SF_TYPE_COUNT = SFUMO_C64 + 1 };
 
 enum {
-    SF_MAX_CHANNELS = 256, /* of any picture */
-    SF_RGBA_CHANNELS = 4,  /* the most that colours and alpha take; more are bands */
-    SF_KERNEL_CHANNELS =
-        4, /* the most that a backend gets in a node, but for expressions and copies */
+    SF_MAX_CHANNELS = 256,  /* of any picture */
+    SF_RGBA_CHANNELS = 4,   /* the most that colours and alpha take; more are bands */
+    SF_KERNEL_CHANNELS = 4, /* the most that a kernel made for each number of channels takes */
 };
 
 /* Coordinates up to here are exact in f32, and a row of samples stays far inside an int. */

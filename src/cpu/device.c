@@ -142,6 +142,7 @@ sfumo_status sf_open_cpu(const char *isa_name, const sfumo_device_options *optio
     static const sf_backend backend = {.close = close_cpu,
                                        .fuse = fuse,
                                        .fuses_branches = true,
+                                       .takes_bands = true,
                                        .prepare = prepare,
                                        .prepare_layer = sf_prepare_cpu_layer,
                                        .launch = launch,

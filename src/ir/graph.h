@@ -134,6 +134,9 @@ const sf_ref *sf_imply_input(sfumo_graph *graph, const char *name, size_t length
 sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *inputs,
                       sf_program *program);
 
+/* Runs each node of more than SF_KERNEL_CHANNELS on groups of them, but expressions and copies. */
+sfumo_status sf_split_bands(sf_program *program);
+
 /* Of an input, or of a stage that has been lowered. */
 sf_result *sf_result_of(const sf_program *program, sf_ref ref);
 

@@ -177,26 +177,42 @@ static sfumo_status add_outputs(const sfumo_graph *graph, sf_part part, sf_progr
     return SFUMO_OK;
 }
 
-/* Any other node on pictures treats its channels alike, so it runs on each group of them. */
-static sfumo_status split_bands(sf_program *program) {
-    const sf_node *nodes = program->nodes;
-    int count = program->node_count;
+/* Any other node on pictures treats its channels alike. */
+static bool has_bands(const sf_node *node) {
+    return sf_kind_of(node)->on_pictures && node->kind != SF_EXPRESSION &&
+           sf_channels(&node->input->tensor) > SF_KERNEL_CHANNELS;
+}
+
+static sfumo_status emit_groups(sf_program *program, const sf_node *node) {
+    int channels = sf_channels(&node->input->tensor);
+    for (int first = 0; first < channels; first += SF_KERNEL_CHANNELS) {
+        int size = SF_MIN(channels - first, SF_KERNEL_CHANNELS);
+        sf_node group = *node;
+        if (!(group.input = sf_channel_view(program, node->input, first, size)))
+            return SF_OUT_OF_MEMORY();
+        SF_TRY(sf_emit_to(program, group, sf_channel_view(program, node->output, first, size)));
+    }
+    return SFUMO_OK;
+}
+
+sfumo_status sf_split_bands(sf_program *program) {
+    const sf_node *nodes = program->nodes, *end = nodes + program->node_count, *node = nodes;
+    while (node < end && !has_bands(node))
+        node++;
+    if (node == end)
+        return SFUMO_OK;
+    sf_value *output = program->output;
     program->nodes = NULL;
     program->node_count = 0;
-    for (const sf_node *node = nodes; node < nodes + count; node++) {
-        bool splits = sf_kind_of(node)->on_pictures && node->kind != SF_EXPRESSION &&
-                      sf_channels(&node->input->tensor) > SF_KERNEL_CHANNELS;
-        SF_TRY(splits ? SFUMO_OK : sf_emit_to(program, *node, node->output));
-        for (int first = 0; splits && first < sf_channels(&node->input->tensor);
-             first += SF_KERNEL_CHANNELS) {
-            int size = SF_MIN(sf_channels(&node->input->tensor) - first, SF_KERNEL_CHANNELS);
-            sf_node group = *node;
-            if (!(group.input = sf_channel_view(program, node->input, first, size)))
-                return SF_OUT_OF_MEMORY();
-            SF_TRY(sf_emit_to(program, group, sf_channel_view(program, node->output, first, size)));
-        }
+    for (node = nodes; node < end; node++) {
+        sf_root(node->output)->writers = 0; /* they are counted again below */
+        for (int i = 0; i < node->input_count; i++)
+            sf_root(node->inputs[i])->readers = 0;
+        SF_TRY(has_bands(node) ? emit_groups(program, node)
+                               : sf_emit_to(program, *node, node->output));
     }
-    sf_resume_from(program, program->outputs);
+    program->output = output;
+    sf_settle_program(program);
     return SFUMO_OK;
 }
 
@@ -224,7 +240,6 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
             return SF_BLAME(status, "%s", graph->stages[i].op->name);
     }
     SF_TRY(add_outputs(graph, part, program));
-    SF_TRY(split_bands(program));
     sf_settle_program(program);
     return SFUMO_OK;
 }

@@ -165,6 +165,7 @@ static sfumo_status compile_to_fit(sfumo_plan *plan, sf_part part) {
 
 static sfumo_status compile(sfumo_plan *plan, sf_part part, sfumo_device *device) {
     take_device(plan, device);
+    SF_TRY(plan->device->backend->takes_bands ? SFUMO_OK : sf_split_bands(&plan->program));
     SF_TRY(sf_needs_fallback(plan) ? sf_split_into_legs(plan) : compile_to_fit(plan, part));
     for (sfumo_plan *leg = plan->next_leg; leg; leg = leg->next_leg) {
         take_device(leg, leg->falls_back ? plan->device->fallback : plan->device);

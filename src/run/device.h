@@ -75,6 +75,7 @@ typedef struct sf_backend {
      */
     int (*fuse)(sfumo_device *device, const sf_node *nodes, int count);
     bool fuses_branches;
+    bool takes_bands; /* or else its nodes go through sf_split_bands() */
 
     /* Compiles and packs. A network comes layer by layer, before its tiles have a size. */
     sfumo_status (*prepare)(sfumo_device *device, sf_step *step, sf_heap *heap);
