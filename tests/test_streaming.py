@@ -81,6 +81,24 @@ def test_rows_are_skipped_but_never_read_twice(
     np.testing.assert_array_equal(np.load(tmp_path / "o.npy"), whole(pipeline, picture))
 
 
+@pytest.mark.parametrize("kind", ["alpha", "no data"])
+def test_hidden_samples_are_as_in_the_whole(sfumo, tmp_path, picture, kind):
+    """Some bands have none. A job that writes to a pipe holds its picture whole."""
+    if kind == "alpha":
+        pixels = np.dstack([picture[:6000], np.full((6000, 3000), 255, np.uint8)])
+        pixels[2000:2700:3, ::5, 3] = 0
+        tifffile.imwrite(tmp_path / "in.tif", pixels, extrasamples=["unassalpha"])
+    else:
+        pixels = picture[:6000, :, 0].astype(np.float32)
+        pixels[2000:2700:3, ::5] = -9999
+        tifffile.imwrite(tmp_path / "in.tif", pixels, extratags=[(42113, "s", 0, "-9999")])
+    pipeline = "slice --index ':, :200' | unsharp | resize --scale 0.5"
+    assert run(sfumo, pipeline, "in.tif", "o.tif")
+    piped = sfumo("run", pipeline, "in.tif", "-o", "-", "--device", "cpu", text=False).stdout
+    (tmp_path / "in.tif").unlink()
+    assert piped == (tmp_path / "o.tif").read_bytes()
+
+
 def test_memory_is_less_than_the_picture(tmp_path, picture, stored):
     """A small process in between, as a child starts with its parent's peak."""
     words = BUILD / "sfumo", "run", PIPELINE, stored, "-o", tmp_path / "o.tif", "--device", "cpu"

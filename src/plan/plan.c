@@ -140,7 +140,7 @@ static void take_device(sfumo_plan *plan, sfumo_device *device) {
 }
 
 static sfumo_status compile_steps(sfumo_plan *plan, sf_part part) {
-    SF_TRY(sf_take_turn(plan->device, sf_is_brief(plan), NULL));
+    SF_TRY(sf_take_turn(plan->device, sf_is_brief(plan), part.waiting));
     sfumo_status status = make_steps(plan, part);
     if (!status)
         status = reserve_memory(plan);
@@ -218,6 +218,7 @@ static sfumo_status create(request asked, sfumo_plan **created) {
     asked.graph->users++;
     plan->graph = asked.graph;
     plan->part = asked.part;
+    plan->part.waiting = NULL;
     plan->in_single = asked.in_single;
     plan->is_piece = asked.is_piece;
     sfumo_status status = make_program(&asked, plan);
