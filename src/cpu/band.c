@@ -2,8 +2,9 @@
 #include "cpu/block.h"
 
 int sf_edge_samples(const sf_link *link, bool right) {
-    return (right ? block_length(link) + reach_of(link) : first_length(link) + SF_CACHE_LINE) +
-           2 * halo_of(link);
+    bool has_long_blocks = link->method == SF_BYTE_STENCIL && link->readers;
+    int last = has_long_blocks ? LONG_BLOCK_MULTIPLE : block_length(link);
+    return (right ? last + reach_of(link) : first_length(link) + SF_CACHE_LINE) + 2 * halo_of(link);
 }
 
 static sf_line line_of(const sf_band *band, int r, int x) {
@@ -109,7 +110,7 @@ static void byte_gaussian(const sf_band *band) {
 }
 
 static void byte_stencil(const sf_band *band) {
-    for (block block = {0}; next_block(band, &block);) {
+    for (block block = {0}; next_long_block(band, &block);) {
         for (int r = 0; r < band->rows; r++) {
             band->kernels->byte_stencil(sf_rows_from(block.results, r), block.input + r, block.x,
                                         &band->link->stencil, block.count);
@@ -124,6 +125,22 @@ static void dense(const sf_band *band) {
                   band->link->channels, node->dense.delta,  band->ahead};
     for (block block = {0}; next_block(band, &block);) {
         band->kernels->sum_band(block.results, block.input, block.x, &sum, block.count);
+        for (int r = 0; r < band->rows; r++)
+            emit(band, &block, r);
+    }
+}
+
+static bool can_slide(const sf_link *link) {
+    const sf_node *node = link->node;
+    int side = node->window.width;
+    return node->kind == SF_SEPARABLE && !node->separable.sharpen && link->channels == 1 &&
+           side == node->window.height && side % 2 && side > 1 && side <= SF_WIDEST_SLIDING;
+}
+
+static void sliding(const sf_band *band) {
+    for (block block = {0}; next_long_block(band, &block);) {
+        band->kernels->sliding_band(block.results, block.input, block.x, band->link->node,
+                                    band->ahead, block.count);
         for (int r = 0; r < band->rows; r++)
             emit(band, &block, r);
     }
@@ -274,6 +291,8 @@ void sf_compute_band(const sf_band *band) {
         by_method[band->link->method](band);
     else if (is_narrow_f32(band))
         narrow_separable(band);
+    else if (can_slide(band->link))
+        sliding(band);
     else
         by_kind[band->link->node->kind](band);
 }

@@ -7,7 +7,7 @@
 #include "cpu/chain.h"
 
 /* In samples. A block holds whole rounds of every kernel. */
-enum { BLOCK = 384 };
+enum { BLOCK = 384, LONG_BLOCK_MULTIPLE = 128 };
 
 typedef struct block {
     int x, count;
@@ -104,6 +104,23 @@ static inline bool next_block(const sf_band *band, block *current) {
         current->delivered = true;
     }
     return true;
+}
+
+/* As next_block(), for a kernel that keeps nothing between its input and its results. Where those
+ * go straight to a ring, its blocks need end only where it changes its input. */
+static inline bool next_long_block(const sf_band *band, block *current) {
+    const sf_link *link = band->link;
+    if (band->sink != SF_TO_SCRATCH || link->result_type != type_out(band))
+        return next_block(band, current);
+    int x = current->x + current->count, total = samples_out(band);
+    int inner = (total - x - reach_of(link)) / LONG_BLOCK_MULTIPLE * LONG_BLOCK_MULTIPLE;
+    bool is_inner = band->direct && x && inner > 0;
+    set_block(band, current, x,
+              is_inner             ? inner
+              : band->direct && !x ? first_length(link)
+                                   : total - x);
+    current->input = is_inner ? band->direct : band->input;
+    return x < total;
 }
 
 /* Moves on to the next block of a resampling, from a zeroed one, and gives its part of the taps. */

@@ -134,8 +134,11 @@ static int64_t pixel_bytes(const sf_value *value) {
 }
 
 /* What a link holds for each column that it reads. */
-static double column_bytes(const sf_link *link) {
+static double column_bytes(const sf_link *link, const sf_link *leader) {
     const sf_node *node = link->node;
+    if (link != leader && link->reads_in_blocks && leader->reads_in_blocks &&
+        link->sources->port == leader->sources->port)
+        return 0; /* it finds the same rows in the cache */
     int64_t bytes = link->slots * (int64_t)link->channels * sf_size_of(link->ring_type);
     for (int k = 0; k < link->source_count; k++)
         bytes += pixel_bytes(node->inputs[link->sources[k].input]);
@@ -156,7 +159,7 @@ static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
         double across = (double)sf_width(input) / width, down = (double)sf_height(input) / height;
         bool resamples = node->kind == SF_RESAMPLE;
         cost += sf_node_flops(node) + 4 * (double)sf_elements(input);
-        bytes_per_column += across * column_bytes(link) +
+        bytes_per_column += across * column_bytes(link, &chain->links[chain->leader]) +
                             (double)(link->kept_slots * SF_BAND * pixel_bytes(node->output));
         if (link->spread.step)
             bytes_per_column += (double)sf_width(&node->output->tensor) / width * link->channels *

@@ -4,30 +4,45 @@
 #include "base/copy.h"
 #include "cpu/task.h"
 
+enum { SHORT_ROW = 2048 }; /* bytes */
+
+/* Short rows that follow each other are streamed as one, or few of their lines would be whole. */
+static bool streams_joined_rows(const sfumo_tensor *output, const sf_columns *strip) {
+    int64_t bytes = strip->count * (int64_t)sf_channels(output) * sf_size_of(output->type);
+    return bytes == output->strides[0] && bytes >= 2 * SF_CACHE_LINE && bytes <= SHORT_ROW;
+}
+
 /* Writes a band of a link's output to its port. */
 static void deliver(task *task, int index, int y) {
     const sf_chain *chain = task->job->chain;
     const sf_link *link = &chain->links[index];
     const sfumo_tensor *output = &task->outputs[link->output];
     const sf_columns *strip = &task->columns[chain->count - 1];
-    sf_sink sink = task->job->sinks[link->output];
+    const sf_sink sink = task->job->sinks[link->output];
+    const bool joins = sink == SF_PAST_CACHE && streams_joined_rows(output, strip);
     sf_rows made = rows_of(task, chain->last), out = {0};
     if (sink != SF_TO_SCRATCH)
         out = (sf_rows){sf_sample_at(output, strip->first, y, 0), output->strides[0]};
-    if (link->kept_slots)
+    if (link->kept_slots) {
         made = sf_kept_band(task, index, strip->first, y);
-    else
-        sf_produce(task, index, y, sink == SF_TO_SCRATCH ? made : out, sink);
-    if (link->node->kind == SF_PEAKS || (sink != SF_TO_SCRATCH && !link->kept_slots))
+    } else if (sink == SF_TO_SCRATCH || joins) {
+        sf_produce(task, index, y, made, SF_TO_SCRATCH);
+    } else {
+        sf_produce(task, index, y, out, sink);
         return;
-    sfumo_tensor part = part_of(*output, strip->first, y, strip->count),
-                 held = part_in(made, &part);
-    if (sink != SF_PAST_CACHE)
-        sf_copy_host(&held, &part);
-    else
-        for (int r = 0; r < sf_height(&part); r++)
+    }
+    if (joins) {
+        task->job->kernels->stream_runs(out.data, made.data, made.stride, out.stride,
+                                        rows_from(output, y));
+    } else if (link->node->kind != SF_PEAKS) {
+        sfumo_tensor part = part_of(*output, strip->first, y, strip->count),
+                     held = part_in(made, &part);
+        for (int r = 0; r < sf_height(&part) && sink == SF_PAST_CACHE; r++)
             task->job->kernels->stream(sf_row(out, r), sf_row(made, r),
                                        (size_t)(strip->count * held.strides[1]));
+        if (sink != SF_PAST_CACHE)
+            sf_copy_host(&held, &part);
+    }
 }
 
 static void start_expression(task *task, const sf_link *link) {

@@ -10,7 +10,8 @@
 #include "ir/program.h"
 
 enum { SF_BAND = 4, SF_OVERRUN = 512, SF_GAUSSIAN_ROUND = 128 };
-enum { SF_EXACT_LINE = 64 }; /* from this count on, sum_line() writes exactly */
+enum { SF_WIDEST_SLIDING = 5 }; /* the largest side for sliding_band(), which takes odd squares */
+enum { SF_EXACT_LINE = 64 };    /* from this count on, sum_line() writes exactly */
 
 /* The rows of a band. It fits two registers: copying a larger struct through the stack would wait
  * for all the streamed stores before it. */
@@ -180,6 +181,8 @@ typedef struct sf_kernels {
     void (*column_band)(sf_rows out, ptrdiff_t twin, const void *const *rows, int x,
                         const sf_sum *sum, int count);
     void (*sum_line)(sf_rows out, sf_line in, const sf_sum *sum, int count);
+    void (*sliding_band)(sf_rows out, const void *const *rows, int x, const sf_node *node,
+                         sf_rows ahead, int count);
     void (*sharpen)(float *blurred, const float *original, float amount, int count);
 
     /* Exact. */

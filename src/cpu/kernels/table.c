@@ -15,6 +15,7 @@
 #include "cpu/kernels/layers.h"
 #include "cpu/kernels/pointwise.h"
 #include "cpu/kernels/resample.h"
+#include "cpu/kernels/sliding.h"
 #include "cpu/kernels/stream.h"
 #include "cpu/kernels/sums.h"
 #include "cpu/kernels/winograd.h"
@@ -36,6 +37,7 @@ const sf_kernels TABLE(SF_ISA) = {
     .sum_band = sum_band,
     .column_band = column_band,
     .sum_line = sum_line,
+    .sliding_band = sliding_band,
     .sharpen = sharpen,
     .halve = halve,
     .resample_down = resample_down,
