@@ -79,6 +79,7 @@ def test_commands(home, page):
     assert set(home.rglob("*")) > before
 
 
+C_FLAGS = "-std=c11", "-Wall", "-Werror", f"-I{ROOT}/include", f"-Wl,-rpath,{BUILD}"
 C_PROGRAM = """
 #include <sfumo.h>
 #include <stdio.h>
@@ -100,8 +101,7 @@ int main(void) {
 
 def test_c(tmp_path):
     (tmp_path / "main.c").write_text(C_PROGRAM % "\n".join(blocks("c.md", "c")))
-    flags = "-std=c11", "-Wall", "-Werror", f"-I{ROOT}/include", f"-Wl,-rpath,{BUILD}"
-    subprocess.run(["cc", *flags, "main.c", BUILD / "libsfumo.so"], cwd=tmp_path, check=True)
+    subprocess.run(["cc", *C_FLAGS, "main.c", BUILD / "libsfumo.so"], cwd=tmp_path, check=True)
     assert subprocess.check_output(tmp_path / "a.out") == b"done\n"
 
 
@@ -161,3 +161,19 @@ def test_folders_use_only_those_above_them_in_the_architecture():
         for source in (ROOT / folder).rglob("*.[ch]"):
             for used in re.findall(r'#include "(\w+)/', source.read_text()):
                 assert f"src/{used}" in folders[: place + 1], source
+
+
+def test_the_readme_in_c_and_python(home, monkeypatch):
+    monkeypatch.chdir(home)
+    (c,), (python,) = blocks("README.md", "c"), blocks("README.md", "python")
+    Path("main.c").write_text(
+        f"#include <sfumo_files.h>\n#include <stdio.h>\nint main(void) {{{c}}}"
+    )
+    subprocess.run(["cc", *C_FLAGS, "main.c", BUILD / "libsfumo_files.so"], check=True)
+    assert subprocess.check_output("./a.out") == b""
+    photo = sf.read("photo.jpg")
+    assert np.array_equal(sf.read("small.png"), sf.resize(sf.unsharp(photo), scale=0.5))
+    names = {}
+    exec(python, names)
+    slopes = [cv2.Sobel(photo, cv2.CV_32F, *order) for order in [(1, 0), (0, 1)]]
+    np.testing.assert_allclose(names["strength"], np.hypot(*slopes), rtol=1e-6)
