@@ -202,6 +202,12 @@ def test_no_function_of_calc_hides_a_hole(sfumo, no_data):
         assert equal(got, stated).tolist() == [[[True] * 9, [False] * 9]]
 
 
+def test_doubles_state_the_float_that_their_no_data_became(sfumo):
+    lowest = np.finfo("f8").min
+    got, stated = on_terrain(sfumo, "box", np.array([[lowest, 5.5]]), lowest)
+    assert got.tolist() == [[stated, 5.5]]
+
+
 def test_the_index_of_a_palette_is_no_level(sfumo):
     colours = np.zeros((3, 256), "u2")
     colours[0] = 65535

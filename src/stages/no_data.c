@@ -121,7 +121,6 @@ sfumo_status sf_spread_no_data(sf_program *program, sf_assembler *code, const sf
     if (!meaning->has_no_data || code->status)
         return code->status;
     sfumo_type type = program->output->tensor.type;
-    program->output->holds_truths = false;
     meaning->no_data = first->meaning.no_data;
     sf_widen_no_data(meaning, first->value->tensor.type, type);
     if (!sf_hides_white(type) && !(meaning->no_data > 0)) /* a mask needs its 0 */

@@ -140,8 +140,10 @@ void sf_drop_no_data(sf_geo *geo) {
 static sfumo_status restate_no_data(const sf_geo *geo, sfumo_type type, const sf_meaning *meaning,
                                     sf_bytes *tag) {
     sf_meaning stated = {0};
+    double written;
     sf_read_no_data(geo, type, &stated);
-    if (stated.has_no_data == meaning->has_no_data && stated.no_data == meaning->no_data)
+    if (meaning->has_no_data ? scan_no_data(tag, &written) && written == meaning->no_data
+                             : !stated.has_no_data)
         return SFUMO_OK;
     char text[32];
     int length = sf_format(text, sizeof text, "%.17g", meaning->no_data);
