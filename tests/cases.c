@@ -86,6 +86,21 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3,
      "blur --sigma 2,0.7 | slice --index '::-1, ::-1, ::-1' | filter --kernel {3x3} {border}"},
 
+    /* Branches: stencils that share an input, that follow others, and that a later node passes by.
+     */
+    {SFUMO_U8, 1,
+     "dx = sobel --dx 1 --type f32 {border}; dy = sobel --dy 1 {border}; "
+     "xy = calc --expr 'dx * dy' | box --size 3x5 {border}; calc --expr 'sqrt(abs(xy)) / (dx + "
+     "0.5)'"},
+    {SFUMO_F32, 1, "a = blur --size 17x9; b = unsharp --sigma 0.8; calc --expr 'a - b'"},
+    {SFUMO_U8, 3,
+     "a = blur --size 3; b = gray | filter --kernel {3x3} | convert --scale 2; "
+     "calc --expr 'max(a, x) - b / 3' --type s16"},
+    {SFUMO_U16, 2, "calc --expr '[(x[0] - x[1]) * x[0] / 65533, x[1] * -3 / 255]'"},
+    {SFUMO_U8, 3, "calc --expr 'x * x[1] / 255' --type u8"},
+    {SFUMO_U16, 2, "calc --expr '[x[1], x[0] / 7]' --type s16 | box"},
+    {SFUMO_S16, 4, "calc --expr '[x[3], x[2], x[1], x[0], 5]' | calc --expr 'x * 0.3' --type u8"},
+
     {SFUMO_U8, 3, "upscale --model {model} --tile 14"},
     {SFUMO_U16, 2, "upscale --model {model} --model-scale 1"},
     {SFUMO_U8, 3, "upscale --model {model graph} --tile 20"},

@@ -140,13 +140,13 @@ int cuMemcpy2DAsync_v2(const cuda_copy *copy, void *stream) {
 int cuLaunchKernel(void *function, unsigned across, unsigned down, unsigned deep, unsigned width,
                    unsigned height, unsigned depth, unsigned shared, void *stream,
                    void **parameters, void **extra) {
-    const sf_arguments *arguments = parameters[4];
+    const sf_block *first = parameters[strstr(function, "PORT_KERNEL") ? SF_KERNEL_PORTS : 4];
     const char *name = strstr(function, "#define NAME ") + strlen("#define NAME ");
     if (getenv("MOCK_OVERFLOW") && strstr(function, "#define HALF 1\n"))
         (*(int **)parameters[5])[SF_OVERFLOW_ALARM] = 1;
     char line[128];
-    snprintf(line, sizeof line, "%.*s %d %d %u %u", (int)strcspn(name, "\n"), name,
-             arguments->first_block_x, arguments->first_block_y, across, down);
+    snprintf(line, sizeof line, "%.*s %d %d %u %u", (int)strcspn(name, "\n"), name, first->x,
+             first->y, across, down);
     return note(line);
 }
 

@@ -190,6 +190,55 @@ static void matches_the_reference(void **state) {
             compare_devices(test, size, border, turn++);
 }
 
+static void compare_batch(sfumo_device *device, const char *pipeline, int width, int channels) {
+    enum { ITEMS = 3, HEIGHT = 11 };
+    sfumo_tensor pictures = new_picture(SFUMO_U8, width, ITEMS * HEIGHT, channels), item = pictures;
+    fill_randomly(&pictures, (uint64_t)width);
+    item.shape[0] = HEIGHT;
+    sf_stack stack = {item, HEIGHT * item.strides[0]};
+    sfumo_named_tensor input = {NULL, sf_restack(&stack, ITEMS, SFUMO_NHWC)};
+    sfumo_graph *graph = graph_of(pipeline);
+    sfumo_plan *plan;
+    assert_ok(sfumo_plan_create_named(device, graph, &input, 1, &(sfumo_plan_options){SFUMO_NHWC},
+                                      &plan));
+    sfumo_named_tensor output = {NULL, sfumo_plan_output_named(plan, NULL)};
+    assert_ok(sf_allocate_host(&output.tensor));
+    int64_t launches = device->counts.launches;
+    assert_ok(sfumo_plan_run_named(plan, &input, 1, &output, 1, NULL));
+    assert_int_equal(device->counts.launches - launches, 1);
+    sf_stack results = sf_unstack(&output.tensor, SFUMO_NHWC);
+    for (int i = 0; i < ITEMS; i++) {
+        sfumo_tensor picture = sf_item_at(&stack, i), got = sf_item_at(&results, i),
+                     expected = run_on(reference, pipeline, &picture);
+        assert_close(&got, &expected, 0, pipeline);
+        free(expected.data);
+    }
+    sfumo_plan_free(plan);
+    sfumo_graph_free(graph);
+    free(output.tensor.data);
+    free(pictures.data);
+}
+
+static void a_gpu_takes_a_batch_in_one_launch(void **state) {
+    (void)state;
+    static const test_case cases[] = {
+        {SFUMO_U8, 3, "blur --size 5 {border}"},
+        {SFUMO_U8, 1, "a = sobel --dx 1 {border}; b = sobel --dy 1 {border}; calc --expr 'a * b'"},
+        {SFUMO_U8, 3, "resize --scale 1.7"},
+        {SFUMO_U8, 3, "slice --index '::-1, 1:'"}};
+    static const int widths[] = {2, 37, 48};
+    for (const subject *subject = subjects; subject < subjects + subject_count; subject++) {
+        if (!sf_has_own_memory(subject->device) || subject->device->fallback)
+            continue;
+        for (int i = 0; i < SF_COUNT(cases) * BORDERS; i++) {
+            char *pipeline = spell_out(&cases[i / BORDERS], i < BORDERS ? i : 0);
+            for (int k = 0; k < SF_COUNT(widths); k++)
+                compare_batch(subject->device, pipeline, widths[k], cases[i / BORDERS].channels);
+            free(pipeline);
+        }
+    }
+}
+
 static void every_primitive_ran_on_every_device(void **state) {
     (void)state;
     for (int i = 0; i < subject_count; i++)
@@ -232,6 +281,8 @@ int main(int count, char **words) {
         if (i % step == first)
             tests[total++] = (struct CMUnitTest){test_cases[i].pipeline, matches_the_reference,
                                                  .initial_state = (void *)&test_cases[i]};
+    if (first == 0)
+        tests[total++] = (struct CMUnitTest)cmocka_unit_test(a_gpu_takes_a_batch_in_one_launch);
     if (step == 1)
         tests[total++] = (struct CMUnitTest)cmocka_unit_test(every_primitive_ran_on_every_device);
     return _cmocka_run_group_tests("primitives", tests, total, open_subjects, close_subjects) != 0;

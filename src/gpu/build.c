@@ -13,21 +13,32 @@ static void write_file(sf_text *text, const char *name) {
     sf_append(text, "#line 1 \"%s\"\n%s", name, sf_kernel_source(name));
 }
 
+#define NAMED(name) \
+    { #name, name }
+#define TYPE(name) \
+    { #name, SFUMO_##name }
+#define BORDER(name) \
+    { #name, SFUMO_BORDER_##name }
+#define GPU(name) \
+    { #name, SF_GPU_##name }
+
+/* The host's constants that kernels test. */
+static const struct {
+    const char *name;
+    int value;
+} names[] = {
+    TYPE(U8),           TYPE(U16),          TYPE(S16),         TYPE(F32),          TYPE(F64),
+    TYPE(F16),          TYPE(S32),          BORDER(REFLECT),   BORDER(REPLICATE),  BORDER(WRAP),
+    BORDER(CONSTANT),   GPU(FLOATS),        GPU(BOX),          GPU(UNSIGNED),      GPU(SIGNED),
+    GPU(DENSE_PASS),    GPU(COLUMN_PASS),   GPU(ROW_PASS),     NAMED(SF_LOAD),     NAMED(SF_STORE),
+    NAMED(SF_POOL),     NAMED(SF_MEAN),     NAMED(SF_MAP),     NAMED(SF_COMBINE),  NAMED(SF_JOIN),
+    NAMED(SF_GATHER),   NAMED(SF_LARGEST),  NAMED(SF_AVERAGE), NAMED(SF_WEIGHTED), NAMED(SF_ADD),
+    NAMED(SF_SUBTRACT), NAMED(SF_MULTIPLY), NAMED(SF_DIVIDE),  NAMED(SF_PRELU),    NAMED(SF_LARGER),
+    NAMED(SF_SMALLER),  NAMED(SF_LINEAR),   NAMED(SF_LEAKY),   NAMED(SF_CLIP),     NAMED(SF_ELU),
+    NAMED(SF_SIGMOID),  NAMED(SF_TANH)};
+
 static void write_common_source(sf_text *text) {
     static const char *const common[] = {"arithmetic.h", "arguments.h", "prelude.h"};
-    static const struct {
-        const char *name;
-        int value;
-    } names[] = {{"U8", SFUMO_U8},
-                 {"U16", SFUMO_U16},
-                 {"S16", SFUMO_S16},
-                 {"F32", SFUMO_F32},
-                 {"F64", SFUMO_F64},
-                 {"F16", SFUMO_F16},
-                 {"REFLECT", SFUMO_BORDER_REFLECT},
-                 {"REPLICATE", SFUMO_BORDER_REPLICATE},
-                 {"WRAP", SFUMO_BORDER_WRAP},
-                 {"CONSTANT", SFUMO_BORDER_CONSTANT}};
     for (int i = 0; i < SF_COUNT(names); i++)
         sf_append(text, "#define %s %d\n", names[i].name, names[i].value);
     for (int i = 0; i < SF_COUNT(common); i++)
@@ -83,6 +94,7 @@ static void free_kernel(sf_gpu *gpu, sf_gpu_kernel *kernel) {
 sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **built) {
     sf_append(&recipe->definitions, "#define NAME %s\n", recipe->name);
     sf_define(recipe, "THREADS", recipe->threads);
+    sf_define(recipe, "BATCHED", recipe->is_batched);
     sf_define(recipe, "PTX", gpu->ptx);
     char *definitions = recipe->definitions.data;
     bool failed = recipe->definitions.failed;
@@ -94,12 +106,15 @@ sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **buil
         free(definitions);
         return (*built = kernel) ? SFUMO_OK : SF_OUT_OF_MEMORY();
     }
-    *kernel = (sf_gpu_kernel){gpu->kernels,
-                              definitions,
-                              recipe->sources,
-                              .threads = recipe->threads,
-                              .dynamic_bytes = recipe->dynamic_bytes,
-                              .argument_bytes = sizeof(sf_arguments)};
+    *kernel = (sf_gpu_kernel){
+        gpu->kernels,
+        definitions,
+        recipe->sources,
+        .threads = recipe->threads,
+        .dynamic_bytes = recipe->dynamic_bytes,
+        .is_batched = recipe->is_batched,
+        .argument_bytes = recipe->has_ports ? sizeof(sf_port_arguments) : sizeof(sf_arguments),
+        .buffer_count = recipe->has_ports ? SF_KERNEL_PORTS : SF_KERNEL_BUFFERS};
     memcpy(kernel->name, recipe->name, sizeof kernel->name);
 
     sf_text key = {0};

@@ -9,9 +9,15 @@ sfumo_status sf_build_copy(sf_gpu *gpu, const sf_gpu_kernel **kernel) {
     return sf_build(gpu, &(sf_recipe){sources, "copy_strided", sf_block_threads(gpu, 256)}, kernel);
 }
 
+static sfumo_tensor all_items(const sfumo_tensor *first, int64_t items, int64_t step) {
+    return items > 1 ? sf_restack(&(sf_stack){*first, step}, items, SFUMO_NHWC) : *first;
+}
+
 sfumo_status sf_launch_copy(sf_gpu *gpu, const sf_gpu_kernel *kernel, const sf_step *step,
                             const sf_launch *launch) {
-    sf_copy axes = sf_merge_axes(&launch->input, &launch->output);
+    const sfumo_tensor from = all_items(&launch->input, launch->items, launch->input_steps[0]),
+                       to = all_items(&launch->output, launch->items, launch->output_steps[0]);
+    sf_copy axes = sf_merge_axes(&from, &to);
     int last = axes.rank - 1;
     int64_t row_bytes = axes.shape[last] * axes.element, total = 1;
     sf_arguments arguments = {.u.copy = {.rank = axes.rank, .element = axes.element}};
@@ -32,9 +38,8 @@ sfumo_status sf_launch_copy(sf_gpu *gpu, const sf_gpu_kernel *kernel, const sf_s
         arguments.u.copy.to[i] = axes.to[last - i];
     }
     arguments.u.copy.total = total;
-    sf_find_extent(&launch->input, &arguments.u.copy.begin, &arguments.u.copy.end);
-    sf_dispatch dispatch = {kernel, &launch->input, &launch->output,
-                            sf_ceil_div(total, kernel->threads), 1};
+    sf_find_extent(&from, &arguments.u.copy.begin, &arguments.u.copy.end);
+    sf_dispatch dispatch = {kernel, &from, &to, sf_ceil_div(total, kernel->threads), 1};
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 
@@ -43,7 +48,7 @@ static sfumo_status launch_step(sf_gpu *gpu, const sf_step *step, const sf_launc
 }
 
 sfumo_status sf_prepare_copy(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    (void)step;
+    step->takes_batches = step->nodes->output->tensor.rank < SFUMO_MAX_RANK;
     state->launch = launch_step;
     return sf_build_copy(gpu, &state->kernels[0]);
 }

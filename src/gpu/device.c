@@ -26,14 +26,18 @@ int sf_block_threads(const sf_gpu *gpu, int wanted) {
 }
 
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
-    int fusable = sf_fusable((sf_gpu *)device, nodes, count);
-    return SF_MAX(fusable, 1);
+    int chained = sf_fusable((sf_gpu *)device, nodes, count),
+        walked = sf_walkable((sf_gpu *)device, nodes, count);
+    return SF_MAX(SF_MAX(chained, walked), 1);
 }
 
 static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
-    if (sf_fusable(gpu, step->nodes, step->count))
+    if (sf_fusable(gpu, step->nodes, step->count) == step->count)
         return sf_prepare_fused;
+    if (sf_walkable(gpu, step->nodes, step->count) == step->count)
+        return sf_prepare_walk;
     switch (step->nodes->kind) {
+    case SF_EXPRESSION: return sf_prepare_expression;
     case SF_BOX: return sf_prepare_box;
     case SF_RESAMPLE: return sf_prepare_resample;
     case SF_PEAKS: return sf_prepare_peaks;
@@ -59,7 +63,7 @@ static sfumo_status prepare_step(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
         sfumo_status status =
             (step->layer ? sf_prepare_gpu_layer : prepare_primitives)(gpu, step, heap);
         if (!status || gpu->max_threads == limit ||
-            (step->count > 1 && sf_fusable(gpu, step->nodes, step->count) != step->count))
+            (step->count > 1 && fuse(&gpu->device, step->nodes, step->count) != step->count))
             return status;
         if (step->constant)
             step->constant->users--;
@@ -192,6 +196,7 @@ sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                       const sfumo_device_options *options) {
     static const sf_backend backend = {.close = close_gpu,
                                        .fuse = fuse,
+                                       .fuses_branches = true,
                                        .prepare = prepare,
                                        .prepare_layer = prepare_layer,
                                        .launch = launch,

@@ -4,12 +4,11 @@
 #include "gpu/gpu.h"
 
 enum { MAX_SIDE = SF_INLINE_TAPS / 2, MAX_UNROLLED_HEIGHT = 16, PREFETCH_BYTES = 4 << 20 };
-
-/* ARITHMETIC in separable.cl. */
-enum { FLOATS, BOX, UNSIGNED, SIGNED };
+enum { MOST_NODES = 2 * SF_FUSED_CONVERTS };
 
 typedef struct geometry {
     int threads, rows, run, tile;
+    bool is_narrow; /* one tile spans the picture */
 } geometry;
 
 static bool is_separable(const sf_node *node) {
@@ -57,12 +56,16 @@ static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_
                      sf_round_up((window->width - 1 - window->anchor_x) * channels, fetched));
     int run = run_for(node, output), multiple = run % 3 ? 32 : 96;
     int extra_rows = node->kind == SF_DENSE ? window->height - 1 : 0;
-    for (int threads = sf_block_threads(gpu, halo > 32 * fetched ? 256 : 128); threads >= 32;
-         threads /= 2) {
+    int most = sf_block_threads(gpu, halo > 32 * fetched ? 256 : 128);
+    int64_t samples = sf_width(output) * channels,
+            spanning = sf_round_up(sf_ceil_div(sf_round_up(samples, multiple) + halo, fetched), 32);
+    bool narrows = sf_root(node->output)->is_batched && spanning <= sf_block_threads(gpu, 256);
+    for (int threads = narrows ? (int)spanning : most; threads >= 32; threads = threads / 64 * 32) {
         int tile = (fetched * threads - halo) / multiple * multiple, words = run / fetched;
         int line_bytes = 16 * (threads + (words % 2 ? 0 : threads / words)); /* with its gaps */
-        for (int rows = 8; rows >= 4 && tile >= threads; rows /= 2) {
-            *chosen = (geometry){threads, rows, run, tile};
+        bool is_narrow = narrows && tile >= samples;
+        for (int rows = 8; rows >= 4 && (tile >= threads || is_narrow); rows /= 2) {
+            *chosen = (geometry){threads, rows, run, tile, is_narrow};
             if ((rows + extra_rows) * line_bytes <= gpu->max_shared_bytes)
                 return true;
         }
@@ -77,7 +80,20 @@ static int end_of_maps(const sf_node *nodes, int first, int count, int *converts
     return first;
 }
 
+/* How many of the nodes, up to `most`, each feed only the next. */
+static int chain_length(const sf_node *nodes, int most) {
+    int length = 1;
+    for (; length < most; length++) {
+        const sf_value *value = nodes[length - 1].output;
+        if (nodes[length].input != value || value->readers != 1 || value->writers != 1 ||
+            value->parent || value->is_output)
+            break;
+    }
+    return length;
+}
+
 int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count) {
+    count = chain_length(nodes, SF_MIN(count, MOST_NODES));
     int converts = 0, stencil = end_of_maps(nodes, 0, count, &converts);
     if (stencil == count)
         return count;
@@ -140,10 +156,10 @@ void sf_set_window(sf_arguments *arguments, const sf_node *node) {
     }
 }
 
-static int arithmetic_of(const sf_node *node) {
+sf_gpu_arithmetic sf_arithmetic_of(const sf_node *node) {
     if (node->kind != SF_INTEGER_SEPARABLE)
-        return node->kind == SF_BOX ? BOX : FLOATS;
-    return node->integer_taps.gaussian ? UNSIGNED : SIGNED;
+        return node->kind == SF_BOX ? SF_GPU_BOX : SF_GPU_FLOATS;
+    return node->integer_taps.gaussian ? SF_GPU_UNSIGNED : SF_GPU_SIGNED;
 }
 
 static void set_taps(sf_arguments *arguments, const sf_node *node) {
@@ -166,10 +182,10 @@ static void set_taps(sf_arguments *arguments, const sf_node *node) {
 }
 
 static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments *arguments) {
-    static const char *const separable[] = {"pixels.h", "lines.h", "separable.cl", NULL};
-    static const char *const gaussian[] = {"pixels.h", "gaussian.cl", NULL};
-    static const char *const dense[] = {"pixels.h", "lines.h", "dense.cl", NULL};
-    static const char *const susan[] = {"pixels.h", "susan.cl", NULL};
+    static const char *const separable[] = {"quads.h", "pixels.h", "lines.h", "separable.cl", NULL};
+    static const char *const gaussian[] = {"quads.h", "pixels.h", "gaussian.cl", NULL};
+    static const char *const dense[] = {"quads.h", "pixels.h", "lines.h", "dense.cl", NULL};
+    static const char *const susan[] = {"quads.h", "pixels.h", "susan.cl", NULL};
     sf_set_window(arguments, node);
     if (node->kind == SF_SUSAN) {
         recipe->sources = susan;
@@ -187,7 +203,7 @@ static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments 
     sf_define(recipe, "WIDTH", node->window.width);
     sf_define(recipe, "HEIGHT", node->window.height);
     sf_define(recipe, "ANCHOR_X", node->window.anchor_x);
-    sf_define(recipe, "ARITHMETIC", arithmetic_of(node));
+    sf_define(recipe, "ARITHMETIC", (int)sf_arithmetic_of(node));
     sf_define(recipe, "SHIFT", node->kind == SF_INTEGER_SEPARABLE ? node->integer_taps.shift : 0);
     sf_define(recipe, "SHARPEN", arguments->u.stencil.sharpen != 0);
 }
@@ -199,12 +215,14 @@ static sfumo_status launch_fused(sf_gpu *gpu, const sf_step *step, const sf_laun
         state->kernels[0], &launch->input, &launch->output,
         sf_ceil_div((int64_t)sf_width(&launch->input) * state->channels, state->tile),
         sf_ceil_div(sf_height(&launch->input), state->rows)};
-    arguments.rows_ahead = (int)sf_ceil_div(PREFETCH_BYTES, sf_packed(&launch->input).strides[0]);
+    int64_t ahead = sf_ceil_div(PREFETCH_BYTES, sf_packed(&launch->input).strides[0]);
+    arguments.items_ahead = (int)(launch->items > 1 ? ahead / sf_height(&launch->input) : 0);
+    arguments.rows_ahead = arguments.items_ahead ? 0 : (int)ahead;
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 
 sfumo_status sf_prepare_fused(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const maps_alone[] = {"pixels.h", "map.cl", NULL};
+    static const char *const maps_alone[] = {"quads.h", "pixels.h", "map.cl", NULL};
     const sf_node *first = step->nodes, *end = first + step->count, *stencil = first;
     while (stencil < end && sf_is_map(stencil))
         stencil++;
@@ -223,6 +241,8 @@ sfumo_status sf_prepare_fused(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     }
     sf_name_kernel(stencil < end ? stencil : first, recipe.name, sizeof recipe.name);
     recipe.threads = shape.threads;
+    sf_take_batches(step, &recipe);
+    sf_define(&recipe, "NARROW", shape.is_narrow);
     if (stencil < end && sf_is_byte_gaussian(stencil) && stencil->window.height <= 15)
         sf_define(&recipe, "MIN_BLOCKS",
                   768 / shape.threads); /* 80 registers: room for all loads at once */

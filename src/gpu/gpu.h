@@ -17,6 +17,10 @@ enum { SF_STAGING_SLOTS = 4, SF_SLOT_BYTES = 2 << 20, SF_KERNEL_BUFFERS = 4 };
 enum { SF_ARGUMENT_BYTES = 1024 };
 _Static_assert((SF_KERNEL_BUFFERS + 1) * sizeof(void *) + sizeof(sf_arguments) <= SF_ARGUMENT_BYTES,
                "a kernel's arguments must fit");
+_Static_assert((SF_KERNEL_PORTS + 1) * sizeof(void *) + sizeof(sf_port_arguments) <=
+                   SF_ARGUMENT_BYTES,
+               "and so must those of one with ports");
+_Static_assert(SF_KERNEL_PORTS > SF_MAX_PORTS, "which has room for any one node's");
 _Static_assert(sizeof(long) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "the host must lay them out as kernels do");
 
@@ -32,7 +36,8 @@ typedef struct sf_gpu_kernel {
     char *definitions; /* with `sources`, its identity */
     const char *const *sources;
     char name[64];
-    int threads, dynamic_bytes, argument_bytes;
+    int threads, dynamic_bytes, argument_bytes, buffer_count;
+    bool is_batched;         /* its grid has the blocks of each item in turn */
     void *module, *function; /* the driver's */
     int max_threads;         /* what the driver allows this kernel, or 0 if it does not say */
 } sf_gpu_kernel;
@@ -57,7 +62,7 @@ typedef struct sf_gpu_driver {
     sfumo_status (*load)(sf_gpu *gpu, const sf_bytes *binary, sf_gpu_kernel *kernel);
     void (*unload)(sf_gpu *gpu, sf_gpu_kernel *kernel);
 
-    /* Passes SF_KERNEL_BUFFERS buffers, the arguments and the alarms. With `seconds`, waits for the
+    /* Passes the kernel's buffers, the arguments and the alarms. With `seconds`, waits for the
      * kernel and adds its time. */
     sfumo_status (*launch)(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const *buffers, const void *arguments, double *seconds);
@@ -89,6 +94,7 @@ struct sf_gpu {
     int max_threads, max_shared_bytes;
     int ptx; /* the compute capability, such as 90, if kernels may hold PTX */
     bool has_tensor_cores, has_warpgroups;
+    bool divides_exactly;                   /* and takes square roots so, without PTX */
     bool has_few_registers;                 /* too few for a thread to keep 64 sums */
     int multiprocessors, max_dynamic_bytes; /* the second only with tensor cores */
     double flops;                           /* a second, in f32, at the peak that it reports */
@@ -160,6 +166,8 @@ typedef struct sf_recipe {
     const char *const *sources;
     char name[64];
     int threads, dynamic_bytes;
+    bool has_ports; /* it takes sf_port_arguments */
+    bool is_batched;
     sf_text definitions;
 } sf_recipe;
 
@@ -174,9 +182,14 @@ void sf_free_kernels(sf_gpu *gpu);
 typedef struct sf_gpu_step {
     sfumo_status (*launch)(sf_gpu *gpu, const sf_step *step, const sf_launch *launch);
     const sf_gpu_kernel *kernels[5];
-    sf_arguments arguments;
+    union {
+        sf_arguments arguments;
+        sf_port_arguments port_arguments;
+    };
     int tile, rows; /* what a block covers, where the step chooses that */
     int channels;
+    int lead;        /* of a walk: see its kernel */
+    unsigned tables; /* and a bit for each input of which it reads only elements */
 } sf_gpu_step;
 
 /* Blocks, and their work: its arithmetic, and SF_SAMPLE_WORK for each sample read or written. A
@@ -188,10 +201,18 @@ typedef struct sf_grid {
     double work;
 } sf_grid;
 
-/* Launches a grid, in parts if it is tall or would take long. */
+/* Launches a grid, in parts if it is tall or would take long. `arguments` is their first member. */
 sfumo_status sf_launch_grid(sf_gpu *gpu, const sf_gpu_kernel *kernel, sf_grid grid,
-                            void *const buffers[SF_KERNEL_BUFFERS], sf_arguments *arguments,
-                            double *seconds);
+                            void *const *buffers, sf_block *arguments, double *seconds);
+
+/* For one item. */
+double sf_step_flops(const sf_step *step);
+
+/* Kernels judge alignment by offsets, so an address gives its low bits to the offset. */
+void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset);
+
+/* For a kernel that starts with ENTER_ITEM(): has one launch take all the items of a batch. */
+void sf_take_batches(sf_step *step, sf_recipe *recipe);
 
 /* As sf_launch_grid(), between two tensors. Fills in the arguments' views. */
 typedef struct sf_dispatch {
@@ -209,9 +230,22 @@ int sf_block_threads(const sf_gpu *gpu, int wanted);
 /* Each kind of step: these fill in step->state. */
 typedef sfumo_status sf_gpu_prepare(sf_gpu *gpu, sf_step *step, sf_gpu_step *state);
 sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_resample,
-    sf_prepare_peaks, sf_prepare_copy;
+    sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression;
 
-/* How many of `nodes` one fused kernel can run, or 0. */
+typedef enum sf_gpu_pass { SF_GPU_DENSE_PASS, SF_GPU_COLUMN_PASS, SF_GPU_ROW_PASS } sf_gpu_pass;
+
+/* How a stencil's kernel sums. All but the first are exact. */
+typedef enum sf_gpu_arithmetic {
+    SF_GPU_FLOATS,
+    SF_GPU_BOX,      /* floats, whose sums stay below 2^24 */
+    SF_GPU_UNSIGNED, /* 32-bit column sums and 64-bit row sums */
+    SF_GPU_SIGNED,
+} sf_gpu_arithmetic;
+
+sf_gpu_arithmetic sf_arithmetic_of(const sf_node *node);
+
+/* How many of `nodes` one kernel can run, or 0: a stencil with its maps, or a walk. */
+int sf_walkable(const sf_gpu *gpu, const sf_node *nodes, int count);
 int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count);
 
 /* Defines what pixels.h needs for a kernel without maps, which writes four samples a thread. */

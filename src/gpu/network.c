@@ -115,11 +115,10 @@ static sfumo_status build(sf_gpu *gpu, const sf_step *step, const char *const *s
     sf_format(recipe.name, sizeof recipe.name, "%s_%s", name, sf_types[step->tiling->type].name);
     sf_define_features(&recipe, step);
     sf_define(&recipe, "KIND", (int)layer->kind);
-    sf_define(&recipe, "VARIANT",
-              layer->kind == SF_POOL      ? (int)layer->pool.kind
-              : layer->kind == SF_COMBINE ? (int)layer->combine
-              : layer->kind == SF_GATHER  ? layer->gather.transposes
-                                          : layer->kind == SF_REARRANGE && !layer->operand_count);
+    sf_define(&recipe, "POOLING", layer->kind == SF_POOL ? (int)layer->pool.kind : 0);
+    sf_define(&recipe, "COMBINATION", layer->kind == SF_COMBINE ? (int)layer->combine : 0);
+    sf_define(&recipe, "TRANSPOSES", layer->kind == SF_GATHER && layer->gather.transposes);
+    sf_define(&recipe, "FROM_CONSTANTS", layer->kind == SF_REARRANGE && !layer->operand_count);
     return sf_build(gpu, &recipe, kernel);
 }
 
@@ -195,6 +194,7 @@ sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_laye
         SF_TRY(
             sf_launch_grid(gpu, state->kernels[1],
                            (sf_grid){(int64_t)layer->planes * SF_MEAN_PARTS, grid.down, grid.work},
-                           buffers, &arguments, launch->seconds));
-    return sf_launch_grid(gpu, state->kernels[0], grid, buffers, &arguments, launch->seconds);
+                           buffers, &arguments.first_block, launch->seconds));
+    return sf_launch_grid(gpu, state->kernels[0], grid, buffers, &arguments.first_block,
+                          launch->seconds);
 }

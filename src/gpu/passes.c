@@ -5,7 +5,6 @@
 
 #include "gpu/gpu.h"
 
-enum { DENSE_PASS, COLUMN_PASS, ROW_PASS };
 enum { LARGE_ROWS = 4, MIN_BOX_SLIDE = 64 };
 
 /* Returns their size in bytes. */
@@ -25,22 +24,22 @@ static sfumo_tensor sums_in_scratch(const sf_gpu *gpu, const sf_step *step,
 }
 
 static sfumo_status build_pass(sf_gpu *gpu, const sf_node *node, const char *const *sources,
-                               int pass, const sf_gpu_kernel **kernel) {
+                               sf_gpu_pass pass, const sf_gpu_kernel **kernel) {
     static const char *const suffixes[] = {"large", "columns", "rows"};
     const sfumo_tensor *input = &node->input->tensor;
     bool fixed = node->kind == SF_INTEGER_SEPARABLE;
     sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, 128)};
     sf_format(recipe.name, sizeof recipe.name, "%s_%sc%d_%s", sf_kind_of(node)->name,
               sf_types[input->type].name, sf_channels(input), suffixes[pass]);
-    sf_define_plain_pixels(&recipe, pass == ROW_PASS ? SFUMO_F32 : input->type,
-                           pass == COLUMN_PASS ? SFUMO_F32 : node->output->tensor.type,
+    sf_define_plain_pixels(&recipe, pass == SF_GPU_ROW_PASS ? SFUMO_F32 : input->type,
+                           pass == SF_GPU_COLUMN_PASS ? SFUMO_F32 : node->output->tensor.type,
                            sf_channels(input));
-    sf_define(&recipe, "PASS", pass);
+    sf_define(&recipe, "PASS", (int)pass);
     sf_define(&recipe, "ROWS", LARGE_ROWS);
-    sf_define(&recipe, "EXACT", fixed + (fixed && node->integer_taps.gaussian));
+    sf_define(&recipe, "ARITHMETIC", (int)sf_arithmetic_of(node));
     sf_define(&recipe, "SHIFT", fixed ? node->integer_taps.shift : 0);
     sf_define(&recipe, "SHARPEN",
-              pass == ROW_PASS && node->kind == SF_SEPARABLE && node->separable.sharpen);
+              pass == SF_GPU_ROW_PASS && node->kind == SF_SEPARABLE && node->separable.sharpen);
     return sf_build(gpu, &recipe, kernel);
 }
 
@@ -49,8 +48,8 @@ static sfumo_status build_passes(sf_gpu *gpu, sf_step *step, const char *const *
     sfumo_tensor sums;
     step->scratch = lay_out_sums(gpu, step->nodes, &sums);
     sf_name_kernel(step->nodes, step->name, sizeof step->name);
-    SF_TRY(build_pass(gpu, step->nodes, sources, COLUMN_PASS, &state->kernels[0]));
-    return build_pass(gpu, step->nodes, sources, ROW_PASS, &state->kernels[1]);
+    SF_TRY(build_pass(gpu, step->nodes, sources, SF_GPU_COLUMN_PASS, &state->kernels[0]));
+    return build_pass(gpu, step->nodes, sources, SF_GPU_ROW_PASS, &state->kernels[1]);
 }
 
 /* A grid over `out` in which a thread takes `samples` samples of `rows` rows. */
@@ -118,14 +117,14 @@ static sfumo_status launch_large(sf_gpu *gpu, const sf_step *step, const sf_laun
 }
 
 sfumo_status sf_prepare_large(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const sources[] = {"pixels.h", "large.cl", NULL};
+    static const char *const sources[] = {"quads.h", "pixels.h", "large.cl", NULL};
     const sf_node *node = step->nodes;
     size_t width = (size_t)node->window.width, height = (size_t)node->window.height;
     state->launch = launch_large;
     sf_set_window(&state->arguments, node);
     if (node->kind == SF_DENSE) {
         SF_TRY(sf_use_dense_taps(gpu, step, node));
-        return build_pass(gpu, node, sources, DENSE_PASS, &state->kernels[0]);
+        return build_pass(gpu, node, sources, SF_GPU_DENSE_PASS, &state->kernels[0]);
     }
     sf_parts taps = {{node->separable.column, node->separable.row}, {4 * height, 4 * width}};
     if (node->kind == SF_INTEGER_SEPARABLE)

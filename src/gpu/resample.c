@@ -56,7 +56,7 @@ static sfumo_status launch_resample(sf_gpu *gpu, const sf_step *step, const sf_l
 }
 
 sfumo_status sf_prepare_resample(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const sources[] = {"pixels.h", "resample.cl", NULL};
+    static const char *const sources[] = {"quads.h", "pixels.h", "resample.cl", NULL};
     const sf_node *node = step->nodes;
     const sfumo_tensor *input = &node->input->tensor, *output = &node->output->tensor;
     const int threads = sf_block_threads(gpu, 128), part = threads / sf_channels(input) * 4,
@@ -73,6 +73,7 @@ sfumo_status sf_prepare_resample(sf_gpu *gpu, sf_step *step, sf_gpu_step *state)
     SF_TRY(use_tables(gpu, step, &state->arguments));
 
     sf_recipe recipe = {sources, .threads = threads};
+    sf_take_batches(step, &recipe);
     sf_name_kernel(node, recipe.name, sizeof recipe.name);
     sf_define_plain_pixels(&recipe, input->type, output->type, sf_channels(input));
     sf_define(&recipe, "ROWS", rows);

@@ -102,9 +102,11 @@ static sfumo_status order(sf_gpu *gpu, void *stream, bool device_first) {
 static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const *buffers, const void *arguments, double *seconds) {
     cuda *self = (cuda *)gpu;
-    void *parameters[] = {[SF_KERNEL_BUFFERS] = (void *)arguments, (void *)&gpu->alarms};
-    for (int i = 0; i < SF_KERNEL_BUFFERS; i++)
+    void *parameters[SF_KERNEL_PORTS + 2];
+    for (int i = 0; i < kernel->buffer_count; i++)
         parameters[i] = (void *)&buffers[i];
+    parameters[kernel->buffer_count] = (void *)arguments;
+    parameters[kernel->buffer_count + 1] = (void *)&gpu->alarms;
     if (seconds)
         SF_TRY(signal_event(gpu, START));
     SF_TRY(CALL(cuLaunchKernel, kernel->function, (unsigned)across, (unsigned)down, 1,

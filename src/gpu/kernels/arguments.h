@@ -1,5 +1,5 @@
-/* The one argument struct of every kernel, laid out alike in C, CUDA and OpenCL C. It stays within
- * the 1024 bytes that OpenCL guarantees. */
+/* The arguments of kernels, laid out alike in C, CUDA and OpenCL C. They stay within the 1024 bytes
+ * that OpenCL guarantees. */
 #ifndef SF_ARGUMENTS_H
 #define SF_ARGUMENTS_H
 
@@ -8,14 +8,29 @@
 #define SF_COPY_WORD 16
 #define SF_MEAN_PARTS 32
 
+/* The limits of walk.cl: channels; pixels to each side of a result; and the same for one stencil
+ * that is dense, or that reads what another has made. */
+#define SF_WALK_CHANNELS 4
+#define SF_WALK_REACH 16
+#define SF_WALK_NEAR 3
+
+#define SF_KERNEL_PORTS 17
+#define SF_PORT_NUMBERS 208
+
 /* The words that a layer may set, to tell the host that its results are wrong. */
 #define SF_OVERFLOW_ALARM 0
 #define SF_NAN_ALARM 1
 #define SF_ALARMS 2
 
+/* A grid may take several launches. All arguments begin with where this one's part of it does. */
+typedef struct sf_block {
+    int x, y;
+} sf_block;
+
 /* A picture in a buffer. All in bytes. */
 typedef struct sf_view {
     long offset, row, pixel, sample; /* "channel" is a keyword on Intel's FPGAs */
+    long item;                       /* from one picture of a batch to the next */
     int width, height;
     int pitch; /* `row`, if pixels are packed and rows start on multiples of 16 bytes; else 0 */
     int unused;
@@ -57,12 +72,13 @@ typedef struct sf_gpu_layer {
 } sf_gpu_layer;
 
 typedef struct sf_arguments {
+    sf_block first_block;
     sf_view in, out;
-    long scratch;                     /* its offset in its buffer */
-    int first_block_x, first_block_y; /* a grid may take several launches */
+    long scratch;      /* its offset in its buffer */
+    int items, strips; /* a batch's pictures, and the rows of blocks in each */
     int border, anchor_x, anchor_y;
     float outside;
-    int rows_ahead; /* how far below itself a block prefetches */
+    int rows_ahead, items_ahead; /* how far beyond itself a block prefetches */
     float converts[SF_FUSED_CONVERTS][2];
     union {
         struct {
@@ -98,5 +114,22 @@ typedef struct sf_arguments {
         sf_gpu_layer layer;
     } u;
 } sf_arguments;
+
+/* An input or output of a kernel that has any number of them. As in sf_view. */
+typedef struct sf_port {
+    long offset, row, pixel, sample, item;
+    int is_aligned, unused; /* its pixels are packed, and each four can be moved in whole words */
+} sf_port;
+
+typedef struct sf_port_arguments {
+    sf_block first_block;
+    int width, height;
+    int rows, strips;       /* in a row of blocks, and how many of those each picture has */
+    int is_aligned, unused; /* all the pictures are */
+    union {
+        sf_port ports[SF_KERNEL_PORTS];
+        unsigned numbers[SF_PORT_NUMBERS]; /* taps and constants, after the ports that are in use */
+    } u;
+} sf_port_arguments;
 
 #endif

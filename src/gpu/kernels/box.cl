@@ -1,6 +1,6 @@
 /* An integer box whose cost does not depend on its size: running sums down the columns, then a
  * scan along each row. Between them is a picture of 32-bit sums. */
-#if PASS == 1
+#if PASS == COLUMN_PASS
 
 INLINE int read_tap(GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
     int row = border_index(y - a->anchor_y, a->in.height, a->border);

@@ -2,7 +2,8 @@
  * each of ROWS rows, so that one read serves many taps. */
 KERNEL {
     SHARED float lines[FETCHED][PITCH] ALIGNED;
-    int left = BLOCK_X * TILE, top = BLOCK_Y * ROWS, x = left - LEFT + 4 * THREAD;
+    ENTER_ITEM();
+    int left = BLOCK_X * TILE, top = STRIP * ROWS, x = left - LEFT + 4 * THREAD;
 
     if (is_needed(&a, x)) {
         REPEAT(part, FETCHES) {

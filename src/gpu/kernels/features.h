@@ -136,19 +136,19 @@ INLINE void store(GLOBAL uchar *address, GLOBAL int *alarms, const sf_gpu_layer 
 
 #endif
 
-/* CURVE numbers sf_curve. */
+/* CURVE is an sf_curve. */
 INLINE float apply_curve(const sf_gpu_layer *layer, float v, float slope) {
-    return CURVE == 1   ? (v < 0 ? v * slope : v)
-           : CURVE == 2 ? (v != v ? v : fmin(fmax(v, layer->low), layer->high))
-           : CURVE == 3 ? (v < 0 ? expm1(v) * slope : v)
-           : CURVE == 4 ? 1 / (1 + exp(-v))
-           : CURVE == 5 ? tanh(v)
-                        : v;
+    return CURVE == SF_LEAKY     ? (v < 0 ? v * slope : v)
+           : CURVE == SF_CLIP    ? (v != v ? v : fmin(fmax(v, layer->low), layer->high))
+           : CURVE == SF_ELU     ? (v < 0 ? expm1(v) * slope : v)
+           : CURVE == SF_SIGMOID ? 1 / (1 + exp(-v))
+           : CURVE == SF_TANH    ? tanh(v)
+                                 : v;
 }
 
 INLINE void apply_curves(GLOBAL int *alarms, const sf_gpu_layer *layer, float *v,
                          const float *slopes, int count) {
-    if (CURVE > 1)
+    if (CURVE != SF_LINEAR && CURVE != SF_LEAKY)
         watch(alarms, v, count);
     REPEAT(i, count)
         v[i] = apply_curve(layer, v[i], slopes[i]);

@@ -1,7 +1,10 @@
 /* The 8-bit Gaussian, shaped like separable.cl but on pairs of 16-bit sums throughout. A thread
  * takes eight samples of a row, as four words: samples 0 and 2, 1 and 3, 4 and 6, 5 and 7.
  *
- * The taps after the column's are the row's, two bytes to a word. */
+ * The taps after the column's are the row's, two bytes to a word.
+ *
+ * The sides are much of a NARROW picture, which one tile spans. Its threads then fetch nothing
+ * beyond them, and the columns there are copied from the sums of those within. */
 #define LEFT ROUND_UP(ANCHOR_X *CHANNELS, 8)
 #define RUNS (TILE / RUN)
 #define FIRST_TAP (LEFT - ANCHOR_X * CHANNELS)
@@ -61,11 +64,31 @@ INLINE uint pair_of(const uint *words, int first, int second) {
                       (first & 2 ? 0x32 : 0x10) | (second & 2 ? 0x7600 : 0x5400));
 }
 
+INLINE LOCAL ushort *sum_at(LOCAL uint4 *line, int x) {
+    const int sample = x + LEFT;
+    return (LOCAL ushort *)(line + PLACE(sample / 8)) + (sample & 4) + sample % 2 * 2 +
+           sample / 2 % 2;
+}
+
+INLINE void copy_sides(LOCAL uint4 *lines, const sf_arguments *a) {
+    for (int item = THREAD; item < ROWS * (WIDTH - 1) * CHANNELS; item += THREADS) {
+        LOCAL uint4 *line = lines + item % ROWS * PLACE(THREADS);
+        int channel = item / ROWS % CHANNELS, pixel = item / ROWS / CHANNELS - ANCHOR_X;
+        pixel += pixel < 0 ? 0 : a->in.width;
+        int source = border_index(pixel, a->in.width, a->border);
+        *sum_at(line, pixel * CHANNELS + channel) =
+            source < 0 ? (ushort)(256 * (int)a->outside)
+                       : *sum_at(line, source * CHANNELS + channel);
+    }
+}
+
 KERNEL {
     SHARED uint4 lines[ROWS][PLACE(THREADS)];
-    int left = BLOCK_X * TILE, top = BLOCK_Y * ROWS, x = left - LEFT + 8 * THREAD;
+    ENTER_ITEM();
+    int left = BLOCK_X * TILE, top = STRIP * ROWS, x = left - LEFT + 8 * THREAD;
 
-    if (x < ROUND_UP(a.in.width * CHANNELS, RUN) + 8 * OCTETS - RUN - LEFT) {
+    const int samples = a.in.width * CHANNELS;
+    if (NARROW ? x >= 0 && x < samples : x < ROUND_UP(samples, RUN) + 8 * OCTETS - RUN - LEFT) {
         uint sums[ROWS][4] = {{0}};
         REPEAT(part, FETCHES) {
             uint2 bytes[PER_FETCH];
@@ -88,10 +111,14 @@ KERNEL {
     }
     prefetch_ahead(in, &a, left, top);
     BARRIER();
+#if NARROW
+    copy_sides(lines[0], &a);
+    BARRIER();
+#endif
 
     for (int item = THREAD; item < ROWS * RUNS; item += THREADS) {
         int row = item / RUNS, run = item % RUNS;
-        if (left + run * RUN >= a.in.width * CHANNELS)
+        if (left + run * RUN >= samples)
             continue;
         uint words[4 * OCTETS], totals[RUN];
         REPEAT(i, OCTETS) {

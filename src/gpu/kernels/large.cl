@@ -2,16 +2,18 @@
  * straight from global memory. A large separable filter is two of these, with a picture of 32-bit
  * sums between them.
  *
- * EXACT   0 for floats, 1 for integers, 2 for integers whose column sums are unsigned
- * PASS    0 for a dense filter, 1 for the column pass, 2 for the row pass
+ * ARITHMETIC   FLOATS; or integers, whose column sums are UNSIGNED or SIGNED
+ * PASS         DENSE_PASS, COLUMN_PASS or ROW_PASS
  *
  * Unsharp's row pass finds the original samples in `out`, where they have been copied. */
+#define EXACT (ARITHMETIC != FLOATS)
+
 #if EXACT
 typedef long total;
 #define TAP(n) (long)READ(int, constants + 4 * (n))
 #define ADD(sum, tap, sample) ((sum) + (tap) * (sample))
-#define OUTSIDE (PASS == 2 ? a->u.stencil.taps.whole[0] : (int)a->outside)
-#define WIDEN(word) (EXACT == 2 ? (long)(uint)(word) : (long)(word))
+#define OUTSIDE (PASS == ROW_PASS ? a->u.stencil.taps.whole[0] : (int)a->outside)
+#define WIDEN(word) (ARITHMETIC == UNSIGNED ? (long)(uint)(word) : (long)(word))
 #else
 typedef float total;
 #define TAP(n) READ(float, constants + 4 * (n))
@@ -21,7 +23,7 @@ typedef float total;
 #endif
 
 INLINE total read_total(GLOBAL const uchar *address) {
-#if EXACT && PASS == 2
+#if EXACT && PASS == ROW_PASS
     return WIDEN(READ(int, address));
 #else
     return (total)read_sample(IN_TYPE, address);
@@ -48,9 +50,9 @@ KERNEL {
     REPEAT(s, 4) {
         starts[s] = sample_offset(&a.in, CHANNELS, x + s, 0) - a.anchor_x * a.in.pixel;
         REPEAT(r, ROWS)
-            totals[r][s] = PASS == 1 ? 0
-                           : EXACT   ? (total)a.u.stencil.bias
-                                     : (total)a.u.stencil.delta;
+            totals[r][s] = PASS == COLUMN_PASS ? 0
+                           : EXACT             ? (total)a.u.stencil.bias
+                                               : (total)a.u.stencil.delta;
     }
     for (int n = 0; n < height + ROWS - 1; n++) {
         int row = border_index(top - a.anchor_y + n, a.in.height, a.border);
@@ -75,8 +77,8 @@ KERNEL {
         uint bits[4];
         REPEAT(s, 4) {
 #if EXACT
-            bits[s] = PASS == 1 ? (uint)totals[r][s]
-                                : sample_bits(OUT_TYPE, (float)(totals[r][s] >> SHIFT));
+            bits[s] = PASS == COLUMN_PASS ? (uint)totals[r][s]
+                                          : sample_bits(OUT_TYPE, (float)(totals[r][s] >> SHIFT));
 #else
             if (SHARPEN && x + s < a.out.width * CHANNELS && top + r < a.out.height) {
                 float centre =

@@ -1,4 +1,4 @@
-/* Every layer but the convolution. KIND numbers sf_layer_kind, and a thread takes a pixel of a
+/* Every layer but the convolution. KIND is an sf_layer_kind, and a thread takes a pixel of a
  * plane. Positions `at` are those in the whole map, and their channel is the plane's first. */
 #define OPERAND(k) ((k) ? scratch : in), ((k) ? &layer->other : &layer->in)
 
@@ -13,19 +13,19 @@ INLINE GLOBAL const uchar *find(GLOBAL const uchar *memory, const sf_gpu_patch *
                         GLOBAL const uchar *scratch, GLOBAL int *alarms,       \
                         const sf_gpu_layer *layer, int *at, float *v)
 
-#if KIND == 0 /* load */
+#if KIND == SF_LOAD
 
 COMPUTE {
     load_plane(in, layer, at[N], at[C] / 8, at[Y], at[X], v);
 }
 
-#elif KIND == 1 /* store */
+#elif KIND == SF_STORE
 
 COMPUTE {
     read_features(find(in, &layer->in, at), v, 8);
 }
 
-#elif KIND == 3 /* pool: VARIANT numbers sf_pooling */
+#elif KIND == SF_POOL
 
 INLINE int tap_position(const sf_gpu_layer *layer, int axis, int at, int tap) {
     return at * layer->u.pool.stride[axis] + tap * layer->u.pool.dilation[axis] -
@@ -37,7 +37,7 @@ COMPUTE {
     float under[8], w[8];
     constants += (long)at[C] * layer->u.pool.taps[Y] * layer->u.pool.taps[X] * 4;
     REPEAT(c, 8)
-        v[c] = VARIANT ? 0.0f : as_float(0xff800000u);
+        v[c] = POOLING != SF_LARGEST ? 0.0f : as_float(0xff800000u);
     for (int j = 0; j < layer->u.pool.taps[Y]; j++) {
         for (int i = 0; i < layer->u.pool.taps[X]; i++, constants += 32) {
             int y = there[Y] = tap_position(layer, Y, at[Y], j),
@@ -47,22 +47,22 @@ COMPUTE {
             if ((uint)y >= (uint)layer->sizes[0][Y] || (uint)x >= (uint)layer->sizes[0][X])
                 continue;
             read_features(find(in, &layer->in, there), under, 8);
-            if (VARIANT == 0)
+            if (POOLING == SF_LARGEST)
                 watch(alarms, under, 8);
-            if (VARIANT == 2)
+            if (POOLING == SF_WEIGHTED)
                 read_floats(constants, w, 8);
             REPEAT(c, 8)
-                v[c] = VARIANT == 2 ? MULTIPLY_ADD(under[c], w[c], v[c])
-                       : VARIANT    ? v[c] + under[c]
-                                    : fmax(v[c], under[c]);
+                v[c] = POOLING == SF_WEIGHTED  ? MULTIPLY_ADD(under[c], w[c], v[c])
+                       : POOLING != SF_LARGEST ? v[c] + under[c]
+                                               : fmax(v[c], under[c]);
         }
     }
-    if (VARIANT == 1)
+    if (POOLING == SF_AVERAGE)
         REPEAT(c, 8)
             v[c] /= (float)max(counted, 1);
 }
 
-#elif KIND == 4 /* mean: the parts that sums.cl has left */
+#elif KIND == SF_MEAN /* the parts that sums.cl has left */
 
 COMPUTE {
     long plane = (long)(at[N] - layer->in.from[N]) * layer->planes + at[C] / 8;
@@ -78,7 +78,7 @@ COMPUTE {
         v[c] /= (float)layer->sizes[0][Y] * (float)layer->sizes[0][X];
 }
 
-#elif KIND == 5 /* map: the constants are [plane][scale, offset or slope][channel] */
+#elif KIND == SF_MAP /* the constants are [plane][scale, offset or slope][channel] */
 
 COMPUTE {
     float terms[3 * 8];
@@ -89,7 +89,7 @@ COMPUTE {
     apply_curves(alarms, layer, v, terms + 16, 8);
 }
 
-#elif KIND == 6 /* combine: VARIANT numbers sf_combination */
+#elif KIND == SF_COMBINE
 
 COMPUTE {
     float both[2][8];
@@ -100,22 +100,22 @@ COMPUTE {
         read_features(find(OPERAND(k), there), both[k], 8);
         REPEAT(c, 8)
             both[k][c] = layer->sizes[k][C] > 1 ? both[k][c] : both[k][0];
-        if (VARIANT == 3 || VARIANT >= 5)
+        if (COMBINATION == SF_DIVIDE || COMBINATION == SF_LARGER || COMBINATION == SF_SMALLER)
             watch(alarms, both[k], 8);
     }
     REPEAT(c, 8) {
         float p = both[0][c], q = both[1][c];
-        v[c] = VARIANT == 0   ? p + q
-               : VARIANT == 1 ? p - q
-               : VARIANT == 2 ? p * q
-               : VARIANT == 3 ? p / q
-               : VARIANT == 4 ? (p < 0 ? p * q : p)
-               : VARIANT == 5 ? fmax(p, q)
-                              : fmin(p, q);
+        v[c] = COMBINATION == SF_ADD        ? p + q
+               : COMBINATION == SF_SUBTRACT ? p - q
+               : COMBINATION == SF_MULTIPLY ? p * q
+               : COMBINATION == SF_DIVIDE   ? p / q
+               : COMBINATION == SF_PRELU    ? (p < 0 ? p * q : p)
+               : COMBINATION == SF_LARGER   ? fmax(p, q)
+                                            : fmin(p, q);
     }
 }
 
-#elif KIND == 7 /* join */
+#elif KIND == SF_JOIN
 
 COMPUTE {
     int split = layer->sizes[0][C], first = at[C];
@@ -132,7 +132,7 @@ COMPUTE {
     }
 }
 
-#elif KIND == 8 /* gather: VARIANT says whether it transposes */
+#elif KIND == SF_GATHER
 
 typedef struct span {
     int first, count;
@@ -158,7 +158,8 @@ INLINE void add_taps(GLOBAL const uchar *in, const sf_gpu_layer *layer, const sp
         for (int j = 0; j < spans[Y].count; j++) {
             for (int i = 0; i < spans[X].count; i++) {
                 int y = spans[Y].first + j, x = spans[X].first + i;
-                int there[4] = {spans[N].first + n, channel, VARIANT ? x : y, VARIANT ? y : x};
+                int there[4] = {spans[N].first + n, channel, TRANSPOSES ? x : y,
+                                TRANSPOSES ? y : x};
                 if (count == 1)
                     under[0] = read_feature(find(in, &layer->in, there));
                 else
@@ -194,7 +195,7 @@ COMPUTE {
     }
 }
 
-#else /* rearrange: VARIANT says whether the source is the constants */
+#else /* SF_REARRANGE */
 
 /* Division is far slower in 64 bits, so it is done in 32 where that serves. */
 INLINE int take_digit(long *rest, int base) {
@@ -215,7 +216,7 @@ COMPUTE {
             if (axis < layer->u.rearrange.rank)
                 index += take_digit(&rest, layer->u.rearrange.shape[axis]) *
                          layer->u.rearrange.strides[axis];
-        if (VARIANT) {
+        if (FROM_CONSTANTS) {
             v[c] = READ(float, constants + 4 * index);
             continue;
         }

@@ -1,6 +1,7 @@
 /* Maps alone. Each thread takes four samples of ROWS rows. */
 KERNEL {
-    int x = (BLOCK_X * THREADS + THREAD) * 4, y = BLOCK_Y * ROWS;
+    ENTER_ITEM();
+    int x = (BLOCK_X * THREADS + THREAD) * 4, y = STRIP * ROWS;
     if (x >= a.out.width * CHANNELS)
         return;
     quad quads[ROWS];

@@ -30,39 +30,12 @@ typedef struct quad {
     float v[4];
 } quad;
 
-INLINE float gray_of(int type, float r, float g, float b) {
-    return type == F32 ? SF_GRAY_FLOAT(FUSED, r, g, b)
-                       : (float)SF_GRAY_FIXED((int)r, (int)g, (int)b);
-}
-
 INLINE void map_before(float *v, int count, const sf_arguments *a) {
     BEFORE;
 }
 
 INLINE void map_after(float *v, int count, const sf_arguments *a) {
     AFTER;
-}
-
-/* Four samples with one aligned load. */
-INLINE void read_four(float *v, GLOBAL const uchar *address) {
-#if IN_TYPE == U8
-    uint word = READ(uint, address);
-    REPEAT(i, 4)
-        v[i] = as_float(pick_bytes(word, SF_ROUNDER_BITS, 0x7650 + i)) - SF_ROUNDER;
-#elif IN_TYPE == U16 || IN_TYPE == S16
-    uint2 words = READ(uint2, address);
-    uint flip = IN_TYPE == S16 ? 0x8000 : 0;
-    REPEAT(i, 4)
-        v[i] = as_float(((i < 2 ? words.x : words.y) >> 16 * (i % 2) & 0xffff) ^
-                        (flip | SF_ROUNDER_BITS)) -
-               (SF_ROUNDER + flip);
-#elif IN_TYPE == F32
-    float4 four = READ(float4, address);
-    v[0] = four.x, v[1] = four.y, v[2] = four.z, v[3] = four.w;
-#else
-    REPEAT(i, 4)
-        v[i] = read_sample(IN_TYPE, address + i * SIZE_OF(IN_TYPE));
-#endif
 }
 
 /* Finds `count` rows from y, with the border. Returns whether `samples` samples from x can be read
@@ -87,6 +60,9 @@ INLINE GLOBAL const uchar *direct_address(GLOBAL const uchar *in, const sf_argum
 INLINE void prefetch_ahead(GLOBAL const uchar *in, const sf_arguments *a, int left, int top) {
 #if PTX && defined(TILE)
     const int step = 128 / (IN_RATIO * SIZE_OF(IN_TYPE)), steps = CEIL_DIV(TILE, step);
+    if (BATCHED && ITEM(*a) + a->items_ahead >= a->items)
+        return;
+    in += BATCHED ? a->items_ahead * a->in.item : 0;
     REPEAT(round, CEIL_DIV(ROWS * steps, THREADS)) {
         int item = round * THREADS + THREAD, x = left + item % steps * step,
             y = top + a->rows_ahead + item / steps;
@@ -127,7 +103,8 @@ INLINE void fetch(quad *quads, int count, GLOBAL const uchar *in, const sf_argum
         REPEAT(n, count) {
             float v[4 * IN_RATIO];
             REPEAT(c, IN_RATIO)
-                read_four(v + 4 * c, direct_address(in, a, x, rows[n]) + 4 * c * SIZE_OF(IN_TYPE));
+                read_four(IN_TYPE, v + 4 * c,
+                          direct_address(in, a, x, rows[n]) + 4 * c * SIZE_OF(IN_TYPE));
             map_before(v, 4 * IN_RATIO, a);
             REPEAT(s, 4)
                 quads[n].v[s] = v[s];
@@ -147,18 +124,6 @@ INLINE void fetch(quad *quads, int count, GLOBAL const uchar *in, const sf_argum
     }
 }
 
-INLINE uint word_of(const uint *bits, int word, int byte) {
-#if OUT_TYPE == U8
-    bits += 4 * word;
-    return pick_bytes(pick_bytes(bits[0], bits[1], 0x40 + 0x11 * byte),
-                      pick_bytes(bits[2], bits[3], 0x40 + 0x11 * byte), 0x5410);
-#elif OUT_TYPE == F32
-    return bits[word];
-#else
-    return pick_bytes(bits[2 * word], bits[2 * word + 1], 0x5410);
-#endif
-}
-
 /* Writes OUT_RUN samples from sample x, a multiple of that, leaving out any beyond the picture.
  * Each is in the low bytes of a word or, if it is 8 bits, in the given `byte`. */
 INLINE void write_run(GLOBAL uchar *out, const sf_arguments *a, int x, int y, const uint *bits,
@@ -174,23 +139,7 @@ INLINE void write_run(GLOBAL uchar *out, const sf_arguments *a, int x, int y, co
         return;
     }
     GLOBAL uchar *to = out + a->out.offset + (long)y * a->out.pitch + x * SIZE_OF(OUT_TYPE);
-#if OUT_BYTES % 16 == 0
-    REPEAT(i, OUT_BYTES / 16) {
-        uint4 words;
-        words.x = word_of(bits, 4 * i, byte), words.y = word_of(bits, 4 * i + 1, byte);
-        words.z = word_of(bits, 4 * i + 2, byte), words.w = word_of(bits, 4 * i + 3, byte);
-        WRITE(uint4, to + 16 * i) = words;
-    }
-#elif OUT_BYTES % 8 == 0
-    REPEAT(i, OUT_BYTES / 8) {
-        uint2 words;
-        words.x = word_of(bits, 2 * i, byte), words.y = word_of(bits, 2 * i + 1, byte);
-        WRITE(uint2, to + 8 * i) = words;
-    }
-#else
-    REPEAT(i, OUT_BYTES / 4)
-        WRITE(uint, to + 4 * i) = word_of(bits, i, byte);
-#endif
+    write_words(OUT_TYPE, to, OUT_BYTES, bits, byte);
 }
 
 /* Maps, rounds and writes the kernel's RUN results for samples from x, a multiple of that. */

@@ -14,8 +14,8 @@
 #define LOCAL __local  /* for pointers */
 #define SHARED __local /* for arrays */
 #define THREAD ((int)get_local_id(0))
-#define BLOCK_X ((int)get_group_id(0) + a.first_block_x)
-#define BLOCK_Y ((int)get_group_id(1) + a.first_block_y)
+#define BLOCK_X ((int)get_group_id(0) + a.first_block.x)
+#define GROUP_Y ((int)get_group_id(1))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define FUSED fma
 #define asm __asm__
@@ -37,8 +37,8 @@ typedef unsigned long ulong;
 #define LOCAL
 #define SHARED __shared__
 #define THREAD ((int)threadIdx.x)
-#define BLOCK_X ((int)blockIdx.x + a.first_block_x)
-#define BLOCK_Y ((int)blockIdx.y + a.first_block_y)
+#define BLOCK_X ((int)blockIdx.x + a.first_block.x)
+#define GROUP_Y ((int)blockIdx.y)
 #define BARRIER() __syncthreads()
 #define FUSED fmaf
 #define ATOMIC_ADD atomicAdd
@@ -48,6 +48,7 @@ typedef unsigned long ulong;
 
 #endif
 
+#define BLOCK_Y (GROUP_Y + a.first_block.y)
 #define ALIGNED __attribute__((aligned(16)))
 #define REPEAT(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define CEIL_DIV(n, divisor) (((n) + (divisor)-1) / (divisor))
@@ -58,6 +59,12 @@ typedef unsigned long ulong;
     ENTRY NAME(GLOBAL const uchar *restrict in, GLOBAL uchar *restrict out,            \
                GLOBAL const uchar *restrict constants, GLOBAL uchar *restrict scratch, \
                const sf_arguments a, GLOBAL int *restrict alarms)
+
+/* The pictures of a batch lie one below another in the grid. A kernel that is BATCHED starts by
+ * moving its buffers to its block's picture, in which the block has row STRIP. */
+#define ITEM(a) (BATCHED ? (GROUP_Y + (a).first_block.y) / (a).strips : 0)
+#define STRIP (BLOCK_Y - ITEM(a) * a.strips)
+#define ENTER_ITEM() (in += ITEM(a) * a.in.item, out += ITEM(a) * a.out.item)
 
 #define READ(type, address) (*(GLOBAL const type *)(address))
 #define WRITE(type, address) (*(GLOBAL type *)(address))
@@ -176,6 +183,11 @@ INLINE void write_bits(int type, GLOBAL uchar *address, uint bits) {
         WRITE(uint, address) = bits;
     else
         WRITE(ushort, address) = (ushort)bits;
+}
+
+INLINE float gray_of(int type, float r, float g, float b) {
+    return type == F32 ? SF_GRAY_FLOAT(FUSED, r, g, b)
+                       : (float)SF_GRAY_FIXED((int)r, (int)g, (int)b);
 }
 
 /* Where sample `x` of row `y` lies, in a picture of `channels`. */

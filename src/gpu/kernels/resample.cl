@@ -26,7 +26,7 @@ INLINE span span_at(GLOBAL const uchar *constants, const sf_gpu_axis *axis, int 
 INLINE void read_quad(float *v, GLOBAL const uchar *in, const sf_arguments *a, int x, int y,
                       bool aligned) {
     if (aligned)
-        read_four(v, direct_address(in, a, x, y));
+        read_four(IN_TYPE, v, direct_address(in, a, x, y));
     else
         REPEAT(s, 4) {
             int inside = min(x + s, a->in.width * CHANNELS - 1);
@@ -82,7 +82,8 @@ INLINE void write_column(GLOBAL uchar *out, const sf_arguments *a, int x, int to
 
 KERNEL {
     SHARED float4 lines[ROWS][THREADS];
-    const int left = BLOCK_X * a.u.resample.tile, top = BLOCK_Y * ROWS,
+    ENTER_ITEM();
+    const int left = BLOCK_X * a.u.resample.tile, top = STRIP * ROWS,
               right = min(left + a.u.resample.tile, a.out.width * CHANNELS);
     const span last = span_at(constants, &a.u.resample.x, (right - 1) / CHANNELS);
     const int begin = span_at(constants, &a.u.resample.x, left / CHANNELS).first & ~3,

@@ -1,18 +1,13 @@
 /* Both passes of a separable filter. Threads sum down their columns in registers, hand ROWS lines
  * over in shared memory, and sum along those.
  *
- * ARITHMETIC is one of these; all but the first are exact. */
-#define FLOATS 0
-#define BOX 1      /* floats, whose sums stay below 2^24 */
-#define UNSIGNED 2 /* 32-bit column sums and 64-bit row sums */
-#define SIGNED 3
-
+ * ARITHMETIC is an sf_gpu_arithmetic. */
 #define AREA (WIDTH * HEIGHT)
 #define REAL_TAP(n) a->u.stencil.taps.real[n]
 #define WHOLE_TAP(n) a->u.stencil.taps.whole[n]
 
 /* Integer column sums travel in the bits of floats. */
-#if ARITHMETIC >= UNSIGNED
+#if ARITHMETIC == UNSIGNED || ARITHMETIC == SIGNED
 
 typedef long total;
 #define FIRST_TOTAL(a) (a).u.stencil.bias
@@ -112,7 +107,8 @@ INLINE void sharpen(float *v, GLOBAL const uchar *in, const sf_arguments *a, int
 
 KERNEL {
     SHARED float lines[ROWS][PITCH] ALIGNED;
-    int left = BLOCK_X * TILE, top = BLOCK_Y * ROWS, x = left - LEFT + 4 * THREAD;
+    ENTER_ITEM();
+    int left = BLOCK_X * TILE, top = STRIP * ROWS, x = left - LEFT + 4 * THREAD;
 
     if (is_needed(&a, x)) {
         float sums[ROWS][4] = {{0}};

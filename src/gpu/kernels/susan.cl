@@ -18,7 +18,8 @@ KERNEL {
     SHARED float tile[ROUND_UP(ROWS + 2 * HALO, DEPTH)][4 * QUADS];
     SHARED ushort candidates[TILE * ROWS];
     SHARED int count;
-    int left = BLOCK_X * TILE, top = BLOCK_Y * ROWS;
+    ENTER_ITEM();
+    int left = BLOCK_X * TILE, top = STRIP * ROWS;
 
     if (THREAD == 0)
         count = 0;

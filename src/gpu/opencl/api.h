@@ -44,6 +44,7 @@ enum {
     CL_PROFILING_COMMAND_END = 0x1283,
     CL_FP_INF_NAN = 2,
     CL_FP_ROUND_TO_NEAREST = 4,
+    CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT = 128,
     CL_QUEUE_PROFILING_ENABLE = 2,
     CL_MEM_READ_WRITE = 1,
     CL_MEM_ALLOC_HOST_PTR = 16,
@@ -111,7 +112,7 @@ typedef struct sf_opencl_entry {
     char name[192];
     int units;      /* of computing */
     int capability; /* under NVIDIA's own driver, such as 90; otherwise 0 */
-    bool is_intel_gpu;
+    bool is_intel_gpu, divides_exactly;
     double flops; /* as in sf_gpu */
 } sf_opencl_entry;
 

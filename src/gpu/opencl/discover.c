@@ -53,6 +53,8 @@ static void add_entry(void *platform, void *handle) {
         entry->capability = (int)(10 * number_of(entry, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                                   number_of(entry, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
     entry->is_intel_gpu = is_gpu(entry) && number_of(entry, CL_DEVICE_VENDOR_ID) == INTEL;
+    entry->divides_exactly =
+        number_of(entry, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     entry->units = (int)SF_MAX(number_of(entry, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
     double megahertz = (double)SF_MAX(number_of(entry, CL_DEVICE_MAX_CLOCK_FREQUENCY), LEAST_MHZ);
     entry->flops = 2e6 * megahertz * entry->units * lanes_of(entry);

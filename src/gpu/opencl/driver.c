@@ -4,6 +4,7 @@
 #include "gpu/opencl/opencl.h"
 
 #define BUILD_OPTIONS "-cl-std=CL1.2 -w"
+#define EXACT_OPTIONS BUILD_OPTIONS " -cl-fp32-correctly-rounded-divide-sqrt"
 #define NO_EVENTS 0, NULL, NULL
 #define ACCELERATOR_TIMEOUT 30 /* seconds; programming a board counts towards its first kernel */
 
@@ -142,9 +143,9 @@ sfumo_status sf_opencl_enqueue(sf_gpu *gpu, const sf_gpu_kernel *kernel, unsigne
 
 static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const *buffers, const void *arguments, double *seconds) {
-    SF_TRY(sf_opencl_set_arguments(kernel, buffers, SF_KERNEL_BUFFERS, arguments));
-    SF_TRY(CALL(clSetKernelArg, kernel->function, SF_KERNEL_BUFFERS + 1, sizeof gpu->alarms,
-                (const void *)&gpu->alarms));
+    SF_TRY(sf_opencl_set_arguments(kernel, buffers, kernel->buffer_count, arguments));
+    SF_TRY(CALL(clSetKernelArg, kernel->function, (unsigned)kernel->buffer_count + 1,
+                sizeof gpu->alarms, (const void *)&gpu->alarms));
     size_t local[] = {(size_t)kernel->threads, 1},
            global[] = {local[0] * (size_t)across, (size_t)down};
     return sf_opencl_enqueue(gpu, kernel, 2, global, local, seconds);
@@ -331,6 +332,8 @@ sfumo_status sf_open_opencl(const char *selector, const sfumo_device_options *op
     if (!self)
         return SF_OUT_OF_MEMORY();
     *device = &self->gpu.device;
-    SF_TRY(sf_connect_opencl(self, &entry, BUILD_OPTIONS));
+    self->gpu.divides_exactly = entry.divides_exactly && !entry.capability;
+    SF_TRY(
+        sf_connect_opencl(self, &entry, self->gpu.divides_exactly ? EXACT_OPTIONS : BUILD_OPTIONS));
     return sf_gpu_start(&self->gpu);
 }
