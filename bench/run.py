@@ -26,7 +26,7 @@ def publish(table: Table) -> None:
 
 
 def main() -> None:
-    on_gpu = ["gpu", "gpu_networks"] if cases.device_name("cuda") else []
+    on_gpu = ["gpu", "graphs_gpu", "gpu_networks"] if cases.device_name("cuda") else []
     for name in sys.argv[1:] or [
         "cpu",
         "cpu_networks",
