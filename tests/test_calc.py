@@ -1,10 +1,11 @@
 """calc against NumPy on float32, and its messages."""
 
 import functools
+import re
 
 import numpy as np
 import pytest
-from conftest import compiles_slowly, device_ids
+from conftest import ROOT, compiles_slowly, device_ids
 from graphs import Graph
 from PIL import Image
 
@@ -189,6 +190,14 @@ def test_after_a_model(sfumo, picture):
     planes = sfumo.apply("infer --model m.onnx", picture)
     got = sfumo.apply("infer --model m.onnx | calc --expr x*2-x[0]", picture)
     assert_same(got, np.moveaxis(planes[0] * 2 - planes[0, 0], 0, 2))
+
+
+def test_python_examples_in_the_docs(picture):
+    names = {"sfumo": sf, "np": np, "picture": picture}
+    page = (ROOT / "docs/graphs.md").read_text()
+    exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)), names)
+    last = sf.blur(names["steps"][-1], size=5) * (picture[..., :1] > 99)
+    assert_same(names["results"][-1], last)
 
 
 def through_png(sfumo, array, pipeline):

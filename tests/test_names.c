@@ -164,7 +164,7 @@ static void values_change_from_run_to_run(void **state) {
     double gain;
     int32_t matrix[2][3] = {{0}};
     bool flag = true;
-    float result[SAMPLES], doubled;
+    float result[SAMPLES] = {0}, doubled = 0;
     sfumo_named_tensor inputs[] = {
         {NULL, grey(ramp, SFUMO_U8)},
         {"gain", {&gain, .type = SFUMO_F64}},
