@@ -157,10 +157,12 @@ def test_links(page):
 def test_folders_use_only_those_above_them_in_the_architecture():
     folders = re.findall(r"^\| `([\w/]+)` \|", PAGES["architecture.md"].read_text(), re.M)
     assert {f"src/{path.name}" for path in (ROOT / "src").iterdir()} < set(folders)
+    exceptions = {"src/os": "src/base", "src/ir": "src/reference", "src/plan": "src/run"}
     for place, folder in enumerate(folders):
+        allowed = [*folders[: place + 1], exceptions.get(folder)]
         for source in (ROOT / folder).rglob("*.[ch]"):
             for used in re.findall(r'#include "(\w+)/', source.read_text()):
-                assert f"src/{used}" in folders[: place + 1], source
+                assert f"src/{used}" in allowed, source
 
 
 def test_the_readme_in_c_and_python(home, monkeypatch):

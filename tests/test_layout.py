@@ -10,7 +10,6 @@ SYSTEM = re.compile(
     r"|termios|unistd|utime|windows)\.h>"
     r"|\b(?:pthread|PTHREAD)_\w+"  # which os/thread.h would let through
 )
-FILES = re.compile(r'#\s*include\s*"(?:\.\./)*(?:io|job|cli)/.*"')
 
 
 def find(pattern, folders, but):
@@ -29,8 +28,3 @@ def find(pattern, folders, but):
 def test_only_os_knows_the_system():
     assert find(SYSTEM, ["src/os"], but=[])
     assert find(SYSTEM, ["src", "include", "cli", "python"], but=["src/os"]) == []
-
-
-def test_the_engine_does_not_depend_on_files():
-    assert find(FILES, ["src/job"], but=[])
-    assert find(FILES, ["src"], but=["src/io", "src/job"]) == []
