@@ -1,7 +1,6 @@
 /* sfumo bench. */
 #include <stdlib.h>
 
-#include "check.h"
 #include "profile.h"
 #include "timing.h"
 
@@ -16,7 +15,7 @@ typedef struct result {
 
 typedef struct bench {
     const command *command;
-    checker checker;
+    sf_checker checker;
     profile profile;
     device_names names;
     limits limits[MAX_DEVICES]; /* measured once for each device */
@@ -85,61 +84,67 @@ static void print_text(const result *result) {
     print_rate(result, result->flops, result->limits.flops, "GFLOP/s", "the peak");
 }
 
-static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const sfumo_tensor *input,
-                              sfumo_tensor *output, result *result) {
-    SF_TRY(sf_run_to_new(plan, input, NULL, output));
-    SF_TRY(time_plan(plan, SFUMO_MEMORY_DEVICE, input, output, &result->compute));
+static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const loaded_inputs *inputs,
+                              sfumo_tensor *outputs, result *result) {
+    SF_TRY(sf_run_to_new(plan, inputs->tensors, NULL, outputs));
+    SF_TRY(time_plan(plan, SFUMO_MEMORY_DEVICE, inputs->tensors, outputs, &result->compute));
     result->with_transfers = result->with_pinned = result->compute; /* the host has none */
     if (sf_has_own_memory(plan->device)) {
-        SF_TRY(time_plan(plan, SFUMO_MEMORY_HOST, input, output, &result->with_transfers));
-        SF_TRY(time_plan(plan, SFUMO_MEMORY_PINNED, input, output, &result->with_pinned));
+        SF_TRY(
+            time_plan(plan, SFUMO_MEMORY_HOST, inputs->tensors, outputs, &result->with_transfers));
+        SF_TRY(
+            time_plan(plan, SFUMO_MEMORY_PINNED, inputs->tensors, outputs, &result->with_pinned));
     }
     /* A step that reads a view touches only that. */
-    result->bytes = sf_value_bytes(plan->program.nodes->input) + (double)sf_packed_size(output);
+    const sf_program *program = &plan->program;
+    bool is_plain = program->input_count == 1 && program->output_count == 1 && program->batch == 1;
+    result->bytes = is_plain
+                        ? sf_value_bytes(program->nodes->input) + (double)sf_packed_size(outputs)
+                        : sf_port_bytes(program);
     result->flops = plan->flops;
     sfumo_run_options options = profiling(&bench->profile);
     if (!options.profile)
         return SFUMO_OK;
-    free(output->data);
-    return sf_run_to_new(plan, input, &options, output);
+    sf_free_results(outputs);
+    return sf_run_to_new(plan, inputs->tensors, &options, outputs);
 }
 
-static sfumo_status check_and_time(bench *bench, sfumo_device *device, const sfumo_tensor *input,
+static sfumo_status check_and_time(bench *bench, sfumo_device *device, const loaded_inputs *inputs,
                                    limits *limits, result *result) {
     const command *command = bench->command;
-    verdict verdict;
-    SF_TRY(check_device(&bench->checker, device, input, &verdict));
+    sfumo_verdict verdict;
+    SF_TRY(sf_check_device(&bench->checker, device, inputs->tensors, &verdict));
     if (verdict.mismatch) {
         print_verdict(stderr, device->id, &verdict);
         return SF_FAIL(SFUMO_DEVICE_ERROR, "%s differs from the reference, so it is not timed",
                        device->id);
     }
     sfumo_plan *plan;
-    sfumo_tensor output = {0};
-    SF_TRY(plan_checked(&bench->checker, device, input, &plan));
+    sfumo_tensor outputs[SF_MAX_PORTS] = {0};
+    SF_TRY(plan_loaded(command, device, inputs, &plan));
     if (command->explain)
         fputs(sfumo_plan_explain(plan), stderr);
     sf_format(result->device, sizeof result->device, "%s", plan->device->id);
     sf_format(result->name, sizeof result->name, "%s", plan->device->name);
-    sfumo_status status = time_runs(bench, plan, input, &output, result);
+    sfumo_status status = time_runs(bench, plan, inputs, outputs, result);
     const sf_tiling *network = sf_main_tiling(plan);
     if (!status && (!limits->bytes || plan->device != device))
         status = measure_limits(plan->device, network && network->type == SFUMO_F16, limits);
     result->limits = *limits;
-    free(output.data);
+    sf_free_results(outputs);
     sfumo_plan_free(plan);
     return status;
 }
 
-static sfumo_status bench_on(bench *bench, int index, const char *path, const sfumo_tensor *input) {
+static sfumo_status bench_on(bench *bench, int index, const char *path,
+                             const loaded_inputs *inputs) {
     const char *name = bench->names.ids[index];
-    result result = {path, .shape = sf_describe(input)};
+    result result = {path, .shape = sf_describe(inputs->tensors)};
     sfumo_device *device;
     SF_TRY(sfumo_device_open(name, &bench->command->device_options, &device));
-    sfumo_status status = check_and_time(bench, device, input, &bench->limits[index], &result);
+    sfumo_status status = check_and_time(bench, device, inputs, &bench->limits[index], &result);
     sfumo_device_close(device);
-    if (status || (status = time_first_call(bench->command, name, &bench->checker.usage, input,
-                                            &result.first_call)))
+    if (status || (status = time_first_call(bench->command, name, inputs, &result.first_call)))
         return SF_BLAME(status, "%s", path);
     if (bench->command->json)
         print_json(bench, &result);
@@ -151,18 +156,20 @@ static sfumo_status bench_on(bench *bench, int index, const char *path, const sf
 }
 
 static int bench_file(bench *bench, const char *path) {
-    sf_image input;
-    sfumo_status status = sf_read_image(path, &input);
-    if (status)
+    loaded_inputs inputs;
+    sfumo_status status = load_inputs(bench->command, path, &inputs);
+    if (status) {
+        free_inputs(&inputs);
         return report(status);
-    study_file(&bench->checker, &input);
+    }
+    bench->checker.usage = inputs.usage;
     int worst = EXIT_DONE;
     for (int i = 0; i < bench->names.count && !blames_input(status); i++) {
-        int exit_status = report(status = bench_on(bench, i, path, &input.pixels));
+        int exit_status = report(status = bench_on(bench, i, path, &inputs));
         worst = SF_MAX(worst, exit_status);
     }
-    forget_answers(&bench->checker);
-    sf_free_image(&input);
+    sf_forget_answers(&bench->checker);
+    free_inputs(&inputs);
     return worst;
 }
 

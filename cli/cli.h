@@ -7,9 +7,17 @@
 #include "fpga/fpga.h"
 #include "io/y4m.h"
 #include "job/job.h"
-#include "plan/plan.h"
+#include "verify/verify.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+/* The words NAME=PATH of an option that may repeat. */
+typedef struct pairs {
+    struct pair {
+        const char *name, *path; /* the path may be NULL */
+    } list[SF_MAX_PORTS - 1];
+    int count;
+} pairs;
 
 /* A parsed command line. */
 typedef struct command {
@@ -33,6 +41,12 @@ typedef struct command {
     sf_matrix matrix;
     enum { RANGE_AS_STATED, RANGE_LIMITED, RANGE_FULL } range;
 
+    /* In the order of the graph's further inputs and outputs. */
+    pairs with, also;
+    sf_given_input given[SF_MAX_PORTS - 1]; /* what `with` stands for */
+    const char *pair;                       /* the latest, as typed */
+    sfumo_alpha alpha;
+
     sfumo_graph *graph;
     const char *pipeline; /* as typed, or the stage's name */
     char **inputs;
@@ -50,9 +64,29 @@ int compile_kernels(const command *command);
 
 int run_as_w2xc(char **words, int count);
 
+/* further.c. Inputs are declared before the stages are added, and outputs after. */
+sfumo_status add_pair(pairs *all, const char *option, const char *text, sf_heap *heap);
+sfumo_status declare_inputs(command *command, sf_heap *heap);
+sfumo_status declare_outputs(command *command, bool writes);
+
+/* The file in a folder that has an input's name, or else its stem. */
+sfumo_status find_partner(const char *folder, const char *relative, sf_path *partner);
+
+/* For verify and bench: the first page of each input, as a run would take them. */
+typedef struct loaded_inputs {
+    sf_image first, further[SF_MAX_PORTS - 1];
+    sfumo_tensor tensors[SF_MAX_PORTS];
+    sf_usage usage;
+} loaded_inputs;
+
+/* Free them after a failure too. */
+sfumo_status load_inputs(const command *command, const char *path, loaded_inputs *loaded);
+void free_inputs(loaded_inputs *loaded);
+
 /* Runs a Y4M stream, or with --raw one of RGB frames, into `path`. */
 sfumo_status run_video(const command *command, sfumo_device *device, FILE *stream, const char *name,
-                       const char *path, const sfumo_run_options *options, bool shows_progress);
+                       const sf_given_input *with, const char *path,
+                       const sfumo_run_options *options, bool shows_progress);
 
 /* terminal.c. A bar shows the share that is done; without one, the frames are counted. */
 bool start_progress(const command *command);
@@ -74,6 +108,9 @@ typedef struct given_options {
 } given_options;
 sfumo_status read_option_once(given_options *given, const sf_option *option, char **words,
                               int count, int *at, void *options, sf_heap *heap);
+
+/* A name, R,G,B or #rrggbb, as values from 0 to 1. */
+bool read_colour(const char *text, double colour[3]);
 
 /* Prints this thread's message, and returns the exit status that fits. */
 int report(sfumo_status status);
@@ -97,9 +134,12 @@ void name_devices(const command *command, device_names *names);
 /* A graph whose results are held to --max-pixels. */
 sfumo_graph *create_graph(void);
 
-/* Runs some stages of a graph into new memory. `usage` may be NULL. Free result->data. */
-sfumo_status run_stages(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                        const sf_usage *usage, const sfumo_tensor *input, sfumo_tensor *result);
+/* Plans the whole graph for those inputs. */
+sfumo_status plan_loaded(const command *command, sfumo_device *device, const loaded_inputs *inputs,
+                         sfumo_plan **plan);
+
+/* verify.c */
+void print_verdict(FILE *stream, const char *device, const sfumo_verdict *verdict);
 
 /* Writes a side file, in the format that its name gives. */
 sfumo_status save_image(const command *command, const char *path, const sf_image *image);
@@ -110,7 +150,7 @@ static inline bool blames_input(sfumo_status status) {
 }
 
 static inline bool yields_table(const sfumo_graph *graph) {
-    return sf_op_of(graph, graph->latest)->yields_table;
+    return sf_gives_table(graph, 0);
 }
 
 /* table.c: what infer or corners gives for one input or several, as CSV or as one stacked array. */
@@ -123,7 +163,7 @@ typedef struct table {
 bool infers(const sfumo_graph *graph);
 
 /* The rows of infer always name their input, and those of corners do if there are `several`. */
-table start_table(const sfumo_graph *graph, bool as_array, bool several);
+table start_table(const sfumo_graph *graph, int output, bool as_array, bool several);
 sfumo_status add_to_table(table *all, const char *name, const sfumo_tensor *result);
 
 /* Writes nothing if nothing was added. Frees the table. */

@@ -43,6 +43,31 @@ sfumo_status read_option_once(given_options *given, const sf_option *option, cha
     return SFUMO_OK;
 }
 
+bool read_colour(const char *text, double colour[3]) {
+    static const char *const names[][2] = {
+        {"white", "255"},   {"black", "0"},       {"gray", "128"},    {"grey", "128"},
+        {"red", "255,0,0"}, {"green", "0,128,0"}, {"blue", "0,0,255"}};
+    for (int i = 0; i < SF_COUNT(names); i++)
+        text = strcasecmp(text, names[i][0]) ? text : names[i][1];
+    const char *digits = text + (*text == '#');
+    int length = (int)strspn(digits, "0123456789abcdefABCDEF"), count = 0;
+    if (!digits[length] && (length == 6 || (length == 3 && *text == '#'))) {
+        long bits = strtol(digits, NULL, 16), most = (1L << length / 3 * 4) - 1;
+        for (int c = 3; c--; bits /= most + 1)
+            colour[c] = (double)(bits & most) / (double)most;
+        return true;
+    }
+    do {
+        int64_t level;
+        text = sf_skip_space(text);
+        if (count == 3 || !sf_scan_integer(&text, &level) || level < 0 || level > UINT8_MAX)
+            return false;
+        for (int c = count++; c < 3; c++)
+            colour[c] = (double)level / UINT8_MAX;
+    } while (sf_scan_word(&text, ","));
+    return !*text && count != 2;
+}
+
 int finish_output(int exit_status) {
     if (exit_status || (!fflush(stdout) && !ferror(stdout)))
         return exit_status;
@@ -81,14 +106,10 @@ sfumo_graph *create_graph(void) {
     return graph;
 }
 
-sfumo_status run_stages(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                        const sf_usage *usage, const sfumo_tensor *input, sfumo_tensor *result) {
-    sfumo_plan *plan;
-    *result = (sfumo_tensor){0};
-    SF_TRY(sf_plan_create(device, graph, part, input, usage, &plan));
-    sfumo_status status = sf_run_to_new(plan, input, NULL, result);
-    sfumo_plan_free(plan);
-    return status;
+sfumo_status plan_loaded(const command *command, sfumo_device *device, const loaded_inputs *inputs,
+                         sfumo_plan **plan) {
+    return sf_plan_create(device, command->graph, (sf_part){0, command->graph->stage_count},
+                          inputs->tensors, &inputs->usage, plan);
 }
 
 sfumo_status save_image(const command *command, const char *path, const sf_image *image) {

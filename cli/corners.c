@@ -59,9 +59,11 @@ sfumo_status draw_corners(const command *command, const sf_job *job, const sfumo
             SFUMO_BAD_ARGUMENT,
             "%s has several pages: pick one with --page N, or put %%d in the name for --draw",
             sf_input_name(job->input));
-    sfumo_status status =
-        run_stages(job->device, command->graph, (sf_part){0, command->graph->stage_count - 1},
-                   &program->usage, &job->reader.image.pixels, &picture);
+    sfumo_graph before;
+    int last = command->graph->latest.stage;
+    sf_view_graph(command->graph, last, command->graph->stages[last].from, &before);
+    sfumo_status status = sf_run_part(job->device, &before, (sf_part){0, last}, &program->usage,
+                                      job->inputs, NULL, &picture);
     if (!status && !(status = sf_allocate_picture(&canvas, SFUMO_U8, sf_width(&picture),
                                                   sf_height(&picture), 3))) {
         render(&picture, &canvas.pixels);

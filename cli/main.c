@@ -63,6 +63,22 @@ static const sf_option run_options[] = {
     {0},
 };
 
+static const sf_option graph_options[] = {
+    {OPTION("with", "NAME=FILE", TEXT, pair,
+            "a further input: a file, a folder of them, or numbers such as 0.5 or 1,2,3")},
+    {OPTION("also", "NAME=FILE", TEXT, pair, "a further result, for a file or a folder")},
+    {OPTION("batch", "nhwc|nchw", CHOICE, files.batch, "the input is an NPY stack of pictures"),
+     .low = SFUMO_NHWC},
+    {0},
+};
+
+/* A stage as a command has its own, if it needs one. */
+static const sf_option alpha_option[] = {
+    {OPTION("alpha", "weighted|straight", CHOICE, alpha, "for each stage that does not say"),
+     .low = SFUMO_ALPHA_WEIGHTED},
+    {0},
+};
+
 static const sf_option profile_options[] = {
     {OPTION("profile", "", FLAG, profile, "print the time of each kernel, transfer and codec")},
     {OPTION("trace", "FILE", TEXT, trace, "write those as a Chrome or Perfetto trace")},
@@ -102,23 +118,23 @@ static const sf_option json_option[] = {{OPTION("json", "", FLAG, json, "print J
 static const struct verb {
     const char *name, *usage, *summary;
     int (*run)(const command *command);
-    const sf_option *tables[5];
+    const sf_option *tables[7];
 } verbs[] = {
     {"run",
      "'PIPELINE' [options] INPUT... -o OUTPUT",
      "run stages joined by '|'",
      run_files,
-     {run_options, device_options, profile_options}},
+     {run_options, graph_options, alpha_option, device_options, profile_options}},
     {"verify",
      "'PIPELINE' [options] INPUT...",
      "compare every device, or the one named, with the reference",
      verify_files,
-     {verify_options, full_option, device_options, profile_options}},
+     {verify_options, full_option, graph_options, alpha_option, device_options, profile_options}},
     {"bench",
      "'PIPELINE' [options] INPUT...",
      "check, then time, every device or the one named",
      bench_files,
-     {json_option, full_option, device_options, profile_options}},
+     {json_option, full_option, graph_options, alpha_option, device_options, profile_options}},
     {"devices",
      "[--json]",
      "list the devices, and why any cannot be used",
@@ -171,7 +187,8 @@ static sfumo_status print_options(const call *call) {
         sf_append(&help, "\n");
     }
     for (const sf_option *const *table = call->verb->tables; *table; table++)
-        sf_describe_options(*table, &help);
+        if (!op || *table != alpha_option)
+            sf_describe_options(*table, &help);
     if (!help.failed)
         fputs(help.data, stdout);
     free(help.data);
@@ -180,6 +197,14 @@ static sfumo_status print_options(const call *call) {
 
 static bool is_help(const char *word) {
     return !strcmp(word, "--help") || !strcmp(word, "-h");
+}
+
+static sfumo_status take_pair(call *call, const sf_option *option, char **words, int count,
+                              int *at) {
+    command *command = &call->command;
+    SF_TRY(sf_read_option(option, words, count, at, command, &call->heap));
+    return add_pair(strcmp(option->name, "with") ? &command->also : &command->with, option->name,
+                    command->pair, &call->heap);
 }
 
 static sfumo_status take_option(call *call, char **words, int count, int *at) {
@@ -193,7 +218,9 @@ static sfumo_status take_option(call *call, char **words, int count, int *at) {
     }
     for (const sf_option *const *table = call->verb->tables; *table; table++) {
         const sf_option *option = sf_find_option(*table, word);
-        if (option)
+        if (option && option->offset == offsetof(command, pair))
+            return take_pair(call, option, words, count, at);
+        if (option && !(call->op && option == alpha_option))
             return read_option_once(&call->given, option, words, count, at, &call->command,
                                     &call->heap);
     }
@@ -219,31 +246,6 @@ static sfumo_status sort_words(call *call, char **words, int count) {
     return SFUMO_OK;
 }
 
-static bool read_colour(const char *text, double colour[3]) {
-    static const char *const names[][2] = {
-        {"white", "255"},   {"black", "0"},       {"gray", "128"},    {"grey", "128"},
-        {"red", "255,0,0"}, {"green", "0,128,0"}, {"blue", "0,0,255"}};
-    for (int i = 0; i < SF_COUNT(names); i++)
-        text = strcasecmp(text, names[i][0]) ? text : names[i][1];
-    const char *digits = text + (*text == '#');
-    int length = (int)strspn(digits, "0123456789abcdefABCDEF"), count = 0;
-    if (!digits[length] && (length == 6 || (length == 3 && *text == '#'))) {
-        long bits = strtol(digits, NULL, 16), most = (1L << length / 3 * 4) - 1;
-        for (int c = 3; c--; bits /= most + 1)
-            colour[c] = (double)(bits & most) / (double)most;
-        return true;
-    }
-    do {
-        int64_t level;
-        text = sf_skip_space(text);
-        if (count == 3 || !sf_scan_integer(&text, &level) || level < 0 || level > UINT8_MAX)
-            return false;
-        for (int c = count++; c < 3; c++)
-            colour[c] = (double)level / UINT8_MAX;
-    } while (sf_scan_word(&text, ","));
-    return !*text && count != 2;
-}
-
 static sfumo_status build_graph(call *call) {
     command *command = &call->command;
     if (call->verb->run == list_devices || call->verb->run == compile_kernels)
@@ -262,13 +264,15 @@ static sfumo_status build_graph(call *call) {
                        command->background);
     command->files.encoding.background = command->background ? command->background_colour : NULL;
     command->graph = create_graph();
-    if (call->op) {
-        command->pipeline = call->op->name;
-        return sf_add_words(command->graph, call->op, call->stage_words, call->stage_word_count);
-    }
-    command->pipeline = *command->inputs++;
-    command->input_count--;
-    return sfumo_add_pipeline(command->graph, command->pipeline);
+    SF_TRY(sf_graph_status(command->graph));
+    command->graph->alpha = command->alpha;
+    SF_TRY(declare_inputs(command, &call->heap));
+    command->pipeline = call->op ? call->op->name : *command->inputs++;
+    command->input_count -= !call->op;
+    SF_TRY(call->op
+               ? sf_add_words(command->graph, call->op, call->stage_words, call->stage_word_count)
+               : sfumo_add_pipeline(command->graph, command->pipeline));
+    return declare_outputs(command, call->verb->run == run_files);
 }
 
 /* run_files() checks its own side files, once it knows what its folders hold. */

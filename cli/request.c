@@ -49,6 +49,9 @@ static sfumo_status check_uses(const command *command, int uses) {
         return SFUMO_OK;
     if (drawing_path(command->graph))
         uses |= uses_of(command, format_named(drawing_path(command->graph)));
+    for (int i = 0; i < command->also.count; i++)
+        if (command->also.list[i].path)
+            uses |= uses_of(command, format_named(command->also.list[i].path));
     if (command->files.encoding.quality && !(uses & USES_QUALITY))
         return REFUSE("--quality is for JPEG and WebP, and no output is one: leave it out");
     if (command->files.encoding.compression && !(uses & USES_COMPRESSION))
@@ -136,6 +139,8 @@ sfumo_status check_request(const command *command, const targets *found) {
         return REFUSE("--recursive is for folders, and no input is one: leave it out");
     SF_TRY(command->resume ? check_resume(found) : SFUMO_OK);
     SF_TRY(command->format ? check_format_option(command, found) : SFUMO_OK);
+    if (drawing_path(command->graph) && command->files.batch)
+        return REFUSE("--draw takes one picture, and not a batch");
     if (drawing_path(command->graph))
         SF_TRY(sf_format_for(drawing_path(command->graph), &(const sf_format_info *){NULL}));
     int uses = 0;

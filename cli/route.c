@@ -56,9 +56,18 @@ static bool keeps_sites(const route *route) {
     return video->grey || video->matrix == route->to.matrix;
 }
 
+/* Only then does what each node does say what the whole program does. */
+static bool is_chain(const sf_program *program) {
+    bool is = program->input_count == 1;
+    for (int i = 0; i < program->node_count; i++)
+        is &= program->nodes[i].input_count == 1;
+    return is;
+}
+
 static void choose_kind(route *route) {
     const sf_program *program = &route->plan->program;
-    bool copies = true, averages = true, keeps_levels = !program->placement.lost, blurs = false;
+    bool copies = true, averages = true, blurs = false;
+    bool keeps_levels = !program->placement.lost && is_chain(program);
     for (const sf_node *node = program->nodes; node < program->nodes + program->node_count;
          node++) {
         bool is_network = node->kind == SF_NETWORK, is_mean = takes_means(node);
@@ -165,6 +174,13 @@ static void fill_between_rows(const sfumo_tensor *picture, int parity) {
     }
 }
 
+sfumo_status run_frame(const route *route, const frame *frame, const sfumo_run_options *options) {
+    sfumo_tensor inputs[SF_MAX_PORTS] = {frame->picture};
+    for (int i = 1; i < route->plan->program.input_count; i++)
+        inputs[i] = route->inputs[i];
+    return sf_plan_run(route->plan, inputs, &frame->result, options);
+}
+
 /* Computes one field of the result, or all of it if that is progressive. */
 static sfumo_status run_field(const route *route, const frame *frame, int parity,
                               const sfumo_run_options *options) {
@@ -184,7 +200,7 @@ static sfumo_status run_field(const route *route, const frame *frame, int parity
     SF_TRY(sf_planes_to_picture(&from, route->kind == AS_YUV, &picture));
     if (sf_is_interlaced(&route->from))
         fill_between_rows(&frame->picture, source);
-    SF_TRY(sf_plan_run(route->plan, &frame->picture, &frame->result, options));
+    SF_TRY(run_frame(route, frame, options));
     SF_TRY(sf_picture_to_planes(&result, route->kind == AS_YUV, route->from.matrix, &to));
     if (route->kind == AS_RGB_AND_REST)
         return restore_excess(&from, &placement, sf_channels(&result) > 1, &to);

@@ -6,6 +6,7 @@
 
 typedef struct route {
     sfumo_plan *plan;
+    sfumo_tensor inputs[SF_MAX_PORTS]; /* from index 1, the same for every frame */
     sf_y4m from, to;
     enum {
         AS_PLANES,       /* a crop or flip that leaves chroma in its place: the plan is not run */
@@ -26,6 +27,9 @@ typedef struct frame {
     sfumo_tensor picture, result;
     void *in_planes, *out_planes; /* NULL where raw frames are read or written as they are */
 } frame;
+
+/* Runs the plan alone, for which the route need not have been chosen. */
+sfumo_status run_frame(const route *route, const frame *frame, const sfumo_run_options *options);
 
 sfumo_status follow_route(const route *route, const frame *frame, const sfumo_run_options *options);
 

@@ -22,7 +22,7 @@ typedef struct batch {
 
     /* These two have only one worker. */
     profile profile;
-    table table;
+    table tables[SF_MAX_PORTS]; /* for each output that is one */
 
     sf_mutex lock;
     sf_condition changed;
@@ -34,7 +34,7 @@ typedef struct job {
     batch *batch;
     const target *target;
     sf_job file;
-    table own; /* of its pages, unless the batch gathers them */
+    table own[SF_MAX_PORTS]; /* of its pages, unless the batch gathers them */
     int64_t held;
 } job;
 
@@ -97,49 +97,79 @@ static void on_time(void *user, const char *work, const char *format, double sta
     record_since(&((job *)user)->batch->profile, work, format, start, bytes);
 }
 
-static sfumo_status on_page_name(void *user, const char *path) {
+static sfumo_status on_page_name(void *user, int output, const char *path) {
     const job *job = user;
-    return protect_from_page(job->batch->command, &job->batch->targets, job->target, path);
+    return protect_from_page(job->batch->command, &job->batch->targets, job->target, path,
+                             is_in_folder(&job->batch->targets, job->target, output));
 }
 
 static sfumo_status on_table(void *user, int output, const sfumo_tensor *result) {
-    (void)output;
     job *job = user;
     const command *command = job->batch->command;
-    table *all = job->batch->targets.gathers ? &job->batch->table : &job->own;
+    table *all = job->batch->targets.gathers ? &job->batch->tables[output] : &job->own[output];
     char name[PATH_MAX + 32];
     sf_format(name, sizeof name, sf_job_pages(&job->file) > 1 ? "%s[page %d]" : "%s",
               job->target->input, job->file.reader.page + 1);
-    if (all->as_array && !infers(command->graph) && sf_job_pages(&job->file) > 1)
+    if (all->as_array && !all->output_name && sf_job_pages(&job->file) > 1)
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "%s: an array cannot say which page a corner is from: "
                        "write .csv, or pick one with --page N",
                        job->target->path);
-    SF_TRY(drawing_path(command->graph) ? draw_corners(command, &job->file, result) : SFUMO_OK);
+    SF_TRY(!output && drawing_path(command->graph) ? draw_corners(command, &job->file, result)
+                                                   : SFUMO_OK);
     return add_to_table(all, name, result);
 }
 
 static const sf_job_hooks hooks = {on_warning,      on_plan,      on_time,
                                    wait_for_memory, on_page_name, on_table};
 
-static sfumo_status make_folder_for(const batch *batch, const char *path) {
-    char folder[PATH_MAX];
-    sf_format(folder, sizeof folder, "%.*s", (int)(sf_base_name(path) - path), path);
-    sfumo_status status = batch->targets.in_folders ? sf_make_folders(folder) : SFUMO_OK;
-    return status ? SF_BLAME(status, "%s", folder) : SFUMO_OK;
+static sfumo_status make_folders(const job *job) {
+    const targets *targets = &job->batch->targets;
+    for (int i = 0; i < targets->output_count; i++) {
+        const char *path = output_of(job->target, i);
+        char folder[PATH_MAX];
+        sf_format(folder, sizeof folder, "%.*s", (int)(sf_base_name(path) - path), path);
+        sfumo_status status =
+            is_in_folder(targets, job->target, i) ? sf_make_folders(folder) : SFUMO_OK;
+        if (status)
+            return SF_BLAME(status, "%s", folder);
+    }
+    return SFUMO_OK;
 }
 
-static sfumo_status make_table(job *job) {
-    const command *command = job->batch->command;
-    const char *path = job->target->path;
-    job->own = start_table(command->graph, is_written_as(command, path, ".npy"),
-                           sf_job_pages(&job->file) > 1);
+static void start_tables(const batch *batch, const target *target, bool several, table *tables) {
+    const command *command = batch->command;
+    for (int i = 0; i < batch->targets.output_count; i++)
+        tables[i] = start_table(command->graph, i,
+                                sf_gives_table(command->graph, i) &&
+                                    is_written_as(command, output_of(target, i), ".npy"),
+                                several);
+}
+
+/* Frees them all. If one fails, those before it are removed. */
+static sfumo_status write_tables(const batch *batch, const target *target, table *tables,
+                                 bool keeps) {
+    sfumo_status status = SFUMO_OK;
+    for (int i = 0; i < batch->targets.output_count; i++) {
+        if (status || !keeps)
+            tables[i].values.rank = -1;
+        sfumo_status written = write_table(&tables[i], output_of(target, i));
+        for (int j = 0; written && j < i; j++)
+            if (tables[j].values.rank >= 0 && !is_stream(output_of(target, j)))
+                sf_remove_file(output_of(target, j));
+        status = status ? status : written;
+    }
+    return status;
+}
+
+static sfumo_status run_with_tables(job *job) {
+    start_tables(job->batch, job->target, sf_job_pages(&job->file) > 1, job->own);
     sfumo_status status = sf_run_job(&job->file);
-    if (status)
-        job->own.values.rank = -1;
     double start = sf_now();
-    sfumo_status written = write_table(&job->own, path);
-    record_since(&job->batch->profile, "encode", "table", start, 0);
+    sf_stamp_outputs(&job->target->stamp);
+    sfumo_status written = write_tables(job->batch, job->target, job->own, !status);
+    if (yields_table(job->batch->command->graph))
+        record_since(&job->batch->profile, "encode", "table", start, 0);
     return status ? status : written;
 }
 
@@ -153,9 +183,8 @@ static sfumo_status process_pictures(job *job, FILE *stream) {
         SF_TRY(sf_format_for(name.text, &job->file.format));
     SF_TRY(sf_open_job(&job->file, stream));
     SF_TRY(check_content(command, job->target, job->file.reader.format));
-    SF_TRY(make_folder_for(batch, job->target->path));
-    return yields_table(command->graph) && !batch->targets.gathers ? make_table(job)
-                                                                   : sf_run_job(&job->file);
+    SF_TRY(make_folders(job));
+    return batch->targets.gathers ? sf_run_job(&job->file) : run_with_tables(job);
 }
 
 static sfumo_status process(job *job, FILE *stream) {
@@ -163,9 +192,10 @@ static sfumo_status process(job *job, FILE *stream) {
     const char *name = sf_input_name(job->target->input);
     if (*batch->command->raw || ungetc(getc(stream), stream) == *SF_Y4M_MAGIC) {
         SF_TRY(check_content(batch->command, job->target, NULL));
-        SF_TRY(make_folder_for(batch, job->target->path));
+        SF_TRY(make_folders(job));
         sfumo_run_options options = profiling(&batch->profile);
-        return run_video(batch->command, batch->device, stream, name, job->target->path, &options,
+        return run_video(batch->command, batch->device, stream, name, job->target->with,
+                         job->target->path, &options,
                          batch->shows_progress && batch->targets.count == 1);
     }
     return process_pictures(job, stream);
@@ -180,6 +210,8 @@ static void work_on_file(void *context, int64_t index, int worker) {
                         target->input,
                         target->path,
                         .is_named_for_user = batch->targets.in_folders,
+                        .with = target->with,
+                        .also = target->also,
                         .options = batch->command->files,
                         .stamp = target->stamp,
                         .run = profiling(&batch->profile),
@@ -208,10 +240,12 @@ static void work_on_file(void *context, int64_t index, int worker) {
 /* A table that lacks an input gets no stamp, so that --resume makes it again. */
 static sfumo_status write_gathered(batch *batch) {
     bool is_whole = !batch->exit_status && !batch->targets.exit_status;
-    if (!is_whole && batch->table.as_array) /* its rows would not be the inputs' */
-        batch->table.values.rank = -1;
+    bool has_array = false; /* whose rows would not be the inputs' */
+    for (int i = 0; i < batch->targets.output_count; i++)
+        has_array |= batch->tables[i].as_array;
     sf_stamp_outputs(is_whole ? &batch->targets.list->stamp : NULL);
-    sfumo_status status = write_table(&batch->table, batch->targets.list->path);
+    sfumo_status status =
+        write_tables(batch, batch->targets.list, batch->tables, is_whole || !has_array);
     sf_stamp_outputs(NULL);
     return status;
 }
@@ -224,8 +258,7 @@ static sfumo_status run_batch(batch *batch) {
         return SFUMO_OK;
     SF_TRY(sfumo_device_open(command->device, &command->device_options, &batch->device));
     if (targets->gathers)
-        batch->table =
-            start_table(command->graph, is_written_as(command, targets->list->path, ".npy"), true);
+        start_tables(batch, targets->list, true, batch->tables);
     int threads = batch->device->options.threads;
     bool in_turn = targets->gathers || command->profile || command->trace || threads == 1;
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);

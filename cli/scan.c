@@ -51,6 +51,18 @@ static bool is_earlier_result(const command *command, const char *path) {
            is_same_file(path, command->output) && sf_is_made_from(path, &(sf_stamp){GATHERED});
 }
 
+/* A folder of outputs, or of further inputs. */
+static bool is_for_other_files(const command *command, const char *folder) {
+    bool found = command->output && is_same_file(folder, command->output);
+    for (int i = 0; i < command->with.count + command->also.count; i++) {
+        const char *path = i < command->with.count
+                               ? command->given[i].path
+                               : command->also.list[i - command->with.count].path;
+        found = found || (path && is_same_file(folder, path));
+    }
+    return found;
+}
+
 /* By its name, so that a damaged or unsupported picture is reported; or else by its content. */
 static bool is_picture(const char *path) {
     if (has_known_extension(path) || has_one_of(path, FOREIGN_PICTURES))
@@ -80,8 +92,7 @@ static sfumo_status scan(const command *command, const char *folder, size_t root
 
 static sfumo_status visit(const command *command, const char *path, size_t root, targets *found) {
     bool is_subfolder = sf_stat_link(path).kind == SF_FOLDER;
-    if (is_subfolder ? command->output && is_same_file(path, command->output)
-                     : is_earlier_result(command, path))
+    if (is_subfolder ? is_for_other_files(command, path) : is_earlier_result(command, path))
         return SFUMO_OK;
     const char *reason = reason_to_skip(command, path, is_subfolder);
     if (reason)

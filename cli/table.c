@@ -1,5 +1,6 @@
 /* What infer and corners give, as CSV or as one array. The first axis of what infer gives counts
  * its inputs. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,12 +12,13 @@ bool infers(const sfumo_graph *graph) {
     return sf_op_of(graph, graph->latest) == &sf_op_infer;
 }
 
-table start_table(const sfumo_graph *graph, bool as_array, bool several) {
+table start_table(const sfumo_graph *graph, int output, bool as_array, bool several) {
     table all = {.as_array = as_array, .names_rows = several, .values.rank = -1};
-    if (infers(graph)) {
-        const sf_model *model =
-            &((const sf_infer_stage *)graph->stages[graph->latest.stage].options)->model;
-        const char *name = model->wires[model->output].name;
+    sf_ref ref = output ? graph->further[output - 1].ref : graph->latest;
+    if (sf_op_of(graph, ref) == &sf_op_infer) {
+        const sf_model *model = &((const sf_infer_stage *)graph->stages[ref.stage].options)->model;
+        const char *name =
+            model->wires[ref.port ? model->further[ref.port - 1] : model->output].name;
         all.output_name = name ? name : "output";
     }
     return all;
@@ -57,13 +59,20 @@ static void append_predictions(table *all, const char *input, const sfumo_tensor
     }
 }
 
+/* A batch has a table for each item, which NaN fills up. */
 static void append_corners(table *all, const char *input, const sfumo_tensor *result) {
+    bool is_batch = result->rank == 3, names_rows = all->names_rows || is_batch;
     if (!all->rows.length)
-        sf_append(&all->rows, "%sx,y,score\n", all->names_rows ? "name," : "");
+        sf_append(&all->rows, "%sx,y,score\n", names_rows ? "name," : "");
     const float *corner = result->data;
-    for (int64_t row = 0; row < result->shape[0]; row++, corner += 3) {
-        if (all->names_rows) {
-            append_cell(&all->rows, input, "");
+    for (int64_t row = 0; row < sf_elements(result) / 3; row++, corner += 3) {
+        char item[32] = "";
+        if (isnan(*corner))
+            continue;
+        if (is_batch)
+            sf_format(item, sizeof item, "[%lld]", (long long)(row / result->shape[1]));
+        if (names_rows) {
+            append_cell(&all->rows, input, item);
             sf_append(&all->rows, ",");
         }
         sf_append(&all->rows, "%d,%d,%.9g\n", (int)corner[0], (int)corner[1], corner[2]);
@@ -75,7 +84,7 @@ sfumo_status add_to_table(table *all, const char *name, const sfumo_tensor *resu
     sfumo_tensor *values = &all->values, next = *result;
     size_t held = values->rank < 0 ? 0 : (size_t)sf_packed_size(values),
            size = (size_t)sf_packed_size(result);
-    if (values->rank >= 0) {
+    if (values->rank >= 0 && (all->as_array || all->output_name)) {
         for (sfumo_tensor *each = values; each; each = each == values ? &next : NULL)
             if (each->rank < 2)
                 *each = (sfumo_tensor){each->data, .type = SFUMO_F32, .rank = 2,

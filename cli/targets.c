@@ -136,10 +136,26 @@ static uint64_t recipe_of(const command *command) {
                      command->raw[1],
                      (int)command->matrix,
                      (int)command->range,
-                     command->as_w2xc};
+                     command->as_w2xc,
+                     (int)files->batch};
     uint64_t recipe = sf_hash(sf_graph_digest(command->graph), options, sizeof options);
     recipe = sf_hash(recipe, background, background ? sizeof command->background_colour : 0);
     return sf_hash(recipe, &command->device_options.precision, sizeof(sfumo_precision));
+}
+
+/* Each further input is part of the recipe, unless its state cannot be known. */
+static sf_stamp stamp_for(const command *command, const target *target, uint64_t recipe) {
+    bool is_known = true;
+    for (int i = 0; i < command->with.count; i++) {
+        const sf_given_input *given = &target->with[i];
+        const char *text = command->with.list[i].path;
+        recipe = given->path ? sf_stamp_for(given->path, recipe).work
+                             : sf_hash(recipe, text, strlen(text) + 1);
+        is_known = is_known && recipe;
+    }
+    sf_stamp stamp = sf_stamp_for(target->input, recipe);
+    stamp.work = is_known ? stamp.work : 0;
+    return stamp;
 }
 
 /* A table of infer, or of several inputs, also holds each input's path. */
@@ -148,7 +164,7 @@ static void take_stamps(const command *command, targets *found) {
     bool holds_paths = found->gathers || infers(command->graph), is_known = true;
     for (target *target = found->list; target < found->list + found->count; target++) {
         size_t length = holds_paths ? strlen(target->input) : 0;
-        target->stamp = sf_stamp_for(target->input, sf_hash(recipe, target->input, length));
+        target->stamp = stamp_for(command, target, sf_hash(recipe, target->input, length));
         all = sf_hash(all, &target->stamp, sizeof target->stamp);
         is_known = is_known && target->stamp.work;
     }
@@ -158,16 +174,26 @@ static void take_stamps(const command *command, targets *found) {
         found->list->stamp = (sf_stamp){0};
 }
 
+static bool is_finished(const command *command, const targets *found, const target *target) {
+    const char *drawing = drawing_path(command->graph);
+    bool done = !drawing || sf_is_up_to_date(drawing, &target->stamp);
+    for (int i = 0; i < found->output_count && done; i++)
+        done = sf_job_is_done(&(sf_job){.output = output_of(target, i),
+                                        .is_named_for_user = is_in_folder(found, target, i),
+                                        .options = command->files,
+                                        .stamp = target->stamp});
+    return done;
+}
+
 static void drop_finished(const command *command, targets *found) {
-    const char *drawing = drawing_path(command->graph), *unstamped = NULL;
+    const char *unstamped = NULL;
     int kept = 0;
+    bool may_drop = true; /* a table of all the inputs needs each of them */
+    for (int i = 0; found->gathers && i < found->count; i++)
+        may_drop = may_drop && is_finished(command, found, &found->list[i]);
     for (target *each = found->list; each < found->list + found->count; each++) {
         const target target = *each;
-        if (sf_job_is_done(&(sf_job){.output = target.path,
-                                     .is_named_for_user = found->in_folders,
-                                     .options = command->files,
-                                     .stamp = target.stamp}) &&
-            (!drawing || sf_is_up_to_date(drawing, &target.stamp)))
+        if (may_drop && is_finished(command, found, &target))
             continue;
         if (!unstamped && sf_cannot_be_stamped(target.path))
             unstamped = target.path;
@@ -191,6 +217,7 @@ sfumo_status find_targets(const command *command, targets *found) {
                    ? SFUMO_OK
                    : SF_FAIL(SFUMO_BAD_DATA, "%s holds no pictures%s", *command->inputs,
                              command->recursive ? "" : "; --recursive looks in its folders");
+    SF_TRY(name_further_files(command, found));
     SF_TRY(check_request(command, found));
     take_stamps(command, found);
     SF_TRY(protect_files(command, found));

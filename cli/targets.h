@@ -10,7 +10,13 @@ typedef struct target {
     const char *relative; /* the end of `input`: its name, after any folders to mirror */
     sf_stamp stamp;       /* for its output */
     bool renamed;
+    sf_given_input *with; /* for each --with and --also */
+    sf_job_output *also;
 } target;
+
+static inline const char *output_of(const target *target, int index) {
+    return index ? target->also[index - 1].path : target->path;
+}
 
 /* In a stamp, this stands for the name of the input when there are several. */
 enum { GATHERED = 1 };
@@ -21,6 +27,7 @@ typedef struct targets {
     sf_heap heap;
     target *list;
     int count, finished; /* the finished ones follow the others in the list */
+    int output_count;    /* of each target */
     sf_guard guard;
     bool has_folders; /* among the command's inputs */
     bool in_folders;  /* the outputs are named after the inputs */
@@ -31,6 +38,11 @@ typedef struct targets {
     } skipped[MOST_SKIPPED_NAMED];
     int skipped_count;
 } targets;
+
+/* Whether the command named that output, and so makes its folder. */
+static inline bool is_in_folder(const targets *found, const target *target, int output) {
+    return output ? target->also[output - 1].is_named_for_user : found->in_folders;
+}
 
 /* With --resume, leaves out those that are up to date. Free the heap and the guard, also after a
  * failure. */
@@ -43,6 +55,9 @@ bool has_known_extension(const char *path);
 bool is_folder(const char *path);
 bool is_stream(const char *path); /* "-", a pipe or a device */
 sfumo_status make_path(targets *found, const char **made, const char *format, ...) SF_PRINTF(3, 4);
+
+/* further_names.c */
+sfumo_status name_further_files(const command *command, targets *found);
 
 /* scan.c */
 sfumo_status list_inputs(const command *command, targets *found);
@@ -68,7 +83,10 @@ sfumo_status protect_files(const command *command, targets *found);
 
 /* The same for a name that a page's number has made of a target's. */
 sfumo_status protect_from_page(const command *command, const targets *found, const target *target,
-                               const char *path);
+                               const char *path, bool is_named_for_user);
+
+/* Refuses two names of one file. `other` may be NULL. */
+sfumo_status check_distinct(const char *file, const char *other);
 
 /* Fails if an output cannot be written. */
 sfumo_status check_outputs(const targets *found);

@@ -11,12 +11,12 @@ typedef struct timing {
 
 /* Opening the device, planning and running once, with compiled kernels already on disk. The device
  * must not be open meanwhile, or its start would not count. */
-sfumo_status time_first_call(const command *command, const char *name, const sf_usage *usage,
-                             const sfumo_tensor *input, timing *timing);
+sfumo_status time_first_call(const command *command, const char *name, const loaded_inputs *inputs,
+                             timing *timing);
 
-/* Runs with the input and output in `memory`, taking turns among enough copies that none stays in a
- * cache. Fails if a timed run's output is not `expected`. */
-sfumo_status time_plan(sfumo_plan *plan, sfumo_memory memory, const sfumo_tensor *input,
+/* Runs with the inputs and outputs in `memory`, taking turns among enough copies that none stays in
+ * a cache. Fails if a timed run's outputs are not `expected`. */
+sfumo_status time_plan(sfumo_plan *plan, sfumo_memory memory, const sfumo_tensor *inputs,
                        const sfumo_tensor *expected, timing *timing);
 
 /* Per second; both 0 for the reference, whose speed is of no interest. */

@@ -1,12 +1,36 @@
 /* sfumo verify. */
+#include <inttypes.h>
 #include <stdlib.h>
 
-#include "check.h"
 #include "profile.h"
+
+void print_verdict(FILE *stream, const char *device, const sfumo_verdict *verdict) {
+    fprintf(stream, "  %-13s %-8s largest error %g, %" PRId64 " of %" PRId64 " samples differ",
+            device, verdict->mismatch ? "MISMATCH" : "ok", verdict->largest, verdict->differing,
+            verdict->compared);
+    if (verdict->tolerance)
+        fprintf(stream, " (tolerance %g)", verdict->tolerance);
+    fputc('\n', stream);
+    if (verdict->windows)
+        fprintf(stream,
+                "    checked %d seeded windows (corners, tile seams, interior); --full checks "
+                "everything\n",
+                verdict->windows);
+    if (verdict->cropped)
+        fputs("    checked on a crop, as the model takes means of the whole picture; --full checks "
+              "everything\n",
+              stream);
+    for (int i = 0; i < verdict->listed; i++)
+        fprintf(stream, "%s (%" PRId64 ", %" PRId64 ", %" PRId64 ")%s",
+                i ? "" : "    first at (x, y, channel):", verdict->first[i].x, verdict->first[i].y,
+                verdict->first[i].channel, i + 1 < verdict->listed ? "" : "\n");
+    if (verdict->mismatch)
+        fprintf(stream, "    %s\n", verdict->cause);
+}
 
 typedef struct audit {
     const command *command;
-    checker checker;
+    sf_checker checker;
     profile profile;
     device_names names;
     sfumo_device *devices[MAX_DEVICES];
@@ -20,26 +44,26 @@ static sfumo_status note(audit *audit, sfumo_status status) {
 }
 
 /* The checks run a pipeline in parts, so --explain and --profile show a run of their own. */
-static sfumo_status show_run(audit *audit, sfumo_device *device, const sfumo_tensor *input) {
+static sfumo_status show_run(audit *audit, sfumo_device *device, const loaded_inputs *inputs) {
     sfumo_run_options options = profiling(&audit->profile);
-    sfumo_tensor result = {0};
+    sfumo_tensor results[SF_MAX_PORTS] = {0};
     sfumo_plan *plan;
     if (!audit->command->explain && !options.profile)
         return SFUMO_OK;
-    SF_TRY(plan_checked(&audit->checker, device, input, &plan));
+    SF_TRY(plan_loaded(audit->command, device, inputs, &plan));
     if (audit->command->explain)
         fputs(sfumo_plan_explain(plan), stderr);
     sfumo_status status =
-        options.profile ? sf_run_to_new(plan, input, &options, &result) : SFUMO_OK;
-    free(result.data);
+        options.profile ? sf_run_to_new(plan, inputs->tensors, &options, results) : SFUMO_OK;
+    sf_free_results(results);
     sfumo_plan_free(plan);
     return status;
 }
 
 /* A verdict must not be taken for the device's where its fallback did the work. */
-static sfumo_status show_fallback(audit *audit, sfumo_device *device, const sfumo_tensor *input) {
+static sfumo_status show_fallback(audit *audit, sfumo_device *device, const loaded_inputs *inputs) {
     sfumo_plan *plan;
-    SF_TRY(plan_checked(&audit->checker, device, input, &plan));
+    SF_TRY(plan_loaded(audit->command, device, inputs, &plan));
     sf_text text = {0};
     sf_describe_fallback(plan, "    ", &text);
     if (plan->next_leg && !plan->next_leg->next_leg)
@@ -51,35 +75,37 @@ static sfumo_status show_fallback(audit *audit, sfumo_device *device, const sfum
     return text.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
 }
 
-static sfumo_status verify_on(audit *audit, int index, const sfumo_tensor *input) {
+static sfumo_status verify_on(audit *audit, int index, const loaded_inputs *inputs) {
     sfumo_device *device = audit->devices[index];
-    SF_TRY(show_run(audit, device, input));
-    verdict verdict;
-    SF_TRY(check_device(&audit->checker, device, input, &verdict));
+    SF_TRY(show_run(audit, device, inputs));
+    sfumo_verdict verdict;
+    SF_TRY(sf_check_device(&audit->checker, device, inputs->tensors, &verdict));
     print_verdict(stdout, device->id, &verdict);
     if (device->fallback)
-        SF_TRY(show_fallback(audit, device, input));
+        SF_TRY(show_fallback(audit, device, inputs));
     fflush(stdout);
     audit->exit_status = SF_MAX(audit->exit_status, verdict.mismatch ? EXIT_FAILED : EXIT_DONE);
     return SFUMO_OK;
 }
 
 static void verify_file(audit *audit, const char *path) {
-    sf_image input;
-    if (note(audit, sf_read_image(path, &input)))
+    loaded_inputs inputs;
+    if (note(audit, load_inputs(audit->command, path, &inputs))) {
+        free_inputs(&inputs);
         return;
-    study_file(&audit->checker, &input);
+    }
+    audit->checker.usage = inputs.usage;
     char name[PATH_MAX];
     sf_format(name, sizeof name, "%s", path);
     sf_make_printable(name);
-    printf("%s (%s)\n", name, sf_describe(&input.pixels).text);
+    printf("%s (%s)\n", name, sf_describe(inputs.tensors).text);
     for (int i = 0; i < audit->names.count; i++) {
-        sfumo_status status = audit->devices[i] ? verify_on(audit, i, &input.pixels) : SFUMO_OK;
+        sfumo_status status = audit->devices[i] ? verify_on(audit, i, &inputs) : SFUMO_OK;
         if (status && blames_input(note(audit, SF_BLAME(status, "%s", path))))
             break;
     }
-    forget_answers(&audit->checker);
-    sf_free_image(&input);
+    sf_forget_answers(&audit->checker);
+    free_inputs(&inputs);
 }
 
 static sfumo_status verify_all(audit *audit) {

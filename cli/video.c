@@ -19,7 +19,8 @@ typedef struct video {
     sfumo_plan *plan;
     FILE *in, *out;
     bool raw, shows_progress, gives_pages;
-    route route; /* of Y4M */
+    route route; /* raw frames use only its plan and inputs */
+    sf_further_inputs stills;
     sfumo_tensor picture, result;
     int64_t in_bytes, out_bytes, file_bytes; /* of a frame; and of the input, if that is known */
 
@@ -57,7 +58,7 @@ static sfumo_status compute(const video *video, frame *frame) {
         return SF_OUT_OF_MEMORY();
     if (!video->raw)
         return follow_route(&video->route, frame, video->options);
-    SF_TRY(sf_plan_run(video->plan, &frame->picture, &frame->result, video->options));
+    SF_TRY(run_frame(&video->route, frame, video->options));
     if (frame->out_planes) {
         sfumo_tensor result = frame->result;
         if (sf_channels(&result) == 1)
@@ -155,12 +156,16 @@ static sfumo_status read_header(video *video) {
 
 static sfumo_status create_plan(video *video, sfumo_device *device) {
     const int *halved = video->route.from.halved;
-    const sf_usage usage = {.from_picture = true,
-                            .between_pictures = true,
-                            .even_sides = {halved[0], halved[1]},
-                            .shown_as = video->picture.type};
+    sf_usage usage = {.from_picture = true,
+                      .between_pictures = true,
+                      .even_sides = {halved[0], halved[1]},
+                      .shown_as = video->picture.type};
     sfumo_graph *graph = video->command->graph;
-    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, &video->picture, &usage,
+    sfumo_tensor *inputs = video->route.inputs;
+    *inputs = video->picture;
+    SF_TRY(sf_read_further(&video->stills, &(sf_image){*inputs, .is_picture = true}, 0, inputs,
+                           &usage));
+    return sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, inputs, &usage,
                           &video->plan);
 }
 
@@ -230,7 +235,8 @@ static sfumo_status write_video(video *video, const char *name, const char *path
 }
 
 sfumo_status run_video(const command *command, sfumo_device *device, FILE *stream, const char *name,
-                       const char *path, const sfumo_run_options *options, bool shows_progress) {
+                       const sf_given_input *with, const char *path,
+                       const sfumo_run_options *options, bool shows_progress) {
     video video = {command,
                    options,
                    .in = stream,
@@ -248,8 +254,14 @@ sfumo_status run_video(const command *command, sfumo_device *device, FILE *strea
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "%s is video, so its result must be pictures, written as %s", name,
                        video.raw ? "raw frames" : ".y4m");
-    status = make_plan(&video, device);
+    if (command->also.count || command->files.batch)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is video, which takes no %s", name,
+                       command->also.count ? "--also: run once for each result" : "--batch");
+    status =
+        sf_open_further(&video.stills, command->graph, with, &(sf_reading){.wants_srgb = true}, 1);
+    status = status ? status : make_plan(&video, device);
     status = status ? SF_BLAME(status, "%s", name) : write_video(&video, name, path);
     sfumo_plan_free(video.plan);
+    sf_close_further(&video.stills);
     return status;
 }

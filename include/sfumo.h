@@ -450,6 +450,36 @@ SFUMO_API sfumo_status sfumo_plan_run_named(sfumo_plan *plan, const sfumo_named_
  * All zero for an unknown name. */
 SFUMO_API sfumo_rect sfumo_plan_needs(const sfumo_plan *plan, const char *name);
 
+/* ---- Checking a device against the reference, as `sfumo verify` does ---- */
+
+typedef struct sfumo_verify_options {
+    sfumo_batch batch;
+    bool has_alpha; /* these two are as for a plan */
+    bool full;      /* check all of a large network's result, however long the reference takes */
+    int (*progress)(void *user, double done); /* of each of its runs; non-zero cancels */
+    void *user;
+    uint64_t reserved[7];
+} sfumo_verify_options;
+
+typedef struct sfumo_verdict {
+    bool mismatch;
+    bool cropped;                /* both sides ran a network on a crop instead */
+    int windows;                 /* of a network's result; 0 unless only these were compared */
+    int64_t compared, differing; /* samples, of all the outputs */
+    double largest, tolerance;   /* errors. Only networks have a tolerance */
+    struct {
+        int64_t x, y, channel;
+    } first[5]; /* `listed` samples that are beyond it */
+    int listed;
+    char cause[256]; /* of a mismatch: the first stage or layer that diverges */
+    uint64_t reserved[4];
+} sfumo_verdict;
+
+/* The inputs are in host memory. A mismatch is no failure of the call: see the verdict. */
+SFUMO_API sfumo_status sfumo_verify(sfumo_device *device, sfumo_graph *graph,
+                                    const sfumo_named_tensor *inputs, int input_count,
+                                    const sfumo_verify_options *options, sfumo_verdict *verdict);
+
 /* ---- One call: build, plan and run. `output` may be `input`; `device` may be NULL. ---- */
 
 /* Where fp16 overflows, these run again in fp32. They wait for a network in fp16, and for one that

@@ -91,7 +91,8 @@ sfumo_tensor run_on(sfumo_device *device, const char *pipeline, const sfumo_tens
     sfumo_graph *graph = graph_of(pipeline);
     sfumo_tensor result;
     int64_t launches = device->counts.launches;
-    assert_ok(run_stages(device, graph, (sf_part){0, graph->stage_count}, NULL, input, &result));
+    assert_ok(
+        sf_run_part(device, graph, (sf_part){0, graph->stage_count}, NULL, input, NULL, &result));
     assert_true(device->counts.launches > launches || !sf_elements(&result));
     sfumo_graph_free(graph);
     return result;
@@ -101,8 +102,8 @@ void assert_close(const sfumo_tensor *got, const sfumo_tensor *expected, double 
                   const char *what) {
     if (!sf_same_shape(got, expected))
         stop("%s: %s, not %s", what, sf_describe(got).text, sf_describe(expected).text);
-    verdict verdict = {.tolerance = tolerance};
-    compare_area(got, expected, area_of(got), &verdict, NULL);
+    sfumo_verdict verdict = {.tolerance = tolerance};
+    sf_compare_area(got, expected, sf_area_of(got), &verdict, NULL);
     if (verdict.mismatch) {
         print_verdict(stderr, "", &verdict);
         stop("%s", what);

@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/check.h"
+#include "cli/cli.h"
+#include "ir/levels.h"
 
 #define assert_ok(call)                           \
     do {                                          \

@@ -205,7 +205,8 @@ static void structs_and_text_mean_the_same(void **state) {
     sfumo_tensor input = new_picture(SFUMO_U8, 60, 50, 3), got;
     fill_randomly(&input, 1);
     sfumo_tensor expected = run_on(device, text, &input);
-    assert_ok(run_stages(device, graph, (sf_part){0, graph->stage_count}, NULL, &input, &got));
+    assert_ok(
+        sf_run_part(device, graph, (sf_part){0, graph->stage_count}, NULL, &input, NULL, &got));
     assert_true(got.shape[0] > 3);
     assert_close(&got, &expected, 0, "structs");
     free(input.data), free(got.data), free(expected.data);

@@ -24,8 +24,8 @@ static sfumo_status launch_layer_with_fault(sfumo_device *device, const sf_step 
     return SFUMO_OK;
 }
 
-static verdict check_with_fault(const char *pipeline, const char *label, int width, int height,
-                                checker *checker) {
+static sfumo_verdict check_with_fault(const char *pipeline, const char *label, int width,
+                                      int height, sf_checker *checker) {
     sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
     sf_backend faulty = *(sound = device->backend);
     faulty.fuse = NULL;
@@ -37,10 +37,10 @@ static verdict check_with_fault(const char *pipeline, const char *label, int wid
     checker->reference = open_device("reference", (sfumo_device_options){0});
     sfumo_tensor input = new_picture(SFUMO_U8, width, height, 3);
     fill_randomly(&input, 1);
-    verdict verdict;
-    assert_ok(check_device(checker, device, &input, &verdict));
+    sfumo_verdict verdict;
+    assert_ok(sf_check_device(checker, device, &input, &verdict));
     free(input.data);
-    forget_answers(checker);
+    sf_forget_answers(checker);
     sfumo_graph_free(checker->graph);
     sfumo_device_close(checker->reference);
     sfumo_device_close(device);
@@ -49,8 +49,8 @@ static verdict check_with_fault(const char *pipeline, const char *label, int wid
 
 static void finds_the_sample_and_the_stage(void **state) {
     (void)state;
-    checker checker = {.wants_picture = true};
-    verdict found =
+    sf_checker checker = {.wants_picture = true};
+    sfumo_verdict found =
         check_with_fault("blur --size 3 | box | convert --scale 1/2", "box", 20, 10, &checker);
     assert_true(found.mismatch && found.largest == 32);
     assert_int_equal(found.differing, 1);
@@ -70,25 +70,67 @@ static const char *network_pipeline(void) {
 
 static void finds_the_layer(void **state) {
     (void)state;
-    verdict found = check_with_fault(network_pipeline(), "layer 3", 12, 9, &(checker){0});
+    sfumo_verdict found = check_with_fault(network_pipeline(), "layer 3", 12, 9, &(sf_checker){0});
     assert_true(found.mismatch && !found.windows);
     assert_string_equal(found.cause, "first diverges at stage 2 (upscale), in layer 3");
 }
 
 static void windows_pass_a_sound_network_and_catch_a_bad_tile(void **state) {
     (void)state;
-    verdict found = check_with_fault(network_pipeline(), "none", 300, 220, &(checker){0});
+    sfumo_verdict found = check_with_fault(network_pipeline(), "none", 300, 220, &(sf_checker){0});
     assert_true(!found.mismatch && found.windows == 9);
     faulty_tile_x = 1;
-    found = check_with_fault(network_pipeline(), "layer 2", 300, 220, &(checker){0});
+    found = check_with_fault(network_pipeline(), "layer 2", 300, 220, &(sf_checker){0});
     faulty_tile_x = 0;
     assert_true(found.mismatch && found.windows == 9 && found.first->x >= 200);
     assert_non_null(strstr(found.cause, "suspect tiles"));
 }
 
+static void follows_a_network_among_branches(void **state) {
+    (void)state;
+    char pipeline[PATH_MAX + 128];
+    sf_format(
+        pipeline, sizeof pipeline,
+        "plain = resize --scale 2; box | upscale --model '%s' | calc --expr '(x - plain) * 99'",
+        random_model());
+    sfumo_verdict found = check_with_fault(pipeline, "none", 12, 9, &(sf_checker){0});
+    assert_false(found.mismatch);
+    found = check_with_fault(pipeline, "layer 3", 12, 9, &(sf_checker){0});
+    assert_string_equal(found.cause, "first diverges at stage 3 (upscale), in layer 3");
+    found = check_with_fault(pipeline, "calc", 12, 9, &(sf_checker){0});
+    assert_true(found.differing == 1 && !found.tolerance);
+    assert_string_equal(found.cause, "first diverges at stage 4 (calc)");
+}
+
+static void the_public_call_compares_further_outputs(void **state) {
+    (void)state;
+    sfumo_device *device = open_device("cpu", (sfumo_device_options){0});
+    sf_backend faulty = *(sound = device->backend);
+    faulty.fuse = NULL;
+    faulty.launch = launch_with_fault;
+    device->backend = &faulty;
+    sfumo_graph *graph = graph_of("side = box; blur --size 3");
+    sfumo_graph_output(graph, "side");
+    sfumo_named_tensor input = {.tensor = new_picture(SFUMO_U8, 20, 10, 3)};
+    fill_randomly(&input.tensor, 1);
+    sfumo_verdict found;
+    faulty_label = "none";
+    assert_ok(sfumo_verify(device, graph, &input, 1, NULL, &found));
+    assert_true(!found.mismatch && found.compared == 1200);
+    faulty_label = "box";
+    assert_ok(sfumo_verify(device, graph, &input, 1, NULL, &found));
+    assert_true(found.mismatch);
+    assert_string_equal(found.cause, "side: first diverges at stage 1 (box)");
+    free(input.tensor.data);
+    sfumo_graph_free(graph);
+    sfumo_device_close(device);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_the_sample_and_the_stage), cmocka_unit_test(finds_the_layer),
+        cmocka_unit_test(follows_a_network_among_branches),
+        cmocka_unit_test(the_public_call_compares_further_outputs),
         cmocka_unit_test(windows_pass_a_sound_network_and_catch_a_bad_tile)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

@@ -10,7 +10,8 @@ typedef struct file_job {
     const char *rivals; /* other outputs that a page's name could meet, each between slashes */
 } file_job;
 
-static sfumo_status check_page_name(void *user, const char *path) {
+static sfumo_status check_page_name(void *user, int index, const char *path) {
+    (void)index;
     const file_job *file = user;
     char name[PATH_MAX + 2];
     sf_format(name, sizeof name, "/%s/", sf_base_name(path));

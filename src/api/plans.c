@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "api/devices.h"
+#include "ir/levels.h"
 #include "plan/variants.h"
 #include "stages/stages.h"
+#include "verify/verify.h"
 
 /* The first has no name of its own. */
 typedef struct port_names {
@@ -115,4 +117,33 @@ sfumo_status sfumo_plan_run_named(sfumo_plan *plan, const sfumo_named_tensor *in
     SF_TRY(put_in_order(inputs_of(plan->graph), inputs, input_count, from));
     SF_TRY(put_in_order(outputs_of(plan), outputs, output_count, to));
     return sf_plan_run_once(plan, from, to, options);
+}
+
+sfumo_status sfumo_verify(sfumo_device *device, sfumo_graph *graph,
+                          const sfumo_named_tensor *inputs, int input_count,
+                          const sfumo_verify_options *options, sfumo_verdict *verdict) {
+    if (!verdict)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "there is nowhere to put the verdict");
+    *verdict = (sfumo_verdict){0};
+    SF_TRY(sf_graph_status(graph));
+    SF_TRY(SF_CHECK_RESERVED(options));
+    sfumo_verify_options given = options ? *options : (sfumo_verify_options){0};
+    if ((unsigned)given.batch > SFUMO_NCHW)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%d is no layout of a batch", (int)given.batch);
+    sfumo_tensor tensors[SF_MAX_PORTS];
+    SF_TRY(put_in_order(inputs_of(graph), inputs, input_count, tensors));
+    for (int i = 0; i < graph->input_count; i++)
+        SF_TRY(sf_check_host_tensor(&tensors[i]));
+    sf_checker checker = {graph, .usage.batch = given.batch, .full = given.full,
+                          .run = {.progress = given.progress, .user = given.user}};
+    checker.usage.meaning.opaque = given.has_alpha ? sf_natural_white(tensors->type) : 0;
+    sf_study_input(graph, tensors, &checker.usage);
+    sfumo_device *shared = NULL;
+    sfumo_status status = device ? SFUMO_OK : sf_open_default_device(&shared);
+    if (!status && !(status = sfumo_device_open("reference", NULL, &checker.reference)))
+        status = sf_check_device(&checker, device ? device : shared, tensors, verdict);
+    sf_forget_answers(&checker);
+    sfumo_device_close(checker.reference);
+    sfumo_device_close(shared);
+    return status;
 }

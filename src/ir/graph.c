@@ -46,6 +46,15 @@ const sf_op *sf_op_of(const sfumo_graph *graph, sf_ref ref) {
     return ref.stage == SF_FROM_INPUT ? &input : graph->stages[ref.stage].op;
 }
 
+void sf_view_graph(const sfumo_graph *graph, int count, sf_ref result, sfumo_graph *view) {
+    size_t start = offsetof(sfumo_graph, heap); /* other threads may be counting the users */
+    memcpy((char *)view + start, (const char *)graph + start, sizeof *view - start);
+    atomic_init(&view->users, 1);
+    view->stage_count = count;
+    view->latest = result;
+    view->further_count = 0;
+}
+
 bool sf_graph_can_cut(const sfumo_graph *graph, int at) {
     bool can = !graph->further_count && graph->latest.stage >= at;
     for (const sf_stage *stage = graph->stages + at; stage < graph->stages + graph->stage_count;

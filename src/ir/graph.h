@@ -113,6 +113,10 @@ const sf_op *sf_op_of(const sfumo_graph *graph, sf_ref ref);
 /* Whether the stages from `at` on, and the outputs, need only the result of the stage before. */
 bool sf_graph_can_cut(const sfumo_graph *graph, int at);
 
+/* Makes `view` the graph's first `count` stages, with `result` as their only output. It borrows all
+ * that it has, and is not freed. */
+void sf_view_graph(const sfumo_graph *graph, int count, sf_ref result, sfumo_graph *view);
+
 /* ---- names.c ---- */
 
 /* Of the name that the text starts with, or 0. */

@@ -57,7 +57,7 @@ sfumo_status sf_choose_destination(const sf_job *job, int index, sf_destination 
     to->digits = is_asked ? 0 : (int)log10(sequence.page_count) + 1;
     for (int i = 0; i < sequence.page_count && job->hooks->check_name; i++)
         SF_TRY(job->hooks->check_name(
-            job->user, sf_name_page(path, to->digits, first_page(job) + i + 1).text));
+            job->user, index, sf_name_page(path, to->digits, first_page(job) + i + 1).text));
     return SFUMO_OK;
 }
 
@@ -152,9 +152,10 @@ static sfumo_status close_file(sf_destination *to, sfumo_status status) {
 }
 
 static sfumo_status finish_file(sf_destination *to) {
-    SF_TRY(sf_writer_close(&to->writer, SFUMO_OK));
-    return fflush(to->output.stream) || ferror(to->output.stream) ? close_file(to, SFUMO_IO_ERROR)
-                                                                  : SFUMO_OK;
+    sfumo_status status = sf_writer_close(&to->writer, SFUMO_OK);
+    return status || fflush(to->output.stream) || ferror(to->output.stream)
+               ? close_file(to, status ? status : SFUMO_IO_ERROR)
+               : SFUMO_OK;
 }
 
 /* All are whole before any appears. The first comes last, as it may replace the input. */
@@ -175,8 +176,11 @@ sfumo_status sf_end_pages(sf_destination *all, int count, bool is_last) {
 void sf_discard_destination(sf_destination *to, sfumo_status status) {
     char error[SF_ERROR_SIZE];
     sf_format(error, sizeof error, "%s", sfumo_error());
+    bool is_cause = to->output.stream && ferror(to->output.stream); /* of what its encoder said */
     if (to->output.stream)
         close_file(to, status);
+    if (is_cause)
+        sf_format(error, sizeof error, "%s: %s", to->path.text, sfumo_error());
     for (int i = 0; i < to->files_done; i++) {
         sf_path path = to->splits
                            ? sf_name_page(to->named.path, to->digits, first_page(to->job) + i + 1)

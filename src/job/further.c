@@ -17,10 +17,13 @@ static sfumo_status open_file(struct sf_further_file *file, const char *path,
     SF_TRY(sf_reader_open(&file->reader, file->stream, reading));
     int count = file->reader.sequence.page_count;
     if (count != 1 && count != page_count)
-        return SF_FAIL(SFUMO_BAD_DATA,
-                       "it has %d pages, and the first input %d: a further input needs as many, "
-                       "or one for them all",
-                       count, page_count);
+        return SF_FAIL(
+            SFUMO_BAD_DATA,
+            page_count == 1
+                ? "it has %d pages, where one is needed"
+                : "it has %d pages, and the first input %d: a further input needs as many, "
+                  "or one for them all",
+            count, page_count);
     return SFUMO_OK;
 }
 

@@ -26,7 +26,7 @@ typedef struct sf_job_hooks {
     void (*reserve)(void *user, int64_t bytes);
 
     /* May refuse a name that a page's number has made. */
-    sfumo_status (*check_name)(void *user, const char *path);
+    sfumo_status (*check_name)(void *user, int output, const char *path);
 
     /* Takes each result that is a table. Without this, the job writes it as an array. */
     sfumo_status (*take_table)(void *user, int output, const sfumo_tensor *table);

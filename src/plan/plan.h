@@ -91,7 +91,8 @@ sfumo_status sf_plan_run(sfumo_plan *plan, const sfumo_tensor *inputs, const sfu
 sfumo_status sf_run_to_new(sfumo_plan *plan, const sfumo_tensor *inputs,
                            const sfumo_run_options *options, sfumo_tensor *results);
 sfumo_status sf_run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                         const sf_usage *usage, const sfumo_tensor *inputs, sfumo_tensor *results);
+                         const sf_usage *usage, const sfumo_tensor *inputs,
+                         const sfumo_run_options *options, sfumo_tensor *results);
 void sf_free_results(sfumo_tensor results[SF_MAX_PORTS]);
 
 /* Gives each value that needs memory its place in the arena, and sets scratch_offset above them. */

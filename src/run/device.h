@@ -163,3 +163,11 @@ sfumo_status sf_check_tensor(const sfumo_device *device, const sfumo_tensor *ten
 
 /* Whether writing one of two tensors may change the other. */
 bool sf_may_alias(const sfumo_device *device, const sfumo_tensor *a, const sfumo_tensor *b);
+
+/* Also that it has data, in memory that the host can read. */
+static inline sfumo_status sf_check_host_tensor(const sfumo_tensor *tensor) {
+    SF_TRY(sf_check_shape(tensor));
+    if (tensor->memory == SFUMO_MEMORY_DEVICE || (!tensor->data && sf_elements(tensor)))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the tensor must have data in host memory");
+    return SFUMO_OK;
+}

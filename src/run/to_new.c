@@ -39,11 +39,12 @@ sfumo_status sf_run_to_new(sfumo_plan *plan, const sfumo_tensor *inputs,
 }
 
 sfumo_status sf_run_part(sfumo_device *device, sfumo_graph *graph, sf_part part,
-                         const sf_usage *usage, const sfumo_tensor *inputs, sfumo_tensor *results) {
+                         const sf_usage *usage, const sfumo_tensor *inputs,
+                         const sfumo_run_options *options, sfumo_tensor *results) {
     sfumo_plan *plan;
     *results = (sfumo_tensor){0};
     SF_TRY(sf_plan_create(device, graph, part, inputs, usage, &plan));
-    sfumo_status status = sf_run_to_new(plan, inputs, NULL, results);
+    sfumo_status status = sf_run_to_new(plan, inputs, options, results);
     sfumo_plan_free(plan);
     return status;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/check.h"
+#include "cli/cli.h"
 #include "ir/taps.h"
 #include "stages/stages.h"
 
@@ -75,9 +75,9 @@ static void calc(const uint8_t *data, size_t size) {
     if (text && !sf_add_words(graph, &sf_op_calc, (char *[]){"--expr", text}, 2)) {
         sfumo_tensor got = calculate(device, graph, inputs, SF_COUNT(inputs)),
                      expected = calculate(reference, graph, inputs, SF_COUNT(inputs));
-        verdict verdict = {0};
+        sfumo_verdict verdict = {0};
         if (got.data && expected.data)
-            compare_area(&got, &expected, area_of(&got), &verdict, NULL);
+            sf_compare_area(&got, &expected, sf_area_of(&got), &verdict, NULL);
         if (verdict.mismatch || !got.data != !expected.data)
             abort();
         free(got.data), free(expected.data);
@@ -122,7 +122,8 @@ static void video(const uint8_t *data, size_t size) {
     command command = {.quiet = true, .graph = create_graph()};
     FILE *stream = fmemopen((void *)data, size, "rb");
     if (stream && !sfumo_add_pipeline(command.graph, "slice --index 1:,1:"))
-        run_video(&command, device, stream, "input", "/dev/null", &(sfumo_run_options){0}, false);
+        run_video(&command, device, stream, "input", NULL, "/dev/null", &(sfumo_run_options){0},
+                  false);
     if (stream)
         fclose(stream);
     sfumo_graph_free(command.graph);

@@ -1,13 +1,13 @@
-/* Comparing samples, and saying how they differ. */
-#include <inttypes.h>
+/* Comparing samples. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "check.h"
+#include "verify/verify.h"
 
-area area_of(const sfumo_tensor *tensor) {
-    return (area){.width = tensor->rank > 1 ? tensor->shape[1] : 1,
-                  .height = tensor->rank ? tensor->shape[0] : 1};
+sf_area sf_area_of(const sfumo_tensor *tensor) {
+    return (sf_area){.width = tensor->rank > 1 ? tensor->shape[1] : 1,
+                     .height = tensor->rank ? tensor->shape[0] : 1};
 }
 
 /* Negative if the samples are the same: equal in their bytes, or both NaN. */
@@ -22,7 +22,7 @@ static double error_between(sfumo_type type, const char *a, const char *b) {
     return fabs(first - second);
 }
 
-static void add_error(verdict *verdict, double error, int64_t x, int64_t y, int64_t channel,
+static void add_error(sfumo_verdict *verdict, double error, int64_t x, int64_t y, int64_t channel,
                       const sfumo_tensor *picture) {
     bool beyond = error > verdict->tolerance || verdict->tolerance == 0;
     verdict->differing++;
@@ -39,8 +39,8 @@ static void add_error(verdict *verdict, double error, int64_t x, int64_t y, int6
     }
 }
 
-void compare_area(const sfumo_tensor *got, const sfumo_tensor *expected, area area,
-                  verdict *verdict, const sfumo_tensor *picture) {
+void sf_compare_area(const sfumo_tensor *got, const sfumo_tensor *expected, sf_area area,
+                     sfumo_verdict *verdict, const sfumo_tensor *picture) {
     int64_t size = sf_size_of(got->type), pixel = got->rank > 2 ? got->strides[1] : size;
     verdict->compared += area.width * area.height * (pixel / size);
     for (int64_t y = 0; y < area.height; y++) {
@@ -57,26 +57,24 @@ void compare_area(const sfumo_tensor *got, const sfumo_tensor *expected, area ar
     }
 }
 
-void print_verdict(FILE *stream, const char *device, const verdict *verdict) {
-    fprintf(stream, "  %-13s %-8s largest error %g, %" PRId64 " of %" PRId64 " samples differ",
-            device, verdict->mismatch ? "MISMATCH" : "ok", verdict->largest, verdict->differing,
-            verdict->compared);
-    if (verdict->tolerance)
-        fprintf(stream, " (tolerance %g)", verdict->tolerance);
-    fputc('\n', stream);
-    if (verdict->windows)
-        fprintf(stream,
-                "    checked %d seeded windows (corners, tile seams, interior); --full checks "
-                "everything\n",
-                verdict->windows);
-    if (verdict->cropped)
-        fputs("    checked on a crop, as the model takes means of the whole picture; --full checks "
-              "everything\n",
-              stream);
-    for (int i = 0; i < verdict->listed; i++)
-        fprintf(stream, "%s (%" PRId64 ", %" PRId64 ", %" PRId64 ")%s",
-                i ? "" : "    first at (x, y, channel):", verdict->first[i].x, verdict->first[i].y,
-                verdict->first[i].channel, i + 1 < verdict->listed ? "" : "\n");
-    if (verdict->mismatch)
-        fprintf(stream, "    %s\n", verdict->cause);
+void sf_compare(const sfumo_tensor *got, const sfumo_tensor *expected, sfumo_verdict *verdict,
+                const sfumo_tensor *picture) {
+    sf_area whole = sf_area_of(got);
+    whole.height = SF_MIN(whole.height, sf_area_of(expected).height);
+    whole.width = SF_MIN(whole.width, sf_area_of(expected).width);
+    sf_compare_area(got, expected, whole, verdict, picture);
+    verdict->differing += llabs(sf_elements(got) - sf_elements(expected));
+    verdict->mismatch |= !sf_same_shape(got, expected);
+}
+
+void sf_merge_verdicts(sfumo_verdict *total, sfumo_verdict part) {
+    if (!part.mismatch) {
+        part.compared += total->compared;
+        part.differing += total->differing;
+        part.windows += total->windows;
+        part.cropped |= total->cropped;
+        part.largest = fmax(part.largest, total->largest);
+        part.tolerance = fmax(part.tolerance, total->tolerance);
+    }
+    *total = part;
 }
