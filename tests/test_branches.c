@@ -168,8 +168,18 @@ static void large_results_are_streamed_whole(void **state) {
             0, 3);
 }
 
+/* The one-pass kernel for small squares, reading a port and a ring. */
+static void small_squares_of_floats(void **state) {
+    for (int width = 2; width < 5000; width = width * 2 + 1)
+        compare(*state,
+                "a = blur --size 5; b = box --size 3; c = calc --expr 'a - b' | blur --size 3; "
+                "calc --expr 'c * a' | box --size 5",
+                sfumo_picture(NULL, SFUMO_F32, width, 1 + width % 11, 1, 0), 1, 0, 4);
+}
+
 int main(int count, char **words) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_graphs_match_the_reference),
+                                       cmocka_unit_test(small_squares_of_floats),
                                        cmocka_unit_test(large_results_are_streamed_whole)};
     graph_count = count > 1 ? strtol(words[1], NULL, 10) : graph_count;
     return run_on_each_device(CPUS, tests, SF_COUNT(tests)) != 0;

@@ -15,12 +15,13 @@ static int pick_size(uint64_t *seed, int usual, int most) {
     return pick(seed, 1, pick(seed, 0, 5) ? usual : most);
 }
 
-static void append_stage(sf_text *text, uint64_t *seed) {
+static void append_stage(sf_text *text, uint64_t *seed, bool has_colours) {
     static const char *const types[] = {"u8", "u16", "s16", "f32"};
     static const char *const methods[] = {"nearest", "linear", "cubic", "area", "lanczos"};
     static const char *const indices[] = {"::-1", ":, ::-1", "::2, ::3", "-9:, -700:"};
     const char *type = types[pick(seed, 0, 3)];
-    int width = pick_size(seed, 9, 250), height = pick_size(seed, 9, 40), kind = pick(seed, 0, 10);
+    int width = pick_size(seed, 9, 250), height = pick_size(seed, 9, 40),
+        kind = pick(seed, 0, 9 + has_colours);
     int x = pick(seed, 0, (kind == 3 ? width % 20 : width - 1)), y = pick(seed, 0, height - 1);
     switch (kind) {
     case 0:
@@ -53,7 +54,7 @@ static void random_chains_match_the_reference(void **state) {
         uint64_t seed = number;
         sf_text text = {0};
         for (int stages = pick(&seed, 1, 3); stages--; sf_append(&text, stages ? " | " : " "))
-            append_stage(&text, &seed);
+            append_stage(&text, &seed, true);
         if (number % 10 == 0)
             sf_append(&text, "| corners --diff 3 --ratio 1");
         test_case test = {(sfumo_type)pick(&seed, SFUMO_U8, SFUMO_F32), pick(&seed, 1, 4),
@@ -71,6 +72,33 @@ static void random_chains_match_the_reference(void **state) {
         free(input.data), free(got.data), free(expected.data), free(pipeline), free(text.data);
         sfumo_device_close(device);
     }
+    sfumo_device_close(reference);
+}
+
+static void chains_take_any_number_of_bands(void **state) {
+    static const char *const others[] = {"resize --width 3 --height 2 --method area",
+                                         "resize --scale 0.5 --method area"};
+    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    for (uint64_t number = 0; number < (uint64_t)chain_count / 3; number++) {
+        uint64_t seed = number;
+        sf_text text = {0};
+        if (number % 10 < 2)
+            sf_append(&text, "%s | ", others[number % 10]);
+        for (int stages = pick(&seed, 1, 2); stages--; sf_append(&text, stages ? " | " : " "))
+            append_stage(&text, &seed, false);
+        int channels = number % 20 ? 4 + pick_size(&seed, 16, SF_MAX_CHANNELS - 4) : 255;
+        test_case test = {(sfumo_type)pick(&seed, SFUMO_U8, SFUMO_F32), channels, text.data};
+        int width = 2 * pick(&seed, 1, (number % 20 ? 3000 : 150000) / channels);
+        sfumo_tensor input = new_picture(test.type, width, 2 * pick(&seed, 3, 8), channels);
+        fill_randomly(&input, number);
+        char *pipeline = spell_out(&test, pick(&seed, 0, 4));
+        sfumo_tensor got = run_on(device, pipeline, &input),
+                     expected = run_on(reference, pipeline, &input);
+        assert_close(&got, &expected, 0, pipeline);
+        free(input.data), free(got.data), free(expected.data), free(pipeline), free(text.data);
+    }
+    sfumo_device_close(device);
     sfumo_device_close(reference);
 }
 
@@ -124,6 +152,7 @@ static void halving_matches_the_reference(void **state) {
 
 int main(int count, char **words) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_chains_match_the_reference),
+                                       cmocka_unit_test(chains_take_any_number_of_bands),
                                        cmocka_unit_test(wrapping_before_a_sparse_reader),
                                        cmocka_unit_test(halving_matches_the_reference)};
     chain_count = count > 1 ? strtol(words[1], NULL, 10) : chain_count;

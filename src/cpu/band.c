@@ -206,6 +206,8 @@ static void resample(const sf_band *band) {
             band->kernels->resample_samples(block.results, band->line, &band->link->spread,
                                             (ptrdiff_t)band->columns->first * channels + block.x,
                                             block.count);
+        else if (channels > SF_KERNEL_CHANNELS)
+            band->kernels->resample_bands(block.results, band->line, &across, pixels, channels);
         else
             band->kernels->resample_across(block.results, band->line, &across, pixels, channels);
         for (int r = 0; r < band->rows; r++)

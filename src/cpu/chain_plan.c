@@ -113,7 +113,7 @@ void sf_find_columns(const sf_chain *chain, int strip, sf_columns *columns) {
     int first = strip * chain->strip_width;
     int end =
         SF_MIN(first + chain->strip_width, sf_width(sf_covered(&chain->links[chain->count - 1])));
-    int firsts[SF_MAX_LINKS], ends[SF_MAX_LINKS]; /* of what each link is asked for */
+    int firsts[SF_MAX_LINKS] = {0}, ends[SF_MAX_LINKS] = {0}; /* of what each is asked for */
     for (int i = 0; i < chain->count; i++) {
         bool is_output = chain->links[i].output >= 0;
         firsts[i] = is_output ? first : INT32_MAX;

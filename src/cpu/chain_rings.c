@@ -34,7 +34,7 @@ static sf_rows obtain(task *task, int index, const sf_source *source, int y, sf_
     if (task->job->packed[source->port]) {
         sf_rows rows = {sf_sample_at(input, x, y, 0), input->strides[0]};
         int ahead = rows_from(input, y + SF_BAND);
-        if (index == chain->leader)
+        if (index == task->job->leader)
             task->prefetch = (sf_prefetch){{ahead > 0 ? sf_row(rows, SF_BAND) : NULL, rows.stride},
                                            width * input->strides[1],
                                            0,

@@ -4,7 +4,7 @@
 #include "base/copy.h"
 #include "cpu/task.h"
 
-enum { SHORT_ROW = 2048 }; /* bytes */
+enum { SHORT_ROW = 2048, SMALL_INPUT = 32 << 10 }; /* bytes */
 
 /* Short rows that follow each other are streamed as one, or few of their lines would be whole. */
 static bool streams_joined_rows(const sfumo_tensor *output, const sf_columns *strip) {
@@ -106,9 +106,9 @@ static void run_task(void *context, int64_t number, int worker) {
     int rows = job->chunk_bands * SF_BAND, y = (int)(chunk % job->chunks) * rows;
     for (int end = SF_MIN(y + rows, sf_height(sf_covered(&chain->links[chain->count - 1])));
          y < end; y += SF_BAND)
-        for (int i = chain->count - 1; i >= 0; i--)
+        for (int i = chain->count - 1, left = job->ports->output_count; left; i--)
             if (chain->links[i].output >= 0)
-                deliver(&task, i, y);
+                deliver(&task, i, y), left--;
     job->kernels->end_streaming();
 }
 
@@ -134,6 +134,7 @@ void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *la
     int64_t bands = sf_ceil_div(sf_height(sf_covered(last)), SF_BAND);
     job.chunk_bands = (int)sf_ceil_div(bands, sf_ceil_div(chain->chunks, launch->items));
     job.chunks = (int)sf_ceil_div(bands, job.chunk_bands);
+    job.leader = sf_packed_size(&launch->input) * launch->items > SMALL_INPUT ? chain->leader : -1;
     for (int i = 0; i < step->ports->input_count; i++)
         job.packed[i] = sf_is_packed_from(&launch->inputs[i], 1);
     for (int i = 0; i < step->ports->output_count && !finds_peaks; i++)

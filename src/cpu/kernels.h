@@ -192,6 +192,8 @@ typedef struct sf_kernels {
                           const float *weights, int taps, int count);
     /* `in` starts at the first span, and has as many rows again to spare. */
     void (*resample_across)(sf_rows out, sf_rows in, const sf_axis *axis, int pixels, int channels);
+    /* The same, for more than SF_KERNEL_CHANNELS. */
+    void (*resample_bands)(sf_rows out, sf_rows in, const sf_axis *axis, int pixels, int channels);
     /* The same, for `count` samples from sample `x` of the row. */
     void (*resample_samples)(sf_rows out, sf_rows in, const sf_sample_taps *taps, ptrdiff_t x,
                              int count);

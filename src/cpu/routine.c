@@ -108,7 +108,7 @@ static bool commutes(sf_opcode opcode) {
 }
 
 static void apply(translator *t, const sf_instruction *each) {
-    int operands[4], count = list_operands(each, operands), others[3] = {0}, other_count = 0;
+    int operands[4] = {0}, count = list_operands(each, operands), others[3] = {0}, other_count = 0;
     int position = choose_position(t, each->opcode, operands, count), own = operands[position];
     int form = count == 2 ? short_form(t, each->opcode, operands[!position]) : NOWHERE;
     if (form == SF_PRODUCT) { /* its factors are read in its stead */

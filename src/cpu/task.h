@@ -9,6 +9,7 @@ typedef struct job {
     const sf_launch *launch;
     const sf_ports *ports;
     int chunk_bands, chunks;
+    int leader; /* the chain's, or -1 where the input is too small to gain by prefetching */
     bool packed[SF_MAX_PORTS];   /* the pixels in a row of each input */
     sf_sink sinks[SF_MAX_PORTS]; /* for each output */
     sf_peak_list peaks;

@@ -133,7 +133,10 @@ SF_INLINE void resample_colour(target out, target in, sf_axis axis, int pixels, 
     }
 }
 
-static void resample_bands(target out, target in, sf_axis axis, int pixels, int channels) {
+static void resample_bands(sf_rows to, sf_rows from, const sf_axis *taps, int pixels,
+                           int channels) {
+    target out = target_of(to), in = target_of(from);
+    sf_axis axis = *taps;
     const ptrdiff_t step = 4 * (ptrdiff_t)channels;
     in.data -= axis.spans->first * step;
     for (int x = 0; x < pixels; x++, axis.weights += axis.taps, out.data += step) {
@@ -183,10 +186,6 @@ SF_INLINE void resample_with(sf_rows out, sf_rows in, const sf_axis *axis, int p
 
 static void resample_across(sf_rows out, sf_rows in, const sf_axis *axis, int pixels,
                             int channels) {
-    if (channels > SF_KERNEL_CHANNELS) {
-        resample_bands(target_of(out), target_of(in), *axis, pixels, channels);
-        return;
-    }
     switch (axis->spans[pixels / 2].count) {
     case 2: resample_with(out, in, axis, pixels, channels, 2); break;
     case 4: resample_with(out, in, axis, pixels, channels, 4); break;

@@ -42,6 +42,7 @@ const sf_kernels TABLE(SF_ISA) = {
     .halve = halve,
     .resample_down = resample_down,
     .resample_across = resample_across,
+    .resample_bands = resample_bands,
     .resample_samples = resample_samples,
     .resample_down_onto = resample_down_onto,
     .resample_across_onto = resample_across_onto,
