@@ -29,6 +29,7 @@ def main() -> None:
     on_gpu = ["gpu", "graphs_gpu", "gpu_networks"] if cases.device_name("cuda") else []
     for name in sys.argv[1:] or [
         "cpu",
+        "graphs_cpu",
         "cpu_networks",
         "product",
         "growth",
