@@ -203,6 +203,26 @@ def test_a_round_trip_gives_the_cpus_bytes(library, text, dtype):
     same(library.download(result), on_cpu(text, source))
 
 
+def test_a_fused_function_mixes_tensors_arrays_and_numbers(library):
+    @sf.fuse
+    def change(now, old, level):
+        difference = abs(sf.box(now) - old * 1.0)
+        return difference, difference > level
+
+    now, old = noise(41, 67, 3), noise(41, 67)
+    expected = abs(sf.box(now, device="cpu") - old[..., None].astype("f4"))
+    for level, other in (20, old), (50, library.upload(old)):
+        difference, moved = change(library.upload(now), other, level)
+        same(library.download(difference), expected)
+        same(library.download(moved), expected > level)
+
+
+def test_a_planar_batch_stays_on_the_gpu(library):
+    stack = noise(4, 3, 41, 67)
+    result = sf.blur(library.upload(stack), size=5, batch="nchw")
+    same(library.download(result), sf.blur(stack, size=5, batch="nchw", device="cpu"))
+
+
 def test_an_upscale_stays_on_the_gpu(library):
     source = sf.blur(noise(90, 120, 3), sigma=1, device="cpu")
     result = sf.Pipeline("upscale", precision="fp32")(library.upload(source))

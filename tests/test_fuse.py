@@ -1,5 +1,6 @@
 """sfumo.fuse, against the same functions run by NumPy on float32."""
 
+import collections
 import math
 import pickle
 
@@ -150,6 +151,13 @@ def test_results_go_to_out_and_functions_nest_and_pickle():
     assert got is mask
     same(mask, GREY > 99)
     same(on_cpu(lambda g: split(g, 9)[1] + 1)(GREY), twice + 1)
+
+
+def test_arrays_come_and_go_in_lists_and_named_tuples():
+    pair = collections.namedtuple("Pair", "low high")
+    ends = on_cpu(lambda frames: pair(np.minimum(*frames), np.maximum(*frames)))
+    same(ends([GREY, GREY[::-1]]).high, np.maximum(GREY, GREY[::-1]))
+    same(on_cpu(lambda g: ends(pair(g, g[::-1])).low)(GREY), np.minimum(GREY, GREY[::-1]))
 
 
 def test_a_batch_is_traced_for_one_item():

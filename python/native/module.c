@@ -42,14 +42,16 @@ static bool add_names(sfumo_graph *graph, PyObject *names,
 static PyObject *parse(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *text;
+    int alpha = 0;
     PyObject *inputs = NULL, *outputs = NULL;
-    if (!PyArg_ParseTuple(arguments, "y|O!O!", &text, &PyTuple_Type, &inputs, &PyTuple_Type,
-                          &outputs))
+    if (!PyArg_ParseTuple(arguments, "y|O!O!i", &text, &PyTuple_Type, &inputs, &PyTuple_Type,
+                          &outputs, &alpha))
         return NULL;
     sfumo_graph *graph = sfumo_graph_create();
     if (!graph)
         return PyErr_NoMemory();
     graph->implies_inputs = true;
+    graph->alpha = alpha;
     sfumo_status status = SFUMO_OK;
     if (!inputs || add_names(graph, inputs, sfumo_graph_input))
         WITHOUT_GIL(status, sfumo_add_pipeline(graph, text));

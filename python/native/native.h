@@ -56,8 +56,10 @@ typedef struct watch {
     bool has_raised;
 } watch;
 
-/* Sets the options' progress and user, if there is a callback to call or a signal to look for. */
-void start_watch(watch *self, PyObject *progress, bool may_be_long, sfumo_run_options *options);
+typedef int progress_function(void *user, double done);
+
+/* The library's callback, whose `user` is the watch. NULL if there is nothing to watch for. */
+progress_function *start_watch(watch *self, PyObject *progress, bool may_be_long);
 
 /* Returns false with an exception set: that of a callback, or else the one for the status. */
 bool end_watch(const watch *self, sfumo_status status);

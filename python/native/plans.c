@@ -3,6 +3,8 @@
 
 #include "run/arena.h"
 
+#define LONG_FLOPS 1e7 /* which even the reference does in a moment */
+
 static void release_plan(void *plan) {
     sfumo_plan_free(plan);
 }
@@ -34,10 +36,12 @@ PyObject *create_plan(PyObject *module, PyObject *arguments) {
     usage.batch = batch;
     sfumo_plan *plan;
     sfumo_status status;
-    WITHOUT_GIL(status, sf_plan_create(device, graph, (sf_part){0, graph->stage_count}, inputs,
-                                       &usage, &plan));
-    if (status)
-        return raise_status(status);
+    watch watch;
+    sfumo_run_options waiting = {start_watch(&watch, Py_None, true), .user = &watch};
+    sf_part whole = {0, graph->stage_count, .waiting = &waiting};
+    WITHOUT_GIL(status, sf_plan_create(device, graph, whole, inputs, &usage, &plan));
+    if (!end_watch(&watch, status))
+        return NULL;
     PyObject *outputs = output_forms(plan),
              *explanation = PyUnicode_DecodeFSDefault(sfumo_plan_explain(plan));
     return Py_BuildValue("NNN", wrap(&plan_kind, plan), outputs, explanation);
@@ -72,7 +76,9 @@ static sfumo_status run_and_trim(sfumo_plan *plan, const borrowed *views,
 
 /* To report progress a run waits for its device, which one that only queues work must not do. */
 static bool may_be_long(const sfumo_plan *plan, const sfumo_tensor *output) {
-    return output->memory == SFUMO_MEMORY_DEVICE ? plan->may_alarm : !sf_is_brief(plan);
+    if (output->memory == SFUMO_MEMORY_DEVICE)
+        return plan->may_alarm;
+    return !sf_is_brief(plan) || (plan->flops > LONG_FLOPS && !sf_has_own_memory(plan->device));
 }
 
 static PyObject *list_rows(const int64_t *rows, int64_t count) {
@@ -90,7 +96,9 @@ static PyObject *run_borrowed(sfumo_plan *plan, const borrowed *views, void *str
         !(options.rows = calloc((size_t)program->batch, sizeof *options.rows)))
         return PyErr_NoMemory();
     watch watch;
-    start_watch(&watch, progress, may_be_long(plan, &views[program->input_count].tensor), &options);
+    bool is_long = may_be_long(plan, &views[program->input_count].tensor);
+    options.progress = start_watch(&watch, progress, is_long);
+    options.user = &watch;
     sfumo_status status;
     WITHOUT_GIL(status, run_and_trim(plan, views, &options));
     PyObject *rows = !end_watch(&watch, status) ? NULL

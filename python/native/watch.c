@@ -44,12 +44,10 @@ static int report(void *user, double done) {
     return self->has_raised;
 }
 
-void start_watch(watch *self, PyObject *progress, bool may_be_long, sfumo_run_options *options) {
+progress_function *start_watch(watch *self, PyObject *progress, bool may_be_long) {
     *self = (watch){progress};
-    if (progress != Py_None || (may_be_long && PyThread_get_thread_ident() == main_thread)) {
-        options->progress = report;
-        options->user = self;
-    }
+    bool takes_signals = may_be_long && PyThread_get_thread_ident() == main_thread;
+    return progress != Py_None || takes_signals ? report : NULL;
 }
 
 bool end_watch(const watch *self, sfumo_status status) {

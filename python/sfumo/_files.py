@@ -80,6 +80,8 @@ def map_files(
     """
     if isinstance(inputs, str):
         raise TypeError(f"inputs takes a list of files, not the one string {inputs!r}")
+    if pipeline._inputs or pipeline._recipe.also or pipeline._recipe.batch:
+        raise ValueError("map_files takes no further inputs or outputs, and no batch: use run_file")
     client = client or get_client()
     folder = Path(folder).absolute()
     targets = _name_outputs([Path(source) for source in inputs], folder, suffix)

@@ -13,7 +13,7 @@ import numpy as np
 from . import _dlpack
 from ._arguments import Form, as_further_input, form_of
 from ._devices import Devices
-from ._numbers import is_array
+from ._numbers import Number, is_array
 from ._pipeline import KEPT_PLANS, Batch, Pipeline, Precision
 from ._trace import Trace
 from ._traced import Traced, capture, refuse, whole
@@ -26,11 +26,14 @@ def flatten(value: Any, arrays: list[Any], numbers: list[Any]) -> tuple[Any, ...
     kind = type(value)
     if kind is np.ndarray or is_array(value):
         arrays.append(value)
-        return ARRAY, form_of(value)
-    if kind in (int, float) or isinstance(value, np.integer | np.floating):
+        try:  # which is quicker than exporting a tensor
+            return ARRAY, value.dtype, tuple(value.shape)
+        except AttributeError:
+            return ARRAY, form_of(value)
+    if kind in (int, float, Number) or isinstance(value, np.integer | np.floating):
         numbers.append(value)
         return NUMBER, kind
-    if kind in (tuple, list):
+    if kind in (tuple, list) or (isinstance(value, tuple) and hasattr(kind, "_make")):
         return kind, *[flatten(item, arrays, numbers) for item in value]
     if kind is dict:
         return kind, *[(key, flatten(item, arrays, numbers)) for key, item in value.items()]
@@ -39,12 +42,18 @@ def flatten(value: Any, arrays: list[Any], numbers: list[Any]) -> tuple[Any, ...
     return CONSTANT, value, kind
 
 
+def take_apart(value: Any) -> tuple[tuple[Any, ...], list[Any], list[Any]]:
+    arrays: list[Any] = []
+    numbers: list[Any] = []
+    return flatten(value, arrays, numbers), arrays, numbers
+
+
 def rebuild(key: tuple[Any, ...], arrays: Iterator[Any], numbers: Iterator[Any]) -> Any:
     kind, *parts = key
-    if kind in (tuple, list):
-        return kind(rebuild(part, arrays, numbers) for part in parts)
     if kind is dict:
         return {name: rebuild(part, arrays, numbers) for name, part in parts}
+    if isinstance(kind, type):
+        return getattr(kind, "_make", kind)([rebuild(part, arrays, numbers) for part in parts])
     return parts[0] if kind == CONSTANT else next(arrays if kind == ARRAY else numbers)
 
 
@@ -77,11 +86,9 @@ class Compiled:
         nodes = {i: trace.add_input(*forms[i]) for i in order}
         traced = [Traced(trace, nodes[i], is_shared=True) for i in range(len(arrays))]
         arguments, keywords = rebuild(key, iter(traced), iter([*map(trace.tape.add, numbers)]))
-        results: list[Any] = []
-        strays: list[Any] = []
         try:
             returned = fused._function(*arguments, **keywords)
-            self.layout = flatten(returned, results, strays)
+            self.layout, results, strays = take_apart(returned)
             if strays or not results:
                 refuse(f"a function that returns {returned!r}", "return arrays")
             outputs = [whole(trace, result) for result in results]
@@ -133,10 +140,9 @@ class Fused:
         self._traces = functools.lru_cache(KEPT_PLANS)(lambda key: deque[Compiled]((), KEPT_PLANS))
         self._own = {"out", "progress"} - inspect.signature(function).parameters.keys()
 
-    def _prepare(self, arguments: Any, keywords: Any) -> tuple[Compiled, list[Any]]:
-        arrays: list[Any] = []
-        numbers: list[Any] = []
-        key = flatten((arguments, keywords), arrays, numbers)
+    def _prepare(
+        self, key: tuple[Any, ...], arrays: list[Any], numbers: list[Any]
+    ) -> tuple[Compiled, list[Any]]:
         traces = self._traces(key)
         for compiled in tuple(traces):
             if (values := compiled.tape.replay(numbers)) is not None:
@@ -146,16 +152,17 @@ class Fused:
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         own = {name: keywords.pop(name) for name in self._own if name in keywords}
-        if any(type(x) is Traced for x in (*arguments, *keywords.values())):
+        key, arrays, numbers = take_apart((arguments, keywords))
+        if Traced in map(type, arrays) or Number in map(type, numbers):
             if own:
                 refuse(f"{min(own)}= on a call inside a fused function", "give it to the outer one")
             return self._function(*arguments, **keywords)
-        compiled, inputs = self._prepare(arguments, keywords)
+        compiled, inputs = self._prepare(key, arrays, numbers)
         return compiled.run(inputs, own.get("out"), own.get("progress"))
 
     def explain(self, /, *arguments: Any, **keywords: Any) -> str:
         """The pipeline that such a call runs, and its plan, for people to read."""
-        compiled, (first, *further) = self._prepare(arguments, keywords)
+        compiled, (first, *further) = self._prepare(*take_apart((arguments, keywords)))
         pipeline = compiled.pipeline
         plan = pipeline.explain(first, **dict(zip(pipeline._inputs, further, strict=True)))
         return f"pipeline: {pipeline._recipe.text}\n{plan}"

@@ -3,6 +3,7 @@ from typing import NewType, TypeAlias
 
 Device = NewType("Device", object)
 Graph = NewType("Graph", object)
+File = NewType("File", object)
 Plan = NewType("Plan", object)
 
 # NumPy's code for a type, such as "u1", and a shape.
@@ -26,7 +27,9 @@ def stages() -> list[tuple[str, str, list[tuple[str, str, str, str]]]]:
     """Each name, summary and options. An option is its name, kind, value and help."""
 
 def open_device(name: str, threads: int, precision: int, /) -> Device: ...
-def parse(text: bytes, inputs: tuple[str, ...] = (), also: tuple[str, ...] = (), /) -> Graph: ...
+def parse(
+    text: bytes, inputs: tuple[str, ...] = (), also: tuple[str, ...] = (), alpha: int = 0, /
+) -> Graph: ...
 def inputs(graph: Graph, /) -> list[str]:
     """The further ones: those declared, and then any that the text reads."""
 

@@ -17,9 +17,11 @@ from ._traced import Traced, add_stage, refuse
 
 KEPT_PLANS = 16
 BATCHES = (None, "nhwc", "nchw")  # in the order of sfumo_batch
-CALL_KEYWORDS = ("array", "out", "progress")
+ALPHAS = (None, "weighted", "straight")  # in the order of sfumo_alpha
+CALL_KEYWORDS = ("array", "out", "progress", "full")
 
 Batch = Literal["nhwc", "nchw"] | None
+Alpha = Literal["weighted", "straight"] | None
 Precision = Literal["fp32", "fp16"] | None
 
 
@@ -33,9 +35,12 @@ class Recipe(NamedTuple):
     inputs: tuple[str, ...] = ()
     also: tuple[str, ...] = ()
     batch: Batch = None
+    alpha: Alpha = None
 
     def parse(self) -> "_native.Graph":
-        return _native.parse(os.fsencode(self.text), self.inputs, self.also)
+        return _native.parse(
+            os.fsencode(self.text), self.inputs, self.also, ALPHAS.index(self.alpha)
+        )
 
 
 class Plan(NamedTuple):
@@ -76,7 +81,7 @@ class Pipeline:
 
     A name that the text reads but never gives is a further input, which a call takes by keyword;
     `inputs` declares others. With `also`, a call gives a tuple: the last result and those named.
-    With `batch`, the input is a stack of pictures.
+    With `batch`, the input is a stack of pictures. `alpha` is the default for its stages' option.
 
     It opens its device at the first call, and keeps the plans of the latest 16 types and shapes.
     It reads a model or kernel again when its name leads to a changed file, or to another one.
@@ -93,11 +98,14 @@ class Pipeline:
         inputs: str | Iterable[str] = (),
         also: str | Iterable[str] = (),
         batch: Batch = None,
+        alpha: Alpha = None,
     ) -> None:
+        if alpha not in ALPHAS:
+            raise ValueError(f"alpha takes 'weighted' or 'straight', not {alpha!r}")
         if batch not in BATCHES:
             raise ValueError(f"batch takes 'nhwc' or 'nchw', not {batch!r}")
         self._recipe = Recipe(
-            text, device, threads, precision, as_names(inputs), as_names(also), batch
+            text, device, threads, precision, as_names(inputs), as_names(also), batch, alpha
         )
         self._is_cached = False  # so its caller counts on the files being read at each call
         self._use(self._recipe.parse(), Devices(device, threads, precision))
@@ -138,14 +146,14 @@ class Pipeline:
         if (
             type(array) is not np.ndarray
             or further
-            or not (self._is_simple and array.dtype.isnative)
+            or not (self._is_simple and (dtype := array.dtype).isnative)
             or not (out is None or type(out) is np.ndarray)
         ):
             inputs = self._in_order(array, further)
             if any(type(x) is Traced for x in inputs):
                 return self._trace(inputs, out is not None or progress is not None)
             return self._call(inputs, out, progress)
-        handle, outputs, _ = self._plan(array.dtype, array.shape, None)
+        handle, outputs, _ = self._plan(dtype, array.shape, None)
         if out is None:
             dtype, shape = outputs[0]
             out = np.empty(shape, dtype)
@@ -166,8 +174,11 @@ class Pipeline:
     def _trace(self, inputs: list[Any], has_call_options: bool) -> Traced:
         """Its stages join those of a fused function, and run on that one's device."""
         text = self._recipe.text
-        if has_call_options or self._recipe.batch:
-            refuse(f"out=, progress= or batch= on {text!r}", "give them to the fused function")
+        if has_call_options or self._recipe.batch or self._recipe.alpha:
+            refuse(
+                f"the settings of {text!r}",
+                "give out=, progress= and batch= to the fused function, and --alpha to each stage",
+            )
         if self._inputs or self._recipe.also or re.search(r"^\s*\w+\s*=|;(\s|$)", unquoted(text)):
             refuse(f"a Pipeline with names, {text!r}", "write its statements in Python")
         return add_stage("{0} | " + text.replace("{", "{{").replace("}", "}}"), inputs)

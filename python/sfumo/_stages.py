@@ -45,16 +45,17 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         made._use(made._parsed, shared_devices(device, threads))
         return made.__call__  # which is quicker to call than its object
 
-    def stage(array: Any, *, out: Any = None, progress: Any = None, **given: Any) -> Any:
+    def stage(array: Any, *, out: Any = None, **given: Any) -> Any:
         try:
             found = pipeline(**given)
         except TypeError:  # lists, arrays and slices cannot be keys, but their text can
+            progress = given.pop("progress", None)  # as a parameter, it would slow every call
             for keyword in given.keys() - SETTINGS.keys():
                 flag, kind, _, _ = option(keyword)
                 if kind != "flag" and given[keyword] is not None:
                     given[keyword] = spell(flag, kind, given[keyword])
         else:
-            return found(array, out, progress)
+            return found(array, out)
         return pipeline(**given)(array, out, progress)
 
     def calc(array: Any, expr: str, *, out: Any = None, progress: Any = None, **given: Any) -> Any:
