@@ -103,35 +103,33 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-# ---- The command, which with the tests also uses the library's internals ----
+# ---- The library for files ----
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 file(GLOB file_sources CONFIGURE_DEPENDS src/io/*.c src/io/metadata/*.c src/job/*.c)
-add_library(sfumo_internal STATIC ${objects} ${command_sources} ${file_sources}
+add_library(sfumo_io OBJECT ${file_sources}
   src/io/formats/npy.c src/io/formats/pfm.c src/io/formats/pnm.c)
-target_link_libraries(sfumo_internal PUBLIC sfumo_settings ${system_libraries})
+target_link_libraries(sfumo_io PUBLIC sfumo_settings ${system_libraries})
 
 function(link_to_files)
   foreach(name ${ARGN})
     find_library(${name}_LIBRARY ${name} REQUIRED)
-    target_link_libraries(sfumo_internal PRIVATE ${${name}_LIBRARY})
+    target_link_libraries(sfumo_io PUBLIC ${${name}_LIBRARY})
   endforeach()
 endfunction()
 
 link_to_files(lcms2 exif expat)
 find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
-target_include_directories(sfumo_internal SYSTEM PRIVATE ${EXIF_INCLUDE_DIR})
+target_include_directories(sfumo_io SYSTEM PRIVATE ${EXIF_INCLUDE_DIR})
 foreach(codec PNG JPEG TIFF WEBP)
-  target_compile_definitions(sfumo_internal PRIVATE SF_WITH_${codec}=$<BOOL:${SFUMO_${codec}}>)
+  target_compile_definitions(sfumo_io PRIVATE SF_WITH_${codec}=$<BOOL:${SFUMO_${codec}}>)
   string(TOLOWER ${codec} prefix)
   if(SFUMO_${codec})
     file(GLOB codec_sources CONFIGURE_DEPENDS src/io/formats/${prefix}_*.c)
-    target_sources(sfumo_internal PRIVATE ${codec_sources})
+    target_sources(sfumo_io PRIVATE ${codec_sources})
   endif()
   if(SFUMO_${codec} AND codec MATCHES "PNG|JPEG")
     find_package(${codec} REQUIRED)
-    target_link_libraries(sfumo_internal PRIVATE ${codec}::${codec})
+    target_link_libraries(sfumo_io PUBLIC ${codec}::${codec})
   endif()
 endforeach()
 if(SFUMO_PNG)
@@ -147,13 +145,33 @@ if(SFUMO_TIFF) # loaded on first use, by its soname
     message(FATAL_ERROR "${tiff_file} is not a shared libtiff: set TIFF_LIBRARY, or SFUMO_TIFF=OFF")
   endif()
   set(CPACK_DEBIAN_PACKAGE_DEPENDS libtiff${CMAKE_MATCH_1})
-  target_include_directories(sfumo_internal SYSTEM PRIVATE ${TIFF_INCLUDE_DIR})
+  target_include_directories(sfumo_io SYSTEM PRIVATE ${TIFF_INCLUDE_DIR})
   set_source_files_properties(src/io/formats/tiff_stream.c PROPERTIES
     COMPILE_DEFINITIONS "SF_LIBTIFF=\"${tiff_soname}\";SF_LIBTIFF_FOLDER=\"${tiff_folder}\"")
 endif()
 if(SFUMO_WEBP)
   link_to_files(webpdemux webpmux webp)
 endif()
+
+# It holds the engine too, whose internals it needs. So a program links one library or the other,
+# and CMake refuses a target that has both.
+add_library(sfumo_files SHARED ${objects})
+target_link_libraries(sfumo_files PRIVATE sfumo_io)
+target_include_directories(sfumo_files INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(sfumo_files PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+add_library(sfumo::files ALIAS sfumo_files)
+foreach(library sfumo_shared sfumo_static sfumo_files)
+  set_target_properties(${library} PROPERTIES COMPATIBLE_INTERFACE_STRING SFUMO_LIBRARY
+    INTERFACE_SFUMO_LIBRARY sfumo)
+endforeach()
+set_target_properties(sfumo_files PROPERTIES INTERFACE_SFUMO_LIBRARY sfumo_files)
+
+# ---- The command, which with the tests also uses the libraries' internals ----
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+add_library(sfumo_internal STATIC ${objects} ${command_sources})
+target_link_libraries(sfumo_internal PUBLIC sfumo_io)
 
 add_executable(sfumo cli/main.c)
 target_link_libraries(sfumo PRIVATE sfumo_internal)

@@ -119,8 +119,6 @@ void warn(const command *command, const char *format, ...) SF_PRINTF(2, 3);
 /* Flushes the results on standard output, so that a failure to write them is one of the command. */
 int finish_output(int exit_status);
 
-/* Also for two names of a file that does not exist yet. */
-bool is_same_file(const char *a, const char *b);
 void print_json_string(FILE *stream, const char *text);
 
 /* The devices that verify and bench use: the one named, or all that work but the reference. */

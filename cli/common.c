@@ -74,18 +74,6 @@ int finish_output(int exit_status) {
     return report(SF_FAIL(SFUMO_IO_ERROR, "cannot write to standard output: %s", strerror(errno)));
 }
 
-static bool is_same_inode(const char *a, const char *b) {
-    sf_file_info first = sf_stat(a), second = sf_stat(b);
-    return first.kind && second.kind && first.identity.device == second.identity.device &&
-           first.identity.inode == second.identity.inode;
-}
-
-bool is_same_file(const char *a, const char *b) {
-    return !strcmp(a, b) || is_same_inode(a, b) ||
-           (!strcmp(sf_base_name(a), sf_base_name(b)) &&
-            is_same_inode(sf_folder_of(a).text, sf_folder_of(b).text));
-}
-
 void print_json_string(FILE *stream, const char *text) {
     fputc('"', stream);
     while (*text) {

@@ -94,8 +94,8 @@ static sfumo_status check_paths(const command *command) {
     for (int i = 0; command->emit && i < SF_COUNT(files); i++) {
         char path[PATH_MAX + 1]; /* so that one that is cut short is still too long */
         sf_format(path, sizeof path, "%s/%s", command->emit, files[i].name);
-        if (command->output &&
-            (is_same_file(path, command->output) || is_same_file(command->emit, command->output)))
+        if (command->output && (sf_is_same_file(path, command->output) ||
+                                sf_is_same_file(command->emit, command->output)))
             return SF_FAIL(SFUMO_BAD_ARGUMENT, "both -o and --emit would write %s",
                            command->output);
         if ((status = sf_check_output(path, true)))

@@ -61,10 +61,10 @@ static sf_path without_slash(const char *folder) {
 static bool shares_folder(const command *command, const targets *found, int index) {
     sf_path folder = without_slash(command->also.list[index].path);
     bool shares =
-        found->in_folders && is_same_file(folder.text, without_slash(command->output).text);
+        found->in_folders && sf_is_same_file(folder.text, without_slash(command->output).text);
     for (int i = 0; i < command->also.count; i++)
-        shares |=
-            i != index && is_same_file(folder.text, without_slash(command->also.list[i].path).text);
+        shares |= i != index &&
+                  sf_is_same_file(folder.text, without_slash(command->also.list[i].path).text);
     return shares;
 }
 

@@ -9,7 +9,7 @@ static sfumo_status check_writable(const char *path, bool makes_folders) {
 }
 
 sfumo_status check_distinct(const char *file, const char *other) {
-    return other && is_same_file(file, other)
+    return other && sf_is_same_file(file, other)
                ? SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is named twice, and would be overwritten", other)
                : SFUMO_OK;
 }

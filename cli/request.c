@@ -127,7 +127,7 @@ static sfumo_status check_resume(const targets *found) {
         return REFUSE("--resume keeps files, and the output is not one: leave it out");
     if (found->count == 1 && !strcmp(first->input, "-"))
         return REFUSE("--resume cannot tell whether standard input has changed: leave it out");
-    if (!found->in_folders && is_same_file(first->input, first->path))
+    if (!found->in_folders && sf_is_same_file(first->input, first->path))
         return REFUSE("--resume cannot tell whether %s is done, as it is its own input: write "
                       "somewhere else",
                       first->path);

@@ -45,20 +45,20 @@ static bool is_earlier_result(const command *command, const char *path) {
     size_t stem = (size_t)(extension_of(path) - path),
            suffix = command->suffix ? strlen(command->suffix) : 0;
     if (suffix && stem >= suffix && !strncmp(path + stem - suffix, command->suffix, suffix))
-        return !command->output || is_same_file(command->output, *command->inputs);
+        return !command->output || sf_is_same_file(command->output, *command->inputs);
     return command->output && yields_table(command->graph) &&
            !strcmp(sf_base_name(path), sf_base_name(command->output)) &&
-           is_same_file(path, command->output) && sf_is_made_from(path, &(sf_stamp){GATHERED});
+           sf_is_same_file(path, command->output) && sf_is_made_from(path, &(sf_stamp){GATHERED});
 }
 
 /* A folder of outputs, or of further inputs. */
 static bool is_for_other_files(const command *command, const char *folder) {
-    bool found = command->output && is_same_file(folder, command->output);
+    bool found = command->output && sf_is_same_file(folder, command->output);
     for (int i = 0; i < command->with.count + command->also.count; i++) {
         const char *path = i < command->with.count
                                ? command->given[i].path
                                : command->also.list[i - command->with.count].path;
-        found = found || (path && is_same_file(folder, path));
+        found = found || (path && sf_is_same_file(folder, path));
     }
     return found;
 }

@@ -170,7 +170,7 @@ static void take_stamps(const command *command, targets *found) {
     }
     for (int i = 0; found->gathers && i < found->count; i++)
         found->list[i].stamp = (sf_stamp){GATHERED, is_known ? all : 0};
-    if (is_same_file(found->list->input, found->list->path)) /* it stays an original */
+    if (sf_is_same_file(found->list->input, found->list->path)) /* it stays an original */
         found->list->stamp = (sf_stamp){0};
 }
 

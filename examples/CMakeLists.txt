@@ -12,10 +12,17 @@ else()
   find_package(sfumo 0.1 REQUIRED)
 endif()
 
-foreach(name blur_buffer frames upscale_progress)
+foreach(name blur_buffer frames two_inputs upscale_progress)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE sfumo::sfumo)
 endforeach()
+
+if(TARGET sfumo::files) # only an installed sfumo has it
+  foreach(name copy_rows file_to_file)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE sfumo::files)
+  endforeach()
+endif()
 
 add_executable(blur_buffer_static blur_buffer.c)
 target_link_libraries(blur_buffer_static PRIVATE sfumo::static)

@@ -50,3 +50,9 @@ foreach(kind shared static)
   target_compile_definitions(test_host PRIVATE ${macro}="$<TARGET_FILE:plugin_${kind}>")
   add_dependencies(test_host plugin_${kind})
 endforeach()
+
+# For test_files_library.py.
+foreach(name two_inputs file_to_file copy_rows)
+  add_executable(example_${name} ../examples/${name}.c)
+  target_link_libraries(example_${name} PRIVATE sfumo_files)
+endforeach()

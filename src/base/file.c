@@ -80,3 +80,15 @@ sfumo_status sf_read_part(const char *path, int64_t offset, size_t size, sf_byte
         free(data);
     return status;
 }
+
+static bool is_same_inode(const char *a, const char *b) {
+    sf_file_info first = sf_stat(a), second = sf_stat(b);
+    return first.kind && second.kind && first.identity.device == second.identity.device &&
+           first.identity.inode == second.identity.inode;
+}
+
+bool sf_is_same_file(const char *a, const char *b) {
+    return !strcmp(a, b) || is_same_inode(a, b) ||
+           (!strcmp(sf_base_name(a), sf_base_name(b)) &&
+            is_same_inode(sf_folder_of(a).text, sf_folder_of(b).text));
+}

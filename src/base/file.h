@@ -24,3 +24,6 @@ sfumo_status sf_read_part(const char *path, int64_t offset, size_t size, sf_byte
 sfumo_status sf_input_open(const char *path, FILE **stream);
 void sf_input_close(FILE *stream);
 const char *sf_input_name(const char *path);
+
+/* Also for two names of a file that does not exist yet. */
+bool sf_is_same_file(const char *a, const char *b);

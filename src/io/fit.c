@@ -13,7 +13,7 @@ static bool has_alpha(const sf_image *image) {
            ((channels == 2 || channels == 4) && !image->metadata.band_count);
 }
 
-static bool keeps_values(const sf_format_info *format, const sf_image *image) {
+bool sf_keeps_values(const sf_format_info *format, const sf_image *image) {
     return format->holds >= SF_HOLDS_ANY_PICTURE ||
            (format->holds == SF_HOLDS_FLOATS && image->pixels.type > SFUMO_U16 &&
             !has_alpha(image) && sf_means_srgb(&image->metadata.colour.profile));
@@ -57,7 +57,7 @@ sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image
     sfumo_type type = image->pixels.type, stored = stored_type(format, image);
     bool is_tiff = format->holds == SF_HOLDS_ANY_PICTURE;
     bool can_show = type <= SFUMO_U16 || sf_is_float(type) || sf_has_levels(&image->meaning) ||
-                    (type == SFUMO_S16 && keeps_values(format, image));
+                    (type == SFUMO_S16 && sf_keeps_values(format, image));
     if (is_tiff ? type == SFUMO_BOOL : !can_show)
         return SF_FAIL(
             SFUMO_BAD_DATA,
@@ -92,7 +92,7 @@ static sf_range range_of(const sf_image *image) {
 
 sfumo_status sf_find_levels(const sf_format_info *format, sf_image *image, const sf_image *original,
                             double least_white) {
-    if (!sf_is_float(image->pixels.type) || keeps_values(format, image))
+    if (!sf_is_float(image->pixels.type) || sf_keeps_values(format, image))
         return SFUMO_OK;
     sf_range range = range_of(image);
     if (range.has_holes)
@@ -156,7 +156,7 @@ sfumo_status sf_start_fitting(sf_fitting *fitting, const sf_format_info *format,
         meaning->opaque = sf_has_levels(meaning) ? meaning->white : sf_natural_white(pixels->type);
     if (pixels->type <= SFUMO_U16)
         meaning->black = 0, meaning->white = sf_natural_white(pixels->type);
-    fitting->working = keeps_values(format, image) ? 0 : working_type(image);
+    fitting->working = sf_keeps_values(format, image) ? 0 : working_type(image);
     const double *behind = encoding->background ? encoding->background : fitting->background;
     int channels = sf_channels(pixels), colours = channels < 3 ? 1 : 3;
     if (fitting->has_alpha && !format->alpha)

@@ -19,6 +19,9 @@ typedef struct sf_loss {
 } sf_loss;
 sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image, sf_loss *loss);
 
+/* Whether the format takes the samples as they are, and so needs no levels. */
+bool sf_keeps_values(const sf_format_info *format, const sf_image *image);
+
 /* If the format needs levels, floats without any get them from samples, or are refused. Those of
  * the `original`, floats on the same scale or NULL, tell better than a crop or a sharpened copy.
  * White is no less than `least_white`, which keeps a dark page in step with those before. */

@@ -1,0 +1,12 @@
+/* What the calls of sfumo_files.h share. */
+#pragma once
+
+#include "job/job.h"
+#include "sfumo_files.h"
+
+/* Checks a caller's options, which may be NULL. The result points to their background. */
+sfumo_status sf_take_file_options(const sfumo_file_options *given, sf_file_options *options);
+
+/* The format that the path names, or for "-" the options. */
+sfumo_status sf_output_format(const char *path, const sfumo_file_options *given,
+                              const sf_format_info **format);
