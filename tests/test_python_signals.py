@@ -45,7 +45,7 @@ def test_progress_ends_at_one_and_may_cancel():
         pipeline(array, progress=lambda _: pipeline(RGB))
 
 
-@pytest.mark.parametrize("call", ["__call__"])
+@pytest.mark.parametrize("call", ["__call__", "verify", "run_file"])
 def test_a_signal_cancels_a_long_call(alarm, tmp_path, call):
     pipeline, array = slow_pipeline()
     np.save(tmp_path / "in.npy", array)

@@ -93,6 +93,13 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"run_region", run_region, METH_VARARGS},
         {"run_file", run_file, METH_VARARGS},
         {"survey", survey_files, METH_VARARGS},
+        {"open_pages", open_pages, METH_VARARGS},
+        {"close_pages", close_pages, METH_O},
+        {"read_page", read_page, METH_VARARGS},
+        {"write_page", write_page, METH_VARARGS},
+        {"move_rows", move_rows, METH_VARARGS},
+        {"run_files", run_files, METH_VARARGS},
+        {"verify", verify, METH_VARARGS},
         {"finish", finish, METH_O},
         {0},
     };

@@ -6,7 +6,10 @@ edges = sfumo.Pipeline("gray | blur --sigma 1.1 | sobel --dx 1")(picture)
 
 from . import _native
 from ._fuse import fuse as fuse
+from ._pictures import read as read
+from ._pictures import write as write
 from ._pipeline import Pipeline as Pipeline
+from ._pipeline import Verdict as Verdict
 from ._stages import *  # noqa: F403
 
 __version__ = _native.version()

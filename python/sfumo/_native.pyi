@@ -20,6 +20,12 @@ Whole: TypeAlias = tuple[Graph, Form, Range | None]
 # x, y, width and height.
 Rect: TypeAlias = tuple[int, int, int, int]
 
+# A list for warnings, and then sfumo_file_options from `page` to `background`, without `format`.
+FileOptions: TypeAlias = tuple[list[str], int, int, bool, int, int, int, tuple[float, ...] | None]
+
+# sfumo_page: the pixels, has_alpha, black and white, and the delay.
+Page: TypeAlias = tuple[Form, bool, tuple[float, float], tuple[int, int]]
+
 # A tensor is a buffer or a DLPack capsule.
 
 def version() -> str: ...
@@ -65,6 +71,31 @@ def needs(whole: Whole, region: Rect, /) -> Rect:
 
 def run_region(device: Device, whole: Whole, region: Rect, part: object, out: object, /) -> None:
     """Computes the region from that part."""
+
+def verify(
+    device: Device, graph: Graph, inputs: list[object], batch: int, full: bool, /
+) -> tuple[bool, bool, int, int, float, float, str]:
+    """The fields of a Verdict."""
+
+def open_pages(path: bytes, options: FileOptions, pages: int, /) -> tuple[File, int]:
+    """A writer of so many pages, or for 0 a reader. Also gives the count of its pages."""
+
+def close_pages(file: File, /) -> None: ...
+def read_page(reader: File, number: int, /) -> Page: ...
+def write_page(writer: File, page: Page, metadata_from: File = ..., /) -> None: ...
+def move_rows(file: File, rows: object, /) -> None:
+    """Reads or writes the page's next rows."""
+
+def run_files(
+    device: Device,
+    graph: Graph,
+    inputs: list[tuple[str | None, object]],
+    outputs: list[tuple[str | None, bytes]],
+    options: FileOptions,
+    progress: Progress,
+    /,
+) -> None:
+    """Takes names with their paths. A further input may have a tensor instead."""
 
 def run_file(
     device: Device, graph: Graph, input: bytes, output: bytes, stamp: bytes, rivals: bytes, /

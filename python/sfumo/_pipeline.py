@@ -5,14 +5,16 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 
 from . import _dlpack, _native
 from ._arguments import Form, as_further_input, as_tensor, refuse_mask
 from ._devices import Devices
+from ._pictures import Path, WriteOptions, as_host_array, file_options
 from ._traced import Traced, add_stage, refuse
 
 KEPT_PLANS = 16
@@ -47,6 +49,22 @@ class Plan(NamedTuple):
     handle: "_native.Plan"
     outputs: list[Form]
     explanation: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a device's result compares with the reference's. It is true if they agree."""
+
+    agrees: bool
+    is_whole: bool  # false if only parts of a large network's result were compared
+    compared: int  # samples
+    differing: int
+    largest_error: float
+    tolerance: float  # which only networks have
+    cause: str  # the first stage or layer that diverges
+
+    def __bool__(self) -> bool:
+        return self.agrees
 
 
 def make_plan(
@@ -221,6 +239,40 @@ class Pipeline:
         inputs = as_tensors(self._in_order(array, further))
         _, index = _dlpack.first_on_cuda(inputs)
         return self._plan_for([_dlpack.view(tensor, 0) for tensor in inputs], index).explanation
+
+    def verify(self, /, array: _dlpack.Tensor, *, full: bool = False, **further: Any) -> Verdict:
+        """Runs host arrays on the device and on the reference. `full` checks all of a network."""
+        inputs: list[object] = [*map(as_host_array, as_tensors(self._in_order(array, further)))]
+        batch = BATCHES.index(self._recipe.batch)
+        return Verdict(*_native.verify(self._devices.get(None), self._graph, inputs, batch, full))
+
+    def run_file(
+        self,
+        source: Path,
+        target: Path,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        also: Mapping[str, Path] | None = None,
+        page: int | None = None,
+        lenient: bool = False,
+        progress: "_native.Progress" = None,
+        **options: Unpack[WriteOptions],
+    ) -> None:
+        """Does what the command does: each page keeps its colours, alpha and metadata.
+
+        `inputs` gives each further input a path, an array or a number, and `also` gives a path to
+        each of the pipeline's further outputs.
+        """
+        sources: list[tuple[str | None, object]] = [(None, os.fsencode(source))]
+        for name, given in (inputs or {}).items():
+            is_path = isinstance(given, str | bytes | os.PathLike)
+            value = os.fsencode(given) if is_path else as_host_array(as_further_input(given))
+            sources.append((name, value))
+        targets: list[tuple[str | None, bytes]] = [(None, os.fsencode(target))]
+        targets += [(name, os.fsencode(path)) for name, path in (also or {}).items()]
+        with file_options(page, lenient, BATCHES.index(self._recipe.batch), **options) as settings:
+            device = self._devices.get(None)
+            _native.run_files(device, self._graph, sources, targets, settings, progress)
 
     def __reduce__(self) -> tuple[object, ...]:
         return from_recipe, tuple(self._recipe)
