@@ -231,7 +231,7 @@ SF_INLINE void pick_pixels(char *out, const char *in, const sf_span *spans, int 
 static void pick(const sf_band *band) {
     const sf_span *spans = band->link->node->resample.y.spans + band->y;
     const int channels = band->link->channels;
-    const ptrdiff_t size = (ptrdiff_t)channels * sf_size_of(type_out(band));
+    const ptrdiff_t size = (ptrdiff_t)channels * band->link->size;
     sf_axis across;
     for (block block = {0}; next_part(band, &block, &across);) {
         int pixels = block.count / channels;

@@ -21,11 +21,11 @@ static inline int samples_in(const sf_band *band) {
 }
 
 static inline int samples_out(const sf_band *band) {
-    return band->columns->count * sf_channels(sf_covered(band->link));
+    return band->columns->count * band->link->out_channels;
 }
 
 static inline sfumo_type type_out(const sf_band *band) {
-    return sf_covered(band->link)->type;
+    return band->link->type;
 }
 
 /* Room is kept before each row for the end of the block before. */
@@ -34,7 +34,7 @@ static inline sf_rows staged(const sf_band *band) {
 }
 
 static inline sf_rows part_of_out(const sf_band *band, ptrdiff_t x) {
-    return (sf_rows){band->out.data + x * sf_size_of(type_out(band)), band->out.stride};
+    return (sf_rows){band->out.data + x * band->link->size, band->out.stride};
 }
 
 static inline int block_length(const sf_link *link) {
@@ -52,8 +52,7 @@ static inline int reach_of(const sf_link *link) {
 
 /* Before it is moved to a cache line's end. */
 static inline int first_length(const sf_link *link) {
-    return (int)sf_round_up(halo_of(link) + 1,
-                            SF_CACHE_LINE / sf_size_of(link->node->output->tensor.type));
+    return (int)sf_round_up(halo_of(link) + 1, SF_CACHE_LINE / link->size);
 }
 
 static inline void set_block(const sf_band *band, block *block, int x, int count) {
@@ -83,7 +82,7 @@ static inline void set_exact_block(const sf_band *band, block *block, int x, int
 static inline bool next_block(const sf_band *band, block *current) {
     const sf_link *link = band->link;
     int x = current->x + current->count, total = samples_out(band), count = block_length(link);
-    int size = sf_size_of(type_out(band));
+    int size = band->link->size;
     if (x == total)
         return false;
     bool even = band->sink != SF_TO_SCRATCH && band->out.stride % SF_CACHE_LINE == 0;
@@ -161,7 +160,7 @@ static inline void stream(const sf_band *band, char *to, char *from, size_t size
 /* Takes row `r` of a block's results the rest of the way. */
 SF_INLINE void emit(const sf_band *band, const block *block, int r) {
     sfumo_type type = type_out(band);
-    size_t size = (size_t)sf_size_of(type), bytes = (size_t)block->count * size;
+    size_t size = (size_t)band->link->size, bytes = (size_t)block->count * size;
     char *to = (char *)sf_row(band->out, r) + (size_t)block->x * size;
     char *staging = sf_row(staged(band), r);
     if (band->link->result_type != type)

@@ -60,6 +60,10 @@ typedef struct sf_link {
     sfumo_type ring_type;   /* what the kernels read */
     sfumo_type result_type; /* what they write, to be rounded to the node's type */
 
+    /* Of the picture that it covers. Every block asks, and the node has them four loads away. */
+    sfumo_type type;
+    int size, out_channels;
+
     int slots;                           /* bands in the ring; 0 for a map or SF_SHRINKING */
     sf_area ring, tags, outside, window; /* the last two: a constant row, and row pointers */
     bool reads_in_blocks;                /* so it may read a picture in place */

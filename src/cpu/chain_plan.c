@@ -67,6 +67,9 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
     const sf_node *node = link->node;
     const sfumo_tensor *input = sf_read_by(node), *output = &node->output->tensor;
     link->channels = sf_channels(input);
+    link->type = sf_covered(link)->type;
+    link->size = sf_size_of(link->type);
+    link->out_channels = sf_channels(sf_covered(link));
     if (node->kind == SF_EXPRESSION)
         return sf_translate(node, lanes, heap, &link->routine);
     if (node->kind != SF_RESAMPLE)

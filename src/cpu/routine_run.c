@@ -92,7 +92,7 @@ static void hand_over(const sf_band *band, char *to, int count) {
 /* Does some of the `left` positions from `x` on, and returns how many. */
 static int run_block(const sf_band *band, int r, int x, int left) {
     const sf_routine *routine = &band->link->routine;
-    const ptrdiff_t size = sf_size_of(type_out(band));
+    const ptrdiff_t size = band->link->size;
     char *to = (char *)sf_row(band->out, r) + x * size * routine->result_count;
     int count = SF_MIN(left, routine->block);
     bool delivers = routine->result_count == 1 && routine->occupants->type == type_out(band) &&
