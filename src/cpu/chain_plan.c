@@ -155,7 +155,7 @@ static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
     const sfumo_tensor *output = sf_covered(&chain->links[chain->count - 1]);
     int width = sf_width(output), height = sf_height(output);
     double cost = 0, bytes_per_column = 1, halo_x = 0, halo_y = 0; /* per output pixel */
-    bool wraps = false;
+    bool wraps = false, joins = false;
     for (const sf_link *link = chain->links; link < chain->links + chain->count; link++) {
         const sf_node *node = link->node;
         const sfumo_tensor *input = sf_read_by(node);
@@ -169,9 +169,12 @@ static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
                                 (link->spread.taps + 2) * 4;
         halo_x += (resamples ? node->resample.x.taps : node->window.width - 1) / across;
         halo_y += (resamples ? node->resample.y.taps : node->window.height - 1) / down;
+        joins |= link->source_count > 1;
         wraps |= sf_needs_whole_rows(node, link == chain->links);
     }
-    double widest = SF_MAX(STRIP_BYTES / bytes_per_column, SF_HALO_SHARE * halo_x);
+    /* Each branch pays for the ends of its rows, which costs more than outgrowing the cache. */
+    double widest =
+        SF_MAX(STRIP_BYTES * (joins ? 1.5 : 1) / bytes_per_column, SF_HALO_SHARE * halo_x);
     widest = wraps ? width : SF_MIN(widest, SF_WIDEST_ROW);
     int64_t strips = sf_ceil_div(width, sf_round_up((int64_t)widest + 1, SF_STRIP_MULTIPLE));
     chain->strip_width = (int)sf_round_up(sf_ceil_div(width, strips), SF_STRIP_MULTIPLE);
