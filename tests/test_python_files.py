@@ -44,8 +44,9 @@ def test_pages_are_never_dropped_unasked(tmp_path):
     sf.write(path, pages)
     np.testing.assert_equal(sf.read(path, "all"), pages)
     same(sf.read(path, 2), pages[1])
-    with pytest.raises(ValueError, match="has 2 pages"):
-        sf.read(path)
+    for page in None, 3:
+        with pytest.raises(ValueError, match="give a page from 1 to 2"):
+            sf.read(path, page)
     with pytest.raises(ValueError, match="page"):
         sf.write(tmp_path / "pages.jpg", pages)
     with pytest.raises(OSError, match=r"absent\.png"):
@@ -71,6 +72,8 @@ def test_a_pipeline_runs_from_file_to_file(tmp_path):
     pipeline.run_file(now, out, inputs={"before": old, "k": 2}, also={"g": grey})
     same(np.load(out), (RGB.astype("f4") - RGB[::-1]) * 2)
     same(sf.read(grey), sf.gray(RGB))
+    with pytest.raises(ValueError, match=r"the pipeline has \['before', 'k'\]"):
+        pipeline.run_file(now, out, inputs={"k": 2}, also={"g": grey})
 
 
 def test_verify_compares_every_sample(device):

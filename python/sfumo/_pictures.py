@@ -97,8 +97,8 @@ def read(path: Path, page: int | Literal["all"] | None = None, *, lenient: bool 
     """
     arrays = []
     with file_options(None, lenient) as options, opened(path, options) as (file, count):
-        if page is None and count > 1:
-            raise ValueError(f"{os.fsdecode(path)} has {count} pages: give page=N, or page='all'")
+        if page != "all" and (count > 1 if page is None else page not in range(1, count + 1)):
+            raise ValueError(f"{os.fsdecode(path)}: give a page from 1 to {count}, or page='all'")
         for number in range(1, count + 1) if page is None or page == "all" else [page]:
             (code, shape), *_ = _native.read_page(file, number)
             arrays.append(np.empty(shape, code))

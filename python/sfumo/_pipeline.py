@@ -263,6 +263,14 @@ class Pipeline:
         `inputs` gives each further input a path, an array or a number, and `also` gives a path to
         each of the pipeline's further outputs.
         """
+        for keyword, named, wanted in (
+            ("inputs", inputs, self._inputs),
+            ("also", also, self._recipe.also),
+        ):
+            if set(named or ()) != set(wanted):
+                raise ValueError(
+                    f"{keyword} names {list(named or ())}, but the pipeline has {list(wanted)}"
+                )
         sources: list[tuple[str | None, object]] = [(None, os.fsencode(source))]
         for name, given in (inputs or {}).items():
             is_path = isinstance(given, str | bytes | os.PathLike)
