@@ -35,17 +35,17 @@ typedef struct tag {
     char text[80];
 } tag;
 static tag tag_for(const command *command, int index) {
-    tag made;
+    tag made = {"."};
     const char *name = command->also.list[index].name;
     size_t length = SF_MIN(strlen(name), sizeof made.text - 8);
     bool is_changed = name[length];
-    *made.text = '.';
     for (size_t i = 0; i < length; i++) {
         bool is_plain = isalnum((unsigned char)name[i]) || name[i] == '_' || name[i] == '-';
         made.text[i + 1] = (char)(is_plain ? name[i] : '_');
         is_changed |= !is_plain;
     }
-    sf_format(made.text + length + 1, 7, is_changed ? "-%d" : "", index + 2);
+    if (is_changed)
+        sf_format(made.text + length + 1, 7, "-%d", index + 2);
     return made;
 }
 
