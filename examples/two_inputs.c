@@ -7,7 +7,8 @@ static sfumo_tensor row(const unsigned char *pixels) {
 }
 
 int main(void) {
-    unsigned char frame[4] = {10, 20, 200, 40}, before[4] = {10, 25, 30, 38}, change[4], moved[4];
+    unsigned char frame[4] = {10, 20, 200, 40}, before[4] = {10, 25, 30, 38};
+    unsigned char change[4] = {0}, moved[4] = {0};
     sfumo_graph *graph = sfumo_graph_create();
     sfumo_graph_input(graph, "before");
     sfumo_add_pipeline(graph, "change = calc --expr 'abs(x - before)' --type u8; "

@@ -130,7 +130,7 @@ sfumo_status sfumo_verify(sfumo_device *device, sfumo_graph *graph,
     sfumo_verify_options given = options ? *options : (sfumo_verify_options){0};
     if ((unsigned)given.batch > SFUMO_NCHW)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%d is no layout of a batch", (int)given.batch);
-    sfumo_tensor tensors[SF_MAX_PORTS];
+    sfumo_tensor tensors[SF_MAX_PORTS] = {0};
     SF_TRY(put_in_order(inputs_of(graph), inputs, input_count, tensors));
     for (int i = 0; i < graph->input_count; i++)
         SF_TRY(sf_check_host_tensor(&tensors[i]));
