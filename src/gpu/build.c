@@ -106,15 +106,16 @@ sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **buil
         free(definitions);
         return (*built = kernel) ? SFUMO_OK : SF_OUT_OF_MEMORY();
     }
-    *kernel = (sf_gpu_kernel){
-        gpu->kernels,
-        definitions,
-        recipe->sources,
-        .threads = recipe->threads,
-        .dynamic_bytes = recipe->dynamic_bytes,
-        .is_batched = recipe->is_batched,
-        .argument_bytes = recipe->has_ports ? sizeof(sf_port_arguments) : sizeof(sf_arguments),
-        .buffer_count = recipe->has_ports ? SF_KERNEL_PORTS : SF_KERNEL_BUFFERS};
+    *kernel =
+        (sf_gpu_kernel){gpu->kernels,
+                        definitions,
+                        recipe->sources,
+                        .threads = recipe->threads,
+                        .dynamic_bytes = recipe->dynamic_bytes,
+                        .is_batched = recipe->is_batched,
+                        .argument_bytes = recipe->argument_bytes ? recipe->argument_bytes
+                                                                 : (int)sizeof(sf_arguments),
+                        .buffer_count = recipe->has_ports ? SF_KERNEL_PORTS : SF_KERNEL_BUFFERS};
     memcpy(kernel->name, recipe->name, sizeof kernel->name);
 
     sf_text key = {0};

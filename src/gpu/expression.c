@@ -215,7 +215,8 @@ sfumo_status sf_prepare_expression(sf_gpu *gpu, sf_step *step, sf_gpu_step *stat
     state->launch = launch_expression;
     state->rows = node->expression.count <= MOST_UNROLLED ? 4 : 1;
 
-    sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, 128), .has_ports = true};
+    sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, 128),
+                        .argument_bytes = sizeof(sf_port_arguments), .has_ports = true};
     sf_name_kernel(node, recipe.name, sizeof recipe.name);
     sf_define(&recipe, "ROWS", state->rows);
     sf_define(&recipe, "REPEATS", sf_repeats(node));

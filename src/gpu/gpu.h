@@ -166,7 +166,8 @@ typedef struct sf_recipe {
     const char *const *sources;
     char name[64];
     int threads, dynamic_bytes;
-    bool has_ports; /* it takes sf_port_arguments */
+    int argument_bytes; /* if they are not sf_arguments */
+    bool has_ports;     /* it is a PORT_KERNEL */
     bool is_batched;
     sf_text definitions;
 } sf_recipe;

@@ -8,6 +8,8 @@ _Static_assert(SF_MEAN_PARTS * sizeof(float) <= SF_MEAN_BYTES, "a mean's sums mu
 void sf_define_features(sf_recipe *recipe, const sf_step *step) {
     const sf_layer *layer = step->layer;
     const sfumo_tensor *input = &step->nodes->input->tensor;
+    recipe->argument_bytes = sizeof(sf_layer_arguments);
+    sf_append(&recipe->definitions, "#define ARGUMENTS sf_layer_arguments\n");
     sf_define(recipe, "HALF", step->tiling->type == SFUMO_F16);
     sf_define(recipe, "CURVE", (int)layer->map.curve);
     sf_define(recipe, "STORE_TYPE", layer->stores ? (int)step->nodes->output->tensor.type : 0);
@@ -174,8 +176,8 @@ static double work_of(const sf_layer *layer, const sf_layer_launch *launch) {
 
 sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch) {
     const sf_gpu_layer_step *state = step->state;
-    sf_arguments arguments = {.u.layer = state->arguments};
-    sf_gpu_layer *layer = &arguments.u.layer;
+    sf_layer_arguments arguments = {.layer = state->arguments};
+    sf_gpu_layer *layer = &arguments.layer;
     layer->in = patch_of(&launch->in[0]);
     layer->other = patch_of(&launch->in[1]);
     layer->out = patch_of(&launch->out);

@@ -170,7 +170,8 @@ sfumo_status sf_prepare_walk(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     for (int i = 0; i < walk.ports.input_count; i++)
         state->tables |= (unsigned)(sf_find_walked(&walk, walk.ports.inputs[i]) < 0) << i;
 
-    sf_recipe recipe = {sources, .threads = threads, .has_ports = true};
+    sf_recipe recipe = {sources, .threads = threads, .argument_bytes = sizeof(sf_port_arguments),
+                        .has_ports = true};
     const sfumo_tensor *input = &step->nodes->input->tensor;
     sf_format(recipe.name, sizeof recipe.name, "walk_%sc%d_%dx%d", sf_types[input->type].name,
               sf_channels(input), 2 * walk.halo + 1, 2 * walk.lead + 1);

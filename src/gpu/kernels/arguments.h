@@ -71,6 +71,11 @@ typedef struct sf_gpu_layer {
     } u;
 } sf_gpu_layer;
 
+typedef struct sf_layer_arguments {
+    sf_block first_block;
+    sf_gpu_layer layer;
+} sf_layer_arguments;
+
 typedef struct sf_arguments {
     sf_block first_block;
     sf_view in, out;
@@ -111,7 +116,6 @@ typedef struct sf_arguments {
                 end; /* of all the source, from its offset; it may be read between its rows too */
             int rank, element;
         } copy;
-        sf_gpu_layer layer;
     } u;
 } sf_arguments;
 

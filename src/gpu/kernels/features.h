@@ -3,7 +3,7 @@
 #define C 1
 #define Y 2
 #define X 3
-#define LAYER (a.u.layer)
+#define LAYER (a.layer)
 
 /* Networks need not round once, and some drivers emulate fma() at many times the cost. */
 #if PTX

@@ -54,11 +54,15 @@ typedef unsigned long ulong;
 #define CEIL_DIV(n, divisor) (((n) + (divisor)-1) / (divisor))
 #define ROUND_UP(n, multiple) (CEIL_DIV(n, multiple) * (multiple))
 
+#ifndef ARGUMENTS
+#define ARGUMENTS sf_arguments
+#endif
+
 /* The buffers may be one and the same, but a kernel never writes the part that it reads. */
 #define KERNEL                                                                         \
     ENTRY NAME(GLOBAL const uchar *restrict in, GLOBAL uchar *restrict out,            \
                GLOBAL const uchar *restrict constants, GLOBAL uchar *restrict scratch, \
-               const sf_arguments a, GLOBAL int *restrict alarms)
+               const ARGUMENTS a, GLOBAL int *restrict alarms)
 
 /* The pictures of a batch lie one below another in the grid. A kernel that is BATCHED starts by
  * moving its buffers to its block's picture, in which the block has row STRIP. */
