@@ -185,7 +185,7 @@ def copy_of(size: int) -> Runner:
     return on_torch(torch.Tensor.copy_, [cases.noise(size // 2, 1, channels=1)] * 2)
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any]) -> Any:
     return torch.compile(function, dynamic=False, options={"coordinate_descent_tuning": True})
 
 

@@ -54,7 +54,7 @@ def test_auto_ranks_opencl_gpus_too(tmp_path, with_cards):
 
 
 @pytest.mark.parametrize(
-    ("fault", "saying"), [({"memory": 1 << 20}, "cannot allocate"), ({"broken": 1}, "is broken")]
+    ("fault", "saying"), [({"memory": 1 << 14}, "cannot allocate"), ({"broken": 1}, "is broken")]
 )
 def test_auto_uses_the_cpu_where_the_gpu_cannot_plan(sfumo, with_cards, fault, saying):
     environment = with_cards(RTX_3090, **fault)
