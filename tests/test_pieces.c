@@ -105,6 +105,25 @@ static void a_long_step_can_be_cancelled(void **state) {
     assert_true(run->done < 0.5);
 }
 
+static void a_step_that_is_not_cut_can_be_cancelled(void **state) {
+    long_run *run = *state;
+    const char *devices[] = {"cpu", "reference"};
+    for (int i = 0; i < 2; i++) {
+        sfumo_device *device = open_device(devices[i], (sfumo_device_options){.threads = 2});
+        sfumo_plan *plan = plan_of(device, "blur --size 4001 --sigma 600", &run->input);
+        assert_int_equal(plan->piece_count, 0);
+        run->cancels_at = run->calls + 1;
+        run->done = 0;
+        assert_fails(sfumo_plan_run(plan, &run->input, &run->output,
+                                    &(sfumo_run_options){count_calls, .user = run}),
+                     SFUMO_CANCELLED, "cancelled");
+        assert_true(run->done < 1);
+        assert_int_equal(run->calls, run->cancels_at);
+        sfumo_plan_free(plan);
+        sfumo_device_close(device);
+    }
+}
+
 static void a_waiting_run_can_be_cancelled(void **state) {
     long_run *run = *state;
     run->done = run->calls = 0;
@@ -180,10 +199,12 @@ static void pieces_give_the_whole_in_place(void **state) {
 int main(void) {
     const struct CMUnitTest on_gpus[] = {cmocka_unit_test(pictures_are_cut_to_fit),
                                          cmocka_unit_test(a_refused_arena_is_cut)},
-                            long_runs[] = {cmocka_unit_test(a_long_step_can_be_cancelled),
-                                           cmocka_unit_test(a_waiting_run_can_be_cancelled),
-                                           cmocka_unit_test(a_network_lends_the_device),
-                                           cmocka_unit_test(pieces_give_the_whole_in_place)};
+                            long_runs[] = {
+                                cmocka_unit_test(a_long_step_can_be_cancelled),
+                                cmocka_unit_test(a_step_that_is_not_cut_can_be_cancelled),
+                                cmocka_unit_test(a_waiting_run_can_be_cancelled),
+                                cmocka_unit_test(a_network_lends_the_device),
+                                cmocka_unit_test(pieces_give_the_whole_in_place)};
     return run_on_each_device(GPUS, on_gpus, SF_COUNT(on_gpus)) |
            cmocka_run_group_tests(long_runs, start_long_run, end_long_run);
 }

@@ -3,6 +3,7 @@
 
 #include "base/copy.h"
 #include "cpu/task.h"
+#include "run/turns.h"
 
 enum { SHORT_ROW = 2048, SMALL_INPUT = 32 << 10 }; /* bytes */
 
@@ -86,9 +87,9 @@ static void find_item(task *task, int64_t item) {
             sf_item_at(&(sf_stack){launch->outputs[i], launch->output_steps[i]}, item);
 }
 
-static void run_task(void *context, int64_t number, int worker) {
-    job *job = context;
+static void do_task(job *job, int64_t number, int worker, bool is_caller) {
     const sf_chain *chain = job->chain;
+    const double done = (double)number / (double)count_tasks(job);
     task task; /* too large to clear for each small picture */
     task.job = job;
     task.scratch = sf_origin(&job->launch->scratch) + worker * chain->worker_bytes;
@@ -105,19 +106,22 @@ static void run_task(void *context, int64_t number, int worker) {
         start_link(&task, i);
     int rows = job->chunk_bands * SF_BAND, y = (int)(chunk % job->chunks) * rows;
     for (int end = SF_MIN(y + rows, sf_height(sf_covered(&chain->links[chain->count - 1])));
-         y < end; y += SF_BAND)
+         y < end && !sf_must_stop(job->launch, is_caller, done); y += SF_BAND)
         for (int i = chain->count - 1, left = job->ports->output_count; left; i--)
             if (chain->links[i].output >= 0)
                 deliver(&task, i, y), left--;
     job->kernels->end_streaming();
 }
 
+static void run_task(void *job, int64_t number, int thread) {
+    do_task(job, number, thread, !thread);
+}
+
 /* With fewer workers than threads, each worker is a task of the pool. */
 static void run_worker(void *context, int64_t worker, int thread) {
-    (void)thread;
     job *job = context;
     for (int64_t number; (number = job->next_task++) < count_tasks(job);)
-        run_task(job, number, (int)worker);
+        do_task(job, number, (int)worker, !thread);
 }
 
 static sf_sink sink_for(const sfumo_tensor *output, int64_t items) {

@@ -109,10 +109,10 @@ static int64_t all_peaks(const sf_node *node) {
     return sf_most_peaks(&node->input->tensor) * 3 * (int64_t)sizeof(float);
 }
 
-#define STENCIL(name, cost_, reference_)                                           \
-    {                                                                              \
-        name, SF_LOCAL, .on_pictures = true, .needs = under_window, .cost = cost_, \
-                        .reference = reference_, .reference_scratch = row_of_sums  \
+#define STENCIL(name, cost_, reference_)                                             \
+    {                                                                                \
+        name, SF_LOCAL, .on_pictures = true, .needs = under_window, .cost = (cost_), \
+                        .reference = (reference_), .reference_scratch = row_of_sums  \
     }
 
 const sf_kind_info sf_kinds[] = {

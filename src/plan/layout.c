@@ -40,10 +40,10 @@ static sf_stack take_place(sf_value *value) {
 /* Inputs arrive before the first step, and outputs leave after the last. */
 sfumo_status sf_place_values(sfumo_plan *plan) {
     const sf_program *program = &plan->program;
-    sf_slot *slots = sf_heap_new(&plan->heap, (size_t)(program->node_count + program->input_count),
-                                 sizeof *slots);
+    sf_slot *slots =
+        sf_heap_new(&plan->heap, (size_t)program->node_count + program->input_count, sizeof *slots);
     plan->input_places = sf_heap_new(
-        &plan->heap, (size_t)(program->input_count + program->output_count), sizeof(sf_stack));
+        &plan->heap, (size_t)program->input_count + program->output_count, sizeof(sf_stack));
     if (!slots || !plan->input_places)
         return SF_OUT_OF_MEMORY();
     layout layout = {plan, slots, 0};

@@ -14,7 +14,7 @@ static int32_t weight_of(float u) {
 void sf_define_susan(const sf_node *node, const sf_launch *launch) {
     const sfumo_tensor *in = &launch->input;
     const sf_window *window = &node->window;
-    for (int y = 0; y < sf_height(in); y++) {
+    for (int y = 0; sf_goes_on(launch, y, sf_height(in)); y++) {
         for (int x = 0; x < sf_width(in); x++) {
             float centre = sf_read(in, x, y, 0);
             int32_t area = 0;

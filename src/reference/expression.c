@@ -37,7 +37,7 @@ void sf_define_expression(const sf_node *node, const sf_launch *launch) {
     const sfumo_tensor *output = &launch->output, *inputs[SF_MAX_PORTS];
     find_inputs(node, launch, inputs);
     uint32_t values[SF_MAX_INSTRUCTIONS] = {0};
-    for (int y = 0; y < sf_height(output); y++) {
+    for (int y = 0; sf_goes_on(launch, y, sf_height(output)); y++) {
         for (int x = 0; x < sf_width(output); x++) {
             for (int c = 0; c < sf_channels(output); c++) {
                 bool repeats = expression->result_count == 1;

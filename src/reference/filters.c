@@ -100,11 +100,11 @@ static void resample_row(const sf_node *node, const sf_launch *launch, int y, in
     }
 }
 
-#define DEFINE_BY_ROWS(name, row)                                         \
-    void sf_define_##name(const sf_node *node, const sf_launch *launch) { \
-        for (int y = 0; y < sf_height(&launch->output); y++)              \
-            for (int c = 0; c < sf_channels(&launch->output); c++)        \
-                row(node, launch, y, c);                                  \
+#define DEFINE_BY_ROWS(name, row)                                               \
+    void sf_define_##name(const sf_node *node, const sf_launch *launch) {       \
+        for (int y = 0; sf_goes_on(launch, y, sf_height(&launch->output)); y++) \
+            for (int c = 0; c < sf_channels(&launch->output); c++)              \
+                row(node, launch, y, c);                                        \
     }
 
 DEFINE_BY_ROWS(convert, convert_row)

@@ -1,7 +1,12 @@
 /* The device that defines each kind of node, in plain scalar C. */
 #pragma once
 
-#include "run/device.h"
+#include "run/turns.h"
+
+/* The condition of a loop over rows, which ends early if the run is cancelled. */
+static inline bool sf_goes_on(const sf_launch *launch, int y, int height) {
+    return y < height && !sf_must_stop(launch, true, (double)y / height);
+}
 
 #define SF_REFERENCE_NAME "plain scalar C, which defines the results"
 

@@ -57,6 +57,7 @@ typedef struct sf_launch {
     sfumo_tensor scratch;
     int64_t *rows;   /* a kind that counts rows reports them here */
     double *seconds; /* if not NULL, a device that queues its work adds the time it took */
+    struct sf_lookout *lookout; /* or NULL; see turns.h */
 } sf_launch;
 
 /* All calls but close() come with the device's lock held, and with checked arguments. */

@@ -97,15 +97,19 @@ static sfumo_status launch_items(run *run, int index, int64_t first, int64_t cou
         in_arena(run->device, (sf_stack){.item.offset = run->plan->scratch_offset}).item;
     launch.rows = &run->rows;
     launch.seconds = NULL;
+    launch.lookout = NULL;
     if (!sf_elements(&launch.output))
         return SFUMO_OK;
     double share = 1.0 / run->steps / (double)items;
+    double start = (double)((run->steps_before + index) * items + first) * share;
     if (step->tiling)
-        return sf_run_network(run->device, step, &launch, run->options,
-                              (double)((run->steps_before + index) * items + first) * share, share);
+        return sf_run_network(run->device, step, &launch, run->options, start, share);
+    sf_lookout lookout = {run->options, start, share * (double)count};
+    launch.lookout = run->options->progress ? &lookout : NULL;
     run->device->counts.launches++;
-    return run->options->profile ? launch_timed(run, step, &launch)
-                                 : run->device->backend->launch(run->device, step, &launch);
+    SF_TRY(run->options->profile ? launch_timed(run, step, &launch)
+                                 : run->device->backend->launch(run->device, step, &launch));
+    return lookout.cancelled ? SF_FAIL(SFUMO_CANCELLED, "cancelled") : SFUMO_OK;
 }
 
 static sfumo_status launch_step(run *run, int index) {

@@ -57,6 +57,15 @@ static void lend(sfumo_device *device) {
     device->may_lend = true;
 }
 
+void sf_report_within(sf_lookout *lookout, double done) {
+    double now = sf_now();
+    if (now < lookout->due || lookout->cancelled)
+        return;
+    if (lookout->due)
+        lookout->cancelled = is_cancelled(lookout->options, lookout->start + lookout->share * done);
+    lookout->due = now + POLL;
+}
+
 sfumo_status sf_report_progress(sfumo_device *device, const sfumo_run_options *options,
                                 double done) {
     bool lends = device->may_lend && device->brief_waiters;
