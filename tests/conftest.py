@@ -62,7 +62,7 @@ class Command:
     def run_on(self, device, *words):
         """Fails unless the plan was made for that device."""
         plan = self(*words, "--device", device, "--explain").stderr
-        assert plan.startswith("device: " + device.split(":")[0])
+        assert "\ndevice: " + device.split(":")[0] in "\n" + plan
 
     def apply(self, pipeline, array, device="cpu", *options):
         np.save(self.folder / "in.npy", array)

@@ -117,6 +117,8 @@ static void pose_as_gpu(unsigned what, void *value) {
     char *numbers = getenv("STRICT_GPU");
     if (numbers && what == CL_DEVICE_TYPE)
         *(uint64_t *)value = CL_DEVICE_TYPE_GPU;
+    if (getenv("STRICT_INEXACT") && what == CL_DEVICE_SINGLE_FP_CONFIG)
+        *(uint64_t *)value &= ~(uint64_t)CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     for (int i = 0; numbers && i < SF_COUNT(queries); i++) {
         unsigned number = (unsigned)strtoul(numbers, &numbers, 0);
         if (what == queries[i])

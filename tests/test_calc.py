@@ -1,12 +1,14 @@
 """calc against NumPy on float32, and its messages."""
 
 import functools
+import os
 import re
 
 import numpy as np
 import pytest
 from conftest import ROOT, compiles_slowly, device_ids
 from graphs import Graph
+from other_gpus import POCL, RADEON, posing_as
 from PIL import Image
 
 import sfumo as sf
@@ -73,6 +75,17 @@ def test_arithmetic_is_exact(device):
     # Which of two zeros NumPy picks depends on the processor.
     for expression in "min(a, b)", "max(a, b)", "max(0, a, b)", "clip(a, -1, b)", "min(a, nan)":
         assert_same(calc(expression, a, b, device), numpy(expression, a=a, b=b), False)
+
+
+def test_a_gpu_without_exact_division_gives_the_same(sfumo):
+    a, b = pairs()
+    np.save(sfumo.folder / "a.npy", a)
+    np.save(sfumo.folder / "b.npy", b)
+    settings = {"STRICT_INEXACT": "1", "STRICT_SOURCES": ".", "SFUMO_CACHE_DIR": os.devnull}
+    words = "calc", "--expr", "[x / b, sqrt(x)]", "a.npy", "--with", "b=b.npy", "-o", "o.npy"
+    sfumo(*words, "--device", POCL, env=posing_as(RADEON) | settings)
+    assert_same(np.load(sfumo.folder / "o.npy"), np.dstack([a / b, np.sqrt(a)]))
+    assert any("ROUNDS_EXACTLY 0" in path.read_text() for path in sfumo.folder.glob("*.cl"))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i2"])

@@ -171,5 +171,5 @@ def test_a_small_png_that_asks_for_too_much_memory(sfumo):
     name = put(sfumo, png_of(65536, 65536, 1, 3, 0, megabyte + megabyte[2:] * 512))
     content = (sfumo.folder / name).read_bytes()
     put(sfumo, content[:33] + chunk(b"PLTE", bytes(6)) + chunk(b"tRNS", b"\0") + content[33:])
-    words = ["blur", "--sigma", 1, name, "-o", "out.png", "--device", "cpu"]
+    words = ["slice", "--index", "::-1", name, "-o", "out.png", "--device", "cpu"]  # not streamed
     sfumo.fails(*words, status=1, saying="MiB are left of", preexec_fn=within(4 << 30))

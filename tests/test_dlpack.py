@@ -192,7 +192,9 @@ def test_pytorch_exports_while_the_tensors_card_is_current(monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
-@pytest.mark.parametrize("text", ["blur --sigma 2", EDGES, "resize --scale 1.5", "corners"])
+@pytest.mark.parametrize(
+    "text", ["blur --sigma 2", EDGES, "resize --scale 1.5", "corners --diff 32"]
+)
 def test_a_round_trip_gives_the_cpus_bytes(library, text, dtype):
     source, pipeline = noise(241, 323, 3, dtype=dtype), sf.Pipeline(text)
     tensor = library.upload(source)

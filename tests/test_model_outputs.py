@@ -71,7 +71,7 @@ def test_a_result_becomes_a_picture_file(sfumo, heads):
     expected = next(iter(heads.values()))[0].transpose(1, 2, 0) * 255
     assert np.abs(np.asarray(Image.open(sfumo.folder / "o.png")) - expected).max() < 0.51
     guess = "infer --model m.onnx | convert --type u8 --scale auto"
-    sfumo.fails("run", guess, "x.npy", "-o", "p.png", status=1, saying="give a number")
+    sfumo.fails("run", guess, "x.npy", "-o", "p.png", "--quiet", status=1, saying="give a number")
 
 
 def test_an_output_that_cannot_be_built_matters_only_if_it_is_read(sfumo):

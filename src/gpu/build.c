@@ -96,6 +96,7 @@ sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **buil
     sf_define(recipe, "THREADS", recipe->threads);
     sf_define(recipe, "BATCHED", recipe->is_batched);
     sf_define(recipe, "PTX", gpu->ptx);
+    sf_define(recipe, "ROUNDS_EXACTLY", gpu->ptx || gpu->divides_exactly);
     char *definitions = recipe->definitions.data;
     bool failed = recipe->definitions.failed;
     sf_gpu_kernel *kernel = failed ? NULL : gpu->kernels;

@@ -131,16 +131,10 @@ void sf_print_expression(sf_printer *printer, const sf_node *node,
     sf_append(printer->text, " }");
 }
 
-sfumo_status sf_check_expressions(const sf_gpu *gpu, const sf_step *step) {
+sfumo_status sf_check_expressions(const sf_step *step) {
     for (const sf_node *node = step->nodes; node < step->nodes + step->count; node++) {
         for (int i = 0; node->kind == SF_EXPRESSION && i < node->expression.count; i++) {
             const sf_instruction *each = &node->expression.code[i];
-            if ((each->opcode == SF_OP_DIVIDE || each->opcode == SF_OP_SQRT) && !gpu->ptx &&
-                !gpu->divides_exactly)
-                return SF_FAIL(SFUMO_DEVICE_ERROR,
-                               "%s needs exact division and square roots, which the device lacks: "
-                               "use the cpu",
-                               node->label);
             if (each->opcode == SF_OP_ELEMENT &&
                 as_picture(&node->inputs[each->input]->tensor).rank > 3)
                 return SF_FAIL(SFUMO_DEVICE_ERROR,
@@ -200,10 +194,10 @@ static sfumo_status launch_expression(sf_gpu *gpu, const sf_step *step, const sf
 }
 
 sfumo_status sf_prepare_expression(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const sources[] = {"expression.h", "expression.cl", NULL};
+    static const char *const sources[] = {"long_division.h", "expression.h", "expression.cl", NULL};
     const sf_node *node = step->nodes;
     const sf_ports *ports = step->ports;
-    SF_TRY(sf_check_expressions(gpu, step));
+    SF_TRY(sf_check_expressions(step));
     sf_operand_text operands[SF_MAX_PORTS + 1];
     for (int i = 0; i <= node->input_count; i++) {
         const sf_value *value = i < node->input_count ? node->inputs[i] : node->output;

@@ -30,8 +30,8 @@ static inline int sf_repeats(const sf_node *node) {
     return node->expression.result_count == 1 ? sf_channels(&node->output->tensor) : 1;
 }
 
-/* Fails if the device cannot give the exact result of one of a step's expressions. */
-sfumo_status sf_check_expressions(const sf_gpu *gpu, const sf_step *step);
+/* Fails if one of a step's expressions reads what the kernels cannot address. */
+sfumo_status sf_check_expressions(const sf_step *step);
 
 /* Launches a step's kernel with `across` blocks for each strip of `rows` rows. */
 sfumo_status sf_launch_ports(sf_gpu *gpu, const sf_step *step, const sf_launch *launch,

@@ -156,8 +156,9 @@ static sfumo_status launch_walk(sf_gpu *gpu, const sf_step *step, const sf_launc
 }
 
 sfumo_status sf_prepare_walk(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const sources[] = {"quads.h", "expression.h", "walk.cl", NULL};
-    SF_TRY(sf_check_expressions(gpu, step));
+    static const char *const sources[] = {"quads.h", "long_division.h", "expression.h", "walk.cl",
+                                          NULL};
+    SF_TRY(sf_check_expressions(step));
     sf_walk walk;
     sf_plan_walk(gpu, step->nodes, step->count, &walk);
     const int threads = sf_block_threads(gpu, gpu->ptx ? WARP : 64),

@@ -27,14 +27,15 @@ INLINE uint read_element(GLOBAL const uchar *origin, const sf_port *port, int ty
     return as_uint(type == S32 ? (float)READ(int, origin) : read_sample(type, origin));
 }
 
-/* Elsewhere than on NVIDIA's GPUs, a build option makes these two exact. */
 INLINE float divide_exactly(float dividend, float divisor) {
 #if PTX
     float quotient;
     asm("div.rn.f32 %0, %1, %2;" : "=f"(quotient) : "f"(dividend), "f"(divisor));
     return quotient;
-#else
+#elif ROUNDS_EXACTLY
     return dividend / divisor;
+#else
+    return long_quotient(dividend, divisor);
 #endif
 }
 
@@ -52,8 +53,10 @@ INLINE float exact_root(float square) {
     float root;
     asm("sqrt.rn.f32 %0, %1;" : "=f"(root) : "f"(square));
     return root;
-#else
+#elif ROUNDS_EXACTLY
     return sqrt(square);
+#else
+    return long_root(square);
 #endif
 }
 
