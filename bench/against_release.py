@@ -50,7 +50,8 @@ def ratio(name: str, runners: list[Runner], rounds: int, rest: float = REST) -> 
 
 
 def planned(device: str, rows: Iterable[Row], rounds: int, memory: int = HOST) -> Ratios:
-    devices, ratios = [each.Device(device) for each in LIBRARIES], {}
+    devices = [each.Device(device) for each in LIBRARIES]
+    ratios: Ratios = {}
     sets, rest = (1, REST) if device == "cpu" else (3, 0)
     for name, pipeline, source in rows:
         with ThreadPoolExecutor() as pool:  # compiling takes longer than the timing
