@@ -51,7 +51,7 @@ add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c
   src/models/*.c src/models/lower/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
-  src/fpga/*.c src/verify/*.c src/os/posix/*.c src/base/npy.header.c src/io/taps.c)
+  src/fpga/*.c src/verify/*.c src/os/posix/*.c)
 add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_source.c
   ${PROJECT_BINARY_DIR}/sf_fpga_source.c ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
 target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
@@ -62,8 +62,9 @@ set_source_files_properties(src/models/builtin.c PROPERTIES
 set(objects $<TARGET_OBJECTS:sfumo_core>)
 
 # The CPU's kernels, once for each instruction set.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
 macro(add_isa name)
-  add_library(sfumo_${name} OBJECT src/cpu/kernels/table.c)
+  add_library(sfumo_${name} OBJECT ${kernel_sources})
   target_compile_definitions(sfumo_${name} PRIVATE SF_ISA=${name})
   # Predictive commoning keeps taps in registers at the cost of spilling the sums.
   target_compile_options(sfumo_${name} PRIVATE ${ARGN} $<$<C_COMPILER_ID:GNU>:-fno-predictive-commoning>)

@@ -18,6 +18,7 @@ TYPES = {
     "text": "str | PathLike[str]",
     "point": "tuple[int, int]",
     "kernel": "ArrayLike",
+    "values": "ArrayLike",
 }
 
 HEAD = """\

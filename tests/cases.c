@@ -75,6 +75,20 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3, "blur --size 3 | corners --diff 9 --max 40"},
     {SFUMO_F32, 1, "corners --radius 5 --geom 30 --diff 50 --edge 6"},
 
+    /* Ranks. */
+
+    /* Bilateral filters and corners. */
+
+    /* Warps, pads and crops. */
+
+    /* Lookups and reductions. */
+
+    /* Labels. */
+
+    /* Colours, and expressions in integers. */
+
+    /* Other types. */
+
     /* Chains, where fusion must keep each stage's rounding and border. */
     {SFUMO_U8, 3,
      "gray | convert --type f32 --scale 1/255 | blur --size 5 --sigma 1.1 {border} | "

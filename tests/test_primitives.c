@@ -272,18 +272,19 @@ static int close_subjects(void **state) {
     return 0;
 }
 
+/* With "FIRST STEP", runs that share of the cases; with one word, those that contain it. */
 int main(int count, char **words) {
     long first = count == 3 ? strtol(words[1], NULL, 10) : 0,
          step = count == 3 ? strtol(words[2], NULL, 10) : 1;
-    static struct CMUnitTest tests[256];
+    static struct CMUnitTest tests[1024];
     size_t total = 0;
     for (long i = 0; test_cases[i].pipeline; i++)
-        if (i % step == first)
+        if (i % step == first && (count != 2 || strstr(test_cases[i].pipeline, words[1])))
             tests[total++] = (struct CMUnitTest){test_cases[i].pipeline, matches_the_reference,
                                                  .initial_state = (void *)&test_cases[i]};
-    if (first == 0)
+    if (first == 0 && count != 2)
         tests[total++] = (struct CMUnitTest)cmocka_unit_test(a_gpu_takes_a_batch_in_one_launch);
-    if (step == 1)
+    if (step == 1 && count != 2)
         tests[total++] = (struct CMUnitTest)cmocka_unit_test(every_primitive_ran_on_every_device);
     return _cmocka_run_group_tests("primitives", tests, total, open_subjects, close_subjects) != 0;
 }

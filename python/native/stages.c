@@ -8,7 +8,7 @@ static PyObject *list_options(const sf_option *option) {
         [SF_OPTION_FLAG] = "flag",     [SF_OPTION_INTEGER] = "integer", [SF_OPTION_SIZE] = "size",
         [SF_OPTION_NUMBER] = "number", [SF_OPTION_NUMBERS] = "numbers", [SF_OPTION_BYTES] = "bytes",
         [SF_OPTION_CHOICE] = "choice", [SF_OPTION_TEXT] = "text",       [SF_OPTION_POINT] = "point",
-        [SF_OPTION_KERNEL] = "kernel",
+        [SF_OPTION_KERNEL] = "kernel", [SF_OPTION_VALUES] = "values",
     };
     PyObject *list = PyList_New(0);
     for (; list && option->name; option++)

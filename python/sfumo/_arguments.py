@@ -75,7 +75,7 @@ def spell(flag: str, kind: str, value: Any) -> str:
         raise TypeError(f"{flag} takes {'text' if flag == 'expr' else 'a path'}, not {value!r}")
     refuse_mask(value)
     numbers = np.asarray(value)
-    if numbers.ndim > (2 if kind == "kernel" else 1):
+    if numbers.ndim > (2 if kind in ("kernel", "values") else 1):
         raise ValueError(f"{flag} cannot have the {numbers.ndim} axes of shape {numbers.shape}")
-    separator = {"size": "x", "kernel": " "}.get(kind, ",")
+    separator = {"size": "x", "kernel": " ", "values": " "}.get(kind, ",")
     return ";".join(separator.join(map(str, row)) for row in np.atleast_2d(numbers).tolist())

@@ -21,6 +21,12 @@ typedef struct sf_cpu {
 /* Outputs from this size on would not stay in the cache, so they are written past it. */
 enum { SF_STREAM_BYTES = 12 << 20 };
 
+/* For a node that is a step of its own, outside any chain. */
+typedef struct sf_cpu_method {
+    sfumo_status (*prepare)(const sf_cpu *cpu, sf_step *step, sf_heap *heap); /* optional */
+    void (*launch)(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch);
+} sf_cpu_method;
+
 void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_tensor *to);
 
 sfumo_status sf_prepare_cpu_layer(sfumo_device *device, sf_step *step, sf_heap *heap);

@@ -75,31 +75,40 @@ void sf_list_cpu(void (*visit)(void *user, const sfumo_device_info *info), void 
     }
 }
 
-static bool is_chainable(const sf_node *node) {
-    return sf_kind_of(node)->on_pictures;
+static void copy(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
+    (void)step;
+    sf_copy_on_cpu(cpu, &launch->input, &launch->output);
+}
+
+static const sf_cpu_method copying = {.launch = copy},
+                           chaining = {sf_prepare_chain, sf_launch_chain};
+
+static const sf_cpu_method *method_of(const sf_node *node) {
+    switch (node->kind) {
+    case SF_COPY: return &copying;
+    case SF_NETWORK: return NULL;
+    default: return &chaining;
+    }
 }
 
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
     (void)device;
     int length = 0;
-    while (length < SF_MIN(count, SF_MAX_LINKS) && is_chainable(&nodes[length]))
+    while (length < SF_MIN(count, SF_MAX_LINKS) && method_of(&nodes[length]) == &chaining)
         length++;
     return length ? sf_chain_length(nodes, length) : 1;
 }
 
 static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) {
-    if (is_chainable(step->nodes))
-        return sf_prepare_chain((sf_cpu *)device, step, heap);
-    sf_format(step->name, sizeof step->name, "%s", sf_kind_of(step->nodes)->name);
+    const sf_cpu_method *method = method_of(step->nodes);
+    SF_TRY(method->prepare ? method->prepare((sf_cpu *)device, step, heap) : SFUMO_OK);
+    if (!step->name[0])
+        sf_format(step->name, sizeof step->name, "%s", sf_kind_of(step->nodes)->name);
     return SFUMO_OK;
 }
 
 static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
-    sf_cpu *cpu = (sf_cpu *)device;
-    if (is_chainable(step->nodes))
-        sf_launch_chain(cpu, step, launch);
-    else
-        sf_copy_on_cpu(cpu, &launch->input, &launch->output);
+    method_of(step->nodes)->launch((sf_cpu *)device, step, launch);
     return SFUMO_OK;
 }
 

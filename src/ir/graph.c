@@ -63,6 +63,28 @@ bool sf_graph_can_cut(const sfumo_graph *graph, int at) {
     return can || !at;
 }
 
+/* Looks up the names that options have in place of numbers. */
+static sfumo_status bind_values(sfumo_graph *graph, sf_stage *stage, char *options) {
+    for (const sf_option *option = stage->op->options; option->name; option++) {
+        sf_values *values = option->takes_name ? (sf_values *)(options + option->offset) : NULL;
+        if (!values || !values->name)
+            continue;
+        size_t length = strlen(values->name);
+        const sf_ref *ref = sf_find_name(graph, values->name, length);
+        if (!ref && !(ref = sf_imply_input(graph, values->name, length)))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                           "--%s '%s' is neither a number nor the name of an input or a result",
+                           option->name, values->name);
+        if (sf_op_of(graph, *ref)->ends_graph)
+            return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                           "--%s '%s' is a table of %s, which no stage can read", option->name,
+                           values->name, sf_op_of(graph, *ref)->name);
+        values->ref = *ref;
+        stage->reads_names = true;
+    }
+    return SFUMO_OK;
+}
+
 static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *given, size_t size) {
     const sf_op *previous = sf_op_of(graph, graph->latest);
     if (previous->ends_graph)
@@ -81,6 +103,7 @@ static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *g
         SF_TRY(op->prepare(options, &graph->heap));
     graph->stages = stages;
     stages[graph->stage_count] = (sf_stage){op, options, graph->latest};
+    SF_TRY(bind_values(graph, &stages[graph->stage_count], options));
     if (op->bind)
         SF_TRY(op->bind(options, graph, &stages[graph->stage_count]));
     graph->latest = (sf_ref){graph->stage_count++};

@@ -9,13 +9,6 @@
 
 #define SF_FIRST_INPUT "in"
 
-enum { SF_FROM_INPUT = -1 };
-
-/* A result of a stage, of which nearly all have only port 0; or an input of the graph. */
-typedef struct sf_ref {
-    int stage, port;
-} sf_ref;
-
 typedef struct sf_name {
     const char *name;
     sf_ref ref;
@@ -118,9 +111,6 @@ bool sf_graph_can_cut(const sfumo_graph *graph, int at);
 void sf_view_graph(const sfumo_graph *graph, int count, sf_ref result, sfumo_graph *view);
 
 /* ---- names.c ---- */
-
-/* Of the name that the text starts with, or 0. */
-size_t sf_name_length(const char *text);
 
 /* NULL if there is none. Only for a graph that is being built, as it notes the name as read. */
 const sf_ref *sf_find_name(const sfumo_graph *graph, const char *name, size_t length);

@@ -19,7 +19,7 @@ static void table_of_peaks(const sf_node *node, sfumo_tensor *shape) {
 
 /* Pixels beyond a side are copies of some within it, which a mirror may take from further in than
  * the window reaches, and wrapping from the far side. */
-static sf_span under_window(const sf_node *node, int axis, sf_span part) {
+sf_span sf_under_window(const sf_node *node, int axis, sf_span part) {
     const sf_window *window = &node->window;
     int length = (int)node->input->tensor.shape[axis];
     int first = part.first - (axis ? window->anchor_x : window->anchor_y),
@@ -109,10 +109,10 @@ static int64_t all_peaks(const sf_node *node) {
     return sf_most_peaks(&node->input->tensor) * 3 * (int64_t)sizeof(float);
 }
 
-#define STENCIL(name, cost_, reference_)                                             \
-    {                                                                                \
-        name, SF_LOCAL, .on_pictures = true, .needs = under_window, .cost = (cost_), \
-                        .reference = (reference_), .reference_scratch = row_of_sums  \
+#define STENCIL(name, cost_, reference_)                                                \
+    {                                                                                   \
+        name, SF_LOCAL, .on_pictures = true, .needs = sf_under_window, .cost = (cost_), \
+                        .reference = (reference_), .reference_scratch = row_of_sums     \
     }
 
 const sf_kind_info sf_kinds[] = {

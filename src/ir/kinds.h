@@ -50,6 +50,9 @@ static inline double sf_node_flops(const sf_node *node) {
     return sf_kind_of(node)->cost ? sf_kind_of(node)->cost(node) : 0;
 }
 
+/* The `needs` of a kind that reads its window. */
+sf_span sf_under_window(const sf_node *node, int axis, sf_span part);
+
 /* The network with the most arithmetic, or NULL. */
 sf_node *sf_main_network(const sf_program *program);
 

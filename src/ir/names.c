@@ -5,11 +5,6 @@
 
 enum { LONGEST_NAME = 63, MAX_NAMES = 8192 };
 
-size_t sf_name_length(const char *text) {
-    static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    return sf_is_digit(*text) ? 0 : strspn(text, letters);
-}
-
 static bool is_first_input(const char *name, size_t length) {
     return length == strlen(SF_FIRST_INPUT) && !strncmp(name, SF_FIRST_INPUT, length);
 }

@@ -18,6 +18,12 @@ typedef enum sf_kind {
     SF_SUSAN,             /* .window, .susan */
     SF_PEAKS,             /* .window, .peaks */
     SF_RESAMPLE,          /* .resample */
+    SF_RANK,              /* .window, .rank: see rank.h */
+    SF_BILATERAL,         /* .window, .bilateral: see bilateral.h */
+    SF_WARP,              /* .warp: see warp.h */
+    SF_LOOKUP,            /* .lookup: see lookup.h */
+    SF_REDUCE,            /* .reduce: see reduce.h */
+    SF_LABEL,             /* .labelling: see label.h */
     SF_COPY,              /* any rank and type */
     SF_NETWORK,           /* .network, between views as images x channels x rows x columns */
 } sf_kind;

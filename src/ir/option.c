@@ -7,6 +7,11 @@
 
 #include "ir/taps.h"
 
+size_t sf_name_length(const char *text) {
+    static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    return sf_is_digit(*text) ? 0 : strspn(text, letters);
+}
+
 const sf_option *sf_find_option(const sf_option *table, const char *word) {
     if (!sf_scan_word(&word, "--"))
         return NULL;
@@ -89,6 +94,38 @@ static sfumo_status read_bytes(const sf_option *option, const char *text, uint64
     return SFUMO_OK;
 }
 
+static sfumo_status read_kernel(const sf_option *option, const char *text, sf_heap *heap,
+                                sfumo_kernel *kernel) {
+    sfumo_status status =
+        *text == '@' ? sf_read_taps(text + 1, heap, kernel) : sf_parse_taps(text, heap, kernel);
+    return status ? SF_BLAME(status, "--%s%s%s", option->name, *text == '@' ? " " : "",
+                             *text == '@' ? text : "")
+                  : SFUMO_OK;
+}
+
+static sfumo_status read_values(const sf_option *option, const char *text, sf_heap *heap,
+                                sf_values *values) {
+    *values = (sf_values){0};
+    if (option->takes_name && *text && !text[sf_name_length(text)]) {
+        values->name = text;
+        return SFUMO_OK;
+    }
+    SF_TRY(read_kernel(option, text, heap, &values->numbers));
+    int count = sf_count_values(values), most = SF_MAX(option->most, 1);
+    if (count > most)
+        return most == 1 ? SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s takes one number, not %d",
+                                   option->name, count)
+                         : SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s takes at most %d numbers, not %d",
+                                   option->name, most, count);
+    for (const double *number = values->numbers.taps; count--; number++) {
+        SF_TRY(check_range(option, *number));
+        if (option->is_whole && *number != floor(*number))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s must be whole, not %.9g", option->name,
+                           *number);
+    }
+    return SFUMO_OK;
+}
+
 static sfumo_status read_value(const sf_option *option, const char *text, void *options,
                                sf_heap *heap) {
     void *field = (char *)options + option->offset;
@@ -131,13 +168,8 @@ static sfumo_status read_value(const sf_option *option, const char *text, void *
             return SF_OUT_OF_MEMORY();
         break;
     }
-    case SF_OPTION_KERNEL: {
-        sfumo_status status =
-            *text == '@' ? sf_read_taps(text + 1, heap, field) : sf_parse_taps(text, heap, field);
-        if (status)
-            return SF_BLAME(status, "--%s%s%s", option->name, *text == '@' ? " " : "",
-                            *text == '@' ? text : "");
-    }
+    case SF_OPTION_KERNEL: return read_kernel(option, text, heap, field);
+    case SF_OPTION_VALUES: return read_values(option, text, heap, field);
     }
     return SFUMO_OK;
 }
@@ -173,6 +205,13 @@ static sfumo_status adopt_pointer(const void **pointer, size_t size, sf_heap *he
     return (*pointer = sf_heap_copy(heap, *pointer, size)) ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }
 
+static sfumo_status adopt_values(sf_values *values, sf_heap *heap) {
+    if (values->name)
+        return adopt_pointer((const void **)&values->name, strlen(values->name) + 1, heap);
+    size_t size = (size_t)sf_count_values(values) * sizeof(double);
+    return size ? adopt_pointer((const void **)&values->numbers.taps, size, heap) : SFUMO_OK;
+}
+
 static sfumo_status adopt(const sf_option *option, void *field, sf_heap *heap) {
     double values[2] = {0};
     switch (option->kind) {
@@ -182,6 +221,7 @@ static sfumo_status adopt(const sf_option *option, void *field, sf_heap *heap) {
     case SF_OPTION_NUMBERS: values[1] = ((double *)field)[1]; /* fall through */
     case SF_OPTION_NUMBER: values[0] = *(double *)field; break;
     case SF_OPTION_KERNEL: return adopt_kernel(option, field, heap);
+    case SF_OPTION_VALUES: return adopt_values(field, heap);
     case SF_OPTION_TEXT:
         return *(char **)field ? adopt_pointer(field, strlen(*(char **)field) + 1, heap) : SFUMO_OK;
     case SF_OPTION_POINT:
@@ -205,6 +245,15 @@ static uint64_t hash_pointed(uint64_t hash, const void *data, size_t size) {
     return sf_hash(sf_hash(hash, &size, sizeof size), data, size);
 }
 
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    return hash_pointed(hash, text, text ? strlen(text) : 0);
+}
+
+static uint64_t hash_kernel(uint64_t hash, const sfumo_kernel *kernel) {
+    return hash_pointed(sf_hash(hash, &kernel->width, sizeof kernel->width), kernel->taps,
+                        sizeof *kernel->taps * kernel->width * kernel->height);
+}
+
 uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *options) {
     static const size_t sizes[] = {
         [SF_OPTION_FLAG] = sizeof(bool),          [SF_OPTION_INTEGER] = sizeof(int),
@@ -214,14 +263,14 @@ uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *opti
     for (; table->name; table++) {
         const void *field = (const char *)options + table->offset;
         if (table->kind == SF_OPTION_TEXT) {
-            const char *text = *(const char *const *)field;
-            hash = hash_pointed(hash, text, text ? strlen(text) : 0);
+            hash = hash_text(hash, *(const char *const *)field);
         } else if (table->kind == SF_OPTION_POINT) {
             hash = hash_pointed(hash, *(const sfumo_point *const *)field, sizeof(sfumo_point));
         } else if (table->kind == SF_OPTION_KERNEL) {
-            const sfumo_kernel *kernel = field;
-            hash = hash_pointed(sf_hash(hash, &kernel->width, sizeof kernel->width), kernel->taps,
-                                sizeof *kernel->taps * kernel->width * kernel->height);
+            hash = hash_kernel(hash, field);
+        } else if (table->kind == SF_OPTION_VALUES) {
+            const sf_values *values = field;
+            hash = hash_text(hash_kernel(hash, &values->numbers), values->name);
         } else {
             hash = sf_hash(hash, field, sizes[table->kind]);
         }

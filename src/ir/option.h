@@ -15,7 +15,35 @@ typedef enum sf_option_kind {
     SF_OPTION_TEXT,    /* const char * */
     SF_OPTION_POINT,   /* const sfumo_point * */
     SF_OPTION_KERNEL,  /* sfumo_kernel, with sides up to `high` */
+    SF_OPTION_VALUES,  /* sf_values */
 } sf_option_kind;
+
+enum { SF_FROM_INPUT = -1 };
+
+/* A result of a stage, of which nearly all have only port 0; or an input of the graph. */
+typedef struct sf_ref {
+    int stage, port;
+} sf_ref;
+
+/* One number, a list or a matrix, written as a kernel is. Here 0 is not the default, as an option
+ * that was left out has no numbers. */
+typedef struct sf_values {
+    sfumo_kernel numbers;
+    const char *name; /* in their place, if the option `takes_name`: a value of each run */
+    sf_ref ref;       /* what the name stands for */
+} sf_values;
+
+static inline int sf_count_values(const sf_values *values) {
+    return values->numbers.width * values->numbers.height;
+}
+
+static inline bool sf_is_given(const sf_values *values) {
+    return values->numbers.taps || values->name;
+}
+
+static inline double sf_number_or(const sf_values *values, double fallback) {
+    return values->numbers.taps ? *values->numbers.taps : fallback;
+}
 
 typedef struct sf_option {
     const char *name;  /* without dashes. NULL ends a table */
@@ -27,7 +55,15 @@ typedef struct sf_option {
     bool nonzero;       /* 0 cannot be written, as the struct would read it as the default */
     bool zero_is_meant; /* so it is kept as DBL_MIN, which is not the default and is 0 in f32 */
     bool takes_auto;    /* the word auto stands for SFUMO_AUTO_SCALE */
+
+    /* These three are for sf_values. */
+    int most;        /* numbers; 0 means 1 */
+    bool is_whole;   /* each must be */
+    bool takes_name; /* of an input or an earlier result */
 } sf_option;
+
+/* Of the name that the text starts with, or 0. */
+size_t sf_name_length(const char *text);
 
 /* Finds the option that a word such as "--size" or "--size=5" names, or returns NULL. */
 const sf_option *sf_find_option(const sf_option *table, const char *word);

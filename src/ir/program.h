@@ -55,6 +55,12 @@ typedef struct sf_node {
         sf_peaks peaks;
         sf_resample resample;
         sf_network network;
+        const struct sf_rank *rank;
+        const struct sf_bilateral *bilateral;
+        const struct sf_warp *warp;
+        const struct sf_lookup *lookup;
+        const struct sf_reduce *reduce;
+        const struct sf_labelling *labelling;
     };
 } sf_node;
 

@@ -5,9 +5,32 @@
 #include "stages/stages.h"
 
 const sf_op *const sf_ops[] = {
-    &sf_op_blur,      &sf_op_box,     &sf_op_filter,  &sf_op_sepfilter, &sf_op_sobel, &sf_op_scharr,
-    &sf_op_laplacian, &sf_op_unsharp, &sf_op_gray,    &sf_op_convert,   &sf_op_calc,  &sf_op_resize,
-    &sf_op_slice,     &sf_op_corners, &sf_op_upscale, &sf_op_infer,     NULL,
+    /* Linear filters. */
+    &sf_op_blur,
+    &sf_op_box,
+    &sf_op_filter,
+    &sf_op_sepfilter,
+    &sf_op_sobel,
+    &sf_op_scharr,
+    &sf_op_laplacian,
+    &sf_op_unsharp,
+    /* Other filters. */
+
+    /* Values and colours. */
+    &sf_op_gray,
+    &sf_op_convert,
+    &sf_op_calc,
+    /* Thresholds and histograms. */
+
+    /* Geometry. */
+    &sf_op_resize,
+    &sf_op_slice,
+    /* Features. */
+    &sf_op_corners,
+    /* Networks. */
+    &sf_op_upscale,
+    &sf_op_infer,
+    NULL,
 };
 
 const sf_op *sf_find_op(const char *name) {

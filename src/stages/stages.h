@@ -4,9 +4,16 @@
 #include "ir/levels.h"
 #include "models/model.h"
 
-extern const sf_op sf_op_blur, sf_op_unsharp, sf_op_box, sf_op_filter, sf_op_sepfilter, sf_op_sobel,
-    sf_op_scharr, sf_op_laplacian, sf_op_gray, sf_op_convert, sf_op_resize, sf_op_slice, sf_op_calc,
-    sf_op_corners, sf_op_upscale, sf_op_infer;
+extern const sf_op sf_op_blur, sf_op_box, sf_op_filter, sf_op_sepfilter, sf_op_sobel, sf_op_scharr,
+    sf_op_laplacian, sf_op_unsharp;
+extern const sf_op sf_op_erode, sf_op_dilate, sf_op_morph, sf_op_median, sf_op_bilateral;
+extern const sf_op sf_op_gray, sf_op_convert, sf_op_calc, sf_op_color, sf_op_inrange, sf_op_lut,
+    sf_op_normalize;
+extern const sf_op sf_op_threshold, sf_op_equalize, sf_op_clahe, sf_op_histogram, sf_op_stats;
+extern const sf_op sf_op_resize, sf_op_slice, sf_op_crop, sf_op_pad, sf_op_warp, sf_op_rotate,
+    sf_op_remap;
+extern const sf_op sf_op_corners, sf_op_canny, sf_op_components;
+extern const sf_op sf_op_upscale, sf_op_infer;
 
 /* In the order that help lists them, ending with NULL. */
 extern const sf_op *const sf_ops[];

@@ -14,6 +14,11 @@
 #include "cpu/kernels.h"
 #include "ir/arithmetic.h"
 
+/* A name for what each instruction set has its own of, such as sf_kernels_avx2. */
+#define FOR_ISA(name) JOIN_VALUES(name, SF_ISA)
+#define JOIN_VALUES(name, isa) JOIN(name, isa)
+#define JOIN(name, isa) name##_##isa
+
 /* Runs `call` with TYPE as a constant, so that each integer type gets a loop of its own. */
 #define WITH_INTEGER_TYPE(type, call)          \
     do {                                       \

@@ -3,8 +3,6 @@
 
 #define QUOTE(text) #text
 #define QUOTE_VALUE(text) QUOTE(text)
-#define TABLE_OF(isa) sf_kernels_##isa
-#define TABLE(isa) TABLE_OF(isa)
 
 #include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
@@ -20,7 +18,7 @@
 #include "cpu/kernels/sums.h"
 #include "cpu/kernels/winograd.h"
 
-const sf_kernels TABLE(SF_ISA) = {
+const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),
     .lanes = LANES,
     .panel = PANEL,
