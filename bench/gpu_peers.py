@@ -11,42 +11,11 @@ from cases import SIGMAS, Case
 from cupyx.scipy import ndimage
 from library import Array
 from measure import Runner
+from npp import BORDER_REPLICATE, Pair, Rectangle, context
 
 SETS = 4  # pairs of buffers that take turns, so that no input is still in the L2 cache
-NPP_BORDER_REPLICATE = 2
 NPP_METHODS = {"nearest": 1, "linear": 2, "cubic": 4, "area": 8}
 NPP_MASKS = {5: 201, 15: 800}
-
-
-class Pair(c.Structure):
-    """NppiSize or NppiPoint."""
-
-    _fields_ = [("x", c.c_int), ("y", c.c_int)]
-
-
-class Rectangle(c.Structure):
-    _fields_ = [("corner", Pair), ("size", Pair)]
-
-
-class NppContext(c.Structure):
-    _fields_ = [
-        ("stream", c.c_void_p),
-        ("device_and_limits", c.c_int * 4),
-        ("shared_memory", c.c_size_t),
-        ("capability", c.c_int * 2),
-        ("flags", c.c_uint * 2),
-    ]
-
-
-def npp_context() -> NppContext:
-    card = cupy.cuda.runtime.getDeviceProperties(0)
-    limits = ("multiProcessorCount", "maxThreadsPerMultiProcessor", "maxThreadsPerBlock")
-    return NppContext(
-        None,
-        (0, *(card[limit] for limit in limits)),
-        card["sharedMemPerBlock"],
-        (card["major"], card["minor"]),
-    )
 
 
 def on_cuda(source: Array, call: Callable[[Any, Any], object], out: Array | None = None) -> Runner:
@@ -61,7 +30,7 @@ def copy(source: Array) -> Runner:
 
 def npp(case: Case, source: Array) -> list[Runner]:
     """Each NPP function that does the job. NPP's only border is replication."""
-    library, context = c.CDLL("libnppif.so"), npp_context()
+    library = c.CDLL("libnppif.so")
     size, step = Pair(source.shape[1], source.shape[0]), source.strides[0]
     suffix = f"Border_{'8u' if case.kind == 'u8' else '32f'}_C{case.channels}R_Ctx"
     gaussian = cv2.getGaussianKernel(case.size, SIGMAS.get(case.size, 0), cv2.CV_32F)
@@ -80,7 +49,7 @@ def npp(case: Case, source: Array) -> list[Runner]:
                 step,
                 size,
             )
-            if status := function(*pictures, *settings(), NPP_BORDER_REPLICATE, context):
+            if status := function(*pictures, *settings(), BORDER_REPLICATE, context()):
                 raise RuntimeError(f"NPP error {status} from {name}")
 
         return on_cuda(source, call)
@@ -97,14 +66,14 @@ def npp(case: Case, source: Array) -> list[Runner]:
 def npp_resize(method: str, source: Array, out: Array) -> Runner:
     channels = source[0, 0].size
     kind = "8u" if source.itemsize == 1 else "32f"
-    function, context = c.CDLL("libnppig.so")[f"nppiResize_{kind}_C{channels}R_Ctx"], npp_context()
+    function = c.CDLL("libnppig.so")[f"nppiResize_{kind}_C{channels}R_Ctx"]
 
     def picture(array: Any) -> tuple[object, ...]:
         size = Pair(array.shape[1], array.shape[0])
         return c.c_void_p(array.data.ptr), array.strides[0], size, Rectangle(Pair(), size)
 
     def call(a: Any, b: Any) -> None:
-        if status := function(*picture(a), *picture(b), NPP_METHODS[method], context):
+        if status := function(*picture(a), *picture(b), NPP_METHODS[method], context()):
             raise RuntimeError(f"NPP error {status} from nppiResize")
 
     return on_cuda(source, call, out)

@@ -1,6 +1,5 @@
 """Graphs with branches, and batches, on the CPU: beside OpenCV, Halide and a plain copy."""
 
-import ctypes as c
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,43 +9,12 @@ import cv2
 import halide_peer
 import numpy as np
 from cpu import CORES, REST, machine
-from library import Array, Device, Job, Tensor, check, empty_like, lib, view
+from library import NHWC, Array, Device, GraphJob, Job
 from measure import Runner, Table, ms, race, times
 
 Call = Callable[[], object]
 SIZE = 3840, 2160
-NHWC = 1
 DERIVATIVES = "dx = sobel --dx 1 --type f32; dy = sobel --dy 1 --type f32"
-
-
-class Named(c.Structure):
-    _fields_ = [("name", c.c_char_p), ("tensor", Tensor)]
-
-
-class GraphJob:
-    """A plan with named inputs, which writes to `out` when it is called."""
-
-    def __init__(self, device: Device, text: str, inputs: dict[str, Array], batch: int = 0) -> None:
-        self.device, self.inputs, self.plan = device, inputs, c.c_void_p()
-        graph = c.c_void_p(lib.sfumo_graph_create())
-        for name in list(inputs)[1:]:
-            lib.sfumo_graph_input(graph, name.encode())
-        lib.sfumo_graph_from(graph, b"in")
-        lib.sfumo_add_pipeline(graph, text.encode())
-        named = (Named * len(inputs))(*(Named(k.encode(), view(v)) for k, v in inputs.items()))
-        status = lib.sfumo_plan_create_named(
-            device.handle, graph, named, len(named), (c.c_int64 * 16)(batch), c.byref(self.plan)
-        )
-        lib.sfumo_graph_free(graph)
-        check(status)
-        self.out = empty_like(lib.sfumo_plan_output(self.plan))
-        self.arguments = named, len(named), c.byref(Named(None, view(self.out))), 1, None
-
-    def __call__(self) -> None:
-        check(lib.sfumo_plan_run_named(self.plan, *self.arguments))
-
-    def __del__(self) -> None:
-        lib.sfumo_plan_free(self.plan)
 
 
 def opencv_gradient(out: Array, grey: Array) -> list[Call]:
@@ -137,7 +105,7 @@ def all_graphs() -> list[Graph]:
 
 def copy_like(job: GraphJob) -> Call:
     """A copy that moves as many bytes, read and written, as the job's inputs and output have."""
-    size = sum(array.nbytes for array in [*job.inputs.values(), job.out]) // 2
+    size = sum(array.nbytes for array in job.arrays) // 2
     return Job(job.device, "slice --index :", np.ones(size, np.uint8))
 
 
@@ -154,7 +122,7 @@ def check_peer(call: Call, out: Array, ours: Array) -> None:
 def measure(graph: Graph, device: Device) -> tuple[float, float, float, float, str]:
     """The times of sfumo, a copy, OpenCV and Halide, and the name of Halide's best scheduler."""
     job, inputs = GraphJob(device, graph.text, graph.inputs), list(graph.inputs.values())
-    out = np.zeros_like(job.out)
+    out = np.zeros_like(job.result())
     ways = graph.opencv(out, *inputs)
     schedules = [
         halide_peer.load(graph.halide, inputs, out, name, CORES) for name in halide_peer.SCHEDULERS
@@ -162,7 +130,7 @@ def measure(graph: Graph, device: Device) -> tuple[float, float, float, float, s
     calls: list[Call] = [job, copy_like(job), *ways, *schedules]
     ours, copy, *peers = race([Runner(call) for call in calls], 11, REST)
     for call in [*ways, *schedules]:
-        check_peer(call, out, job.out)
+        check_peer(call, out, job.result())
     best = min(zip(peers[len(ways) :], halide_peer.SCHEDULERS, strict=True))
     return ours, copy, min(peers[: len(ways)]), *best
 
@@ -190,7 +158,7 @@ def batch() -> Iterator[Table]:
     table = Table("cpu-batch", ["Job, ms", "sfumo", "A copy", "OpenCV in a loop", "Speed-up"])
     cv2.setNumThreads(CORES)
     stack = cases.noise(224, 256 * 224).reshape(256, 224, 224, 3)
-    job = GraphJob(Device("cpu", CORES), "blur --size 5", {"in": stack}, NHWC)
+    job = GraphJob(Device("cpu", CORES), "blur --size 5", {"in": stack}, batch=NHWC)
     out = np.zeros_like(stack)
     pairs = list(zip(stack, out, strict=True))
 
@@ -199,7 +167,7 @@ def batch() -> Iterator[Table]:
             cv2.GaussianBlur(picture, (5, 5), 0, blurred)
 
     ours, copy, theirs = race([Runner(job), Runner(copy_like(job)), Runner(loop)], 21, REST)
-    np.testing.assert_array_equal(job.out, out)
+    np.testing.assert_array_equal(job.result(), out)
     table.add("256 x 224x224 RGB, blur 5", ms(ours), ms(copy), ms(theirs), times(theirs / ours))
     table.note(machine())
     yield table

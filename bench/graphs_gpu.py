@@ -1,6 +1,5 @@
 """Graphs with branches on an NVIDIA GPU, beside torch.compile, and a batch of small pictures."""
 
-import ctypes as c
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,76 +10,13 @@ import cases
 import cv2
 import numpy as np
 import torch
-from library import DEVICE, Array, Device, Tensor, check, empty_like, lib, view
+from library import DEVICE, NHWC, Array, Device, GraphJob
 from measure import Runner, Table, ms, race, times
 from torch.nn import functional
 
 WIDTH, HEIGHT = 7680, 4320
 SETS = 4  # of buffers that take turns, so that no input is still in the L2 cache
-NHWC = 1
 DEVICES = [Device("cuda"), Device("opencl:gpu")]
-
-lib.sfumo_plan_output_named.restype = Tensor
-
-
-class Named(c.Structure):
-    _fields_ = [("name", c.c_char_p), ("tensor", Tensor)]
-
-
-def named(tensors: dict[str, Tensor]) -> Any:
-    return (Named * len(tensors))(*(Named(name.encode(), each) for name, each in tensors.items()))
-
-
-class GraphJob:
-    """As library.Job, for named inputs in the device's memory."""
-
-    def __init__(
-        self, device: Device, pipeline: str, inputs: dict[str, Array], batch: int = 0
-    ) -> None:
-        self.device, self.plan, self.turn = device, c.c_void_p(), 0
-        self.sets: list[tuple[Any, Any]] = []
-        graph = c.c_void_p(lib.sfumo_graph_create())
-        for name in list(inputs)[1:]:
-            check(lib.sfumo_graph_input(graph, name.encode()))
-        check(lib.sfumo_add_pipeline(graph, pipeline.encode()))
-        shapes = named({name: view(array) for name, array in inputs.items()})
-        options = (c.c_uint64 * 16)(batch)
-        status = lib.sfumo_plan_create_named(
-            device.handle, graph, shapes, len(shapes), options, c.byref(self.plan)
-        )
-        lib.sfumo_graph_free(graph)
-        check(status)
-        for _ in range(SETS):
-            sources = {name: self.allocate(view(array)) for name, array in inputs.items()}
-            for name, array in inputs.items():
-                device.copy(view(array), sources[name])
-            output = self.allocate(lib.sfumo_plan_output_named(self.plan, None))
-            self.sets.append((named(sources), (Named * 1)(Named(None, output))))
-
-    def allocate(self, tensor: Tensor) -> Tensor:
-        check(lib.sfumo_allocate(self.device.handle, DEVICE, c.byref(tensor)))
-        return tensor
-
-    def __call__(self) -> None:
-        self.turn = (self.turn + 1) % SETS
-        inputs, outputs = self.sets[self.turn]
-        check(lib.sfumo_plan_run_named(self.plan, inputs, len(inputs), outputs, 1, None))
-
-    def runner(self) -> Runner:
-        return Runner(self, self.device.finish)
-
-    def result(self) -> Array:
-        """What the latest run wrote."""
-        output = self.sets[self.turn][1][0].tensor
-        array = empty_like(output)
-        self.device.copy(output, view(array))
-        return array
-
-    def __del__(self) -> None:
-        for inputs, outputs in self.sets:
-            for each in (*inputs, *outputs):
-                lib.sfumo_release(self.device.handle, c.byref(each.tensor))
-        lib.sfumo_plan_free(self.plan)
 
 
 def mirrored(x: Any, rows: int, columns: int) -> Any:
@@ -196,10 +132,11 @@ def graphs() -> Iterator[Table]:
     for graph in all_graphs():
         torch.compiler.reset()  # or it stops compiling after eight functions
         arrays = list(graph.inputs.values())
-        jobs = [GraphJob(device, graph.pipeline, graph.inputs) for device in DEVICES]
+        jobs = [GraphJob(device, graph.pipeline, graph.inputs, DEVICE, SETS) for device in DEVICES]
+        ours = [Runner(job, job.device.finish) for job in jobs]
         peers = [on_torch(compiled(each), arrays) for each in graph.in_torch]
         copy = copy_of(sum(each.nbytes for each in (*arrays, jobs[0].result())))
-        cuda, opencl, limit, *theirs = race([*(job.runner() for job in jobs), copy, *peers], 5)
+        cuda, opencl, limit, *theirs = race([*ours, copy, *peers], 5)
         got = jobs[0].result()
         assert np.array_equal(got, jobs[1].result()), "CUDA and OpenCL differ"
         for peer in peers:
@@ -218,9 +155,9 @@ def batches() -> Iterator[Table]:
     stack = whole.reshape(256, 224, 224, 3)
     blur = partial(cv2.GaussianBlur, ksize=(5, 5), sigmaX=1.1)
     for name, device in zip(("CUDA", "OpenCL"), DEVICES, strict=True):
-        many = GraphJob(device, pipeline, {"in": stack}, NHWC)
-        one = GraphJob(device, pipeline, {"in": whole})
-        batched, single = race([many.runner(), one.runner()])
+        many = GraphJob(device, pipeline, {"in": stack}, DEVICE, SETS, NHWC)
+        one = GraphJob(device, pipeline, {"in": whole}, DEVICE, SETS)
+        batched, single = race([Runner(many, device.finish), Runner(one, device.finish)])
         assert np.array_equal(many.result(), np.stack([blur(each) for each in stack]))
         assert np.array_equal(one.result(), blur(whole))
         table.add(name, ms(batched), ms(single), f"{single / batched:.0%}")

@@ -15,7 +15,9 @@ BUILD = Path(os.environ.get("SFUMO_BUILD", ROOT / "build"))
 DATA = Path(os.environ.get("SFUMO_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 HOST, PINNED, DEVICE = range(3)
+NO_BATCH, NHWC, NCHW = range(3)
 TYPES = ["", "uint8", "uint16", "int16", "float32", "float64"]
+TYPES += ["bool", "int8", "float16", "uint32", "int32", "uint64", "int64"]
 
 
 class Tensor(c.Structure):
@@ -28,6 +30,14 @@ class Tensor(c.Structure):
         ("shape", c.c_int64 * 8),
         ("strides", c.c_int64 * 8),
     ]
+
+
+class Named(c.Structure):
+    _fields_ = [("name", c.c_char_p), ("tensor", Tensor)]
+
+
+class RunOptions(c.Structure):
+    _fields_ = [("callbacks", c.c_void_p * 3), ("rows", c.c_void_p), ("rest", c.c_uint64 * 8)]
 
 
 class DeviceOptions(c.Structure):
@@ -74,7 +84,8 @@ class Job:
         self, device: Device, pipeline: str, source: Array, memory: int = HOST, sets: int = 1
     ) -> None:
         self.device, self.plan, self.turn = device, c.c_void_p(), 0
-        self.pairs: list[tuple[Tensor, Tensor]] = []
+        self.arrays: list[Array] = []
+        self.allocated: list[Tensor] = []
         graph = c.c_void_p(lib.sfumo_graph_create())
         lib.sfumo_add_pipeline(graph, pipeline.encode())
         status = lib.sfumo_plan_create(
@@ -82,12 +93,11 @@ class Job:
         )
         lib.sfumo_graph_free(graph)
         check(status)
-        self.arrays: list[Array] = []
-        for _ in range(sets):
-            pair = self.allocate(view(source), memory), self.allocate(self.output(), memory)
-            device.copy(view(source), pair[0])
-            self.pairs.append(pair)
-        self.arguments = [(self.plan, c.byref(a), c.byref(b), None) for a, b in self.pairs]
+        self.outputs = [self.allocate(self.output(), memory) for _ in range(sets)]
+        self.arguments: list[tuple[Any, ...]] = [
+            (self.plan, c.byref(self.upload(source, memory)), c.byref(output), None)
+            for output in self.outputs
+        ]
 
     def output(self) -> Tensor:
         shape: Tensor = lib.sfumo_plan_output(self.plan)
@@ -98,23 +108,77 @@ class Job:
             self.arrays.append(empty_like(tensor))
             return view(self.arrays[-1])
         check(lib.sfumo_allocate(self.device.handle, memory, c.byref(tensor)))
+        self.allocated.append(tensor)
+        return tensor
+
+    def upload(self, array: Array, memory: int) -> Tensor:
+        tensor = self.allocate(view(array), memory)
+        self.device.copy(view(array), tensor)
         return tensor
 
     def __call__(self) -> None:
-        self.turn = (self.turn + 1) % len(self.pairs)
+        self.turn = (self.turn + 1) % len(self.outputs)
         if lib.sfumo_plan_run(*self.arguments[self.turn]):
             check(1)
 
     def result(self) -> Array:
         """What the latest run wrote."""
         array = empty_like(self.output())
-        self.device.copy(self.pairs[self.turn][1], view(array))
+        self.device.copy(self.outputs[self.turn], view(array))
         return array
 
     def __del__(self) -> None:
-        for tensor in (tensor for pair in self.pairs for tensor in pair if not self.arrays):
+        for tensor in self.allocated:
             lib.sfumo_release(self.device.handle, c.byref(tensor))
         lib.sfumo_plan_free(self.plan)
+
+
+def named(tensors: dict[str, Tensor]) -> Any:
+    return (Named * len(tensors))(*(Named(name.encode(), each) for name, each in tensors.items()))
+
+
+class GraphJob(Job):
+    """A job with named inputs, the first of which is "in", or on a batch."""
+
+    def __init__(
+        self,
+        device: Device,
+        pipeline: str,
+        inputs: dict[str, Array],
+        memory: int = HOST,
+        sets: int = 1,
+        batch: int = NO_BATCH,
+    ) -> None:
+        self.device, self.plan, self.turn = device, c.c_void_p(), 0
+        self.arrays, self.allocated = [], []
+        graph = c.c_void_p(lib.sfumo_graph_create())
+        for name in list(inputs)[1:]:
+            lib.sfumo_graph_input(graph, name.encode())
+        lib.sfumo_add_pipeline(graph, pipeline.encode())
+        shapes = named({name: view(array) for name, array in inputs.items()})
+        status = lib.sfumo_plan_create_named(
+            device.handle, graph, shapes, len(shapes), (c.c_uint64 * 16)(batch), c.byref(self.plan)
+        )
+        lib.sfumo_graph_free(graph)
+        check(status)
+        self.outputs = [self.allocate(self.output(), memory) for _ in range(sets)]
+        self.arguments = []
+        for output in self.outputs:
+            sources = named({name: self.upload(each, memory) for name, each in inputs.items()})
+            self.arguments.append(
+                (self.plan, sources, len(inputs), c.byref(Named(None, output)), 1)
+            )
+
+    def __call__(self) -> None:
+        self.turn = (self.turn + 1) % len(self.outputs)
+        check(lib.sfumo_plan_run_named(*self.arguments[self.turn], None))
+
+    def filled(self) -> Array:
+        """Runs a job on one picture, and returns the rows of its output that it filled."""
+        rows = c.c_int64()
+        options = RunOptions(rows=c.addressof(rows))
+        check(lib.sfumo_plan_run_named(*self.arguments[self.turn], c.byref(options)))
+        return self.result()[: rows.value]
 
 
 def empty_like(tensor: Tensor) -> Array:

@@ -26,10 +26,13 @@ def publish(table: Table) -> None:
 
 
 def main() -> None:
-    on_gpu = ["gpu", "graphs_gpu", "gpu_networks"] if cases.device_name("cuda") else []
+    on_gpu = (
+        ["gpu", "graphs_gpu", "vision.on_gpu", "gpu_networks"] if cases.device_name("cuda") else []
+    )
     for name in sys.argv[1:] or [
         "cpu",
         "graphs_cpu",
+        "vision.on_cpu",
         "cpu_networks",
         "product",
         "growth",
