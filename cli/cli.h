@@ -7,6 +7,7 @@
 #include "fpga/fpga.h"
 #include "io/y4m.h"
 #include "job/job.h"
+#include "job/table_file.h"
 #include "verify/verify.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
@@ -150,22 +151,6 @@ static inline bool blames_input(sfumo_status status) {
 static inline bool yields_table(const sfumo_graph *graph) {
     return sf_gives_table(graph, 0);
 }
-
-/* table.c: what infer or corners gives for one input or several, as CSV or as one stacked array. */
-typedef struct table {
-    const char *output_name; /* of infer's model; NULL for corners */
-    bool as_array, names_rows;
-    sfumo_tensor values;
-    sf_text rows;
-} table;
-bool infers(const sfumo_graph *graph);
-
-/* The rows of infer always name their input, and those of corners do if there are `several`. */
-table start_table(const sfumo_graph *graph, int output, bool as_array, bool several);
-sfumo_status add_to_table(table *all, const char *name, const sfumo_tensor *result);
-
-/* Writes nothing if nothing was added. Frees the table. */
-sfumo_status write_table(table *all, const char *path);
 
 /* corners.c */
 const char *drawing_path(const sfumo_graph *graph);

@@ -75,15 +75,15 @@ static sfumo_status check_uses(const command *command, int uses) {
 /* A table without an extension, such as /dev/stdout, is CSV. */
 static sfumo_status check_table_name(const command *command, const targets *found,
                                      const char *name) {
+    const sf_op *op = sf_op_of(command->graph, command->graph->latest);
     bool is_array = has_extension(name, ".npy");
     if (*extension_of(name) && !is_array && !has_extension(name, ".csv"))
-        return REFUSE(infers(command->graph)
-                          ? "%s: values are written as CSV or .npy, so the name must end in .csv "
-                            "or .npy"
-                          : "%s: corners are written as CSV or .npy; --draw writes a picture",
-                      name);
-    if (is_array && found->gathers && !infers(command->graph))
-        return REFUSE("%s: an array cannot say which picture a corner is from: write .csv, or "
+        return REFUSE("%s: %s gives a table, which is written as CSV or .npy, so the name must end "
+                      "in .csv or .npy%s",
+                      name, op->name,
+                      sf_find_option(op->options, "--draw") ? "; --draw writes a picture" : "");
+    if (is_array && found->gathers && sf_has_counted_rows(command->graph, command->graph->latest))
+        return REFUSE("%s: an array cannot say which picture a row is from: write .csv, or "
                       "give a folder, as in -o out/ --format npy",
                       name);
     return SFUMO_OK;

@@ -22,7 +22,7 @@ typedef struct batch {
 
     /* These two have only one worker. */
     profile profile;
-    table tables[SF_MAX_PORTS]; /* for each output that is one */
+    sf_table_file tables[SF_MAX_PORTS]; /* for each output that is one */
 
     sf_mutex lock;
     sf_condition changed;
@@ -34,7 +34,7 @@ typedef struct job {
     batch *batch;
     const target *target;
     sf_job file;
-    table own[SF_MAX_PORTS]; /* of its pages, unless the batch gathers them */
+    sf_table_file own[SF_MAX_PORTS]; /* of its pages, unless the batch gathers them */
     int64_t held;
 } job;
 
@@ -106,18 +106,19 @@ static sfumo_status on_page_name(void *user, int output, const char *path) {
 static sfumo_status on_table(void *user, int output, const sfumo_tensor *result) {
     job *job = user;
     const command *command = job->batch->command;
-    table *all = job->batch->targets.gathers ? &job->batch->tables[output] : &job->own[output];
+    sf_table_file *all =
+        job->batch->targets.gathers ? &job->batch->tables[output] : &job->own[output];
     char name[PATH_MAX + 32];
     sf_format(name, sizeof name, sf_job_pages(&job->file) > 1 ? "%s[page %d]" : "%s",
               job->target->input, job->file.reader.page + 1);
-    if (all->as_array && !all->output_name && sf_job_pages(&job->file) > 1)
+    if (all->as_array && all->form.kind == SF_TABLE_OF_FINDS && sf_job_pages(&job->file) > 1)
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "%s: an array cannot say which page a corner is from: "
+                       "%s: an array cannot say which page a row is from: "
                        "write .csv, or pick one with --page N",
                        job->target->path);
     SF_TRY(!output && drawing_path(command->graph) ? draw_corners(command, &job->file, result)
                                                    : SFUMO_OK);
-    return add_to_table(all, name, result);
+    return sf_add_table_parts(all, &(sf_table_part){name, .values = *result}, 1);
 }
 
 static const sf_job_hooks hooks = {on_warning,      on_plan,      on_time,
@@ -137,28 +138,32 @@ static sfumo_status make_folders(const job *job) {
     return SFUMO_OK;
 }
 
-static void start_tables(const batch *batch, const target *target, bool several, table *tables) {
+static void start_tables(const batch *batch, const target *target, bool several,
+                         sf_table_file *tables) {
     const command *command = batch->command;
     for (int i = 0; i < batch->targets.output_count; i++)
-        tables[i] = start_table(command->graph, i,
-                                sf_gives_table(command->graph, i) &&
-                                    is_written_as(command, output_of(target, i), ".npy"),
-                                several);
+        tables[i] = (sf_table_file){sf_output_table(command->graph, i),
+                                    sf_gives_table(command->graph, i) &&
+                                        is_written_as(command, output_of(target, i), ".npy"),
+                                    several};
 }
 
 /* Frees them all. If one fails, those before it are removed. */
-static sfumo_status write_tables(const batch *batch, const target *target, table *tables,
+static sfumo_status write_tables(const batch *batch, const target *target, sf_table_file *tables,
                                  bool keeps) {
     sfumo_status status = SFUMO_OK;
     for (int i = 0; i < batch->targets.output_count; i++) {
-        if (status || !keeps)
-            tables[i].values.rank = -1;
-        sfumo_status written = write_table(&tables[i], output_of(target, i));
-        for (int j = 0; written && j < i; j++)
-            if (tables[j].values.rank >= 0 && !is_stream(output_of(target, j)))
+        const char *path = output_of(target, i);
+        if (status || !keeps || !tables[i].count ||
+            !(status = sf_write_table_file(&tables[i], path)))
+            continue;
+        for (int j = 0; j < i; j++)
+            if (tables[j].count && !is_stream(output_of(target, j)))
                 sf_remove_file(output_of(target, j));
-        status = status ? status : written;
+        sf_prefix_error("%s", path);
     }
+    for (int i = 0; i < batch->targets.output_count; i++)
+        sf_free_table_file(&tables[i]);
     return status;
 }
 

@@ -102,8 +102,8 @@ static sfumo_status choose_layout(const command *command, const char *output, ta
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give the output with -o");
     if (several && drawing_path(command->graph))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--draw takes one input");
-    bool is_new_folder = found->has_folders && !infers(command->graph) && !is_stream(output) &&
-                         !looks_like_a_file(output);
+    bool is_new_folder = found->has_folders && !sf_output_table(command->graph, 0).names_inputs &&
+                         !is_stream(output) && !looks_like_a_file(output);
     found->in_folders =
         command->output ? is_folder(output) || is_new_folder : command->suffix != NULL;
     found->gathers = several && !found->in_folders;
@@ -161,7 +161,8 @@ static sf_stamp stamp_for(const command *command, const target *target, uint64_t
 /* A table of infer, or of several inputs, also holds each input's path. */
 static void take_stamps(const command *command, targets *found) {
     uint64_t recipe = recipe_of(command), all = recipe;
-    bool holds_paths = found->gathers || infers(command->graph), is_known = true;
+    bool holds_paths = found->gathers || sf_output_table(command->graph, 0).names_inputs,
+         is_known = true;
     for (target *target = found->list; target < found->list + found->count; target++) {
         size_t length = holds_paths ? strlen(target->input) : 0;
         target->stamp = stamp_for(command, target, sf_hash(recipe, target->input, length));

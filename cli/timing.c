@@ -144,7 +144,7 @@ sfumo_status time_plan(sfumo_plan *plan, sfumo_memory memory, const sfumo_tensor
     const sf_program *program = &plan->program;
     trial trial = {plan->device, plan, .input_count = program->input_count,
                    .port_count = program->input_count + program->output_count};
-    if (program->usage.batch && sf_op_of(plan->graph, plan->graph->latest)->ends_graph &&
+    if (program->usage.batch && sf_has_counted_rows(plan->graph, plan->graph->latest) &&
         !(trial.options.rows = calloc((size_t)program->batch, sizeof *trial.options.rows)))
         return SF_OUT_OF_MEMORY();
     sfumo_tensor ports[2 * SF_MAX_PORTS];

@@ -75,9 +75,13 @@ static inline int sf_job_pages(const sf_job *job) {
     return job->options.page ? 1 : job->reader.sequence.page_count;
 }
 
-/* Whether one of a graph's outputs, by its index, is what corners or infer gives. */
+/* Of one of a graph's outputs, by its index. */
+static inline sf_table sf_output_table(const sfumo_graph *graph, int output) {
+    return sf_table_of(graph, output ? graph->further[output - 1].ref : graph->latest);
+}
+
 static inline bool sf_gives_table(const sfumo_graph *graph, int output) {
-    return sf_op_of(graph, output ? graph->further[output - 1].ref : graph->latest)->yields_table;
+    return sf_output_table(graph, output).kind;
 }
 
 /* ---- page_names.c ---- */

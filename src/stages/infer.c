@@ -176,6 +176,12 @@ static sfumo_status lower(sf_program *program, const void *options) {
     return status ? SF_BLAME(status, "%s", stage->options.model) : SFUMO_OK;
 }
 
+static sf_table table(const void *options, int port) {
+    const sf_model *model = &((const sf_infer_stage *)options)->model;
+    const char *name = model->wires[port ? model->further[port - 1] : model->output].name;
+    return (sf_table){SF_TABLE_OF_VALUES, .rest = name ? name : "output", .names_inputs = true};
+}
+
 static const sf_option options[] = {
     {"model", "FILE", "ONNX, ncnn's .param or waifu2x's JSON", SF_OPTION_TEXT,
      .offset = offsetof(sfumo_infer_options, model)},
@@ -189,10 +195,10 @@ const sf_op sf_op_infer = {
     .size = sizeof(sf_infer_stage),
     .takes_any_tensor = true,
     .is_network = true,
-    .yields_table = true,
     .prepare = prepare,
     .bind = bind,
     .lower = lower,
+    .table = table,
 };
 
 SF_DEFINE_ADD(infer, sfumo_infer_options)
