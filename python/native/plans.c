@@ -92,7 +92,7 @@ static PyObject *run_borrowed(sfumo_plan *plan, const borrowed *views, void *str
                               PyObject *progress) {
     const sf_program *program = &plan->program;
     sfumo_run_options options = {.stream = stream};
-    if (sf_op_of(plan->graph, plan->graph->latest)->ends_graph &&
+    if (sf_has_counted_rows(plan->graph, plan->graph->latest) &&
         !(options.rows = calloc((size_t)program->batch, sizeof *options.rows)))
         return PyErr_NoMemory();
     watch watch;

@@ -7,9 +7,10 @@ static sfumo_status run_once(sfumo_device *device, sfumo_graph *graph, const sfu
                              const sfumo_tensor *output) {
     sfumo_plan *plan;
     sfumo_status status = sfumo_plan_create(device, graph, input, &plan);
-    if (!status && sf_op_of(graph, graph->latest)->ends_graph)
-        status =
-            SF_FAIL(SFUMO_BAD_ARGUMENT, "corners need a plan, whose run tells how many there are");
+    if (!status && sf_has_counted_rows(graph, graph->latest))
+        status = SF_FAIL(SFUMO_BAD_ARGUMENT,
+                         "the rows of %s need a plan, whose run tells how many there are",
+                         sf_op_of(graph, graph->latest)->name);
     if (!status)
         status = sf_plan_run(plan, input, output, NULL);
     sfumo_plan_free(plan);

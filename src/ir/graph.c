@@ -46,6 +46,11 @@ const sf_op *sf_op_of(const sfumo_graph *graph, sf_ref ref) {
     return ref.stage == SF_FROM_INPUT ? &input : graph->stages[ref.stage].op;
 }
 
+sf_table sf_table_of(const sfumo_graph *graph, sf_ref ref) {
+    const sf_op *op = sf_op_of(graph, ref);
+    return op->table ? op->table(graph->stages[ref.stage].options, ref.port) : (sf_table){0};
+}
+
 void sf_view_graph(const sfumo_graph *graph, int count, sf_ref result, sfumo_graph *view) {
     size_t start = offsetof(sfumo_graph, heap); /* other threads may be counting the users */
     memcpy((char *)view + start, (const char *)graph + start, sizeof *view - start);
@@ -75,7 +80,7 @@ static sfumo_status bind_values(sfumo_graph *graph, sf_stage *stage, char *optio
             return SF_FAIL(SFUMO_BAD_ARGUMENT,
                            "--%s '%s' is neither a number nor the name of an input or a result",
                            option->name, values->name);
-        if (sf_op_of(graph, *ref)->ends_graph)
+        if (sf_has_counted_rows(graph, *ref))
             return SF_FAIL(SFUMO_BAD_ARGUMENT,
                            "--%s '%s' is a table of %s, which no stage can read", option->name,
                            values->name, sf_op_of(graph, *ref)->name);
@@ -87,7 +92,7 @@ static sfumo_status bind_values(sfumo_graph *graph, sf_stage *stage, char *optio
 
 static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *given, size_t size) {
     const sf_op *previous = sf_op_of(graph, graph->latest);
-    if (previous->ends_graph)
+    if (sf_has_counted_rows(graph, graph->latest))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "cannot follow %s, which gives a table", previous->name);
     if (graph->stage_count == MAX_STAGES)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "a pipeline has at most %d stages", MAX_STAGES);

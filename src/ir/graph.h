@@ -6,6 +6,7 @@
 #include "base/dependencies.h"
 #include "ir/kinds.h"
 #include "ir/option.h"
+#include "ir/table.h"
 
 #define SF_FIRST_INPUT "in"
 
@@ -28,8 +29,6 @@ typedef struct sf_op {
     bool takes_any_tensor; /* otherwise the input is a picture of u8, u16, s16 or f32 */
     bool is_network;       /* so devices agree only within a tolerance */
     bool uses_levels;      /* so the white of floats is worth finding */
-    bool yields_table;     /* the command writes its result as CSV */
-    bool ends_graph;       /* no stage can read its result */
 
     /* Optional. Checks the options against each other, fills in defaults, loads files. */
     sfumo_status (*prepare)(void *options, sf_heap *heap);
@@ -40,6 +39,9 @@ typedef struct sf_op {
 
     /* Appends the nodes that turn the program's latest result into the stage's. */
     sfumo_status (*lower)(sf_program *program, const void *options);
+
+    /* For a stage whose results may be tables. With options that give a picture, it returns {0}. */
+    sf_table (*table)(const void *options, int port);
 } sf_op;
 
 typedef struct sf_stage {
@@ -102,6 +104,13 @@ uint64_t sf_graph_digest(const sfumo_graph *graph);
 
 /* The stage that gives a result. For an input, one that does nothing. */
 const sf_op *sf_op_of(const sfumo_graph *graph, sf_ref ref);
+
+sf_table sf_table_of(const sfumo_graph *graph, sf_ref ref);
+
+/* Whether a run tells how many rows of a result it filled. No stage can read such a one. */
+static inline bool sf_has_counted_rows(const sfumo_graph *graph, sf_ref ref) {
+    return sf_table_of(graph, ref).kind == SF_TABLE_OF_FINDS;
+}
 
 /* Whether the stages from `at` on, and the outputs, need only the result of the stage before. */
 bool sf_graph_can_cut(const sfumo_graph *graph, int at);

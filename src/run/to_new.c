@@ -1,18 +1,20 @@
 /* Running a plan into new memory. */
-#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "plan/plan.h"
 
-/* Each item's table keeps as many rows as the longest has, and NaN fills those that it lacks. */
+/* Each item's table keeps as many rows as the longest has, and NaN or -1 fills those that it lacks.
+ */
 static void cut_tables(sfumo_tensor *tables, const int64_t *rows) {
-    int64_t longest = 0, columns = tables->shape[2];
+    int64_t longest = 0, row = tables->strides[1];
     for (int64_t item = 0; item < tables->shape[0]; item++)
         longest = SF_MAX(longest, rows[item]);
-    float *values = tables->data, *out = values;
-    for (int64_t item = 0; item < tables->shape[0]; item++)
-        for (int64_t i = 0; i < longest * columns; i++)
-            *out++ = i < rows[item] * columns ? values[item * tables->shape[1] * columns + i] : NAN;
+    for (int64_t item = 0; item < tables->shape[0]; item++) {
+        char *to = sf_origin(tables) + item * longest * row;
+        memmove(to, sf_origin(tables) + item * tables->strides[0], (size_t)(rows[item] * row));
+        memset(to + rows[item] * row, 0xff, (size_t)((longest - rows[item]) * row)); /* is both */
+    }
     tables->shape[1] = longest;
     tables->strides[0] = longest * tables->strides[1];
 }
@@ -28,7 +30,7 @@ sfumo_status sf_run_to_new(sfumo_plan *plan, const sfumo_tensor *inputs,
     if (!(counting.rows = calloc((size_t)program->batch, sizeof *counting.rows)))
         return SF_OUT_OF_MEMORY();
     sfumo_status status = sf_plan_run(plan, inputs, results, &counting);
-    bool is_counted = sf_op_of(plan->graph, plan->graph->latest)->ends_graph &&
+    bool is_counted = sf_has_counted_rows(plan->graph, plan->graph->latest) &&
                       plan->part.first + plan->part.count == plan->graph->stage_count;
     if (!status && is_counted && program->usage.batch)
         cut_tables(results, counting.rows);

@@ -226,7 +226,7 @@ static sfumo_status read_name(parser *parser, sf_word word) {
         return REFUSE(parser, word,
                       "unknown name (x is the piped value; any other is a further input, or comes "
                       "from an earlier 'NAME = ...')");
-    if (sf_op_of(parser->graph, *ref)->ends_graph)
+    if (sf_has_counted_rows(parser->graph, *ref))
         return REFUSE(parser, word, "this is a table of %s, which no stage can read",
                       sf_op_of(parser->graph, *ref)->name);
     sf_calc_term term = {SF_CALC_NAME, word, .ref = *ref};

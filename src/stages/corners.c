@@ -109,6 +109,11 @@ static sfumo_status lower(sf_program *program, const void *options) {
     return sf_emit(program, peaks, SFUMO_F32);
 }
 
+static sf_table table(const void *options, int port) {
+    (void)options, (void)port;
+    return (sf_table){SF_TABLE_OF_FINDS, "x,y,score"};
+}
+
 static const sf_option options[] = {
     {"radius", "R", "the mask holds offsets closer than this (default: 3)", SF_OPTION_INTEGER,
      offsetof(sfumo_corners_options, radius), .low = 1, .high = 9},
@@ -135,10 +140,9 @@ const sf_op sf_op_corners = {
     .options = options,
     .size = sizeof(sf_corners_stage),
     .uses_levels = true,
-    .yields_table = true,
-    .ends_graph = true,
     .prepare = prepare,
     .lower = lower,
+    .table = table,
 };
 
 sfumo_status sf_refuse_drawing(const sfumo_graph *graph) {

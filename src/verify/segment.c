@@ -68,17 +68,18 @@ sfumo_status sf_pack(const sfumo_tensor *from, sfumo_tensor *packed) {
     return SFUMO_OK;
 }
 
-/* The stage that gives one of a part's outputs. */
-static const sf_op *source_of(const sf_segment *segment, sf_part part, int output) {
+/* Whether one of a part's outputs is a table. */
+static bool is_table(const sf_segment *segment, sf_part part, int output) {
     const sfumo_graph *graph = segment->graph;
     int end = part.first + part.count;
-    return sf_op_of(graph, output                      ? graph->further[output - 1].ref
-                           : end == graph->stage_count ? graph->latest
-                                                       : (sf_ref){end - 1});
+    return sf_table_of(graph, output                      ? graph->further[output - 1].ref
+                              : end == graph->stage_count ? graph->latest
+                                                          : (sf_ref){end - 1})
+        .kind;
 }
 
 static bool ends_in_table(const sf_segment *segment) {
-    return source_of(segment, segment->part, 0)->yields_table;
+    return is_table(segment, segment->part, 0);
 }
 
 /* Only then do windows and crops of its input and of its result go together. */
@@ -152,7 +153,7 @@ static double tolerance_for(const sf_segment *segment, sf_part part, int output,
     if (!segment->network)
         return 0;
     const sf_tones *tones = &segment->plan->program.outputs[output].tones;
-    bool is_features = part.layers || source_of(segment, part, output)->yields_table ||
+    bool is_features = part.layers || is_table(segment, part, output) ||
                        (tones->is_guess && !is_lone_network(segment));
     double white = is_features && expected->type == SFUMO_F32 ? largest_feature(expected)
                                                               : tones->white - tones->black;

@@ -43,7 +43,8 @@ static sfumo_status check_part(audit *audit, sfumo_graph *graph, sf_part part) {
 static bool ends_segment(const audit *audit, const sfumo_graph *graph, int at) {
     const sf_op *before = graph->stages[at - 1].op;
     return (before->is_network || graph->stages[at].op->is_network) &&
-           !(audit->usage.batch && before->yields_table) && sf_graph_can_cut(graph, at);
+           !(audit->usage.batch && sf_table_of(graph, (sf_ref){at - 1}).kind) &&
+           sf_graph_can_cut(graph, at);
 }
 
 static sfumo_status check_chain(audit *audit, sfumo_graph *graph) {
