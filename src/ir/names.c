@@ -95,7 +95,7 @@ static sfumo_status add_output(sfumo_graph *graph, const char *name) {
             return SF_FAIL(SFUMO_BAD_ARGUMENT, "'%s' is an output already", name);
     if (graph->further_count + 1 == SF_MAX_PORTS)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "a graph has at most %d outputs", SF_MAX_PORTS);
-    if (sf_op_of(graph, output.ref)->ends_graph)
+    if (sf_has_counted_rows(graph, output.ref))
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "'%s' is a table of %s, which can only be the last result", name,
                        sf_op_of(graph, output.ref)->name);
