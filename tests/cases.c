@@ -80,6 +80,7 @@ const test_case test_cases[] = {
     /* Bilateral filters and corners. */
 
     /* Warps, pads and crops. */
+    {SFUMO_U8, 3, "crop --width 1 --y 0"},
 
     /* Lookups and reductions. */
 

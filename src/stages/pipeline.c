@@ -25,6 +25,7 @@ const sf_op *const sf_ops[] = {
     /* Geometry. */
     &sf_op_resize,
     &sf_op_slice,
+    &sf_op_crop,
     /* Features. */
     &sf_op_corners,
     /* Networks. */
