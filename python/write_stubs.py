@@ -7,6 +7,7 @@ import inspect
 
 import sfumo
 from sfumo import _native
+from sfumo._arguments import keyword_for
 
 TYPES = {
     "flag": "bool",
@@ -19,6 +20,7 @@ TYPES = {
     "point": "tuple[int, int]",
     "kernel": "ArrayLike",
     "values": "ArrayLike",
+    "operand": "ArrayLike | Tensor",
 }
 
 HEAD = """\
@@ -27,9 +29,10 @@ from collections.abc import Callable
 from os import PathLike
 from typing import Any, Literal, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._dlpack import Tensor
+from ._sources import Picture
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T", bound=Tensor)
@@ -46,15 +49,20 @@ class _Stage(Protocol[_P]):
     def __call__(self, array: NDArray[Any], *a: _P.args, **k: _P.kwargs) -> NDArray[Any]: ...
     @overload
     def __call__(self, array: _T, *a: _P.args, **k: _P.kwargs) -> _T: ...
+    @overload
+    def __call__(self, array: Picture, *a: _P.args, **k: _P.kwargs) -> NDArray[Any]: ...
 
 def _stage(options: Callable[_P, None]) -> _Stage[_P]: ...
-def calc(
-    array: _T, expr: str, *, type: Literal["u8", "u16", "s16", "f32"] | None = None, **inputs: Any
-) -> _T: ...
+@overload
+def calc(array: _T, expr: str, *, type: DTypeLike | None = None, **inputs: Any) -> _T: ...
+@overload
+def calc(array: Picture, expr: str, *, type: DTypeLike | None = None, **inputs: Any) -> Any: ...
 """
 
 
-def type_of(kind: str, value: str) -> str:
+def type_of(flag: str, kind: str, value: str) -> str:
+    if flag == "type":
+        return "DTypeLike"
     if kind == "choice":
         return f"Literal{[int(word) if word.isdigit() else word for word in value.split('|')]}"
     if value.endswith("|auto"):
@@ -64,17 +72,18 @@ def type_of(kind: str, value: str) -> str:
 
 def main() -> None:
     print(HEAD, end="")
-    for name, _, options in _native.stages():
+    for name, summary, options in _native.stages():
         if name == "calc":  # which takes its further inputs as keywords
             continue
         taken = inspect.signature(getattr(sfumo, name)).parameters
         keywords = [
-            f"{keyword}: {type_of(kind, value)} | None = None, "
+            f"{keyword}: {type_of(flag, kind, value)} | None = None, "
             for flag, kind, value, _ in options
-            if (keyword := flag.replace("-", "_")) in taken
+            if (keyword := keyword_for(flag)) in taken
         ]
         listed = "".join(["*, ", *keywords]) if keywords else ""
-        print(f"@_stage\ndef {name}({listed}**call: Unpack[_Call]) -> None: ...")
+        print(f"@_stage\ndef {name}({listed}**call: Unpack[_Call]) -> None:")
+        print(f'    """{summary[0].upper()}{summary[1:]}."""')
 
 
 if __name__ == "__main__":

@@ -187,7 +187,7 @@ def read_only(array):
         (lambda a: sf.box(a.astype(np.int64)), ValueError, "a picture is u8"),
         (lambda a: sf.box(a.astype(object)), TypeError, "cannot take elements"),
         (lambda a: sf.box(a.reshape((1,) * 6 + a.shape)), ValueError, "9 axes"),
-        (lambda a: sf.box(a.tolist()), TypeError, "list"),
+        (lambda a: sf.box({}), TypeError, "not a dict"),
         (lambda a: sf.box(a, out=a[1:]), ValueError, "is 39x56x3 u8, but must be 40x56x3 u8"),
         (lambda a: sf.box(a, out=a.astype("f4")), ValueError, "the output is 40x56x3 f32"),
         (lambda a: sf.box(a, out=read_only(a.copy())), ValueError, "read-only"),

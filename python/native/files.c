@@ -1,7 +1,7 @@
 /* sfumo_files.h: pages and rows, and a graph from file to file. */
 #include "native.h"
 
-#include "sfumo_files.h"
+#include "job/public.h"
 
 /* The options of a reader, a writer or a run, with all that they point to. */
 typedef struct settings {
@@ -116,6 +116,21 @@ PyObject *read_page(PyObject *module, PyObject *arguments) {
                ? raise_status(status)
                : Py_BuildValue("NN(dd)(II)", form_of(&page.pixels), PyBool_FromLong(page.has_alpha),
                                page.black, page.white, page.delay[0], page.delay[1]);
+}
+
+PyObject *page_meaning(PyObject *module, PyObject *capsule) {
+    (void)module;
+    open_file *file;
+    if (!read_handle(capsule, &file))
+        return NULL;
+    if (!file->metadata)
+        return PyErr_Format(PyExc_ValueError, "no page is being read");
+    const sf_image *image = file->metadata->image;
+    sf_meaning meaning = sf_meaning_of(image);
+    return Py_BuildValue("dddNN", meaning.black, meaning.white, meaning.opaque,
+                         meaning.has_no_data ? PyFloat_FromDouble(meaning.no_data)
+                                             : Py_NewRef(Py_None),
+                         PyBool_FromLong(image->is_picture));
 }
 
 PyObject *write_page(PyObject *module, PyObject *arguments) {

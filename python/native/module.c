@@ -27,6 +27,19 @@ static PyObject *open_device(PyObject *module, PyObject *arguments) {
     return status ? raise_status(status) : wrap(&device_kind, device);
 }
 
+static void note_device(void *list, const sfumo_device_info *info) {
+    PyObject **devices = list;
+    if (*devices && !info->unavailable)
+        *devices = append(*devices, Py_BuildValue("ss", info->id, info->name));
+}
+
+static PyObject *list_devices(PyObject *module, PyObject *arguments) {
+    (void)module, (void)arguments;
+    PyObject *devices = PyList_New(0);
+    sfumo_list_devices(note_device, (void *)&devices);
+    return devices;
+}
+
 /* Calls `add` for each of a tuple of names. A failure stays in the graph. */
 static bool add_names(sfumo_graph *graph, PyObject *names,
                       sfumo_status (*add)(sfumo_graph *, const char *)) {
@@ -39,27 +52,38 @@ static bool add_names(sfumo_graph *graph, PyObject *names,
     return true;
 }
 
+/* Each text goes on from the result of the one before, which is its "in". */
+static bool add_texts(sfumo_graph *graph, PyObject *texts) {
+    const char *text;
+    sfumo_status status = SFUMO_OK;
+    for (Py_ssize_t i = 0; !status && i < PyTuple_Size(texts); i++) {
+        if (!PyArg_Parse(PyTuple_GetItem(texts, i), "y", &text))
+            return false;
+        graph->start = graph->latest;
+        WITHOUT_GIL(status, sfumo_add_pipeline(graph, text));
+    }
+    return true;
+}
+
 static PyObject *parse(PyObject *module, PyObject *arguments) {
     (void)module;
-    const char *text;
     int alpha = 0;
-    PyObject *inputs = NULL, *outputs = NULL;
-    if (!PyArg_ParseTuple(arguments, "y|O!O!i", &text, &PyTuple_Type, &inputs, &PyTuple_Type,
-                          &outputs, &alpha))
+    PyObject *texts, *inputs, *outputs = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!|O!i", &PyTuple_Type, &texts, &PyTuple_Type, &inputs,
+                          &PyTuple_Type, &outputs, &alpha))
         return NULL;
     sfumo_graph *graph = sfumo_graph_create();
     if (!graph)
         return PyErr_NoMemory();
     graph->implies_inputs = true;
     graph->alpha = alpha;
-    sfumo_status status = SFUMO_OK;
-    if (!inputs || add_names(graph, inputs, sfumo_graph_input))
-        WITHOUT_GIL(status, sfumo_add_pipeline(graph, text));
-    if (PyErr_Occurred() || (outputs && !add_names(graph, outputs, sfumo_graph_output))) {
+    if (!add_names(graph, inputs, sfumo_graph_input) || !add_texts(graph, texts) ||
+        (outputs && !add_names(graph, outputs, sfumo_graph_output))) {
         sfumo_graph_free(graph);
         return NULL;
     }
-    if (!status && !(status = sf_graph_status(graph)))
+    sfumo_status status = sf_graph_status(graph);
+    if (!status)
         status = sf_refuse_drawing(graph);
     if (!status)
         return wrap(&graph_kind, graph);
@@ -78,6 +102,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     static PyMethodDef functions[] = {
         {"version", version, METH_NOARGS},
         {"stages", list_stages, METH_NOARGS},
+        {"devices", list_devices, METH_NOARGS},
         {"open_device", open_device, METH_VARARGS},
         {"parse", parse, METH_VARARGS},
         {"describe", describe_graph, METH_O},
@@ -96,6 +121,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"open_pages", open_pages, METH_VARARGS},
         {"close_pages", close_pages, METH_O},
         {"read_page", read_page, METH_VARARGS},
+        {"meaning", page_meaning, METH_O},
         {"write_page", write_page, METH_VARARGS},
         {"move_rows", move_rows, METH_VARARGS},
         {"run_files", run_files, METH_VARARGS},

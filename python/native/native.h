@@ -98,6 +98,6 @@ typedef PyObject *function(PyObject *module, PyObject *arguments);
 
 function tensor_form, list_stages, describe_graph, is_stale, run_file, describe_whole, find_needs,
     run_region, survey_files, create_plan, finish, set_main_thread, list_inputs, find_result,
-    open_pages, close_pages, read_page, write_page, move_rows, run_files, verify;
+    open_pages, close_pages, read_page, page_meaning, write_page, move_rows, run_files, verify;
 
 PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t count);

@@ -20,19 +20,41 @@ static PyObject *output_forms(const sfumo_plan *plan) {
     return forms;
 }
 
+/* Takes what a file says of its samples. Where that has no levels, each run finds them. */
+static bool read_meaning(PyObject *tuple, sf_usage *usage) {
+    sf_meaning said = {0};
+    PyObject *no_data;
+    int is_picture;
+    if (!PyArg_ParseTuple(tuple, "dddOp", &said.black, &said.white, &said.opaque, &no_data,
+                          &is_picture))
+        return false;
+    if ((said.has_no_data = no_data != Py_None))
+        said.no_data = PyFloat_AsDouble(no_data);
+    if (sf_has_levels(&said))
+        *usage = (sf_usage){0};
+    else
+        said.white = usage->meaning.white;
+    usage->meaning = said;
+    usage->from_picture = is_picture;
+    return !PyErr_Occurred();
+}
+
 PyObject *create_plan(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *device_capsule, *graph_capsule, *forms;
+    PyObject *device_capsule, *graph_capsule, *forms, *meaning;
     sfumo_device *device;
     sfumo_graph *graph;
     sfumo_tensor inputs[SF_MAX_PORTS];
     int batch;
-    if (!PyArg_ParseTuple(arguments, "OOOi", &device_capsule, &graph_capsule, &forms, &batch) ||
+    if (!PyArg_ParseTuple(arguments, "OOOiO", &device_capsule, &graph_capsule, &forms, &batch,
+                          &meaning) ||
         !(device = unwrap(&device_kind, device_capsule)) ||
         !(graph = unwrap(&graph_kind, graph_capsule)) ||
         !read_forms(forms, graph->input_count, inputs) || !may_use_devices())
         return NULL;
     sf_usage usage = sf_adaptive_usage(inputs->type);
+    if (meaning != Py_None && !read_meaning(meaning, &usage))
+        return NULL;
     usage.batch = batch;
     sfumo_plan *plan;
     sfumo_status status;

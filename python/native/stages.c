@@ -12,8 +12,9 @@ static PyObject *list_options(const sf_option *option) {
     };
     PyObject *list = PyList_New(0);
     for (; list && option->name; option++)
-        list = append(list, Py_BuildValue("ssss", option->name, kinds[option->kind], option->value,
-                                          option->help));
+        list = append(list, Py_BuildValue("ssss", option->name,
+                                          option->takes_name ? "operand" : kinds[option->kind],
+                                          option->value, option->help));
     return list;
 }
 

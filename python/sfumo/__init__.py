@@ -5,6 +5,8 @@ edges = sfumo.Pipeline("gray | blur --sigma 1.1 | sobel --dx 1")(picture)
 """
 
 from . import _native
+from ._devices import DeviceId as DeviceId
+from ._devices import devices as devices
 from ._fuse import fuse as fuse
 from ._pictures import read as read
 from ._pictures import write as write

@@ -1,6 +1,8 @@
 """What callers pass, as the library takes it: arrays, numbers, and the text of options."""
 
+import keyword
 import os
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from . import _dlpack, _native
 from ._numbers import pin
 
 Form = tuple[np.dtype[Any], tuple[int, ...]]
+NUMBERS = (int, float, list, tuple, np.generic)
 MOST_ELEMENTS = 4096  # of a vector or a matrix in calc
 
 
@@ -27,7 +30,7 @@ def as_tensor(array: Any) -> Any:
 def as_further_input(value: Any) -> Any:
     """Numbers, vectors and matrices of integers become the f32 in which calc reads them."""
     refuse_mask(value)
-    if isinstance(value, int | float | list | tuple | np.generic):
+    if isinstance(value, NUMBERS):
         value = np.asarray(value)
     elif not isinstance(value, np.ndarray) or not (
         value.ndim < 2 or (value.dtype == np.int64 and value.size <= MOST_ELEMENTS)
@@ -64,9 +67,23 @@ def spell_index(index: Any) -> str:
     return ",".join(map(spell_term, index if isinstance(index, tuple) else [index])) or "..."
 
 
+def spell_type(value: Any) -> str:
+    """From sfumo's name, or anything that NumPy or PyTorch has for a type."""
+    if isinstance(value, str) and re.fullmatch(r"[usf](8|16|32|64)", value):
+        return value
+    is_torch = type(value).__module__ == "torch"
+    try:
+        dtype = np.dtype(str(value).removeprefix("torch.") if is_torch else value)
+    except TypeError:
+        return str(value)  # the library's message lists the choices
+    return "bool" if dtype.kind == "b" else f"{dtype.kind.replace('i', 's')}{8 * dtype.itemsize}"
+
+
 def spell(flag: str, kind: str, value: Any) -> str:
     """A value as the command line has it."""
     value = pin(value)
+    if flag == "type":
+        return spell_type(value)
     if isinstance(value, str | bytes | os.PathLike):
         return os.fsdecode(value)
     if flag == "index":
@@ -75,7 +92,12 @@ def spell(flag: str, kind: str, value: Any) -> str:
         raise TypeError(f"{flag} takes {'text' if flag == 'expr' else 'a path'}, not {value!r}")
     refuse_mask(value)
     numbers = np.asarray(value)
-    if numbers.ndim > (2 if kind in ("kernel", "values") else 1):
+    is_table = kind in ("kernel", "values", "operand")
+    if numbers.ndim > 1 + is_table:
         raise ValueError(f"{flag} cannot have the {numbers.ndim} axes of shape {numbers.shape}")
-    separator = {"size": "x", "kernel": " ", "values": " "}.get(kind, ",")
+    separator = " " if is_table else "x" if kind == "size" else ","
     return ";".join(separator.join(map(str, row)) for row in np.atleast_2d(numbers).tolist())
+
+
+def keyword_for(flag: str) -> str:
+    return flag.replace("-", "_") + "_" * keyword.iskeyword(flag)

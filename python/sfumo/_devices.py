@@ -21,6 +21,22 @@ def load_nvrtc() -> None:
                 ctypes.CDLL(path)
 
 
+class DeviceId(str):
+    """What `device=` takes, such as "cuda:0". Its `name` is the hardware's."""
+
+    name: str
+
+
+def devices() -> list[DeviceId]:
+    """The devices that work on this machine, as `sfumo devices` lists them."""
+    load_nvrtc()
+    found = []
+    for text, name in _native.devices():
+        found.append(DeviceId(text))
+        found[-1].name = name
+    return found
+
+
 class Devices:
     """The device that was named, and for auto, the GPUs on which tensors have arrived."""
 

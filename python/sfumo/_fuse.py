@@ -15,6 +15,7 @@ from ._arguments import Form, as_further_input, form_of
 from ._devices import Devices
 from ._numbers import Number, is_array
 from ._pipeline import KEPT_PLANS, Batch, Pipeline, Precision
+from ._sources import is_array_like, load
 from ._trace import Trace
 from ._traced import Traced, capture, refuse, whole
 
@@ -24,6 +25,8 @@ ARRAY, NUMBER, CONSTANT = range(3)
 def flatten(value: Any, arrays: list[Any], numbers: list[Any]) -> tuple[Any, ...]:
     """Collects the arrays and the numbers, and gives a key for all else about the value."""
     kind = type(value)
+    if kind is not np.ndarray and is_array_like(value):
+        value, _ = load(value)
     if kind is np.ndarray or is_array(value):
         arrays.append(value)
         try:  # which is quicker than exporting a tensor

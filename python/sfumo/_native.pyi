@@ -26,16 +26,24 @@ FileOptions: TypeAlias = tuple[list[str], int, int, bool, int, int, int, tuple[f
 # sfumo_page: the pixels, has_alpha, black and white, and the delay.
 Page: TypeAlias = tuple[Form, bool, tuple[float, float], tuple[int, int]]
 
+# Black, white, an opaque alpha or 0, the no-data value, and whether the file is a picture.
+Meaning: TypeAlias = tuple[float, float, float, float | None, bool]
+
 # A tensor is a buffer or a DLPack capsule.
 
 def version() -> str: ...
 def stages() -> list[tuple[str, str, list[tuple[str, str, str, str]]]]:
     """Each name, summary and options. An option is its name, kind, value and help."""
 
+def devices() -> list[tuple[str, str]]:
+    """The id and the name of each that works."""
+
 def open_device(name: str, threads: int, precision: int, /) -> Device: ...
 def parse(
-    text: bytes, inputs: tuple[str, ...] = (), also: tuple[str, ...] = (), alpha: int = 0, /
-) -> Graph: ...
+    texts: tuple[bytes, ...], inputs: tuple[str, ...], also: tuple[str, ...] = (), alpha: int = 0, /
+) -> Graph:
+    """Each text reads the result of the one before."""
+
 def inputs(graph: Graph, /) -> list[str]:
     """The further ones: those declared, and then any that the text reads."""
 
@@ -52,7 +60,7 @@ def is_stale(graph: Graph, missing_counts: bool, /) -> bool:
     """Whether the names of its files could now give something else."""
 
 def plan(
-    device: Device, graph: Graph, inputs: list[Form], batch: int, /
+    device: Device, graph: Graph, inputs: list[Form], batch: int, meaning: Meaning | None, /
 ) -> tuple[Plan, list[Form], str]:
     """The plan, its outputs and its explanation."""
 
@@ -82,6 +90,7 @@ def open_pages(path: bytes, options: FileOptions, pages: int, /) -> tuple[File, 
 
 def close_pages(file: File, /) -> None: ...
 def read_page(reader: File, number: int, /) -> Page: ...
+def meaning(reader: File, /) -> Meaning: ...
 def write_page(writer: File, page: Page, metadata_from: File = ..., /) -> None: ...
 def move_rows(file: File, rows: object, /) -> None:
     """Reads or writes the page's next rows."""

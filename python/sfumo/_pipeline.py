@@ -12,14 +12,17 @@ from typing import Any, Literal, NamedTuple, Unpack
 import numpy as np
 
 from . import _dlpack, _native
-from ._arguments import Form, as_further_input, as_tensor, refuse_mask
+from ._arguments import NUMBERS, Form, as_further_input, as_tensor, refuse_mask
 from ._devices import Devices
 from ._pictures import Path, WriteOptions, as_host_array, file_options
+from ._sources import Picture, load
 from ._traced import Traced, add_stage, refuse
 
 KEPT_PLANS = 16
 BATCHES = (None, "nhwc", "nchw")  # in the order of sfumo_batch
 ALPHAS = (None, "weighted", "straight")  # in the order of sfumo_alpha
+GIVEN = "given_"  # starts the name of an input that stands for a stage function's option
+UNSET = ("auto", 0, None)
 CALL_KEYWORDS = ("array", "out", "progress", "full")
 
 Batch = Literal["nhwc", "nchw"] | None
@@ -38,10 +41,24 @@ class Recipe(NamedTuple):
     also: tuple[str, ...] = ()
     batch: Batch = None
     alpha: Alpha = None
+    then: tuple[str, ...] = ()  # texts that were joined to it
 
     def parse(self) -> "_native.Graph":
-        return _native.parse(
-            os.fsencode(self.text), self.inputs, self.also, ALPHAS.index(self.alpha)
+        texts = tuple(map(os.fsencode, (self.text, *self.then)))
+        return _native.parse(texts, self.inputs, self.also, ALPHAS.index(self.alpha))
+
+    def join(self, later: "Recipe") -> "Recipe":
+        settings = {}
+        for name in "device", "threads", "precision", "batch", "alpha":
+            first, second = getattr(self, name), getattr(later, name)
+            if first != second and first not in UNSET and second not in UNSET:
+                raise ValueError(f"cannot join pipelines with {name}={first!r} and {second!r}")
+            settings[name] = second if first in UNSET else first
+        return self._replace(
+            inputs=tuple(dict.fromkeys(self.inputs + later.inputs)),
+            also=self.also + later.also,
+            then=(*self.then, later.text, *later.then),
+            **settings,
         )
 
 
@@ -74,11 +91,12 @@ def make_plan(
     dtype: np.dtype[Any],
     shape: tuple[int, ...],
     cuda_index: int | None,
+    meaning: "_native.Meaning | None" = None,
     *further: "_native.Form",
 ) -> Plan:
     forms = [(dtype.str[1:], shape), *further]
     device = devices.get(cuda_index)
-    handle, outputs, explanation = _native.plan(device, graph, forms, BATCHES.index(batch))
+    handle, outputs, explanation = _native.plan(device, graph, forms, BATCHES.index(batch), meaning)
     return Plan(handle, [(np.dtype(code), size) for code, size in outputs], explanation)
 
 
@@ -86,8 +104,11 @@ def unquoted(text: str) -> str:
     return re.sub(r"\\.|'[^']*'|\"(\\.|[^\"])*\"", "_", text)
 
 
-def as_tensors(inputs: list[Any]) -> list[Any]:
-    return [as_tensor(inputs[0]), *map(as_further_input, inputs[1:])]
+def as_tensors(inputs: list[Any]) -> tuple[list[Any], "_native.Meaning | None"]:
+    """Also what the first one's samples mean, if it is a file or an image."""
+    first, meaning = load(inputs[0])
+    further = (x if isinstance(x, NUMBERS) else load(x)[0] for x in inputs[1:])
+    return [as_tensor(first), *map(as_further_input, further)], meaning
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -100,6 +121,8 @@ class Pipeline:
     A name that the text reads but never gives is a further input, which a call takes by keyword;
     `inputs` declares others. With `also`, a call gives a tuple: the last result and those named.
     With `batch`, the input is a stack of pictures. `alpha` is the default for its stages' option.
+
+    `a | b` joins two pipelines, or one and a text.
 
     It opens its device at the first call, and keeps the plans of the latest 16 types and shapes.
     It reads a model or kernel again when its name leads to a changed file, or to another one.
@@ -122,11 +145,13 @@ class Pipeline:
             raise ValueError(f"alpha takes 'weighted' or 'straight', not {alpha!r}")
         if batch not in BATCHES:
             raise ValueError(f"batch takes 'nhwc' or 'nchw', not {batch!r}")
-        self._recipe = Recipe(
-            text, device, threads, precision, as_names(inputs), as_names(also), batch, alpha
-        )
+        names = as_names(inputs), as_names(also)
+        self._follow(Recipe(text, device, threads, precision, *names, batch, alpha))
+
+    def _follow(self, recipe: Recipe) -> None:
+        self._recipe = recipe
         self._is_cached = False  # so its caller counts on the files being read at each call
-        self._use(self._recipe.parse(), Devices(device, threads, precision))
+        self._use(recipe.parse(), Devices(recipe.device, recipe.threads, recipe.precision))
         _, self._reads_files = _native.describe(self._parsed)
         self._inputs = _native.inputs(self._parsed)
         for name in self._inputs:
@@ -152,7 +177,7 @@ class Pipeline:
     def __call__(
         self,
         /,
-        array: _dlpack.Tensor,
+        array: Picture,
         out: _dlpack.Tensor | tuple[_dlpack.Tensor | None, ...] | None = None,
         progress: "_native.Progress" = None,
         **further: Any,
@@ -178,6 +203,18 @@ class Pipeline:
         rows = _native.run(handle, 0, progress, array, out)
         return out if rows is None else self._filled(out, rows)
 
+    def __or__(self, later: "Pipeline | str") -> "Pipeline":
+        """One pipeline, in which `later` reads this one's result as its input."""
+        if not isinstance(later, Pipeline | str):
+            return NotImplemented
+        recipe = later._recipe if isinstance(later, Pipeline) else Recipe(later, "auto", 0, None)
+        return from_recipe(*self._recipe.join(recipe))
+
+    def __ror__(self, earlier: str) -> "Pipeline":
+        if not isinstance(earlier, str):
+            return NotImplemented
+        return from_recipe(*Recipe(earlier, "auto", 0, None).join(self._recipe))
+
     def _in_order(self, array: Any, further: dict[str, Any]) -> list[Any]:
         for name in self._inputs:
             if name not in further:
@@ -191,36 +228,42 @@ class Pipeline:
 
     def _trace(self, inputs: list[Any], has_call_options: bool) -> Traced:
         """Its stages join those of a fused function, and run on that one's device."""
-        text = self._recipe.text
+        text = " | ".join((self._recipe.text, *self._recipe.then))
         if has_call_options or self._recipe.batch or self._recipe.alpha:
             refuse(
                 f"the settings of {text!r}",
                 "give out=, progress= and batch= to the fused function, and --alpha to each stage",
             )
-        if self._inputs or self._recipe.also or re.search(r"^\s*\w+\s*=|;(\s|$)", unquoted(text)):
+        has_names = self._recipe.also or re.search(r"^\s*\w+\s*=|;(\s|$)", unquoted(text))
+        if has_names or not all(name.startswith(GIVEN) for name in self._inputs):
             refuse(f"a Pipeline with names, {text!r}", "write its statements in Python")
-        return add_stage("{0} | " + text.replace("{", "{{").replace("}", "}}"), inputs)
+        text = text.replace("{", "{{").replace("}", "}}")
+        for place, name in enumerate(self._inputs, 1):
+            text = re.sub(rf" {name}\b", f" {{{place}}}", text)
+        return add_stage("{0} | " + text, inputs)
 
     def _filled(self, table: Any, rows: list[int]) -> Any:
         if self._recipe.batch:
             return [item[:count] for item, count in zip(table, rows, strict=True)]
         return table if rows[0] == len(table) else table[: rows[0]]
 
-    def _plan_for(self, sources: list[object], cuda_index: int | None) -> Plan:
+    def _plan_for(
+        self, sources: list[object], cuda_index: int | None, meaning: "_native.Meaning | None"
+    ) -> Plan:
         self._refresh()
         (code, shape), *further = map(_native.form, sources)
-        return self._plan(np.dtype(code), shape, cuda_index, *further)
+        return self._plan(np.dtype(code), shape, cuda_index, meaning, *further)
 
     def _call(self, inputs: list[Any], out: Any, progress: "_native.Progress") -> Any:
         count = 1 + len(self._recipe.also)
         outs = [None] * count if out is None else list(out) if type(out) is tuple else [out]
         if len(outs) != count:
             raise ValueError(f"out takes a tuple with an array or None for each of {count} results")
-        inputs = as_tensors(inputs)
+        inputs, meaning = as_tensors(inputs)
         leader, index = _dlpack.first_on_cuda(inputs + outs)
         stream = 0 if index is None else _dlpack.current_stream(leader)
         views = [_dlpack.view(tensor, stream) for tensor in inputs]
-        plan = self._plan_for(views, index)
+        plan = self._plan_for(views, index, meaning)
         for i, (dtype, shape) in enumerate(plan.outputs):
             if outs[i] is None:
                 outs[i] = _dlpack.empty_like(leader, shape, dtype)
@@ -234,15 +277,16 @@ class Pipeline:
             outs[0] = self._filled(outs[0], rows)
         return outs[0] if count == 1 else tuple(outs)
 
-    def explain(self, /, array: _dlpack.Tensor, **further: Any) -> str:
+    def explain(self, /, array: Picture, **further: Any) -> str:
         """The device, steps and memory of the plan for such arrays, for people to read."""
-        inputs = as_tensors(self._in_order(array, further))
+        inputs, meaning = as_tensors(self._in_order(array, further))
         _, index = _dlpack.first_on_cuda(inputs)
-        return self._plan_for([_dlpack.view(tensor, 0) for tensor in inputs], index).explanation
+        return self._plan_for([_dlpack.view(x, 0) for x in inputs], index, meaning).explanation
 
-    def verify(self, /, array: _dlpack.Tensor, *, full: bool = False, **further: Any) -> Verdict:
+    def verify(self, /, array: Picture, *, full: bool = False, **further: Any) -> Verdict:
         """Runs host arrays on the device and on the reference. `full` checks all of a network."""
-        inputs: list[object] = [*map(as_host_array, as_tensors(self._in_order(array, further)))]
+        tensors, _ = as_tensors(self._in_order(array, further))
+        inputs: list[object] = [*map(as_host_array, tensors)]
         batch = BATCHES.index(self._recipe.batch)
         return Verdict(*_native.verify(self._devices.get(None), self._graph, inputs, batch, full))
 
@@ -286,13 +330,16 @@ class Pipeline:
         return from_recipe, tuple(self._recipe)
 
     def __repr__(self) -> str:
-        (_, text), *settings = self._recipe._asdict().items()
-        return f"sfumo.Pipeline({text!r}{''.join(f', {k}={v!r}' for k, v in settings if v)})"
+        (_, text), *settings, (_, then) = self._recipe._asdict().items()
+        first = f"sfumo.Pipeline({text!r}{''.join(f', {k}={v!r}' for k, v in settings if v)})"
+        return " | ".join([first, *map(repr, then)])
 
 
 def from_recipe(*fields: Any) -> Pipeline:
     """Stored pickles name this function."""
-    return Pipeline(**Recipe(*fields)._asdict())
+    pipeline = Pipeline.__new__(Pipeline)
+    pipeline._follow(Recipe(*fields))
+    return pipeline
 
 
 @functools.lru_cache(8)

@@ -10,17 +10,26 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arguments import spell
-from ._pipeline import Batch, Pipeline, shared_devices
+from ._arguments import keyword_for, spell, spell_type
+from ._numbers import Number, is_array
+from ._pipeline import GIVEN, Batch, Pipeline, shared_devices
 from ._traced import Traced, add_stage, refuse
 
 KEPT_PIPELINES = 16  # by each function
+MOST_SPELLED = 9  # numbers, as a perspective has
 FOR_THE_COMMAND = ("draw",)
 SETTINGS = {"device": "auto", "threads": 0, "batch": None}
 
 
+def changes_by_call(value: Any) -> bool:
+    """Whether an option that can be an input is better as one than as text."""
+    if type(value) in (Traced, Number) or isinstance(value, np.ndarray):
+        return type(value) is not np.ndarray or value.size > MOST_SPELLED
+    return any(map(changes_by_call, value)) if type(value) in (list, tuple) else is_array(value)
+
+
 def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> Any:
-    options = {row[0].replace("-", "_"): row for row in table if row[0] not in FOR_THE_COMMAND}
+    options = {keyword_for(row[0]): row for row in table if row[0] not in FOR_THE_COMMAND}
 
     def option(keyword: str) -> tuple[str, str, str, str]:
         if keyword not in options:
@@ -45,15 +54,31 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         made._use(made._parsed, shared_devices(device, threads))
         return made.__call__  # which is quicker to call than its object
 
+    operands = [keyword for keyword, row in options.items() if row[1] == "operand"]
+
+    def with_inputs(array: Any, out: Any, given: dict[str, Any], names: list[str]) -> Any:
+        further = {GIVEN + keyword: given[keyword] for keyword in names}
+        given |= dict(zip(names, further, strict=True))
+        progress = spell_all(given)
+        made: Pipeline = pipeline(**given).__self__  # type: ignore[attr-defined]
+        return made(array, out, progress, **further)
+
+    def spell_all(given: dict[str, Any]) -> Any:
+        """Lists, arrays and slices cannot be keys, but their text can. Takes out `progress`."""
+        progress = given.pop("progress", None)  # as a parameter, it would slow every call
+        for keyword in given.keys() - SETTINGS.keys():
+            flag, kind, _, _ = option(keyword)
+            if kind != "flag" and given[keyword] is not None:
+                given[keyword] = spell(flag, kind, given[keyword])
+        return progress
+
     def stage(array: Any, *, out: Any = None, **given: Any) -> Any:
+        if operands and (names := [key for key in operands if changes_by_call(given.get(key))]):
+            return with_inputs(array, out, given, names)
         try:
             found = pipeline(**given)
-        except TypeError:  # lists, arrays and slices cannot be keys, but their text can
-            progress = given.pop("progress", None)  # as a parameter, it would slow every call
-            for keyword in given.keys() - SETTINGS.keys():
-                flag, kind, _, _ = option(keyword)
-                if kind != "flag" and given[keyword] is not None:
-                    given[keyword] = spell(flag, kind, given[keyword])
+        except TypeError:
+            progress = spell_all(given)
         else:
             return found(array, out)
         return pipeline(**given)(array, out, progress)
@@ -68,7 +93,7 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
             refuse("out=, progress= or batch= on calc", "give them to the fused function")
         places = {name: f"{{{i}}}" for i, name in enumerate(["in", *made._inputs])}
         text = re.sub(r"[\w.]+\b(?!\s*\()", lambda word: places.get(word[0], word[0]), expr)
-        typed = f" --type {own['type']}" if own.get("type") else ""
+        typed = f" --type {spell_type(own['type'])}" if own.get("type") is not None else ""
         return add_stage(f"{{0}} | calc --expr '{text}'{typed}", inputs)
 
     function: Any = calc if name == "calc" else stage

@@ -3,9 +3,10 @@ from collections.abc import Callable
 from os import PathLike
 from typing import Any, Literal, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._dlpack import Tensor
+from ._sources import Picture
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T", bound=Tensor)
@@ -22,11 +23,14 @@ class _Stage(Protocol[_P]):
     def __call__(self, array: NDArray[Any], *a: _P.args, **k: _P.kwargs) -> NDArray[Any]: ...
     @overload
     def __call__(self, array: _T, *a: _P.args, **k: _P.kwargs) -> _T: ...
+    @overload
+    def __call__(self, array: Picture, *a: _P.args, **k: _P.kwargs) -> NDArray[Any]: ...
 
 def _stage(options: Callable[_P, None]) -> _Stage[_P]: ...
-def calc(
-    array: _T, expr: str, *, type: Literal["u8", "u16", "s16", "f32"] | None = None, **inputs: Any
-) -> _T: ...
+@overload
+def calc(array: _T, expr: str, *, type: DTypeLike | None = None, **inputs: Any) -> _T: ...
+@overload
+def calc(array: Picture, expr: str, *, type: DTypeLike | None = None, **inputs: Any) -> Any: ...
 @_stage
 def blur(
     *,
@@ -36,7 +40,9 @@ def blur(
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Gaussian blur."""
+
 @_stage
 def box(
     *,
@@ -45,19 +51,23 @@ def box(
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """The mean of a window."""
+
 @_stage
 def filter(
     *,
     kernel: ArrayLike | None = None,
     anchor: tuple[int, int] | None = None,
     delta: float | None = None,
-    type: Literal["u8", "u16", "s16", "f32"] | None = None,
+    type: DTypeLike | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Correlate with a kernel (filter2D)."""
+
 @_stage
 def sepfilter(
     *,
@@ -65,12 +75,14 @@ def sepfilter(
     ky: ArrayLike | None = None,
     anchor: tuple[int, int] | None = None,
     delta: float | None = None,
-    type: Literal["u8", "u16", "s16", "f32"] | None = None,
+    type: DTypeLike | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Correlate with a row kernel and a column kernel."""
+
 @_stage
 def sobel(
     *,
@@ -79,12 +91,14 @@ def sobel(
     size: int | None = None,
     scale: float | None = None,
     delta: float | None = None,
-    type: Literal["u8", "u16", "s16", "f32"] | None = None,
+    type: DTypeLike | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Sobel derivative."""
+
 @_stage
 def scharr(
     *,
@@ -93,24 +107,28 @@ def scharr(
     size: int | None = None,
     scale: float | None = None,
     delta: float | None = None,
-    type: Literal["u8", "u16", "s16", "f32"] | None = None,
+    type: DTypeLike | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Scharr first derivative."""
+
 @_stage
 def laplacian(
     *,
     size: int | None = None,
     scale: float | None = None,
     delta: float | None = None,
-    type: Literal["u8", "u16", "s16", "f32"] | None = None,
+    type: DTypeLike | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """The sum of both second derivatives."""
+
 @_stage
 def unsharp(
     *,
@@ -120,17 +138,23 @@ def unsharp(
     border_value: float | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Sharpen: input + amount x (input - Gaussian)."""
+
 @_stage
-def gray(**call: Unpack[_Call]) -> None: ...
+def gray(**call: Unpack[_Call]) -> None:
+    """RGB to grey."""
+
 @_stage
 def convert(
     *,
-    type: Literal["u8", "u16", "s16", "f32"] | None = None,
+    type: DTypeLike | None = None,
     scale: float | Literal["auto"] | None = None,
     offset: float | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Scale, offset and change the type of each sample."""
+
 @_stage
 def resize(
     *,
@@ -140,9 +164,24 @@ def resize(
     method: Literal["lanczos", "nearest", "linear", "cubic", "area"] | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Enlarge or shrink by interpolation."""
+
 @_stage
-def slice(*, index: object | None = None, **call: Unpack[_Call]) -> None: ...
+def slice(*, index: object | None = None, **call: Unpack[_Call]) -> None:
+    """Crop, flip, skip or pick channels."""
+
+@_stage
+def crop(
+    *,
+    width: int | None = None,
+    height: int | None = None,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    **call: Unpack[_Call],
+) -> None:
+    """Keep a rectangle, by default from the centre."""
+
 @_stage
 def corners(
     *,
@@ -154,7 +193,9 @@ def corners(
     max: int | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """SUSAN corners, as CSV of x,y,score."""
+
 @_stage
 def upscale(
     *,
@@ -170,6 +211,9 @@ def upscale(
     border: Literal["replicate", "wrap"] | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
-) -> None: ...
+) -> None:
+    """Enlarge or denoise with a neural network."""
+
 @_stage
-def infer(*, model: str | PathLike[str] | None = None, **call: Unpack[_Call]) -> None: ...
+def infer(*, model: str | PathLike[str] | None = None, **call: Unpack[_Call]) -> None:
+    """Run a neural network, and write its values as CSV or NPY."""

@@ -141,7 +141,7 @@ class Trace:
         """The library tells the result's type and shape, or why the stage cannot run."""
         draft = Node("stage", text, operands, F32, ())
         program = self.write([draft], draft)
-        graph = _native.parse(os.fsencode(program.text), tuple(x.text for x in program.inputs))
+        graph = _native.parse((os.fsencode(program.text),), tuple(x.text for x in program.inputs))
         first = next(iter(self.nodes.values()))
         forms = [self.form(node) for node in (first, *program.inputs)]
         (code, shape), has_alpha = _native.result(graph, forms)

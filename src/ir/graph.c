@@ -14,7 +14,7 @@ sfumo_graph *sfumo_graph_create(void) {
         return NULL;
     atomic_init(&graph->users, 1);
     graph->dependencies.heap = &graph->heap;
-    graph->latest = (sf_ref){SF_FROM_INPUT};
+    graph->start = graph->latest = (sf_ref){SF_FROM_INPUT};
     graph->input_names[graph->input_count++] = SF_FIRST_INPUT;
     return graph;
 }

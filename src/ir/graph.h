@@ -58,6 +58,7 @@ struct sfumo_graph {
     sf_stage *stages;
     int stage_count;
     sf_ref latest; /* what the next stage reads; in the end the first output */
+    sf_ref start;  /* what "in" names: the input, or where one pipeline was joined to another */
 
     sf_name *names, further[SF_MAX_PORTS - 1]; /* the second are the outputs after the first */
     const char *input_names[SF_MAX_PORTS];

@@ -18,10 +18,9 @@ static sf_name *find(const sfumo_graph *graph, const char *name, size_t length) 
 }
 
 const sf_ref *sf_find_name(const sfumo_graph *graph, const char *name, size_t length) {
-    static const sf_ref first_input = {SF_FROM_INPUT};
     sf_name *found = find(graph, name, length);
     if (!found)
-        return is_first_input(name, length) ? &first_input : NULL;
+        return is_first_input(name, length) ? &graph->start : NULL;
     found->is_read = true;
     return &found->ref;
 }

@@ -9,10 +9,6 @@
 
 enum { HELD_BYTES = 1 << 20 };
 
-struct sfumo_metadata {
-    const sf_image *image;
-};
-
 struct sfumo_reader {
     sf_path name;
     FILE *stream;

@@ -4,6 +4,10 @@
 #include "job/job.h"
 #include "sfumo_files.h"
 
+struct sfumo_metadata {
+    const sf_image *image;
+};
+
 /* Checks a caller's options, which may be NULL. The result points to their background. */
 sfumo_status sf_take_file_options(const sfumo_file_options *given, sf_file_options *options);
 

@@ -35,8 +35,9 @@ sfumo_status sf_choose_variant(sfumo_plan **plan, const sfumo_tensor *input,
         return SFUMO_OK;
     sf_usage usage = program->usage;
     if (program->reliance && can_read(input, options)) {
-        usage = (sf_usage){
-            .meaning.opaque = usage.meaning.opaque, .adapts = true, .batch = usage.batch};
+        usage = (sf_usage){usage.meaning, .from_picture = usage.from_picture, .adapts = true,
+                           .batch = usage.batch};
+        usage.meaning.black = usage.meaning.white = 0;
         sf_study_input((*plan)->graph, input, &usage);
         if ((*plan)->needs && !sf_same_usage(&usage, &program->usage))
             return SF_FAIL(SFUMO_BAD_DATA,
