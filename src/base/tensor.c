@@ -18,11 +18,11 @@ const sf_type_info sf_types[SF_TYPE_COUNT] = {
     [SFUMO_S16] = {"s16", 2, 'i', INT16_MIN, INT16_MAX},
     [SFUMO_F32] = {"f32", 4, 'f', 0, 0},
     [SFUMO_F64] = {"f64", 8, 'f', 0, 0},
-    [SFUMO_BOOL] = {"bool", 1, 'b', 0, 0},
+    [SFUMO_BOOL] = {"bool", 1, 'b', 0, 1},
     [SFUMO_S8] = {"s8", 1, 'i', 0, 0},
     [SFUMO_F16] = {"f16", 2, 'f', 0, 0},
     [SFUMO_U32] = {"u32", 4, 'u', 0, 0},
-    [SFUMO_S32] = {"s32", 4, 'i', 0, 0},
+    [SFUMO_S32] = {"s32", 4, 'i', INT32_MIN, INT32_MAX},
     [SFUMO_U64] = {"u64", 8, 'u', 0, 0},
     [SFUMO_S64] = {"s64", 8, 'i', 0, 0},
     [SFUMO_C64] = {"c64", 8, 'c', 0, 0},
@@ -30,16 +30,17 @@ const sf_type_info sf_types[SF_TYPE_COUNT] = {
 
 typedef uint16_t __attribute__((aligned(1), may_alias)) any_u16;
 typedef int16_t __attribute__((aligned(1), may_alias)) any_s16;
+typedef int32_t __attribute__((aligned(1), may_alias)) any_s32;
 typedef float __attribute__((aligned(1), may_alias)) any_f32;
 typedef double __attribute__((aligned(1), may_alias)) any_f64;
 
-uint16_t sf_to_half(float value) {
+uint16_t sf_to_half(double value) {
     if (!isfinite(value))
         return isnan(value) ? 0x7e00 : signbit(value) ? 0xfc00 : 0x7c00;
     int exponent;
-    frexpf(value, &exponent);
+    frexp(value, &exponent);
     exponent = value == 0 ? -13 : SF_MAX(exponent, -13); /* denormals share the lowest step */
-    long bits = lrintf(ldexpf(fabsf(value), 11 - exponent)) + (exponent + 13) * 1024L;
+    long bits = lrint(ldexp(fabs(value), 11 - exponent)) + (exponent + 13) * 1024L;
     return (uint16_t)(SF_MIN(bits, 0x7c00) | (signbit(value) ? 0x8000 : 0));
 }
 
@@ -83,8 +84,12 @@ double sf_load(sfumo_type type, const void *element) {
 }
 
 double sf_representable(sfumo_type type, double value) {
+    if (type == SFUMO_F16)
+        return sf_from_half(sf_to_half(value));
     if (sf_is_float(type))
         return type == SFUMO_F32 ? (float)value : value;
+    if (type == SFUMO_BOOL)
+        return value != 0;
     const sf_type_info *info = &sf_types[type];
     return isnan(value) ? 0 : (int)rint(SF_MIN(SF_MAX(value, info->low), info->high));
 }
@@ -92,9 +97,12 @@ double sf_representable(sfumo_type type, double value) {
 void sf_store(sfumo_type type, void *element, double value) {
     value = sf_representable(type, value);
     switch (type) {
+    case SFUMO_BOOL:
     case SFUMO_U8: *(uint8_t *)element = (uint8_t)value; break;
     case SFUMO_U16: *(any_u16 *)element = (uint16_t)value; break;
     case SFUMO_S16: *(any_s16 *)element = (int16_t)value; break;
+    case SFUMO_S32: *(any_s32 *)element = (int32_t)value; break;
+    case SFUMO_F16: *(any_u16 *)element = sf_to_half(value); break;
     case SFUMO_F32: *(any_f32 *)element = (float)value; break;
     default: *(any_f64 *)element = value;
     }

@@ -18,7 +18,7 @@ typedef struct sf_type_info {
     const char *name;
     int size;
     char kind;        /* NumPy's letter: u, i, f, b or c */
-    double low, high; /* of the integer picture types */
+    double low, high; /* of u8, u16, s16, s32 and bool */
 } sf_type_info;
 
 extern const sf_type_info sf_types[SF_TYPE_COUNT];
@@ -31,18 +31,25 @@ static inline bool sf_is_float(sfumo_type type) {
     return sf_types[type].kind == 'f';
 }
 
+/* Whether f32 would round some values of the type. */
+static inline bool sf_is_wide(sfumo_type type) {
+    return type == SFUMO_F64 || type == SFUMO_S32;
+}
+
 /* Rounds to nearest; a value too large becomes infinite. */
-uint16_t sf_to_half(float value);
+uint16_t sf_to_half(double value);
 float sf_from_half(uint16_t bits);
 
 /* Reverses each `width` bytes. */
 void sf_swap_bytes(void *data, size_t size, int width);
 
-/* One element of a picture type, f64 included, at any alignment. Loads take any real type. */
+/* One element of a picture type, or of f64, f16, s32 or bool, at any alignment. Loads take any real
+ * type. */
 double sf_load(sfumo_type type, const void *element);
 void sf_store(sfumo_type type, void *element, double value);
 
-/* What sf_store() keeps: integers round to nearest, ties to even, and clamp; NaN gives 0. */
+/* What sf_store() keeps: integers round to nearest, ties to even, and clamp; NaN gives 0. A bool is
+ * whether the value differs from 0. */
 double sf_representable(sfumo_type type, double value);
 
 static inline int sf_height(const sfumo_tensor *picture) {

@@ -77,7 +77,7 @@ static void find_spans(const sf_node *node, uint8_t *spans) {
         if (each->opcode == SF_OP_CONSTANT)
             span = abs((each->immediate >> 23 & 0xff) - 127) + 24;
         else if (each->opcode == SF_OP_SAMPLE &&
-                 !sf_is_float(node->inputs[each->input]->tensor.type))
+                 node->inputs[each->input]->tensor.type <= SFUMO_S16)
             span = 16;
         else if (each->opcode == SF_OP_ADD || each->opcode == SF_OP_SUBTRACT)
             span = SF_MAX(spans[each->a], spans[each->b]) + 1;

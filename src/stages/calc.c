@@ -120,7 +120,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     SF_TRY(sf_set_calc_levels(program, calc, model_of(&job)));
     if (job.sources->named->value->tensor.rank > 1)
         return SFUMO_OK;
-    return sf_view_as(program, program->output->tensor.type, program->output->tensor.rank - 2);
+    return sf_view_as(program, program->output->tensor.rank - 2);
 }
 
 static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
@@ -138,7 +138,7 @@ static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
 static const sf_option options[] = {
     {"expr", "E", "such as 'sqrt(x*x + dy*dy)', where x is the piped value", SF_OPTION_TEXT,
      offsetof(sf_calc, text)},
-    SF_TYPE_OPTION(sf_calc, "f32"),
+    SF_TYPES_OPTION(sf_calc, "u8|u16|s16|s32|f16|f32|bool", "f32"),
     {0},
 };
 

@@ -17,9 +17,9 @@ static bool reads_pixels(const sf_calc_job *job, const sf_calc_term *term) {
            has_pixels(sf_result_of(job->program, term->ref)->value);
 }
 
-sfumo_status sf_view_as(sf_program *program, sfumo_type type, int rank) {
+sfumo_status sf_view_as(sf_program *program, int rank) {
     sf_value *parent = program->output, *view;
-    sfumo_tensor shape = {.type = type, .rank = rank};
+    sfumo_tensor shape = {.type = parent->tensor.type, .rank = rank};
     sf_slice slice = {0};
     for (int axis = 0; axis < rank; axis++) {
         int from = axis + parent->tensor.rank - rank;
@@ -27,7 +27,7 @@ sfumo_status sf_view_as(sf_program *program, sfumo_type type, int rank) {
         slice.axis[axis] = SF_MAX(from, 0);
         slice.step[axis] = from >= 0;
     }
-    if (type == parent->tensor.type && rank == parent->tensor.rank)
+    if (rank == parent->tensor.rank)
         return SFUMO_OK;
     if (!(program->output = view = sf_new_value(program, &shape)))
         return SF_OUT_OF_MEMORY();
@@ -39,20 +39,20 @@ sfumo_status sf_view_as(sf_program *program, sfumo_type type, int rank) {
 /* Makes the latest result one that `load` can read. */
 static sfumo_status make_readable(sf_program *program, sf_opcode load) {
     const sfumo_tensor *given = &program->output->tensor;
-    sfumo_type type = given->type == SFUMO_BOOL ? SFUMO_U8 : given->type;
+    sfumo_type type = given->type;
     if (load == SF_OP_SAMPLE) {
-        SF_TRY(sf_view_as(program, type, given->rank < 2 ? given->rank + 2 : given->rank));
-        return sf_require_picture(program);
+        SF_TRY(sf_view_as(program, given->rank < 2 ? given->rank + 2 : given->rank));
+        return sf_require_samples(program, SF_TYPE_BIT(F16) | SF_TYPE_BIT(BOOL));
     }
-    if (type > SFUMO_F64 && type != SFUMO_S32)
+    if (type > SFUMO_F64 && !(SF_FURTHER_TYPES >> type & 1))
         return SF_FAIL(SFUMO_BAD_DATA,
-                       "cannot take %s: values are u8, u16, s16, s32, f32, f64 or bool",
+                       "cannot take %s: values are u8, u16, s16, s32, f16, f32, f64 or bool",
                        sf_describe(given).text);
     if (!sf_elements(given) || sf_elements(given) > MAX_ELEMENTS)
         return SF_FAIL(SFUMO_BAD_DATA,
                        "cannot take %s as a vector or matrix, which has 1 to %d values",
                        sf_describe(given).text, MAX_ELEMENTS);
-    return sf_view_as(program, type, given->rank);
+    return SFUMO_OK;
 }
 
 static sfumo_status add_source(sf_calc_job *job, const sf_result *named, sf_opcode load,

@@ -39,6 +39,5 @@ static inline bool sf_is_piped(const sf_calc_job *job, const sf_calc_source *sou
 /* Completes a job that has its program and calc, or says which term does not fit. */
 sfumo_status sf_study_calc(sf_calc_job *job);
 
-/* Makes the latest result a view of the same bytes, as another type or with another rank. Axes of
- * length 1 come or go in front. */
-sfumo_status sf_view_as(sf_program *program, sfumo_type type, int rank);
+/* Makes the latest result a view with another rank. Axes of length 1 come or go in front. */
+sfumo_status sf_view_as(sf_program *program, int rank);

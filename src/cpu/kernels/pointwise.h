@@ -3,9 +3,11 @@
 
 #include <math.h>
 
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/other_types.h"
 
 SF_INLINE vfloat load_as_floats(sfumo_type type, const char *in, ptrdiff_t x) {
+    if (type == SFUMO_F16 || type == SFUMO_S32)
+        return load_other(type, in, x);
     return type == SFUMO_F32 ? load_floats(in + 4 * x) : to_floats(load_integers(type, in, x));
 }
 
@@ -35,8 +37,12 @@ static void to_f32(float *out, sfumo_type type, const void *in, int count, const
         }
     } else if (type == SFUMO_F32) {
         widen(out, SFUMO_F32, in, count, map);
+    } else if (type == SFUMO_F16) {
+        widen(out, SFUMO_F16, in, count, map);
+    } else if (type == SFUMO_S32) {
+        widen(out, SFUMO_S32, in, count, map);
     } else {
-        WITH_INTEGER_TYPE(type, widen(out, TYPE, in, count, map));
+        WITH_INTEGER_TYPE(type == SFUMO_BOOL ? SFUMO_U8 : type, widen(out, TYPE, in, count, map));
     }
 }
 
@@ -80,11 +86,17 @@ static void from_f32(sfumo_type type, void *out, const float *in, int count) {
     ptrdiff_t size = sf_size_of(type);
     if (type == SFUMO_F32)
         memcpy(out, in, (size_t)count * sizeof *in);
-    else if (count * size >= VECTOR_BYTES)
-        WITH_INTEGER_TYPE(type, narrow(TYPE, out, in, count));
-    else
+    else if (count * size < VECTOR_BYTES || type == SFUMO_F64)
         for (int x = 0; x < count; x++)
             sf_store(type, (char *)out + x * size, in[x]);
+    else if (type == SFUMO_F16)
+        narrow_other(SFUMO_F16, 2, out, in, count);
+    else if (type == SFUMO_S32)
+        narrow_other(SFUMO_S32, 4, out, in, count);
+    else if (type == SFUMO_BOOL)
+        narrow_other(SFUMO_BOOL, 1, out, in, count);
+    else
+        WITH_INTEGER_TYPE(type, narrow(TYPE, out, in, count));
 }
 
 /* Plain loops: compilers know the shuffles that take interleaved channels apart. */

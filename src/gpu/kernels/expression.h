@@ -24,7 +24,7 @@ INLINE uint read_element(GLOBAL const uchar *origin, const sf_port *port, int ty
                          int channels, int index) {
     int pixel = index / channels;
     origin += port_offset(port, pixel % width, pixel / width, index % channels);
-    return as_uint(type == S32 ? (float)READ(int, origin) : read_sample(type, origin));
+    return as_uint(read_sample(type, origin));
 }
 
 INLINE float divide_exactly(float dividend, float divisor) {
