@@ -89,6 +89,10 @@ const test_case test_cases[] = {
     /* Colours, and expressions in integers. */
 
     /* Other types. */
+    {SFUMO_F32, 3, "calc --expr 'x * x * x / 99' --type f16"},
+    {SFUMO_F32, 1, "a = calc --expr '1 / x' --type f16; calc --expr 'a * x * x * 3e5' --type s32"},
+    {SFUMO_F16, 2, "a = calc --expr 'floor(x)' --type bool; calc --expr '[a, x, x[0]]' --type f16"},
+    {SFUMO_BOOL, 3, "calc --expr '~x | x[1]' --type bool"},
 
     /* Chains, where fusion must keep each stage's rounding and border. */
     {SFUMO_U8, 3,

@@ -10,7 +10,7 @@ enum {
 };
 
 static bool fits_registers(const sfumo_tensor *picture) {
-    return sf_channels(picture) <= SF_WALK_CHANNELS && picture->type <= SFUMO_F64;
+    return sf_channels(picture) <= SF_WALK_CHANNELS;
 }
 
 static int reach_of(const sf_node *node) {

@@ -17,6 +17,12 @@ typedef struct sf_name {
     bool is_read;    /* it has been looked up, so its result may be needed */
 } sf_name;
 
+#define SF_TYPE_BIT(type) (1u << SFUMO_##type)
+
+/* What an expression reads and writes, beside u8, u16, s16 and f32. */
+#define SF_FURTHER_TYPES \
+    (SF_TYPE_BIT(F64) | SF_TYPE_BIT(F16) | SF_TYPE_BIT(S32) | SF_TYPE_BIT(BOOL))
+
 struct sf_stage;
 
 typedef struct sf_op {
@@ -29,6 +35,8 @@ typedef struct sf_op {
     bool takes_any_tensor; /* otherwise the input is a picture of u8, u16, s16 or f32 */
     bool is_network;       /* so devices agree only within a tolerance */
     bool uses_levels;      /* so the white of floats is worth finding */
+
+    unsigned further_types; /* that it takes as they are, as a set of SF_TYPE_BIT() */
 
     /* Optional. Checks the options against each other, fills in defaults, loads files. */
     sfumo_status (*prepare)(void *options, sf_heap *heap);
@@ -149,3 +157,7 @@ void sf_resume_from(sf_program *program, const sf_result *result);
 
 /* Makes the latest result a picture that the picture stages can take, or says why it is not. */
 sfumo_status sf_require_picture(sf_program *program);
+
+/* The same, for a stage that also takes `further_types`. Without f64 among them, that is rounded.
+ */
+sfumo_status sf_require_samples(sf_program *program, unsigned further_types);

@@ -5,9 +5,9 @@
 
 /* ---- Before planning ---- */
 
-/* Whether only the samples can tell white. Nothing says how much of s16 a picture fills. */
+/* Whether only the samples can tell white. Nothing says how much of s16 or s32 a picture fills. */
 static inline bool sf_hides_white(sfumo_type type) {
-    return sf_is_float(type) || type == SFUMO_S16;
+    return sf_is_float(type) || type == SFUMO_S16 || type == SFUMO_S32;
 }
 
 /* Completes `usage` for an input of such a type, from the range of its samples. */

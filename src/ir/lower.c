@@ -29,9 +29,14 @@ static bool has_channels_first(const sf_program *program) {
 }
 
 sfumo_status sf_require_picture(sf_program *program) {
+    return sf_require_samples(program, 0);
+}
+
+sfumo_status sf_require_samples(sf_program *program, unsigned further_types) {
     program->output = program->output->picture ? program->output->picture : program->output;
     const sfumo_tensor *input = &program->output->tensor;
     const char *fault = NULL;
+    bool is_taken = further_types >> input->type & 1;
     if (input->rank < 2 || input->rank > 3)
         fault = "a picture is height x width, or height x width x channels";
     else if (!sf_elements(input))
@@ -42,11 +47,14 @@ sfumo_status sf_require_picture(sf_program *program) {
         fault = "a picture has its channels on its last axis; a batch may be NCHW or NHWC";
     else if (SF_MAX(input->shape[0], input->shape[1]) > SF_MAX_SIDE)
         fault = "a side is longer than 16777216 pixels";
-    else if (input->type > SFUMO_F64)
-        fault = "a picture is u8, u16, s16, f32 or f64";
+    else if (input->type > SFUMO_F64 && !is_taken)
+        fault = SF_FURTHER_TYPES >> input->type & 1
+                    ? "this stage takes u8, u16, s16, f32 or f64, which 'convert --type' gives"
+                    : "a picture is u8, u16, s16, f32 or f64; convert and calc also take s32, f16 "
+                      "and bool";
     if (fault)
         return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: %s", sf_describe(input).text, fault);
-    if (input->type != SFUMO_F64)
+    if (input->type != SFUMO_F64 || is_taken)
         return SFUMO_OK;
     program->meaning.no_data = (float)program->meaning.no_data;
     return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, SFUMO_F32);
@@ -118,7 +126,8 @@ static sfumo_status lower_stage(const sfumo_graph *graph, int index, sf_program 
     program->label = stage->op->name;
     program->further_results = results + 1;
     sf_resume_from(program, sf_result_of(program, stage->from));
-    SF_TRY(stage->op->takes_any_tensor ? SFUMO_OK : sf_require_picture(program));
+    SF_TRY(stage->op->takes_any_tensor ? SFUMO_OK
+                                       : sf_require_samples(program, stage->op->further_types));
     SF_TRY(lower_with_alpha(graph, stage, program));
     *results = sf_latest_result(program);
     return sf_check_result_size(program, &program->output->tensor);

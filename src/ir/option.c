@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/tensor.h"
 #include "ir/taps.h"
 
 size_t sf_name_length(const char *text) {
@@ -77,6 +78,20 @@ static sfumo_status read_choice(const sf_option *option, const char *text, int *
     }
 }
 
+static sfumo_status read_type(const sf_option *option, const char *text, int *type) {
+    SF_TRY(read_choice(option, text, type));
+    for (*type = SFUMO_U8; strcmp(sf_types[*type].name, text) != 0;)
+        ++*type;
+    return SFUMO_OK;
+}
+
+static sfumo_status check_type(const sf_option *option, int type) {
+    if ((unsigned)type >= SF_TYPE_COUNT)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s takes %s, not %d", option->name, option->value,
+                       type);
+    return type ? read_choice(option, sf_types[type].name, &type) : SFUMO_OK;
+}
+
 static sfumo_status read_bytes(const sf_option *option, const char *text, uint64_t *bytes) {
     static const char units[] = "KkMmGgTt";
     const char *at = text;
@@ -134,7 +149,8 @@ static sfumo_status read_value(const sf_option *option, const char *text, void *
     switch (option->kind) {
     case SF_OPTION_FLAG: *(bool *)field = true; break;
     case SF_OPTION_TEXT: *(const char **)field = text; break;
-    case SF_OPTION_CHOICE: return read_choice(option, text, field);
+    case SF_OPTION_CHOICE:
+        return (option->names_types ? read_type : read_choice)(option, text, field);
     case SF_OPTION_BYTES: return read_bytes(option, text, field);
     case SF_OPTION_NUMBER:
         if (option->takes_auto && !strcmp(text, "auto"))
@@ -214,6 +230,8 @@ static sfumo_status adopt_values(sf_values *values, sf_heap *heap) {
 
 static sfumo_status adopt(const sf_option *option, void *field, sf_heap *heap) {
     double values[2] = {0};
+    if (option->names_types)
+        return check_type(option, *(int *)field);
     switch (option->kind) {
     case SF_OPTION_SIZE: values[1] = ((int *)field)[1]; /* fall through */
     case SF_OPTION_CHOICE:

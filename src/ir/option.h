@@ -55,6 +55,7 @@ typedef struct sf_option {
     bool nonzero;       /* 0 cannot be written, as the struct would read it as the default */
     bool zero_is_meant; /* so it is kept as DBL_MIN, which is not the default and is 0 in f32 */
     bool takes_auto;    /* the word auto stands for SFUMO_AUTO_SCALE */
+    bool names_types; /* a choice is the sfumo_type of its name, wherever that stands in the list */
 
     /* These three are for sf_values. */
     int most;        /* numbers; 0 means 1 */

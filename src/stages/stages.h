@@ -64,8 +64,10 @@ sfumo_status sf_emit_gray(sf_program *program);
                                                         .high = SFUMO_ALPHA_STRAIGHT      \
     }
 
-#define SF_TYPE_OPTION(options, fallback)                                                        \
-    {                                                                                            \
-        "type", "u8|u16|s16|f32", "the output's type (default: " fallback ")", SF_OPTION_CHOICE, \
-            offsetof(options, type), .low = SFUMO_U8, .high = SFUMO_F32                          \
+#define SF_TYPES_OPTION(options, names, fallback)                                     \
+    {                                                                                 \
+        "type", names, "the output's type (default: " fallback ")", SF_OPTION_CHOICE, \
+            offsetof(options, type), .names_types = true                              \
     }
+
+#define SF_TYPE_OPTION(options, fallback) SF_TYPES_OPTION(options, "u8|u16|s16|f32", fallback)

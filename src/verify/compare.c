@@ -14,7 +14,7 @@ sf_area sf_area_of(const sfumo_tensor *tensor) {
 static double error_between(sfumo_type type, const char *a, const char *b) {
     if (!memcmp(a, b, (size_t)sf_size_of(type)))
         return -1;
-    if (type > SFUMO_F64)
+    if (type > SFUMO_F64 && type != SFUMO_F16 && type != SFUMO_S32)
         return INFINITY;
     double first = sf_load(type, a), second = sf_load(type, b);
     if (isnan(first) || isnan(second))

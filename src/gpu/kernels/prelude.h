@@ -73,7 +73,11 @@ typedef unsigned long ulong;
 #define READ(type, address) (*(GLOBAL const type *)(address))
 #define WRITE(type, address) (*(GLOBAL type *)(address))
 
-#define SIZE_OF(type) ((type) == U8 ? 1 : (type) == F64 ? 8 : (type) == F32 ? 4 : 2)
+#define SIZE_OF(type)                     \
+    ((type) == U8 || (type) == BOOL   ? 1 \
+     : (type) == F64                  ? 8 \
+     : (type) == F32 || (type) == S32 ? 4 \
+                                      : 2)
 
 /* Four of the eight bytes of two words, each chosen by a hex digit of the constant `which`. */
 INLINE uint pick_bytes(uint low, uint high, uint which) {
@@ -139,6 +143,25 @@ INLINE float half_to_float(uint bits) {
     return bits >> 15 ? -value : value;
 }
 
+/* As sf_to_half(). Adding 1/2 rounds a small value to the step of the denormals. */
+INLINE uint float_to_half(float value) {
+#if PTX
+    ushort rounded;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded) : "f"(value));
+    uint bits = rounded;
+#else
+    uint size = min(as_uint(value) & 0x7fffffffu, 0x47800000u);
+    uint bits = size < 0x38800000 ? as_uint(as_float(size) + 0.5f) - 0x3f000000
+                                  : (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
+    bits |= as_uint(value) >> 16 & 0x8000;
+#endif
+    return value == value ? bits : 0x7e00;
+}
+
+INLINE int float_to_s32(float value) {
+    return value != value ? 0 : value >= 0x1p31f ? 0x7fffffff : (int)rint(fmax(value, -0x1p31f));
+}
+
 /* `count` is a multiple of 4, and the address one of 16. */
 INLINE void read_floats(GLOBAL const uchar *address, float *v, int count) {
     REPEAT(i, count / 4) {
@@ -148,12 +171,13 @@ INLINE void read_floats(GLOBAL const uchar *address, float *v, int count) {
 }
 
 INLINE float read_sample(int type, GLOBAL const uchar *address) {
-    return type == U8    ? small_to_float(*address)
-           : type == U16 ? small_to_float(READ(ushort, address))
-           : type == S16 ? (float)READ(short, address)
-           : type == F32 ? READ(float, address)
-           : type == F16 ? half_to_float(READ(ushort, address))
-                         : double_to_float(READ(ulong, address));
+    return SIZE_OF(type) == 1 ? small_to_float(*address)
+           : type == U16      ? small_to_float(READ(ushort, address))
+           : type == S16      ? (float)READ(short, address)
+           : type == S32      ? (float)READ(int, address)
+           : type == F32      ? READ(float, address)
+           : type == F16      ? half_to_float(READ(ushort, address))
+                              : double_to_float(READ(ulong, address));
 }
 
 /* The nearest value of an integer type plus SF_ROUNDER, whose low bits are that value. */
@@ -165,7 +189,11 @@ INLINE float rounded_plus_rounder(int type, float value) {
 
 /* As sf_representable(). */
 INLINE float representable(int type, float value) {
-    return type == F32 ? value : rounded_plus_rounder(type, value) - SF_ROUNDER;
+    return type == F32    ? value
+           : type == F16  ? half_to_float(float_to_half(value))
+           : type == S32  ? (float)float_to_s32(value)
+           : type == BOOL ? (float)(value != 0)
+                          : rounded_plus_rounder(type, value) - SF_ROUNDER;
 }
 
 /* A word whose low bytes are the sample to store. */
@@ -177,13 +205,16 @@ INLINE uint sample_bits(int type, float value) {
         return bits;
     }
 #endif
-    return as_uint(type == F32 ? value : rounded_plus_rounder(type, value));
+    return type == F16    ? float_to_half(value)
+           : type == S32  ? (uint)float_to_s32(value)
+           : type == BOOL ? (uint)(value != 0)
+                          : as_uint(type == F32 ? value : rounded_plus_rounder(type, value));
 }
 
 INLINE void write_bits(int type, GLOBAL uchar *address, uint bits) {
-    if (type == U8)
+    if (SIZE_OF(type) == 1)
         *address = (uchar)bits;
-    else if (type == F32)
+    else if (SIZE_OF(type) == 4)
         WRITE(uint, address) = bits;
     else
         WRITE(ushort, address) = (ushort)bits;

@@ -2,7 +2,7 @@
 
 /* Four samples take as many words as one has bytes. */
 INLINE void fetch_four(int type, uint *words, GLOBAL const uchar *address) {
-    if (type == U8) {
+    if (SIZE_OF(type) == 1) {
         words[0] = READ(uint, address);
     } else if (SIZE_OF(type) == 2) {
         uint2 two = READ(uint2, address);
@@ -17,10 +17,12 @@ INLINE void fetch_four(int type, uint *words, GLOBAL const uchar *address) {
 }
 
 INLINE float unpack(int type, const uint *words, int i) {
-    if (type == U8)
+    if (SIZE_OF(type) == 1)
         return as_float(pick_bytes(words[0], SF_ROUNDER_BITS, 0x7650 + i)) - SF_ROUNDER;
     if (type == F32)
         return as_float(words[i]);
+    if (type == S32)
+        return (float)(int)words[i];
     if (type == F64)
         return double_to_float((ulong)words[2 * i + 1] << 32 | words[2 * i]);
     uint bits = words[i / 2] >> 16 * (i % 2) & 0xffff, flip = type == S16 ? 0x8000 : 0;
@@ -39,10 +41,11 @@ INLINE void read_four(int type, float *v, GLOBAL const uchar *address) {
  * given `byte`. */
 INLINE uint word_of(int type, const uint *bits, int word, int byte) {
     bits += 4 / SIZE_OF(type) * word;
-    return type == F32  ? bits[0]
-           : type != U8 ? pick_bytes(bits[0], bits[1], 0x5410)
-                        : pick_bytes(pick_bytes(bits[0], bits[1], 0x40 + 0x11 * byte),
-                                     pick_bytes(bits[2], bits[3], 0x40 + 0x11 * byte), 0x5410);
+    return SIZE_OF(type) == 4 ? bits[0]
+           : SIZE_OF(type) == 2
+               ? pick_bytes(bits[0], bits[1], 0x5410)
+               : pick_bytes(pick_bytes(bits[0], bits[1], 0x40 + 0x11 * byte),
+                            pick_bytes(bits[2], bits[3], 0x40 + 0x11 * byte), 0x5410);
 }
 
 /* Writes `bytes` of such samples in the widest pieces that divide them. */
