@@ -41,6 +41,13 @@ static sfumo_status make_gaussian(sf_program *program, int size, double sigma, g
     return SFUMO_OK;
 }
 
+sfumo_status sf_gaussian_taps(sf_program *program, int size, const double **taps) {
+    gaussian made;
+    SF_TRY(make_gaussian(program, size, 0, &made));
+    *taps = made.taps;
+    return SFUMO_OK;
+}
+
 /* Rounds the taps to whole numbers that sum to 2^bits, and drops the zeros at both ends. */
 static void quantise(gaussian *axis, int bits) {
     int radius = axis->size / 2;

@@ -21,6 +21,7 @@ const sf_op *const sf_ops[] = {
     &sf_op_convert,
     &sf_op_calc,
     /* Thresholds and histograms. */
+    &sf_op_threshold,
 
     /* Geometry. */
     &sf_op_resize,

@@ -38,6 +38,9 @@ static inline double *sf_new_taps(sf_program *program, int count) {
     return sf_heap_new(program->heap, (size_t)count, sizeof(double));
 }
 
+/* The taps of `blur --size`, before any rounding. */
+sfumo_status sf_gaussian_taps(sf_program *program, int size, const double **taps);
+
 /* `settings` gives the delta and the sharpening; the taps are rounded to f32. */
 sfumo_status sf_emit_separable(sf_program *program, sf_window window, const double *column,
                                const double *row, sf_separable settings, sfumo_type type);
