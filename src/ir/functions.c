@@ -37,12 +37,27 @@ int sf_not(sf_assembler *code, int mask) {
     return SF_DO(XOR, mask, BITS(UINT32_MAX));
 }
 
-/* The highest power comes first. */
-static int polynomial(sf_assembler *code, int x, const float *coefficients, int count) {
+int sf_polynomial(sf_assembler *code, int x, const float *coefficients, int count) {
     int sum = NUMBER(*coefficients);
     for (int i = 1; i < count; i++)
         sum = SF_DO(FMA, sum, x, NUMBER(coefficients[i]));
     return sum;
+}
+
+/* Dividing a float's bits divides its logarithm, to within 4%. Halley's method goes on from there.
+ */
+int sf_odd_root(sf_assembler *code, int x, int degree, int steps) {
+    const float share = 1 / (float)degree, one = ONE_BITS - 0.05f * (1 << FRACTION_BITS);
+    int bits = SF_DO(FMA, SF_DO(TO_FLOAT, x), NUMBER(share), NUMBER((1 - share) * one));
+    int root = SF_DO(TO_INT, bits), weighted = SF_DO(MULTIPLY, x, NUMBER((float)(degree - 1) / 2));
+    while (steps--) {
+        int square = SF_DO(MULTIPLY, root, root), power = root;
+        for (int i = 1; i < degree; i += 2)
+            power = SF_DO(MULTIPLY, power, square);
+        int sum = SF_DO(FMA, power, NUMBER((float)(degree + 1) / 2), weighted);
+        root = SF_DO(FMA, SF_DO(DIVIDE, SF_DO(SUBTRACT, x, power), sum), root, root);
+    }
+    return root;
 }
 
 /* Long division, 22 bits at a time, which is few enough that each remainder is exact. */
@@ -81,7 +96,7 @@ static int exp_of_pair(sf_assembler *code, pair x) {
     int rounder = NUMBER(SF_ROUNDER), k_bits = SF_DO(FMA, bounded, NUMBER(M_LOG2E), rounder);
     int k = SF_DO(SUBTRACT, k_bits, rounder), r = SF_DO(FMA, k, NUMBER(-LN2_HIGH), bounded);
     r = SF_DO(ADD, r, SF_DO(FMA, k, NUMBER(-LN2_LOW), x.low));
-    int result = polynomial(code, r, series, SF_COUNT(series));
+    int result = sf_polynomial(code, r, series, SF_COUNT(series));
     result = SF_DO(MULTIPLY, result, two_to_half(code, k_bits));
     return SF_DO(MULTIPLY, result, two_to_half(code, SF_DO(ADD_INT, k_bits, BITS(1))));
 }
@@ -114,7 +129,7 @@ static pair log_of_positive(sf_assembler *code, int x) {
     int low = SF_DO(FMA, exponent, NUMBER(LN2_LOW), u_low);
     int whole = SF_DO(MULTIPLY, exponent, NUMBER(LN2_HIGH)), high = SF_DO(ADD, whole, u);
     low = SF_DO(ADD, low, SF_DO(ADD, SF_DO(SUBTRACT, whole, high), u));
-    low = SF_DO(FMA, cube, polynomial(code, square, series, SF_COUNT(series)), low);
+    low = SF_DO(FMA, cube, sf_polynomial(code, square, series, SF_COUNT(series)), low);
     int sum = SF_DO(ADD, high, low);
     return (pair){sum, SF_DO(ADD, SF_DO(SUBTRACT, high, sum), low)};
 }
@@ -169,7 +184,7 @@ int sf_atan2(sf_assembler *code, int y, int x) {
     int on_diagonal = SF_DO(AND, has_length, NUMBER(1)); /* where t may be 0 / 0 or inf / inf */
     t = SF_DO(SELECT, SF_DO(EQUAL, across, up), on_diagonal, t);
     int square = SF_DO(MULTIPLY, t, t), cube = SF_DO(MULTIPLY, square, t);
-    int angle = SF_DO(FMA, cube, polynomial(code, square, fit, SF_COUNT(fit)), t);
+    int angle = SF_DO(FMA, cube, sf_polynomial(code, square, fit, SF_COUNT(fit)), t);
     angle = SF_DO(SELECT, is_steep, SF_DO(SUBTRACT, NUMBER(M_PI_2), angle), angle);
     int mirrored = SF_DO(SUBTRACT, NUMBER(M_PI), angle);
     angle = SF_DO(SELECT, SF_DO(SHIFT_RIGHT, x, .immediate = 31), mirrored, angle);

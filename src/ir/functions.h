@@ -12,6 +12,13 @@ int sf_abs(sf_assembler *code, int x);
 int sf_copy_sign(sf_assembler *code, int magnitude, int sign);
 int sf_not(sf_assembler *code, int mask);
 
+/* The highest power comes first. */
+int sf_polynomial(sf_assembler *code, int x, const float *coefficients, int count);
+
+/* The third or fifth root of a positive, normal number. One step is within 2e-4, and two are within
+ * an ulp or two. */
+int sf_odd_root(sf_assembler *code, int x, int degree, int steps);
+
 /* Exact. It is shorter for a smaller `ratio`, which the magnitude of x / y never exceeds. */
 int sf_fmod(sf_assembler *code, int x, int y, double ratio);
 
