@@ -87,6 +87,14 @@ const test_case test_cases[] = {
     /* Labels. */
 
     /* Colours, and expressions in integers. */
+    {SFUMO_U8, 3, "color --to hsv"},
+    {SFUMO_U8, 4, "color --from bgr --to lab"},
+    {SFUMO_U8, 3, "color --to ycrcb | color --from ycrcb --to bgr"},
+    {SFUMO_U8, 3, "color --to hls | inrange --low 0,60,20 --high 120,220,255"},
+    {SFUMO_U16, 3, "color --from hls --to lab"},
+    {SFUMO_F32, 3, "color --from lab --to hsv"},
+    {SFUMO_U8, 3, "normalize --mean 0.4,0.5,0.6 --std 0.2 --layout chw --type f16"},
+    {SFUMO_U16, 3, "normalize --mean 0.4,0.5,0.6"},
 
     /* Other types. */
     {SFUMO_F32, 3, "calc --expr 'x * x * x / 99' --type f16"},

@@ -115,6 +115,22 @@ static void draw_calc(drawer *drawer) {
               one_in(drawer, 2) ? "f32" : ANY(drawer, types));
 }
 
+static void draw_colours(drawer *drawer) {
+    static const char *const spaces[] = {"rgb", "bgr", "hsv", "hls", "lab", "ycrcb", "linear"};
+    static const char *const bounds[] = {"--low 20 --high 200.5", "--low gain", "--high gain"};
+    if (drawer->latest.channels == 3 || drawer->latest.channels == 4) {
+        sf_append(&drawer->text, " | convert --scale 1 --type %s",
+                  one_in(drawer, 3) ? "f32" : "u8");
+        sf_append(&drawer->text, " | color --from %s", ANY(drawer, spaces));
+        sf_append(&drawer->text, " --to %s", ANY(drawer, spaces));
+    } else if (one_in(drawer, 2)) {
+        sf_append(&drawer->text, " | normalize --scale 2 --mean 9 --std 3");
+    } else {
+        sf_append(&drawer->text, " | inrange %s", ANY(drawer, bounds));
+        drawer->latest.channels = 1;
+    }
+}
+
 static void draw_stage(drawer *drawer) {
     static const char *const stencils[] = {
         "blur --size 5",
@@ -141,6 +157,8 @@ static void draw_stage(drawer *drawer) {
     } else if (kind == 7 && !drawer->latest.is_resized) {
         sf_append(&drawer->text, " | resize %s", drawer->resize);
         drawer->latest.is_resized = true;
+    } else if (kind == 8) {
+        draw_colours(drawer);
     } else {
         draw_calc(drawer);
     }

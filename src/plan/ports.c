@@ -7,6 +7,23 @@ static bool is_written(const sf_node *nodes, const sf_node *end, sf_value *value
     return nodes < end;
 }
 
+/* Whether two views are different channels of one picture. */
+static bool are_other_channels(const sf_value *a, const sf_value *b) {
+    if (!a->parent || a->parent != b->parent || a->tensor.rank != 3 || b->tensor.rank != 3)
+        return false;
+    return a->slice.axis[2] == b->slice.axis[2] && a->tensor.shape[2] == 1 &&
+           b->tensor.shape[2] == 1 &&
+           a->slice.start[a->slice.axis[2]] != b->slice.start[a->slice.axis[2]];
+}
+
+static bool overwrites(const sf_node *nodes, const sf_node *node) {
+    for (; nodes < node; nodes++)
+        if (sf_root(nodes->output) == sf_root(node->output) &&
+            !are_other_channels(nodes->output, node->output))
+            return true;
+    return false;
+}
+
 static bool add(sf_value **list, int *count, sf_value *value) {
     if (sf_port_of(list, *count, value) >= 0)
         return true;
@@ -31,7 +48,7 @@ bool sf_find_step_ports(const sf_node *nodes, int count, sf_ports *ports) {
             fits &= is_written(nodes, node, input) ? !input->parent && input->writers == 1
                                                    : add(ports->inputs, &ports->input_count, input);
         }
-        fits &= !is_written(nodes, node, node->output);
+        fits &= !overwrites(nodes, node);
         if (is_needed_after(node->output, end))
             fits &= add(ports->outputs, &ports->output_count, node->output);
     }

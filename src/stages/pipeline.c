@@ -20,6 +20,9 @@ const sf_op *const sf_ops[] = {
     &sf_op_gray,
     &sf_op_convert,
     &sf_op_calc,
+    &sf_op_color,
+    &sf_op_inrange,
+    &sf_op_normalize,
     /* Thresholds and histograms. */
     &sf_op_threshold,
 
