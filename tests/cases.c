@@ -14,6 +14,7 @@ const test_case test_cases[] = {
     {SFUMO_S16, 2, "blur --size 7x3 {border}"},
     {SFUMO_F32, 1, "blur --size 5 --sigma 1.1 {border}"},
     {SFUMO_F32, 3, "blur --size 15 --sigma 2.5 {border}"},
+    {SFUMO_F32, 1, "blur --size 7 {border}"},
     {SFUMO_F64, 1, "blur --size 3"},
     {SFUMO_U8, 3, "unsharp --sigma 0.8 --amount 1.5 {border}"},
     {SFUMO_S16, 1, "unsharp --sigma 9 --amount -0.5 {border}"},

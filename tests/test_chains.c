@@ -150,11 +150,36 @@ static void halving_matches_the_reference(void **state) {
     sfumo_device_close(reference);
 }
 
+/* So have squares of floats: alone, and in branches, whose blocks are longer. */
+static void squares_match_the_reference(void **state) {
+    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
+    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
+    for (uint64_t number = 0; number < 112; number++) {
+        uint64_t seed = number;
+        sf_text text = {0};
+        int side = 3 + 2 * (int)(number % 7), channels = 1 + (int)(number / 7 % 4);
+        sf_append(&text, "a = sepfilter --kx {%dx1} --ky {%dx1} --delta 1 {border}", side, side);
+        if (number / 28 % 2)
+            sf_append(&text, "; b = blur --size 7; calc --expr 'a - b'");
+        sfumo_tensor input =
+            new_picture(SFUMO_F32, pick_size(&seed, 2500 / channels, 40), 9, channels);
+        fill_randomly(&input, number);
+        char *pipeline = spell_out(&(test_case){.pipeline = text.data}, pick(&seed, 0, 4));
+        sfumo_tensor got = run_on(device, pipeline, &input),
+                     expected = run_on(reference, pipeline, &input);
+        assert_close(&got, &expected, 0, pipeline);
+        free(input.data), free(got.data), free(expected.data), free(pipeline), free(text.data);
+    }
+    sfumo_device_close(device);
+    sfumo_device_close(reference);
+}
+
 int main(int count, char **words) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_chains_match_the_reference),
                                        cmocka_unit_test(chains_take_any_number_of_bands),
                                        cmocka_unit_test(wrapping_before_a_sparse_reader),
-                                       cmocka_unit_test(halving_matches_the_reference)};
+                                       cmocka_unit_test(halving_matches_the_reference),
+                                       cmocka_unit_test(squares_match_the_reference)};
     chain_count = count > 1 ? strtol(words[1], NULL, 10) : chain_count;
     return run_on_each_device(CPUS, tests, SF_COUNT(tests)) != 0;
 }

@@ -1,8 +1,17 @@
 /* One band of each primitive, from the kernels. */
 #include "cpu/block.h"
 
+static bool is_small_square(const sf_link *link) {
+    const sf_node *node = link->node;
+    int side = node->window.width;
+    return node->kind == SF_SEPARABLE && !node->separable.sharpen &&
+           link->channels <= SF_KERNEL_CHANNELS && side == node->window.height && side % 2 &&
+           side > 1 && side <= SF_WIDEST_WEAVE;
+}
+
 int sf_edge_samples(const sf_link *link, bool right) {
-    bool has_long_blocks = link->method == SF_BYTE_STENCIL && link->readers;
+    bool has_long_blocks = link->readers && (link->method == SF_BYTE_STENCIL ||
+                                             (is_small_square(link) && link->type == SFUMO_F32));
     int last = has_long_blocks ? LONG_BLOCK_MULTIPLE : block_length(link);
     return (right ? last + reach_of(link) : first_length(link) + SF_CACHE_LINE) + 2 * halo_of(link);
 }
@@ -130,17 +139,13 @@ static void dense(const sf_band *band) {
     }
 }
 
-static bool can_slide(const sf_link *link) {
-    const sf_node *node = link->node;
-    int side = node->window.width;
-    return node->kind == SF_SEPARABLE && !node->separable.sharpen && link->channels == 1 &&
-           side == node->window.height && side % 2 && side > 1 && side <= SF_WIDEST_SLIDING;
-}
-
-static void sliding(const sf_band *band) {
+static void small_square(const sf_band *band) {
+    const sf_node *node = band->link->node;
+    sf_square_filter *filter = band->link->channels == 1 && node->window.width <= SF_WIDEST_SLIDING
+                                   ? band->kernels->sliding_band
+                                   : band->kernels->weave;
     for (block block = {0}; next_long_block(band, &block);) {
-        band->kernels->sliding_band(block.results, block.input, block.x, band->link->node,
-                                    band->ahead, block.count);
+        filter(block.results, block.input, block.x, node, band->ahead, block.count);
         for (int r = 0; r < band->rows; r++)
             emit(band, &block, r);
     }
@@ -293,8 +298,8 @@ void sf_compute_band(const sf_band *band) {
         by_method[band->link->method](band);
     else if (is_narrow_f32(band))
         narrow_separable(band);
-    else if (can_slide(band->link))
-        sliding(band);
+    else if (is_small_square(band->link))
+        small_square(band);
     else
         by_kind[band->link->node->kind](band);
 }

@@ -106,13 +106,17 @@ static inline bool next_block(const sf_band *band, block *current) {
 }
 
 /* As next_block(), for a kernel that keeps nothing between its input and its results. Where those
- * go straight to a ring, its blocks need end only where it changes its input. */
+ * go straight to a ring, or to the picture while the kernel prefetches, its blocks need end only
+ * where it changes its input. */
 static inline bool next_long_block(const sf_band *band, block *current) {
     const sf_link *link = band->link;
-    if (band->sink != SF_TO_SCRATCH || link->result_type != type_out(band))
-        return next_block(band, current);
     int x = current->x + current->count, total = samples_out(band);
     int inner = (total - x - reach_of(link)) / LONG_BLOCK_MULTIPLE * LONG_BLOCK_MULTIPLE;
+    if (band->sink != SF_TO_SCRATCH || link->result_type != type_out(band)) {
+        if (next_block(band, current) && current->delivered && band->ahead.data)
+            current->count = SF_MAX(current->count, inner);
+        return x < total;
+    }
     bool is_inner = band->direct && x && inner > 0;
     set_block(band, current, x,
               is_inner             ? inner

@@ -97,7 +97,7 @@ typedef struct sf_chain {
     int chunks;              /* of rows, for a launch with one item */
     int workers;             /* that have scratch memory; there may be more threads */
     sf_area last;            /* a band of output on its way to the caller */
-    bool kernels_prefetch;   /* one sum of f32 rows: its kernel spreads the prefetches finer */
+    bool kernels_prefetch;   /* the leader sums f32 rows: its kernel spreads the prefetches finer */
     float prefetch_rate;     /* bytes of input for each sample that any link emits */
     int64_t worker_bytes;
 } sf_chain;

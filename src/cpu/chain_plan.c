@@ -286,6 +286,12 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
     chain->worker_bytes = sf_round_up(chain->worker_bytes, SF_PAGE);
 }
 
+static bool can_prefetch(const sf_node *node) {
+    return node->input->tensor.type == SFUMO_F32 &&
+           (node->kind == SF_SEPARABLE ||
+            (node->kind == SF_DENSE && node->window.height >= SF_BAND - 1));
+}
+
 sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     sf_chain *chain = step->state = sf_heap_new(heap, 1, sizeof *chain);
     sf_link *links = sf_heap_new(heap, (size_t)step->count, sizeof *links);
@@ -305,9 +311,7 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
         SF_MAX(SCRATCH_PER_PICTURE * pictures, SCRATCH_BYTES) / (double)chain->worker_bytes;
     if (chain->workers > affordable)
         cut_into_tasks(chain, (int)SF_MAX(affordable, 1), step->takes_batches); /* same strips */
-    chain->kernels_prefetch = step->count == 1 && last->input->tensor.type == SFUMO_F32 &&
-                              (last->kind == SF_SEPARABLE ||
-                               (last->kind == SF_DENSE && last->window.height >= SF_BAND - 1));
+    chain->kernels_prefetch = can_prefetch(links[chain->leader].node);
     step->scratch = chain->workers * chain->worker_bytes;
     if (last->kind == SF_PEAKS)
         step->scratch += 2 * sf_most_peaks(&last->input->tensor) * (int64_t)sizeof(uint64_t);

@@ -38,7 +38,7 @@ static sf_rows obtain(task *task, int index, const sf_source *source, int y, sf_
             task->prefetch = (sf_prefetch){{ahead > 0 ? sf_row(rows, SF_BAND) : NULL, rows.stride},
                                            width * input->strides[1],
                                            0,
-                                           ahead,
+                                           chain->kernels_prefetch ? 0 : ahead,
                                            chain->prefetch_rate};
         return rows;
     }
@@ -190,13 +190,14 @@ void sf_produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
         for (int r = 0; r < rows; r++)
             input[r] = sf_row(given, r);
     }
-    sf_compute_band(
-        &(sf_band){job->kernels, link, &task->columns[index], input, direct, y, rows,
-                   .follows = y == task->next_y[index], .line = rows_of(task, link->line),
-                   .result = rows_of(task, link->result), .sink = sink, .out = out,
-                   .staging = rows_of(task, job->chain->last), .prefetch = &task->prefetch,
-                   .ahead = job->chain->kernels_prefetch ? task->prefetch.next : (sf_rows){0},
-                   .peaks = &job->peaks, .picture = task->inputs, .sources = sources,
-                   .scratch = task->scratch});
+    sf_compute_band(&(sf_band){
+        job->kernels, link, &task->columns[index], input, direct, y, rows,
+        .follows = y == task->next_y[index], .line = rows_of(task, link->line),
+        .result = rows_of(task, link->result), .sink = sink, .out = out,
+        .staging = rows_of(task, job->chain->last), .prefetch = &task->prefetch,
+        .ahead = job->chain->kernels_prefetch && index == job->leader ? task->prefetch.next
+                                                                      : (sf_rows){0},
+        .peaks = &job->peaks, .picture = task->inputs, .sources = sources,
+        .scratch = task->scratch});
     task->next_y[index] = y + SF_BAND;
 }

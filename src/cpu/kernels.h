@@ -11,6 +11,7 @@
 
 enum { SF_BAND = 4, SF_OVERRUN = 512, SF_GAUSSIAN_ROUND = 128 };
 enum { SF_WIDEST_SLIDING = 5 }; /* the largest side for sliding_band(), which takes odd squares */
+enum { SF_WIDEST_WEAVE = 15 };  /* and for weave() */
 enum { SF_EXACT_LINE = 64 };    /* from this count on, sum_line() writes exactly */
 
 /* The rows of a band. It fits two registers: copying a larger struct through the stack would wait
@@ -156,6 +157,10 @@ enum {
     SF_CONV_TERMS = 2 * SF_CONV_GROUP, /* vectors before a group's weights */
 };
 
+/* Both passes of a separable filter on f32, whose window is a square with an odd side. */
+typedef void sf_square_filter(sf_rows out, const void *const *rows, int x, const sf_node *node,
+                              sf_rows ahead, int count);
+
 typedef struct sf_kernels {
     const char *isa;
     int lanes;
@@ -181,8 +186,7 @@ typedef struct sf_kernels {
     void (*column_band)(sf_rows out, ptrdiff_t twin, const void *const *rows, int x,
                         const sf_sum *sum, int count);
     void (*sum_line)(sf_rows out, sf_line in, const sf_sum *sum, int count);
-    void (*sliding_band)(sf_rows out, const void *const *rows, int x, const sf_node *node,
-                         sf_rows ahead, int count);
+    sf_square_filter *sliding_band, *weave;
     void (*sharpen)(float *blurred, const float *original, float amount, int count);
 
     /* Exact. */

@@ -51,14 +51,6 @@ static void sum_line(sf_rows out, sf_line line, const sf_sum *sum, int count) {
         sum_along(target_of(out), line, &s, sf_clamp(count - LAST, 0, x), LAST_VECTORS);
 }
 
-SF_INLINE void prefetch_band(target ahead, ptrdiff_t x, int vectors) {
-    if (ahead.data)
-        REPEAT(r, SF_BAND)
-            REPEAT(line, (vectors * VECTOR_BYTES + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
-                __builtin_prefetch(ahead.data + r * ahead.stride + 4 * x + line * SF_CACHE_LINE, 0,
-                                   2);
-}
-
 /* Adds input row `n` to output rows `first` to `last`, loading it once for all of them. */
 SF_INLINE void add_row(vfloat total[SF_BAND][BAND_VECTORS], const float *in, const sf_sum *sum,
                        int width, int n, int first, int last) {

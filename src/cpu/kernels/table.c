@@ -36,6 +36,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .column_band = column_band,
     .sum_line = sum_line,
     .sliding_band = sliding_band,
+    .weave = FOR_ISA(sf_weave),
     .sharpen = sharpen,
     .halve = halve,
     .resample_down = resample_down,

@@ -169,5 +169,5 @@ SF_INLINE void store_past_cache(void *to, vint v) {
     store_ints(to, v);
 }
 
-static void end_streaming(void) {
+static inline void end_streaming(void) {
 }

@@ -57,14 +57,14 @@ typedef struct wide_ints {
     _Pragma("GCC unroll 32") for (int i = 0, i##_end = (count); i < i##_end; i++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-#define DEFINE_MOVES(type, suffix)                    \
-    SF_INLINE type load_##suffix(const void *from) {  \
-        type v;                                       \
-        memcpy(&v, from, sizeof v);                   \
-        return v;                                     \
-    }                                                 \
-    SF_INLINE void store_##suffix(void *to, type v) { \
-        memcpy(to, &v, sizeof v);                     \
+/* Not memcpy(), which GCC makes a move of integers and may then pass through the stack. */
+#define DEFINE_MOVES(type, suffix)                                      \
+    typedef type loose_##suffix __attribute__((aligned(1), may_alias)); \
+    SF_INLINE type load_##suffix(const void *from) {                    \
+        return *(const loose_##suffix *)from;                           \
+    }                                                                   \
+    SF_INLINE void store_##suffix(void *to, type v) {                   \
+        *(loose_##suffix *)to = v;                                      \
     }
 
 DEFINE_MOVES(vfloat, floats)

@@ -106,6 +106,6 @@ SF_INLINE vint unzip(const vint v[4]) {
     return (vint)bytes ^ (int32_t)0x80808080;
 }
 
-static void end_streaming(void) {
+static inline void end_streaming(void) {
     _mm_sfence();
 }
