@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/copy.h"
+#include "ir/resample.h"
 
 /* Whether a value shows its parent's channels as they are. */
 static bool keeps_channels(const sf_value *value) {
@@ -37,7 +38,7 @@ static bool takes_means(const sf_node *node) {
         gain = node->convert.scale, delta = node->convert.offset;
     } else if (node->kind == SF_INTEGER_SEPARABLE) {
         gain = node->integer_taps.gaussian;
-    } else if (node->kind != SF_BOX && node->kind != SF_RESAMPLE && node->kind != SF_COPY) {
+    } else if (node->kind != SF_BOX && !sf_resamples(node) && node->kind != SF_COPY) {
         return false;
     }
     return fabs(gain - 1) < 1e-5 && !delta && window->border != SFUMO_BORDER_CONSTANT;
@@ -89,7 +90,7 @@ static void choose_kind(route *route) {
 static bool resamples(const sf_program *program) {
     bool found = false;
     for (const sf_node *node = program->nodes; node < program->nodes + program->node_count; node++)
-        found |= node->kind == SF_RESAMPLE || node->kind == SF_NETWORK;
+        found |= sf_resamples(node) || node->kind == SF_NETWORK;
     return found;
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ir/arithmetic.h"
+#include "ir/resample.h"
 #include "stages/hidden_parts.h"
 
 /* A sum of weights that lies this near to 1 differs from it only by rounding. */
@@ -37,6 +38,7 @@ static sfumo_status run_again(sf_program *program, replay replay, sf_value **res
                               double *total) {
     for (int i = replay.first; i < replay.end; i++) {
         sf_node node = program->nodes[i];
+        node.kind = sf_resamples(&node) ? SF_RESAMPLE : node.kind;
         node.input_count = 0;
         node.window.outside = (float)replay.outside;
         if (replay.drops_offset && node.kind == SF_SEPARABLE)
@@ -82,8 +84,9 @@ static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, con
                                double total) {
     sf_meaning *after = &job->program->meaning;
     sfumo_type type = plain->tensor.type;
-    bool keeps_size = filter->kind != SF_RESAMPLE, snaps = after->has_no_data && sf_is_float(type);
-    bool ties_up = rounds_ties_up(filter, total), takes_plain = is_integer(filter) && !ties_up;
+    bool keeps_size = !sf_resamples(filter), snaps = after->has_no_data && sf_is_float(type);
+    bool ties_up = rounds_ties_up(filter, total);
+    bool takes_plain = (is_integer(filter) && !ties_up) || filter->kind == SF_INTEGER_RESAMPLE;
     int count = job->packs ? WEIGHTS : ORIGINAL,
         alpha = after->opaque ? weight_of(job, 0) : NUMBER(1);
     if (ties_up && after->opaque)
