@@ -63,6 +63,10 @@ const test_case test_cases[] = {
     {SFUMO_U16, 2, "resize --scale 0.6 --method cubic"},
     {SFUMO_F32, 3, "resize --scale 0.8"},
     {SFUMO_U8, 3, "resize --scale 0.5 --method area"},
+    {SFUMO_U8, 3, "resize --antialias --scale 0.37 --method cubic"},
+    {SFUMO_U8, 1, "resize --antialias --width 45 --height 7"},
+    {SFUMO_U8, 2, "resize --antialias --fit 90x70 --method linear"},
+    {SFUMO_U8, 4, "resize --antialias --short 11 --method area | crop --width 9 --height 8"},
 
     {SFUMO_U8, 3, "slice --index '1:, 1:-2'"},
     {SFUMO_U8, 3, "slice --index '::-2, ::-1, ::-1'"},

@@ -181,8 +181,8 @@ drawn_graph draw_graph(uint64_t *seed, int width, int height) {
     static const sfumo_type picture_types[] = {SFUMO_U8,  SFUMO_U8,  SFUMO_U8,  SFUMO_U16,
                                                SFUMO_S16, SFUMO_F32, SFUMO_F32, SFUMO_F64};
     static const int channel_counts[] = {1, 1, 2, 3, 3, 3, 4, 7};
-    static const char *const resizes[] = {"--scale 0.5 --method area", "--scale 0.7",
-                                          "--scale 1.5 --method linear"};
+    static const char *const resizes[] = {"--scale 0.5 --method area", "--scale 0.6 --antialias",
+                                          "--scale 0.7", "--scale 1.5 --method linear"};
     drawer drawer = {seed, .count = 2};
     int channels = drawer.channels = ANY(&drawer, channel_counts);
     drawer.resize = ANY(&drawer, resizes);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cpu/chain.h"
+#include "cpu/integer_resample.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -85,6 +86,7 @@ static const sf_cpu_method copying = {.launch = copy},
 
 static const sf_cpu_method *method_of(const sf_node *node) {
     switch (node->kind) {
+    case SF_INTEGER_RESAMPLE: return &sf_resampling_integers;
     case SF_COPY: return &copying;
     case SF_NETWORK: return NULL;
     default: return &chaining;

@@ -207,6 +207,8 @@ typedef struct sf_kernels {
     void (*resample_across_onto)(sf_rows out, sf_rows in, const float *weights, int taps,
                                  int channels);
 
+    const struct sf_integer_resample_kernels *integer_resample;
+
     /* The 8-bit Gaussian takes two rows at a time, and as its sums are exact, the row pass first.
      * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each
      * SF_GAUSSIAN_ROUND samples. The column pass weighs `height` rows of pairs, from sample `x` on,

@@ -105,6 +105,10 @@ static int64_t row_of_sums(const sf_node *node) {
     return (sf_width(&node->input->tensor) + node->window.width) * (int64_t)sizeof(int64_t);
 }
 
+static int64_t column_of_bytes(const sf_node *node) {
+    return sf_height(&node->input->tensor);
+}
+
 static int64_t all_peaks(const sf_node *node) {
     return sf_most_peaks(&node->input->tensor) * 3 * (int64_t)sizeof(float);
 }
@@ -133,6 +137,10 @@ const sf_kind_info sf_kinds[] = {
     [SF_RESAMPLE] = {"resample", SF_LOCAL, .on_pictures = true, .shape = resampled,
                      .needs = under_spans, .crop = cut_tables, .cost = two_resamplings,
                      .reference = sf_define_resample, .reference_scratch = row_of_sums},
+    [SF_INTEGER_RESAMPLE] = {"fixed_resample", SF_LOCAL, .on_pictures = true, .shape = resampled,
+                             .needs = under_spans, .crop = cut_tables, .cost = two_resamplings,
+                             .reference = sf_define_integer_resample,
+                             .reference_scratch = column_of_bytes},
     [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };

@@ -4,6 +4,7 @@
 #include "ir/graph.h"
 #include "ir/kinds.h"
 #include "ir/levels.h"
+#include "ir/resample.h"
 
 sf_result sf_latest_result(const sf_program *program) {
     return (sf_result){program->output, program->meaning, program->tones, program->placement};
@@ -249,6 +250,7 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
             return SF_BLAME(status, "%s", graph->stages[i].op->name);
     }
     SF_TRY(add_outputs(graph, part, program));
+    SF_TRY(sf_trim_resamplings(program));
     sf_settle_program(program);
     return SFUMO_OK;
 }

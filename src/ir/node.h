@@ -18,6 +18,7 @@ typedef enum sf_kind {
     SF_SUSAN,             /* .window, .susan */
     SF_PEAKS,             /* .window, .peaks */
     SF_RESAMPLE,          /* .resample */
+    SF_INTEGER_RESAMPLE,  /* .resample: see resample.h */
     SF_RANK,              /* .window, .rank: see rank.h */
     SF_BILATERAL,         /* .window, .bilateral: see bilateral.h */
     SF_WARP,              /* .warp: see warp.h */

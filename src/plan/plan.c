@@ -59,6 +59,9 @@ static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
         if (!(step->ports = ports))
             return SF_OUT_OF_MEMORY();
         sf_find_step_ports(step->nodes, step->count, ports);
+        step->items = 1;
+        for (int i = 0; i < ports->output_count; i++)
+            step->items = sf_root(ports->outputs[i])->is_batched ? program->batch : step->items;
         if (sf_kind_of(step->nodes)->reach != SF_BY_LAYERS) {
             SF_TRY(backend->prepare(plan->device, step, &plan->heap));
             continue;

@@ -18,6 +18,8 @@ sf_definition sf_define_expression, sf_define_convert, sf_define_gray, sf_define
     sf_define_integer_sums, sf_define_dense, sf_define_resample, sf_define_susan, sf_define_peaks,
     sf_define_copy;
 
+sf_definition sf_define_integer_resample;
+
 sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_heap *heap);
 sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,
                              const sf_layer_launch *launch);

@@ -25,6 +25,7 @@ typedef struct sf_step {
     const sf_layer *layer;
     sf_tiling *tiling; /* of a network, and for each of its layers */
     bool refuses_nan;  /* for a layer that stores: its results end as integers */
+    int64_t items;     /* of a batch; 1 if all of them share its outputs */
 
     /* Set by the backend. */
     char name[64];

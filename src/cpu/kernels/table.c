@@ -4,6 +4,7 @@
 #define QUOTE(text) #text
 #define QUOTE_VALUE(text) QUOTE(text)
 
+#include "cpu/integer_resample.h"
 #include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
 #include "cpu/kernels/corners.h"
@@ -45,6 +46,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .resample_samples = resample_samples,
     .resample_down_onto = resample_down_onto,
     .resample_across_onto = resample_across_onto,
+    .integer_resample = &FOR_ISA(sf_integer_resample_kernels),
     .gaussian_rows = gaussian_rows,
     .gaussian_columns = gaussian_columns,
     .byte_stencil = byte_stencil,

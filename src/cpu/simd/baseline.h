@@ -89,6 +89,14 @@ DEFINE_NARROW(u8, uint8_t, 4)
 DEFINE_NARROW(u16, uint16_t, 2)
 DEFINE_NARROW(s16, int16_t, 2)
 
+SF_INLINE vint pack_groups(const vint v[4]) {
+    vint clamped[4], bytes;
+    REPEAT(i, 4)
+        clamped[i] = (v[i] | (v[i] > UINT8_MAX)) & (v[i] > 0);
+    store_u8(&bytes, clamped);
+    return bytes;
+}
+
 SF_INLINE vdouble load_as_doubles(const int32_t *from) {
     return (vdouble){from[0], from[1]};
 }
@@ -102,7 +110,7 @@ SF_INLINE vword add_bytes(vint v) {
 }
 
 SF_INLINE vint dot_halves(vint v, int32_t weights) {
-    return ((vint)((vuint)v << 16) >> 16) * (weights & 0xffff) + (v >> 16) * (weights >> 16);
+    return ((vint)((vuint)v << 16) >> 16) * (int16_t)weights + (v >> 16) * (weights >> 16);
 }
 
 /* Wide results hold the even samples, then the odd ones. */

@@ -109,6 +109,11 @@ SF_INLINE void store_u8(void *to, const vint *v) {
     store_ints(to, low_bytes(low_words(v[0], v[1]), low_words(v[2], v[3])));
 }
 
+SF_INLINE vint pack_groups(const vint v[4]) {
+    return (vint)vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(v[0]), v[1])),
+                                  vqmovn_high_s32(vqmovn_s32(v[2]), v[3]));
+}
+
 SF_INLINE void store_u16(void *to, const vint *v) {
     store_ints(to, (vint)low_words(v[0], v[1]));
 }

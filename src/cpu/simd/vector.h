@@ -11,6 +11,8 @@
  *   shuffle(v, from)      lane i takes v[from[i]]
  *   shuffle_groups        the same for bytes, within each group of 16; slow unless HAS_BYTE_SHUFFLE
  *   load_groups           those groups, from `pitch` bytes apart; store_groups writes them in order
+ *   transpose_groups      exchanges the lanes of each group with the four vectors
+ *   pack_groups           each group of four vectors, clamped to bytes, as a group
  *   load_u8, _u16, _s16   LANES samples, widened
  *   load_as_doubles       LANES / 2 ints
  *   store_u8, _u16, _s16  4, 2 and 2 vectors of values in range, narrowed
@@ -81,6 +83,13 @@ SF_INLINE vint load_groups(const uint8_t *from, ptrdiff_t pitch) {
 SF_INLINE void store_groups(uint8_t *to, ptrdiff_t pitch, vint v) {
     (void)pitch;
     store_ints(to, v);
+}
+
+SF_INLINE void transpose_groups(vint v[4]) {
+    vint a = {v[0][0], v[1][0], v[0][1], v[1][1]}, b = {v[0][2], v[1][2], v[0][3], v[1][3]};
+    vint c = {v[2][0], v[3][0], v[2][1], v[3][1]}, d = {v[2][2], v[3][2], v[2][3], v[3][3]};
+    v[0] = (vint){a[0], a[1], c[0], c[1]}, v[1] = (vint){a[2], a[3], c[2], c[3]};
+    v[2] = (vint){b[0], b[1], d[0], d[1]}, v[3] = (vint){b[2], b[3], d[2], d[3]};
 }
 #endif
 

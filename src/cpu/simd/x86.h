@@ -87,9 +87,21 @@ SF_INLINE native pack_signed(vint a, vint b) {
     return MM(packs_epi32)((native)a, (native)b);
 }
 
+SF_INLINE void transpose_groups(vint v[4]) {
+    native a = MM(unpacklo_epi32)((native)v[0], (native)v[1]),
+           b = MM(unpackhi_epi32)((native)v[0], (native)v[1]),
+           c = MM(unpacklo_epi32)((native)v[2], (native)v[3]),
+           d = MM(unpackhi_epi32)((native)v[2], (native)v[3]);
+    v[0] = (vint)MM(unpacklo_epi64)(a, c), v[1] = (vint)MM(unpackhi_epi64)(a, c);
+    v[2] = (vint)MM(unpacklo_epi64)(b, d), v[3] = (vint)MM(unpackhi_epi64)(b, d);
+}
+
+SF_INLINE vint pack_groups(const vint v[4]) {
+    return (vint)MM(packus_epi16)(pack_signed(v[0], v[1]), pack_signed(v[2], v[3]));
+}
+
 SF_INLINE void store_u8(void *to, const vint *v) {
-    native bytes = MM(packus_epi16)(pack_signed(v[0], v[1]), pack_signed(v[2], v[3]));
-    store_ints(to, (vint)order_after_two_packs(bytes));
+    store_ints(to, (vint)order_after_two_packs((native)pack_groups(v)));
 }
 
 SF_INLINE void store_u16(void *to, const vint *v) {
