@@ -159,7 +159,7 @@ def test_channels(picture):
     }.items():
         assert_same(calc(expression, picture), expected)
     bands = np.random.default_rng(4).random((5, 6, 256))
-    assert_same(calc("x * x - x[255]", bands), (f := np.float32(bands)) * f - f[..., 255:])
+    assert_same(calc("x * x - x[255]", bands), bands * bands - bands[..., 255:])
 
 
 def test_types(picture):

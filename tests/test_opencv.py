@@ -216,12 +216,6 @@ def test_convert_rounds_ties_to_even_and_clamps(sfumo):
     assert got.tolist() == [[100, 300, 500, 700, -900, 32767, 0, 32767, -32768]]
 
 
-def test_f64_becomes_f32(sfumo):
-    values = np.random.default_rng(1).normal(size=(9, 9))
-    got = sfumo.apply("blur --sigma 1", values)
-    assert got.tobytes() == sfumo.apply("blur --sigma 1", values.astype(np.float32)).tobytes()
-
-
 METHODS = {
     "nearest": cv2.INTER_NEAREST_EXACT,
     "linear": cv2.INTER_LINEAR,

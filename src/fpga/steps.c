@@ -5,6 +5,7 @@
 
 #include "base/copy.h"
 #include "fpga/board.h"
+#include "ir/doubles.h"
 
 typedef struct board_step {
     sfumo_status (*launch)(sf_gpu *gpu, const sf_step *step, const sf_launch *launch);
@@ -106,6 +107,8 @@ static const char *choose(const sf_fpga_design *design, const sf_node *node,
 
 const char *sf_board_declines(const sfumo_device *device, const sf_node *node) {
     sf_fpga_kernel kernel;
+    if (sf_in_doubles(node))
+        return "it computes in f64";
     return choose(&((const sf_board *)device)->design, node, &kernel);
 }
 

@@ -22,7 +22,7 @@ bool sf_keeps_values(const sf_format_info *format, const sf_image *image) {
 /* What came from bytes goes back to them. s16 has levels only so. */
 static sfumo_type working_type(const sf_image *image) {
     sfumo_type type = image->pixels.type;
-    return type == SFUMO_U8 || type == SFUMO_S16 ||
+    return type == SFUMO_U8 || type == SFUMO_S16 || type == SFUMO_BOOL ||
                    (sf_is_float(type) && image->meaning.white - image->meaning.black == UINT8_MAX)
                ? SFUMO_U8
                : SFUMO_U16;
@@ -58,6 +58,11 @@ sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image
     bool is_tiff = format->holds == SF_HOLDS_ANY_PICTURE;
     bool can_show = type <= SFUMO_U16 || sf_is_float(type) || sf_has_levels(&image->meaning) ||
                     (type == SFUMO_S16 && sf_keeps_values(format, image));
+    if (type == SFUMO_S32 && !is_tiff)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s cannot hold s32 samples: write .tif or .npy, or if they fit, end with "
+                       "'convert --type u16 --scale 1'",
+                       format->name);
     if (is_tiff ? type == SFUMO_BOOL : !can_show)
         return SF_FAIL(
             SFUMO_BAD_DATA,

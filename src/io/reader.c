@@ -104,10 +104,11 @@ static sfumo_status describe_picture(sf_reader *reader) {
     const sfumo_tensor *stored = &reader->stored.samples;
     sf_image *image = &reader->image;
     SF_TRY(choose_colours(reader));
-    reader->unturned =
-        sfumo_picture(NULL, reader->options.keeps_types ? stored->type : picture_type(stored->type),
-                      sf_width(stored), sf_height(stored),
-                      sf_channels(stored) - (reader->conversion.colours == 4), 0);
+    bool keeps_type =
+        reader->options.keeps_types || (reader->options.keeps_s32 && stored->type == SFUMO_S32);
+    reader->unturned = sfumo_picture(NULL, keeps_type ? stored->type : picture_type(stored->type),
+                                     sf_width(stored), sf_height(stored),
+                                     sf_channels(stored) - (reader->conversion.colours == 4), 0);
     image->meaning =
         (sf_meaning){.opaque = reader->stored.has_alpha ? full_scale(stored->type) : 0};
     sf_read_no_data(&image->metadata.geo, stored->type, &image->meaning);

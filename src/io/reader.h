@@ -9,6 +9,7 @@ typedef struct sf_reading {
     sf_privacy privacy;
     bool lenient;     /* what a damaged file has lost reads as zeros, or as its codec makes it up */
     bool keeps_types; /* otherwise pictures come in a type that the stages take */
+    bool keeps_s32;   /* which only some take */
     bool wants_srgb;  /* colours of 8 or 16 bits are converted; so is grey, with SF_KEEP_NONE */
 } sf_reading;
 

@@ -21,7 +21,8 @@ static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) 
 
 static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
     (void)device;
-    sf_kind_of(step->nodes)->reference(step->nodes, launch);
+    const sf_node *node = step->nodes;
+    (node->doubles.are_used ? sf_define_in_doubles : sf_kind_of(node)->reference)(node, launch);
     return SFUMO_OK;
 }
 

@@ -9,7 +9,7 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
 static sfumo_status emit(sf_program *program, const sfumo_box_options *box) {
     int width = box->width ? box->width : 3, height = box->height ? box->height : width;
     sf_window window = sf_centred_window(program, width, height, box->border, box->border_value);
-    if (program->output->tensor.type != SFUMO_F32)
+    if (!sf_is_float(program->output->tensor.type))
         return sf_emit(program, (sf_node){SF_BOX, .window = window}, SFUMO_SAME_TYPE);
 
     /* A running sum of floats would carry a NaN, or a large value's rounding, past its window. */
@@ -18,7 +18,8 @@ static sfumo_status emit(sf_program *program, const sfumo_box_options *box) {
         return SF_OUT_OF_MEMORY();
     for (int i = 0; i < height + width; i++)
         taps[i] = 1.0 / (i < height ? height : width);
-    return sf_emit_separable(program, window, taps, taps + height, (sf_separable){0}, SFUMO_F32);
+    return sf_emit_separable(program, window, taps, taps + height, (sf_separable){0},
+                             SFUMO_SAME_TYPE);
 }
 
 static sfumo_status lower(sf_program *program, const void *options) {
@@ -40,6 +41,7 @@ const sf_op sf_op_box = {
     .summary = "the mean of a window",
     .options = options,
     .size = sizeof(sfumo_box_options),
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare,
     .lower = lower,
 };

@@ -35,7 +35,7 @@ static int assemble_term(const sf_calc_job *job, sf_assembler *code, const sf_ca
     int values[3] = {0};
     sf_numbers numbers[3] = {0};
     if (term->op == SF_CALC_NUMBER)
-        return sf_literal(code, (float)term->number);
+        return sf_literal(code, term->number);
     if (term->op == SF_CALC_NAME)
         return load(job, code, own->source, own->wanted);
     for (int i = 0; i < term->operand_count; i++) {
@@ -66,14 +66,15 @@ static int assemble_alpha(sf_calc_job *job, sf_assembler *code, const sf_calc_so
     double opaque = job->program->meaning.opaque = alpha->result.meaning.opaque;
     job->program->meaning.opaque = sf_opaque_after(job->program, tensor->type);
     int value = load(job, code, alpha, sf_channels(tensor) - 1);
-    float scale = (float)(job->program->meaning.opaque / opaque);
+    double scale = job->program->meaning.opaque / opaque;
     return scale == 1 ? value : SF_DO(MULTIPLY, value, sf_literal(code, scale));
 }
 
 static sfumo_status emit(sf_calc_job *job, const sf_calc_facts *root) {
     sf_program *program = job->program;
     sfumo_tensor shape = job->sources->result.value->tensor;
-    shape.type = job->calc->type ? job->calc->type : SFUMO_F32;
+    bool is_wide = sf_reads_wide_samples(job);
+    shape.type = job->calc->type ? job->calc->type : is_wide ? SFUMO_F64 : SFUMO_F32;
     shape.rank = root->has_axis ? 3 : 2;
     shape.shape[2] = root->has_axis ? root->channels + (root->alpha != NULL) : 0;
     sf_resume_from(program, &job->sources->result);
@@ -83,7 +84,7 @@ static sfumo_status emit(sf_calc_job *job, const sf_calc_facts *root) {
         return SF_OUT_OF_MEMORY();
     program->output->holds_truths = root->numbers.kind == SF_TRUTHS && !job->calc->type;
 
-    sf_assembler code = {program->heap};
+    sf_assembler code = {program->heap, is_wide || sf_is_wide(shape.type)};
     int results[SF_MAX_CHANNELS], count = 0;
     bool repeats = !job->builds_channels && !root->alpha;
     for (; count < (repeats ? 1 : root->channels); count++)
@@ -138,7 +139,7 @@ static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
 static const sf_option options[] = {
     {"expr", "E", "such as 'sqrt(x*x + dy*dy)', where x is the piped value", SF_OPTION_TEXT,
      offsetof(sf_calc, text)},
-    SF_TYPES_OPTION(sf_calc, "u8|u16|s16|s32|f16|f32|bool", "f32"),
+    SF_ANY_TYPE_OPTION(sf_calc, "f32, or f64 from f64 or s32"),
     {0},
 };
 
@@ -148,6 +149,7 @@ const sf_op sf_op_calc = {
     .options = options,
     .size = sizeof(sf_calc),
     .takes_any_tensor = true,
+    .further_types = SF_FURTHER_TYPES,
     .bind = bind,
     .lower = lower,
 };

@@ -1,7 +1,8 @@
-/* What calc's operators mean. Each gives what NumPy gives on float32. */
+/* What calc's operators mean. Each gives what NumPy gives on float32, or on float64. */
 #include <float.h>
 #include <math.h>
 
+#include "ir/doubles.h"
 #include "ir/functions.h"
 #include "stages/calc.h"
 
@@ -127,11 +128,16 @@ static int mask_of(sf_assembler *code, int value) {
     return sf_not(code, SF_DO(EQUAL, value, NUMBER(0)));
 }
 
+static int call(sf_assembler *code, sf_call function, int a, int b) {
+    return SF_DO(CALL, a, b, .immediate = (int32_t)function);
+}
+
 /* Clears the mask `valid` where the value is no integer. */
 static int to_integer(sf_assembler *code, operand x, int *valid) {
     if (are_integers(x.numbers))
         return SF_DO(TO_INT, x.value);
-    int size = sf_abs(code, x.value), fits = SF_DO(LESS, size, NUMBER(INTEGER_LIMIT));
+    int size = sf_abs(code, x.value),
+        fits = SF_DO(LESS, size, NUMBER(code->in_doubles ? 0x1p52 : INTEGER_LIMIT));
     fits = SF_DO(AND, fits, SF_DO(EQUAL, SF_DO(FLOOR, x.value), x.value));
     *valid = SF_DO(AND, *valid, fits);
     return SF_DO(TO_INT, SF_DO(AND, fits, x.value));
@@ -166,15 +172,17 @@ static int extreme(sf_assembler *code, sf_opcode opcode, operand a, operand b) {
 
 /* The quotient is rounded down, so the remainder has the divisor's sign. */
 static int divide_down(sf_assembler *code, operand a, operand b, bool wants_rest) {
-    float divisor = sf_constant_of(code, b.value);
+    double divisor = sf_constant_of(code, b.value);
     int quotient = SF_DO(DIVIDE, a.value, b.value), zero = NUMBER(0);
     if (are_integers(a.numbers) && a.numbers.bound < 0x1p22 && are_integers(b.numbers) &&
         divisor > 0) {
         quotient = SF_DO(FLOOR, quotient);
         return wants_rest ? SF_DO(FMA, quotient, NUMBER(-divisor), a.value) : quotient;
     }
-    double least = !isnan(divisor) ? fabsf(divisor) : b.numbers.kind != SF_REALS ? 1 : FLT_TRUE_MIN;
-    int rest = sf_fmod(code, a.value, b.value, fmin(a.numbers.bound, FLT_MAX) / least);
+    double least = !isnan(divisor) ? fabs(divisor) : b.numbers.kind != SF_REALS ? 1 : FLT_TRUE_MIN;
+    int rest = code->in_doubles
+                   ? call(code, SF_CALL_FMOD, a.value, b.value)
+                   : sf_fmod(code, a.value, b.value, fmin(a.numbers.bound, FLT_MAX) / least);
     int is_exact = SF_DO(EQUAL, rest, zero), rest_is_negative = SF_DO(LESS, rest, zero);
     int overshoots = SF_DO(XOR, rest_is_negative, SF_DO(LESS, b.value, zero));
     if (wants_rest) {
@@ -192,15 +200,15 @@ static int divide_down(sf_assembler *code, operand a, operand b, bool wants_rest
 }
 
 static int power(sf_assembler *code, int x, int y) {
-    float n = sf_constant_of(code, y);
+    double n = sf_constant_of(code, y);
     if (n == 0.5f)
         return SF_DO(SQRT, x);
-    if (n != floorf(n) || n < -2 || n > 4)
-        return sf_pow(code, x, y);
+    if (n != floor(n) || n < -2 || n > 4)
+        return code->in_doubles ? call(code, SF_CALL_POW, x, y) : sf_pow(code, x, y);
     if (n < 0)
         x = SF_DO(DIVIDE, NUMBER(1), x);
     int result = n ? x : NUMBER(1);
-    for (int i = 1; i < (int)fabsf(n); i++)
+    for (int i = 1; i < (int)fabs(n); i++)
         result = SF_DO(MULTIPLY, result, x);
     return result;
 }
@@ -216,8 +224,8 @@ int sf_assemble_operator(sf_assembler *code, sf_calc_op op, const int *values,
     case SF_CALC_FLOOR: return SF_DO(FLOOR, a);
     case SF_CALC_ROUND: return SF_DO(ROUND, a);
     case SF_CALC_SQRT: return SF_DO(SQRT, a);
-    case SF_CALC_EXP: return sf_exp(code, a);
-    case SF_CALC_LOG: return sf_log(code, a);
+    case SF_CALC_EXP: return code->in_doubles ? call(code, SF_CALL_EXP, a, a) : sf_exp(code, a);
+    case SF_CALC_LOG: return code->in_doubles ? call(code, SF_CALL_LOG, a, a) : sf_log(code, a);
     case SF_CALC_ADD: return SF_DO(ADD, a, b);
     case SF_CALC_SUBTRACT: return SF_DO(SUBTRACT, a, b);
     case SF_CALC_MULTIPLY: return SF_DO(MULTIPLY, a, b);
@@ -225,7 +233,8 @@ int sf_assemble_operator(sf_assembler *code, sf_calc_op op, const int *values,
     case SF_CALC_FLOOR_DIVIDE: return divide_down(code, left, right, false);
     case SF_CALC_MODULO: return divide_down(code, left, right, true);
     case SF_CALC_POW: return power(code, a, b);
-    case SF_CALC_ATAN2: return sf_atan2(code, a, b);
+    case SF_CALC_ATAN2:
+        return code->in_doubles ? call(code, SF_CALL_ATAN2, a, b) : sf_atan2(code, a, b);
     case SF_CALC_MIN: return extreme(code, SF_OP_MIN, left, right);
     case SF_CALC_MAX: return extreme(code, SF_OP_MAX, left, right);
     case SF_CALC_AND: return combine_bits(code, SF_OP_AND, left, right);

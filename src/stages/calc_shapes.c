@@ -42,7 +42,7 @@ static sfumo_status make_readable(sf_program *program, sf_opcode load) {
     sfumo_type type = given->type;
     if (load == SF_OP_SAMPLE) {
         SF_TRY(sf_view_as(program, given->rank < 2 ? given->rank + 2 : given->rank));
-        return sf_require_samples(program, SF_TYPE_BIT(F16) | SF_TYPE_BIT(BOOL));
+        return sf_require_samples(program, SF_FURTHER_TYPES);
     }
     if (type > SFUMO_F64 && !(SF_FURTHER_TYPES >> type & 1))
         return SF_FAIL(SFUMO_BAD_DATA,
@@ -172,6 +172,34 @@ static sfumo_status study(sf_calc_job *job, bool parts_alpha) {
                           each->channels, SF_MAX_CHANNELS);
     }
     return SFUMO_OK;
+}
+
+/* A single value goes along with the pictures, whatever its type. */
+static sfumo_type type_of_samples(const sf_calc_job *job, int term) {
+    const sf_calc_source *source = job->facts[term].source;
+    return source && source->load == SF_OP_SAMPLE && source->named->value->tensor.rank
+               ? source->result.value->tensor.type
+               : SFUMO_F32;
+}
+
+/* Rounding an s32 to f32 cannot take it to or past such a number. */
+static bool is_small_number(const sf_calc_term *term) {
+    return term->op == SF_CALC_NUMBER && fabs(term->number) < 0x1p24 &&
+           (float)term->number == term->number;
+}
+
+bool sf_reads_wide_samples(const sf_calc_job *job) {
+    const sf_calc_term *terms = job->calc->terms;
+    bool reads = sf_is_wide(type_of_samples(job, job->calc->count - 1));
+    for (const sf_calc_term *term = terms; term < terms + job->calc->count; term++) {
+        for (int k = 0; term->op > SF_CALC_NAME && k < term->operand_count; k++) {
+            sfumo_type type = type_of_samples(job, term->operands[k]);
+            bool is_tested =
+                term->op >= SF_CALC_LESS && is_small_number(&terms[term->operands[!k]]);
+            reads |= type == SFUMO_F64 || (type == SFUMO_S32 && !is_tested);
+        }
+    }
+    return reads;
 }
 
 sfumo_status sf_study_calc(sf_calc_job *job) {

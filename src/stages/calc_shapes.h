@@ -39,5 +39,8 @@ static inline bool sf_is_piped(const sf_calc_job *job, const sf_calc_source *sou
 /* Completes a job that has its program and calc, or says which term does not fit. */
 sfumo_status sf_study_calc(sf_calc_job *job);
 
+/* Whether f32 would lose some of what a studied expression reads of its pictures. */
+bool sf_reads_wide_samples(const sf_calc_job *job);
+
 /* Makes the latest result a view with another rank. Axes of length 1 come or go in front. */
 sfumo_status sf_view_as(sf_program *program, int rank);

@@ -4,6 +4,8 @@
 #include "stages/no_data.h"
 #include "stages/stages.h"
 
+enum { LARGEST_HALF = 65504 };
+
 static bool is_near(double value, double wanted, double span) {
     return fabs(value - wanted) <= span / 100;
 }
@@ -28,7 +30,7 @@ static effect effect_of(const sf_tones *tones, double low, double high, bool cha
 static sfumo_status check_look(const sf_program *program, sfumo_type to) {
     const sf_tones *tones = &program->tones;
     sfumo_type from = program->output->tensor.type;
-    if (!program->usage.between_pictures || to == from || to == SFUMO_F32)
+    if (!program->usage.between_pictures || to == from || to == SFUMO_F32 || to == SFUMO_F64)
         return SFUMO_OK;
     bool fills = !tones->black && tones->white == sf_natural_white(to);
     bool fits = tones->white - tones->black >= 255 && tones->black >= sf_types[to].low &&
@@ -38,7 +40,9 @@ static sfumo_status check_look(const sf_program *program, sfumo_type to) {
                        "these %s samples have no known white: give --scale 1 to keep their values "
                        "in %s, or the --scale that fits them into it",
                        sf_types[from].name, sf_types[to].name);
-    if (!sf_has_levels(&program->meaning) || (to == SFUMO_S16 ? fits : fills))
+    if (!sf_has_levels(&program->meaning) || (to == SFUMO_F16      ? tones->white <= LARGEST_HALF
+                                              : sf_hides_white(to) ? fits
+                                                                   : fills))
         return SFUMO_OK;
     return SF_FAIL(SFUMO_BAD_DATA,
                    "black to white is %g to %g here, but 0 to %g in %s: give --scale 1 to keep "
@@ -76,7 +80,7 @@ static sfumo_status lower_to_signed(sf_program *program, const sfumo_convert_opt
     effect effect = effect_of(tones, low, high, to != program->output->tensor.type);
     bool has_look = sf_has_levels(&program->meaning) && effect == MOVES;
     SF_TRY(sf_emit_map(program, scale, convert->offset, to,
-                       effect == MOVES && to == SFUMO_F32 ? high : 0));
+                       effect == MOVES && sf_is_float(to) ? high : 0));
     tones->depth = keeps_values(convert) ? 1 : tones->depth;
     tones->gain *= fabs(scale);
     tones->origin = tones->origin * scale + convert->offset;
@@ -98,7 +102,7 @@ static sfumo_status emit(sf_program *program, const sfumo_convert_options *conve
     if (!convert->scale)
         SF_TRY(check_look(program, to));
     return (sf_hides_white(to) ? lower_to_signed : lower_to_unsigned)(
-        program, convert, convert->scale ? convert->scale : 1, to);
+        program, convert, convert->scale ? sf_meant(convert->scale) : 1, to);
 }
 
 static sfumo_status lower(sf_program *program, const void *options) {
@@ -116,7 +120,7 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
 }
 
 static const sf_option options[] = {
-    SF_TYPE_OPTION(sfumo_convert_options, "the input's"),
+    SF_ANY_TYPE_OPTION(sfumo_convert_options, "the input's"),
     {"scale", "S|auto", "multiplies each sample, such as 1/255; auto keeps the look (default: 1)",
      SF_OPTION_NUMBER, offsetof(sfumo_convert_options, scale), .zero_is_meant = true,
      .takes_auto = true},
@@ -131,6 +135,7 @@ const sf_op sf_op_convert = {
     .options = options,
     .size = sizeof(sfumo_convert_options),
     .uses_levels = true,
+    .further_types = SF_FURTHER_TYPES,
     .prepare = prepare,
     .lower = lower,
 };

@@ -41,7 +41,7 @@ static bool needs_integers(sfumo_type input, const axis *x, const axis *y) {
 }
 
 static double scale_of(const derivative *options) {
-    return options->scale ? options->scale : 1;
+    return options->scale ? sf_meant(options->scale) : 1;
 }
 
 static bool is_scaled(const derivative *options) {
@@ -62,7 +62,7 @@ static sfumo_type holding_type(const derivative *options, sfumo_type input, doub
     bool is_whole =
         !sf_is_float(input) && scale == rint(scale) && options->delta == rint(options->delta);
     double reach = fabs(scale) * gain / 2 * span + fabs(options->delta);
-    return is_whole && reach <= INT16_MAX ? SFUMO_S16 : SFUMO_F32;
+    return is_whole && reach <= INT16_MAX ? SFUMO_S16 : input == SFUMO_F64 ? SFUMO_F64 : SFUMO_F32;
 }
 
 /* The scale and delta come after the sum, so that its taps stay whole and cancel exactly. Without
@@ -74,7 +74,7 @@ static job start(sf_program *program, const derivative *options, double gain) {
                                                    : holding_type(options, input, gain);
     program->widens |= !options->type && type != input;
     return (job){options, sf_start_mixing(program), gain, type,
-                 is_scaled(options) ? SFUMO_F32 : type};
+                 is_scaled(options) ? sf_working_type(program, type) : type};
 }
 
 /* No slope shows as mid-grey, which among 256 levels is the 128th above black. */
@@ -93,9 +93,8 @@ static void set_levels(sf_program *program, const job *job) {
 
 static sfumo_status finish(sf_program *program, const job *job) {
     const derivative *options = job->options;
-    sf_node map = {SF_CONVERT, .convert = {(float)scale_of(options), (float)options->delta}};
     if (is_scaled(options))
-        SF_TRY(sf_emit(program, map, job->type));
+        SF_TRY(sf_emit_convert_to(program, scale_of(options), options->delta, job->type));
     set_levels(program, job);
     return sf_filter_visible(program, job->mixing,
                              sf_opaque_after(program, job->mixing.input->tensor.type));
@@ -107,7 +106,7 @@ static sfumo_status emit(sf_program *program, const derivative *options, axis x,
     sf_window window =
         sf_centred_window(program, x.size, y.size, options->border, options->border_value);
     SF_TRY(
-        needs_integers(job.mixing.input->tensor.type, &x, &y)
+        sum != SFUMO_F64 && needs_integers(job.mixing.input->tensor.type, &x, &y)
             ? sf_emit_integer_separable(program, window, y.taps, x.taps, (sf_integer_taps){0}, sum)
             : sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, sum));
     return finish(program, &job);
@@ -197,7 +196,7 @@ static sfumo_status lower_laplacian(sf_program *program, const void *options) {
         SF_TRY(emit_laplacian(program, laplacian, laplacian->size, sum));
     } else {
         axis smooth = sobel_axis(laplacian->size - 2, 0);
-        SF_TRY(emit_laplacian(program, laplacian, 3, SFUMO_F32));
+        SF_TRY(emit_laplacian(program, laplacian, 3, sf_working_type(program, sum)));
         sf_window window = sf_centred_window(program, smooth.size, smooth.size, border, 0);
         SF_TRY(
             sf_emit_separable(program, window, smooth.taps, smooth.taps, (sf_separable){0}, sum));
@@ -211,14 +210,15 @@ static sfumo_status lower_laplacian(sf_program *program, const void *options) {
                                                                            .high = (most)  \
     }
 
-#define SHARED_OPTIONS                                                                          \
-    {"scale",                                                                                   \
-     "S",                                                                                       \
-     "multiplies each result (default: 1)",                                                     \
-     SF_OPTION_NUMBER,                                                                          \
-     offsetof(derivative, scale),                                                               \
-     .zero_is_meant = true},                                                                    \
-        SF_DELTA_OPTION(derivative), SF_TYPE_OPTION(derivative, "one that holds every result"), \
+#define SHARED_OPTIONS                                                    \
+    {"scale",                                                             \
+     "S",                                                                 \
+     "multiplies each result (default: 1)",                               \
+     SF_OPTION_NUMBER,                                                    \
+     offsetof(derivative, scale),                                         \
+     .zero_is_meant = true},                                              \
+        SF_DELTA_OPTION(derivative),                                      \
+        SF_FILTER_TYPE_OPTION(derivative, "one that holds every result"), \
         SF_BORDER_OPTIONS(derivative), SF_ALPHA_OPTION(derivative)
 
 static const sf_option sobel_options[] = {
@@ -249,6 +249,7 @@ const sf_op sf_op_sobel = {
     .options = sobel_options,
     .size = sizeof(derivative),
     .uses_levels = true,
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_sobel,
     .lower = lower_sobel,
 };
@@ -259,6 +260,7 @@ const sf_op sf_op_scharr = {
     .options = scharr_options,
     .size = sizeof(derivative),
     .uses_levels = true,
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_scharr,
     .lower = lower_scharr,
 };
@@ -269,6 +271,7 @@ const sf_op sf_op_laplacian = {
     .options = laplacian_options,
     .size = sizeof(derivative),
     .uses_levels = true,
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_laplacian,
     .lower = lower_laplacian,
 };

@@ -108,8 +108,8 @@ static sfumo_status emit_sepfilter(sf_program *program, const void *options, sfu
     const sfumo_sepfilter_options *filter = options;
     sf_window window = sf_centred_window(program, length_of(&filter->kx), length_of(&filter->ky),
                                          filter->border, filter->border_value);
-    return sf_emit_separable(program, anchored(window, filter->anchor), filter->ky.taps,
-                             filter->kx.taps, (sf_separable){.delta = (float)filter->delta}, type);
+    sf_doubles numbers = {.column = filter->ky.taps, filter->kx.taps, filter->delta};
+    return sf_emit_separable_with(program, anchored(window, filter->anchor), numbers, type);
 }
 
 static sfumo_status lower_sepfilter(sf_program *program, const void *options) {
@@ -131,7 +131,7 @@ static const sf_option filter_options[] = {
      offsetof(sfumo_filter_options, kernel), .high = SF_MAX_DENSE_SIDE},
     ANCHOR_OPTION(sfumo_filter_options),
     SF_DELTA_OPTION(sfumo_filter_options),
-    SF_TYPE_OPTION(sfumo_filter_options, "the input's"),
+    SF_FILTER_TYPE_OPTION(sfumo_filter_options, "the input's"),
     SF_BORDER_OPTIONS(sfumo_filter_options),
     SF_ALPHA_OPTION(sfumo_filter_options),
     {0},
@@ -144,7 +144,7 @@ static const sf_option sepfilter_options[] = {
      offsetof(sfumo_sepfilter_options, ky), .high = SF_MAX_TAPS},
     ANCHOR_OPTION(sfumo_sepfilter_options),
     SF_DELTA_OPTION(sfumo_sepfilter_options),
-    SF_TYPE_OPTION(sfumo_sepfilter_options, "the input's"),
+    SF_FILTER_TYPE_OPTION(sfumo_sepfilter_options, "the input's"),
     SF_BORDER_OPTIONS(sfumo_sepfilter_options),
     SF_ALPHA_OPTION(sfumo_sepfilter_options),
     {0},
@@ -155,6 +155,7 @@ const sf_op sf_op_filter = {
     .summary = "correlate with a kernel (filter2D)",
     .options = filter_options,
     .size = sizeof(sfumo_filter_options),
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_filter,
     .lower = lower_filter,
 };
@@ -164,6 +165,7 @@ const sf_op sf_op_sepfilter = {
     .summary = "correlate with a row kernel and a column kernel",
     .options = sepfilter_options,
     .size = sizeof(sfumo_sepfilter_options),
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_sepfilter,
     .lower = lower_sepfilter,
 };

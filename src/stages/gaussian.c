@@ -113,15 +113,17 @@ static sfumo_status prepare_unsharp(void *options, sf_heap *heap) {
 
 static sfumo_status lower_unsharp(sf_program *program, const void *options) {
     const sfumo_unsharp_options *unsharp = options;
-    sf_separable settings = {.sharpen = unsharp->amount ? (float)unsharp->amount : 1};
-    if (settings.sharpen == 0)
+    double amount = unsharp->amount ? unsharp->amount : 1;
+    if ((float)amount == 0)
         return SFUMO_OK;
     gaussian both;
     SF_TRY(make_gaussian(program, 0, unsharp->sigma ? unsharp->sigma : 1, &both));
     sf_window window =
         sf_centred_window(program, both.size, both.size, unsharp->border, unsharp->border_value);
     sf_mixing mixing = sf_start_mixing(program);
-    SF_TRY(sf_emit_separable(program, window, both.taps, both.taps, settings, SFUMO_SAME_TYPE));
+    SF_TRY(sf_emit_separable_with(program, window,
+                                  (sf_doubles){.column = both.taps, both.taps, .gain = amount},
+                                  SFUMO_SAME_TYPE));
     return sf_filter_visible(program, mixing, program->meaning.opaque);
 }
 
@@ -150,6 +152,7 @@ const sf_op sf_op_blur = {
     .summary = "Gaussian blur",
     .options = blur_options,
     .size = sizeof(sfumo_blur_options),
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_blur,
     .lower = lower_blur,
 };
@@ -159,6 +162,7 @@ const sf_op sf_op_unsharp = {
     .summary = "sharpen: input + amount x (input - Gaussian)",
     .options = unsharp_options,
     .size = sizeof(sfumo_unsharp_options),
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_unsharp,
     .lower = lower_unsharp,
 };

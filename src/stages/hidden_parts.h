@@ -28,7 +28,7 @@ static inline job start(sf_program *program, sf_value *picture) {
 
 #define OP(name, a, b) sf_apply(&job->code, SF_OP_##name, a, b, 0)
 #define SELECT(mask, a, b) sf_apply(&job->code, SF_OP_SELECT, mask, a, b)
-#define NUMBER(value) sf_literal(&job->code, (float)(value))
+#define NUMBER(value) sf_literal(&job->code, value)
 
 static inline int colour_of(job *job, int input, int c) {
     return sf_sample(&job->code, input, job->meaning.opaque ? c : SF_EACH_CHANNEL);
@@ -59,7 +59,7 @@ static inline sfumo_status emit(job *job, int count, sf_value *const *inputs, in
                                 int channels, sfumo_type type) {
     SF_TRY(sf_emit_code(job->program, &job->code, job->results, count, inputs, input_count,
                         channels, type));
-    job->code = (sf_assembler){job->program->heap};
+    job->code = (sf_assembler){job->program->heap, job->code.in_doubles};
     return SFUMO_OK;
 }
 

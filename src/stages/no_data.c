@@ -18,13 +18,14 @@ sfumo_status sf_emit_code(sf_program *program, sf_assembler *code, const int *re
 
 int sf_is_missing(sf_assembler *code, const sf_meaning *meaning, int sample) {
     if (!isnan(meaning->no_data))
-        return sf_apply(code, SF_OP_EQUAL, sample, sf_literal(code, (float)meaning->no_data), 0);
+        return sf_apply(code, SF_OP_EQUAL, sample, sf_literal(code, meaning->no_data), 0);
     return sf_apply(code, SF_OP_XOR, sf_apply(code, SF_OP_EQUAL, sample, sample, 0),
                     sf_literal_bits(code, UINT32_MAX), 0);
 }
 
 void sf_fit_no_data(sf_meaning *meaning, sfumo_type type) {
-    meaning->no_data = isnan(meaning->no_data) && !sf_is_float(type)
+    meaning->no_data = type == SFUMO_F16 ? NAN
+                       : isnan(meaning->no_data) && !sf_is_float(type)
                            ? sf_types[type].low
                            : sf_representable(type, meaning->no_data);
 }
@@ -36,8 +37,11 @@ void sf_widen_no_data(sf_meaning *meaning, sfumo_type from, sfumo_type to) {
 
 int sf_mark_missing(sf_assembler *code, const sf_meaning *meaning, sfumo_type type, int missing,
                     int value) {
-    float mark = (float)meaning->no_data, step = mark > 0 ? -1 : 1;
-    float beside = !sf_is_float(type) ? mark + step : mark ? nextafterf(mark, 0) : FLT_MIN;
+    double mark = meaning->no_data, step = mark > 0 ? -1 : 1;
+    double beside = !sf_is_float(type)  ? mark + step
+                    : !mark             ? FLT_MIN
+                    : type == SFUMO_F64 ? nextafter(mark, 0)
+                                        : nextafterf((float)mark, 0);
     if (!isnan(mark))
         value = sf_apply(code, SF_OP_SELECT,
                          sf_is_missing(code, meaning, sf_round_to(code, type, value)),
@@ -45,17 +49,26 @@ int sf_mark_missing(sf_assembler *code, const sf_meaning *meaning, sfumo_type ty
     return sf_apply(code, SF_OP_SELECT, missing, sf_literal(code, mark), value);
 }
 
+static sfumo_status check_room_for_mark(sfumo_type type) {
+    return type == SFUMO_BOOL
+               ? SF_FAIL(SFUMO_BAD_DATA,
+                         "bool has no value left to mark the missing samples: give --type u8")
+               : SFUMO_OK;
+}
+
 sfumo_status sf_carry_no_data(sf_program *program, sf_value *source) {
     const sf_meaning before = program->meaning;
     if (!before.has_no_data)
         return SFUMO_OK;
     const sfumo_tensor *result = &program->output->tensor;
+    SF_TRY(check_room_for_mark(result->type));
     sf_fit_no_data(&program->meaning, result->type);
     int channels = sf_channels(result), colours = channels - (before.opaque != 0);
     int source_colours = sf_channels(&source->tensor) - (before.opaque != 0);
     bool is_each = !before.opaque && source_colours == colours;
     int count = is_each ? 1 : channels, results[SF_RGBA_CHANNELS];
-    sf_assembler code = {program->heap};
+    sf_assembler code = {program->heap,
+                         sf_is_wide(result->type) || sf_is_wide(source->tensor.type)};
     for (int c = 0; c < count; c++) {
         int channel = is_each ? SF_EACH_CHANNEL : c;
         int missing = sf_is_missing(&code, &before, sf_sample(&code, 1, channel));
@@ -81,8 +94,7 @@ static int either(sf_assembler *code, int a, int b) {
 static bool asks_if_missing(sf_assembler *code, const sf_result *inputs, int sample, int other) {
     sf_instruction load = code->code[sample];
     return load.opcode == SF_OP_SAMPLE &&
-           (other == sample ||
-            other == sf_literal(code, (float)inputs[load.input].meaning.no_data));
+           (other == sample || other == sf_literal(code, inputs[load.input].meaning.no_data));
 }
 
 /* The mask for instruction `at`, from those before it. Only the chosen side of a selection counts.
@@ -121,6 +133,7 @@ sfumo_status sf_spread_no_data(sf_program *program, sf_assembler *code, const sf
     if (!meaning->has_no_data || code->status)
         return code->status;
     sfumo_type type = program->output->tensor.type;
+    SF_TRY(check_room_for_mark(type));
     meaning->no_data = first->meaning.no_data;
     sf_widen_no_data(meaning, first->value->tensor.type, type);
     if (!sf_hides_white(type) && !(meaning->no_data > 0)) /* a mask needs its 0 */

@@ -12,7 +12,8 @@ sfumo_status sf_emit_code(sf_program *program, sf_assembler *code, const int *re
 /* A mask: whether a sample of a picture with that meaning is missing. */
 int sf_is_missing(sf_assembler *code, const sf_meaning *meaning, int sample);
 
-/* Gives a meaning the nearest no-data value that `type` holds. NaN becomes the lowest integer. */
+/* Gives a meaning the nearest no-data value that `type` holds. NaN becomes the lowest integer,
+ * and f16, whose steps are coarse, takes NaN. */
 void sf_fit_no_data(sf_meaning *meaning, sfumo_type type);
 
 /* A result in a new, signed type may well have a value that marked its input, such as 0. This gives

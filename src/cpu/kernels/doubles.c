@@ -1,0 +1,152 @@
+/* Plain loops on doubles, which compilers vectorise. */
+#include "cpu/doubles.h"
+
+#include "cpu/kernels/common.h"
+
+#define DEFINE_ROW_MOVES(name, type, rounded)                                                      \
+    typedef type __attribute__((aligned(1), may_alias)) any_##name;                                \
+    SF_INLINE void load_all_##name(double *out, ptrdiff_t step, const char *in, ptrdiff_t stride,  \
+                                   int count) {                                                    \
+        for (ptrdiff_t x = 0; x < count; x++)                                                      \
+            out[x * step] = *(const any_##name *)(in + x * stride);                                \
+    }                                                                                              \
+    SF_INLINE void store_all_##name(char *out, ptrdiff_t stride, const double *in, ptrdiff_t step, \
+                                    int count) {                                                   \
+        for (ptrdiff_t x = 0; x < count; x++) {                                                    \
+            double value = in[x * step];                                                           \
+            *(any_##name *)(out + x * stride) = (type)(rounded);                                   \
+        }                                                                                          \
+    }
+
+SF_INLINE int32_t whole_within(double value, double low, double high) {
+    value = isnan(value) ? 0 : value;
+    return (int32_t)rint(SF_MIN(SF_MAX(value, low), high));
+}
+
+DEFINE_ROW_MOVES(u8, uint8_t, whole_within(value, 0, UINT8_MAX))
+DEFINE_ROW_MOVES(u16, uint16_t, whole_within(value, 0, UINT16_MAX))
+DEFINE_ROW_MOVES(s32, int32_t, whole_within(value, INT32_MIN, INT32_MAX))
+DEFINE_ROW_MOVES(f32, float, value)
+DEFINE_ROW_MOVES(f64, double, value)
+
+/* Packed samples get a loop of their own. */
+#define LOAD(name)                                              \
+    if (step == 1 && stride == sizeof(any_##name))              \
+        load_all_##name(out, 1, in, sizeof(any_##name), count); \
+    else                                                        \
+        load_all_##name(out, step, in, stride, count)
+#define STORE(name)                                              \
+    if (step == 1 && stride == sizeof(any_##name))               \
+        store_all_##name(out, sizeof(any_##name), in, 1, count); \
+    else                                                         \
+        store_all_##name(out, stride, in, step, count)
+
+static void load(double *out, ptrdiff_t step, sfumo_type type, const char *in, ptrdiff_t stride,
+                 int count) {
+    switch (type) {
+    case SFUMO_U8: LOAD(u8); break;
+    case SFUMO_U16: LOAD(u16); break;
+    case SFUMO_S32: LOAD(s32); break;
+    case SFUMO_F32: LOAD(f32); break;
+    case SFUMO_F64: LOAD(f64); break;
+    default:
+        for (ptrdiff_t x = 0; x < count; x++)
+            out[x * step] = sf_load(type, in + x * stride);
+    }
+}
+
+static void store(sfumo_type type, char *out, ptrdiff_t stride, const double *in, ptrdiff_t step,
+                  int count) {
+    switch (type) {
+    case SFUMO_U8: STORE(u8); break;
+    case SFUMO_U16: STORE(u16); break;
+    case SFUMO_S32: STORE(s32); break;
+    case SFUMO_F32: STORE(f32); break;
+    case SFUMO_F64: STORE(f64); break;
+    default:
+        for (ptrdiff_t x = 0; x < count; x++)
+            sf_store(type, out + x * stride, in[x * step]);
+    }
+}
+
+/* multiply_add() may round twice. */
+SF_INLINE vdouble fused_doubles(vdouble a, vdouble b, vdouble c) {
+#if defined(__FMA__) || defined(__aarch64__)
+    return multiply_add_doubles(a, b, c);
+#else
+    return (vdouble){fma(a[0], b[0], c[0]), fma(a[1], b[1], c[1])};
+#endif
+}
+
+static void weigh(double *sums, const double *start, const double *const *rows, const double *taps,
+                  int tap_count, int count) {
+    enum { VECTORS = 4, EACH = LANES / 2, ROUND = VECTORS * EACH };
+    ptrdiff_t x = 0;
+    for (; x + ROUND <= count; x += ROUND) {
+        vdouble sum[VECTORS];
+        REPEAT(v, VECTORS)
+            sum[v] = start ? doubles_of(*start) : load_doubles(sums + x + (ptrdiff_t)v * EACH);
+        for (int k = 0; k < tap_count; k++)
+            REPEAT(v, VECTORS)
+                sum[v] = fused_doubles(doubles_of(taps[k]),
+                                       load_doubles(rows[k] + x + (ptrdiff_t)v * EACH), sum[v]);
+        REPEAT(v, VECTORS)
+            store_doubles(sums + x + (ptrdiff_t)v * EACH, sum[v]);
+    }
+    for (; x < count; x++) {
+        double sum = start ? *start : sums[x];
+        for (int k = 0; k < tap_count; k++)
+            sum = fma(taps[k], rows[k][x], sum);
+        sums[x] = sum;
+    }
+}
+
+static void resample(double *out, const double *line, const sf_axis *axis, sf_span pixels,
+                     int channels) {
+    for (ptrdiff_t x = pixels.first; x < pixels.first + pixels.count; x++) {
+        const double *weights = axis->wide_weights + x * axis->taps;
+        ptrdiff_t skipped = axis->spans[x].first - axis->spans[pixels.first].first;
+        for (int c = 0; c < channels; c++) {
+            double sum = -0.0;
+            for (ptrdiff_t i = 0; i < axis->spans[x].count; i++)
+                sum = fma(weights[i], line[(skipped + i) * channels + c], sum);
+            *out++ = sum;
+        }
+    }
+}
+
+#define OPERATE(opcode)             \
+    for (int x = 0; x < count; x++) \
+    out[x].bits = sf_evaluate_doubles(opcode, each.immediate, a[x].bits, b[x].bits, c[x].bits)
+#define CASE(name) \
+    case SF_OP_##name: OPERATE(SF_OP_##name); break
+
+static void operate(sf_double_word *values, ptrdiff_t pitch, const sf_instruction *code, int index,
+                    int count) {
+    const sf_instruction each = code[index];
+    const sf_double_word *a = values + each.a * pitch, *b = values + each.b * pitch,
+                         *c = values + each.c * pitch;
+    sf_double_word *restrict out = values + index * pitch;
+    switch (each.opcode) {
+        CASE(ADD);
+        CASE(SUBTRACT);
+        CASE(MULTIPLY);
+        CASE(DIVIDE);
+        CASE(FMA);
+        CASE(SQRT);
+        CASE(FLOOR);
+        CASE(ROUND);
+        CASE(MIN);
+        CASE(MAX);
+        CASE(LESS);
+        CASE(LESS_EQUAL);
+        CASE(EQUAL);
+        CASE(SELECT);
+        CASE(AND);
+        CASE(OR);
+        CASE(XOR);
+    default: OPERATE(each.opcode);
+    }
+}
+
+const sf_double_kernels FOR_ISA(sf_double_kernels) = {load, store, weigh, resample, operate};
