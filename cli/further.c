@@ -25,7 +25,7 @@ sfumo_status add_pair(pairs *all, const char *option, const char *text, sf_heap 
 
 /* One number, a list with commas, or rows of them with semicolons. Other text leaves no data. */
 static sfumo_status read_numbers(const char *text, sf_heap *heap, sfumo_tensor *values) {
-    float *numbers = sf_heap_new(heap, strlen(text) / 2 + 1, sizeof *numbers);
+    double *numbers = sf_heap_new(heap, strlen(text) / 2 + 1, sizeof *numbers);
     if (!numbers)
         return SF_OUT_OF_MEMORY();
     int64_t count = 0, rows = 0, columns = 0;
@@ -37,7 +37,7 @@ static sfumo_status read_numbers(const char *text, sf_heap *heap, sfumo_tensor *
             at = sf_skip_space(at);
             if (!sf_scan_number(&at, &number))
                 return SFUMO_OK;
-            is_finite &= isfinite(numbers[count++] = (float)number) != 0;
+            is_finite &= isfinite((float)(numbers[count++] = number)) != 0;
         } while (sf_scan_word(&at, ","));
         columns = rows++ ? columns : count;
         is_even &= count == rows * columns;
@@ -47,7 +47,7 @@ static sfumo_status read_numbers(const char *text, sf_heap *heap, sfumo_tensor *
     if (!is_even || !is_finite)
         return REFUSE("'%s' has %s", text,
                       is_even ? "a number beyond f32" : "rows of different lengths");
-    *values = sf_packed(&(sfumo_tensor){.type = SFUMO_F32,
+    *values = sf_packed(&(sfumo_tensor){.type = SFUMO_F64,
                                         .rank = rows > 1 ? 2 : count > 1,
                                         .shape = {rows > 1 ? rows : count, columns}});
     values->data = numbers;

@@ -62,8 +62,8 @@ typedef enum sfumo_type {
     SFUMO_U16,
     SFUMO_S16,
     SFUMO_F32,
-    SFUMO_F64, /* picture stages convert it to f32 on the way in */
-    /* These can only be sliced and copied. */
+    SFUMO_F64, /* the filters, resize, convert and calc keep it; others round it to f32 */
+    /* These can be sliced and copied. convert, calc and nearest resize take bool, f16 and s32. */
     SFUMO_BOOL,
     SFUMO_S8,
     SFUMO_F16,

@@ -103,9 +103,16 @@ const test_case test_cases[] = {
 
     /* Other types. */
     {SFUMO_F32, 3, "calc --expr 'x * x * x / 99' --type f16"},
-    {SFUMO_F32, 1, "a = calc --expr '1 / x' --type f16; calc --expr 'a * x * x * 3e5' --type s32"},
+    {SFUMO_F32, 1,
+     "a = calc --expr '1 / x' --type f16; calc --expr 'a * x * x * 3e5' | convert --type s32"},
     {SFUMO_F16, 2, "a = calc --expr 'floor(x)' --type bool; calc --expr '[a, x, x[0]]' --type f16"},
     {SFUMO_BOOL, 3, "calc --expr '~x | x[1]' --type bool"},
+    {SFUMO_S32, 1, "calc --expr 'x > 99' --type bool | resize --scale 1.4 --method nearest"},
+    {SFUMO_S32, 2, "resize --scale 0.7 --method nearest | calc --expr '[x[0] ^ x[1], x[0] // 7]'"},
+    {SFUMO_F64, 3, "calc --expr 'where(x > 9, log(x) % 0.3, -x / x[1])' | convert --type f16"},
+    {SFUMO_F64, 3, "unsharp --sigma 1.5 {border} | resize --scale 0.3 | convert --type u8"},
+    {SFUMO_U16, 2, "filter --kernel {11x3} --anchor 9,0 --delta 0.1 --type f64 {border}"},
+    {SFUMO_F64, 5, "sobel --dx 1 --size 5 --scale 0.1 --type f32 {border}"},
 
     /* Chains, where fusion must keep each stage's rounding and border. */
     {SFUMO_U8, 3,

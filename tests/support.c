@@ -87,13 +87,18 @@ void fill_randomly(const sfumo_tensor *picture, uint64_t seed) {
     }
 }
 
+int64_t launches_of(const sfumo_device *device) {
+    bool hands_on_f64 = device->fallback && !device->moves_pages;
+    return device->counts.launches + (hands_on_f64 ? device->fallback->counts.launches : 0);
+}
+
 sfumo_tensor run_on(sfumo_device *device, const char *pipeline, const sfumo_tensor *input) {
     sfumo_graph *graph = graph_of(pipeline);
     sfumo_tensor result;
-    int64_t launches = device->counts.launches;
+    int64_t launches = launches_of(device);
     assert_ok(
         sf_run_part(device, graph, (sf_part){0, graph->stage_count}, NULL, input, NULL, &result));
-    assert_true(device->counts.launches > launches || !sf_elements(&result));
+    assert_true(launches_of(device) > launches || !sf_elements(&result));
     sfumo_graph_free(graph);
     return result;
 }

@@ -59,3 +59,6 @@ const char *random_model(void);
 
 /* As random_model(), with branches and every kind of layer but a rearrangement. */
 const char *random_graph(void);
+
+/* With those that a GPU has handed to the CPU, which are only of nodes in f64. */
+int64_t launches_of(const sfumo_device *device);

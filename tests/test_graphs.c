@@ -182,9 +182,9 @@ static void run_device(trial *trial, sfumo_device *device) {
         to[i] = place(trial, device, sfumo_plan_output_named(plan, name), trial->options.batch);
         outputs[i] = (sfumo_named_tensor){name, to[i].whole};
     }
-    int64_t launches = device->counts.launches;
+    int64_t launches = launches_of(device);
     check(trial, sfumo_plan_run_named(plan, inputs, GRAPH_INPUTS, outputs, count, NULL));
-    assert_true(plan->device == device && device->counts.launches > launches);
+    assert_true(plan->device == device && launches_of(device) > launches);
     for (int i = 0; i < count; i++) {
         compare_output(trial, device, i, &to[i]);
         sfumo_release(device, &to[i].owns);

@@ -116,9 +116,9 @@ static sfumo_tensor run_in_layout(subject *subject, sfumo_graph *graph, const sf
     sfumo_tensor output = layout >= IN_PLACE && sf_same_shape(input, &result) ? from.view : to.view;
     assert_ok(sfumo_copy(device, input, &from.view));
 
-    int64_t launches = device->counts.launches, rows = 0;
+    int64_t launches = launches_of(device), rows = 0;
     assert_ok(sfumo_plan_run(plan, &from.view, &output, &(sfumo_run_options){.rows = &rows}));
-    if (device->counts.launches > launches)
+    if (launches_of(device) > launches)
         for (int i = 0; i < plan->program.node_count; i++)
             subject->primitives |= 1u << plan->program.nodes[i].kind;
     else
@@ -228,7 +228,7 @@ static void a_gpu_takes_a_batch_in_one_launch(void **state) {
         {SFUMO_U8, 3, "slice --index '::-1, 1:'"}};
     static const int widths[] = {2, 37, 48};
     for (const subject *subject = subjects; subject < subjects + subject_count; subject++) {
-        if (!sf_has_own_memory(subject->device) || subject->device->fallback)
+        if (!sf_has_own_memory(subject->device) || subject->device->moves_pages)
             continue;
         for (int i = 0; i < SF_COUNT(cases) * BORDERS; i++) {
             char *pipeline = spell_out(&cases[i / BORDERS], i < BORDERS ? i : 0);

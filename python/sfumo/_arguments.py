@@ -12,6 +12,7 @@ from ._numbers import pin
 
 Form = tuple[np.dtype[Any], tuple[int, ...]]
 NUMBERS = (int, float, list, tuple, np.generic)
+WIDE = (np.dtype("f8"), np.dtype("i4"))  # calc computes in f64 on pictures of these
 MOST_ELEMENTS = 4096  # of a vector or a matrix in calc
 
 
@@ -27,8 +28,8 @@ def as_tensor(array: Any) -> Any:
     return array
 
 
-def as_further_input(value: Any) -> Any:
-    """Numbers, vectors and matrices of integers become the f32 in which calc reads them."""
+def as_further_input(value: Any, real: type = np.float32) -> Any:
+    """Numbers, vectors and matrices of integers become the floats in which calc reads them."""
     refuse_mask(value)
     if isinstance(value, NUMBERS):
         value = np.asarray(value)
@@ -36,7 +37,7 @@ def as_further_input(value: Any) -> Any:
         value.ndim < 2 or (value.dtype == np.int64 and value.size <= MOST_ELEMENTS)
     ):
         return as_tensor(value)
-    return value.astype(np.float32, copy=False) if value.dtype.kind in "iuf" else value
+    return value.astype(real, copy=False) if value.dtype.kind in "iuf" else value
 
 
 def form_of(array: Any) -> Form:

@@ -205,9 +205,10 @@ def fuse(
 ) -> Any:
     """Makes one pipeline of a function's stages, operators, slices and NumPy functions.
 
-    The function is traced once for each set of types and shapes. Arithmetic is in float32, so
-    it never wraps, and comparisons give bool. Numbers among the arguments may change from call to
-    call at no cost, unless they are a stage's option or decide an `if`.
+    The function is traced once for each set of types and shapes. Arithmetic is in float32, or
+    on float64 and int32 in float64, so it never wraps, and comparisons give bool. Numbers among
+    the arguments may change from call to call at no cost, unless they are a stage's option or
+    decide an `if`.
     """
     settings = {"device": device, "threads": threads, "precision": precision, "batch": batch}
     return Fused(function, settings) if function else functools.partial(Fused, settings=settings)

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, Unpack
 import numpy as np
 
 from . import _dlpack, _native
-from ._arguments import NUMBERS, Form, as_further_input, as_tensor, refuse_mask
+from ._arguments import NUMBERS, WIDE, Form, as_further_input, as_tensor, form_of, refuse_mask
 from ._devices import Devices
 from ._pictures import Path, WriteOptions, as_host_array, file_options
 from ._sources import Picture, load
@@ -107,8 +107,9 @@ def unquoted(text: str) -> str:
 def as_tensors(inputs: list[Any]) -> tuple[list[Any], "_native.Meaning | None"]:
     """Also what the first one's samples mean, if it is a file or an image."""
     first, meaning = load(inputs[0])
-    further = (x if isinstance(x, NUMBERS) else load(x)[0] for x in inputs[1:])
-    return [as_tensor(first), *map(as_further_input, further)], meaning
+    further = [x if isinstance(x, NUMBERS) else load(x)[0] for x in inputs[1:]]
+    real = np.float64 if further and form_of(first)[0] in WIDE else np.float32
+    return [as_tensor(first), *[as_further_input(x, real) for x in further]], meaning
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:

@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from . import _native
+from ._arguments import WIDE
 from ._numbers import Number, Tape
 
-F32, BOOL = np.dtype("f4"), np.dtype(bool)
+F32, F64, BOOL = np.dtype("f4"), np.dtype("f8"), np.dtype(bool)
 TYPE_NAMES: dict[np.dtype[Any], str] = {
     BOOL: "u8",
     np.dtype("u1"): "u8",
@@ -38,6 +39,10 @@ class Node:
     @property
     def is_picture(self) -> bool:
         return len(self.shape) > 1
+
+    @property
+    def is_wide(self) -> bool:
+        return self.is_picture and self.dtype in WIDE
 
     @property
     def holds_truths(self) -> bool:
@@ -100,7 +105,8 @@ class Writer:
             piped = next((x for x in reads if x.shape[:2] == node.shape[:2]), reads[0])
             text = self.fill(node.stored, node).text if node.stored else text
             text = f"{self.written[piped].text} | calc --expr '{text}'"
-            text += "" if node.dtype == F32 else f" --type {TYPE_NAMES[node.dtype]}"
+            if node.dtype != F32 or any(x.is_wide for x in reads):
+                text += f" --type {'f64' if node.dtype == F64 else TYPE_NAMES[node.dtype]}"
         name = f"v{len(self.statements) + 1}"
         self.statements.append(f"{name} = {text}")
         self.written[node] = Expression(name, (node,))

@@ -9,7 +9,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from ._arguments import MOST_ELEMENTS, as_further_input, form_of, spell_index
 from ._numbers import PLAIN, Number, is_array, pin
 from ._operations import ARITHMETIC, CHOICES, INVERTED, TRUNCATED, TRUTHS, broadcast, kept_type
-from ._trace import BOOL, F32, TYPE_NAMES, Node, Trace
+from ._trace import BOOL, F32, F64, TYPE_NAMES, Node, Trace
 
 
 def refuse(what: str, way_on: str = "do that outside the fused function") -> NoReturn:
@@ -44,14 +44,19 @@ def lift(trace: Trace, value: Any) -> Node:
     return items[0] if len(items) == 1 else join(trace, items, F32, (len(items),))
 
 
+def widened(dtype: np.dtype[Any], operands: Sequence[Node]) -> np.dtype[Any]:
+    return F64 if dtype == F32 and any(node.is_wide for node in operands) else dtype
+
+
 def join(trace: Trace, items: Sequence[Node], dtype: np.dtype[Any], shape: tuple[int, ...]) -> Node:
     text = ", ".join(f"{{{i}}}" for i in range(len(items)))
-    return trace.add(Node("view", f"[{text}]", tuple(items), dtype, shape))
+    return trace.add(Node("view", f"[{text}]", tuple(items), widened(dtype, items), shape))
 
 
 def compute(text: str, values: Sequence[Any], dtype: np.dtype[Any], stored: str = "") -> "Traced":
     trace = trace_of(values)
     nodes = tuple(lift(trace, value) for value in values)
+    dtype = dtype if stored else widened(dtype, nodes)
     node = Node("view" if text == "({0})" else "term", text, nodes, dtype, broadcast(nodes), stored)
     return Traced(trace, trace.add(node))
 
@@ -168,6 +173,8 @@ class Traced(NDArrayOperatorsMixin):
         dtype = np.dtype(dtype)
         if dtype.kind not in "biuf" or dtype in (np.int8, np.float16):
             refuse(f"astype({dtype})", "it has bool, uint8, uint16, int16 and float32")
+        if dtype == F32 and self._node.is_wide:
+            return compute("({0})", [self], F32, stored="({0})")
         dtype, is_whole = (dtype if dtype in TYPE_NAMES else F32), dtype.kind != "f"
         if dtype == BOOL:
             return compute("({0} != 0)", [self], BOOL)
@@ -219,7 +226,7 @@ class Traced(NDArrayOperatorsMixin):
         shape = np.broadcast_to(False, self.shape)[terms].shape
         node = lift(self._trace, self)
         self._is_shared = True
-        dtype = self.dtype if self.dtype in TYPE_NAMES else F32
+        dtype = self.dtype if self.dtype in TYPE_NAMES else widened(F32, [node])
         if text := self._as_term(terms) if all(shape) else None:
             node = Node("view", text, (node,), dtype, shape)
         else:

@@ -35,12 +35,14 @@ static sfumo_status open_named(const char *name, const sfumo_device_options *opt
                    "not one of auto, reference, cpu[:ISA], cuda[:N], opencl[:WHICH]");
 }
 
-/* A device with a binary, and the one that runs what the binary lacks. */
+/* A device, and the one that runs what it declines. */
 static sfumo_status open_with_fallback(const char *name, const sfumo_device_options *options,
                                        sfumo_device **device) {
-    if (!sf_scan_word(&(const char *){name}, "opencl"))
+    if (options->binary && !sf_scan_word(&(const char *){name}, "opencl"))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "only an OpenCL device takes a binary");
     SF_TRY(open_named(name, options, device));
+    if (!(*device)->backend->declines)
+        return SFUMO_OK;
     sfumo_device_options plain = *options;
     plain.binary = plain.fallback = NULL;
     const char *fallback = options->fallback && *options->fallback ? options->fallback : "cpu";
@@ -71,8 +73,7 @@ sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *opt
     if (options->binary && !strcmp(name, "auto"))
         name = "opencl:accelerator";
     sfumo_device *opened = NULL; /* a fork must not find half a device in `*device` */
-    sfumo_status status =
-        (options->binary ? open_with_fallback : open_named)(name, options, &opened);
+    sfumo_status status = open_with_fallback(name, options, &opened);
     if (status) {
         sf_prefix_error("device %s", name);
         sfumo_device_close(opened);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cpu/chain.h"
+#include "cpu/doubles.h"
 #include "cpu/integer_resample.h"
 
 #if defined(__x86_64__)
@@ -85,6 +86,8 @@ static const sf_cpu_method copying = {.launch = copy},
                            chaining = {sf_prepare_chain, sf_launch_chain};
 
 static const sf_cpu_method *method_of(const sf_node *node) {
+    if (sf_in_doubles(node))
+        return &sf_cpu_in_doubles;
     switch (node->kind) {
     case SF_INTEGER_RESAMPLE: return &sf_resampling_integers;
     case SF_COPY: return &copying;

@@ -166,6 +166,7 @@ typedef struct sf_kernels {
     int lanes;
     int panel; /* positions that a convolution sums together */
     bool uses_twins;
+    const struct sf_double_kernels *doubles;
 
     /* Exact. `map` may be NULL. */
     void (*to_f32)(float *out, sfumo_type type, const void *in, int count, const sf_convert *map);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "gpu/network.h"
+#include "ir/doubles.h"
 
 enum { MAX_COPY_THREADS = 8 };
 
@@ -23,6 +24,11 @@ int sf_block_threads(const sf_gpu *gpu, int wanted) {
     while (wanted > gpu->max_threads)
         wanted /= 2;
     return wanted;
+}
+
+static const char *declines(const sfumo_device *device, const sf_node *node) {
+    (void)device;
+    return sf_in_doubles(node) ? "it computes in f64" : NULL;
 }
 
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
@@ -196,6 +202,7 @@ static void close_gpu(sfumo_device *device) {
 sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                       const sfumo_device_options *options) {
     static const sf_backend backend = {.close = close_gpu,
+                                       .declines = declines,
                                        .fuse = fuse,
                                        .fuses_branches = true,
                                        .prepare = prepare,

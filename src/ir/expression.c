@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/tensor.h"
+#include "ir/doubles.h"
 
 int sf_operand_count(sf_opcode opcode) {
     switch (opcode) {
@@ -110,10 +110,12 @@ static uint16_t *slot_for(sf_assembler *assembler, const sf_instruction *instruc
 int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
     if (assembler->status)
         return 0;
-    instruction = without_negation(assembler->code, folded(assembler, instruction));
-    int repeated = repeated_value(assembler->code, instruction);
-    if (repeated >= 0)
-        return repeated;
+    if (!assembler->in_doubles) {
+        instruction = without_negation(assembler->code, folded(assembler, instruction));
+        int repeated = repeated_value(assembler->code, instruction);
+        if (repeated >= 0)
+            return repeated;
+    }
     uint16_t *slot = slot_for(assembler, &instruction);
     if (*slot)
         return *slot - 1;
@@ -132,22 +134,33 @@ int sf_assemble(sf_assembler *assembler, sf_instruction instruction) {
     return *slot - 1;
 }
 
-int sf_literal(sf_assembler *assembler, float value) {
-    return sf_literal_bits(assembler, bits_of(value));
+static int constant(sf_assembler *assembler, uint64_t bits) {
+    return sf_assemble(assembler, (sf_instruction){SF_OP_CONSTANT, .input = (int32_t)(bits >> 32),
+                                                   .immediate = (int32_t)bits});
 }
 
-float sf_constant_of(const sf_assembler *assembler, int value) {
+int sf_literal_bits(sf_assembler *assembler, uint32_t bits) {
+    return constant(assembler, assembler->in_doubles ? (uint64_t)bits << 32 | -(bits & 1) : bits);
+}
+
+int sf_literal(sf_assembler *assembler, double value) {
+    return constant(assembler,
+                    assembler->in_doubles ? sf_bits_of_double(value) : bits_of((float)value));
+}
+
+double sf_constant_of(const sf_assembler *assembler, int value) {
     if (assembler->status || assembler->code[value].opcode != SF_OP_CONSTANT)
         return NAN;
-    return (word){(uint32_t)assembler->code[value].immediate}.real;
+    sf_double_word bits = sf_double_constant(&assembler->code[value]);
+    return assembler->in_doubles ? bits.real : (word){(uint32_t)bits.bits}.real;
 }
 
 /* Adding 0 turns -0 into 0, which is all that an integer can hold. */
 int sf_round_to(sf_assembler *assembler, sfumo_type type, int value) {
     if (sf_is_float(type))
         return value;
-    int zero = sf_literal(assembler, 0), low = sf_literal(assembler, (float)sf_types[type].low),
-        high = sf_literal(assembler, (float)sf_types[type].high);
+    int zero = sf_literal(assembler, 0), low = sf_literal(assembler, sf_types[type].low),
+        high = sf_literal(assembler, sf_types[type].high);
     if (low != zero) /* or else the maximum turns NaN into 0 */
         value = sf_apply(assembler, SF_OP_SELECT, sf_apply(assembler, SF_OP_EQUAL, value, value, 0),
                          value, zero);
@@ -184,6 +197,6 @@ sfumo_status sf_finish_expression(sf_assembler *assembler, const int *results, i
     }
     for (int i = 0; i < count; i++)
         new_results[i] = moved[results[i]];
-    *expression = (sf_expression){code, kept, new_results, count};
+    *expression = (sf_expression){code, kept, new_results, count, assembler->in_doubles};
     return SFUMO_OK;
 }

@@ -44,6 +44,8 @@ typedef enum sf_opcode {
     SF_OP_SHIFT_RIGHT, /* by `immediate`, keeping the sign */
     SF_OP_TO_INT,      /* of a whole number that fits; never give it another */
     SF_OP_TO_FLOAT,
+
+    SF_OP_CALL, /* only in f64: see doubles.h */
 } sf_opcode;
 
 typedef struct sf_instruction {
@@ -60,6 +62,7 @@ typedef struct sf_expression {
     int count;
     const int *results;
     int result_count;
+    bool in_doubles; /* its values have 64 bits, and are f64 where others are f32 */
 } sf_expression;
 
 int sf_operand_count(sf_opcode opcode);
@@ -70,6 +73,7 @@ uint32_t sf_evaluate(const sf_instruction *instruction, uint32_t a, uint32_t b, 
 /* Start from {heap}. A failure sticks, so one check at the end is enough. */
 typedef struct sf_assembler {
     sf_heap *heap;
+    bool in_doubles; /* such code is not folded */
     sf_instruction *code;
     int count;
     sfumo_status status;
@@ -83,14 +87,13 @@ static inline int sf_apply(sf_assembler *assembler, sf_opcode opcode, int a, int
     return sf_assemble(assembler, (sf_instruction){opcode, a, b, c});
 }
 
-static inline int sf_literal_bits(sf_assembler *assembler, uint32_t bits) {
-    return sf_assemble(assembler, (sf_instruction){SF_OP_CONSTANT, .immediate = (int32_t)bits});
-}
+/* In f64 the lowest bit is repeated below them, which keeps a mask a mask, and a sign a sign. */
+int sf_literal_bits(sf_assembler *assembler, uint32_t bits);
 
-int sf_literal(sf_assembler *assembler, float value);
+int sf_literal(sf_assembler *assembler, double value);
 
 /* The number that a value always is, or NaN. */
-float sf_constant_of(const sf_assembler *assembler, int value);
+double sf_constant_of(const sf_assembler *assembler, int value);
 
 static inline int sf_sample(sf_assembler *assembler, int input, int channel) {
     return sf_assemble(assembler,

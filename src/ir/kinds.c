@@ -47,6 +47,8 @@ static sfumo_status cut_tables(sf_node *node, sf_spans from, sf_spans to, sf_hea
         for (int i = 0; i < part.count; i++)
             spans[i].first -= from.along[side].first;
         axis->weights += (ptrdiff_t)part.first * axis->taps;
+        if (axis->wide_weights)
+            axis->wide_weights += (ptrdiff_t)part.first * axis->taps;
     }
     node->resample.height = to.along[0].count;
     node->resample.width = to.along[1].count;

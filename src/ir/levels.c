@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ir/doubles.h"
+
 void sf_use_range(sfumo_type type, sf_range range, sf_usage *usage) {
     double white;
     bool is_certain = sf_white_of_range(range, &white);
@@ -44,7 +46,7 @@ void sf_start_levels(sf_program *program, int input) {
     bool is_open = sf_hides_white(type), is_stated = sf_has_levels(&levels);
     if (!is_stated)
         levels.white = usage->peak ? usage->peak : fmax(sf_natural_white(type), 1);
-    if (type == SFUMO_U8 || type == SFUMO_U16)
+    if (type == SFUMO_U8 || type == SFUMO_U16 || type == SFUMO_BOOL)
         program->meaning = levels;
     sf_tones fresh = {levels.black,
                       levels.white,
@@ -78,7 +80,8 @@ void sf_reset_levels(sf_program *program) {
 double sf_opaque_after(const sf_program *program, sfumo_type from) {
     sfumo_type to = program->output->tensor.type;
     double opaque = program->meaning.opaque;
-    bool fits = to == from || to == SFUMO_F32 || (to == SFUMO_S16 && from == SFUMO_U8);
+    bool fits =
+        to == from || to == SFUMO_F32 || to == SFUMO_F64 || (to == SFUMO_S16 && from == SFUMO_U8);
     return fits || !opaque ? opaque : sf_natural_white(to);
 }
 
@@ -91,10 +94,10 @@ sfumo_status sf_carry_alpha(sf_program *program, sf_value *source, double opaque
     sf_value *result = program->output;
     if (!program->meaning.opaque)
         return SFUMO_OK;
-    sf_node map = {SF_CONVERT, .convert = {(float)(opaque / program->meaning.opaque), -0.0f}};
     if (!(program->output = alpha_of(program, source)))
         return SF_OUT_OF_MEMORY();
-    SF_TRY(sf_emit_to(program, map, alpha_of(program, result)));
+    SF_TRY(sf_emit_convert(program, opaque / program->meaning.opaque, -0.0,
+                           alpha_of(program, result)));
     program->output = result;
     program->meaning.opaque = opaque;
     return SFUMO_OK;
@@ -104,12 +107,11 @@ sfumo_status sf_emit_map(sf_program *program, double scale, double offset, sfumo
                          double opaque) {
     sf_value *input = program->output;
     /* Adding -0 changes nothing, where adding 0 would turn -0 into 0. */
-    sf_convert map = {(float)scale, offset ? (float)offset : -0.0f};
-    SF_TRY(sf_emit(program, (sf_node){SF_CONVERT, .convert = map}, type));
+    SF_TRY(sf_emit_convert_to(program, scale, offset ? offset : -0.0, type));
     opaque = opaque ? opaque : sf_opaque_after(program, input->tensor.type);
     if (!program->meaning.opaque)
         return SFUMO_OK;
-    if (offset || map.scale != (float)(opaque / program->meaning.opaque))
+    if (offset || (float)scale != (float)(opaque / program->meaning.opaque))
         return sf_carry_alpha(program, input, opaque);
     program->meaning.opaque = opaque;
     return SFUMO_OK;

@@ -34,8 +34,16 @@ typedef struct sf_window {
     int width, height;
     int anchor_x, anchor_y;
     sfumo_border border;
-    float outside; /* for SFUMO_BORDER_CONSTANT */
+    float outside;       /* for SFUMO_BORDER_CONSTANT */
+    double wide_outside; /* the same, for a node in f64 */
 } sf_window;
+
+/* What a map or a filter that computes in f64 has in place of its kind's floats. See doubles.h. */
+typedef struct sf_doubles {
+    bool are_used;
+    const double *column, *row; /* the second holds all of a dense filter's taps */
+    double delta, gain;         /* a map's offset and scale, or a filter's delta and sharpening */
+} sf_doubles;
 
 /* fma(x, scale, offset) */
 typedef struct sf_convert {
@@ -99,6 +107,7 @@ typedef struct sf_axis {
     int taps;
     const sf_span *spans;
     const float *weights;
+    const double *wide_weights; /* the same, for a node in f64; otherwise NULL */
 } sf_axis;
 
 /* Columns first, then rows. Neither end of the spans ever moves back. */

@@ -1,6 +1,8 @@
 /* Option tables. One table drives a stage's flags, its help, and the checks on its C struct. */
 #pragma once
 
+#include <float.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -32,6 +34,11 @@ typedef struct sf_values {
     const char *name; /* in their place, if the option `takes_name`: a value of each run */
     sf_ref ref;       /* what the name stands for */
 } sf_values;
+
+/* The number of an option whose `zero_is_meant`. */
+static inline double sf_meant(double kept) {
+    return kept == DBL_MIN ? 0 : kept;
+}
 
 static inline int sf_count_values(const sf_values *values) {
     return values->numbers.width * values->numbers.height;

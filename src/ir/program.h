@@ -45,6 +45,7 @@ typedef struct sf_node {
     sf_value *output;
     const char *label; /* the stage or layer that it came from */
     sf_window window;  /* 1x1 where the kind has none */
+    sf_doubles doubles;
     union {
         sf_expression expression;
         sf_convert convert;

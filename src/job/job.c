@@ -18,6 +18,19 @@ static int count_stages(const sfumo_graph *graph, const sf_op *op) {
     return count;
 }
 
+static bool takes_s32(const sfumo_graph *graph) {
+    for (const sf_stage *stage = graph->stages; stage < graph->stages + graph->stage_count;
+         stage++) {
+        const sf_op *op = stage->op;
+        if (op == &sf_op_resize
+                ? ((const sfumo_resize_options *)stage->options)->method != SFUMO_RESIZE_NEAREST
+                : op != &sf_op_slice && op != &sf_op_crop &&
+                      !(op->further_types & SF_TYPE_BIT(S32)))
+            return false;
+    }
+    return true;
+}
+
 static bool writes_pictures(const sf_job *job) {
     return !sf_gives_table(job->graph, 0) &&
            (!job->format || job->format->holds != SF_HOLDS_ANY_ARRAY);
@@ -38,6 +51,7 @@ sfumo_status sf_open_job(sf_job *job, FILE *input) {
     if (job->in_place && !reading.privacy)
         reading.privacy = SF_KEEP_ALL;
     reading.keeps_types = count_stages(job->graph, &sf_op_slice) == job->graph->stage_count;
+    reading.keeps_s32 = takes_s32(job->graph);
     /* The weights of grey are those of sRGB's primaries. */
     reading.wants_srgb = writes_pictures(job) &&
                          (reading.privacy == SF_KEEP_NONE || count_stages(job->graph, &sf_op_gray));

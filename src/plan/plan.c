@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/float_mode.h"
+#include "ir/doubles.h"
 #include "os/limits.h"
 #include "run/arena.h"
 #include "run/turns.h"
@@ -136,9 +137,13 @@ static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
 }
 
 static void take_device(sfumo_plan *plan, sfumo_device *device) {
-    for (int i = 0; i < plan->program.node_count; i++)
-        plan->flops += sf_node_flops(&plan->program.nodes[i]) * (double)plan->program.batch;
-    plan->device = choose(device, plan->flops, sf_port_bytes(&plan->program));
+    double for_any = 0; /* a GPU would hand the rest back */
+    for (int i = 0; i < plan->program.node_count; i++) {
+        double flops = sf_node_flops(&plan->program.nodes[i]) * (double)plan->program.batch;
+        plan->flops += flops;
+        for_any += sf_in_doubles(&plan->program.nodes[i]) ? 0 : flops;
+    }
+    plan->device = choose(device, for_any, sf_port_bytes(&plan->program));
     plan->device->users++;
 }
 

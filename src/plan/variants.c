@@ -3,7 +3,7 @@
 #include "ir/levels.h"
 
 sf_usage sf_adaptive_usage(sfumo_type type) {
-    return (sf_usage){.meaning.white = type == SFUMO_F32 || type == SFUMO_F64,
+    return (sf_usage){.meaning.white = type == SFUMO_F32 || type == SFUMO_F64 || type == SFUMO_F16,
                       .peak = type == SFUMO_S16 ? INT16_MAX : 0,
                       .adapts = true};
 }

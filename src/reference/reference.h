@@ -14,9 +14,9 @@ sfumo_status sf_open_reference(const sfumo_device_options *options, sfumo_device
 
 typedef void sf_definition(const sf_node *node, const sf_launch *launch);
 
-sf_definition sf_define_expression, sf_define_convert, sf_define_gray, sf_define_separable,
-    sf_define_integer_sums, sf_define_dense, sf_define_resample, sf_define_susan, sf_define_peaks,
-    sf_define_copy;
+sf_definition sf_define_in_doubles, sf_define_expression, sf_define_convert, sf_define_gray,
+    sf_define_separable, sf_define_integer_sums, sf_define_dense, sf_define_resample,
+    sf_define_susan, sf_define_peaks, sf_define_copy;
 
 sf_definition sf_define_integer_resample;
 

@@ -223,6 +223,8 @@ static sfumo_status execute_leg(run *whole, const sfumo_plan *leg) {
         const sf_value *value = program->outputs[i].value;
         to[i] = writes_directly(whole, leg, value) ? locate(whole, value) : *value->handed;
     }
+    if (leg->falls_back && whole->options->stream) /* which may still be filling pinned memory */
+        SF_TRY(sf_device_finish(whole->device));
     run part = *whole;
     part.plan = leg;
     part.device = leg->device;
@@ -248,15 +250,15 @@ static sfumo_status execute_legs(run *whole, const sf_stack *inputs, const sf_st
     return SFUMO_OK;
 }
 
-/* As execute(), in its place on the caller's stream. A failed run may have queued work too. */
+/* The steps or the legs, in their place on the caller's stream. A failed run may have queued work
+ * too. */
 static sfumo_status execute_in_order(run *run, const sf_stack *inputs, const sf_stack *outputs) {
     const sf_backend *backend = run->device->backend;
     void *stream = run->options->stream;
-    if (!stream || !backend->order)
-        return execute(run, inputs, outputs);
-    SF_TRY(backend->order(run->device, stream, false));
-    sfumo_status status = execute(run, inputs, outputs);
-    sfumo_status ordered = backend->order(run->device, stream, true);
+    bool orders = stream && backend->order;
+    SF_TRY(orders ? backend->order(run->device, stream, false) : SFUMO_OK);
+    sfumo_status status = (run->plan->next_leg ? execute_legs : execute)(run, inputs, outputs);
+    sfumo_status ordered = orders ? backend->order(run->device, stream, true) : SFUMO_OK;
     return status ? status : ordered;
 }
 
@@ -278,7 +280,7 @@ static sfumo_status execute_in_turn(run *run, const sf_stack *inputs, const sf_s
         run->steps += leg->step_count;
     SF_TRY(sf_take_turn(device, is_brief, run->options));
     device->may_lend = waits && !is_brief && !plan->next_leg;
-    sfumo_status status = (plan->next_leg ? execute_legs : execute_in_order)(run, inputs, outputs);
+    sfumo_status status = execute_in_order(run, inputs, outputs);
     device->may_lend = false;
     if (has_memory(&plan->program, inputs, outputs, SFUMO_MEMORY_PINNED)) {
         sfumo_status finished = sf_device_finish(device);

@@ -7,7 +7,24 @@
 #include "stages/hidden_parts.h"
 
 /* A sum of weights that lies this near to 1 differs from it only by rounding. */
-#define WHOLE 0x1p-18f
+static double slack_of(const job *job) {
+    return job->code.in_doubles ? 0x1p-47 : 0x1p-18;
+}
+
+static double outside_of(const sf_node *filter) {
+    return sf_in_doubles(filter) ? filter->window.wide_outside : filter->window.outside;
+}
+
+static sfumo_type unrounded_type(const sf_node *filter) {
+    return sf_in_doubles(filter) ? SFUMO_F64 : SFUMO_F32;
+}
+
+/* The parts are as precise as the filter. */
+static job start_for(sf_program *program, sf_mixing mixing) {
+    job job = start(program, mixing.input);
+    job.code.in_doubles = sf_in_doubles(&program->nodes[mixing.first]);
+    return job;
+}
 
 static bool is_integer(const sf_node *node) {
     return node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_BOX;
@@ -40,15 +57,18 @@ static sfumo_status run_again(sf_program *program, replay replay, sf_value **res
         sf_node node = program->nodes[i];
         node.kind = sf_resamples(&node) ? SF_RESAMPLE : node.kind;
         node.input_count = 0;
-        node.window.outside = (float)replay.outside;
+        node.window.outside = (float)(node.window.wide_outside = replay.outside);
+        if (replay.drops_offset)
+            node.doubles.delta = 0;
         if (replay.drops_offset && node.kind == SF_SEPARABLE)
             node.separable.delta = 0;
         if (replay.drops_offset && node.kind == SF_DENSE)
             node.dense.delta = 0;
         if (replay.drops_offset && node.kind == SF_CONVERT)
             node.convert.offset = 0;
-        SF_TRY(total && is_integer(&node) ? emit_sums(program, &node, total)
-                                          : sf_emit(program, node, SFUMO_F32));
+        SF_TRY(total && is_integer(&node)
+                   ? emit_sums(program, &node, total)
+                   : sf_emit(program, node, unrounded_type(&program->nodes[replay.first])));
     }
     *result = program->output;
     return SFUMO_OK;
@@ -67,7 +87,7 @@ static int lacks_mean(job *job, bool keeps_size, int c, int weight, int alpha) {
 static int snap_to(job *job, int sample, int mean) {
     int no_sign = sf_literal_bits(&job->code, INT32_MAX);
     int is_near = OP(LESS, OP(AND, OP(SUBTRACT, mean, sample), no_sign),
-                     OP(MULTIPLY, OP(AND, sample, no_sign), NUMBER(WHOLE / 4)));
+                     OP(MULTIPLY, OP(AND, sample, no_sign), NUMBER(slack_of(job) / 4)));
     return SELECT(is_near, sample, mean);
 }
 
@@ -104,8 +124,8 @@ static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, con
     double opaque = after->opaque ? after->opaque : 1;
     for (int c = 0; c < job->count; c++) {
         int weight = weight_of(job, c), cover = OP(MULTIPLY, weight, NUMBER(1 / opaque));
-        int is_whole = OP(AND, OP(LESS, NUMBER(total * (1 - WHOLE)), cover),
-                          OP(LESS, cover, NUMBER(total * (1 + WHOLE))));
+        int is_whole = OP(AND, OP(LESS, NUMBER(total * (1 - slack_of(job))), cover),
+                          OP(LESS, cover, NUMBER(total * (1 + slack_of(job)))));
         cover = SELECT(is_whole, NUMBER(total),
                        SELECT(OP(LESS, NUMBER(0), cover), cover, NUMBER(INFINITY)));
         int mean = OP(DIVIDE, colour_of(job, COLOURS, c), cover);
@@ -126,7 +146,7 @@ static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, con
 /* Where a weight can be too small to tell from none, the plain filter must not see what is hidden.
  */
 static sfumo_status clean_plain(job job, sf_node filter, double total, sf_value **plain) {
-    if (!is_integer(&filter) || total * WHOLE < 0.5)
+    if (!is_integer(&filter) || total * slack_of(&job) < 0.5)
         return SFUMO_OK;
     job.packs = job.meaning.opaque;
     SF_TRY(emit_colours(&job, false, job.picture->tensor.type));
@@ -139,20 +159,20 @@ static sfumo_status clean_plain(job job, sf_node filter, double total, sf_value 
 sfumo_status sf_average_visible(sf_program *program, sf_mixing mixing) {
     sf_meaning *meaning = &program->meaning;
     const sf_node filter = program->nodes[mixing.first];
-    double outside = filter.window.outside, total = 1;
+    double outside = outside_of(&filter), total = 1;
     if (filter.window.border == SFUMO_BORDER_CONSTANT && outside != meaning->opaque)
         meaning->all_opaque = false;
     if (!sf_hides_samples(meaning))
         return SFUMO_OK;
     sf_value *plain = program->output, *inputs[PLAIN + 1];
-    job job = start(program, mixing.input);
+    job job = start_for(program, mixing);
     replay replay = {mixing.first, program->node_count};
     replay.outside = meaning->opaque ? outside * outside / meaning->opaque : outside;
     job.packs = !meaning->has_no_data && replay.outside == outside;
-    SF_TRY(emit_colours(&job, true, SFUMO_F32));
+    SF_TRY(emit_colours(&job, true, unrounded_type(&filter)));
     SF_TRY(run_again(program, replay, &inputs[COLOURS], &total));
     if (!job.packs) {
-        SF_TRY(emit_weights(&job, BY_ALPHA, SFUMO_F32));
+        SF_TRY(emit_weights(&job, BY_ALPHA, unrounded_type(&filter)));
         replay.outside = meaning->opaque ? outside : 1;
         SF_TRY(run_again(program, replay, &inputs[WEIGHTS], &total));
     }
@@ -183,10 +203,10 @@ sfumo_status sf_filter_visible(sf_program *program, sf_mixing mixing, double opa
         return sf_carry_alpha(program, mixing.input, opaque);
     const sf_node *filter = &program->nodes[mixing.first];
     sfumo_type type = program->output->tensor.type, from = mixing.input->tensor.type;
-    sfumo_type working = is_integer(filter) ? from : SFUMO_F32;
-    replay replay = {mixing.first, program->node_count, filter->window.outside};
+    sfumo_type working = is_integer(filter) ? from : unrounded_type(filter);
+    replay replay = {mixing.first, program->node_count, outside_of(filter)};
     sf_value *inputs[] = {[ORIGINAL] = mixing.input};
-    job job = start(program, mixing.input);
+    job job = start_for(program, mixing);
     SF_TRY(emit_colours(&job, false, working));
     SF_TRY(run_again(program, replay, &inputs[COLOURS], NULL));
     SF_TRY(emit_weights(&job, COUNT_HIDDEN, working));

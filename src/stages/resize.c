@@ -1,6 +1,7 @@
 /* resize: the size of the result, and the resamplings that give it. */
 #include <math.h>
 
+#include "ir/doubles.h"
 #include "stages/hidden.h"
 #include "stages/resize_weights.h"
 #include "stages/stages.h"
@@ -21,6 +22,7 @@ static sfumo_status emit_resample(sf_program *program, sf_interpolation how,
                     .resample = {.width = sf_width(to), .height = sf_height(to)}};
     SF_TRY(sf_weigh_axis(program, how, sf_width(from), sf_width(to), &node.resample.x));
     SF_TRY(sf_weigh_axis(program, how, sf_height(from), sf_height(to), &node.resample.y));
+    node.doubles.are_used = sf_is_wide(from->type);
     return sf_emit_to(program, node, sf_new_value(program, to));
 }
 
@@ -41,7 +43,7 @@ static sfumo_status shrink_part_way(sf_program *program, sf_interpolation how,
     }
     if (sf_same_shape(&midway, &program->output->tensor))
         return SFUMO_OK;
-    midway.type = SFUMO_F32;
+    midway.type = sf_working_type(program, to->type);
     return emit_resample(program, (sf_interpolation){SFUMO_RESIZE_AREA}, &midway);
 }
 
@@ -67,6 +69,15 @@ static sfumo_status emit_resize(sf_program *program, sf_interpolation how,
 sfumo_status sf_emit_resize(sf_program *program, sfumo_resize_method method,
                             const sfumo_tensor *shape) {
     return emit_resize(program, (sf_interpolation){method}, shape);
+}
+
+/* The kernels take neither f16 nor bool, but a type that holds all their values. */
+static sfumo_status pick_pixels(sf_program *program, sfumo_tensor shape) {
+    sfumo_type type = shape.type;
+    shape.type = type == SFUMO_F16 ? SFUMO_F32 : type == SFUMO_BOOL ? SFUMO_U8 : type;
+    SF_TRY(shape.type == type ? SFUMO_OK : sf_emit_convert_to(program, 1, -0.0, shape.type));
+    SF_TRY(sf_emit_resize(program, SFUMO_RESIZE_NEAREST, &shape));
+    return shape.type == type ? SFUMO_OK : sf_emit_convert_to(program, 1, -0.0, type);
 }
 
 static sfumo_status prepare(void *options, sf_heap *heap) {
@@ -105,6 +116,11 @@ static sfumo_status lower(sf_program *program, const void *options) {
     const resize_stage *stage = options;
     const sf_interpolation how = {stage->options.method, stage->antialias};
     sfumo_tensor shape = program->output->tensor;
+    if (shape.type > SFUMO_F64 && how.method != SFUMO_RESIZE_NEAREST)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "cannot interpolate %s samples: give --method nearest, or start with "
+                       "'convert --type %s'",
+                       sf_types[shape.type].name, sf_is_wide(shape.type) ? "f64" : "f32");
     double size[2];
     choose_size(program, stage, size);
     if (fmax(size[0], size[1]) > SF_MAX_SIDE)
@@ -116,9 +132,11 @@ static sfumo_status lower(sf_program *program, const void *options) {
     if (sf_same_shape(&shape, &program->output->tensor))
         return SFUMO_OK;
     sf_place_stretched(program, &shape);
+    if (how.method == SFUMO_RESIZE_NEAREST)
+        return pick_pixels(program, shape);
     sf_mixing mixing = sf_start_mixing(program);
     SF_TRY(emit_resize(program, how, &shape));
-    return how.method == SFUMO_RESIZE_NEAREST ? SFUMO_OK : sf_average_visible(program, mixing);
+    return sf_average_visible(program, mixing);
 }
 
 static const sf_option options[] = {
@@ -145,6 +163,7 @@ const sf_op sf_op_resize = {
     .summary = "enlarge or shrink by interpolation",
     .options = options,
     .size = sizeof(resize_stage),
+    .further_types = SF_FURTHER_TYPES,
     .prepare = prepare,
     .lower = lower,
 };

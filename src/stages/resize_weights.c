@@ -121,11 +121,15 @@ sfumo_status sf_weigh_axis(sf_program *program, sf_interpolation how, int from, 
                                                                    : 1 / ((double)to / from);
     int taps = SF_MIN(most_taps(&map), map.from);
     size_t most = SF_MAX(taps, 4); /* only spans of up to 4 pass the picture's ends */
-    SF_TRY(sf_check_memory(map.to * (sizeof(sf_span) + (double)taps * sizeof(float)) +
+    bool is_wide = sf_is_wide(program->output->tensor.type);
+    size_t tap_bytes = sizeof(float) + is_wide * sizeof(double);
+    SF_TRY(sf_check_memory(map.to * (sizeof(sf_span) + (double)(taps * tap_bytes)) +
                            (double)most * sizeof(double)));
     sf_span *spans = sf_heap_new(program->heap, (size_t)map.to, sizeof *spans);
     float *weights = sf_heap_new(program->heap, (size_t)map.to * (size_t)taps, sizeof *weights);
-    double *raw = spans && weights ? calloc(most, sizeof *raw) : NULL;
+    double *wide =
+        is_wide ? sf_heap_new(program->heap, (size_t)map.to * (size_t)taps, sizeof *wide) : NULL;
+    double *raw = spans && weights && (wide || !is_wide) ? calloc(most, sizeof *raw) : NULL;
     if (!raw)
         return SF_OUT_OF_MEMORY();
     for (int i = 0; i < map.to; i++) {
@@ -141,9 +145,11 @@ sfumo_status sf_weigh_axis(sf_program *program, sf_interpolation how, int from, 
                 (float)(how.is_whole
                             ? ldexp(round(ldexp(raw[n] / sum, SF_WEIGHT_BITS)), -SF_WEIGHT_BITS)
                             : raw[n] / sum);
+        for (int n = 0; wide && n < span.count; n++)
+            wide[(size_t)i * taps + sf_clamp(span.first + n, first, last) - first] += raw[n] / sum;
         spans[i] = (sf_span){first, last - first + 1};
     }
     free(raw);
-    *axis = (sf_axis){taps, spans, weights};
+    *axis = (sf_axis){taps, spans, weights, wide};
     return SFUMO_OK;
 }

@@ -70,4 +70,8 @@ sfumo_status sf_emit_gray(sf_program *program);
             offsetof(options, type), .names_types = true                              \
     }
 
+#define SF_FILTER_TYPE_OPTION(options, fallback) \
+    SF_TYPES_OPTION(options, "u8|u16|s16|f32|f64", fallback)
+#define SF_ANY_TYPE_OPTION(options, fallback) \
+    SF_TYPES_OPTION(options, "u8|u16|s16|s32|f16|f32|f64|bool", fallback)
 #define SF_TYPE_OPTION(options, fallback) SF_TYPES_OPTION(options, "u8|u16|s16|f32", fallback)

@@ -16,8 +16,8 @@ void sf_set_filtered_levels(sf_program *program, sfumo_type from, bool keeps_fla
 
 sf_window sf_centred_window(const sf_program *program, int width, int height, sfumo_border border,
                             double border_value) {
-    float outside = (float)sf_representable(program->output->tensor.type, border_value);
-    return (sf_window){width, height, width / 2, height / 2, border, outside};
+    double outside = sf_representable(program->output->tensor.type, sf_meant(border_value));
+    return (sf_window){width, height, width / 2, height / 2, border, (float)outside, outside};
 }
 
 static const float *to_floats(sf_program *program, const double *taps, int count) {
@@ -34,13 +34,29 @@ static const int32_t *to_integers(sf_program *program, const double *taps, int c
     return integers;
 }
 
+static const double *keep(sf_program *program, const double *taps, int count) {
+    return sf_heap_copy(program->heap, taps, (size_t)count * sizeof *taps);
+}
+
+sfumo_status sf_emit_separable_with(sf_program *program, sf_window window, sf_doubles numbers,
+                                    sfumo_type type) {
+    sf_node node = {SF_SEPARABLE, .window = window, .doubles = numbers,
+                    .separable = {to_floats(program, numbers.column, window.height),
+                                  to_floats(program, numbers.row, window.width),
+                                  (float)numbers.delta, (float)numbers.gain}};
+    node.doubles.are_used = sf_filters_in_doubles(program, type);
+    node.doubles.column = keep(program, numbers.column, window.height);
+    node.doubles.row = keep(program, numbers.row, window.width);
+    if (!node.separable.column || !node.separable.row || !node.doubles.column || !node.doubles.row)
+        return SF_OUT_OF_MEMORY();
+    return sf_emit(program, node, type);
+}
+
 sfumo_status sf_emit_separable(sf_program *program, sf_window window, const double *column,
                                const double *row, sf_separable settings, sfumo_type type) {
-    settings.column = to_floats(program, column, window.height);
-    settings.row = to_floats(program, row, window.width);
-    if (!settings.column || !settings.row)
-        return SF_OUT_OF_MEMORY();
-    return sf_emit(program, (sf_node){SF_SEPARABLE, .window = window, .separable = settings}, type);
+    return sf_emit_separable_with(
+        program, window, (sf_doubles){.column = column, row, settings.delta, settings.sharpen},
+        type);
 }
 
 sfumo_status sf_emit_integer_separable(sf_program *program, sf_window window, const double *column,
@@ -57,7 +73,10 @@ sfumo_status sf_emit_integer_separable(sf_program *program, sf_window window, co
 sfumo_status sf_emit_dense(sf_program *program, sf_window window, const double *taps, double delta,
                            sfumo_type type) {
     sf_dense dense = {to_floats(program, taps, window.width * window.height), (float)delta};
-    if (!dense.taps)
+    sf_doubles numbers = {sf_filters_in_doubles(program, type),
+                          .row = keep(program, taps, window.width * window.height), delta};
+    if (!dense.taps || !numbers.row)
         return SF_OUT_OF_MEMORY();
-    return sf_emit(program, (sf_node){SF_DENSE, .window = window, .dense = dense}, type);
+    return sf_emit(program,
+                   (sf_node){SF_DENSE, .window = window, .doubles = numbers, .dense = dense}, type);
 }

@@ -1,6 +1,7 @@
 /* What the stencil stages share: their border options, and lowering from taps in double. */
 #pragma once
 
+#include "ir/doubles.h"
 #include "stages/hidden.h"
 #include "stages/stages.h"
 
@@ -41,7 +42,11 @@ static inline double *sf_new_taps(sf_program *program, int count) {
 /* The taps of `blur --size`, before any rounding. */
 sfumo_status sf_gaussian_taps(sf_program *program, int size, const double **taps);
 
-/* `settings` gives the delta and the sharpening; the taps are rounded to f32. */
+/* The numbers are rounded to f32, here and below, unless sf_filters_in_doubles(). */
+sfumo_status sf_emit_separable_with(sf_program *program, sf_window window, sf_doubles numbers,
+                                    sfumo_type type);
+
+/* `settings` gives the delta and the sharpening. */
 sfumo_status sf_emit_separable(sf_program *program, sf_window window, const double *column,
                                const double *row, sf_separable settings, sfumo_type type);
 

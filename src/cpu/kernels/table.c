@@ -4,6 +4,7 @@
 #define QUOTE(text) #text
 #define QUOTE_VALUE(text) QUOTE(text)
 
+#include "cpu/doubles.h"
 #include "cpu/integer_resample.h"
 #include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
@@ -19,11 +20,14 @@
 #include "cpu/kernels/sums.h"
 #include "cpu/kernels/winograd.h"
 
+extern const sf_double_kernels FOR_ISA(sf_double_kernels);
+
 const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),
     .lanes = LANES,
     .panel = PANEL,
     .uses_twins = USES_TWINS,
+    .doubles = &FOR_ISA(sf_double_kernels),
     .to_f32 = to_f32,
     .from_f32 = from_f32,
     .gray = gray,
