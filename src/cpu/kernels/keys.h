@@ -1,0 +1,83 @@
+/* Vectors of samples as keys, which are compared as integers: see ir/rank.h. The key of an integer
+ * is itself. That of a float is a signed word. */
+#pragma once
+
+#include "cpu/kernels/common.h"
+#include "cpu/rank.h"
+
+typedef vint keys;
+
+#if defined(__AVX2__) && defined(__FMA__)
+#define IN_LANES(op, type, a, b)                                        \
+    (keys)((type) == SFUMO_U8    ? MM(op##_epu8)((native)a, (native)b)  \
+           : (type) == SFUMO_U16 ? MM(op##_epu16)((native)a, (native)b) \
+           : (type) == SFUMO_S16 ? MM(op##_epi16)((native)a, (native)b) \
+                                 : MM(op##_epi32)((native)a, (native)b))
+#elif defined(__aarch64__)
+#define IN_LANES(op, type, a, b)                                              \
+    ((type) == SFUMO_U8    ? (keys)v##op##q_u8((uint8x16_t)a, (uint8x16_t)b)  \
+     : (type) == SFUMO_U16 ? (keys)v##op##q_u16((uint16x8_t)a, (uint16x8_t)b) \
+     : (type) == SFUMO_S16 ? (keys)v##op##q_s16((int16x8_t)a, (int16x8_t)b)   \
+                           : (keys)v##op##q_s32((int32x4_t)a, (int32x4_t)b))
+#endif
+
+typedef uint8_t unsigned_bytes __attribute__((vector_size(VECTOR_BYTES)));
+typedef int8_t signed_bytes __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t signed_words __attribute__((vector_size(VECTOR_BYTES)));
+
+#ifndef IN_LANES
+SF_INLINE keys precedes(sfumo_type type, keys a, keys b) {
+    return type == SFUMO_U8    ? (keys)((unsigned_bytes)a < (unsigned_bytes)b)
+           : type == SFUMO_U16 ? (keys)((vword)a < (vword)b)
+           : type == SFUMO_S16 ? (keys)((signed_words)a < (signed_words)b)
+                               : a < b;
+}
+
+#define BASE_min(a, b) b
+#define BASE_max(a, b) a
+#define IN_LANES(op, type, a, b) (BASE_##op(a, b) ^ ((a ^ b) & precedes(type, a, b)))
+#endif
+
+SF_INLINE keys lower(int type, keys a, keys b) {
+    return IN_LANES(min, type, a, b);
+}
+
+SF_INLINE keys upper(int type, keys a, keys b) {
+    return IN_LANES(max, type, a, b);
+}
+
+SF_INLINE int size_of(sfumo_type type) {
+    return type == SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2;
+}
+
+/* The keys of floats are turned by the number of NaNs of one sign, which brings all the NaNs to the
+ * end that loses. Unless that is the lower end, the key of infinity is then this: */
+enum { NANS = 0x7fffff, LAST_NUMBER = 0x7f800000 - NANS };
+
+SF_INLINE keys flip_negatives(keys v) {
+    return v ^ (keys)((vuint)(v >> 31) >> 1);
+}
+
+SF_INLINE keys load_keys(sfumo_type type, sf_order order, const void *samples) {
+    keys v = load_ints(samples);
+    return type != SFUMO_F32
+               ? v
+               : add_ints(flip_negatives(v), ints_of(order == SF_GREATEST ? NANS : -NANS));
+}
+
+SF_INLINE vint samples_of(sfumo_type type, sf_order order, keys v) {
+    return type != SFUMO_F32
+               ? v
+               : flip_negatives(add_ints(v, ints_of(order == SF_GREATEST ? -NANS : NANS)));
+}
+
+/* As WITH_INTEGER_TYPE(), for floats too. */
+#define WITH_TYPE(type, call)                  \
+    do {                                       \
+        if ((type) == SFUMO_F32) {             \
+            const sfumo_type TYPE = SFUMO_F32; \
+            call;                              \
+        } else {                               \
+            WITH_INTEGER_TYPE(type, call);     \
+        }                                      \
+    } while (0)

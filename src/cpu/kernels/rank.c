@@ -1,0 +1,207 @@
+/* The least and the greatest sample under a shape. */
+#include "cpu/kernels/keys.h"
+
+enum { ROUND = 4, ROUND_BYTES = ROUND * VECTOR_BYTES, EDGE = SF_BAND - 1 };
+_Static_assert((int)ROUND_BYTES <= SF_RANK_ROUND, "lines have room for a round");
+
+/* Each kernel is compiled for each of these. */
+typedef struct way {
+    sfumo_type type;
+    sf_order order;
+} way;
+
+#define WITH_ORDER(node, call)                          \
+    do {                                                \
+        if ((node)->rank->order == SF_LEAST) {          \
+            const way WAY = ((way){TYPE, SF_LEAST});    \
+            call;                                       \
+        } else {                                        \
+            const way WAY = ((way){TYPE, SF_GREATEST}); \
+            call;                                       \
+        }                                               \
+    } while (0)
+
+#define WITH_WAY(node, call) WITH_TYPE((node)->input->tensor.type, WITH_ORDER(node, call))
+
+SF_INLINE keys extreme(way way, keys a, keys b) {
+    return way.order == SF_LEAST ? lower(way.type, a, b) : upper(way.type, a, b);
+}
+
+SF_INLINE keys keys_at(way way, const void *row, ptrdiff_t at) {
+    return load_keys(way.type, way.order, (const char *)row + at);
+}
+
+/* ---- Small shapes, in one go ---- */
+
+/* Each of their rows is full, or has only its centre. The compiler finds what the band shares. */
+SF_INLINE void small_shape_as(way way, int shape, target out, const void *const *given,
+                              ptrdiff_t start, ptrdiff_t pixel, ptrdiff_t bytes) {
+    const int side = shape == SF_SQUARE_3 || shape == SF_CROSS_3 ? 3 : 5;
+    const char *rows[5 + EDGE];
+    REPEAT(j, side + EDGE)
+        rows[j] = (const char *)given[j] + start;
+    for (ptrdiff_t at = 0; at < bytes; at += VECTOR_BYTES) {
+        keys full[5 + EDGE], centres[5 + EDGE], results[SF_BAND];
+        REPEAT(j, side + EDGE) {
+            full[j] = centres[j] = keys_at(way, rows[j], at + side / 2 * pixel);
+            REPEAT(i, side)
+                if (i != side / 2)
+                    full[j] = extreme(way, full[j], keys_at(way, rows[j], at + i * pixel));
+        }
+        REPEAT(r, SF_BAND) {
+            REPEAT(n, side) {
+                const int j = r % 2 ? n : (n + 1) % side; /* first those of both rows in a pair */
+                keys row = shape >> 5 * j & 1 ? full[r + j] : centres[r + j];
+                results[r] = n ? extreme(way, results[r], row) : row;
+            }
+        }
+        store_all(out, at, results, SF_BAND, 1);
+    }
+}
+
+SF_INLINE void small_shape_in(way way, int shape, target out, const void *const *rows, int x,
+                              int channels, int count) {
+    const ptrdiff_t size = size_of(way.type), start = x * size, pixel = channels * size;
+    switch (shape) {
+    case SF_SQUARE_3:
+        small_shape_as(way, SF_SQUARE_3, out, rows, start, pixel, count * size);
+        break;
+    case SF_CROSS_3: small_shape_as(way, SF_CROSS_3, out, rows, start, pixel, count * size); break;
+    case SF_SQUARE_5:
+        small_shape_as(way, SF_SQUARE_5, out, rows, start, pixel, count * size);
+        break;
+    default: small_shape_as(way, SF_ELLIPSE_5, out, rows, start, pixel, count * size);
+    }
+}
+
+static void small_shape(sf_rows out, const void *const *rows, int x, const sf_node *node, int shape,
+                        int count) {
+    const sfumo_tensor *input = &node->input->tensor;
+    WITH_INTEGER_TYPE(input->type, WITH_ORDER(node, small_shape_in(WAY, shape, target_of(out), rows,
+                                                                   x, sf_channels(input), count)));
+}
+
+/* ---- Any shape, in passes ---- */
+
+/* Lines hold keys, and results samples. */
+SF_INLINE void put(way way, target out, ptrdiff_t at, keys *v, int rows, int vectors,
+                   bool is_last) {
+    if (is_last)
+        REPEAT(n, rows * vectors)
+            v[n] = samples_of(way.type, way.order, v[n]);
+    store_all(out, at, v, rows, vectors);
+}
+
+/* The windows of a band share all their rows but those at the two edges. */
+SF_INLINE void columns_as(way way, target out, const void *const *rows, ptrdiff_t start, int height,
+                          ptrdiff_t bytes, bool is_last) {
+    enum { WIDE = 2 };
+    for (ptrdiff_t at = 0; at < bytes; at += WIDE * VECTOR_BYTES) {
+        keys results[SF_BAND * WIDE], *common = results + EDGE * WIDE;
+        REPEAT(v, WIDE)
+            common[v] = keys_at(way, rows[EDGE], start + at + v * VECTOR_BYTES);
+        for (int j = EDGE + 1; j < height; j++)
+            REPEAT(v, WIDE)
+                common[v] =
+                    extreme(way, common[v], keys_at(way, rows[j], start + at + v * VECTOR_BYTES));
+        REPEAT(v, WIDE) {
+            const ptrdiff_t from = start + at + v * VECTOR_BYTES;
+            REPEAT(n, EDGE)
+                results[(EDGE - 1 - n) * WIDE + v] = extreme(
+                    way, results[(EDGE - n) * WIDE + v], keys_at(way, rows[EDGE - 1 - n], from));
+            keys below;
+            REPEAT(n, EDGE) {
+                keys row = keys_at(way, rows[height + n], from);
+                below = n ? extreme(way, below, row) : row;
+                results[(n + 1) * WIDE + v] = extreme(way, results[(n + 1) * WIDE + v], below);
+            }
+        }
+        put(way, out, at, results, SF_BAND, WIDE, is_last);
+    }
+}
+
+static void columns_from(sf_rows out, const void *const *rows, ptrdiff_t start, const sf_node *node,
+                         int height, int count, bool is_last) {
+    WITH_WAY(node, columns_as(WAY, target_of(out), rows, start, height,
+                              (ptrdiff_t)count * size_of(TYPE), is_last));
+}
+
+static void columns(sf_rows out, const void *const *rows, const sf_node *node, int height,
+                    int count) {
+    columns_from(out, rows, 0, node, height, count, true);
+}
+
+/* What a row of results is the extreme of: so many places in a line, and then in rows. */
+typedef struct taps {
+    const void *const *places;
+    int in_line, count;
+} taps;
+
+SF_INLINE void gather_as(way way, target out, const taps *given, ptrdiff_t bytes, bool is_last) {
+    const taps taps = *given;
+    for (ptrdiff_t at = 0; at < bytes; at += ROUND_BYTES) {
+        keys results[ROUND];
+        REPEAT(v, ROUND) {
+            const char *first = (const char *)taps.places[0] + at + v * VECTOR_BYTES;
+            results[v] = taps.in_line ? load_ints(first) : keys_at(way, first, 0);
+        }
+        int n = 1;
+        for (; way.type == SFUMO_F32 && n < taps.in_line; n++)
+            REPEAT(v, ROUND)
+                results[v] =
+                    extreme(way, results[v],
+                            load_ints((const char *)taps.places[n] + at + v * VECTOR_BYTES));
+        for (; n < taps.count; n++)
+            REPEAT(v, ROUND)
+                results[v] =
+                    extreme(way, results[v], keys_at(way, taps.places[n], at + v * VECTOR_BYTES));
+        put(way, out, at, results, 1, ROUND, is_last);
+    }
+}
+
+static void gather(sf_rows out, const taps *taps, const sf_node *node, int count, bool is_last) {
+    WITH_WAY(node, gather_as(WAY, target_of(out), taps, (ptrdiff_t)count * size_of(TYPE), is_last));
+}
+
+static void column(void *out, const void *const *rows, const sf_node *node, int height, int count) {
+    gather((sf_rows){out}, &(taps){rows, 0, height}, node, count, true);
+}
+
+static bool is_column(const sf_run *runs, int count) {
+    int n = 1;
+    while (n < count && runs[n].first == runs->first && runs[n].row == runs->row + n)
+        n++;
+    return n == count && count > EDGE;
+}
+
+/* Taps lie to the right, so a line can be overwritten from the left. */
+static void passes(sf_rows out, const void *const *rows, int x, const sf_node *node, sf_rows lines,
+                   int count) {
+    const sf_rank *rank = node->rank;
+    const int channels = sf_channels(&node->input->tensor);
+    const ptrdiff_t size = size_of(node->input->tensor.type), pixel = channels * size;
+    const void *places[SF_MOST_LINE_TAPS + SF_MOST_RUNS_IN_PASS];
+    const sf_run *runs = rank->runs;
+    for (int p = 0; p < rank->pass_count; runs += rank->passes[p++].runs) {
+        const sf_rank_pass pass = rank->passes[p];
+        const bool is_last = p == rank->pass_count - 1;
+        const sf_rows to = is_last ? out : lines;
+        const int length = count + pass.halo * channels;
+        if (!p && is_column(runs, pass.runs)) {
+            columns_from(to, rows + runs->row, x * size + runs->first * pixel, node, pass.runs,
+                         length, is_last);
+            continue;
+        }
+        for (int r = 0; r < SF_BAND; r++) {
+            for (int n = 0; n < pass.taps; n++)
+                places[n] = (char *)sf_row(lines, r) + SF_MIN(n * pass.spacing, pass.reach) * pixel;
+            for (int n = 0; n < pass.runs; n++)
+                places[pass.taps + n] =
+                    (const char *)rows[r + runs[n].row] + x * size + runs[n].first * pixel;
+            gather(sf_rows_from(to, r), &(taps){places, pass.taps, pass.taps + pass.runs}, node,
+                   length, is_last);
+        }
+    }
+}
+
+const sf_rank_kernels FOR_ISA(sf_rank_kernels) = {small_shape, passes, columns, column};

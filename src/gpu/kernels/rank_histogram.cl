@@ -1,0 +1,124 @@
+/* Large medians. A thread goes down ROWS samples of a column, with a histogram of 256 bins in
+ * shared memory, whose counts have BITS bits.
+ *
+ * For bytes, a row enters it and a row leaves at each step. Wider samples are settled a byte at a
+ * time, from the top, by counting those of the window that agree so far. */
+#define PER_WORD (32 / BITS)
+#define WORDS (256 / PER_WORD)
+
+typedef struct histogram {
+    LOCAL uint *words; /* THREADS apart, so that each thread has a bank */
+    int at, below;     /* the word at which the last search ended, and the count before it */
+} histogram;
+
+INLINE void clear(histogram *counts) {
+    for (int i = 0; i < WORDS; i++)
+        counts->words[i * THREADS] = 0;
+    counts->at = counts->below = 0;
+}
+
+INLINE void count(histogram *counts, uint bin, int change) {
+    LOCAL uint *word = counts->words + bin / PER_WORD * THREADS;
+#if PTX /* no other thread has the word, but this need not wait for its value */
+    ATOMIC_ADD(word, (uint)change << bin % PER_WORD * BITS);
+#else
+    *word += (uint)change << bin % PER_WORD * BITS;
+#endif
+    counts->below += SIZE == 1 && bin / PER_WORD < (uint)counts->at ? change : 0;
+}
+
+/* Each count of a word, with those before it added. */
+INLINE uint totals_at(const histogram *counts) {
+    return counts->words[counts->at * THREADS] * (BITS == 8 ? 0x01010101u : 0x10001u);
+}
+
+/* The bin of the sample with `rank` others before it. The rank becomes that within the bin. */
+INLINE uint find(histogram *counts, int *rank) {
+    while (counts->below > *rank) {
+        counts->at--;
+        counts->below -= totals_at(counts) >> (32 - BITS);
+    }
+    uint totals, bin = 0;
+    for (; counts->below + (int)((totals = totals_at(counts)) >> (32 - BITS)) <= *rank;
+         counts->at++)
+        counts->below += totals >> (32 - BITS);
+    const int left = *rank -= counts->below;
+    REPEAT(i, PER_WORD - 1) {
+        int total = totals >> i * BITS & ((1 << BITS) - 1);
+        if (total <= left)
+            bin = i + 1, *rank = left - total;
+    }
+    return counts->at * PER_WORD + bin;
+}
+
+/* Returns whether the key counts: it is a number, and has `known` above the byte at `shift`. */
+INLINE int count_key(histogram *counts, uint bits, int change, uint known, int shift) {
+    uint key = to_keys(bits) & ~0u >> (32 - 8 * SIZE);
+    bool agrees = SIZE == 1 || (IS_NUMBER(key) && key >> shift >> 8 == known);
+    if (agrees)
+        count(counts, key >> shift & 0xff, change);
+    return agrees;
+}
+
+/* Row `y` of the window of sample `x`. Returns how many of its keys count. */
+INLINE int count_row(histogram *counts, GLOBAL const uchar *in, const sf_arguments *a, int x, int y,
+                     int change, uint known, int shift) {
+    const int left = x / CHANNELS - ANCHOR_X, row = border_index(y, a->in.height, a->border);
+    int counted = 0;
+    if (left >= 0 && left + WIDTH <= a->in.width && row >= 0 && a->in.pixel == CHANNELS * SIZE) {
+        in += sample_offset(&a->in, CHANNELS, x - ANCHOR_X * CHANNELS, row);
+#pragma unroll 16
+        for (int i = 0; i < WIDTH; i++)
+            counted += count_key(counts, read_bits(in + i * CHANNELS * SIZE), change, known, shift);
+        return counted;
+    }
+#pragma unroll 1
+    for (int i = 0; i < WIDTH; i++)
+        counted +=
+            count_key(counts, fetch_bits(in, a, left + i, y, x % CHANNELS), change, known, shift);
+    return counted;
+}
+
+INLINE int count_window(histogram *counts, GLOBAL const uchar *in, const sf_arguments *a, int x,
+                        int y, uint known, int shift) {
+    int counted = 0;
+    clear(counts);
+#pragma unroll 1
+    for (int j = 0; j < HEIGHT; j++)
+        counted += count_row(counts, in, a, x, y - ANCHOR_Y + j, 1, known, shift);
+    return counted;
+}
+
+INLINE uint settle(histogram *counts, GLOBAL const uchar *in, const sf_arguments *a, int x, int y) {
+    uint known = 0;
+    int rank = -1;
+#pragma unroll 1
+    for (int shift = 8 * SIZE - 8; shift >= 0; shift -= 8) {
+        int counted = count_window(counts, in, a, x, y, known, shift);
+        if (!counted)
+            return NEUTRAL;
+        rank = rank < 0 ? (counted - 1) / 2 : rank;
+        known = known << 8 | find(counts, &rank);
+    }
+    return known;
+}
+
+KERNEL {
+    SHARED uint words[WORDS * THREADS];
+    ENTER_ITEM();
+    const int x = BLOCK_X * THREADS + THREAD, top = STRIP * ROWS;
+    if (x >= a.out.width * CHANNELS)
+        return;
+    histogram counts = {words + THREAD, 0, 0};
+    if (SIZE == 1)
+        count_window(&counts, in, &a, x, top - 1, 0, 0);
+    for (int y = top; y < min(top + ROWS, a.out.height); y++) {
+        int rank = WIDTH * HEIGHT / 2;
+        if (SIZE == 1) {
+            count_row(&counts, in, &a, x, y - ANCHOR_Y - 1, -1, 0, 0);
+            count_row(&counts, in, &a, x, y + ANCHOR_Y, 1, 0, 0);
+        }
+        uint median = SIZE == 1 ? find(&counts, &rank) : settle(&counts, in, &a, x, y);
+        write_bits(TYPE, out + sample_offset(&a.out, CHANNELS, x, y), from_keys(median));
+    }
+}

@@ -1,0 +1,73 @@
+/* Medians of 3x3 and 5x5 by sorting networks, for the CPU's kernels and the GPU's alike.
+ *
+ * The includer defines `keys`, which holds several samples side by side; `source`; and
+ *   keys lower(int type, keys a, keys b), and upper()
+ *   keys tap(int type, source *from, int row, int column)
+ * Every count must be a constant. The loops then unroll, and the compiler drops each half of an
+ * exchange that no median depends on. */
+#ifndef SF_SORTING_H
+#define SF_SORTING_H
+
+#define SF_NETWORK_SIDE 5 /* at most */
+#define SF_NETWORK_ROWS 8
+
+SF_INLINE void exchange(int type, keys *v, int first, int second) {
+    keys least = lower(type, v[first], v[second]);
+    v[second] = upper(type, v[first], v[second]);
+    v[first] = least;
+}
+
+SF_INLINE void sort_row(int type, keys *v, int side) {
+    if (side == 5) {
+        exchange(type, v, 0, 3), exchange(type, v, 1, 4);
+        exchange(type, v, 0, 2), exchange(type, v, 1, 3);
+        exchange(type, v, 0, 1), exchange(type, v, 2, 4);
+        exchange(type, v, 1, 2), exchange(type, v, 3, 4);
+        exchange(type, v, 2, 3);
+    } else {
+        exchange(type, v, 0, 1), exchange(type, v, 1, 2), exchange(type, v, 0, 1);
+    }
+}
+
+/* Batcher's merge of two sorted lists of `count`, up to 16. */
+SF_INLINE void merge(int type, keys *merged, const keys *a, const keys *b, int count) {
+    REPEAT(i, count) {
+        merged[2 * i] = lower(type, a[i], b[i]);
+        merged[2 * i + 1] = upper(type, a[i], b[i]);
+    }
+    REPEAT(round, 4)
+        REPEAT(i, count - (8 >> round))
+            exchange(type, merged, 2 * i + 1, 2 * (i + (8 >> round)));
+}
+
+/* The median of a window, from one of its rows and the middle side + 1 of the rest, both sorted. */
+SF_INLINE keys median_of(int type, const keys *row, const keys *middle, int side) {
+    keys median = middle[side];
+    REPEAT(i, side)
+        median = lower(type, median, upper(type, middle[i], row[side - 1 - i]));
+    return median;
+}
+
+/* Of an even number of windows, one below another. Each row is sorted once, and so is each pair of
+ * rows. Two windows share all their rows but one. */
+SF_INLINE void find_medians(int type, keys *medians, source *from, int side, int count) {
+    keys rows[SF_NETWORK_ROWS + SF_NETWORK_SIDE][SF_NETWORK_SIDE];
+    keys pairs[SF_NETWORK_ROWS / 2 + 2][2 * SF_NETWORK_SIDE], shared[4 * SF_NETWORK_SIDE];
+    REPEAT(j, count + side - 1) {
+        const int top = j - (side - 1);
+        REPEAT(i, side)
+            rows[j][i] = tap(type, from, j, i);
+        sort_row(type, rows[j], side);
+        if (j && j % 2 == 0)
+            merge(type, pairs[j / 2 - 1], rows[j - 1], rows[j], side);
+        if (top < 0)
+            continue;
+        if (side == 5 && top % 2 == 0)
+            merge(type, shared, pairs[top / 2], pairs[top / 2 + 1], 2 * side);
+        const keys *rest = side == 5 ? shared : pairs[top / 2];
+        medians[top] =
+            median_of(type, rows[top % 2 ? j : top], rest + side * side / 2 - side, side);
+    }
+}
+
+#endif
