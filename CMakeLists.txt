@@ -35,7 +35,7 @@ target_compile_options(sfumo_settings INTERFACE -ffp-contract=off -fno-math-errn
 # ---- The library ----
 
 function(embed_kernels function folder)
-  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h src/ir/sorting.h)
   add_custom_command(OUTPUT ${function}.c
     COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
             -- ${files}

@@ -81,6 +81,20 @@ const test_case test_cases[] = {
     {SFUMO_F32, 1, "corners --radius 5 --geom 30 --diff 50 --edge 6"},
 
     /* Ranks. */
+    {SFUMO_U8, 1, "morph --op open --size 5 --shape ellipse"},
+    {SFUMO_U8, 3, "dilate --size 4x3 --anchor 0,2 {border}"},
+    {SFUMO_F32, 1, "morph --op gradient --shape cross"},
+    {SFUMO_U8, 1, "erode --size 31x29 {border}"},
+    {SFUMO_S16, 2, "dilate --size 36x8 --iterations 2 {border}"},
+    {SFUMO_F32, 3, "erode --size 13 --shape ellipse {border}"},
+    {SFUMO_U16, 60, "erode --kernel '1 0 0 1 1 0 0 0 1; 0 0 0 0 0 0 0 0 0; 0 1 1 1 0 0 0 0 0'"},
+    {SFUMO_U8, 1, "median --size 5 {border}"},
+    {SFUMO_S16, 3, "median"},
+    {SFUMO_F32, 1, "median {border}"},
+    {SFUMO_U16, 1, "median --size 7 --border wrap"},
+    {SFUMO_U8, 2, "median --size 11"},
+    {SFUMO_U8, 1, "median --size 17 --border constant --border-value 200"},
+    {SFUMO_F32, 1, "median --size 9"},
 
     /* Bilateral filters and corners. */
 

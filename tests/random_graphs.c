@@ -141,6 +141,10 @@ static void draw_stage(drawer *drawer) {
         "sobel --dx 1 --type f32",
         "laplacian",
         "unsharp",
+        "erode --size 2x21",
+        "dilate",
+        "morph --op tophat --size 5 --shape ellipse",
+        "median",
         "filter --kernel '1 -2; 0.5 1; 0 1' --anchor 0,2",
     };
     static const char *const borders[] = {"reflect101", "reflect101", "replicate",

@@ -10,8 +10,9 @@ static bool is_small_square(const sf_link *link) {
 }
 
 int sf_edge_samples(const sf_link *link, bool right) {
-    bool has_long_blocks = link->readers && (link->method == SF_BYTE_STENCIL ||
-                                             (is_small_square(link) && link->type == SFUMO_F32));
+    bool has_long_blocks =
+        link->readers && (link->method == SF_BYTE_STENCIL || link->ranking.has_long_blocks ||
+                          (is_small_square(link) && link->type == SFUMO_F32));
     int last = has_long_blocks ? LONG_BLOCK_MULTIPLE : block_length(link);
     return (right ? last + reach_of(link) : first_length(link) + SF_CACHE_LINE) + 2 * halo_of(link);
 }
@@ -294,7 +295,9 @@ void sf_compute_band(const sf_band *band) {
                                                          [SF_PICKING] = pick,
                                                          [SF_HALVING] = halve,
                                                          [SF_SHRINKING] = sf_shrink};
-    if (band->link->method)
+    if (band->link->method == SF_RANKING)
+        band->link->ranking.compute(band);
+    else if (band->link->method)
         by_method[band->link->method](band);
     else if (is_narrow_f32(band))
         narrow_separable(band);

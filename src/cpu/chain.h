@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cpu/cpu.h"
+#include "cpu/rank.h"
 #include "cpu/routine.h"
 
 enum {
@@ -32,6 +33,7 @@ typedef enum sf_method {
     SF_BYTE_STENCIL,
     SF_PICKING,
     SF_HALVING,
+    SF_RANKING,
     SF_SHRINKING
 } sf_method;
 
@@ -75,6 +77,7 @@ typedef struct sf_link {
     const int32_t (*column_taps)[2];
 
     sf_byte_stencil stencil;
+    sf_ranking ranking;
     sf_sample_taps spread; /* of a resampling, or zeros */
     sf_routine routine;    /* of an expression, whose memory is the line */
 } sf_link;

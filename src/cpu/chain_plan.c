@@ -72,7 +72,9 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
     link->out_channels = sf_channels(sf_covered(link));
     if (node->kind == SF_EXPRESSION)
         return sf_translate(node, lanes, heap, &link->routine);
-    if (node->kind != SF_RESAMPLE)
+    if (node->kind == SF_RANK)
+        sf_plan_ranking(link, lanes);
+    else if (node->kind != SF_RESAMPLE)
         SF_TRY(sf_pair_taps(link, heap));
     else if (!(link->method = resampling_method(node)))
         SF_TRY(sf_spread_taps(link, lanes, heap));
@@ -84,8 +86,9 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
         (link->method && !shrinks) || node->kind == SF_GRAY ? output->type : SFUMO_F32;
     bool in_blocks =
         node->kind == SF_SEPARABLE || node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_DENSE;
-    link->reads_in_blocks = sf_is_on_bytes(link) || (in_blocks && link->ring_type == input->type &&
-                                                     node->window.height <= MOST_ROWS_IN_PLACE);
+    link->reads_in_blocks =
+        sf_is_on_bytes(link) || link->ranking.in_blocks ||
+        (in_blocks && link->ring_type == input->type && node->window.height <= MOST_ROWS_IN_PLACE);
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
     if (!sf_is_map(node) && !shrinks)
         link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
@@ -148,7 +151,7 @@ static double column_bytes(const sf_link *link, const sf_link *leader) {
     bytes *= SF_BAND;
     if (sf_is_byte_gaussian(node))
         bytes += (int64_t)link->channels * sf_row_pairs(node) * 4;
-    return (double)bytes;
+    return (double)(bytes + link->channels * link->ranking.sample_bytes);
 }
 
 static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
@@ -235,7 +238,10 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
             sf_round_up(samples * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
         bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
         link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
-        link->line = reserve(chain, line_count(node), line + link->twin);
+        link->line =
+            link->method == SF_RANKING
+                ? reserve(chain, 1, link->ranking.fixed_bytes + in * link->ranking.sample_bytes)
+                : reserve(chain, line_count(node), line + link->twin);
     }
     link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
     link->sources->given = reserve(chain, SF_BAND, in * size);

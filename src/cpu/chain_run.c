@@ -70,8 +70,10 @@ static void start_link(task *task, int index) {
     if (window->border != SFUMO_BORDER_CONSTANT || window->outside == 0)
         return;
     char *outside = task->scratch + link->outside.offset;
-    for (ptrdiff_t i = 0; i < (ptrdiff_t)task->columns[index].padded * link->channels; i++)
-        sf_store(link->ring_type, outside + i * sf_size_of(link->ring_type), window->outside);
+    size_t filled = (size_t)sf_size_of(link->ring_type);
+    size_t bytes = filled * (size_t)task->columns[index].padded * (size_t)link->channels;
+    for (sf_store(link->ring_type, outside, window->outside); filled < bytes; filled *= 2)
+        memcpy(outside + filled, outside, SF_MIN(filled, bytes - filled));
 }
 
 static int64_t count_tasks(const job *job) {

@@ -209,6 +209,8 @@ typedef struct sf_kernels {
                                  int channels);
 
     const struct sf_integer_resample_kernels *integer_resample;
+    const struct sf_rank_kernels *rank;
+    const struct sf_median_kernels *median;
 
     /* The 8-bit Gaussian takes two rows at a time, and as its sums are exact, the row pass first.
      * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each

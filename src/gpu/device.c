@@ -47,6 +47,7 @@ static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
     case SF_BOX: return sf_prepare_box;
     case SF_RESAMPLE: return sf_prepare_resample;
     case SF_INTEGER_RESAMPLE: return sf_prepare_integer_resample;
+    case SF_RANK: return sf_prepare_rank;
     case SF_PEAKS: return sf_prepare_peaks;
     case SF_COPY: return sf_prepare_copy;
     default: return sf_prepare_large;

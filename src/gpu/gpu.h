@@ -230,8 +230,8 @@ int sf_block_threads(const sf_gpu *gpu, int wanted);
 
 /* Each kind of step: these fill in step->state. */
 typedef sfumo_status sf_gpu_prepare(sf_gpu *gpu, sf_step *step, sf_gpu_step *state);
-sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_resample,
-    sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression;
+sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_rank,
+    sf_prepare_resample, sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression;
 sf_gpu_prepare sf_prepare_integer_resample;
 
 typedef enum sf_gpu_pass { SF_GPU_DENSE_PASS, SF_GPU_COLUMN_PASS, SF_GPU_ROW_PASS } sf_gpu_pass;

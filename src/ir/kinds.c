@@ -1,6 +1,7 @@
 #include "ir/kinds.h"
 
 #include "base/text.h"
+#include "ir/rank.h"
 #include "reference/reference.h"
 
 static void one_channel(const sf_node *node, sfumo_tensor *shape) {
@@ -143,6 +144,9 @@ const sf_kind_info sf_kinds[] = {
                              .needs = under_spans, .crop = cut_tables, .cost = two_resamplings,
                              .reference = sf_define_integer_resample,
                              .reference_scratch = column_of_bytes},
+    [SF_RANK] = {"rank", SF_LOCAL, .on_pictures = true, .needs = sf_under_window,
+                 .cost = sf_rank_cost, .reference = sf_define_rank,
+                 .reference_scratch = sf_rank_scratch},
     [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };

@@ -15,6 +15,10 @@ const sf_op *const sf_ops[] = {
     &sf_op_laplacian,
     &sf_op_unsharp,
     /* Other filters. */
+    &sf_op_erode,
+    &sf_op_dilate,
+    &sf_op_morph,
+    &sf_op_median,
 
     /* Values and colours. */
     &sf_op_gray,

@@ -19,6 +19,10 @@
 #include "cpu/kernels/stream.h"
 #include "cpu/kernels/sums.h"
 #include "cpu/kernels/winograd.h"
+#include "cpu/rank.h"
+
+extern const sf_rank_kernels FOR_ISA(sf_rank_kernels);
+extern const sf_median_kernels FOR_ISA(sf_median_kernels);
 
 extern const sf_double_kernels FOR_ISA(sf_double_kernels);
 
@@ -51,6 +55,8 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .resample_down_onto = resample_down_onto,
     .resample_across_onto = resample_across_onto,
     .integer_resample = &FOR_ISA(sf_integer_resample_kernels),
+    .rank = &FOR_ISA(sf_rank_kernels),
+    .median = &FOR_ISA(sf_median_kernels),
     .gaussian_rows = gaussian_rows,
     .gaussian_columns = gaussian_columns,
     .byte_stencil = byte_stencil,
