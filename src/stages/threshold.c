@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ir/functions.h"
+#include "stages/reduction.h"
 #include "stages/stencil.h"
 
 enum { DEFAULT_SIZE = 11 };
@@ -69,12 +70,21 @@ static sfumo_status emit_mean(sf_program *program, const threshold *asked) {
     return emit_filter(program, asked);
 }
 
+static sfumo_status emit_choice(sf_program *program, method method) {
+    sfumo_type type = program->output->tensor.type,
+               wider = type == SFUMO_U8 ? SFUMO_S16 : SFUMO_F32;
+    SF_TRY(sf_require_levels(program, "without --value, --method otsu and triangle take"));
+    sf_reduce reduce = {method == OTSU ? SF_OTSU : SF_TRIANGLE, sf_count_colours(program)};
+    return sf_emit_reduction(program, reduce, method == OTSU ? type : wider);
+}
+
 /* Makes the level the latest result, unless the options hold it. */
-static sfumo_status emit_level(sf_program *program, const threshold *asked, int colours) {
+static sfumo_status emit_level(sf_program *program, const threshold *asked) {
+    const int colours = sf_count_colours(program);
     if (is_adaptive(asked))
         return emit_mean(program, asked);
     if (asked->method)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --value, or --method mean or gaussian");
+        return emit_choice(program, asked->method);
     int64_t count = sf_count_values(&asked->value);
     if (asked->value.name) {
         program->output = sf_result_of(program, asked->value.ref)->value;
@@ -177,7 +187,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     if (!sf_is_float(type) && sf_representable(type, max) != rint(max))
         return SF_FAIL(SFUMO_BAD_DATA, "--max %.9g does not fit %s: give a wider --type", max,
                        sf_types[type].name);
-    SF_TRY(emit_level(program, asked, sf_channels(picture) - (source.meaning.opaque != 0)));
+    SF_TRY(emit_level(program, asked));
     return emit_comparison(program, asked, &source, sf_representable(type, max));
 }
 

@@ -1,0 +1,111 @@
+/* One band of a lookup. */
+#include "cpu/block.h"
+#include "cpu/counts.h"
+#include "ir/reduce.h"
+
+enum { BYTE_LEVELS = UINT8_MAX + 1, LONG_BLOCK = 4 * BLOCK };
+
+typedef struct entries {
+    const char *first;
+    int64_t step, column;
+    int columns; /* 1 if all the channels share one */
+} entries;
+
+SF_INLINE void look_up_each(size_t in_size, size_t size, unsigned flip, char *restrict out,
+                            const char *in, entries table, int count) {
+    for (int c = 0; c < table.columns; c++, table.first += table.column) {
+#pragma GCC unroll 4
+        for (ptrdiff_t x = c; x < count; x += table.columns) {
+            uint16_t bits = 0;
+            memcpy(&bits, in + x * in_size, in_size);
+            memcpy(out + x * size, table.first + (bits ^ flip) * table.step, size);
+        }
+    }
+}
+
+SF_INLINE void look_up_from(size_t in_size, unsigned flip, int size, char *out, const char *in,
+                            entries table, int count) {
+    switch (size) {
+    case 1: look_up_each(in_size, 1, flip, out, in, table, count); break;
+    case 2: look_up_each(in_size, 2, flip, out, in, table, count); break;
+    case 4: look_up_each(in_size, 4, flip, out, in, table, count); break;
+    default: look_up_each(in_size, 8, flip, out, in, table, count);
+    }
+}
+
+static void look_up_plainly(const sf_band *band, const sfumo_tensor *given) {
+    const sfumo_type type = band->link->ring_type;
+    const int size = band->link->size, total = samples_out(band);
+    const entries table = {sf_origin(given), given->strides[0], sf_column_step(given),
+                           sf_column_step(given) ? band->link->channels : 1};
+    const int length = LONG_BLOCK / table.columns * table.columns;
+    const bool is_on_bytes = type == SFUMO_U8 && size == 1 && table.columns == 1;
+    uint8_t packed[BYTE_LEVELS];
+    for (int level = 0; is_on_bytes && table.step != 1 && level < BYTE_LEVELS; level++)
+        packed[level] = (uint8_t)table.first[level * table.step];
+    for (int r = 0; r < band->rows; r++) {
+        for (int x = 0; x < total; x += length) {
+            block block;
+            set_exact_block(band, &block, x, SF_MIN(length, total - x));
+            const char *in = (const char *)band->input[r] + (ptrdiff_t)x * sf_size_of(type);
+            void *out = sf_row(block.results, r);
+            if (is_on_bytes)
+                band->kernels->counts->look_up_bytes(
+                    out, (const uint8_t *)in,
+                    table.step == 1 ? (const uint8_t *)table.first : packed, block.count);
+            else if (type == SFUMO_U8)
+                look_up_from(1, 0, size, out, in, table, block.count);
+            else
+                look_up_from(2, (unsigned)sf_key_of(type, 0), size, out, in, table, block.count);
+            emit(band, &block, r);
+        }
+    }
+}
+
+/* The first pixel after `x` that lies in another cell, or `end`. */
+static int end_of_cell(const sf_tiles *tiles, int x, int end) {
+    int cell = sf_tiles_around(tiles, x).cell;
+    int next =
+        (int)sf_clamp((int64_t)((cell + 1.5) / tiles->reciprocal) - tiles->origin, x + 1, end);
+    while (sf_tiles_around(tiles, next - 1).cell > cell)
+        next--;
+    while (next < end && sf_tiles_around(tiles, next).cell == cell)
+        next++;
+    return next;
+}
+
+static void blend_row(const sf_band *band, const sfumo_tensor *table, int r, char *out) {
+    const sf_lookup *lookup = band->link->node->lookup;
+    const sf_between down = sf_tiles_around(&lookup->down, band->y + r);
+    const int first = band->columns->first, end = first + band->columns->count;
+    for (int x = first, next; x < end; x = next) {
+        next = end_of_cell(&lookup->across, x, end);
+        sf_between across = sf_tiles_around(&lookup->across, x);
+        sf_cell cell = {
+            {0}, x + lookup->across.origin, across.cell, lookup->across.reciprocal, down.weight};
+        for (int i = 0; i < 4; i++) {
+            int tile = (i / 2 ? down.second : down.first) * lookup->across.count +
+                       (i % 2 ? across.second : across.first);
+            cell.tables[i] = sf_sample_at(table, 0, tile, 0);
+        }
+        ptrdiff_t at = (ptrdiff_t)(x - first) * band->link->size;
+        band->kernels->counts->blend_tiles(table->type, out + at, (const char *)band->input[r] + at,
+                                           &cell, next - x);
+    }
+}
+
+void sf_look_up(const sf_band *band) {
+    const sf_lookup *lookup = band->link->node->lookup;
+    const sfumo_tensor *table =
+        lookup->table.data ? &lookup->table : &band->picture[band->link->ports[1]];
+    if (!lookup->across.count) {
+        look_up_plainly(band, table);
+        return;
+    }
+    block whole;
+    set_block(band, &whole, 0, samples_out(band));
+    for (int r = 0; r < band->rows; r++) {
+        blend_row(band, table, r, sf_row(whole.results, r));
+        emit(band, &whole, r);
+    }
+}

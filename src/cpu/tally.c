@@ -1,0 +1,194 @@
+/* Adding a run of one channel's samples to a tally. */
+#include "reference/tally.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "cpu/counts.h"
+
+enum { RUN_FLOATS = SF_RUN_BYTES / sizeof(float), MAGNITUDE = INT32_MAX, NO_EXPONENT = 255 };
+
+static uint64_t eight_bytes(const char *from) {
+    uint64_t bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return bytes;
+}
+
+static uint16_t word_at(const char *run, ptrdiff_t index) {
+    uint16_t word;
+    memcpy(&word, run + 2 * index, sizeof word);
+    return word;
+}
+
+/* ---- Counting ---- */
+
+SF_INLINE void add_word(sfumo_type type, uint32_t *counts, unsigned word, uint32_t times) {
+    if (type == SFUMO_U8) {
+        counts[word & UINT8_MAX] += times;
+        counts[word >> 8] += times;
+    } else {
+        counts[sf_key_of(type, word)] += times;
+    }
+}
+
+/* Each increment is a load and a store, so bytes are counted in pairs. The brief counts are small
+ * enough that those of a real picture stay in the L1 cache. Increments of one count would wait for
+ * each other, so a flat stretch is added at once. */
+SF_INLINE void count_words(sfumo_type type, sf_tally tally, const char *run, int words) {
+    enum { STRETCH = 16 };
+    for (; words >= STRETCH; words -= STRETCH, run += 2 * STRETCH) {
+        uint64_t first = eight_bytes(run);
+        if (!((first ^ eight_bytes(run + 2)) | (first ^ eight_bytes(run + 8)) |
+              (first ^ eight_bytes(run + 16)) | (first ^ eight_bytes(run + 24)))) {
+            add_word(type, tally.words, (uint16_t)first, STRETCH);
+            continue;
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < STRETCH; i++) {
+            size_t word = word_at(run, i);
+            if (__builtin_expect(!++tally.brief[word], 0))
+                add_word(type, tally.words, (unsigned)word, UINT8_MAX + 1);
+        }
+    }
+    for (int i = 0; i < words; i++)
+        add_word(type, tally.words, word_at(run, i), 1);
+}
+
+static void count_levels(sfumo_type type, sf_tally tally, const char *run, int count) {
+    if (type == SFUMO_U8) {
+        int paired = tally.brief ? count & ~1 : 0;
+        count_words(SFUMO_U8, tally, run, paired / 2);
+        for (int i = paired; i < count; i++)
+            tally.words[(uint8_t)run[i]]++;
+    } else if (tally.brief) {
+        count_words(type == SFUMO_S16 ? SFUMO_S16 : SFUMO_U16, tally, run, count);
+    } else {
+        for (int i = 0; i < count; i++)
+            add_word(type, tally.words, word_at(run, i), 1);
+    }
+}
+
+void sf_settle_tally(sfumo_type type, sf_tally tally) {
+    enum { SIDE = UINT8_MAX + 1 };
+    uint16_t columns[SIDE] = {0};
+    for (ptrdiff_t high = 0; tally.brief && high < SIDE; high++) {
+        const uint8_t *restrict row = tally.brief + high * SIDE;
+        if (type == SFUMO_U8) {
+            uint16_t sum = 0;
+            for (int low = 0; low < SIDE; low++)
+                columns[low] += row[low], sum += row[low];
+            tally.words[high] += sum;
+        } else {
+            uint32_t *restrict counts = tally.words + sf_key_of(type, (unsigned long)high * SIDE);
+            for (int low = 0; low < SIDE; low++)
+                counts[low] += row[low];
+        }
+    }
+    for (int low = 0; type == SFUMO_U8 && low < SIDE; low++)
+        tally.words[low] += columns[low];
+}
+
+static void count_floats(const sf_reduce *reduce, uint32_t *restrict counts, const char *run,
+                         int count) {
+    const float scale = sf_bins_in_a_unit(reduce);
+    for (float value; count--; run += sizeof value) {
+        memcpy(&value, run, sizeof value);
+        int bin = sf_find_bin(reduce->edges, reduce->bins, scale, value);
+        if (bin >= 0)
+            counts[bin]++;
+    }
+}
+
+/* ---- Moments ---- */
+
+static void sum_levels(const sf_count_kernels *kernels, sfumo_type type, uint32_t *tally,
+                       const char *run, int count) {
+    sf_level_sums sums = kernels->sum_levels(type, run, count);
+    int64_t low = (int64_t)sf_types[type].low, sum = (int64_t)sums.sum;
+    sf_note_range(tally, sums.least, sums.most, (uint32_t)count);
+    sf_add_to_sum(tally, type, sum + low * count, 0);
+    sf_add_to_squares(tally, type, (int64_t)sums.squares + low * (2 * sum + low * count), 0);
+}
+
+static int exponent_of(uint32_t bits) {
+    return (int)((bits & MAGNITUDE) >> SF_FRACTION_BITS(SFUMO_F32));
+}
+
+static int top_exponent(sf_float_range range) {
+    return SF_MAX(exponent_of(range.least), exponent_of(range.most));
+}
+
+/* Keeps the floats whose magnitudes' bits lie from `low` to below `end`. Returns how many. */
+static int sift(uint32_t *kept, const char *run, int count, uint32_t low, uint32_t end) {
+    int total = 0;
+    for (uint32_t bits; count--; run += sizeof bits) {
+        memcpy(&bits, run, sizeof bits);
+        kept[total] = bits;
+        total += (bits & MAGNITUDE) - low < end - low;
+    }
+    return total;
+}
+
+static void sum_alike(const sf_count_kernels *kernels, uint32_t *tally, const void *run, int count,
+                      int lowest_exponent) {
+    int shift = SF_MAX(lowest_exponent - 1, 0);
+    sf_float_sums sums =
+        kernels->sum_floats(run, count, ldexp(1, shift + SF_LEAST_STEP(SFUMO_F32)));
+    sf_add_to_sum(tally, SFUMO_F32, sums.sum, shift);
+    sf_add_to_squares(tally, SFUMO_F32, sums.high, 2 * shift + SF_HIGH_SHIFT);
+    sf_add_to_squares(tally, SFUMO_F32, sums.low, 2 * shift);
+}
+
+/* Floats that spread too far are taken in groups, from the largest down. */
+static void sum_floats(const sf_count_kernels *kernels, uint32_t *tally, const char *run,
+                       int count) {
+    const uint32_t infinite = SF_INFINITE(SFUMO_F32);
+    uint32_t rest[RUN_FLOATS], group[RUN_FLOATS];
+    sf_float_range range = kernels->find_range(run, count);
+    if (sf_is_nan(SFUMO_F32, range.least) || sf_is_nan(SFUMO_F32, range.most)) {
+        if (!(count = sift(rest, run, count, 0, infinite + 1)))
+            return;
+        range = kernels->find_range(run = (char *)rest, count);
+    }
+    sf_note_range(tally, sf_key_of(SFUMO_F32, range.least), sf_key_of(SFUMO_F32, range.most),
+                  (uint32_t)count);
+    for (;; range = kernels->find_range(run = (char *)rest, count)) {
+        int top = top_exponent(range), lowest = SF_MAX(top - SF_EXACT_SPREAD, 0);
+        uint32_t cut = top == NO_EXPONENT ? infinite : (uint32_t)lowest << 23;
+        if (top < NO_EXPONENT && (range.smallest >= cut || !range.smallest)) {
+            sum_alike(kernels, tally, run, count, lowest);
+            return;
+        }
+        sum_alike(kernels, tally, group, sift(group, run, count, cut, infinite), lowest);
+        if (!(count = sift(rest, run, count, 1, cut)))
+            return;
+    }
+}
+
+static void sum_doubles(uint32_t *tally, const char *run, int count) {
+    uint64_t least = UINT64_MAX, most = 0;
+    uint32_t taken = 0;
+    for (; count--; run += sizeof(double)) {
+        if (sf_is_nan(SFUMO_F64, eight_bytes(run)))
+            continue;
+        uint64_t key = sf_key_of(SFUMO_F64, eight_bytes(run));
+        least = SF_MIN(least, key), most = SF_MAX(most, key), taken++;
+        sf_add_sample(tally, SFUMO_F64, key);
+    }
+    sf_note_range(tally, least, most, taken);
+}
+
+void sf_tally_run(const sf_kernels *kernels, const sf_node *node, sf_tally tally, const char *run,
+                  int count) {
+    sfumo_type type = node->input->tensor.type;
+    if (node->reduce->kind != SF_STATS && type == SFUMO_F32)
+        count_floats(node->reduce, tally.words, run, count);
+    else if (node->reduce->kind != SF_STATS)
+        count_levels(type, tally, run, count);
+    else if (type == SFUMO_F64)
+        sum_doubles(tally.words, run, count);
+    else if (count && type == SFUMO_F32)
+        sum_floats(kernels->counts, tally.words, run, count);
+    else if (count)
+        sum_levels(kernels->counts, type, tally.words, run, count);
+}
