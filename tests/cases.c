@@ -102,6 +102,20 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3, "crop --width 1 --y 0"},
 
     /* Lookups and reductions. */
+    {SFUMO_U8, 1, "threshold --method triangle --mode tozero-inv"},
+    {SFUMO_U8, 2, "threshold --method gaussian --size 5 --offset 2.5 --mode trunc"},
+    {SFUMO_S16, 2, "threshold --method otsu --type u8"},
+    {SFUMO_U8, 4, "equalize --alpha weighted"},
+    {SFUMO_U16, 5, "equalize"},
+    {SFUMO_U8, 1, "clahe --limit 3 --tiles 3x2"},
+    {SFUMO_U16, 2, "clahe --tiles 2x1 --alpha weighted"},
+    {SFUMO_U8, 3, "t = histogram; lut --table t"},
+    {SFUMO_U16, 1, "histogram --bins 24 --range -64,49088"},
+    {SFUMO_F32, 2, "histogram --bins 300 --range -20.5,200"},
+    {SFUMO_U8, 3, "stats"},
+    {SFUMO_S16, 6, "stats"},
+    {SFUMO_F32, 2, "calc --expr '[x[0], exp(x[1] / 4)]' | stats"},
+    {SFUMO_F64, 1, "stats"},
 
     /* Labels. */
 

@@ -38,6 +38,8 @@ def as_further_input(value: Any, real: type = np.float32) -> Any:
     ):
         return as_tensor(value)
     return value.astype(real, copy=False) if value.dtype.kind in "iuf" else value
+    is_kept = value.dtype.kind not in "iuf" or value.dtype in (np.uint8, np.uint16, np.int16)
+    return value if is_kept else value.astype(np.float32, copy=False)
 
 
 def form_of(array: Any) -> Form:

@@ -294,6 +294,7 @@ void sf_compute_band(const sf_band *band) {
                                                          [SF_BYTE_STENCIL] = byte_stencil,
                                                          [SF_PICKING] = pick,
                                                          [SF_HALVING] = halve,
+                                                         [SF_LOOKING_UP] = sf_look_up,
                                                          [SF_SHRINKING] = sf_shrink};
     if (band->link->method == SF_RANKING)
         band->link->ranking.compute(band);

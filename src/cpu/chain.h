@@ -34,6 +34,7 @@ typedef enum sf_method {
     SF_PICKING,
     SF_HALVING,
     SF_RANKING,
+    SF_LOOKING_UP,
     SF_SHRINKING
 } sf_method;
 
@@ -205,6 +206,7 @@ sf_span sf_rows_needed(const sf_link *link, int y);
 void sf_compute_band(const sf_band *band);
 
 void sf_run_routine(const sf_band *band);
+void sf_look_up(const sf_band *band);
 void sf_shrink(const sf_band *band);
 void sf_add_peaks(const sf_band *band);
 

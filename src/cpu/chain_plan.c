@@ -75,6 +75,9 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
     if (node->kind == SF_RANK)
         sf_plan_ranking(link, lanes);
     else if (node->kind != SF_RESAMPLE)
+    if (node->kind == SF_LOOKUP)
+        link->method = SF_LOOKING_UP;
+    else if (node->kind != SF_RESAMPLE)
         SF_TRY(sf_pair_taps(link, heap));
     else if (!(link->method = resampling_method(node)))
         SF_TRY(sf_spread_taps(link, lanes, heap));
@@ -90,7 +93,7 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
         sf_is_on_bytes(link) || link->ranking.in_blocks ||
         (in_blocks && link->ring_type == input->type && node->window.height <= MOST_ROWS_IN_PLACE);
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
-    if (!sf_is_map(node) && !shrinks)
+    if (!sf_is_map(node) && node->kind != SF_LOOKUP && !shrinks)
         link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
                                       (node->window.border == SFUMO_BORDER_WRAP),
                                   sf_ceil_div(sf_height(input), SF_BAND));

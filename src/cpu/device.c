@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cpu/chain.h"
 #include "cpu/doubles.h"
+#include "cpu/counts.h"
 #include "cpu/integer_resample.h"
 
 #if defined(__x86_64__)
@@ -90,6 +91,7 @@ static const sf_cpu_method *method_of(const sf_node *node) {
         return &sf_cpu_in_doubles;
     switch (node->kind) {
     case SF_INTEGER_RESAMPLE: return &sf_resampling_integers;
+    case SF_REDUCE: return &sf_reducing;
     case SF_COPY: return &copying;
     case SF_NETWORK: return NULL;
     default: return &chaining;

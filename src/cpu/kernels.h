@@ -239,6 +239,8 @@ typedef struct sf_kernels {
     /* Lists the x below `count` at which the centre of a 3x3 window is a peak. Returns how many. */
     int (*peaks)(int32_t *found, const void *const *rows, int count);
 
+    const struct sf_count_kernels *counts; /* see counts.h */
+
     void (*conv_direct)(const sf_conv *conv, sf_conv_part part);
     void (*conv_winograd)(const sf_conv *conv, sf_conv_part part);
 

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "gpu/counts.h"
 #include "gpu/network.h"
 #include "ir/doubles.h"
 
@@ -49,6 +50,8 @@ static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
     case SF_INTEGER_RESAMPLE: return sf_prepare_integer_resample;
     case SF_RANK: return sf_prepare_rank;
     case SF_PEAKS: return sf_prepare_peaks;
+    case SF_LOOKUP: return sf_prepare_lookup;
+    case SF_REDUCE: return sf_prepare_reduce;
     case SF_COPY: return sf_prepare_copy;
     default: return sf_prepare_large;
     }

@@ -212,6 +212,9 @@ double sf_step_flops(const sf_step *step);
 /* Kernels judge alignment by offsets, so an address gives its low bits to the offset. */
 void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset);
 
+/* The same for a picture, whose items lie `item` bytes apart. */
+void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view);
+
 /* For a kernel that starts with ENTER_ITEM(): has one launch take all the items of a batch. */
 void sf_take_batches(sf_step *step, sf_recipe *recipe);
 

@@ -15,7 +15,7 @@ void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset) {
     return (char *)tensor->data - low;
 }
 
-static void *view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view) {
+void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view) {
     *view = (sf_view){0,    tensor->strides[0], tensor->strides[1], sf_channel_stride(tensor),
                       item, sf_width(tensor),   sf_height(tensor)};
     void *base = sf_base_of(gpu, tensor, &view->offset);
@@ -73,8 +73,8 @@ void sf_take_batches(sf_step *step, sf_recipe *recipe) {
 sfumo_status sf_dispatch_kernel(sf_gpu *gpu, const sf_step *step, const sf_launch *launch,
                                 sf_dispatch dispatch, sf_arguments *arguments) {
     void *scratch = sf_base_of(gpu, &launch->scratch, &arguments->scratch);
-    void *buffers[] = {view_of(gpu, dispatch.in, launch->input_steps[0], &arguments->in),
-                       view_of(gpu, dispatch.out, launch->output_steps[0], &arguments->out),
+    void *buffers[] = {sf_view_of(gpu, dispatch.in, launch->input_steps[0], &arguments->in),
+                       sf_view_of(gpu, dispatch.out, launch->output_steps[0], &arguments->out),
                        step->constant ? step->constant->bytes.data : scratch, scratch};
     arguments->items = dispatch.kernel->is_batched ? (int)launch->items : 1;
     arguments->strips = (int)dispatch.down;

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "ir/rank.h"
+#include "ir/lookup.h"
+#include "ir/reduce.h"
 #include "reference/reference.h"
 
 static void one_channel(const sf_node *node, sfumo_tensor *shape) {
@@ -147,6 +149,10 @@ const sf_kind_info sf_kinds[] = {
     [SF_RANK] = {"rank", SF_LOCAL, .on_pictures = true, .needs = sf_under_window,
                  .cost = sf_rank_cost, .reference = sf_define_rank,
                  .reference_scratch = sf_rank_scratch},
+    [SF_LOOKUP] = {"lookup", SF_POINTWISE, .reads_all = sf_is_table_input, .crop = sf_crop_lookup,
+                   .cost = sf_lookup_cost, .reference = sf_define_lookup},
+    [SF_REDUCE] = {"reduce", SF_WHOLE, .shape = sf_reduced_shape, .cost = sf_reduce_cost,
+                   .reference = sf_define_reduce, .reference_scratch = sf_tally_bytes},
     [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };

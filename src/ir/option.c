@@ -163,6 +163,8 @@ static sfumo_status read_value(const sf_option *option, const char *text, void *
         SF_TRY(read_numbers(option, text, ",", numbers, &count));
         if (count == 2 && !numbers[0] != !numbers[1]) /* a 0 beside another number is meant */
             numbers[!numbers[1]] = DBL_MIN;
+        if (option->zero_is_meant && !numbers[0])
+            numbers[0] = DBL_MIN;
         memcpy(field, numbers, sizeof numbers);
         break;
     case SF_OPTION_INTEGER:

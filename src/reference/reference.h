@@ -17,6 +17,10 @@ typedef void sf_definition(const sf_node *node, const sf_launch *launch);
 sf_definition sf_define_in_doubles, sf_define_expression, sf_define_convert, sf_define_gray,
     sf_define_separable, sf_define_integer_sums, sf_define_dense, sf_define_resample,
     sf_define_susan, sf_define_peaks, sf_define_copy;
+sf_definition sf_define_expression, sf_define_convert, sf_define_gray, sf_define_separable,
+    sf_define_integer_sums, sf_define_dense, sf_define_resample, sf_define_susan, sf_define_peaks,
+    sf_define_copy;
+sf_definition sf_define_lookup, sf_define_reduce;
 
 sf_definition sf_define_integer_resample;
 

@@ -29,6 +29,11 @@ const sf_op *const sf_ops[] = {
     &sf_op_normalize,
     /* Thresholds and histograms. */
     &sf_op_threshold,
+    &sf_op_lut,
+    &sf_op_equalize,
+    &sf_op_clahe,
+    &sf_op_histogram,
+    &sf_op_stats,
 
     /* Geometry. */
     &sf_op_resize,

@@ -1,4 +1,5 @@
 /* Compiled once for each instruction set, with SF_ISA naming it. */
+#include "cpu/counts.h"
 #include "cpu/kernels.h"
 
 #define QUOTE(text) #text
@@ -25,6 +26,8 @@ extern const sf_rank_kernels FOR_ISA(sf_rank_kernels);
 extern const sf_median_kernels FOR_ISA(sf_median_kernels);
 
 extern const sf_double_kernels FOR_ISA(sf_double_kernels);
+
+extern const sf_count_kernels FOR_ISA(sf_count_kernels);
 
 const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),
@@ -66,6 +69,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .box_row = box_row,
     .susan = susan,
     .peaks = peaks,
+    .counts = &FOR_ISA(sf_count_kernels),
     .conv_direct = conv_direct,
     .conv_winograd = conv_winograd,
     .layer_row = layer_row,
