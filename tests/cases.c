@@ -117,7 +117,19 @@ const test_case test_cases[] = {
     {SFUMO_F32, 2, "calc --expr '[x[0], exp(x[1] / 4)]' | stats"},
     {SFUMO_F64, 1, "stats"},
 
-    /* Labels. */
+    /* Labels. The masks are near the densities at which noise joins into one component. */
+    {SFUMO_U8, 1, "components --stats"},
+    {SFUMO_U8, 1, "components"},
+    {SFUMO_U8, 1, "calc --expr 'x > 150' --type u8 | components"},
+    {SFUMO_U8, 1, "calc --expr 'x > 150' --type u8 | components --stats"},
+    {SFUMO_U8, 1, "calc --expr 'x > 105' --type u8 | components --connectivity 4"},
+    {SFUMO_U8, 1, "calc --expr 'x > 105' --type u8 | components --connectivity 4 --stats"},
+    {SFUMO_F32, 1, "components"},
+    {SFUMO_U8, 1, "canny --low 100 --high 900"},
+    {SFUMO_U8, 3, "canny --low 300 --high 1000"},
+    {SFUMO_U8, 2, "canny --low 200.5 --high 700 --l2"},
+    {SFUMO_U8, 1, "canny --low 1000 --high 7000 --size 5 --l2"},
+    {SFUMO_F32, 2, "canny --low 0.5 --high 900 --l2"},
 
     /* Colours, and expressions in integers. */
     {SFUMO_U8, 3, "color --to hsv"},

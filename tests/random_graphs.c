@@ -49,7 +49,7 @@ static int draw_leaf(drawer *drawer) {
         "2", "0.3", "255", "-7.5", "(1/255)", "gain", "tint[-1]", "matrix[1,2]", "matrix[2][0]"};
     if (!one_in(drawer, 3))
         return draw_picture(drawer);
-    int kind = draw_below(drawer->seed, 12);
+    int kind = draw_below(drawer->seed, 13);
     const char *rare[] = {"tint", "mean", drawer->pixel, drawer->latest.is_resized ? "1" : "mask"};
     sf_append(&drawer->text, "%s", kind < SF_COUNT(rare) ? rare[kind] : ANY(drawer, values));
     return kind < 2 ? drawer->channels : 1;
@@ -131,6 +131,16 @@ static void draw_colours(drawer *drawer) {
     }
 }
 
+static void draw_labels(drawer *drawer) {
+    static const char *const stages[] = {
+        "canny --low 60 --high 500", "canny --low gain --high 400 --l2",
+        "calc --expr 'x[0] > 99' | components | calc --expr x",
+        "calc --expr 'x[0] > 99' | components --connectivity 4 | calc --expr x"};
+    sf_append(&drawer->text, " | %s",
+              stages[drawer->latest.channels > 4 ? 2 : draw_below(drawer->seed, 4)]);
+    drawer->latest.channels = 1;
+}
+
 static void draw_stage(drawer *drawer) {
     static const char *const stencils[] = {
         "blur --size 5",
@@ -163,6 +173,8 @@ static void draw_stage(drawer *drawer) {
         drawer->latest.is_resized = true;
     } else if (kind == 8) {
         draw_colours(drawer);
+    } else if (kind == 12) {
+        draw_labels(drawer);
     } else {
         draw_calc(drawer);
     }

@@ -5,6 +5,7 @@
 #include "cpu/doubles.h"
 #include "cpu/counts.h"
 #include "cpu/integer_resample.h"
+#include "cpu/label.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -93,6 +94,8 @@ static const sf_cpu_method *method_of(const sf_node *node) {
     case SF_INTEGER_RESAMPLE: return &sf_resampling_integers;
     case SF_REDUCE: return &sf_reducing;
     case SF_COPY: return &copying;
+    case SF_LABEL:
+    case SF_LABEL_STATS: return &sf_cpu_labelling;
     case SF_NETWORK: return NULL;
     default: return &chaining;
     }

@@ -249,6 +249,8 @@ typedef struct sf_kernels {
     bool (*layer_row)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
                       int n, int plane, int y);
 
+    const struct sf_label_kernels *label;
+
     /* Runs multiply-adds on registers alone for a moment, and returns how many operations. */
     double (*spin)(void);
 } sf_kernels;

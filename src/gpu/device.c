@@ -52,6 +52,8 @@ static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
     case SF_PEAKS: return sf_prepare_peaks;
     case SF_LOOKUP: return sf_prepare_lookup;
     case SF_REDUCE: return sf_prepare_reduce;
+    case SF_LABEL:
+    case SF_LABEL_STATS: return sf_prepare_label;
     case SF_COPY: return sf_prepare_copy;
     default: return sf_prepare_large;
     }

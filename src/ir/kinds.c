@@ -4,6 +4,7 @@
 #include "ir/rank.h"
 #include "ir/lookup.h"
 #include "ir/reduce.h"
+#include "ir/label.h"
 #include "reference/reference.h"
 
 static void one_channel(const sf_node *node, sfumo_tensor *shape) {
@@ -153,6 +154,13 @@ const sf_kind_info sf_kinds[] = {
                    .cost = sf_lookup_cost, .reference = sf_define_lookup},
     [SF_REDUCE] = {"reduce", SF_WHOLE, .shape = sf_reduced_shape, .cost = sf_reduce_cost,
                    .reference = sf_define_reduce, .reference_scratch = sf_tally_bytes},
+    [SF_LABEL] = {"label", SF_WHOLE, .on_pictures = true, .shape = sf_label_shape,
+                  .cost = sf_label_cost, .reference = sf_define_label,
+                  .reference_scratch = sf_label_reference_scratch},
+    [SF_LABEL_STATS] = {"label_stats", SF_WHOLE, .on_pictures = true, .counts_rows = true,
+                        .shape = sf_label_shape, .cost = sf_label_cost,
+                        .reference = sf_define_label,
+                        .reference_scratch = sf_label_reference_scratch},
     [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };

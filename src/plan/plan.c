@@ -63,6 +63,9 @@ static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
         step->items = 1;
         for (int i = 0; i < ports->output_count; i++)
             step->items = sf_root(ports->outputs[i])->is_batched ? program->batch : step->items;
+        if (sf_kind_of(sf_last_node(step))->counts_rows &&
+            !(step->rows = sf_heap_new(&plan->heap, (size_t)step->items, sizeof *step->rows)))
+            return SF_OUT_OF_MEMORY();
         if (sf_kind_of(step->nodes)->reach != SF_BY_LAYERS) {
             SF_TRY(backend->prepare(plan->device, step, &plan->heap));
             continue;

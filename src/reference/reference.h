@@ -21,6 +21,7 @@ sf_definition sf_define_expression, sf_define_convert, sf_define_gray, sf_define
     sf_define_integer_sums, sf_define_dense, sf_define_resample, sf_define_susan, sf_define_peaks,
     sf_define_copy;
 sf_definition sf_define_lookup, sf_define_reduce;
+    sf_define_label, sf_define_copy;
 
 sf_definition sf_define_integer_resample;
 

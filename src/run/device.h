@@ -26,6 +26,7 @@ typedef struct sf_step {
     sf_tiling *tiling; /* of a network, and for each of its layers */
     bool refuses_nan;  /* for a layer that stores: its results end as integers */
     int64_t items;     /* of a batch; 1 if all of them share its outputs */
+    int64_t *rows;     /* for a kind that counts rows: how many each item had in the latest run */
 
     /* Set by the backend. */
     char name[64];
@@ -56,7 +57,7 @@ typedef struct sf_launch {
     int64_t items; /* 1, unless the step takes batches */
     int64_t input_steps[SF_MAX_PORTS], output_steps[SF_MAX_PORTS]; /* as in sf_stack */
     sfumo_tensor scratch;
-    int64_t *rows;   /* a kind that counts rows reports them here */
+    int64_t *rows;   /* a kind that counts rows reports each item's; too many fail the run */
     double *seconds; /* if not NULL, a device that queues its work adds the time it took */
     struct sf_lookout *lookout; /* or NULL; see turns.h */
 } sf_launch;

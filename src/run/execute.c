@@ -8,7 +8,7 @@ typedef struct run {
     sfumo_device *device;
     const sfumo_run_options *options;
     const sf_stack *inputs, *outputs; /* where the steps find them */
-    int64_t rows;                     /* that the latest item filled of a table; or -1 */
+    const int64_t *rows;              /* that each item filled of a table; or NULL */
     int steps_before, steps;          /* of all the legs, for progress */
 } run;
 
@@ -36,13 +36,7 @@ static sfumo_tensor whole_of(const run *run, const sf_value *value, const sf_sta
                              : stack->item;
 }
 
-/* Of a single table, only the rows that were filled. */
-static sfumo_status transfer(const run *run, const char *name, const sf_value *value,
-                             const sf_stack *source, const sf_stack *target) {
-    sfumo_tensor from = whole_of(run, value, source), to = whole_of(run, value, target);
-    if (run->rows >= 0 && !value->is_batched && !value->readers &&
-        sf_kind_of(value->last_writer)->counts_rows)
-        from.shape[0] = to.shape[0] = run->rows;
+static sfumo_status copy(const run *run, const char *name, sfumo_tensor from, sfumo_tensor to) {
     if (!run->options->profile)
         return sf_device_copy(run->device, &from, &to);
     sfumo_event event = {name, run->device->id, sf_now(), .bytes = (double)sf_packed_size(&from)};
@@ -50,6 +44,19 @@ static sfumo_status transfer(const run *run, const char *name, const sf_value *v
     SF_TRY(sf_device_finish(run->device));
     event.seconds = sf_now() - event.start;
     run->options->profile(run->options->user, &event);
+    return SFUMO_OK;
+}
+
+/* Of tables, only the rows that were filled. */
+static sfumo_status transfer(const run *run, const char *name, const sf_value *value,
+                             const sf_stack *source, const sf_stack *target) {
+    if (!run->rows || value->readers || !sf_kind_of(value->last_writer)->counts_rows)
+        return copy(run, name, whole_of(run, value, source), whole_of(run, value, target));
+    for (int64_t i = 0; i < (value->is_batched ? run->plan->program.batch : 1); i++) {
+        sfumo_tensor from = sf_item_at(source, i), to = sf_item_at(target, i);
+        from.shape[0] = to.shape[0] = run->rows[i];
+        SF_TRY(copy(run, name, from, to));
+    }
     return SFUMO_OK;
 }
 
@@ -95,7 +102,7 @@ static sfumo_status launch_items(run *run, int index, int64_t first, int64_t cou
     launch.items = count;
     launch.scratch =
         in_arena(run->device, (sf_stack){.item.offset = run->plan->scratch_offset}).item;
-    launch.rows = &run->rows;
+    launch.rows = step->rows ? step->rows + first : NULL;
     launch.seconds = NULL;
     launch.lookout = NULL;
     if (!sf_elements(&launch.output))
@@ -112,23 +119,32 @@ static sfumo_status launch_items(run *run, int index, int64_t first, int64_t cou
     return lookout.cancelled ? SF_FAIL(SFUMO_CANCELLED, "cancelled") : SFUMO_OK;
 }
 
+/* A table that is too short is an error, as a part of it would pass for the whole. */
+static sfumo_status report_rows(run *run, const sf_step *step) {
+    const sf_node *node = sf_last_node(step);
+    int64_t most = 0;
+    for (int64_t i = 0; i < step->items; i++) {
+        most = SF_MAX(most, step->rows[i]);
+        if (run->options->rows)
+            run->options->rows[i] = step->rows[i];
+    }
+    run->rows = step->rows;
+    if (most <= node->output->tensor.shape[0])
+        return SFUMO_OK;
+    return SF_FAIL(SFUMO_BAD_DATA, "%s: found %lld, and the table has room for %lld: raise --max",
+                   node->label, (long long)most, (long long)node->output->tensor.shape[0]);
+}
+
 static sfumo_status launch_step(run *run, int index) {
     const sf_step *step = &run->plan->steps[index];
-    int64_t items = 1;
-    for (int i = 0; i < step->ports->output_count; i++)
-        items = sf_root(step->ports->outputs[i])->is_batched ? run->plan->program.batch : items;
-    bool counts = sf_kind_of(sf_last_node(step))->counts_rows;
-    int64_t at_once = step->takes_batches && !counts ? items : 1;
+    int64_t items = step->items, at_once = step->takes_batches ? items : 1;
     for (int64_t first = 0; first < items; first += at_once) {
-        run->rows = counts ? 0 : run->rows;
         SF_TRY(launch_items(run, index, first, at_once, items));
-        if (counts && run->options->rows)
-            run->options->rows[first] = run->rows;
         double done = (double)(first + at_once) / (double)items;
         SF_TRY(sf_report_progress(run->device, run->options,
                                   (run->steps_before + index + done) / run->steps));
     }
-    return SFUMO_OK;
+    return step->rows ? report_rows(run, step) : SFUMO_OK;
 }
 
 static bool is_remote(const sfumo_device *device, const sf_stack *stack) {
@@ -293,13 +309,13 @@ static sfumo_status execute_in_turn(run *run, const sf_stack *inputs, const sf_s
 sfumo_status sf_execute(const sfumo_plan *plan, const sf_stack *inputs, const sf_stack *outputs,
                         const sfumo_run_options *options) {
     const sf_program *program = &plan->program;
-    run run = {plan, plan->device, options, .rows = -1};
+    run run = {plan, plan->device, options};
     bool on_host = !has_memory(program, inputs, outputs, SFUMO_MEMORY_DEVICE);
     sfumo_status status =
         plan->needs_pieces || (plan->piece_count && on_host && !options->profile)
             ? sf_execute_pieces(plan, inputs, outputs, options)
             : execute_in_turn(&run, inputs, outputs, on_host || options->progress);
-    for (int64_t i = 0; !status && options->rows && run.rows < 0 && i < program->batch; i++)
+    for (int64_t i = 0; !status && options->rows && !run.rows && i < program->batch; i++)
         options->rows[i] = outputs->item.shape[0];
     return status;
 }

@@ -40,6 +40,8 @@ const sf_op *const sf_ops[] = {
     &sf_op_slice,
     &sf_op_crop,
     /* Features. */
+    &sf_op_canny,
+    &sf_op_components,
     &sf_op_corners,
     /* Networks. */
     &sf_op_upscale,

@@ -29,6 +29,8 @@ extern const sf_double_kernels FOR_ISA(sf_double_kernels);
 
 extern const sf_count_kernels FOR_ISA(sf_count_kernels);
 
+extern const struct sf_label_kernels FOR_ISA(sf_label_kernels);
+
 const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),
     .lanes = LANES,
@@ -73,5 +75,6 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .conv_direct = conv_direct,
     .conv_winograd = conv_winograd,
     .layer_row = layer_row,
+    .label = &FOR_ISA(sf_label_kernels),
     .spin = spin,
 };
