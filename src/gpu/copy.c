@@ -5,7 +5,7 @@
 enum { MIN_ROW_BYTES = 64 }; /* shorter rows would be mostly ragged ends */
 
 sfumo_status sf_build_copy(sf_gpu *gpu, const sf_gpu_kernel **kernel) {
-    static const char *const sources[] = {"copy.cl", NULL};
+    static const char *const sources[] = {"realign.h", "copy.cl", NULL};
     return sf_build(gpu, &(sf_recipe){sources, "copy_strided", sf_block_threads(gpu, 256)}, kernel);
 }
 

@@ -21,6 +21,9 @@ static inline sf_mixing sf_start_mixing(const sf_program *program) {
 /* For a weighted mean. Each colour counts by its alpha, and alpha itself is filtered plainly. */
 sfumo_status sf_average_visible(sf_program *program, sf_mixing mixing);
 
+/* The same for a warp, which is the latest node. */
+sfumo_status sf_warp_visible(sf_program *program);
+
 /* For any other filter. A hidden sample counts as the one at the centre of the window, and alpha
  * is carried over as by sf_carry_alpha(). */
 sfumo_status sf_filter_visible(sf_program *program, sf_mixing mixing, double opaque);
