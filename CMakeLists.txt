@@ -38,6 +38,7 @@ function(embed_kernels function folder)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h src/ir/sorting.h)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h src/ir/portable.h
     src/ir/counts.h src/ir/moments.h)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h src/ir/warp_math.h)
   add_custom_command(OUTPUT ${function}.c
     COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
             -- ${files}

@@ -100,6 +100,21 @@ const test_case test_cases[] = {
 
     /* Warps, pads and crops. */
     {SFUMO_U8, 3, "crop --width 1 --y 0"},
+    {SFUMO_U8, 3, "pad --top 3 --left 21 --right 5 {border}"},
+    {SFUMO_F64, 1, "pad --bottom 40 --left 1 {border}"},
+    {SFUMO_U8, 1, "warp --matrix '1.1 0.2 -9; -0.01 0.9 3; 1e-4 2e-3 1' --height 140 {border}"},
+    {SFUMO_U8, 1, "resize --width 208 --height 200 --method nearest | rotate --angle 33"},
+    {SFUMO_U8, 3, "warp --matrix '0.3 0.1 4.3; -0.1 0.3 30' --inverse --height 130 {border}"},
+    {SFUMO_U8, 4,
+     "warp --matrix '1 0 0; 0 1 0; 0.02 0.03 -1' --method cubic --border-value 1,2,3,4"},
+    {SFUMO_U16, 3, "rotate --angle -100 --method nearest {border}"},
+    {SFUMO_S16, 2, "rotate --angle 2.5 --method lanczos {border}"},
+    {SFUMO_F32, 1, "rotate --angle 1 {border}"},
+    {SFUMO_F64, 2, "rotate --angle 270 --expand"},
+    {SFUMO_U8, 1, "m = calc --expr '[x / 7 - 3, 99 / (x - 128)]'; in | remap --map m {border}"},
+    {SFUMO_F32, 2, "remap --map in --method cubic {border}"},
+    {SFUMO_S16, 1, "m = resize --width 3 --height 3 --method nearest; in | warp --matrix m"},
+    {SFUMO_F64, 1, "a = slice --index '0, 0'; in | rotate --angle a"},
 
     /* Lookups and reductions. */
     {SFUMO_U8, 1, "threshold --method triangle --mode tozero-inv"},

@@ -27,6 +27,8 @@ typedef struct sf_cpu_method {
     void (*launch)(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch);
 } sf_cpu_method;
 
+extern const sf_cpu_method sf_warping, sf_padding;
+
 void sf_copy_on_cpu(const sf_cpu *cpu, const sfumo_tensor *from, const sfumo_tensor *to);
 
 sfumo_status sf_prepare_cpu_layer(sfumo_device *device, sf_step *step, sf_heap *heap);

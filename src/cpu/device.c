@@ -96,6 +96,8 @@ static const sf_cpu_method *method_of(const sf_node *node) {
     case SF_COPY: return &copying;
     case SF_LABEL:
     case SF_LABEL_STATS: return &sf_cpu_labelling;
+    case SF_WARP: return &sf_warping;
+    case SF_PAD: return &sf_padding;
     case SF_NETWORK: return NULL;
     default: return &chaining;
     }

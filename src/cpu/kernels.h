@@ -253,6 +253,8 @@ typedef struct sf_kernels {
 
     /* Runs multiply-adds on registers alone for a moment, and returns how many operations. */
     double (*spin)(void);
+
+    const struct sf_warp_kernels *warp;
 } sf_kernels;
 
 static inline int64_t sf_winograd_bytes(const sf_kernels *kernels, const sf_conv *conv) {

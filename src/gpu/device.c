@@ -54,6 +54,8 @@ static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
     case SF_REDUCE: return sf_prepare_reduce;
     case SF_LABEL:
     case SF_LABEL_STATS: return sf_prepare_label;
+    case SF_WARP: return sf_prepare_warp;
+    case SF_PAD: return sf_prepare_pad;
     case SF_COPY: return sf_prepare_copy;
     default: return sf_prepare_large;
     }

@@ -218,6 +218,9 @@ void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf
 /* Describes a picture whose items are `item` bytes apart, and returns its buffer. */
 void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view);
 
+/* The same for a picture, whose items lie `item` bytes apart. */
+void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view);
+
 /* For a kernel that starts with ENTER_ITEM(): has one launch take all the items of a batch. */
 void sf_take_batches(sf_step *step, sf_recipe *recipe);
 
@@ -240,6 +243,7 @@ sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_ra
     sf_prepare_resample, sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression;
 sf_gpu_prepare sf_prepare_integer_resample;
 sf_gpu_prepare sf_prepare_label;
+sf_gpu_prepare sf_prepare_warp, sf_prepare_pad;
 
 typedef enum sf_gpu_pass { SF_GPU_DENSE_PASS, SF_GPU_COLUMN_PASS, SF_GPU_ROW_PASS } sf_gpu_pass;
 

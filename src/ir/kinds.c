@@ -5,6 +5,7 @@
 #include "ir/lookup.h"
 #include "ir/reduce.h"
 #include "ir/label.h"
+#include "ir/warp.h"
 #include "reference/reference.h"
 
 static void one_channel(const sf_node *node, sfumo_tensor *shape) {
@@ -161,6 +162,10 @@ const sf_kind_info sf_kinds[] = {
                         .shape = sf_label_shape, .cost = sf_label_cost,
                         .reference = sf_define_label,
                         .reference_scratch = sf_label_reference_scratch},
+    [SF_WARP] = {"warp", SF_WHOLE, .on_pictures = true, .shape = sf_warped_shape,
+                 .cost = sf_warp_cost, .reference = sf_define_warp},
+    [SF_PAD] = {"pad", SF_LOCAL, .on_pictures = true, .shape = sf_padded_shape,
+                .needs = sf_under_pad, .crop = sf_cut_pad, .reference = sf_define_pad},
     [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };

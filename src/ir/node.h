@@ -22,6 +22,7 @@ typedef enum sf_kind {
     SF_RANK,              /* .window, .rank: see rank.h */
     SF_BILATERAL,         /* .window, .bilateral: see bilateral.h */
     SF_WARP,              /* .warp: see warp.h */
+    SF_PAD,               /* .pad: see warp.h */
     SF_LOOKUP,            /* .lookup: see lookup.h */
     SF_REDUCE,            /* .reduce: see reduce.h */
     SF_LABEL,             /* .labelling: see label.h */

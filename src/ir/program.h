@@ -59,6 +59,7 @@ typedef struct sf_node {
         const struct sf_rank *rank;
         const struct sf_bilateral *bilateral;
         const struct sf_warp *warp;
+        const struct sf_pad *pad;
         const struct sf_lookup *lookup;
         const struct sf_reduce *reduce;
         const struct sf_labelling *labelling;

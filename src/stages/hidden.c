@@ -4,6 +4,7 @@
 
 #include "ir/arithmetic.h"
 #include "ir/resample.h"
+#include "ir/warp.h"
 #include "stages/hidden_parts.h"
 
 /* A sum of weights that lies this near to 1 differs from it only by rounding. */
@@ -98,13 +99,31 @@ static bool rounds_ties_up(const sf_node *filter, double total) {
             total <= SF_BOX_TIES_UP_AREA);
 }
 
+/* Runs a node again on the latest result, with the parameters `warp`. */
+static sfumo_status warp_again(sf_program *program, sf_node node, sf_warp warp) {
+    node.input = program->output;
+    node.warp = sf_heap_copy(program->heap, &warp, sizeof warp);
+    return node.warp ? sf_emit(program, node, SFUMO_SAME_TYPE) : SF_OUT_OF_MEMORY();
+}
+
+/* The sample nearest to each that a resampling or a warp gives. */
+static sfumo_status emit_nearest(sf_program *program, const sf_node *filter,
+                                 const sfumo_tensor *shape) {
+    if (filter->kind != SF_WARP)
+        return sf_emit_resize(program, SFUMO_RESIZE_NEAREST, shape);
+    sf_warp nearest = *filter->warp;
+    nearest.taps = 1;
+    return warp_again(program, *filter, nearest);
+}
+
 /* The plain filter is needed where it rounds in its own way, or for an alpha that the weights lack.
  * Missing samples need the original, at the result's size. */
 static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, const sf_node *filter,
                                double total) {
     sf_meaning *after = &job->program->meaning;
     sfumo_type type = plain->tensor.type;
-    bool keeps_size = !sf_resamples(filter), snaps = after->has_no_data && sf_is_float(type);
+    bool keeps_size = !sf_resamples(filter) && filter->kind != SF_WARP;
+    bool snaps = after->has_no_data && sf_is_float(type);
     bool ties_up = rounds_ties_up(filter, total);
     bool takes_plain = (is_integer(filter) && !ties_up) || filter->kind == SF_INTEGER_RESAMPLE;
     int count = job->packs ? WEIGHTS : ORIGINAL,
@@ -112,8 +131,7 @@ static sfumo_status join_means(job *job, sf_value **inputs, sf_value *plain, con
     if (ties_up && after->opaque)
         alpha = OP(FLOOR, OP(ADD, OP(DIVIDE, alpha, NUMBER(total)), NUMBER(0.5)), 0);
     job->program->output = job->picture;
-    SF_TRY(snaps && !keeps_size ? sf_emit_resize(job->program, SFUMO_RESIZE_NEAREST, &plain->tensor)
-                                : SFUMO_OK);
+    SF_TRY(snaps && !keeps_size ? emit_nearest(job->program, filter, &plain->tensor) : SFUMO_OK);
     if (after->has_no_data && (keeps_size || snaps))
         inputs[count++] = job->program->output;
     if (takes_plain || (after->has_no_data && after->opaque)) {
@@ -178,6 +196,34 @@ sfumo_status sf_average_visible(sf_program *program, sf_mixing mixing) {
     }
     SF_TRY(clean_plain(job, filter, total, &plain));
     return join_means(&job, inputs, plain, &filter, total);
+}
+
+/* The fill is parted into colours and weights as the picture is. */
+sfumo_status sf_warp_visible(sf_program *program) {
+    const sf_meaning *meaning = &program->meaning;
+    if (!sf_hides_samples(meaning))
+        return SFUMO_OK;
+    const sf_node filter = program->nodes[program->node_count - 1];
+    sf_value *inputs[PLAIN + 1];
+    job job = start(program, filter.input);
+    job.packs = !meaning->has_no_data;
+    sf_warp colours = *filter.warp, weights = colours;
+    const double *fill = filter.warp->canvas.fill, opaque = meaning->opaque ? meaning->opaque : 1;
+    for (int c = 0; c < (meaning->opaque ? job.colours : SF_RGBA_CHANNELS); c++) {
+        bool is_missing = meaning->has_no_data && (isnan(fill[c]) || fill[c] == meaning->no_data);
+        double weight = is_missing ? 0 : meaning->opaque ? fill[job.colours] : 1;
+        colours.canvas.fill[c] = weight > 0 ? (float)(fill[c] * weight / opaque) : 0;
+        weights.canvas.fill[c] = weight;
+    }
+    SF_TRY(emit_colours(&job, true, SFUMO_F32));
+    SF_TRY(warp_again(program, filter, colours));
+    inputs[COLOURS] = program->output;
+    if (!job.packs) {
+        SF_TRY(emit_weights(&job, BY_ALPHA, SFUMO_F32));
+        SF_TRY(warp_again(program, filter, weights));
+        inputs[WEIGHTS] = program->output;
+    }
+    return join_means(&job, inputs, filter.output, &filter, 1);
 }
 
 static sfumo_status join_filtered(job *job, sf_value *const *inputs, sfumo_type type,

@@ -39,6 +39,10 @@ const sf_op *const sf_ops[] = {
     &sf_op_resize,
     &sf_op_slice,
     &sf_op_crop,
+    &sf_op_pad,
+    &sf_op_warp,
+    &sf_op_rotate,
+    &sf_op_remap,
     /* Features. */
     &sf_op_canny,
     &sf_op_components,

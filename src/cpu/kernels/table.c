@@ -31,6 +31,8 @@ extern const sf_count_kernels FOR_ISA(sf_count_kernels);
 
 extern const struct sf_label_kernels FOR_ISA(sf_label_kernels);
 
+extern const struct sf_warp_kernels FOR_ISA(sf_warp_kernels);
+
 const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),
     .lanes = LANES,
@@ -77,4 +79,5 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .layer_row = layer_row,
     .label = &FOR_ISA(sf_label_kernels),
     .spin = spin,
+    .warp = &FOR_ISA(sf_warp_kernels),
 };
