@@ -196,7 +196,14 @@ static void what_the_binary_lacks_falls_back(void **state) {
     assert_int_equal(compare("box | blur --size 11 --sigma 4 | box", &input), 1);
     assert_int_equal(compare("unsharp | slice --index ::-1 | box | laplacian --size 5", &input), 2);
     assert_int_equal(compare("corners", &input), 1);
-    assert_true(compare("box | corners --radius 5", &input) > 0);
+    assert_true(compare("corners --radius 5", &input) > 0);
+    static const char *const declined[] = {"corners --method harris", "corners --method fast",
+                                           "corners --min-distance 5", "corners --quality 0.5",
+                                           "bilateral"};
+    sfumo_tensor grey = noise(SFUMO_U8, 67, 31, 1);
+    for (int i = 0; i < SF_COUNT(declined); i++)
+        assert_true(compare(declined[i], &grey) > 0);
+    free(grey.data);
     assert_true(compare("box | slice --index 2: | resize --scale 1.5 | box", &input) > 0);
     free(input.data);
 }

@@ -1,8 +1,9 @@
-/* Collecting and ordering peaks. A key holds the inverted bits of a peak's value, which is
- * positive, above its position, so rising keys are the order of the table. */
-#include <string.h>
-
-#include "cpu/chain.h"
+/* Corner responses, and collecting and ordering their peaks. A key holds the inverted bits of a
+ * peak's value, which is positive, above its position, so rising keys are the order of the table.
+ */
+#include "cpu/block.h"
+#include "cpu/spacing.h"
+#include "ir/arithmetic.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
@@ -11,31 +12,145 @@ typedef union float_bits {
     uint32_t bits;
 } float_bits;
 
+typedef struct sf_run_of_keys {
+    uint32_t first, count;
+} run_of_keys;
+
+/* Clears the pixels of a row whose ring passes a side. */
+static void clear_sides(const sf_band *band, char *row, int y) {
+    const sfumo_tensor *picture = sf_covered(band->link);
+    int64_t first = band->columns->first, count = band->columns->count, size = band->link->size;
+    bool is_inner = y >= SF_FAST_RADIUS && y < sf_height(picture) - SF_FAST_RADIUS;
+    int64_t begin = sf_clamp(SF_FAST_RADIUS - first, 0, count),
+            end = is_inner ? sf_clamp(sf_width(picture) - SF_FAST_RADIUS - first, 0, count) : 0;
+    memset(row, 0, (size_t)(begin * size));
+    memset(row + end * size, 0, (size_t)((count - end) * size));
+}
+
+void sf_respond(const sf_band *band) {
+    const sf_node *node = band->link->node;
+    block whole;
+    set_block(band, &whole, 0, samples_out(band));
+    for (int r = 0; r < band->rows; r++) {
+        void *out = sf_row(whole.results, r);
+        if (node->kind == SF_SUSAN) {
+            band->kernels->corners->susan(out, node, band->input + r, whole.count);
+        } else {
+            band->kernels->corners->fast(out, node, band->input + r, whole.count);
+            clear_sides(band, out, band->y + r);
+        }
+        emit(band, &whole, r);
+    }
+}
+
+static const sf_node *node_of(const sf_chain *chain) {
+    return chain->links[chain->count - 1].node;
+}
+
+static int64_t run_count(const sf_chain *chain) {
+    return (int64_t)sf_height(&node_of(chain)->input->tensor) * chain->strips;
+}
+
+static int64_t key_count(const sf_chain *chain) {
+    return 2 * sf_most_peaks(&node_of(chain)->input->tensor);
+}
+
+int64_t sf_peak_list_bytes(const sf_chain *chain) {
+    return run_count(chain) * (int64_t)sizeof(run_of_keys) +
+           key_count(chain) * (int64_t)sizeof(uint64_t) + sf_spacer_bytes(node_of(chain));
+}
+
+void sf_start_peaks(sf_peak_list *peaks, const sf_chain *chain, void *memory) {
+    peaks->chain = chain;
+    peaks->runs = memset(memory, 0, (size_t)run_count(chain) * sizeof *peaks->runs);
+    peaks->keys = (uint64_t *)(peaks->runs + run_count(chain));
+}
+
+/* The pixels of a band's row that are `margin` or more from every side, from the strip's start. */
+static sf_span within(const sf_band *band, int r, int margin) {
+    const sfumo_tensor *picture = sf_covered(band->link);
+    int first = band->columns->first, begin = SF_MAX(margin - first, 0), y = band->y + r;
+    int end = SF_MIN(band->columns->count, sf_width(picture) - margin - first);
+    return (sf_span){begin, y < margin || y >= sf_height(picture) - margin ? 0 : end - begin};
+}
+
+static const void *sample_at(const sf_band *band, int row, int x) {
+    return (const char *)band->input[row] + (ptrdiff_t)x * band->link->size;
+}
+
+static void note_strongest(const sf_band *band) {
+    float strongest = 0, known = band->peaks->strongest;
+    for (int r = 0; r < band->rows; r++) {
+        sf_span part = within(band, r, band->link->node->peaks.margin - 1);
+        if (part.count < 1)
+            continue;
+        float value = band->kernels->corners->strongest(
+            band->link->type, sample_at(band, r + 1, part.first + 1), part.count);
+        strongest = SF_MAX(strongest, value);
+    }
+    while (strongest > known &&
+           !atomic_compare_exchange_weak(&band->peaks->strongest, &known, strongest))
+        ;
+}
+
+/* The floor rises with the strongest value so far, and ends at least as high as it is here. */
 void sf_add_peaks(const sf_band *band) {
-    const sfumo_tensor *picture = &band->link->node->input->tensor;
-    int margin = band->link->node->peaks.margin, first = band->columns->first;
-    int begin = SF_MAX(first, margin);
-    int end = SF_MIN(first + band->columns->count, sf_width(picture) - margin);
+    const sf_node *node = band->link->node;
+    sf_peak_list *peaks = band->peaks;
+    if (node->peaks.quality)
+        note_strongest(band);
+    const float floor = node->peaks.quality * peaks->strongest;
+    const bool in_bytes = band->link->type == SFUMO_U8;
     int32_t *found = sf_row(band->line, 0);
-    for (int r = 0, y = band->y; r < band->rows && begin < end; r++, y++) {
-        if (y < margin || y >= sf_height(picture) - margin)
+    for (int r = 0; r < band->rows; r++) {
+        sf_span part = within(band, r, node->peaks.margin);
+        if (part.count < 1)
             continue;
         const void *rows[3];
         for (int j = 0; j < 3; j++)
-            rows[j] = (const float *)band->input[r + j] + (begin - first);
-        int count = band->kernels->peaks(found, rows, end - begin);
-        uint64_t *keys = band->peaks->keys + atomic_fetch_add(&band->peaks->count, count);
+            rows[j] = sample_at(band, r + j, part.first);
+        int count = band->kernels->corners->peaks(found, node, rows, floor, part.count);
+        int64_t first = atomic_fetch_add(&peaks->count, count), y = band->y + r;
+        peaks->runs[y * peaks->chain->strips + band->columns->first / peaks->chain->strip_width] =
+            (run_of_keys){(uint32_t)first, (uint32_t)count};
+        int64_t start = y * sf_width(&node->input->tensor) + band->columns->first + part.first;
+        uint64_t *keys = peaks->keys + first;
         for (int i = 0; i < count; i++) {
-            float_bits peak = {((const float *)rows[1])[found[i] + 1]};
-            keys[i] = (uint64_t)~peak.bits << 32 |
-                      (uint64_t)((int64_t)y * sf_width(picture) + begin + found[i]);
+            float_bits peak = {in_bytes ? (float)((const uint8_t *)rows[1])[found[i] + 1]
+                                        : ((const float *)rows[1])[found[i] + 1]};
+            keys[i] = (uint64_t)~peak.bits << 32 | (uint64_t)(start + found[i]);
         }
     }
 }
 
-/* A radix sort. Returns whichever of the two arrays ends up holding the result. */
-static const uint64_t *sort_keys(uint64_t *keys, uint64_t *spare, int64_t count) {
-    for (int shift = 0; shift < 64; shift += DIGIT_BITS) {
+static float value_of(uint64_t key) {
+    return (float_bits){.bits = ~(uint32_t)(key >> 32)}.value;
+}
+
+/* Lists the keys that are above the final floor, in the order of their positions. */
+static int64_t gather_keys(const sf_peak_list *peaks, uint64_t *keys) {
+    const float floor = node_of(peaks->chain)->peaks.quality * peaks->strongest;
+    const run_of_keys *end = peaks->runs + run_count(peaks->chain);
+    int64_t count = 0;
+    for (const run_of_keys *run = peaks->runs; run < end; run++) {
+        const uint64_t *found = peaks->keys + run->first;
+        for (uint32_t i = 0; i < run->count; i++) {
+            keys[count] = found[i];
+            count += value_of(found[i]) > floor;
+        }
+    }
+    return count;
+}
+
+/* A stable radix sort, by the bits in which the values differ. Returns whichever of the two arrays
+ * ends up holding the result. */
+static uint64_t *sort_by_value(uint64_t *keys, uint64_t *spare, int64_t count) {
+    uint64_t varying = 0;
+    for (int64_t i = 0; i < count; i++)
+        varying |= keys[i] ^ keys[0];
+    for (varying &= UINT64_MAX << 32; varying;) {
+        int shift = __builtin_ctzll(varying);
+        varying &= ~((uint64_t)(DIGITS - 1) << shift);
         uint32_t starts[DIGITS] = {0};
         for (int64_t i = 0; i < count; i++)
             starts[keys[i] >> shift & (DIGITS - 1)]++;
@@ -52,17 +167,24 @@ static const uint64_t *sort_keys(uint64_t *keys, uint64_t *spare, int64_t count)
     return keys;
 }
 
-int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *picture,
-                       const sfumo_tensor *table) {
-    const uint64_t *keys = sort_keys(peaks->keys, peaks->keys + peaks->count, peaks->count);
-    int64_t rows = SF_MIN(peaks->count, table->shape[0]);
-    uint32_t width = (uint32_t)sf_width(picture);
-    for (int64_t row = 0; row < rows; row++) {
-        uint32_t position = (uint32_t)keys[row], x = position % width, y = position / width;
-        float_bits peak = {.bits = ~(uint32_t)(keys[row] >> 32)};
-        float fields[] = {(float)x, (float)y, peak.value};
-        for (int i = 0; i < 3; i++)
-            memcpy(sf_sample_at(table, i, row, 0), &fields[i], sizeof *fields);
+int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *table) {
+    const sf_node *node = node_of(peaks->chain);
+    uint64_t *keys = peaks->keys + peaks->count;
+    int64_t count = gather_keys(peaks, keys);
+    keys = sort_by_value(keys, peaks->keys, count);
+    if (node->peaks.spacing) {
+        sf_spacer spacer = sf_start_spacing(node, peaks->keys + key_count(peaks->chain));
+        count = sf_space_out(&spacer, keys, count);
     }
-    return rows;
+    count = SF_MIN(count, table->shape[0]);
+    const uint32_t width = (uint32_t)sf_width(&node->input->tensor);
+    const ptrdiff_t down = table->strides[0], across = table->strides[1];
+    char *origin = sf_origin(table);
+    for (int64_t row = 0; row < count; row++) {
+        uint32_t position = (uint32_t)keys[row], x = position % width, y = position / width;
+        float fields[] = {(float)x, (float)y, value_of(keys[row])};
+        for (int i = 0; i < 3; i++)
+            memcpy(origin + row * down + i * across, &fields[i], sizeof *fields);
+    }
+    return count;
 }

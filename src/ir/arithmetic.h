@@ -32,4 +32,22 @@
         f, K(1.0f))
 #define SF_SUSAN_COVERS(dx, dy, radius) ((dx) * (dx) + (dy) * (dy) < (radius) * (radius))
 
+/* FAST's ring of 16 pixels, clockwise from the top. Each hex digit is an offset plus the radius. */
+#define SF_FAST_RADIUS 3
+#define SF_FAST_X(n) ((int)(0x2100012345666543 >> (n) % 16 * 4 & 15) - SF_FAST_RADIUS)
+#define SF_FAST_Y(n) SF_FAST_X((n) + 12)
+
+/* The bilateral filter clamps samples to SF_BOUND either way, and takes NaN as its negative, so
+ * that these are unlike all others. With u = distance * reciprocal, the likeness is 2^-z for
+ * z = u * u, limited to SF_UNLIKE, less the value that it has there. As for SUSAN, the whole part
+ * of z goes into an exponent. The polynomial for the rest is within 3e-6. */
+#define SF_BOUND 0x1p120f
+#define SF_UNLIKE 32.0f
+#define SF_LEAST_LIKENESS 0x1p-32f
+#define SF_EXPONENT_ROUNDER (SF_ROUNDER + 127)
+#define SF_ROUGH_EXP2(FMA, K, f)                                                        \
+    FMA(FMA(FMA(FMA(K(0x1.3a02cep-7f), f, K(0x1.c9fc48p-5f)), f, K(0x1.ec0378p-3f)), f, \
+            K(0x1.62e12cp-1f)),                                                         \
+        f, K(1.0f))
+
 #endif

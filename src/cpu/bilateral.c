@@ -1,0 +1,148 @@
+/* Two pixels weigh the same for each other, so each weight is computed once. A row finds those
+ * towards its right and the rows below. It adds itself to the sums of those rows, which wait in a
+ * ring, and finishes its own. A strip is cut into blocks of one line, each with rings of its own.
+ */
+#include "cpu/bilateral.h"
+
+#include "cpu/block.h"
+#include "ir/bilateral.h"
+
+enum { USUAL_WEIGHTS = 12, MOST_WEIGHTS = 2 * SF_MAX_BILATERAL_RADIUS + 1 }; /* lines at a time */
+
+typedef struct filter {
+    const sf_band *band;
+    const sf_bilateral_kernels *kernels;
+    const sf_bilateral *parameters;
+    int radius, channels;
+    float *spare, *weights; /* lines that all blocks use: one for each channel, and the others */
+    float *ring;            /* of this block. For each row, its samples and then its sums */
+    int x, pixels;          /* what the block reads of the padded rows */
+} filter;
+
+static float *line_at(float *lines, int64_t index) {
+    return lines + index * SF_LINE_PITCH;
+}
+
+static int weight_lines(int radius) {
+    return SF_MAX(2 * radius + 1, USUAL_WEIGHTS);
+}
+
+static int ring_lines(int radius, int channels) {
+    return (radius + 1) * (2 * channels + 1);
+}
+
+/* Kernels read up to a radius beyond both ends of a line, for results that are not used. */
+int64_t sf_bilateral_bytes(const sf_node *node, int64_t columns) {
+    int radius = node->window.anchor_x, channels = sf_channels(&node->input->tensor);
+    int64_t blocks = sf_ceil_div(columns, SF_LINE_PIXELS - 2 * radius);
+    return (channels + weight_lines(radius) + blocks * ring_lines(radius, channels)) *
+           SF_LINE_PITCH * (int64_t)sizeof(float);
+}
+
+/* Rows count from the band's first, and start a radius above it. */
+static float *samples_of(const filter *filter, int row) {
+    int slots = filter->radius + 1, slot = (filter->band->y + row + slots) % slots;
+    return line_at(filter->ring, (int64_t)slot * (2 * filter->channels + 1));
+}
+
+static float *sums_of(const filter *filter, int row) {
+    return line_at(samples_of(filter, row), filter->channels);
+}
+
+static void split_channels(const filter *filter, float *lines, int row) {
+    const sf_kernels *kernels = filter->band->kernels;
+    const sf_link *link = filter->band->link;
+    const char *pixels = filter->band->input[row + filter->radius];
+    pixels += (ptrdiff_t)filter->x * filter->channels * link->size;
+    for (int c = 0; c < filter->channels; c++, pixels += link->size) {
+        const void *channel = pixels;
+        if (filter->channels > 1) {
+            kernels->pick_channel(filter->weights, pixels, link->size, filter->channels, 1,
+                                  filter->pixels);
+            channel = filter->weights;
+        }
+        kernels->to_f32(line_at(lines, c), link->type, channel, filter->pixels, NULL);
+    }
+}
+
+static void take_row(const filter *filter, int row) {
+    float *samples = samples_of(filter, row);
+    split_channels(filter, samples, row);
+    for (int c = 0; c < filter->channels && filter->band->link->type == SFUMO_F32; c++)
+        filter->kernels->bound(line_at(samples, c), filter->pixels);
+}
+
+static void add(const filter *filter, int row, bool goes_on, const sf_neighbours *neighbours,
+                int count) {
+    filter->kernels->add(sums_of(filter, row), goes_on, samples_of(filter, row), neighbours, count,
+                         filter->channels, filter->pixels);
+}
+
+/* Adds a row to the sums of the rows below, and then those and its own pixels to its sums. */
+static void exchange(const filter *filter, int row) {
+    const int radius = filter->radius;
+    const float *centres = samples_of(filter, row);
+    sf_neighbours own[MOST_WEIGHTS + SF_MAX_BILATERAL_RADIUS], theirs[MOST_WEIGHTS];
+    int waiting = radius, used = 0; /* the neighbours to the left come first */
+    for (int dy = 0; dy <= radius; dy++) {
+        const float *others = samples_of(filter, row + dy);
+        int reach = sf_disc_reach(radius, dy);
+        if (used + 2 * reach + 1 > weight_lines(radius)) {
+            add(filter, row, true, own, waiting);
+            waiting = used = 0;
+        }
+        for (int dx = dy ? -reach : 1; dx <= reach; dx++) {
+            float *weights = line_at(filter->weights, used++);
+            filter->kernels->weigh(weights, centres, others + dx, filter->channels,
+                                   filter->parameters->reciprocal,
+                                   filter->parameters->nearness[dx * dx + dy * dy], filter->pixels);
+            own[waiting++] = (sf_neighbours){weights, others + dx};
+            (dy ? theirs : own)[reach - dx] = (sf_neighbours){weights - dx, centres - dx};
+        }
+        if (dy)
+            add(filter, row + dy, dy < radius, theirs, 2 * reach + 1);
+    }
+    add(filter, row, true, own, waiting);
+}
+
+static void finish_row(const filter *filter, int row, void *out) {
+    const sf_kernels *kernels = filter->band->kernels;
+    const sf_link *link = filter->band->link;
+    const int channels = filter->channels, count = filter->pixels - 2 * filter->radius;
+    float *sums = sums_of(filter, row), *centres = samples_of(filter, row);
+    if (link->type == SFUMO_F32) /* again, without bounds */
+        split_channels(filter, centres, row);
+    filter->kernels->finish(sums, centres, channels, filter->pixels);
+    for (int c = 0; c < channels; c++)
+        kernels->from_f32(link->type, channels > 1 ? line_at(filter->spare, c) : out,
+                          line_at(sums, c + 1) + filter->radius, count);
+    if (channels > 1)
+        kernels->interleave(out, (sf_rows){(char *)filter->spare, SF_LINE_PITCH * sizeof(float)},
+                            link->size, channels, count);
+}
+
+void sf_bilateral_band(const sf_band *band) {
+    const sf_node *node = band->link->node;
+    const int radius = node->window.anchor_x, channels = band->link->channels;
+    filter filter = {band,     band->kernels->bilateral, node->bilateral, radius,
+                     channels, sf_row(band->line, 0)};
+    filter.weights = line_at(filter.spare, channels);
+    filter.ring = line_at(filter.weights, weight_lines(radius));
+    for (int count; filter.x < band->columns->count; filter.x += count) {
+        count = SF_MIN(band->columns->count - filter.x, SF_LINE_PIXELS - 2 * radius);
+        filter.pixels = count + 2 * radius;
+        block block;
+        set_exact_block(band, &block, filter.x * channels, count * channels);
+        for (int row = -radius; row < 0 && !band->follows; row++)
+            take_row(&filter, row);
+        for (int row = band->follows ? 0 : -radius; row < band->rows; row++) {
+            take_row(&filter, row + radius);
+            exchange(&filter, row);
+            if (row < 0)
+                continue;
+            finish_row(&filter, row, sf_row(block.results, row));
+            emit(band, &block, row);
+        }
+        filter.ring = line_at(filter.ring, ring_lines(radius, channels));
+    }
+}

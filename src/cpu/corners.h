@@ -1,0 +1,39 @@
+/* The links of a chain that find corners, and their kernels. */
+#pragma once
+
+#include "cpu/kernels.h"
+
+struct sf_chain;
+
+/* Samples are bytes or floats. All take the rows of a window. */
+typedef struct sf_corner_kernels {
+    void (*susan)(float *out, const sf_node *node, const void *const *rows, int count);
+    void (*fast)(void *out, const sf_node *node, const void *const *rows, int count);
+    /* Lists the x below `count` at which the centre of a 3x3 window is a peak above `floor`, and
+     * returns how many. */
+    int (*peaks)(int32_t *found, const sf_node *node, const void *const *rows, float floor,
+                 int count);
+    float (*strongest)(sfumo_type type, const void *row, int count);
+} sf_corner_kernels;
+
+extern const sf_corner_kernels sf_corner_kernels_baseline, sf_corner_kernels_avx2,
+    sf_corner_kernels_avx512, sf_corner_kernels_neon;
+
+/* Where a chain that ends in SF_PEAKS collects them. */
+typedef struct sf_peak_list {
+    const struct sf_chain *chain;
+    struct sf_run_of_keys *runs; /* for each strip of each row */
+    uint64_t *keys;              /* with room for twice sf_most_peaks(), and then for spacing.h */
+    _Atomic int64_t count;
+    _Atomic float strongest;
+} sf_peak_list;
+
+int64_t sf_peak_list_bytes(const struct sf_chain *chain);
+void sf_start_peaks(sf_peak_list *peaks, const struct sf_chain *chain, void *memory);
+
+struct sf_band;
+void sf_respond(const struct sf_band *band); /* SUSAN or FAST */
+void sf_add_peaks(const struct sf_band *band);
+
+/* Sorts the peaks into the table, and returns how many it took. */
+int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *table);
