@@ -33,6 +33,7 @@ def main() -> None:
         "cpu",
         "graphs_cpu",
         "vision.on_cpu",
+        "vision_corners",
         "cpu_networks",
         "product",
         "growth",

@@ -162,6 +162,8 @@ static void draw_stage(drawer *drawer) {
     int kind = draw_below(drawer->seed, 12);
     if (kind < 5) {
         const char *stencil = ANY(drawer, stencils);
+        if (drawer->latest.channels <= 4 && one_in(drawer, 10))
+            stencil = "bilateral --sigma-color 60";
         sf_append(&drawer->text, " | %s --border %s", stencil, ANY(drawer, borders));
     } else if (kind == 5 && drawer->latest.channels <= 4) {
         sf_append(&drawer->text, " | gray");

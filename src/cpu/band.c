@@ -272,23 +272,20 @@ static void halve(const sf_band *band) {
     }
 }
 
-static void susan(const sf_band *band) {
-    block whole;
-    set_block(band, &whole, 0, samples_out(band));
-    for (int r = 0; r < band->rows; r++) {
-        band->kernels->susan(sf_row(whole.results, r), band->link->node, band->input + r,
-                             whole.count);
-        emit(band, &whole, r);
-    }
-}
-
 void sf_compute_band(const sf_band *band) {
     static void (*const by_kind[])(const sf_band *) = {
-        [SF_CONVERT] = map,         [SF_GRAY] = map,
-        [SF_SEPARABLE] = separable, [SF_INTEGER_SEPARABLE] = separable,
-        [SF_DENSE] = dense,         [SF_BOX] = box,
-        [SF_SUSAN] = susan,         [SF_PEAKS] = sf_add_peaks,
-        [SF_RESAMPLE] = resample,   [SF_EXPRESSION] = sf_run_routine,
+        [SF_CONVERT] = map,
+        [SF_GRAY] = map,
+        [SF_SEPARABLE] = separable,
+        [SF_INTEGER_SEPARABLE] = separable,
+        [SF_DENSE] = dense,
+        [SF_BOX] = box,
+        [SF_SUSAN] = sf_respond,
+        [SF_FAST] = sf_respond,
+        [SF_BILATERAL] = sf_bilateral_band,
+        [SF_PEAKS] = sf_add_peaks,
+        [SF_RESAMPLE] = resample,
+        [SF_EXPRESSION] = sf_run_routine,
     };
     static void (*const by_method[])(const sf_band *) = {[SF_BYTE_GAUSSIAN] = byte_gaussian,
                                                          [SF_BYTE_STENCIL] = byte_stencil,

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "cpu/bilateral.h"
+#include "cpu/corners.h"
 #include "cpu/cpu.h"
 #include "cpu/rank.h"
 #include "cpu/routine.h"
@@ -154,12 +156,6 @@ static inline int sf_row_pairs(const sf_node *node) {
     return (node->window.height + SF_BAND - 1) / 2;
 }
 
-/* Where a chain that ends in SF_PEAKS collects them. */
-typedef struct sf_peak_list {
-    uint64_t *keys; /* with room for twice sf_most_peaks() */
-    _Atomic int64_t count;
-} sf_peak_list;
-
 /* The next band of the chain's input, which is fetched into the cache bit by bit while this one is
  * worked on: the hardware would only start when the copy into a ring asks for it. */
 typedef struct sf_prefetch {
@@ -208,7 +204,3 @@ void sf_compute_band(const sf_band *band);
 void sf_run_routine(const sf_band *band);
 void sf_look_up(const sf_band *band);
 void sf_shrink(const sf_band *band);
-void sf_add_peaks(const sf_band *band);
-
-/* Sorts the peaks into the table, and returns how many it took. */
-int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *picture, const sfumo_tensor *table);

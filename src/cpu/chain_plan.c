@@ -87,6 +87,8 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
     bool shrinks = link->method == SF_SHRINKING;
     link->result_type =
         (link->method && !shrinks) || node->kind == SF_GRAY ? output->type : SFUMO_F32;
+    if (node->kind == SF_BILATERAL || node->kind == SF_FAST || node->kind == SF_PEAKS)
+        link->ring_type = link->result_type = link->type;
     bool in_blocks =
         node->kind == SF_SEPARABLE || node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_DENSE;
     link->reads_in_blocks =
@@ -155,6 +157,9 @@ static double column_bytes(const sf_link *link, const sf_link *leader) {
     if (sf_is_byte_gaussian(node))
         bytes += (int64_t)link->channels * sf_row_pairs(node) * 4;
     return (double)(bytes + link->channels * link->ranking.sample_bytes);
+    if (node->kind == SF_BILATERAL)
+        bytes += sf_bilateral_bytes(node, SF_WIDEST_ROW) / SF_WIDEST_ROW;
+    return (double)bytes;
 }
 
 static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
@@ -245,6 +250,9 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
             link->method == SF_RANKING
                 ? reserve(chain, 1, link->ranking.fixed_bytes + in * link->ranking.sample_bytes)
                 : reserve(chain, line_count(node), line + link->twin);
+        link->line = node->kind == SF_BILATERAL
+                         ? reserve(chain, 1, sf_bilateral_bytes(node, out / link->channels))
+                         : reserve(chain, line_count(node), line + link->twin);
     }
     link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
     link->sources->given = reserve(chain, SF_BAND, in * size);
@@ -323,7 +331,7 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     chain->kernels_prefetch = can_prefetch(links[chain->leader].node);
     step->scratch = chain->workers * chain->worker_bytes;
     if (last->kind == SF_PEAKS)
-        step->scratch += 2 * sf_most_peaks(&last->input->tensor) * (int64_t)sizeof(uint64_t);
+        step->scratch += sf_peak_list_bytes(chain);
     if (step->count == 1)
         sf_name_kernel(last, step->name, sizeof step->name);
     else

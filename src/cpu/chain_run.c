@@ -145,12 +145,13 @@ void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *la
         job.packed[i] = sf_is_packed_from(&launch->inputs[i], 1);
     for (int i = 0; i < step->ports->output_count && !finds_peaks; i++)
         job.sinks[i] = sink_for(&launch->outputs[i], launch->items);
-    job.peaks.keys =
-        (uint64_t *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
+    if (finds_peaks)
+        sf_start_peaks(&job.peaks, chain,
+                       sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
     if (chain->workers < cpu->device.options.threads && count_tasks(&job) > 1)
         sf_thread_pool_run(cpu->pool, chain->workers, run_worker, &job);
     else
         sf_thread_pool_run(cpu->pool, count_tasks(&job), run_task, &job);
     if (finds_peaks)
-        *launch->rows = sf_write_peaks(&job.peaks, sf_covered(last), &launch->output);
+        *launch->rows = sf_write_peaks(&job.peaks, &launch->output);
 }

@@ -235,9 +235,8 @@ typedef struct sf_kernels {
     void (*box_row)(float *out, const sf_node *node, const int32_t *sums, int32_t *spare,
                     int count);
 
-    void (*susan)(float *out, const sf_node *node, const void *const *rows, int count);
-    /* Lists the x below `count` at which the centre of a 3x3 window is a peak. Returns how many. */
-    int (*peaks)(int32_t *found, const void *const *rows, int count);
+    const struct sf_corner_kernels *corners;
+    const struct sf_bilateral_kernels *bilateral;
 
     const struct sf_count_kernels *counts; /* see counts.h */
 

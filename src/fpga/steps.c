@@ -81,7 +81,17 @@ static const char *choose_filter(const sf_fpga_design *design, const sf_node *no
     return *kernel == whole && !exact ? "the samples or sums need --max-bits 16" : NULL;
 }
 
-/* Sets `kernel`, or returns why none will do. Peaks always follow a SUSAN, and go with it. */
+/* One kernel finds a SUSAN's plain peaks, and there is none for either alone. */
+static const char *choose_corners(const sf_fpga_design *design, const sf_node *susan) {
+    const sf_node *peaks = sf_root(susan->output)->last_reader;
+    if (susan->kind != SF_SUSAN || peaks != susan + 1 || peaks->kind != SF_PEAKS)
+        return "the kernel corners takes only --method susan, without no-data";
+    if (peaks->peaks.quality || peaks->peaks.spacing)
+        return "the kernel corners takes no --quality or --min-distance";
+    return susan->susan.radius > design->radius ? "the radius is above --max-radius" : NULL;
+}
+
+/* Sets `kernel`, or returns why none will do. */
 static const char *choose(const sf_fpga_design *design, const sf_node *node,
                           sf_fpga_kernel *kernel) {
     static const char *const missing[] = {
@@ -94,10 +104,10 @@ static const char *choose(const sf_fpga_design *design, const sf_node *node,
     case SF_INTEGER_SEPARABLE:
     case SF_BOX:
     case SF_DENSE: fault = choose_filter(design, node, kernel); break;
-    case SF_PEAKS: return choose(design, node - 1, kernel);
+    case SF_PEAKS:
     case SF_SUSAN:
         *kernel = SF_FPGA_CORNERS;
-        fault = node->susan.radius > design->radius ? "the radius is above --max-radius" : NULL;
+        fault = choose_corners(design, node->kind == SF_PEAKS ? node->input->last_writer : node);
         break;
     case SF_COPY: *kernel = SF_FPGA_SLICE; break;
     default: return "no FPGA kernel does this";

@@ -49,6 +49,8 @@ static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
     case SF_RESAMPLE: return sf_prepare_resample;
     case SF_INTEGER_RESAMPLE: return sf_prepare_integer_resample;
     case SF_RANK: return sf_prepare_rank;
+    case SF_BILATERAL: return sf_prepare_bilateral;
+    case SF_FAST: return sf_prepare_fast;
     case SF_PEAKS: return sf_prepare_peaks;
     case SF_LOOKUP: return sf_prepare_lookup;
     case SF_REDUCE: return sf_prepare_reduce;
@@ -65,6 +67,7 @@ static sfumo_status prepare_primitives(sf_gpu *gpu, sf_step *step, sf_heap *heap
     sf_gpu_step *state = step->state = sf_heap_new(heap, 1, sizeof *state);
     if (!state)
         return SF_OUT_OF_MEMORY();
+    state->heap = heap;
     SF_TRY(preparer_of(gpu, step)(gpu, step, state));
     if (!step->name[0])
         sf_format(step->name, sizeof step->name, "%s", state->kernels[0]->name);

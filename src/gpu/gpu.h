@@ -183,6 +183,9 @@ void sf_free_kernels(sf_gpu *gpu);
 typedef struct sf_gpu_step {
     sfumo_status (*launch)(sf_gpu *gpu, const sf_step *step, const sf_launch *launch);
     const sf_gpu_kernel *kernels[7];
+    const sf_gpu_kernel *kernels[6];
+    sf_heap *heap; /* the plan's */
+    void *host;    /* room in it, for a step that works on the host too */
     union {
         sf_arguments arguments;
         sf_port_arguments port_arguments;
@@ -244,6 +247,7 @@ sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_ra
 sf_gpu_prepare sf_prepare_integer_resample;
 sf_gpu_prepare sf_prepare_label;
 sf_gpu_prepare sf_prepare_warp, sf_prepare_pad;
+sf_gpu_prepare sf_prepare_bilateral, sf_prepare_fast;
 
 typedef enum sf_gpu_pass { SF_GPU_DENSE_PASS, SF_GPU_COLUMN_PASS, SF_GPU_ROW_PASS } sf_gpu_pass;
 

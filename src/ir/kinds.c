@@ -88,6 +88,11 @@ static double whole_window(const sf_node *node) {
     return one_tap(node) * node->window.width * node->window.height;
 }
 
+/* About ten for each sample under the window, most of them for its weight. */
+static double each_neighbour(const sf_node *node) {
+    return 5 * whole_window(node);
+}
+
 static double two_resamplings(const sf_node *node) {
     double shrink = (double)sf_width(&node->input->tensor) / node->resample.width;
     return one_tap(node) * (node->resample.x.taps + node->resample.y.taps * shrink);
@@ -117,7 +122,8 @@ static int64_t column_of_bytes(const sf_node *node) {
 }
 
 static int64_t all_peaks(const sf_node *node) {
-    return sf_most_peaks(&node->input->tensor) * 3 * (int64_t)sizeof(float);
+    return sf_most_peaks(&node->input->tensor) * 3 * (int64_t)sizeof(float) +
+           (node->peaks.spacing ? sf_elements(&node->input->tensor) : 0);
 }
 
 #define STENCIL(name, cost_, reference_)                                                \
@@ -138,6 +144,8 @@ const sf_kind_info sf_kinds[] = {
     [SF_DENSE] = STENCIL("dense", whole_window, sf_define_dense),
     [SF_BOX] = STENCIL("box", five_operations, sf_define_integer_sums),
     [SF_SUSAN] = STENCIL("susan", whole_window, sf_define_susan),
+    [SF_FAST] = STENCIL("fast", whole_window, sf_define_fast),
+    [SF_BILATERAL] = STENCIL("bilateral", each_neighbour, sf_define_bilateral),
     [SF_PEAKS] = {"peaks", SF_WHOLE, .on_pictures = true, .counts_rows = true,
                   .shape = table_of_peaks, .reference = sf_define_peaks,
                   .reference_scratch = all_peaks},

@@ -16,6 +16,7 @@ typedef enum sf_kind {
     SF_DENSE,             /* .window, .dense */
     SF_BOX,               /* .window: the rounded mean of integers */
     SF_SUSAN,             /* .window, .susan */
+    SF_FAST,              /* .window, .fast */
     SF_PEAKS,             /* .window, .peaks */
     SF_RESAMPLE,          /* .resample */
     SF_INTEGER_RESAMPLE,  /* .resample: see resample.h */
@@ -82,11 +83,23 @@ typedef struct sf_susan {
     int enough;
 } sf_susan;
 
+/* A pixel's contrast is the most by which nine in a row of its ring (arithmetic.h) are all
+ * brighter, or all darker. The result is the contrast less `step` where it exceeds the threshold
+ * and all 17 samples are finite and in the picture, and otherwise 0. Bytes give bytes, with a step
+ * of 1. */
+typedef struct sf_fast {
+    float threshold, step;
+} sf_fast;
+
 /* Pixels `margin` or more from every side that exceed all eight neighbours, as rows of
- * (x, y, value): by falling value, then y, then x, as many as the output holds. */
+ * (x, y, value): by falling value, then y, then x, as many as the output holds. The input is u8 or
+ * f32, and never negative or NaN. */
 typedef struct sf_peaks {
     int margin;
     int64_t capacity;
+    int64_t spacing; /* drops those whose squared distance from an earlier row is less */
+    float quality;   /* each exceeds this times the largest value from `margin` - 1 inwards */
+    bool takes_ties; /* a peak may equal the four neighbours before it */
 } sf_peaks;
 
 /* No two peaks touch. */

@@ -53,6 +53,7 @@ typedef struct sf_node {
         sf_integer_taps integer_taps;
         sf_dense dense;
         sf_susan susan;
+        sf_fast fast;
         sf_peaks peaks;
         sf_resample resample;
         sf_network network;

@@ -48,6 +48,7 @@ sfumo_status sf_choose_variant(sfumo_plan **plan, const sfumo_tensor *input,
     } else if (program->reliance == SF_NEEDS_WHITE) {
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "cannot tell white from %s samples on a device: give corners a --diff, "
+                       "bilateral a --sigma-color, "
                        "and convert a number as its --scale",
                        sf_types[input->type].name);
     }

@@ -23,6 +23,7 @@ sf_definition sf_define_expression, sf_define_convert, sf_define_gray, sf_define
 sf_definition sf_define_lookup, sf_define_reduce;
     sf_define_label, sf_define_copy;
 sf_definition sf_define_warp, sf_define_pad;
+sf_definition sf_define_fast, sf_define_bilateral;
 
 sf_definition sf_define_integer_resample;
 

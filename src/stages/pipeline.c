@@ -19,6 +19,7 @@ const sf_op *const sf_ops[] = {
     &sf_op_dilate,
     &sf_op_morph,
     &sf_op_median,
+    &sf_op_bilateral,
 
     /* Values and colours. */
     &sf_op_gray,

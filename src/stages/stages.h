@@ -27,6 +27,8 @@ sfumo_status sf_add_words(sfumo_graph *graph, const sf_op *op, char *const *word
 typedef struct sf_corners_stage {
     sfumo_corners_options options;
     const char *draw;
+    int method;
+    double quality, min_distance;
 } sf_corners_stage;
 
 /* For callers that would ignore `draw`. */

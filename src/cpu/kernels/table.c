@@ -6,10 +6,11 @@
 #define QUOTE_VALUE(text) QUOTE(text)
 
 #include "cpu/doubles.h"
+#include "cpu/bilateral.h"
+#include "cpu/corners.h"
 #include "cpu/integer_resample.h"
 #include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
-#include "cpu/kernels/corners.h"
 #include "cpu/kernels/evaluate.h"
 #include "cpu/kernels/halve.h"
 #include "cpu/kernels/integer.h"
@@ -74,6 +75,8 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .susan = susan,
     .peaks = peaks,
     .counts = &FOR_ISA(sf_count_kernels),
+    .corners = &FOR_ISA(sf_corner_kernels),
+    .bilateral = &FOR_ISA(sf_bilateral_kernels),
     .conv_direct = conv_direct,
     .conv_winograd = conv_winograd,
     .layer_row = layer_row,

@@ -15,6 +15,14 @@ SF_INLINE bool any(vint condition) {
     return _mm256_movemask_ps((__m256)condition);
 }
 
+SF_INLINE uint64_t lane_signs(vint condition) {
+    return (uint32_t)_mm256_movemask_ps((__m256)condition);
+}
+
+SF_INLINE uint64_t byte_signs(vint condition) {
+    return (uint32_t)_mm256_movemask_epi8((native)condition);
+}
+
 SF_INLINE vint shuffle(vint v, vint from) {
     return (vint)_mm256_permutevar8x32_epi32((native)v, (native)from);
 }

@@ -15,6 +15,14 @@ SF_INLINE bool any(vint condition) {
     return _mm512_movepi32_mask((native)condition);
 }
 
+SF_INLINE uint64_t lane_signs(vint condition) {
+    return _mm512_movepi32_mask((native)condition);
+}
+
+SF_INLINE uint64_t byte_signs(vint condition) {
+    return _mm512_movepi8_mask((native)condition);
+}
+
 SF_INLINE vint shuffle(vint v, vint from) {
     return (vint)_mm512_permutexvar_epi32((native)from, (native)v);
 }

@@ -60,12 +60,29 @@ SF_INLINE bool any(vint condition) {
     return condition[0] | condition[1] | condition[2] | condition[3];
 }
 
+SF_INLINE uint64_t lane_signs(vint condition) {
+    condition &= (vint){1, 2, 4, 8};
+    return (uint32_t)(condition[0] | condition[1] | condition[2] | condition[3]);
+}
+
+SF_INLINE uint64_t byte_signs(vint condition) {
+    vuint fours = ((vuint)condition & 0x08040201) * 0x01010101 >> 24;
+    return fours[0] | fours[1] << 4 | fours[2] << 8 | fours[3] << 12;
+}
+
+SF_INLINE vint lesser_bytes(vint a, vint b) {
+    return b ^ ((a ^ b) & (vint)((vbyte)a < (vbyte)b));
+}
+
+SF_INLINE vint greater_bytes(vint a, vint b) {
+    return a ^ b ^ lesser_bytes(a, b);
+}
+
 SF_INLINE vint shuffle(vint v, vint from) {
     EACH_LANE(vint, v[from[i]]);
 }
 
 SF_INLINE vint shuffle_groups(vint v, vint from) {
-    typedef uint8_t vbyte __attribute__((vector_size(GROUP_BYTES)));
     vbyte result = {0};
     REPEAT(i, GROUP_BYTES)
         result[i] = ((vbyte)v)[((vbyte)from)[i]];

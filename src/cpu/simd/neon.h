@@ -56,6 +56,23 @@ SF_INLINE bool any(vint condition) {
     return vmaxvq_u32((uint32x4_t)condition);
 }
 
+SF_INLINE uint64_t lane_signs(vint condition) {
+    return (uint32_t)vaddvq_s32(condition & (vint){1, 2, 4, 8});
+}
+
+SF_INLINE uint64_t byte_signs(vint condition) {
+    uint8x16_t bits = (uint8x16_t)condition & (uint8x16_t)vdupq_n_u64(0x8040201008040201);
+    return vaddv_u8(vget_low_u8(bits)) | (uint32_t)vaddv_u8(vget_high_u8(bits)) << 8;
+}
+
+SF_INLINE vint lesser_bytes(vint a, vint b) {
+    return (vint)vminq_u8((uint8x16_t)a, (uint8x16_t)b);
+}
+
+SF_INLINE vint greater_bytes(vint a, vint b) {
+    return (vint)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b);
+}
+
 SF_INLINE vint shuffle(vint v, vint from) {
     return (vint)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(from * 0x04040404 + 0x03020100));
 }

@@ -106,8 +106,12 @@ typedef struct sf_arguments {
             int enough;
         } susan;
         struct {
+            float threshold, step;
+        } fast;
+        struct {
             long from, to; /* offsets of the keys, from `scratch` */
             int margin, count, run;
+            float quality;
         } peaks;
         struct {
             long shape[8], from[8], to[8]; /* innermost first */

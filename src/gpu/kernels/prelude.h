@@ -20,6 +20,7 @@
 #define FUSED fma
 #define asm __asm__
 #define ATOMIC_ADD atomic_add
+#define ATOMIC_MAX atomic_max
 
 #else
 
@@ -42,6 +43,7 @@ typedef unsigned long ulong;
 #define BARRIER() __syncthreads()
 #define FUSED fmaf
 #define ATOMIC_ADD atomicAdd
+#define ATOMIC_MAX atomicMax
 #define restrict __restrict__
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
