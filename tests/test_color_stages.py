@@ -98,7 +98,7 @@ def test_floats_against_opencv(colours, space):
     )
 
 
-@pytest.mark.parametrize(("source", "target"), itertools.product(SPACES, SPACES))
+@pytest.mark.parametrize(("source", "target"), list(itertools.product(SPACES, SPACES)))
 def test_every_pair_agrees_with_the_way_through_rgb(colours, source, target):
     given = run(f"color --to {source}", np.float32(colours[:4] / 255))
     rgb = run(f"color --from {source}", given)

@@ -1,125 +1,211 @@
 /* One band of an expression, a block of each row at a time. */
 #include "cpu/block.h"
 
-static bool is_each_channel(const sf_instruction *load) {
-    return load->opcode != SF_OP_CONSTANT && load->immediate == SF_EACH_CHANNEL;
-}
+/* ---- What is the same for a whole picture ---- */
 
-/* Of a constant or an element, for a position of that channel. */
-static int32_t bits_of(const sf_instruction *load, const sfumo_tensor *const *inputs, int channel) {
-    int32_t bits = load->immediate;
-    if (load->opcode == SF_OP_ELEMENT) {
-        const sfumo_tensor *tensor = inputs[load->input];
-        int64_t at = sf_element_offset(tensor, is_each_channel(load) ? channel : load->immediate);
-        memcpy(&bits, &(float){(float)sf_load(tensor->type, sf_origin(tensor) + at)}, sizeof bits);
-    }
+static uint32_t read_element(const sf_instruction *load, const sfumo_tensor *const *inputs,
+                             int channel) {
+    const sfumo_tensor *tensor = inputs[load->input];
+    int64_t at =
+        sf_element_offset(tensor, load->immediate == SF_EACH_CHANNEL ? channel : load->immediate);
+    uint32_t bits;
+    memcpy(&bits, &(float){(float)sf_load(tensor->type, sf_origin(tensor) + at)}, sizeof bits);
     return bits;
 }
 
+/* A uniform value in each lane of 32 bits. */
+static uint32_t spread(const sf_occupant *occupant, uint32_t bits) {
+    float number;
+    memcpy(&number, &bits, sizeof number);
+    if (occupant->type == SFUMO_F32)
+        return bits;
+    bits = occupant->term->content == SF_HOLDS_WHOLE ? (uint32_t)(int32_t)number : bits;
+    return occupant->type == SFUMO_U8 ? (bits & UINT8_MAX) * 0x01010101 : (bits & UINT16_MAX) * 0x10001;
+}
+
 void sf_start_routine(const sf_routine *routine, const sfumo_tensor *const *inputs, char *memory) {
+    uint32_t uniform[SF_MAX_INSTRUCTIONS];
+    for (int i = 0; i < routine->terms.count; i++) {
+        const sf_instruction *each = &routine->terms.all[i].instruction;
+        uniform[i] = 0;
+        if (routine->terms.all[i].is_uniform)
+            uniform[i] = each->opcode == SF_OP_ELEMENT
+                             ? read_element(each, inputs, 0)
+                             : sf_evaluate(each, uniform[each->a], uniform[each->b], uniform[each->c]);
+    }
     for (int i = 0; i < routine->count; i++) {
         const sf_occupant *occupant = &routine->occupants[i];
-        bool moves = i < routine->moving_count;
+        const sf_term *term = occupant->term;
+        uint32_t *bits = (uint32_t *)(memory + occupant->offset);
         ((sf_place *)memory)[i] =
-            (sf_place){memory + occupant->offset, moves ? sf_size_of(occupant->type) : 0};
-        if (!occupant->load || occupant->load->opcode == SF_OP_SAMPLE)
-            continue;
-        int32_t *bits = (int32_t *)(memory + occupant->offset);
-        int period = moves ? routine->repeats : 1;
-        for (int x = 0; x < period; x++)
-            bits[x] = bits_of(occupant->load, inputs, x);
-        for (int x = period, end = moves ? routine->block + period : routine->round; x < end; x++)
-            bits[x] = bits[x - period];
+            (sf_place){(char *)bits, (char *)bits, sf_size_of(occupant->type)};
+        if (term && term->is_uniform) {
+            const uint32_t same = spread(occupant, uniform[term - routine->terms.all]);
+            for (int x = 0; x < routine->round_bytes / 4; x++)
+                bits[x] = same;
+        } else if (term && occupant->access == SF_REPEAT_ELEMENTS) {
+            for (int x = 0, period = routine->repeats; x < routine->block + period; x++)
+                bits[x] = x < period ? read_element(&term->instruction, inputs, x) : bits[x - period];
+        }
     }
+}
+
+/* ---- Blocks ---- */
+
+static const sfumo_tensor *input_of(const sf_band *band, const sf_occupant *load) {
+    return &band->link->node->inputs[load->term->instruction.input]->tensor;
 }
 
 /* For any type and any channels, sample by sample. */
 static void gather(const sf_routine *routine, const sf_occupant *occupant,
                    const sfumo_tensor *input, const char *pixel, int pixels, char *out) {
-    ptrdiff_t size = sf_size_of(input->type), step = is_each_channel(occupant->load) ? size : 0;
-    pixel += step ? 0 : occupant->load->immediate * size;
+    const int channel = occupant->term->instruction.immediate;
+    ptrdiff_t size = sf_size_of(input->type), step = channel == SF_EACH_CHANNEL ? size : 0;
+    pixel += step ? 0 : channel * size;
     for (; pixels--; pixel += size * sf_channels(input))
         for (int c = 0; c < routine->repeats; c++, out += sf_size_of(occupant->type))
             sf_store(occupant->type, out, sf_load(input->type, pixel + c * step));
 }
 
-/* Where the machine finds `count` positions of a load, from `x` on in row `r`. */
+/* For a load whose positions do not lie in a row as they are needed. */
+static char *rearrange(const sf_band *band, const sf_occupant *occupant, const char *row, int x,
+                       int count) {
+    const sf_routine *routine = &band->link->routine;
+    const sfumo_tensor *input = input_of(band, occupant);
+    const int size = sf_size_of(occupant->type), channels = sf_channels(input),
+              channel = occupant->term->instruction.immediate, repeats = routine->repeats;
+    const int first = x / repeats, pixels = (x + count - 1) / repeats + 1 - first;
+    char *buffer = band->line.data + occupant->offset;
+    row += (ptrdiff_t)first * channels * sf_size_of(input->type);
+    if (occupant->access == SF_SPLIT_THREE) {
+        const int64_t pitch = sf_load_bytes(routine, occupant->type);
+        band->kernels->machines->split((sf_rows){buffer - channel * pitch, pitch}, row, size, pixels);
+    } else if (occupant->access == SF_PICK_CHANNEL) {
+        band->kernels->pick_channel(buffer, row + (ptrdiff_t)channel * size, size, channels, repeats,
+                                    pixels);
+    } else {
+        gather(routine, occupant, input, row, pixels, buffer);
+    }
+    return buffer + (ptrdiff_t)(x - first * repeats) * size;
+}
+
+/* Where the machines find `count` positions of a load, from `x` on in row `r`. */
 static char *find_load(const sf_band *band, const sf_occupant *occupant, int r, int x, int count) {
     const sf_routine *routine = &band->link->routine;
-    const sf_instruction *load = occupant->load;
-    const ptrdiff_t size = sf_size_of(occupant->type), repeats = routine->repeats;
+    const ptrdiff_t size = sf_size_of(occupant->type);
     char *buffer = band->line.data + occupant->offset;
-    if (load->opcode == SF_OP_ELEMENT)
-        return buffer + x % repeats * size;
-    const sfumo_tensor *input = &band->link->node->inputs[load->input]->tensor;
-    const int channels = sf_channels(input);
-    char *row = sf_row(band->sources[load->input], r);
-    bool is_native = input->type == occupant->type;
-    if (is_native && channels == repeats && (is_each_channel(load) || channels == 1))
+    if (occupant->access == SF_SPLIT_ALREADY)
+        return buffer;
+    if (occupant->access == SF_REPEAT_ELEMENTS)
+        return buffer + x % routine->repeats * size;
+    char *row = sf_row(band->sources[occupant->term->instruction.input], r);
+    if (occupant->access == SF_READ_IN_PLACE)
         return count >= routine->round ? row + x * size
                                        : memcpy(buffer, row + x * size, (size_t)(count * size));
-    int first = x / routine->repeats, pixels = (x + count - 1) / routine->repeats + 1 - first;
-    row += (ptrdiff_t)first * channels * sf_size_of(input->type);
-    if (is_native && !is_each_channel(load))
-        band->kernels->pick_channel(buffer, row + load->immediate * size, (int)size, channels,
-                                    routine->repeats, pixels);
-    else
-        gather(routine, occupant, input, row, pixels, buffer);
-    return buffer + (x - first * repeats) * size;
+    if (occupant->access != SF_CONVERT_ROW)
+        return rearrange(band, occupant, row, x, count);
+    const sfumo_type type = input_of(band, occupant)->type;
+    band->kernels->to_f32((float *)buffer, type, row + (ptrdiff_t)x * sf_size_of(type), count, NULL);
+    return buffer;
 }
 
-/* Takes results from their buffers to the output. */
-static void hand_over(const sf_band *band, char *to, int count) {
+/* Takes results from their buffers to the output, of which they may fill `whole_lines`. */
+static void hand_over(const sf_band *band, char *to, int count, bool whole_lines) {
     const sf_routine *routine = &band->link->routine;
+    const sf_place *places = (const sf_place *)band->line.data;
     const sfumo_type type = type_out(band), stored = routine->occupants->type;
-    const ptrdiff_t size = sf_size_of(type), samples = (ptrdiff_t)count * routine->result_count;
-    char *from = band->line.data + routine->occupants->offset;
-    if (routine->result_count > 1) {
-        sf_rows planes = {from, routine->pitch};
-        from =
-            type == stored && band->sink != SF_PAST_CACHE ? to : band->line.data + routine->merged;
-        band->kernels->interleave(from, planes, sf_size_of(stored), routine->result_count, count);
+    const int samples = count * routine->result_count;
+    const bool streams = band->sink == SF_PAST_CACHE;
+    char *from = places->start, *merged = band->line.data + routine->merged;
+    if (routine->result_count == 3) {
+        const int *at = routine->planes;
+        from = type == stored && (!streams || whole_lines) ? to : merged;
+        band->kernels->machines->merge(
+            from, (const char *[]){places[at[0]].start, places[at[1]].start, places[at[2]].start},
+            sf_size_of(stored), count, streams && from == to);
+    } else if (routine->result_count > 1) {
+        from = type == stored && !streams ? to : merged;
+        band->kernels->interleave(from, (sf_rows){places->start, routine->pitch}, sf_size_of(stored),
+                                  routine->result_count, count);
     }
-    if (type != stored)
-        for (ptrdiff_t i = 0; i < samples; i++)
-            sf_store(type, to + i * size, ((const float *)from)[i]);
-    else if (band->sink == SF_PAST_CACHE)
-        band->kernels->stream(to, from, (size_t)(samples * size));
+    if (type != stored) {
+        char *converted = streams ? band->line.data + routine->converted : to;
+        band->kernels->from_f32(type, converted, (const float *)from, samples);
+        from = converted;
+    }
+    if (from != to && streams)
+        band->kernels->stream(to, from, (size_t)samples * (size_t)band->link->size);
     else if (from != to)
-        memcpy(to, from, (size_t)(samples * size));
+        memcpy(to, from, (size_t)samples * (size_t)band->link->size);
 }
 
-/* Does some of the `left` positions from `x` on, and returns how many. */
-static int run_block(const sf_band *band, int r, int x, int left) {
+/* Whether the machine's own stores can put a block in the output. */
+static bool can_deliver(const sf_band *band) {
     const sf_routine *routine = &band->link->routine;
-    const ptrdiff_t size = band->link->size;
-    char *to = (char *)sf_row(band->out, r) + x * size * routine->result_count;
-    int count = SF_MIN(left, routine->block);
-    bool delivers = routine->result_count == 1 && routine->occupants->type == type_out(band) &&
-                    count >= routine->round;
-    if (delivers && band->sink == SF_PAST_CACHE) { /* which takes whole cache lines */
-        int gap = (int)(-(uintptr_t)to % SF_CACHE_LINE), whole = count;
-        while ((whole = whole / routine->round * routine->round) * size % SF_CACHE_LINE)
-            whole--;
-        delivers = !gap && whole;
-        count = delivers ? whole : gap && gap % size == 0 ? SF_MIN(gap / (int)size, count) : count;
-    }
+    return routine->result_count == 1 && routine->occupants->type == type_out(band);
+}
+
+static void run_block(const sf_band *band, int r, int x, int count) {
+    const sf_routine *routine = &band->link->routine;
+    char *to = (char *)sf_row(band->out, r) + (ptrdiff_t)x * band->link->size * routine->result_count;
+    const bool streams = band->sink == SF_PAST_CACHE,
+               whole_lines = ((uintptr_t)to | (unsigned)count) % SF_CACHE_LINE == 0,
+               delivers = can_deliver(band) && count >= routine->round && (!streams || whole_lines);
     sf_place *places = (sf_place *)band->line.data;
-    places->data = delivers ? to : band->line.data + routine->occupants->offset;
-    for (int i = routine->result_count; i < routine->moving_count; i++)
-        places[i].data = find_load(band, &routine->occupants[i], r, x, count);
-    band->kernels->evaluate(delivers && band->sink == SF_PAST_CACHE ? routine->streaming_code
-                                                                    : routine->code,
-                            places, count);
+    places->start = delivers ? to : band->line.data + routine->occupants->offset;
+    for (int i = routine->result_count; i < routine->loads_end; i++)
+        places[i].start = find_load(band, &routine->occupants[i], r, x, count);
+    for (sf_lanes each = SF_BYTE_LANES; each < SF_MACHINES; each++)
+        if (routine->code[each])
+            band->kernels->machines->evaluate[each](
+                delivers && streams && each == routine->last ? routine->streaming_code
+                                                             : routine->code[each],
+                places, routine->moving_end, count);
     if (!delivers)
-        hand_over(band, to, count);
+        hand_over(band, to, count, whole_lines);
     prefetch(band->prefetch, count * routine->result_count);
-    return count;
+}
+
+/* Streaming takes whole cache lines, so the first block ends on one, and the last begins on one. */
+static void run_row(const sf_band *band, int r, int total) {
+    const sf_routine *routine = &band->link->routine;
+    int head = 0, tail = 0;
+    if (band->sink == SF_PAST_CACHE) {
+        const uintptr_t start = (uintptr_t)sf_row(band->out, r),
+                        size = (uintptr_t)band->link->size * (uintptr_t)routine->result_count;
+        while (head < SF_CACHE_LINE && (start + (uintptr_t)head * size) % SF_CACHE_LINE)
+            head++;
+        head = SF_MIN(head % SF_CACHE_LINE, total);
+        tail = (total - head) % (can_deliver(band) ? SF_MAX(routine->round, 3 * SF_CACHE_LINE) : SF_CACHE_LINE);
+    }
+    if (head)
+        run_block(band, r, 0, head);
+    for (int x = head, end = total - tail; x < end; x += routine->block)
+        run_block(band, r, x, SF_MIN(routine->block, end - x));
+    if (tail)
+        run_block(band, r, total - tail, tail);
+}
+
+/* Whether each row of the output, and of all that it reads, goes on where the last one ends. */
+static bool has_joined_rows(const sf_band *band) {
+    const sf_link *link = band->link;
+    const int64_t pixels = band->columns->count;
+    bool joined = band->out.stride == pixels * link->out_channels * link->size &&
+                  band->out.stride < INT32_MAX / SF_BAND;
+    for (const sf_source *each = link->sources; joined && each < link->sources + link->source_count;
+         each++) {
+        const sfumo_tensor *input = &link->node->inputs[each->input]->tensor;
+        joined = band->sources[each->input].stride ==
+                 pixels * sf_channels(input) * sf_size_of(input->type);
+    }
+    return joined;
 }
 
 void sf_run_routine(const sf_band *band) {
-    int total = band->columns->count * band->link->routine.repeats;
-    for (int r = 0; r < band->rows; r++)
-        for (int x = 0; x < total;)
-            x += run_block(band, r, x, total - x);
+    const int total = band->columns->count * band->link->routine.repeats;
+    if (has_joined_rows(band))
+        run_row(band, 0, total * band->rows);
+    else
+        for (int r = 0; r < band->rows; r++)
+            run_row(band, r, total);
 }

@@ -81,9 +81,9 @@ static extremes find_hue(sf_assembler *code, const sf_colour *colour) {
     int red = SF_DO(AND, SF_DO(LESS, g, b), NUMBER(6 * sixth));
     int others = SF_DO(SELECT, is_green, NUMBER(2 * sixth), NUMBER(4 * sixth));
     int hue = share(code, colour, SF_DO(SUBTRACT, ahead, behind), sixth, chroma);
+    hue = colour->type == SFUMO_F32 ? hue : SF_DO(ROUND, hue); /* perhaps to the full circle */
     hue = SF_DO(ADD, hue, SF_DO(SELECT, is_red, red, others));
-    int full_circle = NUMBER(6 * sixth - (colour->type == SFUMO_F32 ? 0 : 0.5)); /* once rounded */
-    return (extremes){top, bottom, chroma, SF_DO(AND, SF_DO(LESS, hue, full_circle), hue)};
+    return (extremes){top, bottom, chroma, SF_DO(AND, SF_DO(LESS, hue, NUMBER(6 * sixth)), hue)};
 }
 
 static void to_hsv(sf_assembler *code, sf_colour *colour) {
@@ -96,7 +96,8 @@ static void to_hls(sf_assembler *code, sf_colour *colour) {
     extremes found = find_hue(code, colour);
     int sum = SF_DO(ADD, found.top, found.bottom);
     int room = SF_DO(MIN, sum, SF_DO(SUBTRACT, NUMBER(2 * white_of(colour)), sum));
-    set_reals(colour, found.hue, scaled(code, sum, 0.5, 0),
+    int mean = colour->is_whole ? SF_DO(FLOOR, scaled(code, sum, 0.5, 0.5)) : scaled(code, sum, 0.5, 0);
+    set_reals(colour, found.hue, mean,
               share(code, colour, found.chroma, white_of(colour), room));
 }
 

@@ -1,10 +1,10 @@
-/* The machine that runs expressions. Its accumulator fills most of the vector registers, so an
- * operation costs one dispatch for all of them, and only a value that has to wait is stored. */
+/* What each operation of the machines does to their accumulator. */
 #pragma once
 
-#include "cpu/kernels/pointwise.h"
+#include "cpu/kernels/narrow.h"
+#include "cpu/machine.h"
 
-SF_INLINE vfloat operate(sf_opcode opcode, vfloat a, vfloat b, vfloat c, int shift) {
+SF_INLINE vfloat on_floats(int opcode, vfloat a, vfloat b, vfloat c, int shift) {
     switch (opcode) {
     case SF_OP_ADD: return a + b;
     case SF_OP_SUBTRACT: return a - b;
@@ -19,10 +19,6 @@ SF_INLINE vfloat operate(sf_opcode opcode, vfloat a, vfloat b, vfloat c, int shi
     case SF_OP_LESS: return (vfloat)(a < b);
     case SF_OP_LESS_EQUAL: return (vfloat)(a <= b);
     case SF_OP_EQUAL: return (vfloat)(a == b);
-    case SF_OP_SELECT: return (vfloat)(((vint)a & (vint)b) | (~(vint)a & (vint)c));
-    case SF_OP_AND: return (vfloat)((vint)a & (vint)b);
-    case SF_OP_OR: return (vfloat)((vint)a | (vint)b);
-    case SF_OP_XOR: return (vfloat)((vint)a ^ (vint)b);
     case SF_OP_ADD_INT: return (vfloat)add_ints((vint)a, (vint)b);
     case SF_OP_SHIFT_LEFT: return (vfloat)((vuint)a << shift);
     case SF_OP_SHIFT_RIGHT: return (vfloat)((vint)a >> shift);
@@ -31,157 +27,136 @@ SF_INLINE vfloat operate(sf_opcode opcode, vfloat a, vfloat b, vfloat c, int shi
     }
 }
 
+SF_INLINE vint on_bytes(int opcode, vint a, vint b, sf_immediates with) {
+    const byte_lanes x = (byte_lanes)a, y = (byte_lanes)b, none = {0};
+    switch (opcode) {
+    case SF_OP_ADD: return (vint)(x + y);
+    case SF_OP_SUBTRACT: return (vint)(x - y);
+    case SF_OP_MULTIPLY: return (vint)(x * y);
+    case SF_OP_MIN: return lesser_bytes(a, b);
+    case SF_OP_MAX: return greater_bytes(a, b);
+    case SF_OP_LESS: return (vint)(x < y);
+    case SF_OP_LESS_EQUAL: return (vint)(x <= y);
+    case SF_OP_EQUAL: return (vint)(x == y);
+    case SF_OP_DISTANCE: return excess_of_bytes(a, b) | excess_of_bytes(b, a);
+    case SF_OP_EXCESS: return excess_of_bytes(a, b);
+    case SF_OP_CAPPED_SUM:
+        return lesser_bytes(saturated_bytes(a, b), (vint)(none + (uint8_t)with.bias));
+    default: return a;
+    }
+}
+
+/* The even words, or the odd ones. Signed ones come out 2^16 times too large. */
+SF_INLINE vfloat half_of_words(vint v, bool is_odd, bool is_signed) {
+    const vuint bits = (vuint)v;
+    return to_floats((vint)(is_signed ? (is_odd ? bits & 0xffff0000 : bits << 16)
+                                      : (is_odd ? bits >> 16 : bits & 0xffff)));
+}
+
+SF_INLINE vint divide_words(vint a, vint b, bool is_signed) {
+    vuint quotients[2];
+    REPEAT(odd, 2)
+        quotients[odd] = (vuint)nearest(half_of_words(a, odd, is_signed) / half_of_words(b, odd, is_signed));
+    return (vint)((is_signed ? quotients[0] & 0xffff : quotients[0]) | quotients[1] << 16);
+}
+
+SF_INLINE vint on_words(int opcode, vint a, vint b, sf_immediates with) {
+    const vword x = (vword)a, y = (vword)b, none = {0};
+    switch (opcode) {
+    case SF_OP_ADD: return (vint)(x + y);
+    case SF_OP_SUBTRACT: return (vint)(x - y);
+    case SF_OP_MULTIPLY: return (vint)(x * y);
+    case SF_OP_MIN: return lesser_words(a, b);
+    case SF_OP_MAX: return greater_words(a, b);
+    case SF_OP_LESS: return (vint)(x < y);
+    case SF_OP_LESS_EQUAL: return (vint)(x <= y);
+    case SF_OP_EQUAL: return (vint)(x == y);
+    case SF_OP_DISTANCE: return excess_of_words(a, b) | excess_of_words(b, a);
+    case SF_OP_EXCESS: return excess_of_words(a, b);
+    case SF_OP_CAPPED_SUM:
+        return lesser_words(saturated_words(a, b), (vint)(none + (uint16_t)with.bias));
+    case SF_OP_QUOTIENT:
+        return (vint)(multiply_high(x + (uint16_t)with.bias, (uint16_t)with.factor) >> with.shift);
+    case SF_OP_DOT: return dot_words(a, b, with.factor, with.bias, with.shift);
+    case SF_OP_SCALE: return scale_words(a, (int16_t)with.factor);
+    case SF_OP_RATIO: return divide_words(a, b, false);
+    case SF_OP_SIGNED_RATIO: return divide_words(a, b, true);
+    case SF_OP_NEGATE: return (vint)-x;
+    case SF_OP_SIGNED_ABS: return greater_signed(a, (vint)-x);
+    case SF_OP_SIGNED_DISTANCE:
+        return (vint)((vword)greater_signed(a, b) - (vword)lesser_signed(a, b));
+    case SF_OP_SIGNED_MIN: return lesser_signed(a, b);
+    case SF_OP_SIGNED_MAX: return greater_signed(a, b);
+    case SF_OP_SIGNED_LESS: return (vint)((signed_lanes)a < (signed_lanes)b);
+    case SF_OP_SIGNED_LESS_EQUAL: return (vint)((signed_lanes)a <= (signed_lanes)b);
+    default: return a;
+    }
+}
+
+SF_INLINE vfloat operate(sf_lanes lanes, int opcode, vfloat a, vfloat b, vfloat c,
+                         sf_immediates with) {
+    switch (opcode) {
+    case SF_OP_SELECT: return (vfloat)blend((vint)a, (vint)b, (vint)c);
+    case SF_OP_AND: return (vfloat)((vint)a & (vint)b);
+    case SF_OP_OR: return (vfloat)((vint)a | (vint)b);
+    case SF_OP_XOR: return (vfloat)((vint)a ^ (vint)b);
+    default:
+        return lanes == SF_BYTE_LANES   ? (vfloat)on_bytes(opcode, (vint)a, (vint)b, with)
+               : lanes == SF_WORD_LANES ? (vfloat)on_words(opcode, (vint)a, (vint)b, with)
+                                        : on_floats(opcode, a, b, c, with.shift);
+    }
+}
+
+/* Vector `v` of a round. The type is no wider than the lanes. */
+SF_INLINE vfloat load_lanes(sf_lanes lanes, sfumo_type type, const char *from, ptrdiff_t v) {
+    if (lanes == SF_FLOAT_LANES && type != SFUMO_F32)
+        return to_floats(load_integers(type, from, v * LANES));
+    return lanes == SF_WORD_LANES && type == SFUMO_U8
+               ? (vfloat)load_as_words(from + v * VECTOR_BYTES / 2)
+               : load_floats(from + v * VECTOR_BYTES);
+}
+
 /* The accumulator is operand number `position`; `first` and `second` are the others, in order. */
-SF_INLINE void operate_on(vfloat *total, sf_opcode opcode, int position, const char *first,
-                          const char *second, int shift) {
+SF_INLINE void operate_on(sf_lanes lanes, vfloat *total, int opcode, int position, int form,
+                          const char *first, const char *second, sf_immediates with) {
+    const int same = SF_MAX(form - SF_AS_LANES, 0);
+    const vfloat all_first = same & SF_SAME_FIRST ? load_floats(first) : *total,
+                 all_second = same & SF_SAME_SECOND ? load_floats(second) : *total;
     REPEAT(v, SF_ROUND_VECTORS) {
-        vfloat own = total[v];
-        vfloat p = first ? load_floats(first + v * VECTOR_BYTES) : own;
-        vfloat q = second ? load_floats(second + v * VECTOR_BYTES) : own;
-        total[v] = held(position == 0   ? operate(opcode, own, p, q, shift)
-                        : position == 1 ? operate(opcode, p, own, q, shift)
-                                        : operate(opcode, p, q, own, shift));
+        vfloat own = total[v], p = own, q = own;
+        if (first)
+            p = same & SF_SAME_FIRST ? all_first : load_floats(first + v * VECTOR_BYTES);
+        if (second)
+            q = same & SF_SAME_SECOND ? all_second : load_floats(second + v * VECTOR_BYTES);
+        if (form < SF_AS_LANES)
+            p = form == SF_PRODUCT ? p * q : load_lanes(lanes, (sfumo_type)form, first, v);
+        total[v] = held(position == 0   ? operate(lanes, opcode, own, p, q, with)
+                        : position == 1 ? operate(lanes, opcode, p, own, q, with)
+                                        : operate(lanes, opcode, p, q, own, with));
     }
 }
 
-/* The same for two operands, of which the other is converted on its way. */
-SF_INLINE void operate_on_integers(vfloat *total, sf_opcode opcode, int position, sfumo_type type,
-                                   const char *from) {
-    REPEAT(v, SF_ROUND_VECTORS) {
-        vfloat own = total[v], other = load_as_floats(type, from, v * LANES);
-        total[v] = held(operate(opcode, position ? other : own, position ? own : other, own, 0));
-    }
-}
-
-/* And of which the other is a product. */
-SF_INLINE void operate_on_product(vfloat *total, sf_opcode opcode, int position, const char *first,
-                                  const char *second) {
-    REPEAT(v, SF_ROUND_VECTORS) {
-        vfloat own = total[v], other = load_floats(first + v * VECTOR_BYTES) *
-                                       load_floats(second + v * VECTOR_BYTES);
-        total[v] = held(operate(opcode, position ? other : own, position ? own : other, own, 0));
-    }
-}
-
-SF_INLINE void load_round(vfloat *total, sfumo_type type, const char *from) {
+SF_INLINE void load_round(sf_lanes lanes, vfloat *total, sfumo_type type, const char *from) {
     REPEAT(v, SF_ROUND_VECTORS)
-        total[v] = held(load_as_floats(type, from, v * LANES));
+        total[v] = held(load_lanes(lanes, type, from, v));
 }
 
-SF_INLINE void store_round(char *to, sfumo_type type, const vfloat *total, bool past_cache) {
-    const int merged = type == SFUMO_U8 ? 4 : type == SFUMO_F32 ? 1 : 2;
+SF_INLINE void keep_round(char *to, const vfloat *total) {
+    REPEAT(v, SF_ROUND_VECTORS)
+        store_floats(to + v * VECTOR_BYTES, total[v]);
+}
+
+SF_INLINE void store_round(sf_lanes lanes, char *to, sfumo_type type, const vfloat *total,
+                           bool past_cache) {
+    const int merged = (1 << lanes) / (type == SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2);
     REPEAT(v, SF_ROUND_VECTORS / merged) {
-        vint packed = type == SFUMO_F32 ? (vint)total[v] : narrowed(type, total + v * merged);
+        const vfloat *from = total + v * merged;
+        vint packed = merged == 1              ? (vint)*from
+                      : lanes == SF_WORD_LANES ? words_as_bytes((vint)from[0], (vint)from[1])
+                                               : narrowed(type, from);
         if (past_cache)
             store_past_cache(to + v * VECTOR_BYTES, packed);
         else
             store_ints(to + v * VECTOR_BYTES, packed);
     }
 }
-
-/* It also tells the compiler that the operand is there. */
-SF_INLINE char *address_of(const sf_place *place, ptrdiff_t x) {
-    char *address = place->data + x * place->step;
-    if (!address)
-        __builtin_unreachable();
-    return address;
-}
-
-#define FIRST address_of(places + op->first, x)
-#define SECOND address_of(places + op->second, x)
-#define OPERATION(opcode, position, first, second)                    \
-    EACH(opcode##position, SF_OPERATION(opcode, position, SF_FLOATS), \
-         operate_on(total, opcode, position, first, second, op->shift))
-#define UNARY(opcode) OPERATION(opcode, 0, NULL, NULL)
-#define EITHER_WAY(opcode) OPERATION(opcode, 0, FIRST, NULL)
-#define BINARY(opcode) OPERATION(opcode, 0, FIRST, NULL) OPERATION(opcode, 1, FIRST, NULL)
-#define TERNARY(opcode, position) OPERATION(opcode, position, FIRST, SECOND)
-#define WITH_INTEGERS(opcode, position, type)                          \
-    EACH(opcode##position##type, SF_OPERATION(opcode, position, type), \
-         operate_on_integers(total, opcode, position, type, FIRST))
-#define WITH_PRODUCT(opcode, position)                                          \
-    EACH(opcode##position##product, SF_OPERATION(opcode, position, SF_PRODUCT), \
-         operate_on_product(total, opcode, position, FIRST, SECOND))
-#define MOVES(type)                                                                 \
-    EACH(load##type, SF_DO_LOAD + (type), load_round(total, type, FIRST))           \
-    EACH(store##type, SF_DO_STORE + (type), store_round(FIRST, type, total, false)) \
-    EACH(stream##type, SF_DO_STREAM + (type), store_round(FIRST, type, total, true))
-#define INTEGERS(type)                     \
-    MOVES(type)                            \
-    WITH_INTEGERS(SF_OP_ADD, 0, type)      \
-    WITH_INTEGERS(SF_OP_SUBTRACT, 0, type) \
-    WITH_INTEGERS(SF_OP_SUBTRACT, 1, type) \
-    WITH_INTEGERS(SF_OP_MULTIPLY, 0, type)
-
-/* EACH(label, code, statement), for every operation. */
-#define ALL_OPERATIONS              \
-    INTEGERS(SFUMO_U8)              \
-    INTEGERS(SFUMO_U16)             \
-    INTEGERS(SFUMO_S16)             \
-    MOVES(SFUMO_F32)                \
-    UNARY(SF_OP_SQRT)               \
-    UNARY(SF_OP_FLOOR)              \
-    UNARY(SF_OP_ROUND)              \
-    UNARY(SF_OP_SHIFT_LEFT)         \
-    UNARY(SF_OP_SHIFT_RIGHT)        \
-    UNARY(SF_OP_TO_INT)             \
-    UNARY(SF_OP_TO_FLOAT)           \
-    EITHER_WAY(SF_OP_ADD)           \
-    EITHER_WAY(SF_OP_MULTIPLY)      \
-    EITHER_WAY(SF_OP_EQUAL)         \
-    EITHER_WAY(SF_OP_AND)           \
-    EITHER_WAY(SF_OP_OR)            \
-    EITHER_WAY(SF_OP_XOR)           \
-    EITHER_WAY(SF_OP_ADD_INT)       \
-    BINARY(SF_OP_SUBTRACT)          \
-    BINARY(SF_OP_DIVIDE)            \
-    BINARY(SF_OP_MIN)               \
-    BINARY(SF_OP_MAX)               \
-    BINARY(SF_OP_LESS)              \
-    BINARY(SF_OP_LESS_EQUAL)        \
-    TERNARY(SF_OP_FMA, 0)           \
-    TERNARY(SF_OP_FMA, 2)           \
-    TERNARY(SF_OP_SELECT, 0)        \
-    TERNARY(SF_OP_SELECT, 1)        \
-    TERNARY(SF_OP_SELECT, 2)        \
-    WITH_PRODUCT(SF_OP_ADD, 0)      \
-    WITH_PRODUCT(SF_OP_SUBTRACT, 0) \
-    WITH_PRODUCT(SF_OP_SUBTRACT, 1) \
-    EACH(square, SF_DO_SQUARE, operate_on(total, SF_OP_MULTIPLY, 0, NULL, NULL, 0))
-
-/* Each operation jumps to the next by itself. The one jump of a switch has too many targets for a
- * processor to predict, which doubles the time. */
-static void evaluate(const sf_operation *code, const sf_place *places, int count) {
-    enum { ROUND = SF_ROUND_VECTORS * LANES };
-#define EACH(label, number, statement) [number] = &&on_##label,
-    static const void *const labels[] = {[SF_DO_NEXT_ROUND] = &&next_round, ALL_OPERATIONS};
-#undef EACH
-    vfloat total[SF_ROUND_VECTORS] = {0};
-    ptrdiff_t x = 0;
-    const sf_operation *op = code;
-    goto *labels[op->code];
-#define EACH(label, number, statement) \
-    on_##label : (statement);          \
-    goto *labels[(++op)->code];
-    ALL_OPERATIONS
-#undef EACH
-next_round:
-    if (x + ROUND >= count)
-        return;
-    x = SF_MIN(x + ROUND, count - ROUND);
-    op = code;
-    goto *labels[op->code];
-}
-
-#undef FIRST
-#undef SECOND
-#undef OPERATION
-#undef UNARY
-#undef BINARY
-#undef TERNARY
-#undef EITHER_WAY
-#undef WITH_INTEGERS
-#undef WITH_PRODUCT
-#undef MOVES
-#undef INTEGERS
-#undef ALL_OPERATIONS

@@ -1,0 +1,125 @@
+/* Operations on lanes of bytes and words, which compilers do not find by themselves. */
+#pragma once
+
+#include <math.h>
+
+#include "cpu/kernels/common.h"
+
+typedef uint8_t byte_lanes __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t signed_lanes __attribute__((vector_size(VECTOR_BYTES)));
+
+/* `mask` has whole bytes of ones or zeros. */
+SF_INLINE vint blend(vint mask, vint yes, vint no) {
+#if defined(MM) && LANES == 8
+    return (vint)_mm256_blendv_epi8((native)no, (native)yes, (native)mask);
+#else
+    return (mask & yes) | (~mask & no);
+#endif
+}
+
+#if defined(MM)
+#define ON_LANES(name, type, x86, neon, generic)   \
+    SF_INLINE vint name(vint a, vint b) {          \
+        return (vint)MM(x86)((native)a, (native)b); \
+    }
+#elif defined(__aarch64__)
+#define ON_LANES(name, type, x86, neon, generic) \
+    SF_INLINE vint name(vint a, vint b) {        \
+        return (vint)neon((type)a, (type)b);     \
+    }
+#else
+#define ON_LANES(name, type, x86, neon, generic) \
+    SF_INLINE vint name(vint a, vint b) {        \
+        const type x = (type)a, y = (type)b;     \
+        return (vint)(generic);                  \
+    }
+#endif
+
+ON_LANES(lesser_bytes, byte_lanes, min_epu8, vminq_u8, blend((vint)(x < y), a, b))
+ON_LANES(lesser_words, vword, min_epu16, vminq_u16, blend((vint)(x < y), a, b))
+ON_LANES(lesser_signed, signed_lanes, min_epi16, vminq_s16, blend((vint)(x < y), a, b))
+ON_LANES(greater_bytes, byte_lanes, max_epu8, vmaxq_u8, blend((vint)(x > y), a, b))
+ON_LANES(greater_words, vword, max_epu16, vmaxq_u16, blend((vint)(x > y), a, b))
+ON_LANES(greater_signed, signed_lanes, max_epi16, vmaxq_s16, blend((vint)(x > y), a, b))
+ON_LANES(excess_of_bytes, byte_lanes, subs_epu8, vqsubq_u8, (vint)(x - y) & (vint)(x > y))
+ON_LANES(excess_of_words, vword, subs_epu16, vqsubq_u16, (vint)(x - y) & (vint)(x > y))
+ON_LANES(saturated_bytes, byte_lanes, adds_epu8, vqaddq_u8, (vint)(x + y) | (vint)(x > ~y))
+ON_LANES(saturated_words, vword, adds_epu16, vqaddq_u16, (vint)(x + y) | (vint)(x > ~y))
+#undef ON_LANES
+
+/* Half a vector of bytes. */
+SF_INLINE vint load_as_words(const void *from) {
+#if defined(MM) && LANES == 16
+    return (vint)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+#elif defined(MM)
+    return (vint)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
+#else
+    uint8_t __attribute__((vector_size(VECTOR_BYTES / 2))) bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return (vint) __builtin_convertvector(bytes, vword);
+#endif
+}
+
+/* Clamps two vectors of signed words, which keep their order. */
+SF_INLINE vint words_as_bytes(vint first, vint second) {
+    const wide_words words = {(vword)first, (vword)second};
+#if defined(MM)
+    return (vint)order_after_pack((native)clamp_to_bytes(words));
+#elif defined(__aarch64__)
+    return clamp_to_bytes(words);
+#else
+    byte_lanes bytes = {0};
+    REPEAT(i, VECTOR_BYTES)
+        bytes[i] = (uint8_t)clamp_word(i < 2 * LANES ? words.low : words.high)[i % (2 * LANES)];
+    return (vint)bytes;
+#endif
+}
+
+/* One vector of an integer type, from four vectors of floats or from two. */
+SF_INLINE vint narrowed(sfumo_type type, const vfloat *floats) {
+    vfloat low = floats_of(type == SFUMO_S16 ? INT16_MIN : 0);
+    vfloat high = floats_of(type == SFUMO_U8    ? UINT8_MAX
+                            : type == SFUMO_U16 ? UINT16_MAX
+                                                : INT16_MAX);
+    vint rounded[4], packed;
+    REPEAT(i, type == SFUMO_U8 ? 4 : 2) {
+        vfloat v = floats[i];
+        if (type == SFUMO_S16)
+            v = keep_if(v >= -INFINITY, v); /* NaN gives 0, not the lower bound */
+        rounded[i] = nearest(at_most(at_least(v, low), high));
+    }
+    if (type == SFUMO_U8)
+        store_u8(&packed, rounded);
+    else if (type == SFUMO_U16)
+        store_u16(&packed, rounded);
+    else
+        store_s16(&packed, rounded);
+    return packed;
+}
+
+/* SF_OP_DOT, whose results fit words. */
+SF_INLINE vint dot_words(vint a, vint b, int32_t weights, int32_t bias, int shift) {
+#if defined(MM)
+    wide_ints pairs = zip_words((vword)a, (vword)b);
+    vint shifts = (vint)held((vfloat)ints_of(shift)); /* one for each lane is quicker */
+    return (vint)pack_signed(add_ints(dot_halves(pairs.low, weights), ints_of(bias)) >> shifts,
+                             add_ints(dot_halves(pairs.high, weights), ints_of(bias)) >> shifts);
+#else
+    typedef int32_t wide __attribute__((vector_size(2 * VECTOR_BYTES)));
+    typedef uint32_t wrapping __attribute__((vector_size(2 * VECTOR_BYTES)));
+    wrapping sum = (wrapping)(__builtin_convertvector((signed_lanes)a, wide) * (int16_t)weights) +
+                   (wrapping)(__builtin_convertvector((signed_lanes)b, wide) * (weights >> 16));
+    return (vint) __builtin_convertvector((wide)(sum + (uint32_t)bias) >> shift, signed_lanes);
+#endif
+}
+
+/* SF_OP_SCALE. */
+SF_INLINE vint scale_words(vint v, int16_t factor) {
+#if defined(MM)
+    return (vint)MM(mulhrs_epi16)((native)v, MM(set1_epi16)(factor));
+#elif defined(__aarch64__)
+    return (vint)vqrdmulhq_n_s16((int16x8_t)v, factor);
+#else
+    return dot_words(v, v, (uint16_t)factor, 1 << 14, 15);
+#endif
+}
