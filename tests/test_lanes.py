@@ -2,6 +2,7 @@
 
 import random
 
+import cv2
 import numpy as np
 import pytest
 from conftest import device_ids
@@ -37,7 +38,9 @@ def picture(rng, dtype, shape):
 
 def assert_agrees(device, text, x, **further):
     further = {name: value for name, value in further.items() if name in text}
-    got, expected = (sf.Pipeline(text, on, inputs=further)(x, **further) for on in (device, "reference"))
+    got, expected = (
+        sf.Pipeline(text, on, inputs=further)(x, **further) for on in (device, "reference")
+    )
     got, expected = (np.where(each == each, each, 9).tobytes() for each in (got, expected))
     assert got == expected, text
 
@@ -76,9 +79,23 @@ def test_quotients_of_all_words(device, divisor):
 def test_results_that_are_written_past_the_cache(device, offset, gap):
     rgb = np.random.default_rng(3).integers(0, 256, (1030, 4099, 3), np.uint8)
     row = rgb[0].size + gap
-    for text, expected in [("color --to bgr", rgb[..., ::-1]), ("calc --expr 255-x --type u8", ~rgb)]:
+    for text, expected in [
+        ("color --to bgr", rgb[..., ::-1]),
+        ("calc --expr 255-x --type u8", ~rgb),
+    ]:
         rows = np.full(offset + 1030 * row, 7, np.uint8)[offset:].reshape(1030, row)
         out = rows[:, : rgb[0].size].reshape(rgb.shape)
         sf.Pipeline(text, device)(rgb, out=out)
         assert np.array_equal(out, expected)
         assert (rows[:, rgb[0].size :] == 7).all()
+
+
+@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("space", ["bgr", "hsv", "hls", "lab", "ycrcb"])
+def test_shortcuts_give_what_their_expressions_give_for_all_colours(device, space):
+    """A fourth channel keeps a conversion from taking its shortcut."""
+    rgba = np.arange(1 << 24, dtype="<u4").view(np.uint8).reshape(4096, 4096, 4)
+    for source, rows in ("rgb", rgba), ("bgr", rgba[::61]):
+        convert = sf.Pipeline(f"color --from {source} --to {space}", device)
+        colours = cv2.cvtColor(rows, cv2.COLOR_RGBA2RGB)
+        assert np.array_equal(convert(colours), cv2.cvtColor(convert(rows), cv2.COLOR_RGBA2RGB))

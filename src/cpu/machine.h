@@ -63,17 +63,25 @@ typedef struct sf_immediates {
 
 typedef struct sf_operation {
     uint32_t code;
-    uint32_t first, second; /* the offsets of the places of the other operands, or of what is moved */
-    uint32_t keep;          /* unless 0, that of a place where the result is stored as it is */
+    uint32_t first,
+        second;    /* the offsets of the places of the other operands, or of what is moved */
+    uint32_t keep; /* unless 0, that of a place where the result is stored as it is */
     sf_immediates with;
 } sf_operation;
+
+enum { SF_SHORTEST_SHORTCUT = 4 * SF_MAX_LANES };
 
 /* All are exact. Streaming takes whole, aligned cache lines. */
 typedef struct sf_machine_kernels {
     /* For a count of one round or more. */
-    void (*evaluate[SF_MACHINES])(const sf_operation *code, sf_place *places, int moving, int count);
+    void (*evaluate[SF_MACHINES])(const sf_operation *code, sf_place *places, int moving,
+                                  int count);
 
     /* Three channels, of samples of `size` bytes. */
     void (*split)(sf_rows planes, const char *in, int size, int pixels);
     void (*merge)(char *out, const char *const planes[3], int size, int pixels, bool past_cache);
+
+    /* For SF_SHORTEST_SHORTCUT pixels or more. NULL where it would be no quicker. */
+    void (*convert_colours)(char *out, const char *in, int pixels, sf_shortcut shortcut,
+                            bool past_cache);
 } sf_machine_kernels;

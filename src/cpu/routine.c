@@ -23,7 +23,8 @@ static bool find_readers(const translator *t, sfumo_type type) {
     const sf_terms *terms = &t->routine->terms;
     bool has_bytes = type == SFUMO_U8;
     for (int i = 0; i < terms->result_count; i++)
-        t->read_in[terms->results[i]] |= 1 << sf_storing_lanes(&terms->all[terms->results[i]], type);
+        t->read_in[terms->results[i]] |= 1
+                                         << sf_storing_lanes(&terms->all[terms->results[i]], type);
     for (int i = terms->count; i--;) {
         const sf_term *term = &terms->all[i];
         const sf_form form = sf_form_of(term);
@@ -64,7 +65,9 @@ static sf_access access_to(const translator *t, int index) {
     if (!is_native || is_each)
         return SF_GATHER_EACH;
     int other = channels == 3 && repeats == 1 ? find_other_load(t, index) : SF_NOWHERE;
-    return other == SF_NOWHERE ? SF_PICK_CHANNEL : other > index ? SF_SPLIT_THREE : SF_SPLIT_ALREADY;
+    return other == SF_NOWHERE ? SF_PICK_CHANNEL
+           : other > index     ? SF_SPLIT_THREE
+                               : SF_SPLIT_ALREADY;
 }
 
 static void place_load(const translator *t, int index) {
@@ -73,8 +76,8 @@ static void place_load(const translator *t, int index) {
     const sf_access access = access_to(t, index);
     const int64_t bytes = sf_load_bytes(routine, term->type);
     const int planes = access == SF_SPLIT_THREE ? 3 : access != SF_SPLIT_ALREADY;
-    t->values[index] = (sf_operand_place){sf_add_occupant(routine, term, term->type, planes * bytes),
-                                          .is_set = true};
+    t->values[index] = (sf_operand_place){
+        sf_add_occupant(routine, term, term->type, planes * bytes), .is_set = true};
     sf_occupant *occupant = &routine->occupants[t->values[index].buffer];
     occupant->access = access;
     if (access == SF_SPLIT_ALREADY) {
@@ -112,14 +115,16 @@ static void place_buffers(const translator *t, sfumo_type type) {
     routine->moving_end = routine->count;
     for (int i = 0; i < 3 && routine->result_count == 3; i++) {
         int buffer = t->values[terms->results[i]].buffer;
-        routine->planes[i] = buffer != SF_NOWHERE && routine->occupants[buffer].type == type ? buffer : i;
+        routine->planes[i] =
+            buffer != SF_NOWHERE && routine->occupants[buffer].type == type ? buffer : i;
     }
 }
 
 sfumo_status sf_translate(const sf_node *node, int lanes, sf_heap *heap, sf_routine *routine) {
     const sfumo_type type = sf_machine_type(node->output->tensor.type);
     const int results = node->expression.result_count;
-    *routine = (sf_routine){.result_count = results, .round_bytes = SF_ROUND_VECTORS * 4 * lanes,
+    *routine = (sf_routine){.result_count = results,
+                            .round_bytes = SF_ROUND_VECTORS * 4 * lanes,
                             .repeats = results == 1 ? sf_channels(&node->output->tensor) : 1};
     SF_TRY(sf_choose_lanes(node, heap, &routine->terms));
     /* A term has at most one place in each machine, and one buffer. */

@@ -76,5 +76,5 @@ typedef struct sf_operand_place {
 int sf_add_occupant(sf_routine *routine, const sf_term *term, sfumo_type type, int64_t bytes);
 
 /* Writes the code of one machine, for a routine that has the buffers of `values`. */
-sfumo_status sf_write_code(sf_routine *routine, sf_lanes lanes,
-                           sf_operand_place *values, sf_heap *heap);
+sfumo_status sf_write_code(sf_routine *routine, sf_lanes lanes, sf_operand_place *values,
+                           sf_heap *heap);

@@ -41,8 +41,9 @@ static void save(writer *w, int index) {
     if (value->buffer != SF_NOWHERE && !value->is_set)
         value->place = value->buffer;
     else
-        value->place = w->free_count ? w->free_registers[--w->free_count]
-                                     : sf_add_occupant(w->routine, NULL, w->type, w->routine->round_bytes);
+        value->place = w->free_count
+                           ? w->free_registers[--w->free_count]
+                           : sf_add_occupant(w->routine, NULL, w->type, w->routine->round_bytes);
     w->out[-1].keep = offset_of(value->place);
 }
 
@@ -136,14 +137,16 @@ static void apply(writer *w, sf_form form) {
     for (int k = 0; k < form.count && way == SF_NOWHERE; k++) {
         if (k != position) {
             place_in_memory(w, form.operands[k]);
-            same |= (form.opcode == SF_OP_FMA && w->terms[form.operands[k]].is_uniform) << other_count;
+            same |= (form.opcode == SF_OP_FMA && w->terms[form.operands[k]].is_uniform)
+                    << other_count;
             others[other_count++] = w->values[form.operands[k]].place;
         }
     }
     compute(w, own);
     position = position == 1 && commutes(w, form.opcode) ? 0 : position;
     int code = SF_OPERATION(form.opcode, position, way == SF_NOWHERE ? SF_AS_LANES + same : way);
-    *w->out++ = (sf_operation){(uint32_t)(squares ? SF_DO_SQUARE : code), offset_of(others[0]), offset_of(others[1]), .with = form.with};
+    *w->out++ = (sf_operation){(uint32_t)(squares ? SF_DO_SQUARE : code), offset_of(others[0]),
+                               offset_of(others[1]), .with = form.with};
     for (int k = 0; k < form.count; k++)
         release(w, form.operands[k]);
 }
@@ -191,7 +194,8 @@ static void find_operands(writer *w) {
         if (!value->readers)
             continue;
         if (w->terms[i].is_uniform)
-            value->place = sf_add_occupant(w->routine, &w->terms[i], w->type, w->routine->round_bytes);
+            value->place =
+                sf_add_occupant(w->routine, &w->terms[i], w->type, w->routine->round_bytes);
         else if (!value->is_set)
             for (int k = 0; k < form.count; k++)
                 w->values[form.operands[k]].readers++;
@@ -216,16 +220,22 @@ static void write_all(writer *w) {
         w->values[i].is_set |= hands_on(w, i);
 }
 
-sfumo_status sf_write_code(sf_routine *routine, sf_lanes lanes,
-                           sf_operand_place *values, sf_heap *heap) {
+sfumo_status sf_write_code(sf_routine *routine, sf_lanes lanes, sf_operand_place *values,
+                           sf_heap *heap) {
     static const sfumo_type types[] = {SFUMO_U8, SFUMO_U16, SFUMO_F32};
     const size_t count = (size_t)routine->terms.count;
     /* An instruction may take itself, and a load for each operand. */
     sf_heap scratch = {0};
     sf_operation *code =
         sf_heap_new(&scratch, 4 * count + 2 * (size_t)routine->result_count + 1, sizeof *code);
-    writer w = {routine, routine->terms.all, lanes, types[lanes],
-                values, code, sf_heap_new(&scratch, count, sizeof(int)), .held = SF_NOWHERE};
+    writer w = {routine,
+                routine->terms.all,
+                lanes,
+                types[lanes],
+                values,
+                code,
+                sf_heap_new(&scratch, count, sizeof(int)),
+                .held = SF_NOWHERE};
     bool has_memory = code && w.free_registers;
     if (has_memory) {
         find_operands(&w);

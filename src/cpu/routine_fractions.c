@@ -89,7 +89,8 @@ static bool find_quotient(const sf_term *terms, sf_term *term, const sf_instruct
     const int shift = (int)ceil(log2(divisor)) - 1;
     const int half = term->instruction.opcode == SF_OP_ROUND ? (int)(divisor / 2) : 0;
     for (int i = 0; i < 4; i++) {
-        sf_immediates with = {(int32_t)(ldexp(1, 16 + shift) / divisor) + i % 2, half + i / 2, shift};
+        sf_immediates with = {(int32_t)(ldexp(1, 16 + shift) / divisor) + i % 2, half + i / 2,
+                              shift};
         if (with.factor > UINT16_MAX || n->high + with.bias > UINT16_MAX ||
             !agrees(term, fraction, c, n, with))
             continue;
@@ -108,7 +109,8 @@ static bool find_ratio(const sf_term *terms, sf_term *term, const sf_instruction
         a->content != SF_HOLDS_WHOLE || b->content != SF_HOLDS_WHOLE || b->low < 1 ||
         sf_common_type(a, b) == SFUMO_F32)
         return false;
-    term->narrow = (sf_form){a->low < 0 ? SF_OP_SIGNED_RATIO : SF_OP_RATIO, 2, {fraction->a, fraction->b}};
+    term->narrow =
+        (sf_form){a->low < 0 ? SF_OP_SIGNED_RATIO : SF_OP_RATIO, 2, {fraction->a, fraction->b}};
     term->low = floor(fmin(a->low / b->low, 0)), term->high = ceil(fmax(a->high / b->low, 0));
     term->may_be_minus_zero |= a->low < 0;
     return true;
@@ -124,7 +126,8 @@ static bool find_dot(const sf_term *terms, sf_term *term, const sf_instruction *
     double low = 0, high = 0, size = 0;
     uint32_t weights = 0;
     const sf_term *start = NULL;
-    for (; form.count < 2 && sum->opcode == SF_OP_FMA; sum = &(start = &terms[sum->c])->instruction) {
+    for (; form.count < 2 && sum->opcode == SF_OP_FMA;
+         sum = &(start = &terms[sum->c])->instruction) {
         const sf_term *x = &terms[sum->a];
         const double weight = sf_number_of(&terms[sum->b]) * unit;
         if (x->content != SF_HOLDS_WHOLE || x->low < INT16_MIN || x->high > INT16_MAX ||

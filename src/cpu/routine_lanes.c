@@ -20,8 +20,8 @@ static sf_term *term_of(rewriter *r, int index) {
         sf_term *term = &r->terms[r->studied];
         *term = (sf_term){*each, SFUMO_F32, each->opcode == SF_OP_CONSTANT};
         if (each->opcode == SF_OP_ELEMENT)
-            term->is_uniform = each->immediate != SF_EACH_CHANNEL ||
-                               sf_channels(&r->node->output->tensor) == 1;
+            term->is_uniform =
+                each->immediate != SF_EACH_CHANNEL || sf_channels(&r->node->output->tensor) == 1;
         if (each->opcode == SF_OP_SAMPLE || (each->opcode == SF_OP_ELEMENT && term->is_uniform)) {
             sfumo_type type = r->node->inputs[each->input]->tensor.type;
             term->type = type == SFUMO_BOOL ? SFUMO_U8 : sf_machine_type(type);
@@ -120,7 +120,8 @@ static int rewrite_result(rewriter *r, sfumo_type type, int value) {
         clamped = SF_DO(MAX, clamped, sf_literal(code, (float)sf_types[type].low));
     if (whole->high > sf_types[type].high)
         clamped = SF_DO(MIN, clamped, sf_literal(code, (float)sf_types[type].high));
-    return sf_storing_lanes(term_of(r, clamped), type) < sf_storing_lanes(whole, type) ? clamped : value;
+    return sf_storing_lanes(term_of(r, clamped), type) < sf_storing_lanes(whole, type) ? clamped
+                                                                                       : value;
 }
 
 /* The widest lanes to which a term can be handed on. A mask would need its sign extended, and only
@@ -172,7 +173,8 @@ static bool restore_results(sf_terms *terms, sfumo_type type, const int *origina
     bool restored = false;
     for (int i = 0; i < terms->result_count; i++) {
         int *result = &terms->results[i];
-        if (*result == originals[i] || sf_storing_lanes(&terms->all[*result], type) != SF_FLOAT_LANES)
+        if (*result == originals[i] ||
+            sf_storing_lanes(&terms->all[*result], type) != SF_FLOAT_LANES)
             continue;
         *result = originals[i];
         restored = true;

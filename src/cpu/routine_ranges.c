@@ -73,8 +73,8 @@ static bool is_at_least(const sf_term *terms, int a, int b, int depth) {
     const sf_instruction *upper = &terms[a].instruction, *lower = &terms[b].instruction;
     if (a == b || depth == DEEPEST_ORDER)
         return a == b;
-    if (upper->opcode == SF_OP_MAX && (is_at_least(terms, upper->a, b, depth + 1) ||
-                                       is_at_least(terms, upper->b, b, depth + 1)))
+    if (upper->opcode == SF_OP_MAX &&
+        (is_at_least(terms, upper->a, b, depth + 1) || is_at_least(terms, upper->b, b, depth + 1)))
         return true;
     return lower->opcode == SF_OP_MIN && (is_at_least(terms, a, lower->a, depth + 1) ||
                                           is_at_least(terms, a, lower->b, depth + 1));
@@ -171,7 +171,8 @@ static void study_bits(const sf_term *terms, sf_term *term) {
     const sf_term *kept = a->content == SF_HOLDS_MASK ? b : a;
     if (a->content == SF_HOLDS_MASK && b->content == SF_HOLDS_MASK) {
         set_range(term, SF_HOLDS_MASK, 0, 0);
-    } else if (opcode == SF_OP_AND && (a->content == SF_HOLDS_MASK || b->content == SF_HOLDS_MASK)) {
+    } else if (opcode == SF_OP_AND &&
+               (a->content == SF_HOLDS_MASK || b->content == SF_HOLDS_MASK)) {
         if (kept->content)
             set_range(term, kept->content, fmin(kept->low, 0), fmax(kept->high, 0));
     } else if (opcode == SF_OP_AND && is_whole(a) && has_bits(b, INT32_MAX)) {

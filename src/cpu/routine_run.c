@@ -20,7 +20,8 @@ static uint32_t spread(const sf_occupant *occupant, uint32_t bits) {
     if (occupant->type == SFUMO_F32)
         return bits;
     bits = occupant->term->content == SF_HOLDS_WHOLE ? (uint32_t)(int32_t)number : bits;
-    return occupant->type == SFUMO_U8 ? (bits & UINT8_MAX) * 0x01010101 : (bits & UINT16_MAX) * 0x10001;
+    return occupant->type == SFUMO_U8 ? (bits & UINT8_MAX) * 0x01010101
+                                      : (bits & UINT16_MAX) * 0x10001;
 }
 
 void sf_start_routine(const sf_routine *routine, const sfumo_tensor *const *inputs, char *memory) {
@@ -29,9 +30,10 @@ void sf_start_routine(const sf_routine *routine, const sfumo_tensor *const *inpu
         const sf_instruction *each = &routine->terms.all[i].instruction;
         uniform[i] = 0;
         if (routine->terms.all[i].is_uniform)
-            uniform[i] = each->opcode == SF_OP_ELEMENT
-                             ? read_element(each, inputs, 0)
-                             : sf_evaluate(each, uniform[each->a], uniform[each->b], uniform[each->c]);
+            uniform[i] =
+                each->opcode == SF_OP_ELEMENT
+                    ? read_element(each, inputs, 0)
+                    : sf_evaluate(each, uniform[each->a], uniform[each->b], uniform[each->c]);
     }
     for (int i = 0; i < routine->count; i++) {
         const sf_occupant *occupant = &routine->occupants[i];
@@ -45,7 +47,8 @@ void sf_start_routine(const sf_routine *routine, const sfumo_tensor *const *inpu
                 bits[x] = same;
         } else if (term && occupant->access == SF_REPEAT_ELEMENTS) {
             for (int x = 0, period = routine->repeats; x < routine->block + period; x++)
-                bits[x] = x < period ? read_element(&term->instruction, inputs, x) : bits[x - period];
+                bits[x] =
+                    x < period ? read_element(&term->instruction, inputs, x) : bits[x - period];
         }
     }
 }
@@ -79,10 +82,11 @@ static char *rearrange(const sf_band *band, const sf_occupant *occupant, const c
     row += (ptrdiff_t)first * channels * sf_size_of(input->type);
     if (occupant->access == SF_SPLIT_THREE) {
         const int64_t pitch = sf_load_bytes(routine, occupant->type);
-        band->kernels->machines->split((sf_rows){buffer - channel * pitch, pitch}, row, size, pixels);
+        band->kernels->machines->split((sf_rows){buffer - channel * pitch, pitch}, row, size,
+                                       pixels);
     } else if (occupant->access == SF_PICK_CHANNEL) {
-        band->kernels->pick_channel(buffer, row + (ptrdiff_t)channel * size, size, channels, repeats,
-                                    pixels);
+        band->kernels->pick_channel(buffer, row + (ptrdiff_t)channel * size, size, channels,
+                                    repeats, pixels);
     } else {
         gather(routine, occupant, input, row, pixels, buffer);
     }
@@ -105,7 +109,8 @@ static char *find_load(const sf_band *band, const sf_occupant *occupant, int r, 
     if (occupant->access != SF_CONVERT_ROW)
         return rearrange(band, occupant, row, x, count);
     const sfumo_type type = input_of(band, occupant)->type;
-    band->kernels->to_f32((float *)buffer, type, row + (ptrdiff_t)x * sf_size_of(type), count, NULL);
+    band->kernels->to_f32((float *)buffer, type, row + (ptrdiff_t)x * sf_size_of(type), count,
+                          NULL);
     return buffer;
 }
 
@@ -125,8 +130,8 @@ static void hand_over(const sf_band *band, char *to, int count, bool whole_lines
             sf_size_of(stored), count, streams && from == to);
     } else if (routine->result_count > 1) {
         from = type == stored && !streams ? to : merged;
-        band->kernels->interleave(from, (sf_rows){places->start, routine->pitch}, sf_size_of(stored),
-                                  routine->result_count, count);
+        band->kernels->interleave(from, (sf_rows){places->start, routine->pitch},
+                                  sf_size_of(stored), routine->result_count, count);
     }
     if (type != stored) {
         char *converted = streams ? band->line.data + routine->converted : to;
@@ -147,23 +152,32 @@ static bool can_deliver(const sf_band *band) {
 
 static void run_block(const sf_band *band, int r, int x, int count) {
     const sf_routine *routine = &band->link->routine;
-    char *to = (char *)sf_row(band->out, r) + (ptrdiff_t)x * band->link->size * routine->result_count;
+    char *to =
+        (char *)sf_row(band->out, r) + (ptrdiff_t)x * band->link->size * routine->result_count;
     const bool streams = band->sink == SF_PAST_CACHE,
                whole_lines = ((uintptr_t)to | (unsigned)count) % SF_CACHE_LINE == 0,
                delivers = can_deliver(band) && count >= routine->round && (!streams || whole_lines);
+    const sf_shortcut shortcut = band->link->node->expression.shortcut;
+    if (shortcut.kind && count >= SF_SHORTEST_SHORTCUT &&
+        band->kernels->machines->convert_colours) {
+        band->kernels->machines->convert_colours(
+            to, (char *)sf_row(*band->sources, r) + 3 * (ptrdiff_t)x, count, shortcut,
+            streams && whole_lines);
+        return;
+    }
+    prefetch(band->prefetch, count * routine->result_count);
     sf_place *places = (sf_place *)band->line.data;
     places->start = delivers ? to : band->line.data + routine->occupants->offset;
     for (int i = routine->result_count; i < routine->loads_end; i++)
         places[i].start = find_load(band, &routine->occupants[i], r, x, count);
     for (sf_lanes each = SF_BYTE_LANES; each < SF_MACHINES; each++)
         if (routine->code[each])
-            band->kernels->machines->evaluate[each](
-                delivers && streams && each == routine->last ? routine->streaming_code
-                                                             : routine->code[each],
-                places, routine->moving_end, count);
+            band->kernels->machines->evaluate[each](delivers && streams && each == routine->last
+                                                        ? routine->streaming_code
+                                                        : routine->code[each],
+                                                    places, routine->moving_end, count);
     if (!delivers)
         hand_over(band, to, count, whole_lines);
-    prefetch(band->prefetch, count * routine->result_count);
 }
 
 /* Streaming takes whole cache lines, so the first block ends on one, and the last begins on one. */
@@ -176,7 +190,8 @@ static void run_row(const sf_band *band, int r, int total) {
         while (head < SF_CACHE_LINE && (start + (uintptr_t)head * size) % SF_CACHE_LINE)
             head++;
         head = SF_MIN(head % SF_CACHE_LINE, total);
-        tail = (total - head) % (can_deliver(band) ? SF_MAX(routine->round, 3 * SF_CACHE_LINE) : SF_CACHE_LINE);
+        tail = (total - head) %
+               (can_deliver(band) ? SF_MAX(routine->round, 3 * SF_CACHE_LINE) : SF_CACHE_LINE);
     }
     if (head)
         run_block(band, r, 0, head);

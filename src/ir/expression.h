@@ -55,6 +55,22 @@ typedef struct sf_instruction {
     int32_t immediate;
 } sf_instruction;
 
+/* What the code does to a picture of three channels of bytes, for a backend that has a quicker way
+ * to the same result. */
+typedef enum sf_shortcut_kind {
+    SF_NO_SHORTCUT,
+    SF_BYTES_AS_THEY_ARE,
+    SF_BYTES_TO_HSV,
+    SF_BYTES_TO_HLS,
+    SF_BYTES_TO_LAB,
+    SF_BYTES_TO_YCRCB,
+} sf_shortcut_kind;
+
+typedef struct sf_shortcut {
+    sf_shortcut_kind kind;
+    bool reverses; /* the channels first */
+} sf_shortcut;
+
 /* The results are f32, and are stored as any node's are. Either there is one for each channel and
  * no SF_EACH_CHANNEL; or there is one, and the code runs again for each channel. */
 typedef struct sf_expression {
@@ -63,6 +79,7 @@ typedef struct sf_expression {
     const int *results;
     int result_count;
     bool in_doubles; /* its values have 64 bits, and are f64 where others are f32 */
+    sf_shortcut shortcut;
 } sf_expression;
 
 int sf_operand_count(sf_opcode opcode);

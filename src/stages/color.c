@@ -80,6 +80,16 @@ static int assemble_alpha(sf_program *program, sf_assembler *code, const sf_resu
     return SF_DO(MULTIPLY, alpha, sf_literal(code, (float)(program->meaning.opaque / before)));
 }
 
+/* For three channels of bytes that are read as they are. */
+static sf_shortcut shortcut_for(color_options change) {
+    static const sf_shortcut_kind kinds[SF_IN_LINEAR + 1] = {
+        [SF_IN_RGB] = SF_BYTES_AS_THEY_ARE, [SF_IN_BGR] = SF_BYTES_AS_THEY_ARE,
+        [SF_IN_HSV] = SF_BYTES_TO_HSV,      [SF_IN_HLS] = SF_BYTES_TO_HLS,
+        [SF_IN_LAB] = SF_BYTES_TO_LAB,      [SF_IN_YCRCB] = SF_BYTES_TO_YCRCB};
+    return (sf_shortcut){change.from <= SF_IN_BGR ? kinds[change.to] : SF_NO_SHORTCUT,
+                         change.from == SF_IN_BGR || change.to == SF_IN_BGR};
+}
+
 static sfumo_status emit(sf_program *program, color_options change) {
     const sf_result input = sf_latest_result(program);
     const sfumo_type type = input.value->tensor.type;
@@ -91,13 +101,18 @@ static sfumo_status emit(sf_program *program, color_options change) {
         colour.values[c] = sf_sample(&code, 0, channels > 2 ? c : 0);
     if (computes)
         fill_range(program, &code, &colour, change);
+    const bool has_plain_bytes = type == SFUMO_U8 && channels == 3 && !input.meaning.has_no_data &&
+                                 *colour.values == sf_sample(&code, 0, 0);
     sf_convert_colour(&code, &colour, change.from, change.to);
     int results[] = {colour.values[0], colour.values[1], colour.values[2], 0};
     if (computes)
         SF_TRY(sf_spread_no_data(program, &code, &input, 1, results, 3));
     if (count == 4)
         results[3] = assemble_alpha(program, &code, &input);
-    return sf_emit_code(program, &code, results, count, &input.value, 1, count, type);
+    SF_TRY(sf_emit_code(program, &code, results, count, &input.value, 1, count, type));
+    if (has_plain_bytes)
+        program->nodes[program->node_count - 1].expression.shortcut = shortcut_for(change);
+    return SFUMO_OK;
 }
 
 static sfumo_status lower(sf_program *program, const void *options) {

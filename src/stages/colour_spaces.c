@@ -1,9 +1,11 @@
-/* Each space converts to and from RGB, or to and from linear light, where 1 is white. */
+/* Each space converts to and from RGB, or to and from linear light, where 1 is white.
+ * cpu/kernels/colours.h repeats the usual conversions of bytes. */
 #include "stages/colour_spaces.h"
 
 #include <float.h>
 
 #include "base/meaning.h"
+#include "ir/colours.h"
 #include "ir/functions.h"
 
 #define NUMBER(value) sf_literal(code, (float)(value))
@@ -96,9 +98,9 @@ static void to_hls(sf_assembler *code, sf_colour *colour) {
     extremes found = find_hue(code, colour);
     int sum = SF_DO(ADD, found.top, found.bottom);
     int room = SF_DO(MIN, sum, SF_DO(SUBTRACT, NUMBER(2 * white_of(colour)), sum));
-    int mean = colour->is_whole ? SF_DO(FLOOR, scaled(code, sum, 0.5, 0.5)) : scaled(code, sum, 0.5, 0);
-    set_reals(colour, found.hue, mean,
-              share(code, colour, found.chroma, white_of(colour), room));
+    int mean =
+        colour->is_whole ? SF_DO(FLOOR, scaled(code, sum, 0.5, 0.5)) : scaled(code, sum, 0.5, 0);
+    set_reals(colour, found.hue, mean, share(code, colour, found.chroma, white_of(colour), room));
 }
 
 /* A channel is at the top within a sixth of its own hue, and falls by the chroma in the next. */
@@ -129,9 +131,8 @@ static void from_hls(sf_assembler *code, sf_colour *colour) {
 
 /* Bytes take OpenCV's fixed point, which floats hold exactly. Other types keep their fractions. */
 static int add_weighted(sf_assembler *code, const sf_colour *colour, int x, double weight, int to) {
-    enum { UNIT = 1 << 14 };
-    int fixed = (int)(weight * UNIT + (weight < 0 ? -0.5 : 0.5));
-    return SF_DO(FMA, x, NUMBER(has_bytes(colour) ? (double)fixed / UNIT : weight), to);
+    double fixed = (double)sf_fixed_weight(weight) / (1 << SF_WEIGHT_BITS);
+    return SF_DO(FMA, x, NUMBER(has_bytes(colour) ? fixed : weight), to);
 }
 
 /* base + the weighted sum of `a` and, unless its weight is 0, `b`. */
@@ -148,9 +149,12 @@ static int neutral(sf_assembler *code, const sf_colour *colour) {
 
 static void to_ycrcb(sf_assembler *code, sf_colour *colour) {
     const int r = colour->values[0], g = colour->values[1], b = colour->values[2];
-    int y = offset_by(code, colour, g, SF_DO(SUBTRACT, r, g), 0.299, SF_DO(SUBTRACT, b, g), 0.114);
-    int cr = offset_by(code, colour, neutral(code, colour), SF_DO(SUBTRACT, r, y), 0.713, 0, 0);
-    int cb = offset_by(code, colour, neutral(code, colour), SF_DO(SUBTRACT, b, y), 0.564, 0, 0);
+    int y = offset_by(code, colour, g, SF_DO(SUBTRACT, r, g), SF_LUMA_OF_RED, SF_DO(SUBTRACT, b, g),
+                      SF_LUMA_OF_BLUE);
+    int cr =
+        offset_by(code, colour, neutral(code, colour), SF_DO(SUBTRACT, r, y), SF_CR_OF_RED, 0, 0);
+    int cb =
+        offset_by(code, colour, neutral(code, colour), SF_DO(SUBTRACT, b, y), SF_CB_OF_BLUE, 0, 0);
     set_reals(colour, y, cr, cb);
 }
 
@@ -164,13 +168,10 @@ static void from_ycrcb(sf_assembler *code, sf_colour *colour) {
 
 /* ---- Linear light ---- */
 
-/* A polynomial is within 4e-5 of the curve above its straight foot, which ends at 10. */
 static int decode_byte(sf_assembler *code, int x) {
-    static const float fit[] = {8.228395e-14f, -6.969309e-11f, 3.7651965e-8f, 9.131416e-6f,
-                                3.0049583e-4f};
-    int foot = SF_DO(MIN, x, NUMBER(10)), above = SF_DO(SUBTRACT, x, foot);
-    int slope = sf_polynomial(code, above, fit, SF_COUNT(fit));
-    return SF_DO(FMA, slope, above, scaled(code, foot, 1 / (12.92 * UINT8_MAX), 0));
+    int foot = SF_DO(MIN, x, NUMBER(SF_SRGB_FOOT)), above = SF_DO(SUBTRACT, x, foot);
+    int slope = sf_polynomial(code, above, sf_srgb_fit, SF_COUNT(sf_srgb_fit));
+    return SF_DO(FMA, slope, above, scaled(code, foot, SF_SRGB_FOOT_SLOPE, 0));
 }
 
 /* The power 2.4 is the square of x times its fifth root. */
@@ -211,12 +212,6 @@ static void from_linear(sf_assembler *code, sf_colour *colour) {
 
 /* ---- L*a*b*, for D65 ---- */
 
-#define WHITE_X 0.950456
-#define WHITE_Z 1.088754
-#define KNEE (6.0 / 29) /* below it, the cube root gives way to its tangent */
-#define FOOT_SLOPE (1 / (3 * KNEE * KNEE))
-#define FOOT_START (4.0 / 29)
-
 /* What a sample adds for 1 of L, what it adds for 1 of a or b, and where those are 0. */
 typedef struct lab_units {
     double lightness, step, zero;
@@ -228,45 +223,40 @@ static lab_units units_of(const sf_colour *colour) {
                                      : (lab_units){white_of(colour) / 100, step, 128 * step};
 }
 
-/* For bytes, a polynomial in the square root is within 1.5e-4 of the cube root up to 1. */
 static int compress(sf_assembler *code, const sf_colour *colour, int t) {
-    static const float fit[] = {-1.3310907f, 5.0303736f, -7.8022532f, 6.5266916f,
-                                -3.4085832f, 1.9344008f, 0.050322169f};
-    int above = SF_DO(MAX, t, NUMBER(KNEE * KNEE * KNEE));
-    int root = colour->type == SFUMO_U8
-                   ? sf_polynomial(code, SF_DO(SQRT, above), fit, SF_COUNT(fit))
-                   : sf_odd_root(code, above, 3, 2);
-    return SF_DO(MIN, root, scaled(code, t, FOOT_SLOPE, FOOT_START));
+    int above = SF_DO(MAX, t, NUMBER(SF_LAB_KNEE_CUBED));
+    int root = colour->type == SFUMO_U8 ? sf_polynomial(code, SF_DO(SQRT, above), sf_cube_root_fit,
+                                                        SF_COUNT(sf_cube_root_fit))
+                                        : sf_odd_root(code, above, 3, 2);
+    return SF_DO(MIN, root, scaled(code, t, SF_LAB_FOOT_SLOPE, SF_LAB_FOOT_START));
 }
 
 static int expand(sf_assembler *code, int f) {
-    return SF_DO(SELECT, SF_DO(LESS, NUMBER(KNEE), f), SF_DO(MULTIPLY, SF_DO(MULTIPLY, f, f), f),
-                 scaled(code, f, 1 / FOOT_SLOPE, -FOOT_START / FOOT_SLOPE));
+    return SF_DO(SELECT, SF_DO(LESS, NUMBER(SF_LAB_KNEE), f),
+                 SF_DO(MULTIPLY, SF_DO(MULTIPLY, f, f), f),
+                 scaled(code, f, 1 / SF_LAB_FOOT_SLOPE, -SF_LAB_FOOT_START / SF_LAB_FOOT_SLOPE));
 }
 
 static void to_lab(sf_assembler *code, sf_colour *colour) {
-    static const double to_xyz[3][3] = {
-        {0.412453 / WHITE_X, 0.357580 / WHITE_X, 0.180423 / WHITE_X},
-        {0.212671, 0.715160, 0.072169},
-        {0.019334 / WHITE_Z, 0.119193 / WHITE_Z, 0.950227 / WHITE_Z}};
     const lab_units units = units_of(colour);
     int f[3];
     for (int i = 0; i < 3; i++)
-        f[i] = compress(code, colour, weighted(code, colour->values, to_xyz[i]));
-    int lightness = SF_DO(SUBTRACT, f[1], NUMBER(FOOT_START)); /* so that black is just 0 */
+        f[i] = compress(code, colour, weighted(code, colour->values, sf_to_xyz[i]));
+    int lightness = SF_DO(SUBTRACT, f[1], NUMBER(SF_LAB_FOOT_START)); /* so that black is just 0 */
     set_reals(colour, scaled(code, lightness, 116 * units.lightness, 0),
               scaled(code, SF_DO(SUBTRACT, f[0], f[1]), 500 * units.step, units.zero),
               scaled(code, SF_DO(SUBTRACT, f[1], f[2]), 200 * units.step, units.zero));
 }
 
 static void from_lab(sf_assembler *code, sf_colour *colour) {
-    static const double to_rgb[3][3] = {{3.24048134 * WHITE_X, -1.53715152, -0.49853633 * WHITE_Z},
-                                        {-0.96925495 * WHITE_X, 1.87599, 0.04155593 * WHITE_Z},
-                                        {0.05564664 * WHITE_X, -0.20404134, 1.05731107 * WHITE_Z}};
+    static const double to_rgb[3][3] = {
+        {3.24048134 * SF_WHITE_X, -1.53715152, -0.49853633 * SF_WHITE_Z},
+        {-0.96925495 * SF_WHITE_X, 1.87599, 0.04155593 * SF_WHITE_Z},
+        {0.05564664 * SF_WHITE_X, -0.20404134, 1.05731107 * SF_WHITE_Z}};
     const lab_units units = units_of(colour);
     int a = SF_DO(SUBTRACT, colour->values[1], NUMBER(units.zero)),
         b = SF_DO(SUBTRACT, colour->values[2], NUMBER(units.zero));
-    int y = scaled(code, colour->values[0], 1 / (116 * units.lightness), FOOT_START);
+    int y = scaled(code, colour->values[0], 1 / (116 * units.lightness), SF_LAB_FOOT_START);
     const int xyz[] = {expand(code, SF_DO(FMA, a, NUMBER(1 / (500 * units.step)), y)),
                        expand(code, y),
                        expand(code, SF_DO(FMA, b, NUMBER(-1 / (200 * units.step)), y))};

@@ -56,7 +56,8 @@ SF_INLINE vfloat half_of_words(vint v, bool is_odd, bool is_signed) {
 SF_INLINE vint divide_words(vint a, vint b, bool is_signed) {
     vuint quotients[2];
     REPEAT(odd, 2)
-        quotients[odd] = (vuint)nearest(half_of_words(a, odd, is_signed) / half_of_words(b, odd, is_signed));
+        quotients[odd] =
+            (vuint)nearest(half_of_words(a, odd, is_signed) / half_of_words(b, odd, is_signed));
     return (vint)((is_signed ? quotients[0] & 0xffff : quotients[0]) | quotients[1] << 16);
 }
 

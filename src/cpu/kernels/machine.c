@@ -1,7 +1,7 @@
 /* The machines that run expressions. An accumulator fills most of the vector registers, so an
  * operation costs one dispatch for all of them, and only a value that has to wait is stored. */
+#include "cpu/kernels/colours.h"
 #include "cpu/kernels/evaluate.h"
-#include "cpu/kernels/triples.h"
 
 /* It also tells the compiler that the operand is there. */
 SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
@@ -27,12 +27,13 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
     EACH(load##type, SF_DO_LOAD + (type), load_round(lanes, total, type, FIRST))           \
     EACH(store##type, SF_DO_STORE + (type), store_round(lanes, FIRST, type, total, false)) \
     EACH(stream##type, SF_DO_STREAM + (type), store_round(lanes, FIRST, type, total, true))
-#define SUMS(EACH, form, second)                                \
+#define SUMS(EACH, form, second)                                  \
     OPERATION(EACH, form, SF_OP_ADD, 0, form, FIRST, second)      \
     OPERATION(EACH, form, SF_OP_SUBTRACT, 0, form, FIRST, second) \
     OPERATION(EACH, form, SF_OP_SUBTRACT, 1, form, FIRST, second)
 #define WIDENED(EACH, type) \
-    MOVES(EACH, type) SUMS(EACH, type, NULL) OPERATION(EACH, type, SF_OP_MULTIPLY, 0, type, FIRST, NULL)
+    MOVES(EACH, type)       \
+    SUMS(EACH, type, NULL) OPERATION(EACH, type, SF_OP_MULTIPLY, 0, type, FIRST, NULL)
 
 #define IN_ALL_LANES(EACH)            \
     UNARY(EACH, SF_OP_TO_INT)         \
@@ -74,8 +75,8 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
     EITHER_WAY(EACH, SF_OP_SIGNED_DISTANCE) \
     EITHER_WAY(EACH, SF_OP_SIGNED_MIN)      \
     EITHER_WAY(EACH, SF_OP_SIGNED_MAX)      \
-    BINARY(EACH, SF_OP_RATIO) \
-    BINARY(EACH, SF_OP_SIGNED_RATIO) \
+    BINARY(EACH, SF_OP_RATIO)               \
+    BINARY(EACH, SF_OP_SIGNED_RATIO)        \
     BINARY(EACH, SF_OP_DOT)                 \
     BINARY(EACH, SF_OP_SIGNED_LESS)         \
     BINARY(EACH, SF_OP_SIGNED_LESS_EQUAL)
@@ -108,31 +109,31 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
 /* Each operation jumps to the next by itself: the one jump of a switch has too many targets for a
  * processor to predict. So have these jumps on AMD's cores, unless a branch comes before each. */
 #define LABEL(label, number, statement) [number] = &&on_##label,
-#define BODY(label, number, statement) \
-    on_##label : (statement);          \
-    if (op->keep) \
-        keep_round(address_of(places, op->keep), total); \
-    next = labels[(++op)->code]; \
+#define BODY(label, number, statement)                                                  \
+    on_##label : (statement);                                                           \
+    if (op->keep)                                                                       \
+        keep_round(address_of(places, op->keep), total);                                \
+    next = labels[(++op)->code];                                                        \
     __asm__ volatile("" : "+r"(next) : "i"(number)); /* or compilers merge the jumps */ \
     goto *next;
 
-#define DEFINE_MACHINE(name, its_lanes, OPERATIONS) \
-    static void name(const sf_operation *code, sf_place *places, int moving, int count) { \
+#define DEFINE_MACHINE(name, its_lanes, OPERATIONS)                                          \
+    static void name(const sf_operation *code, sf_place *places, int moving, int count) {    \
         static const void *const labels[] = {[SF_DO_NEXT_ROUND] = &&end, OPERATIONS(LABEL)}; \
-        const sf_lanes lanes = its_lanes; \
-        const int round = SF_ROUND_VECTORS * VECTOR_BYTES >> lanes; \
-        vfloat total[SF_ROUND_VECTORS] = {0}; \
-        for (ptrdiff_t x = 0;; x = SF_MIN(x + round, count - round)) { \
-            for (sf_place *each = places; each < places + moving; each++) \
-                each->round = each->start + x * each->step; \
-            const sf_operation *op = code; \
-            const void *next = labels[op->code]; \
-            goto *next; \
-            OPERATIONS(BODY) \
-        end: \
-            if (x + round >= count) \
-                return; \
-        } \
+        const sf_lanes lanes = its_lanes;                                                    \
+        const int round = SF_ROUND_VECTORS * VECTOR_BYTES >> lanes;                          \
+        vfloat total[SF_ROUND_VECTORS] = {0};                                                \
+        for (ptrdiff_t x = 0;; x = SF_MIN(x + round, count - round)) {                       \
+            for (sf_place *each = places; each < places + moving; each++)                    \
+                each->round = each->start + x * each->step;                                  \
+            const sf_operation *op = code;                                                   \
+            const void *next = labels[op->code];                                             \
+            goto *next;                                                                      \
+            OPERATIONS(BODY)                                                                 \
+        end:                                                                                 \
+            if (x + round >= count)                                                          \
+                return;                                                                      \
+        }                                                                                    \
     }
 
 DEFINE_MACHINE(evaluate_bytes, SF_BYTE_LANES, IN_BYTES)
@@ -140,4 +141,7 @@ DEFINE_MACHINE(evaluate_words, SF_WORD_LANES, IN_WORDS)
 DEFINE_MACHINE(evaluate_floats, SF_FLOAT_LANES, IN_FLOATS)
 
 const sf_machine_kernels FOR_ISA(sf_machine_kernels) = {
-    {evaluate_bytes, evaluate_words, evaluate_floats}, split, merge};
+    {evaluate_bytes, evaluate_words, evaluate_floats},
+    split,
+    merge,
+    HAS_BYTE_SHUFFLE ? convert_colours : NULL};

@@ -18,8 +18,8 @@ SF_INLINE vint blend(vint mask, vint yes, vint no) {
 }
 
 #if defined(MM)
-#define ON_LANES(name, type, x86, neon, generic)   \
-    SF_INLINE vint name(vint a, vint b) {          \
+#define ON_LANES(name, type, x86, neon, generic)    \
+    SF_INLINE vint name(vint a, vint b) {           \
         return (vint)MM(x86)((native)a, (native)b); \
     }
 #elif defined(__aarch64__)

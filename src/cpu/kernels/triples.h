@@ -27,19 +27,19 @@ SF_INLINE vint take_in_turn(const vint v[3], byte_lanes turn, int ahead) {
 /* Sample i of each group takes sample i * factor + first of it, and wraps. */
 SF_INLINE vint stride_through(vint v, uint8_t size, uint8_t factor, uint8_t first) {
     byte_lanes at = byte_offsets() % GROUP_BYTES;
-    return shuffle_groups(v, (vint)(((at / size * factor + first) * size + at % size) % GROUP_BYTES));
+    return shuffle_groups(v,
+                          (vint)(((at / size * factor + first) * size + at % size) % GROUP_BYTES));
 }
 
-SF_INLINE void split_vectors(sf_rows planes, const char *in, uint8_t size, ptrdiff_t at) {
+SF_INLINE void load_three(vint v[3], const char *in, uint8_t size) {
     const int samples = GROUP_BYTES / size;
     const byte_lanes places = byte_offsets() % GROUP_BYTES / size;
     vint groups[3];
     REPEAT(k, 3) /* by the channel that each begins with, negated */
         groups[2 * k * samples % 3] =
-            load_groups((const uint8_t *)in + 3 * at + k * GROUP_BYTES, 3 * GROUP_BYTES);
+            load_groups((const uint8_t *)in + k * GROUP_BYTES, 3 * GROUP_BYTES);
     REPEAT(c, 3)
-        store_ints((char *)sf_row(planes, c) + at,
-                   stride_through(take_in_turn(groups, places, 3 - c), size, 3, (uint8_t)c));
+        v[c] = stride_through(take_in_turn(groups, places, 3 - c), size, 3, (uint8_t)c);
 }
 
 /* The same once more, for whole groups: vector k has groups k, k + 3 and so on of the output. */
@@ -57,15 +57,29 @@ SF_INLINE void store_thirds(char *out, vint v[3], bool past_cache) {
     }
 }
 
-SF_INLINE void merge_vectors(char *out, const char *const planes[3], uint8_t size, ptrdiff_t at,
-                             bool past_cache) {
+SF_INLINE void store_three(char *out, const vint v[3], uint8_t size, bool past_cache) {
     const byte_lanes places = byte_offsets() % GROUP_BYTES / size;
     vint spread[3], groups[3];
     REPEAT(c, 3)
-        spread[c] = stride_through(load_ints(planes[c] + at), size, THIRD, (uint8_t)(-c * THIRD));
+        spread[c] = stride_through(v[c], size, THIRD, (uint8_t)(-c * THIRD));
     REPEAT(k, 3)
         groups[k] = take_in_turn(spread, places, k * GROUP_BYTES / size);
-    store_thirds(out + 3 * at, groups, past_cache);
+    store_thirds(out, groups, past_cache);
+}
+
+SF_INLINE void split_vectors(sf_rows planes, const char *in, uint8_t size, ptrdiff_t at) {
+    vint v[3];
+    load_three(v, in + 3 * at, size);
+    REPEAT(c, 3)
+        store_ints((char *)sf_row(planes, c) + at, v[c]);
+}
+
+SF_INLINE void merge_vectors(char *out, const char *const planes[3], uint8_t size, ptrdiff_t at,
+                             bool past_cache) {
+    vint v[3];
+    REPEAT(c, 3)
+        v[c] = load_ints(planes[c] + at);
+    store_three(out + 3 * at, v, size, past_cache);
 }
 
 /* In both, the last vector overlaps the one before, rather than pass the end. */
