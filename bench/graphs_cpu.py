@@ -95,7 +95,7 @@ def all_graphs() -> list[Graph]:
         ),
         Graph(
             "Masked blend, u8 RGB",
-            "calc --expr 'back + (x - back) * mask * (1/255)' --type u8",
+            "calc --expr '(x*mask + back*(255 - mask)) / 255' --type u8",
             {"in": colour, "back": colour[::-1].copy(), "mask": grey},
             opencv_blend,
             halide_peer.blend,

@@ -78,39 +78,6 @@ typedef struct sf_sample_taps {
     int taps, channels, step;
 } sf_sample_taps;
 
-/* The machine that runs expressions works on this many vectors at once. They hold whole vectors of
- * bytes, and leave four registers of sixteen. */
-enum { SF_ROUND_VECTORS = 12 };
-
-/* Position x of an operand lies at data + x * step. A step of 0 serves every round alike. */
-typedef struct sf_place {
-    char *data;
-    ptrdiff_t step;
-} sf_place;
-
-/* The machine's codes. Those that move the accumulator are followed by one for each type. */
-enum {
-    SF_DO_NEXT_ROUND,
-    SF_DO_SQUARE,
-    SF_DO_LOAD,
-    SF_DO_STORE = SF_DO_LOAD + SFUMO_F32 + 1,
-    SF_DO_STREAM = SF_DO_STORE + SFUMO_F32 + 1,
-    SF_DO_ARITHMETIC = SF_DO_STREAM + SFUMO_F32 + 1,
-};
-
-/* How an operation finds its other operands, unless that is as one of the integer types. */
-enum { SF_PRODUCT = 0, SF_FLOATS = SFUMO_F32 };
-
-/* The code for an opcode of which the accumulator is that operand. */
-#define SF_OPERATION(opcode, position, form) \
-    (SF_DO_ARITHMETIC + (3 * (int)(opcode) + (position)) * (SF_FLOATS + 1) + (int)(form))
-
-typedef struct sf_operation {
-    uint16_t code;
-    uint16_t first, second; /* the places of the other operands, or of what is moved */
-    uint16_t shift;
-} sf_operation;
-
 enum { SF_MAX_LANES = 16 };
 
 /* Where one plane of a convolution's sums goes during one launch. */
@@ -172,8 +139,7 @@ typedef struct sf_kernels {
     void (*to_f32)(float *out, sfumo_type type, const void *in, int count, const sf_convert *map);
     void (*from_f32)(sfumo_type type, void *out, const float *in, int count);
     void (*gray)(sfumo_type type, void *out, const void *in, int channels, int pixels);
-    /* Exact for a count of one round or more. Streaming takes whole, aligned cache lines. */
-    void (*evaluate)(const sf_operation *code, const sf_place *places, int count);
+    const struct sf_machine_kernels *machines; /* for expressions */
     /* Exact, on samples of `size` bytes. Takes the first of every `channels`, `copies` times. */
     void (*pick_channel)(void *out, const void *in, int size, int channels, int copies, int pixels);
     void (*interleave)(void *out, sf_rows planes, int size, int channels, int pixels);

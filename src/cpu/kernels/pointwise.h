@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "cpu/kernels/narrow.h"
 #include "cpu/kernels/other_types.h"
 
 SF_INLINE vfloat load_as_floats(sfumo_type type, const char *in, ptrdiff_t x) {
@@ -44,28 +45,6 @@ static void to_f32(float *out, sfumo_type type, const void *in, int count, const
     } else {
         WITH_INTEGER_TYPE(type == SFUMO_BOOL ? SFUMO_U8 : type, widen(out, TYPE, in, count, map));
     }
-}
-
-/* One vector of an integer type, from four vectors of floats or from two. */
-SF_INLINE vint narrowed(sfumo_type type, const vfloat *floats) {
-    vfloat low = floats_of(type == SFUMO_S16 ? INT16_MIN : 0);
-    vfloat high = floats_of(type == SFUMO_U8    ? UINT8_MAX
-                            : type == SFUMO_U16 ? UINT16_MAX
-                                                : INT16_MAX);
-    vint rounded[4], packed;
-    REPEAT(i, type == SFUMO_U8 ? 4 : 2) {
-        vfloat v = floats[i];
-        if (type == SFUMO_S16)
-            v = keep_if(v >= -INFINITY, v); /* NaN gives 0, not the lower bound */
-        rounded[i] = nearest(at_most(at_least(v, low), high));
-    }
-    if (type == SFUMO_U8)
-        store_u8(&packed, rounded);
-    else if (type == SFUMO_U16)
-        store_u16(&packed, rounded);
-    else
-        store_s16(&packed, rounded);
-    return packed;
 }
 
 SF_INLINE void narrow_vector(sfumo_type type, char *out, const float *in, ptrdiff_t x) {

@@ -12,6 +12,7 @@
 #include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
 #include "cpu/kernels/evaluate.h"
+#include "cpu/kernels/corners.h"
 #include "cpu/kernels/halve.h"
 #include "cpu/kernels/integer.h"
 #include "cpu/kernels/layers.h"
@@ -34,6 +35,8 @@ extern const struct sf_label_kernels FOR_ISA(sf_label_kernels);
 
 extern const struct sf_warp_kernels FOR_ISA(sf_warp_kernels);
 
+extern const struct sf_machine_kernels FOR_ISA(sf_machine_kernels);
+
 const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),
     .lanes = LANES,
@@ -43,7 +46,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .to_f32 = to_f32,
     .from_f32 = from_f32,
     .gray = gray,
-    .evaluate = evaluate,
+    .machines = &FOR_ISA(sf_machine_kernels),
     .pick_channel = pick_channel,
     .interleave = interleave,
     .stream = stream,
