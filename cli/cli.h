@@ -7,7 +7,6 @@
 #include "fpga/fpga.h"
 #include "io/y4m.h"
 #include "job/job.h"
-#include "job/table_file.h"
 #include "verify/verify.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
@@ -84,10 +83,19 @@ typedef struct loaded_inputs {
 sfumo_status load_inputs(const command *command, const char *path, loaded_inputs *loaded);
 void free_inputs(loaded_inputs *loaded);
 
-/* Runs a Y4M stream, or with --raw one of RGB frames, into `path`. */
-sfumo_status run_video(const command *command, sfumo_device *device, FILE *stream, const char *name,
-                       const sf_given_input *with, const char *path,
-                       const sfumo_run_options *options, bool shows_progress);
+/* A Y4M stream, or with --raw one of RGB frames. */
+typedef struct video_job {
+    const command *command;
+    sfumo_device *device;
+    FILE *in;
+    const char *input, *output;
+    const sf_given_input *with;
+    sfumo_run_options options;
+    bool shows_progress;
+    sf_table_file *tables; /* as in sf_job. Without them, a table is written as CSV as it comes */
+} video_job;
+
+sfumo_status run_video(const video_job *job);
 
 /* terminal.c. A bar shows the share that is done; without one, the frames are counted. */
 bool start_progress(const command *command);

@@ -104,11 +104,7 @@ static sfumo_status name_output(const command *command, targets *found, target *
         return REFUSE("several inputs need a folder, as in --also %s=more/",
                       command->also.list[index].name);
     output->path = path;
-    if (!is_table)
-        return sf_format_for(path, &output->format);
-    if (*extension_of(path) && !has_extension(path, ".npy") && !has_extension(path, ".csv"))
-        return REFUSE("%s: values are written as .csv or .npy", path);
-    return SFUMO_OK;
+    return sf_format_for_output(command->graph, index + 1, path, &output->format);
 }
 
 static int by_text(const void *a, const void *b) {

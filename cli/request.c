@@ -72,16 +72,11 @@ static sfumo_status check_uses(const command *command, int uses) {
     return SFUMO_OK;
 }
 
-/* A table without an extension, such as /dev/stdout, is CSV. */
 static sfumo_status check_table_name(const command *command, const targets *found,
                                      const char *name) {
-    const sf_op *op = sf_op_of(command->graph, command->graph->latest);
-    bool is_array = has_extension(name, ".npy");
-    if (*extension_of(name) && !is_array && !has_extension(name, ".csv"))
-        return REFUSE("%s: %s gives a table, which is written as CSV or .npy, so the name must end "
-                      "in .csv or .npy%s",
-                      name, op->name,
-                      sf_find_option(op->options, "--draw") ? "; --draw writes a picture" : "");
+    const sf_format_info *format;
+    SF_TRY(sf_format_for_output(command->graph, 0, name, &format));
+    bool is_array = format != &sf_csv_format;
     if (is_array && found->gathers && sf_has_counted_rows(command->graph, command->graph->latest))
         return REFUSE("%s: an array cannot say which picture a row is from: write .csv, or "
                       "give a folder, as in -o out/ --format npy",
@@ -93,7 +88,7 @@ static sfumo_status check_names(const command *command, const targets *found, co
                                 const char *name) {
     if (*command->raw) {
         const char *names[] = {input, name};
-        for (int i = 0; i < SF_COUNT(names); i++)
+        for (int i = 0; i < SF_COUNT(names) - yields_table(command->graph); i++)
             if (has_known_extension(names[i]) || has_foreign_extension(names[i]))
                 return REFUSE("%s: with --raw, input and output are raw frames, which that name "
                               "denies: leave out --raw, or end the name in .rgb",
@@ -134,6 +129,13 @@ static sfumo_status check_resume(const targets *found) {
     return SFUMO_OK;
 }
 
+/* For a table, whose own name does not tell whether its input is video. */
+static int uses_of_input(const char *input) {
+    return has_extension(input, ".y4m") ? USES_MATRIX
+           : format_named(input)        ? USES_PAGES
+                                        : USES_MATRIX | USES_PAGES;
+}
+
 sfumo_status check_request(const command *command, const targets *found) {
     if (command->recursive && !found->has_folders && !command->as_w2xc)
         return REFUSE("--recursive is for folders, and no input is one: leave it out");
@@ -151,7 +153,7 @@ sfumo_status check_request(const command *command, const targets *found) {
         if ((is_video || yields_table(command->graph)) && !found->in_folders &&
             sf_has_page_number(name.text))
             return REFUSE("%s: only pictures are numbered with %%d", name.text);
-        uses |= yields_table(command->graph) ? USES_PAGES : 0;
+        uses |= yields_table(command->graph) && !*command->raw ? uses_of_input(target->input) : 0;
         if (*command->raw || yields_table(command->graph))
             continue;
         uses |= !strcmp(name.text, "-")            ? ~0 /* the input's content will tell */

@@ -1,6 +1,7 @@
 #include "route.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/copy.h"
 #include "ir/resample.h"
@@ -219,4 +220,20 @@ sfumo_status follow_route(const route *route, const frame *frame,
     for (int parity = 0; parity <= sf_is_interlaced(&route->to); parity++)
         SF_TRY(run_field(route, frame, parity, options));
     return SFUMO_OK;
+}
+
+sfumo_status find_tables(const route *route, frame *frame, const sfumo_run_options *options) {
+    const bool has_fields =
+        sf_is_interlaced(&route->from) && route->from.size[0] > 1 + route->from.halved[0];
+    for (int parity = 0; frame->in_planes && parity <= has_fields; parity++) {
+        sf_planes from = sf_frame_planes(&route->from, frame->in_planes);
+        sfumo_tensor picture = frame->picture;
+        if (has_fields)
+            from = sf_field_planes(from, parity), picture = sf_alternate_rows(picture, parity);
+        SF_TRY(sf_planes_to_picture(&from, false, &picture));
+    }
+    sfumo_tensor inputs[SF_MAX_PORTS];
+    memcpy(inputs, route->inputs, sizeof inputs);
+    *inputs = frame->picture;
+    return sf_run_to_new(route->plan, inputs, options, frame->tables);
 }

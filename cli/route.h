@@ -25,13 +25,17 @@ sfumo_status choose_route(route *route, bool keeps_matrix);
 typedef struct frame {
     int64_t number; /* -1 past the end */
     sfumo_tensor picture, result;
-    void *in_planes, *out_planes; /* NULL where raw frames are read or written as they are */
+    void *in_planes, *out_planes;      /* NULL where raw frames are read or written as they are */
+    sfumo_tensor tables[SF_MAX_PORTS]; /* instead of the result; see sf_run_to_new() */
 } frame;
 
 /* Runs the plan alone, for which the route need not have been chosen. */
 sfumo_status run_frame(const route *route, const frame *frame, const sfumo_run_options *options);
 
 sfumo_status follow_route(const route *route, const frame *frame, const sfumo_run_options *options);
+
+/* For a plan that gives tables, which needs no chosen route either. It sees both fields at once. */
+sfumo_status find_tables(const route *route, frame *frame, const sfumo_run_options *options);
 
 /* excess.c. Adds what RGB could not hold of `from` to the pixels of `to` that lie at the same
  * place. */

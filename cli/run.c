@@ -5,7 +5,7 @@
 
 #include "base/thread_pool.h"
 #include "profile.h"
-#include "targets.h"
+#include "tables.h"
 
 /* Of pictures in memory, unless one file alone needs more. */
 #define MOST_BYTES (INT64_C(1) << 30)
@@ -20,9 +20,8 @@ typedef struct batch {
     int encoder_threads;
     bool shows_progress;
 
-    /* These two have only one worker. */
-    profile profile;
-    sf_table_file tables[SF_MAX_PORTS]; /* for each output that is one */
+    profile profile;       /* which has only one worker */
+    sf_table_file *tables; /* if they are gathered: for each target, one for each output */
 
     sf_mutex lock;
     sf_condition changed;
@@ -34,7 +33,6 @@ typedef struct job {
     batch *batch;
     const target *target;
     sf_job file;
-    sf_table_file own[SF_MAX_PORTS]; /* of its pages, unless the batch gathers them */
     int64_t held;
 } job;
 
@@ -104,21 +102,10 @@ static sfumo_status on_page_name(void *user, int output, const char *path) {
 }
 
 static sfumo_status on_table(void *user, int output, const sfumo_tensor *result) {
-    job *job = user;
+    const job *job = user;
     const command *command = job->batch->command;
-    sf_table_file *all =
-        job->batch->targets.gathers ? &job->batch->tables[output] : &job->own[output];
-    char name[PATH_MAX + 32];
-    sf_format(name, sizeof name, sf_job_pages(&job->file) > 1 ? "%s[page %d]" : "%s",
-              job->target->input, job->file.reader.page + 1);
-    if (all->as_array && all->form.kind == SF_TABLE_OF_FINDS && sf_job_pages(&job->file) > 1)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "%s: an array cannot say which page a row is from: "
-                       "write .csv, or pick one with --page N",
-                       job->target->path);
-    SF_TRY(!output && drawing_path(command->graph) ? draw_corners(command, &job->file, result)
-                                                   : SFUMO_OK);
-    return sf_add_table_parts(all, &(sf_table_part){name, .values = *result}, 1);
+    return !output && drawing_path(command->graph) ? draw_corners(command, &job->file, result)
+                                                   : SFUMO_OK;
 }
 
 static const sf_job_hooks hooks = {on_warning,      on_plan,      on_time,
@@ -138,93 +125,75 @@ static sfumo_status make_folders(const job *job) {
     return SFUMO_OK;
 }
 
-static void start_tables(const batch *batch, const target *target, bool several,
-                         sf_table_file *tables) {
-    const command *command = batch->command;
-    for (int i = 0; i < batch->targets.output_count; i++)
-        tables[i] = (sf_table_file){sf_output_table(command->graph, i),
-                                    sf_gives_table(command->graph, i) &&
-                                        is_written_as(command, output_of(target, i), ".npy"),
-                                    several};
-}
-
-/* Frees them all. If one fails, those before it are removed. */
-static sfumo_status write_tables(const batch *batch, const target *target, sf_table_file *tables,
-                                 bool keeps) {
-    sfumo_status status = SFUMO_OK;
-    for (int i = 0; i < batch->targets.output_count; i++) {
-        const char *path = output_of(target, i);
-        if (status || !keeps || !tables[i].count ||
-            !(status = sf_write_table_file(&tables[i], path)))
-            continue;
-        for (int j = 0; j < i; j++)
-            if (tables[j].count && !is_stream(output_of(target, j)))
-                sf_remove_file(output_of(target, j));
-        sf_prefix_error("%s", path);
-    }
-    for (int i = 0; i < batch->targets.output_count; i++)
-        sf_free_table_file(&tables[i]);
-    return status;
-}
-
-static sfumo_status run_with_tables(job *job) {
-    start_tables(job->batch, job->target, sf_job_pages(&job->file) > 1, job->own);
-    sfumo_status status = sf_run_job(&job->file);
-    double start = sf_now();
-    sf_stamp_outputs(&job->target->stamp);
-    sfumo_status written = write_tables(job->batch, job->target, job->own, !status);
-    if (yields_table(job->batch->command->graph))
-        record_since(&job->batch->profile, "encode", "table", start, 0);
-    return status ? status : written;
-}
-
 /* On standard output, the format is --format's, or else the input's. */
 static sfumo_status process_pictures(job *job, FILE *stream) {
     batch *batch = job->batch;
     const command *command = batch->command;
     sf_path name = name_for_format(command, job->target->path);
-    if (!yields_table(command->graph) && strcmp(name.text, "-") != 0 &&
-        !has_extension(name.text, ".y4m"))
-        SF_TRY(sf_format_for(name.text, &job->file.format));
+    if (yields_table(command->graph) ||
+        (strcmp(name.text, "-") != 0 && !has_extension(name.text, ".y4m")))
+        SF_TRY(sf_format_for_output(command->graph, 0, name.text, &job->file.format));
     SF_TRY(sf_open_job(&job->file, stream));
     SF_TRY(check_content(command, job->target, job->file.reader.format));
     SF_TRY(make_folders(job));
-    return batch->targets.gathers ? sf_run_job(&job->file) : run_with_tables(job);
+    return sf_run_job(&job->file);
+}
+
+/* Only a lone CSV file can be written before the last frame has come. */
+static sfumo_status process_video(job *job, FILE *stream) {
+    batch *batch = job->batch;
+    const command *command = batch->command;
+    const target *target = job->target;
+    SF_TRY(check_content(command, target, NULL));
+    SF_TRY(make_folders(job));
+    video_job video = {command,
+                       batch->device,
+                       stream,
+                       target->input,
+                       target->path,
+                       target->with,
+                       profiling(&batch->profile),
+                       batch->shows_progress && batch->targets.count == 1,
+                       job->file.tables};
+    if (video.tables || !yields_table(command->graph) ||
+        (!command->also.count && !is_written_as(command, target->path, ".npy")))
+        return run_video(&video);
+    sf_table_file own[SF_MAX_PORTS];
+    start_tables(command, target, false, video.tables = own);
+    sfumo_status status = run_video(&video);
+    status = status ? status : write_tables(command, target, own);
+    free_tables(command, own);
+    return status;
 }
 
 static sfumo_status process(job *job, FILE *stream) {
-    batch *batch = job->batch;
-    const char *name = sf_input_name(job->target->input);
-    if (*batch->command->raw || ungetc(getc(stream), stream) == *SF_Y4M_MAGIC) {
-        SF_TRY(check_content(batch->command, job->target, NULL));
-        SF_TRY(make_folders(job));
-        sfumo_run_options options = profiling(&batch->profile);
-        return run_video(batch->command, batch->device, stream, name, job->target->with,
-                         job->target->path, &options,
-                         batch->shows_progress && batch->targets.count == 1);
-    }
-    return process_pictures(job, stream);
+    bool is_video = *job->batch->command->raw || ungetc(getc(stream), stream) == *SF_Y4M_MAGIC;
+    return (is_video ? process_video : process_pictures)(job, stream);
 }
 
 static void work_on_file(void *context, int64_t index, int worker) {
     batch *batch = context;
     const target *target = &batch->targets.list[index];
     job job = {batch, target};
-    job.file = (sf_job){batch->command->graph,
-                        batch->device,
-                        target->input,
-                        target->path,
-                        .is_named_for_user = batch->targets.in_folders,
-                        .with = target->with,
-                        .also = target->also,
-                        .options = batch->command->files,
-                        .stamp = target->stamp,
-                        .run = profiling(&batch->profile),
-                        .hooks = &hooks,
-                        .user = &job,
-                        .plan = batch->plans[worker]};
+    job.file = (sf_job){
+        batch->command->graph,
+        batch->device,
+        target->input,
+        target->path,
+        .is_named_for_user = batch->targets.in_folders,
+        .with = target->with,
+        .also = target->also,
+        .tables = batch->tables ? batch->tables + index * batch->targets.output_count : NULL,
+        .options = batch->command->files,
+        .stamp = target->stamp,
+        .run = profiling(&batch->profile),
+        .hooks = &hooks,
+        .user = &job,
+        .plan = batch->plans[worker]};
     job.file.options.encoding.threads = batch->encoder_threads;
     job.file.run.progress = batch->shows_progress ? on_progress : NULL;
+    if (job.file.tables)
+        start_tables(batch->command, target, true, job.file.tables);
     FILE *stream;
     wait_for_turn(batch);
     sfumo_status status = sf_input_open(job.target->input, &stream);
@@ -237,22 +206,11 @@ static void work_on_file(void *context, int64_t index, int worker) {
         sf_input_close(stream);
     }
     int exit_status = report(status); /* one bad file does not stop the rest */
+    if (status && job.file.tables)    /* some of its pages would pass for all */
+        free_tables(batch->command, job.file.tables);
     batch->plans[worker] = job.file.plan;
     sf_reader_close(&job.file.reader);
     finish(&job, batch->targets.count > 1 ? SF_MIN(exit_status, EXIT_FAILED) : exit_status);
-}
-
-/* A table that lacks an input gets no stamp, so that --resume makes it again. */
-static sfumo_status write_gathered(batch *batch) {
-    bool is_whole = !batch->exit_status && !batch->targets.exit_status;
-    bool has_array = false; /* whose rows would not be the inputs' */
-    for (int i = 0; i < batch->targets.output_count; i++)
-        has_array |= batch->tables[i].as_array;
-    sf_stamp_outputs(is_whole ? &batch->targets.list->stamp : NULL);
-    sfumo_status status =
-        write_tables(batch, batch->targets.list, batch->tables, is_whole || !has_array);
-    sf_stamp_outputs(NULL);
-    return status;
 }
 
 static sfumo_status run_batch(batch *batch) {
@@ -262,10 +220,12 @@ static sfumo_status run_batch(batch *batch) {
     if (!targets->count)
         return SFUMO_OK;
     SF_TRY(sfumo_device_open(command->device, &command->device_options, &batch->device));
-    if (targets->gathers)
-        start_tables(batch, targets->list, true, batch->tables);
+    if (targets->gathers &&
+        !(batch->tables = sf_heap_new(&targets->heap, (size_t)targets->count,
+                                      (size_t)targets->output_count * sizeof *batch->tables)))
+        return SF_OUT_OF_MEMORY();
     int threads = batch->device->options.threads;
-    bool in_turn = targets->gathers || command->profile || command->trace || threads == 1;
+    bool in_turn = command->profile || command->trace || threads == 1;
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
     batch->encoder_threads = (int)sf_ceil_div(threads, workers);
     batch->shows_progress = start_progress(command);
@@ -275,7 +235,8 @@ static sfumo_status run_batch(batch *batch) {
     sf_thread_pool_run(pool, targets->count, work_on_file, batch);
     sf_thread_pool_free(pool);
     tell(NULL, NULL);
-    SF_TRY(targets->gathers ? write_gathered(batch) : SFUMO_OK);
+    SF_TRY(targets->gathers ? write_gathered(command, targets, batch->tables, &batch->exit_status)
+                            : SFUMO_OK);
     return finish_profile(&batch->profile);
 }
 

@@ -14,11 +14,13 @@
 enum { MAX_WORKERS = 12, LIKELY_FRAMES = 500 };
 
 typedef struct video {
+    const video_job *job;
     const command *command;
     const sfumo_run_options *options;
     sfumo_plan *plan;
     FILE *in, *out;
-    bool raw, shows_progress, gives_pages;
+    bool raw, gives_tables, gives_pages;
+    sf_csv csv;  /* of a table that is written as it comes */
     route route; /* raw frames use only its plan and inputs */
     sf_further_inputs stills;
     sfumo_tensor picture, result;
@@ -53,6 +55,8 @@ static sfumo_status read_frame(video *video, frame *frame) {
 }
 
 static sfumo_status compute(const video *video, frame *frame) {
+    if (video->gives_tables)
+        return find_tables(&video->route, frame, video->options);
     if (video->gives_pages &&
         !(frame->out_planes = sf_fresh_pages(frame->out_planes, (size_t)video->out_bytes)))
         return SF_OUT_OF_MEMORY();
@@ -70,19 +74,33 @@ static sfumo_status compute(const video *video, frame *frame) {
     return SFUMO_OK;
 }
 
+static sfumo_status put_tables(const video *video, const frame *frame) {
+    for (int i = 0; i < video->plan->program.output_count; i++) {
+        sf_table_part part = {video->job->input, frame->number + 1, frame->tables[i]};
+        SF_TRY(video->out ? sf_write_csv_rows(video->out, &video->csv, &part)
+                          : sf_add_table_parts(&video->job->tables[i], &part, 1));
+    }
+    return SFUMO_OK;
+}
+
+static sfumo_status put_picture(const video *video, const frame *frame) {
+    fputs(video->raw ? "" : "FRAME\n", video->out);
+    if (video->gives_pages)
+        sf_give_pages(video->out, frame->out_planes, (size_t)video->out_bytes);
+    else
+        fwrite(frame->out_planes ? frame->out_planes : frame->result.data, 1,
+               (size_t)video->out_bytes, video->out);
+    return SFUMO_OK;
+}
+
 /* Frames before a failure are still written, in order. */
 static void write_frame(video *video, const frame *frame, sfumo_status status) {
     sf_mutex_lock(&video->writing);
     while (video->frames_written < frame->number)
         sf_condition_wait(&video->written, &video->writing);
     if (!status && !video->status) {
-        fputs(video->raw ? "" : "FRAME\n", video->out);
-        if (video->gives_pages)
-            sf_give_pages(video->out, frame->out_planes, (size_t)video->out_bytes);
-        else
-            fwrite(frame->out_planes ? frame->out_planes : frame->result.data, 1,
-                   (size_t)video->out_bytes, video->out);
-        if (fflush(video->out) || ferror(video->out))
+        status = (video->gives_tables ? put_tables : put_picture)(video, frame);
+        if (video->out && (fflush(video->out) || ferror(video->out)))
             status = SF_FAIL(SFUMO_IO_ERROR, "cannot write: %s", strerror(errno));
     }
     if (status && !video->status) {
@@ -93,7 +111,7 @@ static void write_frame(video *video, const frame *frame, sfumo_status status) {
     int64_t done = ++video->frames_written;
     sf_condition_broadcast(&video->written);
     sf_mutex_unlock(&video->writing);
-    if (video->shows_progress)
+    if (video->job->shows_progress)
         show_progress(video->file_bytes
                           ? (double)done * (double)video->in_bytes / (double)video->file_bytes
                           : 0,
@@ -106,9 +124,10 @@ static void carry_frames(void *context, int64_t index, int worker) {
     sfumo_device *device = video->plan->device;
     frame frame = {.picture = video->picture, .result = video->result};
     sfumo_status ready = sfumo_allocate(device, SFUMO_MEMORY_PINNED, &frame.picture);
-    if (!ready)
+    if (!ready && !video->gives_tables)
         ready = sfumo_allocate(device, SFUMO_MEMORY_PINNED, &frame.result);
-    bool has_planes = !video->raw || video->gives_pages || sf_channels(&frame.result) == 1;
+    bool has_planes = !video->gives_tables &&
+                      (!video->raw || video->gives_pages || sf_channels(&frame.result) == 1);
     if (!ready &&
         ((!video->raw && !(frame.in_planes = sf_allocate_pages((size_t)video->in_bytes))) ||
          (has_planes && !(frame.out_planes = sf_fresh_pages(NULL, (size_t)video->out_bytes)))))
@@ -124,6 +143,7 @@ static void carry_frames(void *context, int64_t index, int worker) {
         if (frame.number < 0)
             break;
         write_frame(video, &frame, status ? status : compute(video, &frame));
+        sf_free_results(frame.tables);
     }
     sfumo_release(device, &frame.picture);
     sfumo_release(device, &frame.result);
@@ -160,6 +180,8 @@ static sfumo_status create_plan(video *video, sfumo_device *device) {
                       .between_pictures = true,
                       .even_sides = {halved[0], halved[1]},
                       .shown_as = video->picture.type};
+    if (video->gives_tables)
+        usage = (sf_usage){.from_picture = true};
     sfumo_graph *graph = video->command->graph;
     sfumo_tensor *inputs = video->route.inputs;
     *inputs = video->picture;
@@ -189,12 +211,14 @@ static sfumo_status make_plan(video *video, sfumo_device *device) {
     }
     if (video->command->explain)
         fputs(sfumo_plan_explain(video->plan), stderr);
-    video->result = sfumo_plan_output(video->plan);
+    video->route.plan = video->plan;
+    video->result = sf_plan_output(video->plan, 0);
+    if (video->gives_tables)
+        return SFUMO_OK;
     const sfumo_tensor *result = &video->result;
     if (sf_channels(result) != 1 && sf_channels(result) != 3)
         return SF_FAIL(SFUMO_BAD_DATA, "a frame cannot hold %s: end with grey or RGB",
                        sf_describe(result).text);
-    video->route.plan = video->plan;
     SF_TRY(video->raw ? SFUMO_OK : choose_route(&video->route, video->command->matrix));
     video->out_bytes =
         video->raw ? 3 * result->shape[0] * result->shape[1] : sf_y4m_frame_bytes(&video->route.to);
@@ -212,55 +236,83 @@ static sfumo_status carry_all(video *video) {
     if (!pool)
         return SF_OUT_OF_MEMORY();
     sf_widen_pipe(video->in);
-    video->gives_pages = sf_widen_pipe(video->out) && video->out_bytes >= SF_PIPE_BYTES;
-    if (!video->raw)
-        sf_write_y4m_header(video->out, &video->route.to);
     if (ungetc(getc(video->in), video->in) != EOF || ferror(video->in))
         sf_thread_pool_run(pool, workers, carry_frames, video);
     sf_thread_pool_free(pool);
     return video->status;
 }
 
+static sfumo_status write_header(video *video, const sf_table *form) {
+    if (video->gives_tables) {
+        video->csv.form = form;
+        sf_widen_csv(&video->csv, &(sf_table_part){.frame = 1, .values = video->result});
+        return sf_write_csv_header(video->out, &video->csv);
+    }
+    video->gives_pages = sf_widen_pipe(video->out) && video->out_bytes >= SF_PIPE_BYTES;
+    if (!video->raw)
+        sf_write_y4m_header(video->out, &video->route.to);
+    return SFUMO_OK;
+}
+
 static sfumo_status write_video(video *video, const char *name, const char *path) {
+    const sf_table form = sf_output_table(video->command->graph, 0);
     sf_output output;
-    sfumo_status status = sf_output_open(&output, path);
+    sfumo_status status = video->job->tables ? SFUMO_OK : sf_output_open(&output, path);
     if (status)
         return SF_BLAME(status, "%s", path);
-    video->out = output.stream;
-    bool blames_input = (status = carry_all(video)) && !ferror(video->out);
-    status = sf_output_close(&output, status);
+    video->out = video->job->tables ? NULL : output.stream;
+    status = video->out ? write_header(video, &form) : SFUMO_OK;
+    status = status ? status : carry_all(video);
+    if (!status && !video->out && !video->frames_read)
+        status = SF_FAIL(SFUMO_BAD_DATA, "it has no frames");
+    bool blames_input = status && !(video->out && ferror(video->out));
+    status = video->out ? sf_output_close(&output, status) : status;
     if (video->status) /* closing may have replaced its message */
         sf_set_error("%s", video->error);
     return status ? SF_BLAME(status, "%s", blames_input ? name : path) : SFUMO_OK;
 }
 
-sfumo_status run_video(const command *command, sfumo_device *device, FILE *stream, const char *name,
-                       const sf_given_input *with, const char *path,
-                       const sfumo_run_options *options, bool shows_progress) {
-    video video = {command,
-                   options,
-                   .in = stream,
-                   .raw = *command->raw,
-                   .shows_progress = shows_progress,
+static sfumo_status check_outputs_of(const video *video, const char *name) {
+    const command *command = video->command;
+    const char *path = video->job->output;
+    if (video->gives_tables && video->job->tables && video->job->tables->as_array &&
+        video->job->tables->form.kind == SF_TABLE_OF_FINDS)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "%s: an array cannot say which frame a row is from: write .csv", path);
+    bool names_other = !sf_format_for(path, &(const sf_format_info *){NULL}) ||
+                       (video->raw && has_extension(path, ".y4m"));
+    if (names_other && !video->gives_tables)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "%s is video, so its result must be pictures, written as %s", name,
+                       video->raw ? "raw frames" : ".y4m");
+    for (int i = 1; i <= command->also.count; i++)
+        if (!video->gives_tables || !sf_gives_table(command->graph, i))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                           "%s is video, which takes no --also: run once for each result", name);
+    if (command->files.batch)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is video, which takes no --batch", name);
+    return SFUMO_OK;
+}
+
+sfumo_status run_video(const video_job *job) {
+    const char *name = sf_input_name(job->input);
+    video video = {job,
+                   job->command,
+                   &job->options,
+                   .in = job->in,
+                   .raw = *job->command->raw,
+                   .gives_tables = yields_table(job->command->graph),
                    .reading = SF_MUTEX_INITIALIZER,
                    .writing = SF_MUTEX_INITIALIZER,
                    .written = SF_CONDITION_INITIALIZER};
     sfumo_status status = read_header(&video);
     if (status)
         return SF_BLAME(status, "%s", name);
-    bool names_other = !sf_format_for(path, &(const sf_format_info *){NULL}) ||
-                       (video.raw && has_extension(path, ".y4m"));
-    if (yields_table(command->graph) || names_other)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "%s is video, so its result must be pictures, written as %s", name,
-                       video.raw ? "raw frames" : ".y4m");
-    if (command->also.count || command->files.batch)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is video, which takes no %s", name,
-                       command->also.count ? "--also: run once for each result" : "--batch");
-    status =
-        sf_open_further(&video.stills, command->graph, with, &(sf_reading){.wants_srgb = true}, 1);
-    status = status ? status : make_plan(&video, device);
-    status = status ? SF_BLAME(status, "%s", name) : write_video(&video, name, path);
+    SF_TRY(check_outputs_of(&video, name));
+    status = sf_open_further(&video.stills, job->command->graph, job->with,
+                             &(sf_reading){.wants_srgb = true}, 1);
+    status = status ? status : make_plan(&video, job->device);
+    status = status ? SF_BLAME(status, "%s", name) : write_video(&video, name, job->output);
     sfumo_plan_free(video.plan);
     sf_close_further(&video.stills);
     return status;

@@ -27,7 +27,8 @@ typedef struct sf_table {
     const char *row_name;
     int first_row;
 
-    /* Optional. The first column is an index into these, and CSV gives its label after it. */
+    /* Optional. The first column is an index into these, which end with NULL. CSV gives the label
+     * after it. */
     const char *const *labels;
 
     bool names_inputs; /* CSV has the column of names even for one file */

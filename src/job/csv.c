@@ -9,6 +9,8 @@
 
 enum { BUFFER_BYTES = 1 << 16 };
 
+const sf_format_info sf_csv_format = {"CSV", ".csv ", .holds = SF_HOLDS_ANY_ARRAY};
+
 /* A spreadsheet would run a cell that starts like a formula, so such a one gets an apostrophe. Some
  * also split at semicolons and tabs, and trim spaces. */
 static void append_name(sf_text *text, const char *name, const char *suffix) {

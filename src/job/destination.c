@@ -18,17 +18,43 @@ static sfumo_status refuse_pages(const sf_destination *to) {
                    dot ? dot : format->extensions);
 }
 
+sfumo_status sf_format_for_output(const sfumo_graph *graph, int output, const char *path,
+                                  const sf_format_info **format) {
+    const char *name = sf_base_name(path), *dot = strrchr(name, '.');
+    if (!sf_gives_table(graph, output) || (dot && !strcasecmp(dot, ".npy")))
+        return sf_format_for(path, format);
+    *format = &sf_csv_format;
+    if (!dot || dot == name || !strcasecmp(dot, ".csv"))
+        return SFUMO_OK;
+    const sf_op *op = sf_op_of(graph, output ? graph->further[output - 1].ref : graph->latest);
+    return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                   "%s: %s gives a table, which is written as CSV or .npy, so the name must end "
+                   "in .csv or .npy%s",
+                   path, op->name,
+                   sf_find_option(op->options, "--draw") ? "; --draw writes a picture" : "");
+}
+
 static sfumo_status choose_format(sf_destination *to) {
     const sf_job *job = to->job;
     const char *path = to->named.path;
-    SF_TRY(to->named.format ? SFUMO_OK : sf_format_for(path, &to->named.format));
-    if (to->named.format->holds == SF_HOLDS_ANY_ARRAY)
-        return SFUMO_OK;
-    if (job->options.batch)
+    if (!to->named.format)
+        SF_TRY(sf_format_for_output(job->graph, to->index, path, &to->named.format));
+    if (job->options.batch && to->named.format->holds != SF_HOLDS_ANY_ARRAY)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: the results of a batch are a stack: write .npy",
                        path);
-    if (sf_gives_table(job->graph, to->index))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: a table is no picture: write .npy", path);
+    return SFUMO_OK;
+}
+
+static sfumo_status start_table(sf_destination *to) {
+    const sf_job *job = to->job;
+    to->own = (sf_table_file){sf_output_table(job->graph, to->index),
+                              to->named.format != &sf_csv_format, sf_job_pages(job) > 1};
+    to->table = job->tables ? &job->tables[to->index] : &to->own;
+    if (to->own.as_array && to->own.names_rows && to->own.form.kind == SF_TABLE_OF_FINDS)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "%s: an array cannot say which page a row is from: write .csv, or pick one "
+                       "with --page N",
+                       to->named.path);
     return SFUMO_OK;
 }
 
@@ -42,13 +68,16 @@ sfumo_status sf_choose_destination(const sf_job *job, int index, sf_destination 
                       : (sf_job_output){job->output, job->format, job->is_named_for_user};
     const char *path = to->named.path;
     sf_format(to->path.text, sizeof to->path.text, "%s", path);
-    if ((to->is_table = job->hooks->take_table && sf_gives_table(job->graph, index)))
-        return SFUMO_OK;
     SF_TRY(choose_format(to));
     sf_sequence sequence = job->reader.sequence;
     sequence.page_count = sf_job_pages(job);
     bool is_asked =
         !to->named.is_named_for_user && (index || !job->in_place) && sf_has_page_number(path);
+    if (is_asked && to->named.format == &sf_csv_format)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: one CSV file holds every page: leave out the %%d",
+                       path);
+    if (sf_gives_table(job->graph, index) && (!is_asked || job->tables))
+        return start_table(to);
     if (!is_asked && sf_holds_sequence(to->named.format, &sequence))
         return SFUMO_OK;
     if (!is_asked && !to->named.is_named_for_user)
@@ -81,7 +110,7 @@ sfumo_status sf_prepare_page(sf_destination *to) {
     if (to->splits)
         to->path = sf_name_page(to->named.path, to->digits, job->reader.page + 1);
     sfumo_status status =
-        to->is_table ? SFUMO_OK : sf_check_format(to->named.format, result, &to->loss);
+        to->table ? SFUMO_OK : sf_check_format(to->named.format, result, &to->loss);
     return status ? SF_BLAME(status, "%s", to->named.path) : SFUMO_OK;
 }
 
@@ -96,7 +125,7 @@ sfumo_status sf_check_in_place(const sf_destination *to) {
     const sf_image *result = &to->result;
     const sf_reader *reader = &job->reader;
     const sf_metadata *metadata = &reader->image.metadata;
-    if (!job->in_place || to->is_table)
+    if (!job->in_place || to->table)
         return SFUMO_OK;
     char format[32];
     sf_format(format, sizeof format, "a %s picture", reader->format->name);
@@ -127,6 +156,8 @@ static sfumo_status open_file(sf_destination *to, bool is_last) {
         to->output.stream = NULL;
         return status;
     }
+    if (to->table)
+        return SFUMO_OK;
     return sf_writer_open(&to->writer, to->output.stream, to->named.format, &sequence,
                           &job->options.encoding);
 }
@@ -144,15 +175,27 @@ sfumo_status sf_begin_page(sf_destination *to, bool is_last) {
     return sf_start_page(&to->writer, result);
 }
 
+sfumo_status sf_add_table(sf_destination *to, const sfumo_tensor *values) {
+    const sf_job *job = to->job;
+    char name[PATH_MAX + 32];
+    sf_format(name, sizeof name, sf_job_pages(job) > 1 ? "%s[page %d]" : "%s", job->input,
+              job->reader.page + 1);
+    SF_TRY(job->hooks->see_table ? job->hooks->see_table(job->user, to->index, values) : SFUMO_OK);
+    return sf_add_table_parts(to->table, &(sf_table_part){name, .values = *values}, 1);
+}
+
 static sfumo_status close_file(sf_destination *to, sfumo_status status) {
-    status = sf_output_close(&to->output, sf_writer_close(&to->writer, status));
+    status =
+        sf_output_close(&to->output, to->table ? status : sf_writer_close(&to->writer, status));
     to->output.stream = NULL;
     to->files_done += !status;
     return status;
 }
 
 static sfumo_status finish_file(sf_destination *to) {
-    sfumo_status status = sf_writer_close(&to->writer, SFUMO_OK);
+    SF_TRY(to->table ? open_file(to, true) : SFUMO_OK);
+    sfumo_status status = to->table ? sf_write_table_file(to->output.stream, to->table)
+                                    : sf_writer_close(&to->writer, SFUMO_OK);
     return status || fflush(to->output.stream) || ferror(to->output.stream)
                ? close_file(to, status ? status : SFUMO_IO_ERROR)
                : SFUMO_OK;
@@ -163,7 +206,7 @@ sfumo_status sf_end_pages(sf_destination *all, int count, bool is_last) {
     for (int round = 0; round < 2; round++)
         for (int i = count; i--;) {
             sf_destination *to = &all[i];
-            if (to->is_table || !(to->splits || is_last))
+            if ((to->table && to->job->tables) || !(to->splits || is_last))
                 continue;
             sfumo_status status = round ? close_file(to, SFUMO_OK) : finish_file(to);
             if (status)

@@ -7,7 +7,7 @@ typedef struct sf_destination {
     const sf_job *job;
     int index; /* among the graph's outputs */
     sf_job_output named;
-    bool is_table; /* which goes to the hook, so that nothing below is used */
+    sf_table_file *table, own; /* takes the pages instead of the writer; or NULL */
     bool splits;
     int digits; /* for sf_name_page() */
     int files_done;
@@ -30,6 +30,9 @@ sfumo_status sf_check_in_place(const sf_destination *to);
 
 /* Opens the file if need be and starts `result` in it, whose rows then go to the writer. */
 sfumo_status sf_begin_page(sf_destination *to, bool is_last);
+
+/* Instead of that, for a table. */
+sfumo_status sf_add_table(sf_destination *to, const sfumo_tensor *values);
 
 /* Once the rows are written: finishes the files that end with this page, and puts them in place. */
 sfumo_status sf_end_pages(sf_destination *all, int count, bool is_last);

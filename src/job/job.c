@@ -97,7 +97,8 @@ static sfumo_status choose_bands(work *work, sf_usage usage) {
     const sf_job *job = work->job;
     const sf_destination *to = work->to;
     work->bands = (sf_bands){0};
-    if (to->is_table || !strcmp(job->output, "-") || sf_stat(job->output).kind > SF_REGULAR_FILE)
+    if (sf_gives_table(job->graph, 0) || !strcmp(job->output, "-") ||
+        sf_stat(job->output).kind > SF_REGULAR_FILE)
         return SFUMO_OK;
     describe_usage(job, &usage);
     return sf_choose_bands(job->graph, &job->reader, &usage, to->named.format, &work->bands);
@@ -165,8 +166,9 @@ static sfumo_status write_results(work *work, const sfumo_tensor *results, bool 
     const sf_format_info *format = NULL;
     for (sf_destination *to = work->to; to < work->to + work->output_count; to++) {
         const sfumo_tensor *pixels = &results[to->index];
-        if (to->is_table) {
-            SF_TRY(job->hooks->take_table(job->user, to->index, pixels));
+        if (to->table) {
+            SF_TRY(sf_add_table(to, pixels));
+            format = format || !is_last || job->tables ? format : to->named.format;
             continue;
         }
         to->result.pixels = *pixels;
@@ -263,7 +265,22 @@ sfumo_status sf_run_job(sf_job *job) {
     sfumo_status status = do_pages(work);
     for (int i = 0; status && i < count; i++)
         sf_discard_destination(&work->to[i], status);
+    for (int i = 0; i < count; i++)
+        sf_free_table_file(&work->to[i].own);
     sf_close_further(&work->further);
     free(work);
+    return status;
+}
+
+sfumo_status sf_run_whole_job(sf_job *job) {
+    FILE *stream;
+    sfumo_status status = sf_input_open(job->input, &stream);
+    if (status)
+        return SF_BLAME(status, "%s", job->input);
+    if (!(status = sf_open_job(job, stream)))
+        status = sf_run_job(job);
+    sf_reader_close(&job->reader);
+    sfumo_plan_free(job->plan);
+    sf_input_close(stream);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/stamp.h"
 #include "io/writer.h"
 #include "job/further.h"
+#include "job/table_file.h"
 #include "plan/plan.h"
 
 /* Zero gives the defaults. */
@@ -28,8 +29,8 @@ typedef struct sf_job_hooks {
     /* May refuse a name that a page's number has made. */
     sfumo_status (*check_name)(void *user, int output, const char *path);
 
-    /* Takes each result that is a table. Without this, the job writes it as an array. */
-    sfumo_status (*take_table)(void *user, int output, const sfumo_tensor *table);
+    /* Sees each page's result that is a table, while the job still has its inputs. */
+    sfumo_status (*see_table)(void *user, int output, const sfumo_tensor *table);
 } sf_job_hooks;
 
 /* A further output. The fields are as the job's, but a NULL format is the one that the path names.
@@ -54,6 +55,9 @@ typedef struct sf_job {
     const sf_given_input *with;
     const sf_job_output *also;
 
+    /* Optional, and one for each output. The job's tables are added to these, and not written. */
+    sf_table_file *tables;
+
     sf_file_options options;
     sf_stamp stamp;
     sfumo_run_options run;
@@ -70,6 +74,9 @@ typedef struct sf_job {
 sfumo_status sf_open_job(sf_job *job, FILE *input);
 sfumo_status sf_run_job(sf_job *job);
 
+/* Opens the input, runs the job, and frees all that it made, its plan too. */
+sfumo_status sf_run_whole_job(sf_job *job);
+
 /* How many pages an open job does. */
 static inline int sf_job_pages(const sf_job *job) {
     return job->options.page ? 1 : job->reader.sequence.page_count;
@@ -83,6 +90,11 @@ static inline sf_table sf_output_table(const sfumo_graph *graph, int output) {
 static inline bool sf_gives_table(const sfumo_graph *graph, int output) {
     return sf_output_table(graph, output).kind;
 }
+
+/* The format that a name gives one of a graph's outputs. A table without an extension, such as
+ * /dev/stdout, is CSV. */
+sfumo_status sf_format_for_output(const sfumo_graph *graph, int output, const char *path,
+                                  const sf_format_info **format);
 
 /* ---- page_names.c ---- */
 

@@ -159,7 +159,9 @@ sfumo_status sfumo_writer_open(const char *path, int page_count, const sfumo_fil
     sf_file_options taken;
     const sf_format_info *format;
     SF_TRY(sf_take_file_options(options, &taken));
-    SF_TRY(sf_output_format(path, options, &format));
+    sf_path name;
+    SF_TRY(sf_name_for_format(path, options, &name));
+    SF_TRY(sf_format_for(name.text, &format));
     sfumo_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return SF_OUT_OF_MEMORY();

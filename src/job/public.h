@@ -11,6 +11,5 @@ struct sfumo_metadata {
 /* Checks a caller's options, which may be NULL. The result points to their background. */
 sfumo_status sf_take_file_options(const sfumo_file_options *given, sf_file_options *options);
 
-/* The format that the path names, or for "-" the options. */
-sfumo_status sf_output_format(const char *path, const sfumo_file_options *given,
-                              const sf_format_info **format);
+/* A name whose extension gives an output's format: its path, or for "-" one from the options. */
+sfumo_status sf_name_for_format(const char *path, const sfumo_file_options *given, sf_path *name);

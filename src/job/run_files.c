@@ -34,15 +34,13 @@ sfumo_status sf_take_file_options(const sfumo_file_options *given, sf_file_optio
     return SFUMO_OK;
 }
 
-sfumo_status sf_output_format(const char *path, const sfumo_file_options *given,
-                              const sf_format_info **format) {
-    if (strcmp(path, "-") != 0)
-        return sf_format_for(path, format);
-    if (!given || !given->format)
+sfumo_status sf_name_for_format(const char *path, const sfumo_file_options *given, sf_path *name) {
+    bool is_standard = !strcmp(path, "-");
+    if (is_standard && (!given || !given->format))
         return REFUSE("standard output needs a format in the options");
-    char name[32];
-    sf_format(name, sizeof name, "-.%s", given->format);
-    return sf_format_for(name, format);
+    sf_format(name->text, sizeof name->text, is_standard ? "-.%s" : "%s",
+              is_standard ? given->format : path);
+    return SFUMO_OK;
 }
 
 typedef struct request {
@@ -104,7 +102,9 @@ static sfumo_status take_outputs(request *request, const sfumo_named_file *files
         SF_TRY(find_file(files, count, i ? graph->further[i - 1].name : "", !i, &file));
         if (!(request->outputs[i].path = file->path))
             return REFUSE("an output has no path");
-        SF_TRY(sf_output_format(file->path, request->options, &request->outputs[i].format));
+        sf_path name;
+        SF_TRY(sf_name_for_format(file->path, request->options, &name));
+        SF_TRY(sf_format_for_output(graph, i, name.text, &request->outputs[i].format));
         SF_TRY(check_name(request, i, file->path));
         if (!i) /* which alone may replace the first input */
             SF_TRY(sf_guard_input(&request->guard, request->inputs->path));
@@ -130,16 +130,7 @@ static sfumo_status run(request *request) {
     job->run = (sfumo_run_options){request->options->progress, .user = request->options->user};
     job->hooks = &hooks;
     job->user = request;
-    FILE *stream;
-    sfumo_status status = sf_input_open(job->input, &stream);
-    if (status)
-        return SF_BLAME(status, "%s", job->input);
-    if (!(status = sf_open_job(job, stream)))
-        status = sf_run_job(job);
-    sf_reader_close(&job->reader);
-    sfumo_plan_free(job->plan);
-    sf_input_close(stream);
-    return status;
+    return sf_run_whole_job(job);
 }
 
 sfumo_status sfumo_run_files(sfumo_device *device, sfumo_graph *graph,

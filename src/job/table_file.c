@@ -33,18 +33,16 @@ sfumo_status sf_add_table_parts(sf_table_file *file, const sf_table_part *parts,
     for (int i = 0; i < count; i++)
         SF_TRY(check_part(file, file->count ? file->parts : parts, &parts[i]));
     for (int i = 0; i < count; i++) {
-        sf_table_part *all = sf_heap_grow(&file->heap, file->parts, file->count, sizeof *all);
-        sf_table_part copy = parts[i];
-        copy.name = sf_heap_copy(&file->heap, copy.name, strlen(copy.name) + 1);
-        copy.values = sf_packed(&parts[i].values);
+        sf_table_part *all = sf_heap_grow(&file->heap, file->parts, file->count + i, sizeof *all);
+        sf_table_part copy = {sf_heap_copy(&file->heap, parts[i].name, strlen(parts[i].name) + 1),
+                              parts[i].frame, sf_packed(&parts[i].values)};
         copy.values.data = sf_heap_copy(&file->heap, sf_origin(&parts[i].values),
                                         (size_t)sf_packed_size(&copy.values));
-        if (!all || !copy.name || !copy.values.data) {
-            file->count = 0; /* what is left would pass for all */
+        if (!all || !copy.name || !copy.values.data)
             return SF_OUT_OF_MEMORY();
-        }
-        (file->parts = all)[file->count++] = copy;
+        (file->parts = all)[file->count + i] = copy;
     }
+    file->count += count;
     return SFUMO_OK;
 }
 
@@ -52,7 +50,8 @@ static sfumo_status write_array(FILE *stream, const sf_table_file *file) {
     const sf_format_info *npy;
     SF_TRY(sf_format_for(".npy", &npy));
     sf_image all = {file->parts->values};
-    if (file->count > 1) {
+    bool may_be_several = file->names_rows || file->parts->frame;
+    if (file->count > 1 || (may_be_several && file->form.kind == SF_TABLE_OF_ROWS)) {
         all.pixels = as_joined(&file->form, &all.pixels);
         for (int i = 1; i < file->count; i++)
             all.pixels.shape[0] += as_joined(&file->form, &file->parts[i].values).shape[0];
@@ -78,9 +77,6 @@ static sfumo_status write_csv(FILE *stream, const sf_table_file *file) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_write_table_file(const sf_table_file *file, const char *path) {
-    sf_output output;
-    SF_TRY(sf_output_open(&output, path));
-    return sf_output_close(&output,
-                           (file->as_array ? write_array : write_csv)(output.stream, file));
+sfumo_status sf_write_table_file(FILE *stream, const sf_table_file *file) {
+    return (file->as_array ? write_array : write_csv)(stream, file);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "io/format.h"
 #include "ir/graph.h"
 
 /* The table of one picture, or the stack of those of a batch. */
@@ -24,8 +25,8 @@ typedef struct sf_table_file {
 /* Copies the parts. If they do not go with those before, it adds none of them. */
 sfumo_status sf_add_table_parts(sf_table_file *file, const sf_table_part *parts, int count);
 
-/* It must have a part. The message does not name the path. */
-sfumo_status sf_write_table_file(const sf_table_file *file, const char *path);
+/* It must have a part. The caller checks the stream for errors. */
+sfumo_status sf_write_table_file(FILE *stream, const sf_table_file *file);
 
 static inline void sf_free_table_file(sf_table_file *file) {
     sf_heap_free(&file->heap);
@@ -38,6 +39,9 @@ static inline int64_t sf_rows_of_values(const sfumo_tensor *values) {
 }
 
 /* ---- csv.c ---- */
+
+/* Only tables have this format, and only a job writes it. */
+extern const sf_format_info sf_csv_format;
 
 typedef struct sf_csv {
     const sf_table *form;

@@ -1,9 +1,10 @@
 /* infer: any model, on a picture, an array or a batch of either. */
-#include <math.h>
 #include <string.h>
 
+#include "ir/top.h"
 #include "stages/infer_outputs.h"
-#include "stages/stages.h"
+#include "stages/infer_picture.h"
+#include "stages/infer_top.h"
 
 static sfumo_status prepare(void *options, sf_heap *heap) {
     sf_infer_stage *stage = options;
@@ -13,7 +14,16 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     sfumo_status status = sf_read_model(path, heap, &stage->model);
     if (status || (status = sf_check_operators(&stage->model)))
         return SF_BLAME(status, "%s", path);
-    return SFUMO_OK;
+    if (!stage->labels)
+        return SFUMO_OK;
+    stage->top = stage->top ? stage->top : 1;
+    status = sf_read_labels(stage->labels, heap, &stage->names, &stage->name_count);
+    return status ? SF_BLAME(status, "%s", stage->labels) : SFUMO_OK;
+}
+
+static sfumo_status extend(const void *options, sfumo_graph *graph) {
+    const sf_infer_stage *stage = options;
+    return stage->top ? sf_add_top(graph, stage) : SFUMO_OK;
 }
 
 static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
@@ -26,6 +36,10 @@ static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
     return SFUMO_OK;
 }
 
+static int channel_axis(const sf_model *model) {
+    return model->channels_last ? SF_X : SF_C;
+}
+
 static bool allows(const sf_model *model, int axis, int64_t length) {
     return model->input_shape[axis] ? model->input_shape[axis] == length
                                     : length <= SF_RGBA_CHANNELS;
@@ -36,7 +50,7 @@ static int match_axes(const sf_model *model, const sfumo_tensor *input, int axes
     int rank = model->input_rank != SF_ABSENT         ? model->input_rank
                : input->rank == 2 || input->rank == 3 ? SF_AXES
                                                       : input->rank;
-    int missing = rank - input->rank, channel = model->channels_last ? SF_X : SF_C;
+    int missing = rank - input->rank, channel = channel_axis(model);
     for (int axis = 0; axis < input->rank; axis++)
         axes[axis] = axis + missing;
     if (rank != SF_AXES || input->rank < 2 || missing < 0)
@@ -57,12 +71,15 @@ static int match_axes(const sf_model *model, const sfumo_tensor *input, int axes
 static sfumo_status refuse_shape(const sf_model *model, const sf_net_tensor *given) {
     sf_net_tensor declared = {model->input_rank};
     memcpy(declared.shape, model->input_shape, sizeof declared.shape);
+    bool needs_resize =
+        given->rank == SF_AXES && model->input_rank == SF_AXES && allows(model, SF_N, 1) &&
+        allows(model, channel_axis(model), given->shape[channel_axis(model)]) && *given->shape == 1;
     sf_shape_text text = sf_describe_net_tensor(&declared);
     for (char *at = text.text; *at; at++)
         if (*at == '0' && (at == text.text || at[-1] == 'x'))
             *at = '?';
-    return SF_FAIL(SFUMO_BAD_DATA, "takes %s, but gets %s", text.text,
-                   sf_describe_net_tensor(given).text);
+    return SF_FAIL(SFUMO_BAD_DATA, "takes %s, but gets %s%s", text.text,
+                   sf_describe_net_tensor(given).text, needs_resize ? ": resize it first" : "");
 }
 
 /* A size other than the declared one is fine, unless the graph reshapes or fails with it. */
@@ -109,35 +126,6 @@ static sfumo_status build_input(sf_program *program, sf_net_builder *builder, co
                                                                                : SF_OUT_OF_MEMORY();
 }
 
-static bool is_near(double gain, double divisor) {
-    return fabs(gain * divisor - 1) < 1e-3;
-}
-
-/* A 16-bit file enters as its 8-bit version would, unless the stages before were written for it. */
-static sfumo_status match_bytes(sf_program *program) {
-    sf_tones tones = program->tones;
-    double gain = tones.gain, shrink = 1 / tones.depth;
-    bool for_bytes = gain == 1 || is_near(gain, 255) || is_near(gain, 127.5) || is_near(gain, 128);
-    if (tones.depth == 1 || (gain < SF_DEEP_GAIN && !isnan(shrink)))
-        return SFUMO_OK;
-    if (isnan(shrink) || !for_bytes || fabs(tones.origin) > 255)
-        return SF_FAIL(
-            SFUMO_BAD_DATA,
-            "the picture has 16 bits, but the stages before may be meant for 8: start with "
-            "'convert --type u8 --scale auto' if so, or else 'convert --scale 1'");
-    return sf_emit_map(program, shrink, tones.origin * (1 - shrink), SFUMO_F32,
-                       program->meaning.opaque * shrink);
-}
-
-/* Grey keeps a file's alpha, which only a model of two channels can want. */
-static sfumo_status drop_alpha(sf_program *program, const sf_model *model) {
-    int64_t wanted =
-        model->input_rank == SF_AXES ? model->input_shape[model->channels_last ? SF_X : SF_C] : 0;
-    bool drops =
-        program->meaning.opaque && sf_channels(&program->output->tensor) == 2 && wanted != 2;
-    return drops ? sf_emit_gray(program) : SFUMO_OK;
-}
-
 /* An output that nothing reads costs nothing, and may need operators that sfumo lacks. */
 static sfumo_status emit_all(sf_program *program, const sf_model *model) {
     sf_model extended = *model;
@@ -165,14 +153,41 @@ static sfumo_status emit_all(sf_program *program, const sf_model *model) {
     return SFUMO_OK;
 }
 
-static sfumo_status lower(sf_program *program, const void *options) {
-    const sf_infer_stage *stage = options;
-    SF_TRY(drop_alpha(program, &stage->model));
-    SF_TRY(match_bytes(program));
+/* With 0 `channels`, a picture keeps its own. */
+static sfumo_status run_model(sf_program *program, const sf_model *model, int64_t channels) {
+    SF_TRY(sf_match_channels(program, channels));
+    SF_TRY(sf_match_bytes(program));
     program->meaning = (sf_meaning){0};
     program->tones = (sf_tones){.white = 1, .contrast = 1, .is_guess = true, .depth = 1, .gain = 1};
     program->placement.lost = true;
-    sfumo_status status = emit_all(program, &stage->model);
+    return emit_all(program, model);
+}
+
+/* A model that does not declare its channels shows them by what it refuses. It gets grey without
+ * alpha, as that is what `gray` leaves of a file that has some. */
+static sfumo_status try_channels(sf_program *program, const sf_model *model) {
+    const sf_result input = sf_latest_result(program);
+    bool is_grey = input.meaning.opaque && sf_channels(&input.value->tensor) == 2;
+    sfumo_status status = run_model(program, model, is_grey);
+    if (status != SFUMO_BAD_DATA)
+        return status;
+    char error[SF_ERROR_SIZE];
+    sf_format(error, sizeof error, "%s", sfumo_error());
+    for (int channels = 3; channels > 0 && status == SFUMO_BAD_DATA; channels -= 2) {
+        sf_resume_from(program, &input);
+        status = run_model(program, model, channels);
+    }
+    return status == SFUMO_BAD_DATA ? SF_FAIL(status, "%s", error) : status;
+}
+
+static sfumo_status lower(sf_program *program, const void *options) {
+    const sf_infer_stage *stage = options;
+    const sf_model *model = &stage->model;
+    bool is_open = model->input_rank == SF_ABSENT ||
+                   (model->input_rank == SF_AXES && !model->input_shape[channel_axis(model)]);
+    int64_t channels = model->input_rank == SF_AXES ? model->input_shape[channel_axis(model)] : 0;
+    sfumo_status status =
+        is_open ? try_channels(program, model) : run_model(program, model, channels);
     return status ? SF_BLAME(status, "%s", stage->options.model) : SFUMO_OK;
 }
 
@@ -185,6 +200,10 @@ static sf_table table(const void *options, int port) {
 static const sf_option options[] = {
     {"model", "FILE", "ONNX, ncnn's .param or waifu2x's JSON", SF_OPTION_TEXT,
      .offset = offsetof(sfumo_infer_options, model)},
+    {"top", "N", "give only the N best classes, with their scores", SF_OPTION_INTEGER,
+     offsetof(sf_infer_stage, top), .low = 1, .high = SF_MAX_TOP},
+    {"labels", "FILE", "names those classes; alone, it gives the best", SF_OPTION_TEXT,
+     .offset = offsetof(sf_infer_stage, labels)},
     {0},
 };
 
@@ -197,6 +216,7 @@ const sf_op sf_op_infer = {
     .is_network = true,
     .prepare = prepare,
     .bind = bind,
+    .extend = extend,
     .lower = lower,
     .table = table,
 };
