@@ -49,8 +49,8 @@ typedef struct sfumo_file_options {
 /* ---- From file to file, as the command does it ---- */
 
 /* Each page is run, and keeps its colours, alpha and metadata. The output's extension gives its
- * format, and a %d in its name a file for each page. A table, such as that of corners, needs .npy.
- * The output may be the input. */
+ * format, and a %d in its name a file for each page. A table, such as that of corners, is written
+ * as .csv or .npy. The output may be the input. */
 SFUMO_API sfumo_status sfumo_run_file(sfumo_device *device, sfumo_graph *graph, const char *input,
                                       const char *output, const sfumo_file_options *options);
 

@@ -22,43 +22,17 @@ static sfumo_status check_page_name(void *user, int index, const char *path) {
     return sf_spare_originals(&file->guard, path, &file->job.stamp);
 }
 
-/* map_files() writes a table as an array. */
-static sfumo_status write_table(void *user, int index, const sfumo_tensor *table) {
-    (void)index;
-    const sf_job *job = user;
-    sf_output output;
-    if (job->format->holds != SF_HOLDS_ANY_ARRAY || sf_job_pages(job) > 1)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "%s: a table needs suffix='.npy', and an input of one page", job->output);
-    sf_stamp_outputs(&job->stamp);
-    sfumo_status status = sf_output_open(&output, job->output);
-    sf_stamp_outputs(NULL);
-    if (!status)
-        status = sf_output_close(&output, sf_write_image(output.stream, job->format,
-                                                         &(sf_image){*table}, &(sf_encoding){0}));
-    return status ? SF_BLAME(status, "%s", job->output) : SFUMO_OK;
-}
-
 static sfumo_status run_job(file_job *file) {
     sf_job *job = &file->job;
-    FILE *stream;
-    SF_TRY(sf_format_for(job->output, &job->format));
+    SF_TRY(sf_format_for_output(job->graph, 0, job->output, &job->format));
     SF_TRY(sf_guard_dependencies(&file->guard, &job->graph->dependencies));
     SF_TRY(sf_guard_input(&file->guard, job->input));
-    sfumo_status status = sf_input_open(job->input, &stream);
-    if (status)
-        return SF_BLAME(status, "%s", job->input);
-    if (!(status = sf_open_job(job, stream)))
-        status = sf_run_job(job);
-    sf_reader_close(&job->reader);
-    sfumo_plan_free(job->plan);
-    sf_input_close(stream);
-    return status;
+    return sf_run_whole_job(job);
 }
 
 PyObject *run_file(PyObject *module, PyObject *arguments) {
     (void)module;
-    static const sf_job_hooks hooks = {.check_name = check_page_name, .take_table = write_table};
+    static const sf_job_hooks hooks = {.check_name = check_page_name};
     file_job file = {{.is_named_for_user = true, .hooks = &hooks, .user = &file}};
     sf_job *job = &file.job;
     PyObject *device, *graph, *stamp;
@@ -88,7 +62,8 @@ static sfumo_status survey(const sfumo_graph *graph, int precision, pair *pairs,
         SF_TRY(sf_guard_input(guard, pairs[i].input));
     sfumo_status unknown = SFUMO_OK; /* among others, a file of no known format fails alone */
     for (Py_ssize_t i = 0; i < count; i++)
-        if (!(unknown = sf_format_for(pairs[i].output, &(const sf_format_info *){NULL})))
+        if (!(unknown =
+                  sf_format_for_output(graph, 0, pairs[i].output, &(const sf_format_info *){NULL})))
             break;
     SF_TRY(unknown);
     for (pair *each = pairs; each < pairs + count; each++) {

@@ -111,6 +111,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
         {"set_main_thread", set_main_thread, METH_O},
         {"inputs", list_inputs, METH_O},
+        {"labels", list_labels, METH_O},
         {"result", find_result, METH_VARARGS},
         {"form", tensor_form, METH_VARARGS},
         {"describe_whole", describe_whole, METH_O},

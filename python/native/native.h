@@ -97,7 +97,8 @@ PyObject *form_of(const sfumo_tensor *tensor);
 typedef PyObject *function(PyObject *module, PyObject *arguments);
 
 function tensor_form, list_stages, describe_graph, is_stale, run_file, describe_whole, find_needs,
-    run_region, survey_files, create_plan, finish, set_main_thread, list_inputs, find_result,
-    open_pages, close_pages, read_page, page_meaning, write_page, move_rows, run_files, verify;
+    run_region, survey_files, create_plan, finish, set_main_thread, list_inputs, list_labels,
+    find_result, open_pages, close_pages, read_page, page_meaning, write_page, move_rows, run_files,
+    verify;
 
 PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t count);

@@ -45,6 +45,16 @@ PyObject *list_inputs(PyObject *module, PyObject *capsule) {
     return names;
 }
 
+PyObject *list_labels(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const sfumo_graph *graph = unwrap(&graph_kind, capsule);
+    PyObject *list = graph ? PyList_New(0) : NULL;
+    const sf_table table = list ? sf_table_of(graph, graph->latest) : (sf_table){0};
+    for (const char *const *label = table.labels; list && label && *label; label++)
+        list = append(list, PyUnicode_DecodeUTF8(*label, (Py_ssize_t)strlen(*label), "replace"));
+    return list;
+}
+
 PyObject *find_result(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *capsule, *forms;

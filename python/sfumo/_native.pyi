@@ -56,6 +56,9 @@ def set_main_thread(identity: int, /) -> None:
 def describe(graph: Graph, /) -> tuple[int, bool]:
     """A digest of all that decides its results, and whether it has read files."""
 
+def labels(graph: Graph, /) -> list[str]:
+    """The names of the classes in its last result, if that has any."""
+
 def is_stale(graph: Graph, missing_counts: bool, /) -> bool:
     """Whether the names of its files could now give something else."""
 

@@ -100,6 +100,20 @@ def make_plan(
     return Plan(handle, [(np.dtype(code), size) for code, size in outputs], explanation)
 
 
+class Prediction(NamedTuple):
+    """A row of what infer gives with labels."""
+
+    number: int
+    label: str
+    score: float
+
+
+def name_classes(table: list[Any], labels: list[str]) -> list[Any]:
+    if isinstance(table[0][0], list):
+        return [name_classes(each, labels) for each in table]
+    return [Prediction(int(number), labels[int(number)], score) for number, score in table]
+
+
 def unquoted(text: str) -> str:
     return re.sub(r"\\.|'[^']*'|\"(\\.|[^\"])*\"", "_", text)
 
@@ -165,6 +179,7 @@ class Pipeline:
         planner = functools.partial(make_plan, graph, devices, self._recipe.batch)
         self._plan = functools.lru_cache(KEPT_PLANS)(planner)
         self._parsed, self._devices = graph, devices
+        self._labels = _native.labels(graph)
 
     def _refresh(self) -> None:
         if self._reads_files and _native.is_stale(self._parsed, self._is_cached):
@@ -276,6 +291,8 @@ class Pipeline:
             _native.finish(plan.handle)
         if rows is not None:
             outs[0] = self._filled(outs[0], rows)
+        if self._labels:
+            outs[0] = name_classes(outs[0].tolist(), self._labels)
         return outs[0] if count == 1 else tuple(outs)
 
     def explain(self, /, array: Picture, **further: Any) -> str:

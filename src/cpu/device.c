@@ -84,7 +84,13 @@ static void copy(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch
     sf_copy_on_cpu(cpu, &launch->input, &launch->output);
 }
 
-static const sf_cpu_method copying = {.launch = copy},
+/* For work too small to be worth a kernel. */
+static void define(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
+    (void)cpu;
+    sf_kind_of(step->nodes)->reference(step->nodes, launch);
+}
+
+static const sf_cpu_method copying = {.launch = copy}, defining = {.launch = define},
                            chaining = {sf_prepare_chain, sf_launch_chain};
 
 static const sf_cpu_method *method_of(const sf_node *node) {
@@ -93,6 +99,7 @@ static const sf_cpu_method *method_of(const sf_node *node) {
     switch (node->kind) {
     case SF_INTEGER_RESAMPLE: return &sf_resampling_integers;
     case SF_REDUCE: return &sf_reducing;
+    case SF_TOP: return &defining;
     case SF_COPY: return &copying;
     case SF_LABEL:
     case SF_LABEL_STATS: return &sf_cpu_labelling;

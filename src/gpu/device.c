@@ -58,6 +58,7 @@ static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
     case SF_LABEL_STATS: return sf_prepare_label;
     case SF_WARP: return sf_prepare_warp;
     case SF_PAD: return sf_prepare_pad;
+    case SF_TOP: return sf_prepare_top;
     case SF_COPY: return sf_prepare_copy;
     default: return sf_prepare_large;
     }

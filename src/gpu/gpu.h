@@ -248,6 +248,9 @@ sf_gpu_prepare sf_prepare_integer_resample;
 sf_gpu_prepare sf_prepare_label;
 sf_gpu_prepare sf_prepare_warp, sf_prepare_pad;
 sf_gpu_prepare sf_prepare_bilateral, sf_prepare_fast;
+sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_resample,
+    sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression;
+sf_gpu_prepare sf_prepare_integer_resample, sf_prepare_top;
 
 typedef enum sf_gpu_pass { SF_GPU_DENSE_PASS, SF_GPU_COLUMN_PASS, SF_GPU_ROW_PASS } sf_gpu_pass;
 

@@ -121,7 +121,9 @@ sfumo_status sf_graph_add(sfumo_graph *graph, const sf_op *op, const void *optio
     sf_collect_dependencies(&graph->dependencies);
     sfumo_status status = add_stage(graph, op, options, size);
     sf_collect_dependencies(NULL);
-    return status ? sf_graph_record(graph, SF_BLAME(status, "%s", op->name)) : SFUMO_OK;
+    if (status)
+        return sf_graph_record(graph, SF_BLAME(status, "%s", op->name));
+    return op->extend ? op->extend(graph->stages[graph->latest.stage].options, graph) : SFUMO_OK;
 }
 
 uint64_t sf_graph_digest(const sfumo_graph *graph) {

@@ -45,6 +45,9 @@ typedef struct sf_op {
      * stage will be number `graph->stage_count`. */
     sfumo_status (*bind)(void *options, sfumo_graph *graph, struct sf_stage *stage);
 
+    /* Optional. Adds further stages after this one, so that each can be verified by itself. */
+    sfumo_status (*extend)(const void *options, sfumo_graph *graph);
+
     /* Appends the nodes that turn the program's latest result into the stage's. */
     sfumo_status (*lower)(sf_program *program, const void *options);
 

@@ -174,6 +174,7 @@ const sf_kind_info sf_kinds[] = {
                  .cost = sf_warp_cost, .reference = sf_define_warp},
     [SF_PAD] = {"pad", SF_LOCAL, .on_pictures = true, .shape = sf_padded_shape,
                 .needs = sf_under_pad, .crop = sf_cut_pad, .reference = sf_define_pad},
+    [SF_TOP] = {"top", SF_WHOLE, .reference = sf_define_top},
     [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };

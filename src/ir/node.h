@@ -28,6 +28,7 @@ typedef enum sf_kind {
     SF_REDUCE,            /* .reduce: see reduce.h */
     SF_LABEL,             /* .labelling: see label.h */
     SF_LABEL_STATS,       /* .labelling, where the result is a table */
+    SF_TOP,               /* see top.h */
     SF_COPY,              /* any rank and type */
     SF_NETWORK,           /* .network, between views as images x channels x rows x columns */
 } sf_kind;

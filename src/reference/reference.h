@@ -25,7 +25,7 @@ sf_definition sf_define_lookup, sf_define_reduce;
 sf_definition sf_define_warp, sf_define_pad;
 sf_definition sf_define_fast, sf_define_bilateral;
 
-sf_definition sf_define_integer_resample;
+sf_definition sf_define_integer_resample, sf_define_top;
 
 sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_heap *heap);
 sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ir/functions.h"
-#include "stages/no_data.h"
+#include "stages/hidden.h"
 #include "stages/stages.h"
 
 typedef enum layout { CHANNELS_LAST = 1, CHANNELS_FIRST } layout;
@@ -146,6 +146,11 @@ static sfumo_status emit(const job *job) {
 static sfumo_status lower(sf_program *program, const void *options) {
     job job = {program, options, sf_latest_result(program)};
     SF_TRY(count_channels(&job));
+    const int stored = sf_channels(&program->output->tensor);
+    if (program->meaning.opaque && !program->meaning.all_opaque && job.channels != stored) {
+        SF_TRY(sf_flatten_alpha(program, sf_consult_tones(program, SF_PREFERS_WHITE).white));
+        job.input = sf_latest_result(program);
+    }
     find_scale(&job);
     SF_TRY(emit(&job));
     program->meaning = (sf_meaning){.has_no_data = job.input.meaning.has_no_data};

@@ -37,6 +37,10 @@ sfumo_status sf_refuse_drawing(const sfumo_graph *graph);
 typedef struct sf_infer_stage {
     sfumo_infer_options options;
     sf_model model;
+    int top;
+    const char *labels;
+    const char *const *names; /* what that file holds */
+    int name_count;
 } sf_infer_stage;
 
 /* For stages that cannot take a picture of more bands than colours and alpha. */
