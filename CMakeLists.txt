@@ -35,16 +35,14 @@ target_compile_options(sfumo_settings INTERFACE -ffp-contract=off -fno-math-errn
 # ---- The library ----
 
 function(embed_kernels function folder)
-  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h src/ir/sorting.h)
-  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h src/ir/portable.h
-    src/ir/counts.h src/ir/moments.h)
-  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h src/ir/warp_math.h)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/* src/ir/arithmetic.h ${ARGN})
   add_custom_command(OUTPUT ${function}.c
     COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
             -- ${files}
     DEPENDS ${files} cmake/embed.cmake VERBATIM)
 endfunction()
-embed_kernels(sf_kernel_source src/gpu/kernels)
+embed_kernels(sf_kernel_source src/gpu/kernels
+  src/ir/counts.h src/ir/moments.h src/ir/portable.h src/ir/sorting.h src/ir/warp_math.h)
 embed_kernels(sf_fpga_source src/fpga/kernels)
 
 add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h

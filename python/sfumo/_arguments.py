@@ -37,9 +37,8 @@ def as_further_input(value: Any, real: type = np.float32) -> Any:
         value.ndim < 2 or (value.dtype == np.int64 and value.size <= MOST_ELEMENTS)
     ):
         return as_tensor(value)
-    return value.astype(real, copy=False) if value.dtype.kind in "iuf" else value
     is_kept = value.dtype.kind not in "iuf" or value.dtype in (np.uint8, np.uint16, np.int16)
-    return value if is_kept else value.astype(np.float32, copy=False)
+    return value if is_kept else value.astype(real, copy=False)
 
 
 def form_of(array: Any) -> Form:

@@ -74,8 +74,7 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
         return sf_translate(node, lanes, heap, &link->routine);
     if (node->kind == SF_RANK)
         sf_plan_ranking(link, lanes);
-    else if (node->kind != SF_RESAMPLE)
-    if (node->kind == SF_LOOKUP)
+    else if (node->kind == SF_LOOKUP)
         link->method = SF_LOOKING_UP;
     else if (node->kind != SF_RESAMPLE)
         SF_TRY(sf_pair_taps(link, heap));
@@ -156,7 +155,7 @@ static double column_bytes(const sf_link *link, const sf_link *leader) {
     bytes *= SF_BAND;
     if (sf_is_byte_gaussian(node))
         bytes += (int64_t)link->channels * sf_row_pairs(node) * 4;
-    return (double)(bytes + link->channels * link->ranking.sample_bytes);
+    bytes += link->channels * link->ranking.sample_bytes;
     if (node->kind == SF_BILATERAL)
         bytes += sf_bilateral_bytes(node, SF_WIDEST_ROW) / SF_WIDEST_ROW;
     return (double)bytes;
@@ -246,13 +245,13 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
             sf_round_up(samples * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
         bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
         link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
-        link->line =
-            link->method == SF_RANKING
-                ? reserve(chain, 1, link->ranking.fixed_bytes + in * link->ranking.sample_bytes)
-                : reserve(chain, line_count(node), line + link->twin);
-        link->line = node->kind == SF_BILATERAL
-                         ? reserve(chain, 1, sf_bilateral_bytes(node, out / link->channels))
-                         : reserve(chain, line_count(node), line + link->twin);
+        if (link->method == SF_RANKING)
+            link->line =
+                reserve(chain, 1, link->ranking.fixed_bytes + in * link->ranking.sample_bytes);
+        else if (node->kind == SF_BILATERAL)
+            link->line = reserve(chain, 1, sf_bilateral_bytes(node, out / link->channels));
+        else
+            link->line = reserve(chain, line_count(node), line + link->twin);
     }
     link->window = reserve(chain, 2, most_rows_needed(link) * (int64_t)sizeof(void *));
     link->sources->given = reserve(chain, SF_BAND, in * size);

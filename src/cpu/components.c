@@ -37,7 +37,7 @@ static int64_t lay_out(search *search, const sf_node *node, const sf_strips *str
     search->run_ends = sf_carve(&carver, strips->count, sizeof(uint32_t));
     search->runs = sf_carve(&carver, runs, sizeof(uint32_t));
     search->pieces = sf_carve(&carver, runs, sizeof(uint32_t));
-    if (node->labelling->result == SF_STATS) {
+    if (node->labelling->result == SF_MEASURES) {
         int64_t contacts = (int64_t)(strips->count - 1) * strips->width;
         search->moments =
             sf_carve(&carver, node->labelling->capacity + contacts, sizeof(sf_moments));
@@ -224,7 +224,7 @@ void sf_find_components(const sf_label_job *job) {
         return;
     uint32_t total = join_seams(&search);
     number_pieces(&search, total);
-    if (job->node->labelling->result == SF_STATS)
+    if (job->node->labelling->result == SF_MEASURES)
         measure(&search, total);
     else
         sf_for_each_strip(&search, paint_labels);

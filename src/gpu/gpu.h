@@ -183,7 +183,6 @@ void sf_free_kernels(sf_gpu *gpu);
 typedef struct sf_gpu_step {
     sfumo_status (*launch)(sf_gpu *gpu, const sf_step *step, const sf_launch *launch);
     const sf_gpu_kernel *kernels[7];
-    const sf_gpu_kernel *kernels[6];
     sf_heap *heap; /* the plan's */
     void *host;    /* room in it, for a step that works on the host too */
     union {
@@ -218,12 +217,6 @@ void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset);
 /* The same for a picture, whose items lie `item` bytes apart. */
 void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view);
 
-/* Describes a picture whose items are `item` bytes apart, and returns its buffer. */
-void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view);
-
-/* The same for a picture, whose items lie `item` bytes apart. */
-void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view);
-
 /* For a kernel that starts with ENTER_ITEM(): has one launch take all the items of a batch. */
 void sf_take_batches(sf_step *step, sf_recipe *recipe);
 
@@ -243,14 +236,9 @@ int sf_block_threads(const sf_gpu *gpu, int wanted);
 /* Each kind of step: these fill in step->state. */
 typedef sfumo_status sf_gpu_prepare(sf_gpu *gpu, sf_step *step, sf_gpu_step *state);
 sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_rank,
-    sf_prepare_resample, sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression;
-sf_gpu_prepare sf_prepare_integer_resample;
-sf_gpu_prepare sf_prepare_label;
-sf_gpu_prepare sf_prepare_warp, sf_prepare_pad;
-sf_gpu_prepare sf_prepare_bilateral, sf_prepare_fast;
-sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_resample,
-    sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression;
-sf_gpu_prepare sf_prepare_integer_resample, sf_prepare_top;
+    sf_prepare_resample, sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression,
+    sf_prepare_integer_resample, sf_prepare_label, sf_prepare_warp, sf_prepare_pad,
+    sf_prepare_bilateral, sf_prepare_fast, sf_prepare_top;
 
 typedef enum sf_gpu_pass { SF_GPU_DENSE_PASS, SF_GPU_COLUMN_PASS, SF_GPU_ROW_PASS } sf_gpu_pass;
 

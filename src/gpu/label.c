@@ -22,7 +22,7 @@ typedef enum pass {
 
 static const pass series[][8] = {
     [SF_LABELS] = {PACK, TILES, SEAMS, RANK, NUMBER, PAINT},
-    [SF_STATS] = {PACK, TILES, SEAMS, RANK, NUMBER, MEASURE, FINISH},
+    [SF_MEASURES] = {PACK, TILES, SEAMS, RANK, NUMBER, MEASURE, FINISH},
     [SF_EDGES] = {THIN, TILES, SEAMS, KEEP},
 };
 
@@ -113,7 +113,7 @@ static sfumo_status launch_label(sf_gpu *gpu, const sf_step *step, const sf_laun
         SF_TRY(
             sf_launch_grid(gpu, state->kernels[i], grid, buffers, &a.first_block, launch->seconds));
     }
-    if (node->labelling->result != SF_STATS)
+    if (node->labelling->result != SF_MEASURES)
         return SFUMO_OK;
     return sf_gpu_fetch(gpu, launch->scratch.data, launch->scratch.offset, launch->rows,
                         (size_t)launch->items * sizeof *launch->rows);

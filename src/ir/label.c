@@ -40,7 +40,7 @@ sf_edge_limits sf_find_edge_limits(const sf_node *node, const sfumo_tensor *inpu
 
 void sf_label_shape(const sf_node *node, sfumo_tensor *shape) {
     shape->rank = 2;
-    if (node->labelling->result == SF_STATS) {
+    if (node->labelling->result == SF_MEASURES) {
         shape->shape[0] = node->labelling->capacity;
         shape->shape[1] = SF_STATS_COLUMNS;
     }

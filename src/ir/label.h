@@ -11,7 +11,7 @@
 
 #include "ir/program.h"
 
-typedef enum sf_label_result { SF_LABELS, SF_STATS, SF_EDGES } sf_label_result;
+typedef enum sf_label_result { SF_LABELS, SF_MEASURES, SF_EDGES } sf_label_result;
 
 typedef struct sf_labelling {
     sf_label_result result;

@@ -114,7 +114,7 @@ void sf_define_label(const sf_node *node, const sf_launch *launch) {
         for (int x = 0; x < width; x++) {
             marks[y * width + x] = result == SF_EDGES ? ridge_at(node, launch, limits, x, y)
                                                       : sf_read(in, x, y, 0) != 0;
-            if (result != SF_STATS)
+            if (result != SF_MEASURES)
                 sf_write(out, x, y, 0, 0);
         }
     }
@@ -123,9 +123,9 @@ void sf_define_label(const sf_node *node, const sf_launch *launch) {
         if (!marks[first])
             continue;
         component found = fill(node, launch, marks, first);
-        if (count++ < out->shape[0] && result == SF_STATS)
+        if (count++ < out->shape[0] && result == SF_MEASURES)
             sf_write_moments(out, count - 1, &found.moments);
-        for (int64_t i = 0; i < found.moments.area && result != SF_STATS; i++) {
+        for (int64_t i = 0; i < found.moments.area && result != SF_MEASURES; i++) {
             char *to = sf_sample_at(out, found.pixels[i] % width, found.pixels[i] / width, 0);
             if (result == SF_LABELS)
                 memcpy(to, &count, sizeof count);
@@ -133,6 +133,6 @@ void sf_define_label(const sf_node *node, const sf_launch *launch) {
                 *(uint8_t *)to = found.is_strong ? UINT8_MAX : 0;
         }
     }
-    if (result == SF_STATS)
+    if (result == SF_MEASURES)
         *launch->rows = count;
 }

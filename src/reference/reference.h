@@ -16,16 +16,9 @@ typedef void sf_definition(const sf_node *node, const sf_launch *launch);
 
 sf_definition sf_define_in_doubles, sf_define_expression, sf_define_convert, sf_define_gray,
     sf_define_separable, sf_define_integer_sums, sf_define_dense, sf_define_resample,
-    sf_define_susan, sf_define_peaks, sf_define_copy;
-sf_definition sf_define_expression, sf_define_convert, sf_define_gray, sf_define_separable,
-    sf_define_integer_sums, sf_define_dense, sf_define_resample, sf_define_susan, sf_define_peaks,
-    sf_define_copy;
-sf_definition sf_define_lookup, sf_define_reduce;
-    sf_define_label, sf_define_copy;
-sf_definition sf_define_warp, sf_define_pad;
-sf_definition sf_define_fast, sf_define_bilateral;
-
-sf_definition sf_define_integer_resample, sf_define_top;
+    sf_define_susan, sf_define_peaks, sf_define_copy, sf_define_lookup, sf_define_reduce,
+    sf_define_label, sf_define_warp, sf_define_pad, sf_define_fast, sf_define_bilateral,
+    sf_define_integer_resample, sf_define_top;
 
 sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_heap *heap);
 sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,

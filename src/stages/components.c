@@ -15,12 +15,12 @@ typedef struct components {
 
 sfumo_status sf_emit_labelling(sf_program *program, sf_node node, sf_labelling labelling) {
     static const sfumo_type types[] = {
-        [SF_LABELS] = SFUMO_S32, [SF_STATS] = SFUMO_F64, [SF_EDGES] = SFUMO_U8};
+        [SF_LABELS] = SFUMO_S32, [SF_MEASURES] = SFUMO_F64, [SF_EDGES] = SFUMO_U8};
     const sfumo_tensor *picture = &node.input->tensor;
     if (picture->shape[0] * picture->shape[1] > INT32_MAX)
         return SF_FAIL(SFUMO_BAD_DATA, "%s has 2^31 pixels or more: take it in parts, with slice",
                        sf_describe(picture).text);
-    node.kind = labelling.result == SF_STATS ? SF_LABEL_STATS : SF_LABEL;
+    node.kind = labelling.result == SF_MEASURES ? SF_LABEL_STATS : SF_LABEL;
     if (!(node.labelling = sf_heap_copy(program->heap, &labelling, sizeof labelling)))
         return SF_OUT_OF_MEMORY();
     program->meaning = (sf_meaning){0};
@@ -79,7 +79,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
         (double)sf_elements(mask) * SF_MAX(sf_width(mask), sf_height(mask)) > 0x1p54)
         return SF_FAIL(SFUMO_BAD_DATA, "%s is too long for exact centres: take it in parts",
                        sf_describe(mask).text);
-    sf_labelling labelling = {stage->stats ? SF_STATS : SF_LABELS, stage->connectivity == 8,
+    sf_labelling labelling = {stage->stats ? SF_MEASURES : SF_LABELS, stage->connectivity == 8,
                               stage->stats ? capacity_for(program, stage) : 0};
     SF_TRY(sf_emit_labelling(program, (sf_node){.input = program->output, .input_count = 1},
                              labelling));

@@ -35,10 +35,8 @@ SF_INLINE vint blend(vint mask, vint yes, vint no) {
     }
 #endif
 
-ON_LANES(lesser_bytes, byte_lanes, min_epu8, vminq_u8, blend((vint)(x < y), a, b))
 ON_LANES(lesser_words, vword, min_epu16, vminq_u16, blend((vint)(x < y), a, b))
 ON_LANES(lesser_signed, signed_lanes, min_epi16, vminq_s16, blend((vint)(x < y), a, b))
-ON_LANES(greater_bytes, byte_lanes, max_epu8, vmaxq_u8, blend((vint)(x > y), a, b))
 ON_LANES(greater_words, vword, max_epu16, vmaxq_u16, blend((vint)(x > y), a, b))
 ON_LANES(greater_signed, signed_lanes, max_epi16, vmaxq_s16, blend((vint)(x > y), a, b))
 ON_LANES(excess_of_bytes, byte_lanes, subs_epu8, vqsubq_u8, (vint)(x - y) & (vint)(x > y))

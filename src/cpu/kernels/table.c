@@ -5,14 +5,12 @@
 #define QUOTE(text) #text
 #define QUOTE_VALUE(text) QUOTE(text)
 
-#include "cpu/doubles.h"
 #include "cpu/bilateral.h"
 #include "cpu/corners.h"
+#include "cpu/doubles.h"
 #include "cpu/integer_resample.h"
 #include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
-#include "cpu/kernels/evaluate.h"
-#include "cpu/kernels/corners.h"
 #include "cpu/kernels/halve.h"
 #include "cpu/kernels/integer.h"
 #include "cpu/kernels/layers.h"
@@ -75,8 +73,6 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .fixed_row = fixed_row,
     .box_slide = box_slide,
     .box_row = box_row,
-    .susan = susan,
-    .peaks = peaks,
     .counts = &FOR_ISA(sf_count_kernels),
     .corners = &FOR_ISA(sf_corner_kernels),
     .bilateral = &FOR_ISA(sf_bilateral_kernels),
