@@ -196,10 +196,10 @@ static void what_the_binary_lacks_falls_back(void **state) {
     assert_int_equal(compare("box | blur --size 11 --sigma 4 | box", &input), 1);
     assert_int_equal(compare("unsharp | slice --index ::-1 | box | laplacian --size 5", &input), 2);
     assert_int_equal(compare("corners", &input), 1);
-    assert_true(compare("corners --radius 5", &input) > 0);
-    static const char *const declined[] = {"corners --method harris", "corners --method fast",
-                                           "corners --min-distance 5", "corners --quality 0.5",
-                                           "bilateral"};
+    assert_true(compare("box | corners --radius 5", &input) > 0);
+    static const char *const declined[] = {
+        "box | corners --method harris", "box | corners --method fast",
+        "box | corners --min-distance 5", "box | corners --quality 0.5", "box | bilateral"};
     sfumo_tensor grey = noise(SFUMO_U8, 67, 31, 1);
     for (int i = 0; i < SF_COUNT(declined); i++)
         assert_true(compare(declined[i], &grey) > 0);
