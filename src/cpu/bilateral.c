@@ -15,8 +15,10 @@ typedef struct filter {
     const sf_bilateral *parameters;
     int radius, channels;
     float *spare, *weights; /* lines that all blocks use: one for each channel, and the others */
-    float *ring;            /* of this block. For each row, its samples and then its sums */
-    int x, pixels;          /* what the block reads of the padded rows */
+    int reaches[SF_MAX_BILATERAL_RADIUS + 1];
+
+    int x, pixels;                            /* what the block reads of the padded rows */
+    float *rows[SF_MAX_BILATERAL_RADIUS + 1]; /* its ring from this row on: samples, then sums */
 } filter;
 
 static float *line_at(float *lines, int64_t index) {
@@ -39,21 +41,32 @@ int64_t sf_bilateral_bytes(const sf_node *node, int64_t columns) {
            SF_LINE_PITCH * (int64_t)sizeof(float);
 }
 
-/* Rows count from the band's first, and start a radius above it. */
-static float *samples_of(const filter *filter, int row) {
-    int slots = filter->radius + 1, slot = (filter->band->y + row + slots) % slots;
-    return line_at(filter->ring, (int64_t)slot * (2 * filter->channels + 1));
+static void enter_ring(filter *filter, float *ring, int y) {
+    for (int slots = filter->radius + 1, slot = (y + slots) % slots, dy = 0; dy < slots; dy++) {
+        filter->rows[dy] = line_at(ring, (int64_t)slot * (2 * filter->channels + 1));
+        slot = slot + 1 < slots ? slot + 1 : 0;
+    }
 }
 
-static float *sums_of(const filter *filter, int row) {
-    return line_at(samples_of(filter, row), filter->channels);
+static void move_down(filter *filter) {
+    float *carried = filter->rows[0];
+    for (int dy = filter->radius; dy >= 0; dy--) {
+        float *next = filter->rows[dy];
+        filter->rows[dy] = carried;
+        carried = next;
+    }
 }
 
+/* Rows count from the band's first. */
 static void split_channels(const filter *filter, float *lines, int row) {
     const sf_kernels *kernels = filter->band->kernels;
     const sf_link *link = filter->band->link;
     const char *pixels = filter->band->input[row + filter->radius];
     pixels += (ptrdiff_t)filter->x * filter->channels * link->size;
+    if (link->type == SFUMO_U8 && filter->channels == 3) {
+        filter->kernels->split_rgb(lines, (const uint8_t *)pixels, filter->pixels);
+        return;
+    }
     for (int c = 0; c < filter->channels; c++, pixels += link->size) {
         const void *channel = pixels;
         if (filter->channels > 1) {
@@ -65,30 +78,30 @@ static void split_channels(const filter *filter, float *lines, int row) {
     }
 }
 
-static void take_row(const filter *filter, int row) {
-    float *samples = samples_of(filter, row);
-    split_channels(filter, samples, row);
+static void take_row(const filter *filter, int row, int dy) {
+    float *samples = filter->rows[dy];
+    split_channels(filter, samples, row + dy);
     for (int c = 0; c < filter->channels && filter->band->link->type == SFUMO_F32; c++)
         filter->kernels->bound(line_at(samples, c), filter->pixels);
 }
 
-static void add(const filter *filter, int row, bool goes_on, const sf_neighbours *neighbours,
+static void add(const filter *filter, int dy, bool goes_on, const sf_neighbours *neighbours,
                 int count) {
-    filter->kernels->add(sums_of(filter, row), goes_on, samples_of(filter, row), neighbours, count,
-                         filter->channels, filter->pixels);
+    filter->kernels->add(line_at(filter->rows[dy], filter->channels), goes_on, filter->rows[dy],
+                         neighbours, count, filter->channels, filter->pixels);
 }
 
 /* Adds a row to the sums of the rows below, and then those and its own pixels to its sums. */
-static void exchange(const filter *filter, int row) {
+static void exchange(const filter *filter) {
     const int radius = filter->radius;
-    const float *centres = samples_of(filter, row);
+    const float *centres = filter->rows[0];
     sf_neighbours own[MOST_WEIGHTS + SF_MAX_BILATERAL_RADIUS], theirs[MOST_WEIGHTS];
     int waiting = radius, used = 0; /* the neighbours to the left come first */
     for (int dy = 0; dy <= radius; dy++) {
-        const float *others = samples_of(filter, row + dy);
-        int reach = sf_disc_reach(radius, dy);
+        const float *others = filter->rows[dy];
+        int reach = filter->reaches[dy];
         if (used + 2 * reach + 1 > weight_lines(radius)) {
-            add(filter, row, true, own, waiting);
+            add(filter, 0, true, own, waiting);
             waiting = used = 0;
         }
         for (int dx = dy ? -reach : 1; dx <= reach; dx++) {
@@ -100,16 +113,21 @@ static void exchange(const filter *filter, int row) {
             (dy ? theirs : own)[reach - dx] = (sf_neighbours){weights - dx, centres - dx};
         }
         if (dy)
-            add(filter, row + dy, dy < radius, theirs, 2 * reach + 1);
+            add(filter, dy, dy < radius, theirs, 2 * reach + 1);
     }
-    add(filter, row, true, own, waiting);
+    add(filter, 0, true, own, waiting);
 }
 
 static void finish_row(const filter *filter, int row, void *out) {
     const sf_kernels *kernels = filter->band->kernels;
     const sf_link *link = filter->band->link;
     const int channels = filter->channels, count = filter->pixels - 2 * filter->radius;
-    float *sums = sums_of(filter, row), *centres = samples_of(filter, row);
+    float *centres = filter->rows[0], *sums = line_at(centres, channels);
+    if (link->type == SFUMO_U8 && channels % 2) {
+        filter->kernels->finish_bytes(out, sums + filter->radius, centres + filter->radius,
+                                      channels, count);
+        return;
+    }
     if (link->type == SFUMO_F32) /* again, without bounds */
         split_channels(filter, centres, row);
     filter->kernels->finish(sums, centres, channels, filter->pixels);
@@ -121,28 +139,38 @@ static void finish_row(const filter *filter, int row, void *out) {
                             link->size, channels, count);
 }
 
+/* Below a band that it did not make, a block first goes through the rows above. */
+static void filter_block(filter *filter, float *ring, const block *block) {
+    const sf_band *band = filter->band;
+    int row = band->follows ? 0 : -filter->radius;
+    enter_ring(filter, ring, band->y + row);
+    for (int dy = 0; dy < filter->radius && !band->follows; dy++)
+        take_row(filter, row, dy);
+    for (; row < band->rows; row++, move_down(filter)) {
+        take_row(filter, row, filter->radius);
+        exchange(filter);
+        if (row < 0)
+            continue;
+        finish_row(filter, row, sf_row(block->results, row));
+        emit(band, block, row);
+    }
+}
+
 void sf_bilateral_band(const sf_band *band) {
     const sf_node *node = band->link->node;
     const int radius = node->window.anchor_x, channels = band->link->channels;
     filter filter = {band,     band->kernels->bilateral, node->bilateral, radius,
                      channels, sf_row(band->line, 0)};
     filter.weights = line_at(filter.spare, channels);
-    filter.ring = line_at(filter.weights, weight_lines(radius));
+    for (int dy = 0; dy <= radius; dy++)
+        filter.reaches[dy] = sf_disc_reach(radius, dy);
+    float *ring = line_at(filter.weights, weight_lines(radius));
     for (int count; filter.x < band->columns->count; filter.x += count) {
         count = SF_MIN(band->columns->count - filter.x, SF_LINE_PIXELS - 2 * radius);
         filter.pixels = count + 2 * radius;
         block block;
-        set_exact_block(band, &block, filter.x * channels, count * channels);
-        for (int row = -radius; row < 0 && !band->follows; row++)
-            take_row(&filter, row);
-        for (int row = band->follows ? 0 : -radius; row < band->rows; row++) {
-            take_row(&filter, row + radius);
-            exchange(&filter, row);
-            if (row < 0)
-                continue;
-            finish_row(&filter, row, sf_row(block.results, row));
-            emit(band, &block, row);
-        }
-        filter.ring = line_at(filter.ring, ring_lines(radius, channels));
+        set_block(band, &block, filter.x * channels, count * channels);
+        filter_block(&filter, ring, &block);
+        ring = line_at(ring, ring_lines(radius, channels));
     }
 }

@@ -1,10 +1,10 @@
 /* The bilateral filter as a link of a chain. Its kernels work on lines of floats, one for each
- * channel, and on whole rounds of SF_LINE_ROUND pixels. */
+ * channel, and on whole rounds of up to 64 pixels. */
 #pragma once
 
 #include "cpu/kernels.h"
 
-enum { SF_LINE_ROUND = 64, SF_LINE_PIXELS = 256, SF_LINE_PITCH = SF_LINE_PIXELS + 16 };
+enum { SF_LINE_PIXELS = 256, SF_LINE_PITCH = SF_LINE_PIXELS + 16 };
 
 /* One neighbour of each pixel of a line. */
 typedef struct sf_neighbours {
@@ -21,6 +21,11 @@ typedef struct sf_bilateral_kernels {
                 int neighbour_count, int channels, int count);
     /* Leaves the results in the channels' sums. */
     void (*finish)(float *sums, const float *centres, int channels, int count);
+
+    /* Shorter ways into the lines and out of them, for bytes. The second takes 1 or 3 channels. */
+    void (*split_rgb)(float *lines, const uint8_t *pixels, int count);
+    void (*finish_bytes)(uint8_t *out, const float *sums, const float *centres, int channels,
+                         int count);
 } sf_bilateral_kernels;
 
 extern const sf_bilateral_kernels sf_bilateral_kernels_baseline, sf_bilateral_kernels_avx2,

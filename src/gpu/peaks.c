@@ -51,7 +51,7 @@ static sfumo_status find(search *search, int32_t *count) {
                         sizeof *count);
 }
 
-static sfumo_status move_keys(const search *search, uint64_t *keys, int64_t first, int64_t count,
+static sfumo_status move_keys(const search *search, void *keys, int64_t first, int64_t count,
                               bool to_host) {
     const sfumo_tensor *scratch = &search->launch->scratch;
     sfumo_tensor host = {keys, 0, SFUMO_MEMORY_HOST, SFUMO_U8, 1, {count * 8}, {1}}, device = host;

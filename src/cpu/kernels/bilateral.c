@@ -4,14 +4,14 @@
 
 #include "cpu/kernels/common.h"
 
-enum { WEIGHED = 4 }; /* vectors at a time, as each is one long chain of operations */
+enum { ROUND = 4 }; /* vectors at a time */
 
 /* Runs `call` with CHANNELS as a constant. */
 #define WITH_CHANNELS(channels, call) \
     REPEAT(n, SF_RGBA_CHANNELS) {     \
         const int CHANNELS = n + 1;   \
         if ((channels) == CHANNELS)   \
-            call;                     \
+            (call);                   \
     }
 
 SF_INLINE vfloat load_line(const float *lines, int line, ptrdiff_t x) {
@@ -35,10 +35,14 @@ SF_INLINE vfloat distance_at(const float *centres, const float *others, int chan
     return distance;
 }
 
-SF_INLINE vfloat exponent_at(const float *centres, const float *others, int channels,
-                             float reciprocal, ptrdiff_t x) {
-    vfloat u = distance_at(centres, others, channels, x) * reciprocal;
-    return at_most(u * u, floats_of(SF_UNLIKE));
+SF_INLINE void find_exponents(float *exponents, const float *centres, const float *others,
+                              int channels, float reciprocal, int count) {
+    for (ptrdiff_t x = 0; x < count; x += ROUND * LANES) {
+        REPEAT(v, ROUND) {
+            vfloat u = distance_at(centres, others, channels, x + v * LANES) * reciprocal;
+            store_floats(exponents + x + v * LANES, at_most(u * u, floats_of(SF_UNLIKE)));
+        }
+    }
 }
 
 SF_INLINE vfloat likeness(vfloat z) {
@@ -47,38 +51,22 @@ SF_INLINE vfloat likeness(vfloat z) {
                  floats_of(-SF_LEAST_LIKENESS));
 }
 
-/* Each round finds the exponents of the next, which halves the chains. */
-SF_INLINE void weigh_each(float *weights, const float *centres, const float *others, int channels,
-                          float reciprocal, float nearness, int count) {
-    vfloat z[WEIGHED];
-    REPEAT(v, WEIGHED)
-        z[v] = exponent_at(centres, others, channels, reciprocal, v * LANES);
-    ptrdiff_t x = 0;
-    for (; x + WEIGHED * LANES < count; x += WEIGHED * LANES) {
-        REPEAT(v, WEIGHED) {
-            vfloat weight = likeness(z[v]) * nearness;
-            z[v] = exponent_at(centres, others, channels, reciprocal, x + (WEIGHED + v) * LANES);
-            store_floats(weights + x + v * LANES, weight);
-        }
-    }
-    REPEAT(v, WEIGHED)
-        store_floats(weights + x + v * LANES, likeness(z[v]) * nearness);
-}
-
+/* In two loops, as a processor overlaps short chains of operations better than long ones. */
 static void weigh(float *weights, const float *centres, const float *others, int channels,
                   float reciprocal, float nearness, int count) {
-    WITH_CHANNELS(channels,
-                  weigh_each(weights, centres, others, CHANNELS, reciprocal, nearness, count));
+    WITH_CHANNELS(channels, find_exponents(weights, centres, others, CHANNELS, reciprocal, count));
+    for (float *at = weights; at < weights + count; at += ROUND * LANES)
+        REPEAT(v, ROUND)
+            store_floats(at + v * LANES, likeness(load_floats(at + v * LANES)) * nearness);
 }
 
 SF_INLINE void add_each(float *sums, bool goes_on, const float *centres,
                         const sf_neighbours *neighbours, int neighbour_count, int channels,
                         int count) {
-    enum { MOST = SF_LINE_ROUND / SF_MAX_LANES };
     const int fitting = (REGISTERS - 2) / (2 * channels + 1),
-              vectors = fitting >= MOST ? MOST : SF_MIN(fitting, 2);
+              vectors = fitting >= ROUND ? ROUND : SF_MIN(fitting, 2);
     for (ptrdiff_t x = 0; x < count; x += vectors * LANES) {
-        vfloat centre[MOST][SF_RGBA_CHANNELS], sum[MOST][SF_RGBA_CHANNELS + 1];
+        vfloat centre[ROUND][SF_RGBA_CHANNELS], sum[ROUND][SF_RGBA_CHANNELS + 1];
         REPEAT(v, vectors) {
             REPEAT(c, channels)
                 centre[v][c] = load_line(centres, c, x + v * LANES);
@@ -103,8 +91,6 @@ SF_INLINE void add_each(float *sums, bool goes_on, const float *centres,
 
 static void add(float *sums, bool goes_on, const float *centres, const sf_neighbours *neighbours,
                 int neighbour_count, int channels, int count) {
-    if (neighbour_count < 1)
-        __builtin_unreachable();
     if (goes_on) {
         WITH_CHANNELS(channels,
                       add_each(sums, true, centres, neighbours, neighbour_count, CHANNELS, count));
@@ -126,4 +112,39 @@ static void finish(float *sums, const float *centres, int channels, int count) {
     WITH_CHANNELS(channels, finish_each(sums, centres, CHANNELS, count));
 }
 
-const sf_bilateral_kernels FOR_ISA(sf_bilateral_kernels) = {bound, weigh, add, finish};
+static void split_rgb(float *lines, const uint8_t *pixels, int count) {
+    for (ptrdiff_t x = 0; x < count; x += LANES) {
+        vint rgb = load_rgb(pixels + 3 * x);
+        REPEAT(c, 3)
+            store_floats(lines + c * SF_LINE_PITCH + x, to_floats(rgb >> 8 * c & UINT8_MAX));
+    }
+}
+
+/* The channels of each pixel in the low bytes of its lane. A mean of bytes needs no clamping. */
+SF_INLINE vint bytes_at(const float *sums, const float *centres, int channels, ptrdiff_t x) {
+    vfloat share = 1 / load_floats(sums + x);
+    vuint pixels = {0};
+    REPEAT(c, channels)
+        pixels |= (vuint)nearest(fused(load_line(sums, c + 1, x), share, load_line(centres, c, x)))
+                  << 8 * c;
+    return (vint)pixels;
+}
+
+static void finish_bytes(uint8_t *out, const float *sums, const float *centres, int channels,
+                         int count) {
+    vint without_fourths = {0};
+    REPEAT(i, LANES)
+        without_fourths[i] = (int32_t[]){0x04020100, 0x09080605, 0x0e0d0c0a, 0}[i % 4];
+    for (ptrdiff_t x = 0; x < count && channels == 3; x += LANES)
+        store_groups(out + 3 * x, 12,
+                     shuffle_groups(bytes_at(sums, centres, 3, x), without_fourths));
+    for (ptrdiff_t x = 0; x < count && channels == 1; x += 4 * LANES) {
+        vint greys[4];
+        REPEAT(v, 4)
+            greys[v] = bytes_at(sums, centres, 1, x + v * LANES);
+        store_u8(out + x, greys);
+    }
+}
+
+const sf_bilateral_kernels FOR_ISA(sf_bilateral_kernels) = {bound,  weigh,     add,
+                                                            finish, split_rgb, finish_bytes};
