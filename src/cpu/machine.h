@@ -53,6 +53,9 @@ enum {
  * The last two are added to SF_AS_LANES: one vector of that operand then serves for all. */
 enum { SF_PRODUCT = 0, SF_AS_LANES = SFUMO_F32, SF_SAME_FIRST = 1, SF_SAME_SECOND = 2 };
 
+/* A type for words that neither read nor write any but bytes. They may then lie in any order. */
+enum { SF_LOOSE_BYTES = 0 };
+
 /* The code for an opcode of which the accumulator is that operand. */
 #define SF_OPERATION(opcode, position, form) \
     (SF_DO_ARITHMETIC + (3 * (int)(opcode) + (position)) * (SF_AS_LANES + 4) + (int)(form))

@@ -10,7 +10,8 @@ typedef struct writer {
     sf_operand_place *values;
     sf_operation *out;
     int *free_registers, free_count;
-    int held; /* the value in the accumulator, or SF_NOWHERE */
+    bool is_loose; /* see SF_LOOSE_BYTES */
+    int held;      /* the value in the accumulator, or SF_NOWHERE */
 } writer;
 
 static bool is_square(const sf_form *form) {
@@ -53,6 +54,10 @@ static void release(writer *w, int index) {
         w->free_registers[w->free_count++] = read->place;
 }
 
+static int type_of_buffer(const writer *w, int place) {
+    return w->is_loose ? SF_LOOSE_BYTES : (int)w->routine->occupants[place].type;
+}
+
 static void compute(writer *w, int index);
 
 static void place_in_memory(writer *w, int index) {
@@ -75,8 +80,7 @@ static int short_form(const writer *w, int opcode, int index) {
     if (is_in_memory(w, index))
         return SF_NOWHERE;
     if (each->is_set)
-        return adds || opcode == SF_OP_MULTIPLY ? (int)w->routine->occupants[each->buffer].type
-                                                : SF_NOWHERE;
+        return adds || opcode == SF_OP_MULTIPLY ? type_of_buffer(w, each->buffer) : SF_NOWHERE;
     return adds && w->lanes == SF_FLOAT_LANES && made->opcode == SF_OP_MULTIPLY &&
                    each->readers == 1 && is_in_memory(w, made->a) && is_in_memory(w, made->b)
                ? SF_PRODUCT
@@ -125,7 +129,7 @@ static void apply(writer *w, sf_form form) {
     int position = choose_position(w, &form), own = form.operands[position];
     int others[3] = {0}, other_count = 0, same = 0, other = form.operands[!position];
     int way = form.count == 2 ? short_form(w, form.opcode, other) : SF_NOWHERE;
-    if (way == SF_PRODUCT) { /* its factors are read in its stead */
+    if (way == SF_PRODUCT && w->lanes == SF_FLOAT_LANES) { /* its factors are read in its stead */
         const sf_form product = form_of(&w->terms[other]);
         form.count = 1 + product.count;
         form.operands[0] = own;
@@ -159,7 +163,7 @@ static void compute(writer *w, int index) {
     if (is_in_memory(w, index))
         put(w, SF_DO_LOAD + (int)w->type, wanted->place);
     else if (wanted->is_set)
-        put(w, SF_DO_LOAD + (int)w->routine->occupants[wanted->buffer].type, wanted->buffer);
+        put(w, SF_DO_LOAD + type_of_buffer(w, wanted->buffer), wanted->buffer);
     else
         apply(w, form_of(&w->terms[index]));
     w->held = index;
@@ -184,6 +188,7 @@ static bool stores_result(const writer *w, int i) {
 /* Counts the readers of each value, and places those that are there from the start. */
 static void find_operands(writer *w) {
     const sf_terms *terms = &w->routine->terms;
+    w->is_loose = w->lanes == SF_WORD_LANES && w->routine->occupants->type == SFUMO_U8;
     for (int i = 0; i < terms->count; i++)
         w->values[i].place = SF_NOWHERE, w->values[i].readers = hands_on(w, i);
     for (int i = 0; i < terms->result_count; i++)
@@ -193,6 +198,8 @@ static void find_operands(writer *w) {
         const sf_form form = form_of(&w->terms[i]);
         if (!value->readers)
             continue;
+        w->is_loose &=
+            value->buffer == SF_NOWHERE || w->routine->occupants[value->buffer].type == SFUMO_U8;
         if (w->terms[i].is_uniform)
             value->place =
                 sf_add_occupant(w->routine, &w->terms[i], w->type, w->routine->round_bytes);
@@ -213,7 +220,7 @@ static void write_all(writer *w) {
         if (!stores_result(w, i))
             continue;
         compute(w, terms->results[i]);
-        put(w, SF_DO_STORE + (int)w->routine->occupants->type, i);
+        put(w, SF_DO_STORE + type_of_buffer(w, i), i);
         release(w, terms->results[i]);
     }
     for (int i = 0; i < terms->count; i++)

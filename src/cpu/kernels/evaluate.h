@@ -109,9 +109,11 @@ SF_INLINE vfloat operate(sf_lanes lanes, int opcode, vfloat a, vfloat b, vfloat 
 }
 
 /* Vector `v` of a round. The type is no wider than the lanes. */
-SF_INLINE vfloat load_lanes(sf_lanes lanes, sfumo_type type, const char *from, ptrdiff_t v) {
+SF_INLINE vfloat load_lanes(sf_lanes lanes, int type, const char *from, ptrdiff_t v) {
     if (lanes == SF_FLOAT_LANES && type != SFUMO_F32)
-        return to_floats(load_integers(type, from, v * LANES));
+        return to_floats(load_integers((sfumo_type)type, from, v * LANES));
+    if (type == SF_LOOSE_BYTES)
+        return (vfloat)unpack_bytes((vint)held(load_floats(from + v / 2 * VECTOR_BYTES)), v % 2);
     return lanes == SF_WORD_LANES && type == SFUMO_U8
                ? (vfloat)load_as_words(from + v * VECTOR_BYTES / 2)
                : load_floats(from + v * VECTOR_BYTES);
@@ -130,14 +132,15 @@ SF_INLINE void operate_on(sf_lanes lanes, vfloat *total, int opcode, int positio
         if (second)
             q = same & SF_SAME_SECOND ? all_second : load_floats(second + v * VECTOR_BYTES);
         if (form < SF_AS_LANES)
-            p = form == SF_PRODUCT ? p * q : load_lanes(lanes, (sfumo_type)form, first, v);
+            p = form == SF_PRODUCT && lanes == SF_FLOAT_LANES ? p * q
+                                                              : load_lanes(lanes, form, first, v);
         total[v] = held(position == 0   ? operate(lanes, opcode, own, p, q, with)
                         : position == 1 ? operate(lanes, opcode, p, own, q, with)
                                         : operate(lanes, opcode, p, q, own, with));
     }
 }
 
-SF_INLINE void load_round(sf_lanes lanes, vfloat *total, sfumo_type type, const char *from) {
+SF_INLINE void load_round(sf_lanes lanes, vfloat *total, int type, const char *from) {
     REPEAT(v, SF_ROUND_VECTORS)
         total[v] = held(load_lanes(lanes, type, from, v));
 }
@@ -147,14 +150,16 @@ SF_INLINE void keep_round(char *to, const vfloat *total) {
         store_floats(to + v * VECTOR_BYTES, total[v]);
 }
 
-SF_INLINE void store_round(sf_lanes lanes, char *to, sfumo_type type, const vfloat *total,
+SF_INLINE void store_round(sf_lanes lanes, char *to, int type, const vfloat *total,
                            bool past_cache) {
-    const int merged = (1 << lanes) / (type == SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2);
+    const int merged = (1 << lanes) / (type <= SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2);
     REPEAT(v, SF_ROUND_VECTORS / merged) {
         const vfloat *from = total + v * merged;
-        vint packed = merged == 1              ? (vint)*from
+        vint packed = merged == 1 ? (vint)*from
+                      : type == SF_LOOSE_BYTES
+                          ? clamp_to_bytes((wide_words){(vword)from[0], (vword)from[1]})
                       : lanes == SF_WORD_LANES ? words_as_bytes((vint)from[0], (vint)from[1])
-                                               : narrowed(type, from);
+                                               : narrowed((sfumo_type)type, from);
         if (past_cache)
             store_past_cache(to + v * VECTOR_BYTES, packed);
         else

@@ -66,6 +66,7 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
 #define IN_WORDS(EACH)                      \
     IN_INTEGERS(EACH)                       \
     WIDENED(EACH, SFUMO_U8)                 \
+    WIDENED(EACH, SF_LOOSE_BYTES)           \
     MOVES(EACH, SFUMO_U16)                  \
     MOVES(EACH, SFUMO_S16)                  \
     UNARY(EACH, SF_OP_QUOTIENT)             \

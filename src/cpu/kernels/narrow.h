@@ -58,6 +58,19 @@ SF_INLINE vint load_as_words(const void *from) {
 #endif
 }
 
+/* Half of a vector of bytes, in the order that clamp_to_bytes() undoes. */
+SF_INLINE vint unpack_bytes(vint v, bool is_high) {
+#if defined(MM)
+    const native none = {0};
+    return (vint)(is_high ? MM(unpackhi_epi8)((native)v, none)
+                          : MM(unpacklo_epi8)((native)v, none));
+#elif defined(__aarch64__)
+    return (vint)(is_high ? vmovl_high_u8((uint8x16_t)v) : vmovl_u8(vget_low_u8((uint8x16_t)v)));
+#else
+    return (vint)(is_high ? (vword)v >> 8 : (vword)v & UINT8_MAX);
+#endif
+}
+
 /* Clamps two vectors of signed words, which keep their order. */
 SF_INLINE vint words_as_bytes(vint first, vint second) {
     const wide_words words = {(vword)first, (vword)second};
@@ -94,6 +107,20 @@ SF_INLINE vint narrowed(sfumo_type type, const vfloat *floats) {
         store_s16(&packed, rounded);
     return packed;
 }
+
+#if defined(MM)
+/* Two vectors as f16. Every NaN becomes the one that sf_to_half() gives. */
+SF_INLINE vint pack_halves(vfloat a, vfloat b) {
+    a = (vfloat)blend(a >= -INFINITY, (vint)a, (vint)floats_of(NAN));
+    b = (vfloat)blend(b >= -INFINITY, (vint)b, (vint)floats_of(NAN));
+#if LANES == 16
+    return (vint)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvtps_ph(a, 0)),
+                                    _mm512_cvtps_ph(b, 0), 1);
+#else
+    return (vint)_mm256_set_m128i(_mm256_cvtps_ph(b, 0), _mm256_cvtps_ph(a, 0));
+#endif
+}
+#endif
 
 /* SF_OP_DOT, whose results fit words. */
 SF_INLINE vint dot_words(vint a, vint b, int32_t weights, int32_t bias, int shift) {
