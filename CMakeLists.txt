@@ -78,7 +78,7 @@ else()
   add_isa(baseline)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_isa(avx2 -mavx2 -mfma -mtune=haswell)
+  add_isa(avx2 -mavx2 -mfma -mf16c -mtune=haswell)
   add_isa(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cpu/chain.h"
-#include "cpu/doubles.h"
 #include "cpu/counts.h"
+#include "cpu/doubles.h"
 #include "cpu/integer_resample.h"
 #include "cpu/label.h"
 
@@ -12,7 +12,9 @@
 
 /* The builtin also asks whether the system saves the registers. */
 static bool has_avx2(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    unsigned a, b, features = 0, d;
+    __get_cpuid(1, &a, &b, &features, &d);
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && features & bit_F16C;
 }
 
 static bool has_avx512(void) {

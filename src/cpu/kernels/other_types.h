@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/narrow.h"
 
 SF_INLINE vint choose_ints(vint condition, vint yes, vint no) {
     return (condition & yes) | (~condition & no);
@@ -40,6 +40,10 @@ SF_INLINE vint narrowed_other(sfumo_type type, const float *in) {
     vint parts[4], packed;
     if (type == SFUMO_S32)
         return to_s32(load_floats(in));
+#ifdef MM
+    if (type == SFUMO_F16)
+        return pack_halves(load_floats(in), load_floats(in + LANES));
+#endif
     REPEAT(i, type == SFUMO_BOOL ? 4 : 2) {
         vfloat v = load_floats(in + (ptrdiff_t)i * LANES);
         parts[i] = type == SFUMO_BOOL ? (v != 0) & 1 : to_halves(v);
