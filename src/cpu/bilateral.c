@@ -91,31 +91,32 @@ static void add(const filter *filter, int dy, bool goes_on, const sf_neighbours 
                          neighbours, count, filter->channels, filter->pixels);
 }
 
-/* Adds a row to the sums of the rows below, and then those and its own pixels to its sums. */
-static void exchange(const filter *filter) {
-    const int radius = filter->radius;
+/* Finds the weights between a row and as many rows from `dy` on as there is room for, and adds each
+ * to the other's sums. Returns the next row. No sum reads a weight that has only just been stored,
+ * as a load that straddles two stores waits for both. */
+static int exchange(const filter *filter, int first) {
     const float *centres = filter->rows[0];
     sf_neighbours own[MOST_WEIGHTS + SF_MAX_BILATERAL_RADIUS], theirs[MOST_WEIGHTS];
-    int waiting = radius, used = 0; /* the neighbours to the left come first */
-    for (int dy = 0; dy <= radius; dy++) {
-        const float *others = filter->rows[dy];
-        int reach = filter->reaches[dy];
-        if (used + 2 * reach + 1 > weight_lines(radius)) {
-            add(filter, 0, true, own, waiting);
-            waiting = used = 0;
-        }
-        for (int dx = dy ? -reach : 1; dx <= reach; dx++) {
-            float *weights = line_at(filter->weights, used++);
-            filter->kernels->weigh(weights, centres, others + dx, filter->channels,
+    const int left = first ? 0 : filter->radius; /* neighbours in its own row, which come first */
+    int end = first, used = 0;
+    for (; end <= filter->radius; end++) {
+        const int reach = filter->reaches[end], start = used;
+        if (used + 2 * reach + 1 > weight_lines(filter->radius))
+            break;
+        for (int dx = end ? -reach : 1; dx <= reach; dx++, used++) {
+            float *weights = line_at(filter->weights, used);
+            filter->kernels->weigh(weights, centres, filter->rows[end] + dx, filter->channels,
                                    filter->parameters->reciprocal,
-                                   filter->parameters->nearness[dx * dx + dy * dy], filter->pixels);
-            own[waiting++] = (sf_neighbours){weights, others + dx};
-            (dy ? theirs : own)[reach - dx] = (sf_neighbours){weights - dx, centres - dx};
+                                   filter->parameters->nearness[dx * dx + end * end],
+                                   filter->pixels);
+            own[left + used] = (sf_neighbours){weights, filter->rows[end] + dx};
+            (end ? theirs : own)[start + reach - dx] = (sf_neighbours){weights - dx, centres - dx};
         }
-        if (dy)
-            add(filter, dy, dy < radius, theirs, 2 * reach + 1);
     }
-    add(filter, 0, true, own, waiting);
+    add(filter, 0, true, own, left + used);
+    for (int dy = SF_MAX(first, 1), start = left; dy < end; start += 2 * filter->reaches[dy++] + 1)
+        add(filter, dy, dy < filter->radius, theirs + start, 2 * filter->reaches[dy] + 1);
+    return end;
 }
 
 static void finish_row(const filter *filter, int row, void *out) {
@@ -148,7 +149,8 @@ static void filter_block(filter *filter, float *ring, const block *block) {
         take_row(filter, row, dy);
     for (; row < band->rows; row++, move_down(filter)) {
         take_row(filter, row, filter->radius);
-        exchange(filter);
+        for (int dy = 0; dy <= filter->radius;)
+            dy = exchange(filter, dy);
         if (row < 0)
             continue;
         finish_row(filter, row, sf_row(block->results, row));
