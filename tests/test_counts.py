@@ -67,6 +67,20 @@ def test_otsu_and_triangle_equal_opencv(shape):
         same(run("threshold --method triangle --mode tozero", image), expected)
 
 
+def test_a_level_that_was_found_is_a_further_result(sfumo):
+    image = scene((64, 96))
+    np.save(sfumo.folder / "in.npy", image)
+    for name, flag in ("otsu", cv2.THRESH_OTSU), ("triangle", cv2.THRESH_TRIANGLE):
+        level = cv2.threshold(image, 0, 255, flag)[0]
+        words = "threshold", "--method", name, "in.npy", "-o", f"{name}.npy"
+        sfumo(*words, "--also", f"{name}={name}.csv")
+        assert (sfumo.folder / f"{name}.csv").read_text() == f"level\n{level:.0f}\n"
+        same(
+            run(f"threshold --method {name}; calc --expr 'x - {name}'", image),
+            image - np.float32(level),
+        )
+
+
 def test_otsu_takes_the_lowest_of_equal_cuts(device):
     image = np.repeat(np.int16([[-30000, 1, 30002], [-30000, 1, 30002]]), 7, 1)
     image = np.dstack([image, image + (image > 1)])
@@ -93,6 +107,13 @@ def test_adaptive_thresholds_equal_opencv(shape):
             same(run(f"threshold {words}", image), expected)
 
 
+def test_boxes_of_bytes_are_rounded_means():
+    image = np.minimum(scene((40, 150, 3)), 127) * 2 + 1
+    for width, height in (50, 1), (3, 19), (8, 8), (13, 13), (64, 4), (17, 15), (1, 251), (7, 33):
+        words = f"box --size {width}x{height}"
+        same(run(words, image), run(words, image, "reference"))
+
+
 def test_a_nan_spoils_no_neighbour_of_an_adaptive_threshold():
     image = np.ones((9, 9), "f4")
     image[4, 4] = np.nan
@@ -114,6 +135,7 @@ def test_lut_gives_the_type_of_a_named_table(entries):
 def test_lut_of_bytes_equals_opencv():
     image, table = scene((37, 553, 3)), np.random.default_rng(4).permutation(256).astype("u1")
     same(run("lut --table t", image, t=table), cv2.LUT(image, table))
+    same(run("lut --table t --type u8", image, t=table + 0.25), cv2.LUT(image, table))
     same(sf.lut(image, table=table), cv2.LUT(image, table))
 
 

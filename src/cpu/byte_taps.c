@@ -2,9 +2,10 @@
 #include <math.h>
 
 #include "cpu/chain.h"
+#include "ir/arithmetic.h"
 
 /* A pair's two products must sum within 16 bits. */
-enum { MOST_WEIGHT = 128, LARGEST_STENCIL = 49 };
+enum { MOST_WEIGHT = 128, LARGEST_STENCIL = 49, WIDEST_BOX = 64 };
 
 static int32_t both_weights(int first, int second) {
     return (int32_t)(((uint8_t)first | (uint32_t)(uint8_t)second << 8) * 0x10001);
@@ -85,6 +86,26 @@ bool sf_fits_words(const sf_node *node) {
            !(delta_of(node) == 0 && signbit(delta_of(node)));
 }
 
+/* For the rounded mean of a box. Returns whether the reciprocal is exact for every sum, as it is up
+ * to an area of 128. */
+static bool divide_by_area(const sf_node *node, sf_byte_stencil *stencil) {
+    int area = node->window.width * node->window.height;
+    stencil->start = (uint16_t)(area / 2);
+    stencil->shift = (int)log2(area - 1);
+    int one = 1 << (16 + stencil->shift);
+    stencil->multiplier = (uint16_t)sf_ceil_div(one, area);
+    return (stencil->multiplier * area - one) * (UINT8_MAX * area + area / 2) < one;
+}
+
+/* A wider row is quicker by running sums. */
+static bool is_byte_box(const sf_node *node, sf_byte_stencil *stencil) {
+    int area = node->window.width * node->window.height;
+    return node->kind == SF_BOX && node->input->tensor.type == SFUMO_U8 &&
+           node->output->tensor.type == SFUMO_U8 && area > LARGEST_STENCIL &&
+           area <= SF_BOX_TIES_UP_AREA && node->window.width <= WIDEST_BOX &&
+           divide_by_area(node, stencil);
+}
+
 static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
     const sf_node *node = link->node;
     int width = node->window.width, area = width * node->window.height, count = 0;
@@ -103,17 +124,15 @@ static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
     sf_byte_stencil *stencil = &link->stencil;
     *stencil = (sf_byte_stencil){
         {pairs, (count + 1) / 2}, (uint16_t)(int)delta_of(node), .type = node->output->tensor.type};
-    if (node->kind == SF_BOX) { /* the rounded mean; this reciprocal is exact for every sum */
-        stencil->start = (uint16_t)(area / 2);
-        stencil->shift = (int)log2(area - 1);
-        stencil->multiplier = (uint16_t)sf_ceil_div(1 << (16 + stencil->shift), area);
-    }
+    if (node->kind == SF_BOX)
+        divide_by_area(node, stencil);
     return SFUMO_OK;
 }
 
 sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap) {
     link->method = sf_is_byte_gaussian(link->node)                                ? SF_BYTE_GAUSSIAN
                    : is_byte_stencil(link->node, link->node->output->tensor.type) ? SF_BYTE_STENCIL
+                   : is_byte_box(link->node, &link->stencil)                      ? SF_BYTE_BOX
                                                                                   : link->method;
     return link->method == SF_BYTE_GAUSSIAN  ? pair_gaussian(link, heap)
            : link->method == SF_BYTE_STENCIL ? pair_stencil(link, heap)

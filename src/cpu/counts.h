@@ -27,23 +27,27 @@ typedef struct sf_float_sums {
     int64_t sum, high, low;
 } sf_float_sums;
 
-/* Pixels of a row that lie between the same four tiles. */
-typedef struct sf_cell {
-    const void *tables[4]; /* upper left, upper right, lower left, lower right */
-    int x, left;           /* the first pixel's position, and sf_between's cell */
-    float reciprocal, down;
-} sf_cell;
-
-typedef struct sf_count_kernels {
+typedef struct sf_moment_kernels {
     sf_level_sums (*sum_levels)(sfumo_type type, const void *run, int count);
     sf_float_range (*find_range)(const void *run, int count);
     /* Each float is a multiple of the unit, which is a power of two, and less than 2^42 of it. */
     sf_float_sums (*sum_floats)(const void *run, int count, double unit);
+} sf_moment_kernels;
 
+/* Pixels of a band that lie between the same four tiles. */
+typedef struct sf_cell {
+    const void *tables[4]; /* upper left, upper right, lower left, lower right */
+    int x, left;           /* the first pixel's position, and sf_between's cell */
+    float reciprocal;
+    int rows;
+    float down[SF_BAND]; /* their weights */
+} sf_cell;
+
+typedef struct sf_lookup_kernels {
     void (*look_up_bytes)(uint8_t *out, const uint8_t *in, const uint8_t *table, int count);
     /* May write past the end, by less than SF_OVERRUN bytes. */
-    void (*blend_tiles)(sfumo_type type, void *out, const void *in, const sf_cell *cell, int count);
-} sf_count_kernels;
+    void (*blend_tiles)(sfumo_type type, sf_rows out, sf_rows in, const sf_cell *cell, int count);
+} sf_lookup_kernels;
 
 extern const sf_cpu_method sf_reducing;
 
@@ -52,14 +56,17 @@ extern const sf_cpu_method sf_reducing;
 /* What one thread accumulates for one channel. */
 typedef struct sf_tally {
     uint32_t *words; /* as in reference/tally.h */
-    uint8_t *brief;  /* NULL, or SF_BRIEF_COUNTS whose overflows have gone to the words */
+
+    /* NULL, or SF_PAIRS counts. Each increment is a load and a store, so bytes are counted two at a
+     * time. Neighbours in a real picture are alike, and the counts in use stay in the cache. */
+    uint32_t *pairs;
 } sf_tally;
 
-enum { SF_BRIEF_COUNTS = 1 << 16 };
+enum { SF_PAIRS = 1 << 16 };
 
 /* Takes up to SF_RUN_BYTES of samples, of which only NaNs do not count. */
 void sf_tally_run(const sf_kernels *kernels, const sf_node *node, sf_tally tally, const char *run,
                   int count);
 
-/* Adds the brief counts to the words. */
-void sf_settle_tally(sfumo_type type, sf_tally tally);
+/* Adds the pairs to the words. */
+void sf_settle_tally(sf_tally tally);

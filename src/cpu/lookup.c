@@ -50,7 +50,7 @@ static void look_up_plainly(const sf_band *band, const sfumo_tensor *given) {
             const char *in = (const char *)band->input[r] + (ptrdiff_t)x * sf_size_of(type);
             void *out = sf_row(block.results, r);
             if (is_on_bytes)
-                band->kernels->counts->look_up_bytes(
+                band->kernels->lookup->look_up_bytes(
                     out, (const uint8_t *)in,
                     table.step == 1 ? (const uint8_t *)table.first : packed, block.count);
             else if (type == SFUMO_U8)
@@ -74,24 +74,32 @@ static int end_of_cell(const sf_tiles *tiles, int x, int end) {
     return next;
 }
 
-static void blend_row(const sf_band *band, const sfumo_tensor *table, int r, char *out) {
+/* Takes the rows from `r` on that lie between the same tiles, and returns how many. */
+static int blend_rows(const sf_band *band, const sfumo_tensor *table, int r, sf_rows out) {
     const sf_lookup *lookup = band->link->node->lookup;
-    const sf_between down = sf_tiles_around(&lookup->down, band->y + r);
-    const int first = band->columns->first, end = first + band->columns->count;
-    for (int x = first, next; x < end; x = next) {
-        next = end_of_cell(&lookup->across, x, end);
+    const int y = band->y + r, first = band->columns->first, end = first + band->columns->count;
+    const sf_between down = sf_tiles_around(&lookup->down, y);
+    sf_cell cell = {.reciprocal = lookup->across.reciprocal,
+                    .rows = end_of_cell(&lookup->down, y, band->y + band->rows) - y};
+    for (int i = 0; i < cell.rows; i++)
+        cell.down[i] = sf_tiles_around(&lookup->down, y + i).weight;
+    sf_rows in = {(char *)band->input[r]};
+    in.stride = cell.rows > 1 ? (const char *)band->input[r + 1] - in.data : 0;
+    for (int x = first, count; x < end; x += count) {
         sf_between across = sf_tiles_around(&lookup->across, x);
-        sf_cell cell = {
-            {0}, x + lookup->across.origin, across.cell, lookup->across.reciprocal, down.weight};
+        count = end_of_cell(&lookup->across, x, end) - x;
+        cell.x = x + lookup->across.origin;
+        cell.left = across.cell;
         for (int i = 0; i < 4; i++) {
             int tile = (i / 2 ? down.second : down.first) * lookup->across.count +
                        (i % 2 ? across.second : across.first);
             cell.tables[i] = sf_sample_at(table, 0, tile, 0);
         }
-        ptrdiff_t at = (ptrdiff_t)(x - first) * band->link->size;
-        band->kernels->counts->blend_tiles(table->type, out + at, (const char *)band->input[r] + at,
-                                           &cell, next - x);
+        band->kernels->lookup->blend_tiles(table->type, out, in, &cell, count);
+        in.data += (ptrdiff_t)count * band->link->size;
+        out.data += (ptrdiff_t)count * band->link->size;
     }
+    return cell.rows;
 }
 
 void sf_look_up(const sf_band *band) {
@@ -104,8 +112,8 @@ void sf_look_up(const sf_band *band) {
     }
     block whole;
     set_block(band, &whole, 0, samples_out(band));
-    for (int r = 0; r < band->rows; r++) {
-        blend_row(band, table, r, sf_row(whole.results, r));
+    for (int r = 0; r < band->rows;)
+        r += blend_rows(band, table, r, sf_rows_from(whole.results, r));
+    for (int r = 0; r < band->rows; r++)
         emit(band, &whole, r);
-    }
 }

@@ -24,15 +24,15 @@ typedef struct unit {
     int tile, first, channels;
 } unit;
 
-/* Clearing and adding up brief counts costs about as much as counting so many pixels. */
-static bool counts_briefly(const sf_node *node) {
-    return node->reduce->kind != SF_STATS && !sf_is_float(node->input->tensor.type) &&
-           sf_tile_area(node->reduce) >= SF_BRIEF_COUNTS;
+/* Pairs must be cleared and added up, which few pixels do not repay. */
+static bool counts_pairs(const sf_node *node) {
+    return node->reduce->kind != SF_STATS && node->input->tensor.type == SFUMO_U8 &&
+           sf_tile_area(node->reduce) >= SF_PAIRS;
 }
 
 static int64_t channel_bytes(const sf_node *node) {
     return sf_round_up(sf_tally_bytes(node), 2 * (int64_t)SF_CACHE_LINE) +
-           (counts_briefly(node) ? SF_BRIEF_COUNTS : 0);
+           (counts_pairs(node) ? SF_PAIRS * (int64_t)sizeof(uint32_t) : 0);
 }
 
 static int64_t worker_bytes(const sf_node *node) {
@@ -44,7 +44,7 @@ static sf_tally tally_of(const job *job, int worker, int channel) {
     char *start =
         sf_origin(&job->launch->scratch) + worker * worker_bytes(job->node) + channel * size;
     return (sf_tally){(uint32_t *)start,
-                      counts_briefly(job->node) ? (uint8_t *)start + size - SF_BRIEF_COUNTS : NULL};
+                      counts_pairs(job->node) ? (uint32_t *)(start + size) - SF_PAIRS : NULL};
 }
 
 static unit unit_of(const job *job, int64_t index) {
@@ -149,7 +149,7 @@ static void clear(const job *job, int worker) {
 
 static void settle(const job *job, const unit *unit, int worker) {
     for (int c = 0; c < unit->channels; c++)
-        sf_settle_tally(unit->picture.type, tally_of(job, worker, c));
+        sf_settle_tally(tally_of(job, worker, c));
 }
 
 static void conclude(const job *job, const unit *unit, int worker) {
@@ -199,7 +199,7 @@ static void reduce_together(const sf_cpu *cpu, job *job) {
     unit unit = unit_of(job, job->shared_unit);
     memset(job->started, false, (size_t)threads);
     sf_thread_pool_share(cpu->pool, job->parts, take_share, job);
-    sf_thread_pool_share(counts_briefly(job->node) ? cpu->pool : NULL, threads, settle_share, job);
+    sf_thread_pool_share(counts_pairs(job->node) ? cpu->pool : NULL, threads, settle_share, job);
     int first = 0;
     while (!job->started[first])
         first++;

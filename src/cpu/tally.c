@@ -14,78 +14,54 @@ static uint64_t eight_bytes(const char *from) {
     return bytes;
 }
 
-static uint16_t word_at(const char *run, ptrdiff_t index) {
-    uint16_t word;
-    memcpy(&word, run + 2 * index, sizeof word);
-    return word;
-}
-
 /* ---- Counting ---- */
 
-SF_INLINE void add_word(sfumo_type type, uint32_t *counts, unsigned word, uint32_t times) {
-    if (type == SFUMO_U8) {
-        counts[word & UINT8_MAX] += times;
-        counts[word >> 8] += times;
-    } else {
-        counts[sf_key_of(type, word)] += times;
-    }
-}
-
-/* Each increment is a load and a store, so bytes are counted in pairs. The brief counts are small
- * enough that those of a real picture stay in the L1 cache. Increments of one count would wait for
- * each other, so a flat stretch is added at once. */
-SF_INLINE void count_words(sfumo_type type, sf_tally tally, const char *run, int words) {
+/* Increments of one count would wait for each other, so a flat stretch is added at once. */
+SF_INLINE void count_words(uint32_t *counts, const char *run, int words, uint16_t flip) {
     enum { STRETCH = 16 };
     for (; words >= STRETCH; words -= STRETCH, run += 2 * STRETCH) {
         uint64_t first = eight_bytes(run);
         if (!((first ^ eight_bytes(run + 2)) | (first ^ eight_bytes(run + 8)) |
               (first ^ eight_bytes(run + 16)) | (first ^ eight_bytes(run + 24)))) {
-            add_word(type, tally.words, (uint16_t)first, STRETCH);
+            counts[(uint16_t)first ^ flip] += STRETCH;
             continue;
         }
+        uint32_t twos[STRETCH / 2];
+#pragma GCC unroll 8
+        for (ptrdiff_t i = 0; i < STRETCH / 2; i++)
+            memcpy(&twos[i], run + 4 * i, sizeof *twos);
 #pragma GCC unroll 16
-        for (int i = 0; i < STRETCH; i++) {
-            size_t word = word_at(run, i);
-            if (__builtin_expect(!++tally.brief[word], 0))
-                add_word(type, tally.words, (unsigned)word, UINT8_MAX + 1);
-        }
+        for (int i = 0; i < STRETCH; i++)
+            counts[(uint16_t)(twos[i % (STRETCH / 2)] >> i / (STRETCH / 2) * 16) ^ flip]++;
     }
-    for (int i = 0; i < words; i++)
-        add_word(type, tally.words, word_at(run, i), 1);
+    for (uint16_t word; words--; run += sizeof word) {
+        memcpy(&word, run, sizeof word);
+        counts[word ^ flip]++;
+    }
 }
 
 static void count_levels(sfumo_type type, sf_tally tally, const char *run, int count) {
-    if (type == SFUMO_U8) {
-        int paired = tally.brief ? count & ~1 : 0;
-        count_words(SFUMO_U8, tally, run, paired / 2);
-        for (int i = paired; i < count; i++)
-            tally.words[(uint8_t)run[i]]++;
-    } else if (tally.brief) {
-        count_words(type == SFUMO_S16 ? SFUMO_S16 : SFUMO_U16, tally, run, count);
-    } else {
-        for (int i = 0; i < count; i++)
-            add_word(type, tally.words, word_at(run, i), 1);
-    }
+    int words = type != SFUMO_U8 ? count : tally.pairs ? count / 2 : 0;
+    if (type == SFUMO_S16)
+        count_words(tally.words, run, words, (uint16_t)sf_key_of(type, 0));
+    else
+        count_words(type == SFUMO_U8 ? tally.pairs : tally.words, run, words, 0);
+    for (int i = 2 * words; i < count; i++)
+        tally.words[(uint8_t)run[i]]++;
 }
 
-void sf_settle_tally(sfumo_type type, sf_tally tally) {
-    enum { SIDE = UINT8_MAX + 1 };
-    uint16_t columns[SIDE] = {0};
-    for (ptrdiff_t high = 0; tally.brief && high < SIDE; high++) {
-        const uint8_t *restrict row = tally.brief + high * SIDE;
-        if (type == SFUMO_U8) {
-            uint16_t sum = 0;
-            for (int low = 0; low < SIDE; low++)
-                columns[low] += row[low], sum += row[low];
-            tally.words[high] += sum;
-        } else {
-            uint32_t *restrict counts = tally.words + sf_key_of(type, (unsigned long)high * SIDE);
-            for (int low = 0; low < SIDE; low++)
-                counts[low] += row[low];
-        }
+void sf_settle_tally(sf_tally tally) {
+    enum { SIDE = UINT8_MAX + 1, ROWS = 4 };
+    uint32_t *restrict counts = tally.words;
+    for (ptrdiff_t high = 0; tally.pairs && high < SIDE; high += ROWS) {
+        const uint32_t *restrict rows = tally.pairs + high * SIDE;
+        uint32_t sums[ROWS] = {0};
+        for (int low = 0; low < SIDE; low++)
+            for (int r = 0; r < ROWS; r++)
+                counts[low] += rows[r * SIDE + low], sums[r] += rows[r * SIDE + low];
+        for (int r = 0; r < ROWS; r++)
+            counts[high + r] += sums[r];
     }
-    for (int low = 0; type == SFUMO_U8 && low < SIDE; low++)
-        tally.words[low] += columns[low];
 }
 
 static void count_floats(const sf_reduce *reduce, uint32_t *restrict counts, const char *run,
@@ -101,7 +77,7 @@ static void count_floats(const sf_reduce *reduce, uint32_t *restrict counts, con
 
 /* ---- Moments ---- */
 
-static void sum_levels(const sf_count_kernels *kernels, sfumo_type type, uint32_t *tally,
+static void sum_levels(const sf_moment_kernels *kernels, sfumo_type type, uint32_t *tally,
                        const char *run, int count) {
     sf_level_sums sums = kernels->sum_levels(type, run, count);
     int64_t low = (int64_t)sf_types[type].low, sum = (int64_t)sums.sum;
@@ -129,7 +105,7 @@ static int sift(uint32_t *kept, const char *run, int count, uint32_t low, uint32
     return total;
 }
 
-static void sum_alike(const sf_count_kernels *kernels, uint32_t *tally, const void *run, int count,
+static void sum_alike(const sf_moment_kernels *kernels, uint32_t *tally, const void *run, int count,
                       int lowest_exponent) {
     int shift = SF_MAX(lowest_exponent - 1, 0);
     sf_float_sums sums =
@@ -140,7 +116,7 @@ static void sum_alike(const sf_count_kernels *kernels, uint32_t *tally, const vo
 }
 
 /* Floats that spread too far are taken in groups, from the largest down. */
-static void sum_floats(const sf_count_kernels *kernels, uint32_t *tally, const char *run,
+static void sum_floats(const sf_moment_kernels *kernels, uint32_t *tally, const char *run,
                        int count) {
     const uint32_t infinite = SF_INFINITE(SFUMO_F32);
     uint32_t rest[RUN_FLOATS], group[RUN_FLOATS];
@@ -188,7 +164,7 @@ void sf_tally_run(const sf_kernels *kernels, const sf_node *node, sf_tally tally
     else if (type == SFUMO_F64)
         sum_doubles(tally.words, run, count);
     else if (count && type == SFUMO_F32)
-        sum_floats(kernels->counts, tally.words, run, count);
+        sum_floats(kernels->moments, tally.words, run, count);
     else if (count)
-        sum_levels(kernels->counts, type, tally.words, run, count);
+        sum_levels(kernels->moments, type, tally.words, run, count);
 }

@@ -62,6 +62,7 @@ static sfumo_status emit_equalised(sf_program *program, const equalize *asked) {
         asked->across ? clipped_tiles(&shape, asked) : (sf_reduce){SF_EQUALIZE, colours};
     for (int first = 0; first < colours; first += reduce.channels)
         SF_TRY(emit_channels(program, &source, first, reduce, result));
+    sf_resume_from(program, &source);
     program->output = result;
     return SFUMO_OK;
 }
@@ -98,8 +99,8 @@ static sfumo_status fill_type(sf_program *program) {
     const sf_meaning *meaning = &program->meaning;
     sfumo_type type = program->output->tensor.type;
     sf_value *input = program->output;
-    if (type == SFUMO_S16 || !sf_has_levels(meaning) ||
-        (!meaning->black && meaning->white == sf_natural_white(type)))
+    if (type == SFUMO_S16 || !meaning->white || meaning->white != program->usage.meaning.white ||
+        meaning->white == sf_natural_white(type))
         return SFUMO_OK;
     SF_TRY(sf_emit_shown(program, type));
     return sf_carry_no_data(program, input);

@@ -17,11 +17,7 @@ typedef struct stats {
 
 static sfumo_status emit_table(sf_program *program, sf_reduce reduce, sfumo_type type) {
     reduce.channels = sf_channels(&program->output->tensor);
-    SF_TRY(sf_emit_reduction(program, reduce, type));
-    program->meaning = (sf_meaning){0};
-    program->tones = (sf_tones){.white = 1, .contrast = 1, .is_guess = true, .depth = 1, .gain = 1};
-    program->placement.lost = true;
-    return SFUMO_OK;
+    return sf_emit_reduction(program, reduce, type);
 }
 
 static sfumo_status prepare_histogram(void *options, sf_heap *heap) {

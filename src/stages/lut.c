@@ -18,10 +18,6 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     const lut *asked = options;
     if (!sf_is_given(&asked->table))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --table, such as --table @curve.csv");
-    if (asked->table.name && asked->type)
-        return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "--type is for a table of numbers: the result has the type of '%s'",
-                       asked->table.name);
     return SFUMO_OK;
 }
 
@@ -72,11 +68,6 @@ static sfumo_status squeeze(const sf_program *program, const sfumo_tensor *given
                        "colour, of which the picture has %d",
                        sf_describe(given).text, sf_types[picture->type].name, levels, levels,
                        colours);
-    if (table->type > SFUMO_F64 && (program->meaning.opaque || program->meaning.has_no_data))
-        return SF_FAIL(
-            SFUMO_BAD_DATA,
-            "with alpha or missing samples, the table is u8, u16, s16, f32 or f64, not %s",
-            sf_types[table->type].name);
     return SFUMO_OK;
 }
 
@@ -88,6 +79,13 @@ static sfumo_status find_table(sf_program *program, const lut *asked, sf_node *n
     if (asked->table.name) {
         node->input_count = 2;
         view->parent = sf_result_of(program, asked->table.ref)->value;
+        sfumo_type type = view->parent->tensor.type;
+        if (type > SFUMO_F32 &&
+            (asked->type || program->meaning.opaque || program->meaning.has_no_data))
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "with --type, alpha or missing samples, the table is u8, u16, s16 or "
+                           "f32, not %s",
+                           sf_types[type].name);
         return squeeze(program, &view->parent->tensor, view);
     }
     SF_TRY(read_numbers(program, asked, lookup));
@@ -96,31 +94,38 @@ static sfumo_status find_table(sf_program *program, const lut *asked, sf_node *n
     return SFUMO_OK;
 }
 
-static sfumo_status lower(sf_program *program, const void *options) {
-    SF_TRY(sf_require_levels(program, "takes"));
+/* One table for all also takes alpha along, which is quicker than a view without it. */
+static sfumo_status emit_lookup(sf_program *program, const lut *asked) {
     sf_value *input = program->output;
     sf_node node = {SF_LOOKUP, .input_count = 1};
-    SF_TRY(find_table(program, options, &node));
+    SF_TRY(find_table(program, asked, &node));
+    const sfumo_tensor *table = &node.inputs[1]->tensor;
     sfumo_tensor shape = input->tensor;
-    shape.type = node.inputs[1]->tensor.type;
-
-    /* One table also takes alpha along, which is quicker than a view without it. */
-    int channels =
-        node.inputs[1]->tensor.rank > 1 ? sf_count_colours(program) : sf_channels(&shape);
+    shape.type = table->type;
+    int channels = table->rank > 1 ? sf_count_colours(program) : sf_channels(&shape);
     sf_value *result = sf_new_value(program, &shape);
     if (!result || !(node.input = sf_channel_view(program, input, 0, channels)))
         return SF_OUT_OF_MEMORY();
     SF_TRY(sf_emit_to(program, node, sf_channel_view(program, result, 0, channels)));
     program->output = result;
-    if (shape.type != input->tensor.type) {
-        double white = fmax(sf_natural_white(shape.type), 1);
+    if (!asked->type || asked->type == shape.type)
+        return SFUMO_OK;
+    return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, asked->type);
+}
+
+static sfumo_status lower(sf_program *program, const void *options) {
+    SF_TRY(sf_require_levels(program, "takes"));
+    sf_value *input = program->output;
+    SF_TRY(emit_lookup(program, options));
+    sfumo_type type = program->output->tensor.type;
+    double white = fmax(sf_natural_white(type), 1);
+    if (type != input->tensor.type) {
         program->tones = (sf_tones){.contrast = white, .depth = 1, .gain = 1};
-        program->tones.is_guess = sf_hides_white(shape.type);
-        sf_set_levels(program, 0, white, shape.type == SFUMO_U8 || shape.type == SFUMO_U16);
+        program->tones.is_guess = sf_hides_white(type);
+        sf_set_levels(program, 0, white, type == SFUMO_U8 || type == SFUMO_U16);
     }
     SF_TRY(sf_carry_alpha(program, input,
-                          shape.type == input->tensor.type ? program->meaning.opaque
-                                                           : sf_natural_white(shape.type)));
+                          type == input->tensor.type ? program->meaning.opaque : white));
     return sf_carry_no_data(program, input);
 }
 

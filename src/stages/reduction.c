@@ -24,6 +24,9 @@ sfumo_status sf_emit_reduction(sf_program *program, sf_reduce reduce, sfumo_type
     if (!node.reduce)
         return SF_OUT_OF_MEMORY();
     node.inputs[node.input_count++] = program->output;
+    program->meaning = (sf_meaning){0};
+    program->tones = (sf_tones){.white = 1, .contrast = 1, .is_guess = true, .depth = 1, .gain = 1};
+    program->placement.lost = true;
     return sf_emit(program, node, type);
 }
 

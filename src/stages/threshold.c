@@ -46,19 +46,36 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     return SFUMO_OK;
 }
 
+/* A level that the histogram gives is a further result, under the name of its method. */
+static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
+    const threshold *asked = options;
+    if (asked->method != OTSU && asked->method != TRIANGLE)
+        return SFUMO_OK;
+    stage->further_results = 1;
+    return sf_offer_name(graph, asked->method == OTSU ? "otsu" : "triangle",
+                         (sf_ref){graph->stage_count, 1});
+}
+
+static sf_table table(const void *options, int port) {
+    (void)options;
+    return port ? (sf_table){SF_TABLE_OF_ROWS, .rest = "level"} : (sf_table){0};
+}
+
 /* ---- The level ---- */
 
 static sfumo_status emit_filter(sf_program *program, const threshold *asked) {
     int size = asked->size ? asked->size : DEFAULT_SIZE;
-    if (asked->method == MEAN)
-        return sf_op_box.lower(
-            program, &(sfumo_box_options){.width = size, .border = SFUMO_BORDER_REPLICATE});
-    const double *taps;
-    SF_TRY(sf_gaussian_taps(program, size, &taps));
     sf_window window = sf_centred_window(program, size, size, SFUMO_BORDER_REPLICATE, 0);
-    sf_mixing mixing = sf_start_mixing(program);
-    SF_TRY(sf_emit_separable(program, window, taps, taps, (sf_separable){0}, SFUMO_SAME_TYPE));
-    return sf_average_visible(program, mixing);
+    if (asked->method == MEAN && !sf_is_float(program->output->tensor.type))
+        return sf_emit(program, (sf_node){SF_BOX, .window = window}, SFUMO_SAME_TYPE);
+    double *even = sf_new_taps(program, size);
+    if (!even)
+        return SF_OUT_OF_MEMORY();
+    for (int i = 0; i < size; i++)
+        even[i] = 1.0 / size;
+    const double *taps = even;
+    SF_TRY(asked->method == GAUSSIAN ? sf_gaussian_taps(program, size, &taps) : SFUMO_OK);
+    return sf_emit_separable(program, window, taps, taps, (sf_separable){0}, SFUMO_SAME_TYPE);
 }
 
 /* A NaN is left out of its neighbours' means, as a missing sample is. */
@@ -67,7 +84,9 @@ static sfumo_status emit_mean(sf_program *program, const threshold *asked) {
         program->meaning.has_no_data = true;
         program->meaning.no_data = NAN;
     }
-    return emit_filter(program, asked);
+    sf_mixing mixing = sf_start_mixing(program);
+    SF_TRY(emit_filter(program, asked));
+    return sf_average_visible(program, mixing);
 }
 
 static sfumo_status emit_choice(sf_program *program, method method) {
@@ -75,7 +94,9 @@ static sfumo_status emit_choice(sf_program *program, method method) {
                wider = type == SFUMO_U8 ? SFUMO_S16 : SFUMO_F32;
     SF_TRY(sf_require_levels(program, "without --value, --method otsu and triangle take"));
     sf_reduce reduce = {method == OTSU ? SF_OTSU : SF_TRIANGLE, sf_count_colours(program)};
-    return sf_emit_reduction(program, reduce, method == OTSU ? type : wider);
+    SF_TRY(sf_emit_reduction(program, reduce, method == OTSU ? type : wider));
+    *program->further_results = sf_latest_result(program);
+    return SFUMO_OK;
 }
 
 /* Makes the level the latest result, unless the options hold it. */
@@ -217,5 +238,7 @@ const sf_op sf_op_threshold = {
     .options = options,
     .size = sizeof(threshold),
     .prepare = prepare,
+    .bind = bind,
     .lower = lower,
+    .table = table,
 };
