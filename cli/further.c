@@ -102,7 +102,8 @@ static sfumo_status add_model_outputs(command *command, bool writes) {
     sfumo_graph *graph = command->graph;
     bool has_file = !writes || (command->output && !is_stream(command->output));
     for (const sf_name *name = graph->names; name < graph->names + graph->name_count; name++) {
-        if (!name->is_offered || name->is_read || !name->ref.port || graph->latest.port)
+        if (!name->is_offered || name->is_read || !name->ref.port || graph->latest.port ||
+            !sf_op_of(graph, name->ref)->is_network)
             continue;
         if (!has_file || name->ref.stage != graph->latest.stage) {
             warn(command, "the model's output '%s' is left out: --also '%s=FILE' writes it",

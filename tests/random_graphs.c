@@ -141,6 +141,24 @@ static void draw_labels(drawer *drawer) {
     drawer->latest.channels = 1;
 }
 
+static void draw_counts(drawer *drawer) {
+    static const char *const levels[] = {"--value 99.5", "--value gain --mode trunc",
+                                         "--method mean --size 9 --offset 2 --mode tozero",
+                                         "--method gaussian --size 3 --mode binary-inv"};
+    static const char *const counts[] = {"threshold", "threshold --method triangle --mode tozero",
+                                         "equalize", "clahe --tiles 3x2 --limit 4"};
+    static const char *const integers[] = {"u8", "u8", "u16", "s16"};
+    int kind = draw_below(drawer->seed, 4);
+    if (kind == 0) {
+        sf_append(&drawer->text, " | threshold %s", ANY(drawer, levels));
+    } else if (kind == 1) {
+        sf_append(&drawer->text, " | convert --scale 1 --type u8 | lut --table tally --type f32");
+    } else {
+        sf_append(&drawer->text, " | convert --scale 1 --type %s", ANY(drawer, integers));
+        sf_append(&drawer->text, " | %s", ANY(drawer, counts));
+    }
+}
+
 static void draw_stage(drawer *drawer) {
     static const char *const stencils[] = {
         "blur --size 5",
@@ -159,7 +177,7 @@ static void draw_stage(drawer *drawer) {
     };
     static const char *const borders[] = {"reflect101", "reflect101", "replicate",
                                           "reflect",    "wrap",       "constant"};
-    int kind = draw_below(drawer->seed, 12);
+    int kind = draw_below(drawer->seed, 14);
     if (kind < 5) {
         const char *stencil = ANY(drawer, stencils);
         if (drawer->latest.channels <= 4 && one_in(drawer, 10))
@@ -175,6 +193,8 @@ static void draw_stage(drawer *drawer) {
         drawer->latest.is_resized = true;
     } else if (kind == 8) {
         draw_colours(drawer);
+    } else if (kind == 13) {
+        draw_counts(drawer);
     } else if (kind == 12) {
         draw_labels(drawer);
     } else {
@@ -222,6 +242,8 @@ drawn_graph draw_graph(uint64_t *seed, int width, int height) {
     }
     const sfumo_tensor *first = &graph.inputs->tensor;
     drawer.pixel = sf_elements(first) > 4096 ? "3" : first->rank == 2 ? "in[-1,0]" : "in[-1,0,-1]";
+    sf_append(&drawer.text, "tally = convert --scale 1 --type u8 | histogram | "
+                            "slice --index ':, :1' | convert --scale 1 --type s16; ");
     sf_append(&drawer.text, "mean = resize --width 1 --height 1 --method area; ");
     for (int left = 1 + draw_below(seed, MOST_STATEMENTS); left--;)
         draw_statement(&drawer, !left);

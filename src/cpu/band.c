@@ -193,6 +193,23 @@ static void box(const sf_band *band) {
     }
 }
 
+static void byte_box(const sf_band *band) {
+    const sf_link *link = band->link;
+    block whole;
+    set_block(band, &whole, 0, samples_out(band));
+    uint16_t *sums = sf_row(band->line, 0);
+    int height = link->node->window.height;
+    if (!band->follows)
+        memset(sums, 0, (size_t)samples_in(band) * sizeof *sums);
+    for (int r = band->follows ? 0 : -height; r < band->rows; r++) {
+        band->kernels->byte_box(r < 0 ? NULL : sf_row(whole.results, r), link->node, &link->stencil,
+                                sums, sf_row(band->line, 1), band->input[r + height],
+                                r < 0 ? NULL : band->input[r], whole.count);
+        if (r >= 0)
+            emit(band, &whole, r);
+    }
+}
+
 static void resample(const sf_band *band) {
     const sf_axis *down = &band->link->node->resample.y;
     const sf_span *spans = down->spans + band->y;
@@ -289,6 +306,7 @@ void sf_compute_band(const sf_band *band) {
     };
     static void (*const by_method[])(const sf_band *) = {[SF_BYTE_GAUSSIAN] = byte_gaussian,
                                                          [SF_BYTE_STENCIL] = byte_stencil,
+                                                         [SF_BYTE_BOX] = byte_box,
                                                          [SF_PICKING] = pick,
                                                          [SF_HALVING] = halve,
                                                          [SF_LOOKING_UP] = sf_look_up,

@@ -33,6 +33,7 @@ typedef enum sf_method {
     SF_BY_KIND,
     SF_BYTE_GAUSSIAN,
     SF_BYTE_STENCIL,
+    SF_BYTE_BOX,
     SF_PICKING,
     SF_HALVING,
     SF_RANKING,

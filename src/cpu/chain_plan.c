@@ -1,6 +1,7 @@
 /* Cutting a chain into tasks, and laying out a worker's scratch memory. */
 #include "base/text.h"
 #include "cpu/chain.h"
+#include "ir/lookup.h"
 
 enum {
     STRIP_BYTES = 448 << 10, /* of rings and input, to stay in the L2 cache */
@@ -19,7 +20,7 @@ sf_span sf_rows_needed(const sf_link *link, int y) {
         sf_span last = spans[SF_MIN(y + SF_BAND, sf_height(&node->output->tensor)) - 1];
         return (sf_span){spans[y].first, last.first + last.count - spans[y].first};
     }
-    int dropped = node->kind == SF_BOX && !link->method; /* the row that just left the window */
+    int dropped = node->kind == SF_BOX && !sf_is_on_bytes(link); /* the row that left the window */
     return (sf_span){y - node->window.anchor_y - dropped,
                      node->window.height + SF_BAND - 1 + dropped};
 }
@@ -158,6 +159,9 @@ static double column_bytes(const sf_link *link, const sf_link *leader) {
     bytes += link->channels * link->ranking.sample_bytes;
     if (node->kind == SF_BILATERAL)
         bytes += sf_bilateral_bytes(node, SF_WIDEST_ROW) / SF_WIDEST_ROW;
+    if (node->kind == SF_LOOKUP && node->lookup->across.count) /* two rows of tiles' tables */
+        bytes += 2 * sf_packed_size(&node->inputs[1]->tensor) / node->lookup->down.count /
+                 sf_width(&node->input->tensor);
     return (double)bytes;
 }
 

@@ -128,6 +128,13 @@ enum {
 typedef void sf_square_filter(sf_rows out, const void *const *rows, int x, const sf_node *node,
                               sf_rows ahead, int count);
 
+/* One row of a box on bytes whose sums fit 16 bits; the stencil says how to divide them. First it
+ * adds a row to the column sums, and unless that is NULL, takes another away. With no `out`, that
+ * is all. `spare` is as long as the sums. */
+typedef void sf_byte_box(uint8_t *out, const sf_node *node, const sf_byte_stencil *mean,
+                         uint16_t *sums, uint16_t *spare, const uint8_t *add, const uint8_t *drop,
+                         int count);
+
 typedef struct sf_kernels {
     const char *isa;
     int lanes;
@@ -204,7 +211,9 @@ typedef struct sf_kernels {
     const struct sf_corner_kernels *corners;
     const struct sf_bilateral_kernels *bilateral;
 
-    const struct sf_count_kernels *counts; /* see counts.h */
+    const struct sf_moment_kernels *moments; /* these two: see counts.h */
+    const struct sf_lookup_kernels *lookup;
+    sf_byte_box *byte_box;
 
     void (*conv_direct)(const sf_conv *conv, sf_conv_part part);
     void (*conv_winograd)(const sf_conv *conv, sf_conv_part part);

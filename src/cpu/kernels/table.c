@@ -27,7 +27,9 @@ extern const sf_median_kernels FOR_ISA(sf_median_kernels);
 
 extern const sf_double_kernels FOR_ISA(sf_double_kernels);
 
-extern const sf_count_kernels FOR_ISA(sf_count_kernels);
+extern const sf_moment_kernels FOR_ISA(sf_moment_kernels);
+extern const sf_lookup_kernels FOR_ISA(sf_lookup_kernels);
+sf_byte_box FOR_ISA(sf_byte_box);
 
 extern const struct sf_label_kernels FOR_ISA(sf_label_kernels);
 
@@ -73,9 +75,11 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .fixed_row = fixed_row,
     .box_slide = box_slide,
     .box_row = box_row,
-    .counts = &FOR_ISA(sf_count_kernels),
     .corners = &FOR_ISA(sf_corner_kernels),
     .bilateral = &FOR_ISA(sf_bilateral_kernels),
+    .moments = &FOR_ISA(sf_moment_kernels),
+    .lookup = &FOR_ISA(sf_lookup_kernels),
+    .byte_box = FOR_ISA(sf_byte_box),
     .conv_direct = conv_direct,
     .conv_winograd = conv_winograd,
     .layer_row = layer_row,
