@@ -29,8 +29,9 @@ static sfumo_status prepare(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
                           (int)sf_ceil_div(height, rows),
                           by_items};
     (node->labelling->result == SF_EDGES ? sf_size_edges : sf_size_components)(node, strips);
+    strips->workers = by_items ? threads : SF_MIN(threads, strips->count);
     step->scratch =
-        threads * strips->worker_bytes + (by_items ? threads : 1) * strips->picture_bytes;
+        strips->workers * strips->worker_bytes + (by_items ? threads : 1) * strips->picture_bytes;
     step->takes_batches = true;
     return SFUMO_OK;
 }
@@ -48,8 +49,9 @@ static void run_strip(void *context, int64_t index, int worker) {
     const pass *pass = context;
     const sf_label_job *job = pass->job;
     worker += job->worker;
+    bool has_few_strips = job->pool && job->strips.count == job->strips.workers;
     if (!sf_must_stop(job->launch, !worker, (double)job->item / (double)job->launch->items))
-        pass->task(pass->job, (int)index, scratch_of(job, worker));
+        pass->task(pass->job, (int)index, scratch_of(job, has_few_strips ? (int)index : worker));
 }
 
 bool sf_for_each_strip(void *context, sf_strip_task *task) {
@@ -74,7 +76,7 @@ static void run_item(void *context, int64_t item, int worker) {
 
 static void launch(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
     sf_label_job job = {cpu->kernels, step->nodes, launch, *(const sf_strips *)step->state};
-    job.memory = scratch_of(&job, cpu->device.options.threads);
+    job.memory = scratch_of(&job, job.strips.workers);
     job.pool = job.strips.by_items ? NULL : cpu->pool;
     sf_thread_pool_run(job.pool ? NULL : cpu->pool, launch->items, run_item, &job);
 }

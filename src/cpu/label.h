@@ -65,6 +65,7 @@ typedef struct sf_strips {
     int words, stride;                   /* of a row of bits: those with pixels, and all */
     int rows, count;                     /* of a strip, and of strips */
     bool by_items;                       /* each thread takes whole pictures of a batch */
+    int workers;       /* that have scratch memory */
     int64_t picture_bytes, worker_bytes; /* of scratch memory */
 } sf_strips;
 

@@ -155,22 +155,29 @@ SF_INLINE vbits load_bits(const uint64_t *from) {
     return (vbits)load_ints(from);
 }
 
+/* The pixels of some words that are strong or touch a strong one, in three rows. */
+SF_INLINE vbits find_touched(const uint64_t *above, const uint64_t *own, const uint64_t *below) {
+    vbits near[3];
+    REPEAT(n, 3)
+        near[n] = load_bits(above + n - 1) | load_bits(own + n - 1) | load_bits(below + n - 1);
+    return near[0] >> 63 | near[1] << 1 | near[1] | near[1] >> 1 | near[2] << 63;
+}
+
+/* The next words are read before these are written: a load that overlaps a fresh store waits. */
 static int promote(uint64_t *weak, uint64_t *strong, const uint64_t *above, const uint64_t *below,
                    int words, uint32_t *changed, uint32_t first) {
     enum { WORDS = LANES / 2 };
     int count = 0;
-    for (int i = 0; i < words; i += WORDS) {
-        vbits near[3], open = load_bits(weak + i);
-        REPEAT(n, 3)
-            near[n] = load_bits(above + i + n - 1) | load_bits(strong + i + n - 1) |
-                      load_bits(below + i + n - 1);
-        vbits gained =
-            open & (near[0] >> 63 | near[1] << 1 | near[1] | near[1] >> 1 | near[2] << 63);
+    vbits touched = find_touched(above, strong, below);
+    for (int i = 0, next = WORDS; i < words; i = next, next += WORDS) {
+        vbits open = load_bits(weak + i), gained = open & touched;
+        if (next < words)
+            touched = find_touched(above + next, strong + next, below + next);
         REPEAT(n, 3)
             gained |= open & (gained << 1 | gained >> 1);
         store_ints(weak + i, (vint)(open ^ gained));
         store_ints(strong + i, (vint)(load_bits(strong + i) | gained));
-        if (!changed)
+        if (!changed || !any((vint)gained != 0))
             continue;
         REPEAT(n, WORDS) {
             changed[count] = first + (uint32_t)(i + n);

@@ -20,7 +20,7 @@ typedef struct sf_label_arguments {
     int capacity;   /* of the table, or 0 */
     int blocks;     /* across the grid */
     int rows;       /* that a thread thins */
-    int is_aligned; /* the input's pixels are packed, and its rows start on multiples of 4 bytes */
+    int is_aligned; /* the input's pixels are packed, and its rows are whole, aligned words */
     int reads_limits, low, high, unused;
 } sf_label_arguments;
 

@@ -51,6 +51,26 @@ typedef struct source {
 
 #define BYTE_OF(i, c) (((i) + LEAD - 2) * PIXEL + (c))
 
+/* Leaves out what is beyond the sides. */
+INLINE void load_words(uint *words, GLOBAL const uchar *row, const sf_label_arguments *a, int x) {
+    const int first = (x - LEAD) * PIXEL, bytes = a->in.width * PIXEL;
+    if (a->is_aligned) {
+        REPEAT(n, WORDS)
+            words[n] = (uint)(first + 4 * n) < (uint)bytes ? READ(uint, row + first + 4 * n) : 0;
+        return;
+    }
+#pragma unroll 1 /* the rarer path must not be the one that needs the most registers */
+    for (int at = first; at < first + 4 * WORDS; at += 4) {
+        uint word = 0;
+        REPEAT(i, 4)
+            if ((uint)(at + i) < (uint)bytes)
+                word |= (uint)row[(at + i) / PIXEL * a->in.pixel + (at + i) % PIXEL * a->in.sample]
+                        << 8 * i;
+        REPEAT(n, WORDS)
+            words[n] = n + 1 < WORDS ? words[(n + 1) % WORDS] : word;
+    }
+}
+
 INLINE void advance(source *from, GLOBAL const uchar *in, const sf_label_arguments *a, int x,
                     int y) {
     REPEAT(c, CHANNELS) {
@@ -61,19 +81,14 @@ INLINE void advance(source *from, GLOBAL const uchar *in, const sf_label_argumen
                                                       0x7404 | BYTE_OF(i, c) % 4 << 4));
         }
     }
-    in += min(max(y + 2, 0), a->in.height - 1) * a->in.row;
-    if (a->is_aligned && x >= LEAD && x + OWN + LEAD <= a->in.width) {
-        REPEAT(n, WORDS)
-            from->words[n] = READ(uint, in + (x - LEAD) * PIXEL + 4 * n);
+    load_words(from->words, in + min(max(y + 2, 0), a->in.height - 1) * a->in.row, a, x);
+    if (x && x + OWN + 2 <= a->in.width)
         return;
-    }
-    REPEAT(n, WORDS)
-        from->words[n] = 0;
-    REPEAT(i, SAMPLES) {
-        GLOBAL const uchar *pixel = in + min(max(x + i - 2, 0), a->in.width - 1) * a->in.pixel;
-        REPEAT(c, CHANNELS)
-            from->words[BYTE_OF(i, c) / 4] |= (uint)pixel[c * a->in.sample]
-                                              << BYTE_OF(i, c) % 4 * 8;
+    REPEAT(c, CHANNELS) {
+        float *samples = from->rows[2][c];
+        samples[1] = x ? samples[1] : samples[2];
+        REPEAT(i, OWN + 1)
+            samples[i + 3] = x + i + 1 == a->in.width ? samples[i + 2] : samples[i + 3];
     }
 }
 
@@ -154,9 +169,7 @@ ENTRY NAME(GLOBAL const uchar *restrict in, GLOBAL const uchar *restrict other,
 #if TYPE == U8
     source from = {0};
 #endif
-#if PTX && CHANNELS == 1 /* so that the rows change places without being moved */
-#pragma unroll 3
-#endif
+#pragma unroll 1
     for (int y = top - 1 - WARM_UP; y <= end; y++) {
 #if TYPE == U8
         advance(&from, in, &a, x, y);
