@@ -81,7 +81,9 @@ def test_threads_share_one_mask(sfumo, threads):
     labels, table = opencv_components(mask)
     assert labels.nbytes > 10 << 20
     assert np.array_equal(sfumo.apply("components", mask, "cpu", "--threads", threads), labels)
-    assert np.array_equal(sfumo.apply("components --stats", mask, "cpu", "--threads", threads), table)
+    assert np.array_equal(
+        sfumo.apply("components --stats", mask, "cpu", "--threads", threads), table
+    )
 
 
 def test_large_labels_and_sums_beyond_32_bits(sfumo, device):
@@ -123,7 +125,9 @@ def test_a_table_is_never_cut(sfumo, device):
 
 
 @pytest.mark.parametrize("l2", [False, True])
-@pytest.mark.parametrize(("size", "low", "high"), [(3, 30.5, 120), (5, 400, 1500.7), (7, 5007, 26009)])
+@pytest.mark.parametrize(
+    ("size", "low", "high"), [(3, 30.5, 120), (5, 400, 1500.7), (7, 5007, 26009)]
+)
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_canny_is_opencvs(sfumo, channels, size, low, high, l2):
     shape = (70, 131, channels)
@@ -140,7 +144,7 @@ def test_one_strong_spot_reaches_the_end_of_a_spiral(sfumo, device):
     radius = np.hypot(x, y)
     wave = np.cos(radius / 1.5 - np.arctan2(y, x)) * (radius / 9).clip(0, 1)
     faint = np.uint8(128 + 20 * wave)
-    seeded = np.uint8(128 + 20 * wave * (1 + 3 * np.exp(-np.hypot(x - 30, y) ** 2 / 200)))
+    seeded = np.uint8(128 + 20 * wave * (1 + 3 * np.exp(-(np.hypot(x - 30, y) ** 2) / 200)))
     pictures = [faint, seeded, seeded[::-1], seeded[:, ::-1], smooth(HEIGHT, WIDTH)]
     expected = [opencv_canny(np.ascontiguousarray(picture), 20, 200) for picture in pictures]
     assert not expected[0].any()
@@ -165,7 +169,9 @@ def test_thresholds_may_be_values_of_the_run_and_in_either_order(sfumo, device):
     expected = opencv_canny(picture, 30.5, 90, l2=True)
     for limits in "--low t --high 90", "--low 90 --high t", "--low 90 --high 30.5":
         further = ["--with", "t=t.npy"] if " t" in limits else []
-        assert np.array_equal(sfumo.apply(f"canny {limits} --l2", picture, device, *further), expected)
+        assert np.array_equal(
+            sfumo.apply(f"canny {limits} --l2", picture, device, *further), expected
+        )
 
 
 def run_on_file(sfumo, pipeline, name):

@@ -81,13 +81,13 @@ static void join_upward(const search *search, int y, sf_contact *contacts) {
         uint32_t run = lower + contacts[i].lower, above = parents[upper + contacts[i].upper];
         if (run != previous)
             parents[run] = above;
-        else
+        else if (parents[run] != above)
             unite(parents, run, above);
         previous = run;
     }
 }
 
-static void find_pieces(void *context, int index, char *scratch) {
+static void find_pieces(void *context, int index, void *scratch) {
     search *search = context;
     const sf_label_job *job = &search->job;
     const sf_span rows = sf_rows_of_strip(&job->strips, index);
@@ -106,7 +106,7 @@ static void find_pieces(void *context, int index, char *scratch) {
             runs[end + (size_t)i] = end + (uint32_t)i;
         end += (uint32_t)count;
         if (y > rows.first && count)
-            join_upward(search, y, (sf_contact *)scratch);
+            join_upward(search, y, scratch);
     }
     for (uint32_t run = first; run < end; run++) {
         uint32_t parent = runs[run];
@@ -146,7 +146,7 @@ static void number_pieces(search *search, uint32_t total) {
     search->count = count;
 }
 
-static void paint_labels(void *context, int index, char *scratch) {
+static void paint_labels(void *context, int index, void *scratch) {
     const search *search = context;
     const sf_label_job *job = &search->job;
     const sf_span rows = sf_rows_of_strip(&job->strips, index);
@@ -166,7 +166,7 @@ static void paint_labels(void *context, int index, char *scratch) {
     job->kernels->end_streaming();
 }
 
-static void measure_pieces(void *context, int index, char *scratch) {
+static void measure_pieces(void *context, int index, void *scratch) {
     const search *search = context;
     const sf_label_job *job = &search->job;
     const sf_span rows = sf_rows_of_strip(&job->strips, index);
@@ -175,7 +175,7 @@ static void measure_pieces(void *context, int index, char *scratch) {
     sf_moments *moments = search->moments;
     for (uint32_t i = 0; i < search->first_pieces[index + 1] - search->first_pieces[index]; i++)
         moments[places[i] - 1] = SF_NO_MOMENTS;
-    int32_t *ends = (int32_t *)scratch;
+    int32_t *ends = scratch;
     for (int y = rows.first; y < rows.first + rows.count; y++) {
         int count = job->kernels->label->list_ends(ends, sf_bit_row(&job->strips, search->bits, y),
                                                    job->strips.words);
@@ -189,7 +189,7 @@ static void measure_pieces(void *context, int index, char *scratch) {
     }
 }
 
-static void write_rows(void *context, int index, char *scratch) {
+static void write_rows(void *context, int index, void *scratch) {
     (void)scratch;
     const search *search = context;
     int64_t count = search->count, parts = search->job.strips.count;

@@ -120,7 +120,7 @@ SF_INLINE uint32_t *visit(const search *search, uint32_t *top, uint32_t word, ui
 }
 
 /* Spreads from the words on a stack, as far as it can within `rows`. */
-static void flood(const search *search, sf_span rows, uint32_t *stack, uint32_t *top) {
+static void flood(const search *search, sf_span rows, const uint32_t *stack, uint32_t *top) {
     const uint32_t stride = (uint32_t)search->job.strips.stride,
                    second = (uint32_t)(rows.first + 1) * stride,
                    last = (uint32_t)(rows.first + rows.count - 1) * stride;
@@ -138,7 +138,7 @@ static void flood(const search *search, sf_span rows, uint32_t *stack, uint32_t 
     }
 }
 
-static void settle_strip(void *context, int index, char *scratch) {
+static void settle_strip(void *context, int index, void *scratch) {
     const search *search = context;
     const sf_strips *strips = &search->job.strips;
     const sf_span rows = sf_rows_of_strip(strips, index);
@@ -173,7 +173,7 @@ static void cross_seams(const search *search) {
                   search->stack + promote(search, all, y, search->stack));
 }
 
-static void paint_strip(void *context, int index, char *scratch) {
+static void paint_strip(void *context, int index, void *scratch) {
     const search *search = context;
     const sf_label_job *job = &search->job;
     const sf_span rows = sf_rows_of_strip(&job->strips, index);

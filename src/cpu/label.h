@@ -65,7 +65,7 @@ typedef struct sf_strips {
     int words, stride;                   /* of a row of bits: those with pixels, and all */
     int rows, count;                     /* of a strip, and of strips */
     bool by_items;                       /* each thread takes whole pictures of a batch */
-    int workers;       /* that have scratch memory */
+    int workers;                         /* that have scratch memory */
     int64_t picture_bytes, worker_bytes; /* of scratch memory */
 } sf_strips;
 
@@ -110,7 +110,7 @@ uint64_t *sf_start_bit_row(const sf_strips *strips, uint64_t *bits, int y);
 
 /* Runs a task for each strip, with its worker's scratch memory. Returns false if the run is
  * cancelled. `context` begins with the job. */
-typedef void sf_strip_task(void *context, int index, char *scratch);
+typedef void sf_strip_task(void *context, int index, void *scratch);
 bool sf_for_each_strip(void *context, sf_strip_task *task);
 
 /* One channel of a row, with its samples side by side. */

@@ -103,8 +103,8 @@ static sfumo_status launch_label(sf_gpu *gpu, const sf_step *step, const sf_laun
          *out = sf_view_of(gpu, &launch->output, launch->output_steps[0], &a.out),
          *scratch = sf_base_of(gpu, &launch->scratch, &a.counts);
     a.arrays += a.counts;
-    a.is_aligned =
-        sf_is_packed_from(&launch->input, 1) && (a.in.offset | a.in.row | a.in.item | a.in.width * a.in.pixel) % 4 == 0;
+    a.is_aligned = sf_is_packed_from(&launch->input, 1) &&
+                   (a.in.offset | a.in.row | a.in.item | a.in.width * a.in.pixel) % 4 == 0;
     for (int i = 0; series[node->labelling->result][i]; i++) {
         pass pass = series[node->labelling->result][i];
         a.blocks = (int)blocks_for(pass, &a, state->kernels[i]->threads);

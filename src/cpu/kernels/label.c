@@ -1,6 +1,8 @@
 /* Rows of bits: from bytes, to runs, and back to pixels. */
 #include "cpu/kernels/thinning.h"
 
+typedef uint64_t vbits __attribute__((vector_size(VECTOR_BYTES)));
+
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 #define BIT_OF_EACH_BYTE UINT64_C(0x8040201008040201)
 
@@ -16,7 +18,7 @@ SF_INLINE uint64_t to_the_left(const uint64_t *word) {
 SF_INLINE uint64_t pack_word(const uint8_t *bytes) {
     uint64_t zeros = 0;
     REPEAT(v, SF_WORD_BITS / VECTOR_BYTES)
-        zeros |= bits_of_bytes((vint)((vsbyte)load_ints(bytes + v * VECTOR_BYTES) == 0))
+        zeros |= byte_signs((vint)((vbyte)load_ints(bytes + v * VECTOR_BYTES) == 0))
                  << v * VECTOR_BYTES;
     return ~zeros;
 }
@@ -40,11 +42,11 @@ SF_INLINE void unpack_word(uint8_t *bytes, uint64_t word) {
     vbits sources = {0};
     REPEAT(i, LANES / 2)
         sources[i] = (uint64_t)i * EACH_BYTE;
-    const vsbyte places = (vsbyte)((vbits){0} + BIT_OF_EACH_BYTE);
+    const vbyte places = (vbyte)((vbits){0} + BIT_OF_EACH_BYTE);
     REPEAT(v, SF_WORD_BITS / VECTOR_BYTES) {
         vint spread = shuffle_groups((vint)((vbits){0} + word),
                                      (vint)(sources + (uint64_t)(v * LANES / 2) * EACH_BYTE));
-        store_ints(bytes + v * VECTOR_BYTES, (vint)(((vsbyte)spread & places) == places));
+        store_ints(bytes + v * VECTOR_BYTES, (vint)(((vbyte)spread & places) == places));
     }
 }
 

@@ -6,7 +6,7 @@
  * bit that is set where dx and dy differ in theirs. */
 #pragma once
 
-#include "cpu/kernels/masks.h"
+#include "cpu/kernels/signed_lanes.h"
 #include "cpu/label.h"
 
 static bool fits_shorts(const sf_thinning *thinning) {
@@ -96,7 +96,7 @@ SF_INLINE vshort bar_in_shorts(char *const *rows, ptrdiff_t pitch, ptrdiff_t lef
 }
 
 SF_INLINE uint64_t bits_of_halves(vshort even, vshort odd) {
-    return bits_of_bytes(choose(ints_of(0x00ff00ff), (vint)even, (vint)odd));
+    return byte_signs(choose(ints_of(0x00ff00ff), (vint)even, (vint)odd));
 }
 
 static void thin_shorts(uint64_t *weak, uint64_t *strong, char *const *given,
@@ -112,7 +112,7 @@ static void thin_shorts(uint64_t *weak, uint64_t *strong, char *const *given,
             most =
                 larger_shorts(most, load_shorts(rows[1] + n % 2 * odd + x + n / 2 * VECTOR_BYTES));
         uint64_t ridges = 0, steep = 0;
-        if (bits_of_bytes((vint)(most > low))) {
+        if (byte_signs((vint)(most > low))) {
             REPEAT(v, VECTORS) {
                 const ptrdiff_t at = x + v * VECTOR_BYTES;
                 vshort keys[] = {load_shorts(rows[1] + at), load_shorts(rows[1] + odd + at)};
@@ -219,9 +219,9 @@ static void thin_ints(uint64_t *weak, uint64_t *strong, char *const *given,
         uint64_t ridges = 0, steep = 0;
         for (int i = any(most > low) ? 0 : SF_WORD_BITS; i < SF_WORD_BITS; i += LANES) {
             vint key = load_ints(rows[1] + 4 * (x + i));
-            ridges |= bits_of_lanes(key > larger_ints(bar_in_ints(rows, pitch, 4 * (x + i)), low))
+            ridges |= lane_signs(key > larger_ints(bar_in_ints(rows, pitch, 4 * (x + i)), low))
                       << i;
-            steep |= bits_of_lanes(key > high) << i;
+            steep |= lane_signs(key > high) << i;
         }
         *weak++ = ridges & ~steep;
         *strong++ = ridges & steep;

@@ -7,12 +7,13 @@
 #ifdef __CUDACC_RTC__
 #define COUNT_BITS __popc
 #define LEADING_ZEROS __clzll
-#define atomic_min atomicMin
-#define atomic_max atomicMax
-#define atomic_cmpxchg atomicCAS
+#define ATOMIC_MIN atomicMin
+#define COMPARE_AND_SWAP atomicCAS
 #else
 #define COUNT_BITS(word) ((int)popcount(word))
 #define LEADING_ZEROS(word) ((int)clz(word))
+#define ATOMIC_MIN atomic_min
+#define COMPARE_AND_SWAP atomic_cmpxchg
 #endif
 
 #define ROOT 0x80000000u

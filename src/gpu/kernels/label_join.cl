@@ -35,7 +35,7 @@ INLINE uint root_of(forest sets, uint member) {
         uint next = parent ? parent_in(sets, parent) : ROOT;
         if (next & ROOT)
             return parent;
-        atomic_min(cell_in(sets, member), next);
+        ATOMIC_MIN(cell_in(sets, member), next);
         member = next;
     }
     return member;
@@ -45,7 +45,7 @@ INLINE void unite(forest sets, uint a, uint b) {
     do {
         a = root_of(sets, a);
         b = root_of(sets, b);
-    } while (a != b && atomic_cmpxchg(cell_in(sets, max(a, b)), UNNUMBERED_ROOT, min(a, b)) !=
+    } while (a != b && COMPARE_AND_SWAP(cell_in(sets, max(a, b)), UNNUMBERED_ROOT, min(a, b)) !=
                            UNNUMBERED_ROOT);
 }
 
@@ -152,7 +152,7 @@ KERNEL {
                  root = parent & ROOT ? parent : root_of(sets, parent);
             roots += parent >> 31;
             if (root != parent)
-                atomic_min(cell_in(sets, member), root);
+                ATOMIC_MIN(cell_in(sets, member), root);
         }
     }
     const int total = sum_so_far(sums, roots);
@@ -161,7 +161,7 @@ KERNEL {
     for (int word = first, rank = total - roots; rank < total; word++)
         for (int run = 0, runs = COUNT_BITS(starts_of(BITS[word])); run < runs; run++)
             if (parent_in(sets, member_of(word, run)) & ROOT)
-                atomic_min(cell_in(sets, member_of(word, run)), ROOT | rank++);
+                ATOMIC_MIN(cell_in(sets, member_of(word, run)), ROOT | rank++);
 }
 
 #elif PASS == KEEP

@@ -116,10 +116,10 @@ typedef struct moments {
 /* `cell` gives the two halves of a column. Whoever wraps the lower one around carries. */
 #define ADD_MOMENTS(cell, it)                                       \
     do {                                                            \
-        atomic_min(cell(LEFT), (it).left);                          \
-        atomic_min(cell(TOP), (it).top);                            \
-        atomic_max(cell(RIGHT), (it).right);                        \
-        atomic_max(cell(BOTTOM), (it).bottom);                      \
+        ATOMIC_MIN(cell(LEFT), (it).left);                          \
+        ATOMIC_MIN(cell(TOP), (it).top);                            \
+        ATOMIC_MAX(cell(RIGHT), (it).right);                        \
+        ATOMIC_MAX(cell(BOTTOM), (it).bottom);                      \
         ATOMIC_ADD(cell(AREA), (it).area);                          \
         REPEAT(i, 2) {                                              \
             ulong sum = (it).sums[i];                               \
@@ -164,7 +164,7 @@ KERNEL {
         }
         const uint run = first_run(rest), root = run ? root_after(CELLS, a.words, member++) : 0;
         if (held.root && held.root != root) {
-            uint owner = atomic_cmpxchg(&owners[slot = slot_of(held.root)], 0u, held.root);
+            uint owner = COMPARE_AND_SWAP(&owners[slot = slot_of(held.root)], 0u, held.root);
             if (!owner || owner == held.root)
                 ADD_MOMENTS(IN_SLOT, held);
             else
