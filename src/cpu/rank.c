@@ -3,6 +3,9 @@
 
 enum { TALL = 20 }; /* from this height on, a column keeps what earlier bands have found */
 
+/* For each median, in the time of one comparison of vectors. */
+enum { COUNTING_COST = 25, SORTING_COST = 1200 };
+
 static void small_shape(const sf_band *band) {
     const sf_link *link = band->link;
     for (block block = {0}; next_long_block(band, &block);) {
@@ -140,7 +143,7 @@ static sf_ranking plan_median(const sf_link *link, int lanes) {
     int side = node->window.width, size = link->size;
     int comparisons = 8 * size * side * side * size / SF_MIN(4 * lanes, 32);
     if (side <= SF_WIDEST_NETWORK ||
-        (side <= SF_WIDEST_BISECTION && comparisons <= (size == 1 ? 25 : 200)))
+        (side <= SF_WIDEST_BISECTION && comparisons <= (size == 1 ? COUNTING_COST : SORTING_COST)))
         return (sf_ranking){small_median, .has_long_blocks = true};
     if (size == 1)
         return (sf_ranking){counted_median, .sample_bytes = sizeof(sf_column_counts) + 1};

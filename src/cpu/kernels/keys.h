@@ -46,6 +46,34 @@ SF_INLINE keys upper(int type, keys a, keys b) {
     return IN_LANES(max, type, a, b);
 }
 
+#if defined(__AVX512BW__)
+#define FROM_BYTE(a, b, n) \
+    _mm512_alignr_epi8(_mm512_alignr_epi32((native)(b), (native)(a), 4), (native)(a), n)
+#elif defined(__AVX2__) && defined(__FMA__)
+#define FROM_BYTE(a, b, n) \
+    _mm256_alignr_epi8(_mm256_permute2x128_si256((native)(a), (native)(b), 0x21), (native)(a), n)
+#elif defined(__aarch64__)
+#define FROM_BYTE(a, b, n) vextq_u8((uint8x16_t)(a), (uint8x16_t)(b), n)
+#else
+#define FROM_BYTE(a, b, n) ((void)(b), a)
+#endif
+
+enum { SHIFTS_BYTES = HAS_BYTE_SHUFFLE };
+
+/* The vector that starts at byte `n` of `a`, and goes on into `b`. It needs SHIFTS_BYTES. */
+SF_INLINE keys bytes_from(keys a, keys b, int n) {
+    switch (n) {
+    case 1: return (keys)FROM_BYTE(a, b, 1);
+    case 2: return (keys)FROM_BYTE(a, b, 2);
+    case 3: return (keys)FROM_BYTE(a, b, 3);
+    case 4: return (keys)FROM_BYTE(a, b, 4);
+    case 6: return (keys)FROM_BYTE(a, b, 6);
+    case 8: return (keys)FROM_BYTE(a, b, 8);
+    case 9: return (keys)FROM_BYTE(a, b, 9);
+    default: return (keys)FROM_BYTE(a, b, 12);
+    }
+}
+
 SF_INLINE int size_of(sfumo_type type) {
     return type == SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2;
 }

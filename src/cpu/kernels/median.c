@@ -139,12 +139,10 @@ SF_INLINE void replace(sf_column_counts *column, size_t leaving, size_t entering
     column->fine[leaving / SF_BINS] -= one_in[leaving % SF_BINS];
 }
 
-/* How many of the counts are negative, as signed numbers. Those come first, and the last is not. */
+/* How many of the counts are negative, as signed numbers. */
 SF_INLINE size_t negatives(const sf_counts *counts) {
 #if defined(__AVX2__)
-    return (size_t)__builtin_ctz(
-               ~(unsigned)_mm256_movemask_epi8(_mm256_srai_epi16((__m256i)*counts, 15))) /
-           2;
+    return (unsigned)__builtin_popcount((unsigned)_mm256_movemask_epi8((__m256i)*counts) & 0xaaaaaaaa);
 #else
     const uint64_t each = 0x0001000100010001;
     uint64_t words[4], signs = 0;

@@ -33,44 +33,71 @@ SF_INLINE keys keys_at(way way, const void *row, ptrdiff_t at) {
 
 /* ---- Small shapes, in one go ---- */
 
-/* Each of their rows is full, or has only its centre. The compiler finds what the band shares. */
-SF_INLINE void small_shape_as(way way, int shape, target out, const void *const *given,
-                              ptrdiff_t start, ptrdiff_t pixel, ptrdiff_t bytes) {
-    const int side = shape == SF_SQUARE_3 || shape == SF_CROSS_3 ? 3 : 5;
+/* Each of their rows is full, or has only its centre. */
+typedef struct small {
+    way way;
+    int shape, side;
     const char *rows[5 + EDGE];
-    REPEAT(j, side + EDGE)
-        rows[j] = (const char *)given[j] + start;
-    for (ptrdiff_t at = 0; at < bytes; at += VECTOR_BYTES) {
-        keys full[5 + EDGE], centres[5 + EDGE], results[SF_BAND];
-        REPEAT(j, side + EDGE) {
-            full[j] = centres[j] = keys_at(way, rows[j], at + side / 2 * pixel);
-            REPEAT(i, side)
-                if (i != side / 2)
-                    full[j] = extreme(way, full[j], keys_at(way, rows[j], at + i * pixel));
+} small;
+
+/* Joins `v` with the rows under window `r` that are full, or with the others. Those that it shares
+ * with its partner come first, so that the compiler finds their extreme once. */
+SF_INLINE keys down(const small *s, int r, ptrdiff_t at, bool full, const keys *v) {
+    keys best = v ? *v : (keys){0};
+    bool has_any = v;
+    REPEAT(n, s->side) {
+        const int j = r % 2 ? n : (n + 1) % s->side;
+        if ((s->shape >> 5 * j & 1) == full) {
+            keys row = keys_at(s->way, s->rows[r + j], at);
+            best = has_any ? extreme(s->way, best, row) : row;
+            has_any = true;
         }
+    }
+    return best;
+}
+
+/* If it `shifts`, `pixel` is a constant, and neighbours come from registers: that is quicker than
+ * loads that straddle cache lines. */
+SF_INLINE void small_shape_as(way way, int shape, bool shifts, target out, const void *const *rows,
+                              ptrdiff_t start, ptrdiff_t pixel, ptrdiff_t bytes) {
+    small s = {way, shape, shape == SF_SQUARE_3 || shape == SF_CROSS_3 ? 3 : 5};
+    keys next[SF_BAND], results[SF_BAND];
+    REPEAT(j, s.side + EDGE)
+        s.rows[j] = (const char *)rows[j] + start;
+    REPEAT(r, SF_BAND)
+        next[r] = down(&s, r, 0, true, NULL);
+    for (ptrdiff_t at = 0; at < bytes; at += VECTOR_BYTES) {
         REPEAT(r, SF_BAND) {
-            REPEAT(n, side) {
-                const int j = r % 2 ? n : (n + 1) % side; /* first those of both rows in a pair */
-                keys row = shape >> 5 * j & 1 ? full[r + j] : centres[r + j];
-                results[r] = n ? extreme(way, results[r], row) : row;
-            }
+            const keys here = results[r] = next[r];
+            next[r] = down(&s, r, at + VECTOR_BYTES, true, NULL);
+            REPEAT(i, s.side - 1)
+                results[r] = extreme(way, results[r],
+                                     shifts ? bytes_from(here, next[r], (i + 1) * (int)pixel)
+                                            : down(&s, r, at + (i + 1) * pixel, true, NULL));
+            results[r] = down(&s, r, at + s.side / 2 * pixel, false, &results[r]);
         }
         store_all(out, at, results, SF_BAND, 1);
     }
 }
 
+SF_INLINE void small_shape_of(way way, int shape, target out, const void *const *rows, int x,
+                              int channels, int count) {
+    const ptrdiff_t size = size_of(way.type), start = x * size, bytes = count * size;
+    if (SHIFTS_BYTES && channels == 1 && way.type != SFUMO_S16)
+        small_shape_as(way, shape, true, out, rows, start, size, bytes);
+    else if (SHIFTS_BYTES && channels == 3 && way.type == SFUMO_U8)
+        small_shape_as(way, shape, true, out, rows, start, 3, bytes);
+    else
+        small_shape_as(way, shape, false, out, rows, start, channels * size, bytes);
+}
+
 SF_INLINE void small_shape_in(way way, int shape, target out, const void *const *rows, int x,
                               int channels, int count) {
-    const ptrdiff_t size = size_of(way.type), start = x * size, pixel = channels * size;
     switch (shape) {
-    case SF_SQUARE_3:
-        small_shape_as(way, SF_SQUARE_3, out, rows, start, pixel, count * size);
-        break;
-    case SF_CROSS_3: small_shape_as(way, SF_CROSS_3, out, rows, start, pixel, count * size); break;
-    case SF_SQUARE_5:
-        small_shape_as(way, SF_SQUARE_5, out, rows, start, pixel, count * size);
-        break;
-    default: small_shape_as(way, SF_ELLIPSE_5, out, rows, start, pixel, count * size);
+    case SF_SQUARE_3: small_shape_of(way, SF_SQUARE_3, out, rows, x, channels, count); break;
+    case SF_CROSS_3: small_shape_of(way, SF_CROSS_3, out, rows, x, channels, count); break;
+    case SF_SQUARE_5: small_shape_of(way, SF_SQUARE_5, out, rows, x, channels, count); break;
+    default: small_shape_of(way, SF_ELLIPSE_5, out, rows, x, channels, count);
     }
 }
 
@@ -182,6 +209,7 @@ static void passes(sf_rows out, const void *const *rows, int x, const sf_node *n
     const ptrdiff_t size = size_of(node->input->tensor.type), pixel = channels * size;
     const void *places[SF_MOST_LINE_TAPS + SF_MOST_RUNS_IN_PASS];
     const sf_run *runs = rank->runs;
+    const bool starts_in_row = rank->passes->runs == 1 && rank->pass_count > 1; /* not its copy */
     for (int p = 0; p < rank->pass_count; runs += rank->passes[p++].runs) {
         const sf_rank_pass pass = rank->passes[p];
         const bool is_last = p == rank->pass_count - 1;
@@ -192,13 +220,19 @@ static void passes(sf_rows out, const void *const *rows, int x, const sf_node *n
                          length, is_last);
             continue;
         }
+        if (!p && starts_in_row)
+            continue;
         for (int r = 0; r < SF_BAND; r++) {
+            const bool in_row = p == 1 && starts_in_row;
+            const char *line =
+                in_row ? (const char *)rows[r + rank->runs->row] + x * size + rank->runs->first * pixel
+                       : sf_row(lines, r);
             for (int n = 0; n < pass.taps; n++)
-                places[n] = (char *)sf_row(lines, r) + SF_MIN(n * pass.spacing, pass.reach) * pixel;
+                places[n] = line + SF_MIN(n * pass.spacing, pass.reach) * pixel;
             for (int n = 0; n < pass.runs; n++)
                 places[pass.taps + n] =
                     (const char *)rows[r + runs[n].row] + x * size + runs[n].first * pixel;
-            gather(sf_rows_from(to, r), &(taps){places, pass.taps, pass.taps + pass.runs}, node,
+            gather(sf_rows_from(to, r), &(taps){places, in_row ? 0 : pass.taps, pass.taps + pass.runs}, node,
                    length, is_last);
         }
     }
