@@ -18,6 +18,17 @@ typedef struct morph_options {
     sfumo_alpha alpha;
 } morph_options;
 
+/* A row of a shape as OpenCV draws it. */
+static sf_run row_of(shape shape, int width, int height, int row) {
+    int centre = width / 2, radius = height / 2, dy = row - radius;
+    int half = shape == RECT || !dy ? centre : 0;
+    if (shape == ELLIPSE)
+        half = radius ? (int)rint(centre * sqrt((radius * radius - dy * dy) *
+                                                (1 / ((double)radius * radius))))
+                      : 0;
+    return (sf_run){row, centre - half, SF_MIN(2 * half + 1, width - (centre - half))};
+}
+
 static sfumo_status check_kernel(morph_options *morph) {
     if (morph->width || morph->shape)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --kernel, or --size and --shape, but not both");
@@ -41,6 +52,8 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
         morph->shape = RECT;
     morph->width = morph->width ? morph->width : 3;
     morph->height = morph->height ? morph->height : morph->width;
+    if (morph->shape && row_of(morph->shape, morph->width, morph->height, 0).length == morph->width)
+        morph->shape = RECT; /* no row is shorter than the first */
     morph->iterations = morph->iterations ? morph->iterations : 1;
     if (morph->anchor && (morph->anchor->x >= morph->width || morph->anchor->y >= morph->height))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--anchor lies outside the %dx%d window", morph->width,
@@ -57,17 +70,6 @@ static sfumo_status prepare_morph(void *options, sf_heap *heap) {
     if (!((morph_options *)options)->op)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --op open, close, gradient, tophat or blackhat");
     return prepare(options, heap);
-}
-
-/* A row of a shape as OpenCV draws it. */
-static sf_run row_of(shape shape, int width, int height, int row) {
-    int centre = width / 2, radius = height / 2, dy = row - radius;
-    int half = shape == RECT || !dy ? centre : 0;
-    if (shape == ELLIPSE)
-        half = radius ? (int)rint(centre * sqrt((radius * radius - dy * dy) *
-                                                (1 / ((double)radius * radius))))
-                      : 0;
-    return (sf_run){row, centre - half, SF_MIN(2 * half + 1, width - (centre - half))};
 }
 
 static int list_runs(const sfumo_kernel *kernel, sf_run *runs) {

@@ -1,4 +1,6 @@
 /* Medians: by sorting networks, by bisection, and for bytes by counting. */
+#include <math.h>
+
 #include "cpu/kernels/keys.h"
 
 /* Some rows of windows, which lie `at` bytes into them. */
@@ -55,6 +57,8 @@ SF_INLINE keys bisect_window(sfumo_type type, source from, int side) {
         keys last = ints_of(area - 1);
         for (int n = 0; n < area; n++)
             last += window[n] > LAST_NUMBER;
+        if (!any(last >= 0))
+            return (keys)floats_of(NAN);
         rank = upper(type, last, (keys){0}) >> 1;
     }
     keys median = sign;
@@ -142,7 +146,8 @@ SF_INLINE void replace(sf_column_counts *column, size_t leaving, size_t entering
 /* How many of the counts are negative, as signed numbers. */
 SF_INLINE size_t negatives(const sf_counts *counts) {
 #if defined(__AVX2__)
-    return (unsigned)__builtin_popcount((unsigned)_mm256_movemask_epi8((__m256i)*counts) & 0xaaaaaaaa);
+    return (unsigned)__builtin_popcount((unsigned)_mm256_movemask_epi8((__m256i)*counts) &
+                                        0xaaaaaaaa);
 #else
     const uint64_t each = 0x0001000100010001;
     uint64_t words[4], signs = 0;

@@ -224,16 +224,17 @@ static void passes(sf_rows out, const void *const *rows, int x, const sf_node *n
             continue;
         for (int r = 0; r < SF_BAND; r++) {
             const bool in_row = p == 1 && starts_in_row;
-            const char *line =
-                in_row ? (const char *)rows[r + rank->runs->row] + x * size + rank->runs->first * pixel
-                       : sf_row(lines, r);
+            const char *line = in_row ? (const char *)rows[r + rank->runs->row] + x * size +
+                                            rank->runs->first * pixel
+                                      : sf_row(lines, r);
             for (int n = 0; n < pass.taps; n++)
                 places[n] = line + SF_MIN(n * pass.spacing, pass.reach) * pixel;
             for (int n = 0; n < pass.runs; n++)
                 places[pass.taps + n] =
                     (const char *)rows[r + runs[n].row] + x * size + runs[n].first * pixel;
-            gather(sf_rows_from(to, r), &(taps){places, in_row ? 0 : pass.taps, pass.taps + pass.runs}, node,
-                   length, is_last);
+            gather(sf_rows_from(to, r),
+                   &(taps){places, in_row ? 0 : pass.taps, pass.taps + pass.runs}, node, length,
+                   is_last);
         }
     }
 }
