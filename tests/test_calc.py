@@ -158,7 +158,7 @@ def test_channels(picture):
         "5": 0 * r + 5,
     }.items():
         assert_same(calc(expression, picture), expected)
-    bands = np.random.default_rng(4).random((5, 6, 256))
+    bands = np.random.default_rng(4).random((5, 6, 256), np.float32)
     assert_same(calc("x * x - x[255]", bands), bands * bands - bands[..., 255:])
 
 

@@ -5,9 +5,10 @@
 
 enum {
     TILE_ROWS = 32,
-    TILE_SAMPLES = 1024, /* of a row; an expression takes fewer, to keep its values in the cache */
-    EXPRESSION_PIXELS = 256,
-    GROUP = 8, /* taps that one call adds */
+    TILE_SAMPLES = 1024, /* of a filter's row */
+    EXPRESSION_WIDTH = 4096,
+    BLOCK = 128, /* the pixels that an expression takes at once, so that its values stay in L1 */
+    GROUP = 8,   /* taps that one call adds */
 };
 
 typedef struct layout {
@@ -49,6 +50,13 @@ static void store_sums(const tile *tile, int y) {
                                  tile->sums + c, tile->channels, count);
 }
 
+/* Where kernels can take a picture's pixels from (x, y) on as they lie, or NULL. */
+static double *in_place(const sfumo_tensor *picture, int x, int y) {
+    char *row = sf_sample_at(picture, x, y, 0);
+    bool fits = picture->type == SFUMO_F64 && (uintptr_t)row % sizeof(double) == 0;
+    return fits && sf_is_packed_from(picture, 1) ? (double *)row : NULL;
+}
+
 /* Pixels of a row, with the border: in the picture if they can be read there, or else in `spare`.
  */
 static const double *fetch(const tile *tile, sf_span pixels, int y, double *spare) {
@@ -56,12 +64,10 @@ static const double *fetch(const tile *tile, sf_span pixels, int y, double *spar
     const sf_window *window = &tile->step->nodes->window;
     int width = sf_width(in), end = pixels.first + pixels.count;
     y = sf_border_index(y, sf_height(in), window->border);
-    if (y >= 0 && pixels.first >= 0 && end <= width && in->type == SFUMO_F64 &&
-        sf_is_packed_from(in, 1)) {
-        const char *row = sf_sample_at(in, pixels.first, y, 0);
-        if ((uintptr_t)row % sizeof(double) == 0)
-            return (const double *)row;
-    }
+    const double *direct =
+        y >= 0 && pixels.first >= 0 && end <= width ? in_place(in, pixels.first, y) : NULL;
+    if (direct)
+        return direct;
     for (int x = pixels.first, run; x < end; x += run) {
         int from = sf_border_index(x, width, window->border);
         double *out = spare + (ptrdiff_t)(x - pixels.first) * tile->channels;
@@ -78,9 +84,12 @@ static const double *fetch(const tile *tile, sf_span pixels, int y, double *spar
 /* Fills the line with the sums down `rows` of those `pixels`. */
 static void sum_down(const tile *tile, sf_span pixels, sf_span rows, const double *taps,
                      double start) {
-    int most = TILE_SAMPLES / tile->channels;
-    for (int done = 0; done < pixels.count; done += most) {
-        sf_span part = {pixels.first + done, SF_MIN(pixels.count - done, most)};
+    int most = TILE_SAMPLES / tile->channels, width = sf_width(&tile->launch->input);
+    sf_span part;
+    for (int done = 0; done < pixels.count; done += part.count) {
+        part = (sf_span){pixels.first + done, SF_MIN(pixels.count - done, most)};
+        if (part.first < width) /* the border is a part of its own, so that only it is copied */
+            part.count = SF_MIN(part.count, (part.first < 0 ? 0 : width) - part.first);
         for (int j = 0; j < rows.count; j += GROUP) {
             const double *group[GROUP];
             int count = SF_MIN(rows.count - j, GROUP);
@@ -113,7 +122,7 @@ static sf_span columns_under(const sf_node *node, sf_span columns) {
                                                  columns.count + node->window.width - 1};
 }
 
-static void filter_row(const tile *tile, int y) {
+static void sum_row(const tile *tile, int y) {
     const sf_node *node = tile->step->nodes;
     const sf_doubles *numbers = &node->doubles;
     sf_span columns = columns_under(node, tile->columns),
@@ -136,47 +145,72 @@ static void filter_row(const tile *tile, int y) {
             sum_along(tile, fetch(tile, columns, rows.first + j, tile->line), taps,
                       j ? NULL : &numbers->delta);
     }
-    store_sums(tile, y);
 }
 
-static void load_value(const tile *tile, const sf_instruction *load, int y, int channel,
-                       double *out) {
-    const sf_ports *ports = tile->step->ports;
-    double value = sf_double_constant(load).real;
-    if (load->opcode != SF_OP_CONSTANT) {
-        const sfumo_tensor *in = &tile->launch->inputs[sf_port_of(
-            ports->inputs, ports->input_count, tile->step->nodes->inputs[load->input])];
-        int index = load->immediate == SF_EACH_CHANNEL ? channel : load->immediate;
-        if (load->opcode == SF_OP_SAMPLE) {
-            tile->kernels->load(out, 1, in->type, sf_sample_at(in, tile->columns.first, y, index),
-                                in->strides[1], tile->columns.count);
-            return;
-        }
-        value = sf_load(in->type, sf_origin(in) + sf_element_offset(in, index));
+static void filter_rows(tile tile) {
+    double *spare = tile.sums;
+    for (int y = tile.rows.first; y < tile.rows.first + tile.rows.count; y++) {
+        double *direct = in_place(&tile.launch->output, tile.columns.first, y);
+        tile.sums = direct ? direct : spare;
+        sum_row(&tile, y);
+        if (!direct)
+            store_sums(&tile, y);
     }
-    for (int x = 0; x < tile->columns.count; x++)
-        out[x] = value;
 }
 
-/* One run of the code for each row: for one channel, or for all if it has a result for each. */
-static void evaluate_rows(const tile *tile, int channel) {
+static const sfumo_tensor *input_of(const tile *tile, const sf_instruction *load) {
+    const sf_ports *ports = tile->step->ports;
+    return &tile->launch->inputs[sf_port_of(ports->inputs, ports->input_count,
+                                            tile->step->nodes->inputs[load->input])];
+}
+
+static int index_of(const sf_instruction *load, int channel) {
+    return load->immediate == SF_EACH_CHANNEL ? channel : load->immediate;
+}
+
+/* Fills in the values that are the same at every position. */
+static void set_constants(const tile *tile, int channel) {
+    const sf_expression *expression = &tile->step->nodes->expression;
+    for (int i = 0; i < expression->count; i++) {
+        const sf_instruction *each = &expression->code[i];
+        if (each->opcode != SF_OP_CONSTANT && each->opcode != SF_OP_ELEMENT)
+            continue;
+        const sfumo_tensor *in = each->opcode == SF_OP_ELEMENT ? input_of(tile, each) : NULL;
+        double value =
+            in ? sf_load(in->type, sf_origin(in) + sf_element_offset(in, index_of(each, channel)))
+               : sf_double_constant(each).real;
+        for (int x = 0; x < BLOCK; x++)
+            tile->line[i * BLOCK + x] = value;
+    }
+}
+
+/* One run of the code: for one channel, or for all if it has a result for each. */
+static void evaluate_block(const tile *tile, int x, int y, int channel) {
     const sf_expression *expression = &tile->step->nodes->expression;
     const sfumo_tensor *out = &tile->launch->output;
-    for (int y = tile->rows.first; y < tile->rows.first + tile->rows.count; y++) {
-        for (int i = 0; i < expression->count; i++) {
-            const sf_instruction *each = &expression->code[i];
-            if (sf_operand_count(each->opcode))
-                tile->kernels->operate((sf_double_word *)tile->line, EXPRESSION_PIXELS,
-                                       expression->code, i, tile->columns.count);
-            else if (each->opcode == SF_OP_SAMPLE || y == tile->rows.first)
-                load_value(tile, each, y, channel, tile->line + (ptrdiff_t)i * EXPRESSION_PIXELS);
-        }
-        for (int c = 0; c < expression->result_count; c++)
-            tile->kernels->store(out->type, sf_sample_at(out, tile->columns.first, y, channel + c),
-                                 out->strides[1],
-                                 tile->line + (ptrdiff_t)expression->results[c] * EXPRESSION_PIXELS,
-                                 1, tile->columns.count);
+    int count = SF_MIN(tile->columns.first + tile->columns.count - x, BLOCK);
+    for (int i = 0; i < expression->count; i++) {
+        const sf_instruction *each = &expression->code[i];
+        const sfumo_tensor *in = each->opcode == SF_OP_SAMPLE ? input_of(tile, each) : NULL;
+        if (in)
+            tile->kernels->load(tile->line + (ptrdiff_t)i * BLOCK, 1, in->type,
+                                sf_sample_at(in, x, y, index_of(each, channel)), in->strides[1],
+                                count);
+        else if (each->opcode > SF_OP_ELEMENT)
+            tile->kernels->operate((sf_double_word *)tile->line, BLOCK, expression->code, i, count);
     }
+    for (int c = 0; c < expression->result_count; c++)
+        tile->kernels->store(out->type, sf_sample_at(out, x, y, channel + c), out->strides[1],
+                             tile->line + (ptrdiff_t)expression->results[c] * BLOCK, 1, count);
+}
+
+static void evaluate_rows(tile tile) {
+    for (int y = tile.rows.first; y < tile.rows.first + tile.rows.count; y++)
+        for (int c = 0; c < tile.channels; c += tile.step->nodes->expression.result_count) {
+            set_constants(&tile, c);
+            for (int x = 0; x < tile.columns.count; x += BLOCK)
+                evaluate_block(&tile, tile.columns.first + x, y, c);
+        }
 }
 
 static sf_span span_of(int index, int length, int total) {
@@ -192,7 +226,6 @@ static void work(void *context, int64_t index, int worker) {
     job *job = context;
     tile tile = job->blank;
     const layout *layout = tile.step->state;
-    const sf_node *node = tile.step->nodes;
     const sfumo_tensor *out = &tile.launch->output;
     tile.line = (double *)sf_origin(&tile.launch->scratch) + index * layout->worker;
     tile.sums = tile.line + layout->line;
@@ -201,12 +234,7 @@ static void work(void *context, int64_t index, int worker) {
                      !sf_must_stop(tile.launch, !worker, (double)at / (double)layout->tiles);) {
         tile.columns = span_of((int)(at % layout->across), layout->tile_width, sf_width(out));
         tile.rows = span_of((int)(at / layout->across), TILE_ROWS, sf_height(out));
-        if (node->kind == SF_EXPRESSION)
-            for (int c = 0; c < tile.channels; c += node->expression.result_count)
-                evaluate_rows(&tile, c);
-        else
-            for (int y = 0; y < tile.rows.count; y++)
-                filter_row(&tile, tile.rows.first + y);
+        (tile.step->nodes->kind == SF_EXPRESSION ? evaluate_rows : filter_rows)(tile);
     }
 }
 
@@ -220,7 +248,7 @@ static void launch_tiles(const sf_cpu *cpu, const sf_step *step, const sf_launch
 static int tile_width_for(const sf_node *node) {
     const sfumo_tensor *out = &node->output->tensor;
     if (node->kind == SF_EXPRESSION)
-        return EXPRESSION_PIXELS;
+        return EXPRESSION_WIDTH;
     int64_t shrinking = sf_ceil_div(sf_width(&node->input->tensor), sf_width(out));
     int64_t least = node->kind == SF_RESAMPLE ? sf_ceil_div(node->resample.x.taps, shrinking)
                                               : node->window.width;
@@ -238,7 +266,7 @@ static sfumo_status prepare(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     layout->tiles = layout->across * sf_ceil_div(sf_height(out), TILE_ROWS);
     layout->workers = (int)SF_MIN(layout->tiles, cpu->device.options.threads);
     if (node->kind == SF_EXPRESSION) {
-        layout->worker = (int64_t)node->expression.count * EXPRESSION_PIXELS;
+        layout->worker = (int64_t)node->expression.count * BLOCK;
     } else {
         int64_t widest = 0, channels = sf_channels(out), line = SF_CACHE_LINE / sizeof(double);
         for (int i = 0; i < layout->across; i++)

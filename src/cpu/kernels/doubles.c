@@ -4,7 +4,7 @@
 #include "cpu/kernels/common.h"
 
 #define DEFINE_ROW_MOVES(name, type, rounded)                                                      \
-    typedef type __attribute__((aligned(1), may_alias)) any_##name;                                \
+    typedef __typeof__(type) __attribute__((aligned(1), may_alias)) any_##name;                    \
     SF_INLINE void load_all_##name(double *out, ptrdiff_t step, const char *in, ptrdiff_t stride,  \
                                    int count) {                                                    \
         for (ptrdiff_t x = 0; x < count; x++)                                                      \
@@ -80,7 +80,7 @@ SF_INLINE vdouble fused_doubles(vdouble a, vdouble b, vdouble c) {
 
 static void weigh(double *sums, const double *start, const double *const *rows, const double *taps,
                   int tap_count, int count) {
-    enum { VECTORS = 4, EACH = LANES / 2, ROUND = VECTORS * EACH };
+    enum { VECTORS = 8, EACH = LANES / 2, ROUND = VECTORS * EACH };
     ptrdiff_t x = 0;
     for (; x + ROUND <= count; x += ROUND) {
         vdouble sum[VECTORS];
@@ -93,6 +93,12 @@ static void weigh(double *sums, const double *start, const double *const *rows, 
         REPEAT(v, VECTORS)
             store_doubles(sums + x + (ptrdiff_t)v * EACH, sum[v]);
     }
+    for (; x + EACH <= count; x += EACH) {
+        vdouble sum = start ? doubles_of(*start) : load_doubles(sums + x);
+        for (int k = 0; k < tap_count; k++)
+            sum = fused_doubles(doubles_of(taps[k]), load_doubles(rows[k] + x), sum);
+        store_doubles(sums + x, sum);
+    }
     for (; x < count; x++) {
         double sum = start ? *start : sums[x];
         for (int k = 0; k < tap_count; k++)
@@ -101,8 +107,8 @@ static void weigh(double *sums, const double *start, const double *const *rows, 
     }
 }
 
-static void resample(double *out, const double *line, const sf_axis *axis, sf_span pixels,
-                     int channels) {
+SF_INLINE void resample_pixels(double *out, const double *line, const sf_axis *axis, sf_span pixels,
+                               int channels) {
     for (ptrdiff_t x = pixels.first; x < pixels.first + pixels.count; x++) {
         const double *weights = axis->wide_weights + x * axis->taps;
         ptrdiff_t skipped = axis->spans[x].first - axis->spans[pixels.first].first;
@@ -113,6 +119,14 @@ static void resample(double *out, const double *line, const sf_axis *axis, sf_sp
             *out++ = sum;
         }
     }
+}
+
+static void resample(double *out, const double *line, const sf_axis *axis, sf_span pixels,
+                     int channels) {
+    if (channels == 1)
+        resample_pixels(out, line, axis, pixels, 1);
+    else
+        resample_pixels(out, line, axis, pixels, channels);
 }
 
 #define OPERATE(opcode)             \
