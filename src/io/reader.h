@@ -27,6 +27,7 @@ struct sf_reader {
     int page;         /* from 0 */
     sf_image image;   /* the page, upright; its pixels have no data until they are read whole */
     int64_t row;      /* the next to be read */
+    bool mixes_axes;  /* its pages are described as running through several, as of depth and time */
     char damage[256]; /* the first that a lenient reader passed over, or empty */
 
     /* For the decoder, which also fills in the image's metadata and delay. */

@@ -36,10 +36,8 @@ static weights weigh(const sfumo_kernel *kernel) {
     return all;
 }
 
-typedef sfumo_status emitter(sf_program *program, const void *options, sfumo_type type);
-
 /* A weighted mean moves pixels, so alpha goes with them. Other taps change values, and leave it. */
-static sfumo_status lower_taps(sf_program *program, emitter *emit, const void *options,
+static sfumo_status lower_taps(sf_program *program, sf_filter_emitter *emit, const void *options,
                                weights taps, double delta, sfumo_type type) {
     sf_value *input = program->output;
     sf_mixing mixing = sf_start_mixing(program);
@@ -59,6 +57,11 @@ static sfumo_status lower_taps(sf_program *program, emitter *emit, const void *o
     sf_value *filtered = program->output;
     program->output = result;
     return sf_carry_alpha(program, filtered, opaque);
+}
+
+sfumo_status sf_lower_mean(sf_program *program, sf_filter_emitter *emit, const void *options,
+                           sfumo_type type) {
+    return lower_taps(program, emit, options, (weights){1}, 0, type);
 }
 
 static sfumo_status prepare_filter(void *options, sf_heap *heap) {

@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "stages/stencil.h"
+#include "stages/volume.h"
 
 typedef struct gaussian {
     double *taps;
@@ -63,46 +63,67 @@ static void quantise(gaussian *axis, int bits) {
         axis->taps++;
 }
 
+typedef struct blur_stage {
+    sfumo_blur_options options;
+    double sigma_z;
+    int depth;
+    sfumo_type type;
+} blur_stage;
+
 static sfumo_status prepare_blur(void *options, sf_heap *heap) {
     (void)heap;
+    blur_stage *stage = options;
     sfumo_blur_options *blur = options;
+    if (!stage->depth && !stage->sigma_z)
+        stage->depth = 1;
+    else if (!blur->sigma_y)
+        stage->sigma_z = blur->sigma;
     blur->sigma_y = blur->sigma_y ? blur->sigma_y : blur->sigma;
     blur->height = blur->height ? blur->height : blur->width;
     if ((!blur->sigma && !blur->width) || (!blur->sigma_y && !blur->height))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --sigma or --size");
-    if ((blur->width && blur->width % 2 == 0) || (blur->height && blur->height % 2 == 0))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--size must be odd, not %dx%d", blur->width,
-                       blur->height);
-    if ((blur->sigma == DBL_MIN && blur->width > 1) ||
-        (blur->sigma_y == DBL_MIN && blur->height > 1))
-        return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "a --sigma of 0 leaves its axis sharp, but --size is %dx%d: give both "
-                       "sigmas, or a size of 1 there",
-                       blur->width, blur->height);
+    const double sigmas[] = {blur->sigma, blur->sigma_y, stage->sigma_z};
+    const int sizes[] = {blur->width, blur->height, stage->depth};
+    char size[32];
+    sf_format(size, sizeof size, stage->depth > 1 ? "%dx%dx%d" : "%dx%d", sizes[0], sizes[1],
+              sizes[2]);
+    for (int axis = 0; axis < 3; axis++) {
+        if (sizes[axis] && sizes[axis] % 2 == 0)
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--size must be odd, not %s", size);
+        if (sigmas[axis] == DBL_MIN && sizes[axis] > 1)
+            return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                           "a --sigma of 0 leaves its axis sharp, but --size is %s: give both "
+                           "sigmas, or a size of 1 there",
+                           size);
+    }
     return sf_check_border(blur->border, blur->border_value);
 }
 
-static sfumo_status lower_blur(sf_program *program, const void *options) {
+/* Only a picture that stays u8 or u16 takes OpenCV's whole taps. */
+static sfumo_status emit_blur(sf_program *program, const void *options, sfumo_type type) {
+    const blur_stage *stage = options;
     const sfumo_blur_options *blur = options;
-    sfumo_type type = program->output->tensor.type;
-    int bits = type == SFUMO_U8 ? 8 : type == SFUMO_U16 ? 16 : 0;
-    gaussian x, y;
+    sfumo_type from = program->output->tensor.type;
+    gaussian x, y, z;
     SF_TRY(make_gaussian(program, blur->width, blur->sigma, &x));
     SF_TRY(make_gaussian(program, blur->height, blur->sigma_y, &y));
+    SF_TRY(make_gaussian(program, stage->depth, stage->sigma_z, &z));
+    int bits = z.size > 1 || (type && type != from) || from > SFUMO_U16 ? 0 : 8 * sf_size_of(from);
     if (bits) {
         quantise(&x, bits);
         quantise(&y, bits);
     }
     sf_window window = sf_centred_window(program, x.size, y.size, blur->border, blur->border_value);
-    sf_mixing mixing = sf_start_mixing(program);
-    if (!bits) {
-        SF_TRY(sf_emit_separable(program, window, y.taps, x.taps, (sf_separable){0}, type));
-        return sf_average_visible(program, mixing);
-    }
+    if (!bits)
+        return sf_emit_volume_filter(
+            program, &(sf_volume_filter){window, z.size, x.taps, y.taps, z.taps, 1}, type);
     sf_integer_taps rounding = {
         .bias = INT64_C(1) << (2 * bits - 1), .shift = 2 * bits, .gaussian = true};
-    SF_TRY(sf_emit_integer_separable(program, window, y.taps, x.taps, rounding, type));
-    return sf_average_visible(program, mixing);
+    return sf_emit_integer_separable(program, window, y.taps, x.taps, rounding, type);
+}
+
+static sfumo_status lower_blur(sf_program *program, const void *options) {
+    return sf_lower_mean(program, emit_blur, options, ((const blur_stage *)options)->type);
 }
 
 static sfumo_status prepare_unsharp(void *options, sf_heap *heap) {
@@ -128,10 +149,14 @@ static sfumo_status lower_unsharp(sf_program *program, const void *options) {
 }
 
 static const sf_option blur_options[] = {
-    {"sigma", "S[,SY]", "the standard deviation in pixels (default: from the size)",
-     SF_OPTION_NUMBERS, offsetof(sfumo_blur_options, sigma), .high = 1e9},
-    {"size", "W[xH]", "the odd number of taps (default: from sigma)", SF_OPTION_SIZE,
-     offsetof(sfumo_blur_options, width), .high = SF_MAX_TAPS},
+    {"sigma", "S[,SY[,SZ]]",
+     "the standard deviation in pixels, and in planes of a stack (default: from the size)",
+     SF_OPTION_NUMBERS, offsetof(sfumo_blur_options, sigma), .high = 1e9,
+     .third = offsetof(blur_stage, sigma_z)},
+    {"size", "W[xH[xD]]", "the odd number of taps (default: from sigma)", SF_OPTION_SIZE,
+     offsetof(sfumo_blur_options, width), .high = SF_MAX_TAPS,
+     .third = offsetof(blur_stage, depth)},
+    SF_FILTER_TYPE_OPTION(blur_stage, "the input's"),
     SF_BORDER_OPTIONS(sfumo_blur_options),
     SF_ALPHA_OPTION(sfumo_blur_options),
     {0},
@@ -151,7 +176,7 @@ const sf_op sf_op_blur = {
     .name = "blur",
     .summary = "Gaussian blur",
     .options = blur_options,
-    .size = sizeof(sfumo_blur_options),
+    .size = sizeof(blur_stage),
     .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare_blur,
     .lower = lower_blur,

@@ -138,6 +138,10 @@ static sfumo_status lower(sf_program *program, const void *options) {
     static const term everything = {RANGE, .step = 1};
     const slice_stage *slice = options;
     const sfumo_tensor *input = &program->output->tensor;
+    if (program->implies_batch)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT,
+                       "beside a stage with a third axis, this would index each plane, not the "
+                       "stack: say so with a batch of nhwc, or slice the stack on its own");
     if (slice->indexed > input->rank)
         return SF_FAIL(SFUMO_BAD_DATA, "--index '%s' names %d axes, but the input is %s",
                        slice->options.index, slice->indexed, sf_describe(input).text);

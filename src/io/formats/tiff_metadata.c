@@ -57,6 +57,26 @@ static bool is_accounted_for(int id) {
     return false;
 }
 
+/* Whether a description names the lengths of some axes, and none of them spans all the pages. */
+static bool mixes_axes(const char *text, int pages) {
+    static const char *const keys[] = {"\nslices=", "\nframes=", "\nchannels=",  " SizeZ=\"",
+                                       " SizeT=\"", " SizeC=\"", "{\"shape\": ["};
+    bool names = false;
+    for (int i = 0; i < SF_COUNT(keys); i++) {
+        const char *at = strstr(text, keys[i]);
+        int64_t length = 1;
+        if (!at)
+            continue;
+        at += strlen(keys[i]);
+        while (sf_scan_integer(&at, &length) && length == 1 && sf_scan_word(&at, ", "))
+            ;
+        if (length == pages)
+            return false;
+        names = true;
+    }
+    return names;
+}
+
 /* A description of how the pages make a stack is true only of some results. One that gives no more
  * than the shape is not worth keeping, and OME's names instruments and people. */
 static bool takes_stack(sf_reader *reader, sf_bytes *description) {
@@ -66,6 +86,7 @@ static bool takes_stack(sf_reader *reader, sf_bytes *description) {
     if (!is_ome && !is_json && strncmp(text, "ImageJ=", 7) != 0)
         return false;
     sf_privacy privacy = reader->options.privacy;
+    reader->mixes_axes |= !reader->page && mixes_axes(text, reader->sequence.page_count);
     if (!reader->page && privacy != SF_KEEP_NONE && (!is_ome || privacy == SF_KEEP_ALL) &&
         (!is_json || (strstr(text, "], \"") && !strstr(text, "\"truncated\"")))) {
         sf_free_bytes(&reader->image.metadata.stack);
