@@ -34,6 +34,7 @@ def main() -> None:
         "graphs_cpu",
         "vision.on_cpu",
         "vision_corners",
+        "volumes",
         "cpu_networks",
         "product",
         "growth",

@@ -141,7 +141,7 @@ sfumo_status check_request(const command *command, const targets *found) {
         return REFUSE("--recursive is for folders, and no input is one: leave it out");
     SF_TRY(command->resume ? check_resume(found) : SFUMO_OK);
     SF_TRY(command->format ? check_format_option(command, found) : SFUMO_OK);
-    if (drawing_path(command->graph) && command->files.batch)
+    if (drawing_path(command->graph) && (command->files.batch || command->graph->has_depth))
         return REFUSE("--draw takes one picture, and not a batch");
     if (drawing_path(command->graph))
         SF_TRY(sf_format_for(drawing_path(command->graph), &(const sf_format_info *){NULL}));

@@ -7,7 +7,7 @@
 enum { MOST_STATEMENTS = 6 };
 
 static const char *const names[] = {"in", "other", "a", "b", "c", "d", "e", "f"};
-static const char *const types[] = {"u8", "u16", "s16", "f32"};
+static const char *const types[] = {"u8", "u16", "s16", "f32", "f64"};
 
 /* Results that an expression may join: they have one size, and one channel or the input's. */
 typedef struct result {
@@ -164,6 +164,7 @@ static void draw_stage(drawer *drawer) {
         "blur --size 5",
         "blur --sigma 1.7,0.6",
         "box --size 4x3",
+        "box --size 3x2 --type f32",
         "sobel --dx 1",
         "sobel --dy 1 --type f32",
         "sobel --dx 1 --type f32",
@@ -178,6 +179,8 @@ static void draw_stage(drawer *drawer) {
     static const char *const borders[] = {"reflect101", "reflect101", "replicate",
                                           "reflect",    "wrap",       "constant"};
     int kind = draw_below(drawer->seed, 14);
+    static const char *const only_for_calc[] = {"s32", "f16", "bool"};
+    int kind = draw_below(drawer->seed, 12);
     if (kind < 5) {
         const char *stencil = ANY(drawer, stencils);
         if (drawer->latest.channels <= 4 && one_in(drawer, 10))
@@ -186,6 +189,9 @@ static void draw_stage(drawer *drawer) {
     } else if (kind == 5 && drawer->latest.channels <= 4) {
         sf_append(&drawer->text, " | gray");
         drawer->latest.channels = 1;
+    } else if (kind == 6 && one_in(drawer, 3)) {
+        sf_append(&drawer->text, " | convert --type %s", ANY(drawer, only_for_calc));
+        draw_calc(drawer);
     } else if (kind == 6) {
         sf_append(&drawer->text, " | convert --scale 0.75 --type %s", ANY(drawer, types));
     } else if (kind == 7 && !drawer->latest.is_resized) {

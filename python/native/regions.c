@@ -24,6 +24,10 @@ static int read_whole(PyObject *tuple, void *address) {
         PyErr_SetString(PyExc_ValueError, "the pipeline has further inputs or outputs");
         return false;
     }
+    if (whole->graph->has_depth) {
+        PyErr_SetString(PyExc_ValueError, "the pipeline is for a stack");
+        return false;
+    }
     whole->usage = ends == Py_None ? sf_adaptive_usage(whole->input.type) : (sf_usage){0};
     if (ends != Py_None)
         sf_use_range(whole->input.type, range, &whole->usage);

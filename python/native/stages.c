@@ -60,11 +60,16 @@ PyObject *find_result(PyObject *module, PyObject *arguments) {
     PyObject *capsule, *forms;
     const sfumo_graph *graph;
     sfumo_tensor inputs[SF_MAX_PORTS];
-    if (!PyArg_ParseTuple(arguments, "OO", &capsule, &forms) ||
+    int is_item;
+    if (!PyArg_ParseTuple(arguments, "OOp", &capsule, &forms, &is_item) ||
         !(graph = unwrap(&graph_kind, capsule)) || !read_forms(forms, graph->input_count, inputs))
         return NULL;
+    if (graph->has_depth && !is_item)
+        return PyErr_Format(PyExc_ValueError,
+                            "a third axis needs a stack: give sfumo.fuse batch=\"nhwc\"");
     sf_heap heap = {0};
     sf_program program = {&heap, .usage = sf_adaptive_usage(inputs->type)};
+    program.usage.is_item = is_item;
     sfumo_status status = sf_lower(graph, (sf_part){0, graph->stage_count}, inputs, &program);
     PyObject *form = status ? raise_status(status)
                             : Py_BuildValue("NN", form_of(&program.output->tensor),

@@ -84,7 +84,7 @@ class Compiled:
         first = next((i for i, (_, s) in enumerate(forms) if len(s) > 1 + bool(batch)), 0)
         forms = [form_of(x if i == first else as_further_input(x)) for i, x in enumerate(arrays)]
         forms = item_forms(forms, first, batch)
-        trace = Trace(capture)
+        trace = Trace(capture, bool(batch))
         order = sorted(range(len(arrays)), key=lambda i: i != first)
         nodes = {i: trace.add_input(*forms[i]) for i in order}
         traced = [Traced(trace, nodes[i], is_shared=True) for i in range(len(arrays))]

@@ -47,7 +47,7 @@ def parse(
 def inputs(graph: Graph, /) -> list[str]:
     """The further ones: those declared, and then any that the text reads."""
 
-def result(graph: Graph, inputs: list[Form], /) -> tuple[Form, bool]:
+def result(graph: Graph, inputs: list[Form], is_item: bool, /) -> tuple[Form, bool]:
     """The last result, and whether it has alpha."""
 
 def set_main_thread(identity: int, /) -> None:

@@ -259,7 +259,7 @@ class Pipeline:
         return add_stage("{0} | " + text, inputs)
 
     def _filled(self, table: Any, rows: list[int]) -> Any:
-        if self._recipe.batch:
+        if len(table.shape) > 2:  # of a batch
             return [item[:count] for item, count in zip(table, rows, strict=True)]
         return table if rows[0] == len(table) else table[: rows[0]]
 

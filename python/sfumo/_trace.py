@@ -122,7 +122,8 @@ class Program(NamedTuple):
 class Trace:
     """The nodes, each after its operands. The first input is the pipeline's."""
 
-    def __init__(self, wrap: Callable[["Trace", Any], Any]) -> None:
+    def __init__(self, wrap: Callable[["Trace", Any], Any], is_batch: bool) -> None:
+        self.is_batch = is_batch
         self.nodes: dict[object, Node] = {}
         self.tape = Tape(lambda array: wrap(self, array))
         self.captured: dict[Node, Any] = {}
@@ -150,7 +151,7 @@ class Trace:
         graph = _native.parse((os.fsencode(program.text),), tuple(x.text for x in program.inputs))
         first = next(iter(self.nodes.values()))
         forms = [self.form(node) for node in (first, *program.inputs)]
-        (code, shape), has_alpha = _native.result(graph, forms)
+        (code, shape), has_alpha = _native.result(graph, forms, self.is_batch)
         node = self.add(Node("stage", text, operands, np.dtype(code), shape))
         if not has_alpha:
             return node

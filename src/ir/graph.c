@@ -104,6 +104,7 @@ static sfumo_status add_stage(sfumo_graph *graph, const sf_op *op, const void *g
     if (given)
         memcpy(options, given, size);
     SF_TRY(sf_adopt_options(op->options, options, &graph->heap));
+    graph->has_depth |= sf_has_third(op->options, options);
     if (op->prepare)
         SF_TRY(op->prepare(options, &graph->heap));
     graph->stages = stages;

@@ -77,6 +77,8 @@ struct sfumo_graph {
 
     sfumo_alpha alpha; /* for the stages whose own option does not say */
 
+    bool has_depth; /* a stage has a third axis, so the input is a stack; see depth.h */
+
     bool implies_inputs; /* a name that is read but was never given is a further input */
 
     sf_dependencies dependencies; /* the models and kernel files that its stages read */

@@ -1,4 +1,6 @@
 /* From a graph and the shapes of its inputs to a program. */
+#include <math.h>
+
 #include "base/float_mode.h"
 #include "ir/batch.h"
 #include "ir/graph.h"
@@ -113,6 +115,16 @@ static sfumo_status lower_with_alpha(const sfumo_graph *graph, const sf_stage *s
     return SFUMO_OK;
 }
 
+static sfumo_status check_nans(const sf_stage *stage, sfumo_type type) {
+    for (const sf_option *option = stage->op->options; option->name; option++)
+        if (option->takes_nan && !sf_is_float(type) &&
+            isnan(*(const double *)((const char *)stage->options + option->offset)))
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "--%s is NaN, which %s cannot hold: start with 'convert --type f32'",
+                           option->name, sf_types[type].name);
+    return SFUMO_OK;
+}
+
 static sfumo_status lower_stage(const sfumo_graph *graph, int index, sf_program *program) {
     const sf_stage *stage = &graph->stages[index];
     bool *wanted = sf_heap_new(program->heap, 1 + (size_t)stage->further_results, sizeof *wanted);
@@ -129,6 +141,7 @@ static sfumo_status lower_stage(const sfumo_graph *graph, int index, sf_program 
     sf_resume_from(program, sf_result_of(program, stage->from));
     SF_TRY(stage->op->takes_any_tensor ? SFUMO_OK
                                        : sf_require_samples(program, stage->op->further_types));
+    SF_TRY(check_nans(stage, program->output->tensor.type));
     SF_TRY(lower_with_alpha(graph, stage, program));
     *results = sf_latest_result(program);
     return sf_check_result_size(program, &program->output->tensor);
@@ -175,7 +188,7 @@ static sfumo_status add_outputs(const sfumo_graph *graph, sf_part part, sf_progr
     SF_TRY(part.layers ? stop_at_layer(program, part.layers) : SFUMO_OK);
     if (program->usage.shown_as && !part.layers) {
         program->label = "convert";
-        SF_TRY(sf_require_picture(program));
+        SF_TRY(sf_require_samples(program, SF_FURTHER_TYPES));
         SF_TRY(sf_emit_shown(program, program->usage.shown_as));
     }
     SF_TRY(add_output(program));
@@ -226,6 +239,23 @@ sfumo_status sf_split_bands(sf_program *program) {
     return SFUMO_OK;
 }
 
+/* The planes of a volume are a batch, whether or not the caller says so. */
+static sfumo_status take_as_stack(sf_program *program, const sfumo_tensor *input) {
+    if (program->usage.batch || program->usage.is_item)
+        return SFUMO_OK;
+    if (program->usage.from_picture)
+        return SF_FAIL(SFUMO_BAD_DATA, "a third --sigma or --size is for a stack: an array, or all "
+                                       "the pages of a TIFF. For a picture, give two");
+    if (input->rank < 3 || input->rank > 4)
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "a third --sigma or --size is for a stack of Z x Y x X, or Z x Y x X x "
+                       "channels, not for %s",
+                       sf_describe(input).text);
+    program->usage.batch = SFUMO_NHWC;
+    program->implies_batch = true;
+    return SFUMO_OK;
+}
+
 sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor *inputs,
                       sf_program *program) {
     SF_USE_DEFAULT_FLOAT_MODE();
@@ -236,6 +266,7 @@ sfumo_status sf_lower(const sfumo_graph *graph, sf_part part, const sfumo_tensor
     if (!program->results || !(*program->results = sf_heap_new(
                                    program->heap, (size_t)graph->input_count, sizeof(sf_result))))
         return SF_OUT_OF_MEMORY();
+    SF_TRY(graph->has_depth ? take_as_stack(program, inputs) : SFUMO_OK);
     for (int i = 0; i < graph->input_count; i++) {
         sfumo_status status = add_input(program, inputs, i);
         if (status)

@@ -42,6 +42,12 @@ typedef struct sf_window {
     double wide_outside; /* the same, for a node in f64 */
 } sf_window;
 
+/* The window of a filter that reads through the planes of a stack, or zeros. See depth.h. */
+typedef struct sf_depth {
+    int taps, anchor;
+    int rows; /* of a plane, once its views are turned */
+} sf_depth;
+
 /* What a map or a filter that computes in f64 has in place of its kind's floats. See doubles.h. */
 typedef struct sf_doubles {
     bool are_used;

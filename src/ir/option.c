@@ -27,7 +27,7 @@ const sf_option *sf_find_option(const sf_option *table, const char *word) {
 static sfumo_status check_range(const sf_option *option, double value) {
     bool bounded = option->low || option->high;
     double low = bounded ? option->low : -FLT_MAX, high = bounded ? option->high : FLT_MAX;
-    if (!(value >= low && value <= high))
+    if (!(value >= low && value <= high) && !(option->takes_nan && isnan(value)))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s must be from %.9g to %.9g, not %.9g", option->name,
                        low, high, value);
     if (option->nonzero && value == 0)
@@ -44,9 +44,10 @@ static sfumo_status misspelled(const sf_option *option, const char *text) {
     return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s takes %s, not '%s'", option->name, expected, text);
 }
 
-/* Reads one number, or two if `separator` follows the first. Returns how many through `count`. */
+/* Reads one number, or as many as the option takes with `separator` between them. Returns how many
+ * through `count`. */
 static sfumo_status read_numbers(const sf_option *option, const char *text, const char *separator,
-                                 double numbers[2], int *count) {
+                                 double numbers[3], int *count) {
     bool whole = option->kind != SF_OPTION_NUMBER && option->kind != SF_OPTION_NUMBERS;
     const char *at = text;
     *count = 0;
@@ -54,12 +55,14 @@ static sfumo_status read_numbers(const sf_option *option, const char *text, cons
         double *number = &numbers[(*count)++];
         int64_t integer = 0;
         at = sf_skip_space(at);
-        if (whole ? !sf_scan_integer(&at, &integer) : !sf_scan_number(&at, number))
+        if (option->takes_nan && (sf_scan_word(&at, "nan") || sf_scan_word(&at, "NaN")))
+            *number = NAN;
+        else if (whole ? !sf_scan_integer(&at, &integer) : !sf_scan_number(&at, number))
             return misspelled(option, text);
         if (whole)
             *number = (double)integer;
         at = sf_skip_space(at);
-    } while (*count == 1 && separator && sf_scan_word(&at, separator));
+    } while (*count < (option->third ? 3 : 2) && separator && sf_scan_word(&at, separator));
     if (*at)
         return misspelled(option, text);
     for (int i = 0; i < *count; i++)
@@ -144,7 +147,7 @@ static sfumo_status read_values(const sf_option *option, const char *text, sf_he
 static sfumo_status read_value(const sf_option *option, const char *text, void *options,
                                sf_heap *heap) {
     void *field = (char *)options + option->offset;
-    double numbers[2] = {0};
+    double numbers[3] = {0};
     int count = 0;
     switch (option->kind) {
     case SF_OPTION_FLAG: *(bool *)field = true; break;
@@ -161,11 +164,12 @@ static sfumo_status read_value(const sf_option *option, const char *text, void *
         break;
     case SF_OPTION_NUMBERS:
         SF_TRY(read_numbers(option, text, ",", numbers, &count));
-        if (count == 2 && !numbers[0] != !numbers[1]) /* a 0 beside another number is meant */
-            numbers[!numbers[1]] = DBL_MIN;
-        if (option->zero_is_meant && !numbers[0])
-            numbers[0] = DBL_MIN;
-        memcpy(field, numbers, sizeof numbers);
+        for (int i = 0; i < count; i++) /* a 0 beside another number is meant */
+            if (!numbers[i] && (option->zero_is_meant || numbers[0] || numbers[1] || numbers[2]))
+                numbers[i] = DBL_MIN;
+        memcpy(field, numbers, 2 * sizeof *numbers);
+        if (option->third)
+            *(double *)((char *)options + option->third) = numbers[2];
         break;
     case SF_OPTION_INTEGER:
         SF_TRY(read_numbers(option, text, NULL, numbers, &count));
@@ -173,9 +177,13 @@ static sfumo_status read_value(const sf_option *option, const char *text, void *
         break;
     case SF_OPTION_SIZE:
         SF_TRY(read_numbers(option, text, "x", numbers, &count));
-        if (numbers[0] && !numbers[count - 1])
-            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s '%s' has a height of 0", option->name, text);
-        memcpy(field, (int[]){(int)numbers[0], (int)numbers[count - 1]}, 2 * sizeof(int));
+        numbers[1] = numbers[count > 1];
+        if ((numbers[0] && !numbers[1]) || (count == 3 && !numbers[2]))
+            return SF_FAIL(SFUMO_BAD_ARGUMENT, "--%s '%s' has a %s of 0", option->name, text,
+                           numbers[1] ? "depth" : "height");
+        memcpy(field, (int[]){(int)numbers[0], (int)numbers[1]}, 2 * sizeof(int));
+        if (option->third)
+            *(int *)((char *)options + option->third) = (int)numbers[2];
         break;
     case SF_OPTION_POINT: {
         SF_TRY(read_numbers(option, text, ",", numbers, &count));
@@ -274,6 +282,19 @@ static uint64_t hash_kernel(uint64_t hash, const sfumo_kernel *kernel) {
                         sizeof *kernel->taps * kernel->width * kernel->height);
 }
 
+static double third_of(const sf_option *option, const void *options) {
+    const void *field = (const char *)options + option->third;
+    return !option->third                   ? 0
+           : option->kind == SF_OPTION_SIZE ? *(const int *)field
+                                            : *(const double *)field;
+}
+
+bool sf_has_third(const sf_option *table, const void *options) {
+    while (table->name && !third_of(table, options))
+        table++;
+    return table->name;
+}
+
 uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *options) {
     static const size_t sizes[] = {
         [SF_OPTION_FLAG] = sizeof(bool),          [SF_OPTION_INTEGER] = sizeof(int),
@@ -292,7 +313,9 @@ uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *opti
             const sf_values *values = field;
             hash = hash_text(hash_kernel(hash, &values->numbers), values->name);
         } else {
-            hash = sf_hash(hash, field, sizes[table->kind]);
+            double third = third_of(table, options);
+            hash =
+                sf_hash(sf_hash(hash, field, sizes[table->kind]), &third, third ? sizeof third : 0);
         }
     }
     return hash;

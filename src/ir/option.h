@@ -62,6 +62,9 @@ typedef struct sf_option {
     bool nonzero;       /* 0 cannot be written, as the struct would read it as the default */
     bool zero_is_meant; /* so it is kept as DBL_MIN, which is not the default and is 0 in f32 */
     bool takes_auto;    /* the word auto stands for SFUMO_AUTO_SCALE */
+    bool takes_nan;     /* for a picture of floats */
+    size_t
+        third; /* if set, the offset of a size's or a list's optional third number, for a stack */
     bool names_types; /* a choice is the sfumo_type of its name, wherever that stands in the list */
 
     /* These three are for sf_values. */
@@ -83,6 +86,9 @@ sfumo_status sf_read_option(const sf_option *option, char *const *words, int cou
 
 /* Checks a filled struct, and copies what it points to into `heap`. */
 sfumo_status sf_adopt_options(const sf_option *table, void *options, sf_heap *heap);
+
+/* Whether an option was given its third number. */
+bool sf_has_third(const sf_option *table, const void *options);
 
 /* Goes on from `hash` with the value of each option. */
 uint64_t sf_hash_options(uint64_t hash, const sf_option *table, const void *options);

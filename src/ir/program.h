@@ -22,6 +22,7 @@ typedef struct sf_value {
     /* A view has no memory of its own. */
     struct sf_value *parent;
     sf_slice slice;
+    bool is_turned; /* instead, its rows are its parent's items, and the reverse; see depth.h */
 
     /* What picture stages read instead of a model's result, which has the model's axes; or NULL. */
     struct sf_value *picture;
@@ -45,6 +46,7 @@ typedef struct sf_node {
     sf_value *output;
     const char *label; /* the stage or layer that it came from */
     sf_window window;  /* 1x1 where the kind has none */
+    sf_depth depth;
     sf_doubles doubles;
     union {
         sf_expression expression;
@@ -104,6 +106,7 @@ typedef struct sf_usage {
     bool adapts;           /* each run's tensors may call for another usage: see variants.h */
     sf_tones tones;        /* for a part of a graph: those that the stages before it leave */
     sfumo_batch batch;
+    bool is_item; /* the inputs are one item of a batch, and only the result's shape is wanted */
     sf_meaning further[SF_MAX_PORTS]; /* of the inputs after the first, by their index */
 } sf_usage;
 
@@ -141,7 +144,8 @@ typedef struct sf_program {
     sf_tones tones;         /* likewise */
     sf_placement placement; /* of the latest result in the input */
     sf_reliance reliance;
-    bool widens; /* a derivative chose another type than its input's */
+    bool implies_batch; /* only a stage's third axis has made the input one */
+    bool widens;        /* a derivative chose another type than its input's */
 } sf_program;
 
 /* Whether a stage may yield `shape`. Each is checked afterwards; one whose own tables grow with its

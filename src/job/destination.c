@@ -39,7 +39,9 @@ static sfumo_status choose_format(sf_destination *to) {
     const char *path = to->named.path;
     if (!to->named.format)
         SF_TRY(sf_format_for_output(job->graph, to->index, path, &to->named.format));
-    if (job->options.batch && to->named.format->holds != SF_HOLDS_ANY_ARRAY)
+    bool is_array = job->reader.format->holds == SF_HOLDS_ANY_ARRAY;
+    if ((job->options.batch || (job->graph->has_depth && is_array)) &&
+        to->named.format->holds != SF_HOLDS_ANY_ARRAY)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: the results of a batch are a stack: write .npy",
                        path);
     return SFUMO_OK;
@@ -98,8 +100,9 @@ sfumo_status sf_prepare_page(sf_destination *to) {
     const char *stack = (const char *)page->metadata.stack.data;
     sf_image *result = &to->result;
     *result = *page;
-    result->pixels = job->plan->needs ? job->plan->lowering->program.output->tensor
-                                      : sf_plan_output(job->plan, to->index);
+    result->pixels = job->plan->needs   ? job->plan->lowering->program.output->tensor
+                     : page->is_picture ? planned->value->tensor
+                                        : sf_plan_output(job->plan, to->index);
     result->meaning = planned->meaning;
     sf_place_metadata(&result->metadata, &planned->placement);
     /* ImageJ would expect the planes of an uncompressed stack to have nothing between them. */

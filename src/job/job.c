@@ -5,6 +5,7 @@
 #include "ir/levels.h"
 #include "job/destination.h"
 #include "job/stream.h"
+#include "job/volume.h"
 #include "os/limits.h"
 #include "stages/stages.h"
 
@@ -220,6 +221,54 @@ static sfumo_status do_page(work *work, int page, bool is_last) {
     return status;
 }
 
+/* Prepares every output for a page of the volume, and writes it if there are results. */
+static sfumo_status put_plane(work *work, sf_page_stack *volume, int page,
+                              const sfumo_tensor *results) {
+    sfumo_tensor planes[SF_MAX_PORTS];
+    sfumo_status status = SFUMO_OK;
+    sf_swap_page(volume, page, &work->job->reader);
+    for (int i = 0; !status && i < work->output_count; i++)
+        if (!(status = sf_prepare_page(&work->to[i])) && results)
+            planes[i] = sf_page_of_result(work->job->plan, results, i, page);
+    status = status ? status : sf_check_in_place(work->to);
+    status = status || !results ? status : write_results(work, planes, page + 1 == volume->count);
+    sf_swap_page(volume, page, &work->job->reader);
+    return status;
+}
+
+static sfumo_status run_volume(work *work, sf_page_stack *volume, sfumo_tensor *results) {
+    sf_job *job = work->job;
+    sf_usage usage = {.between_pictures = writes_pictures(job)};
+    double start = sf_now();
+    SF_TRY(sf_read_volume(job, &work->further, volume, &usage));
+    CALL(job, timed, "decode", job->reader.format->name, start,
+         (double)sf_packed_size(job->inputs));
+    sfumo_plan_free(job->plan);
+    start = sf_now();
+    sfumo_status status =
+        sf_plan_create(job->device, job->graph, (sf_part){0, job->graph->stage_count}, job->inputs,
+                       &usage, &job->plan);
+    if (status)
+        return SF_BLAME(status, "%s", sf_input_name(job->input));
+    CALL(job, planned, job->plan, start);
+    SF_TRY(put_plane(work, volume, 0, NULL));
+    CALL(job, reserve, (int64_t)sf_port_bytes(&job->plan->program));
+    if ((status = sf_run_to_new(job->plan, job->inputs, &job->run, results)))
+        return SF_BLAME(status, "%s", sf_input_name(job->input));
+    for (int page = 0; page < volume->count; page++)
+        SF_TRY(put_plane(work, volume, page, results));
+    return SFUMO_OK;
+}
+
+static sfumo_status do_volume(work *work) {
+    sf_page_stack volume = {0};
+    sfumo_tensor results[SF_MAX_PORTS] = {0};
+    sfumo_status status = run_volume(work, &volume, results);
+    sf_free_results(results);
+    sf_free_volume(&volume);
+    return status;
+}
+
 static void tell_of_damage(const sf_job *job, const char *path, const sf_reader *reader) {
     char text[SF_ERROR_SIZE];
     if (*reader->damage) {
@@ -249,8 +298,11 @@ static sfumo_status do_pages(work *work) {
     SF_TRY(sf_open_further(&work->further, job->graph, job->with, &job->reader.options,
                            job->reader.sequence.page_count));
     int first = SF_MAX(job->options.page - 1, 0), end = first + sf_job_pages(job);
-    for (int page = first; page < end; page++)
-        SF_TRY(do_page(work, page, page + 1 == end));
+    if (sf_takes_volume(job))
+        SF_TRY(do_volume(work));
+    else
+        for (int page = first; page < end; page++)
+            SF_TRY(do_page(work, page, page + 1 == end));
     tell_of_losses(work);
     return SFUMO_OK;
 }

@@ -73,7 +73,7 @@ sfumo_status sf_choose_bands(sfumo_graph *graph, const sf_reader *reader, const 
     enum { LEAST_INPUT_BYTES = 4 << 20 }; /* spares small pages a second lowering */
     *bands = (sf_bands){0};
     if (sf_packed_size(&reader->image.pixels) < LEAST_INPUT_BYTES || usage->batch ||
-        !can_read_in_bands(graph, reader))
+        graph->has_depth || !can_read_in_bands(graph, reader))
         return SFUMO_OK;
     sf_lowering *lowering;
     SF_TRY(sf_share_lowering(graph, &reader->image.pixels, usage, &lowering));

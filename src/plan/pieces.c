@@ -140,7 +140,7 @@ static double longest_step(const sfumo_plan *plan) {
         for (int i = 0; i < step->count && !step->tiling; i++)
             flops += sf_node_flops(&step->nodes[i]) *
                      (sf_kind_of(&step->nodes[i])->reach == SF_POINTWISE ? POINTWISE_WEIGHT : 1);
-        longest = fmax(longest, flops * (double)plan->program.batch / speed);
+        longest = fmax(longest, flops * (double)step->items / speed);
     }
     return longest + sf_port_bytes(&plan->program) / HOST_BYTES;
 }

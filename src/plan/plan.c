@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/float_mode.h"
+#include "ir/depth.h"
 #include "ir/doubles.h"
 #include "os/limits.h"
 #include "run/arena.h"
@@ -39,6 +40,14 @@ static void watch_networks(sfumo_plan *plan) {
     }
 }
 
+/* A node that reads through a stack is a step of its own. */
+static int before_depth(const sf_node *nodes, int count) {
+    int length = 0;
+    while (length < count && !nodes[length].depth.taps)
+        length++;
+    return length;
+}
+
 static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
     const sf_program *program = &plan->program;
     const sf_backend *backend = plan->device->backend;
@@ -54,14 +63,15 @@ static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
                     break;
         sf_step *step = &plan->steps[plan->step_count++];
         step->nodes = &program->nodes[at];
-        step->count = backend->fuse ? backend->fuse(plan->device, step->nodes, chain_end - at) : 1;
+        int most = step->nodes->depth.taps ? 1 : before_depth(step->nodes, chain_end - at);
+        step->count = backend->fuse ? backend->fuse(plan->device, step->nodes, most) : 1;
         at += step->count;
         sf_ports *ports = sf_heap_new(&plan->heap, 1, sizeof *ports);
         if (!(step->ports = ports))
             return SF_OUT_OF_MEMORY();
         sf_find_step_ports(step->nodes, step->count, ports);
-        step->items = 1;
-        for (int i = 0; i < ports->output_count; i++)
+        step->items = sf_items_of(program, step->nodes);
+        for (int i = 0; !step->nodes->depth.taps && i < ports->output_count; i++)
             step->items = sf_root(ports->outputs[i])->is_batched ? program->batch : step->items;
         if (sf_kind_of(sf_last_node(step))->counts_rows &&
             !(step->rows = sf_heap_new(&plan->heap, (size_t)step->items, sizeof *step->rows)))
@@ -142,9 +152,10 @@ static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
 static void take_device(sfumo_plan *plan, sfumo_device *device) {
     double for_any = 0; /* a GPU would hand the rest back */
     for (int i = 0; i < plan->program.node_count; i++) {
-        double flops = sf_node_flops(&plan->program.nodes[i]) * (double)plan->program.batch;
+        const sf_node *node = &plan->program.nodes[i];
+        double flops = sf_node_flops(node) * (double)sf_items_of(&plan->program, node);
         plan->flops += flops;
-        for_any += sf_in_doubles(&plan->program.nodes[i]) ? 0 : flops;
+        for_any += sf_in_doubles(node) ? 0 : flops;
     }
     plan->device = choose(device, for_any, sf_port_bytes(&plan->program));
     plan->device->users++;
@@ -175,6 +186,7 @@ static sfumo_status compile_to_fit(sfumo_plan *plan, sf_part part) {
 }
 
 static sfumo_status compile(sfumo_plan *plan, sf_part part, sfumo_device *device) {
+    SF_TRY(sf_turn_views(&plan->program));
     take_device(plan, device);
     SF_TRY(plan->device->backend->takes_bands ? SFUMO_OK : sf_split_bands(&plan->program));
     SF_TRY(sf_needs_fallback(plan) ? sf_split_into_legs(plan) : compile_to_fit(plan, part));

@@ -1,6 +1,7 @@
 /* Moving a plan's inputs and outputs where needed, and launching its steps. */
 #include "run/execute.h"
 
+#include "ir/depth.h"
 #include "run/turns.h"
 
 typedef struct run {
@@ -21,7 +22,8 @@ static sf_stack in_arena(const sfumo_device *device, sf_stack stack) {
 static sf_stack locate(const run *run, const sf_value *value) {
     if (value->parent) {
         sf_stack parent = locate(run, value->parent);
-        return (sf_stack){sf_apply_view(value, &parent.item), parent.step};
+        return value->is_turned ? sf_turned(value, parent)
+                                : (sf_stack){sf_apply_view(value, &parent.item), parent.step};
     }
     int input = sf_input_index(&run->plan->program, value),
         output = sf_output_index(&run->plan->program, value);

@@ -1,6 +1,7 @@
 /* erode, dilate and morph. */
 #include <math.h>
 
+#include "ir/depth.h"
 #include "stages/rank.h"
 
 enum { MOST_ITERATIONS = 1000, LARGEST_WHOLE_RECTANGLE = 7 };
@@ -10,7 +11,7 @@ typedef enum operation { OPEN = 1, CLOSE, GRADIENT, TOPHAT, BLACKHAT } operation
 
 typedef struct morph_options {
     operation op;
-    int width, height, iterations, border;
+    int width, height, depth, iterations, border;
     shape shape;
     sfumo_kernel kernel;
     const sfumo_point *anchor;
@@ -58,7 +59,10 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     if (morph->anchor && (morph->anchor->x >= morph->width || morph->anchor->y >= morph->height))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--anchor lies outside the %dx%d window", morph->width,
                        morph->height);
-    int reach = (SF_MAX(morph->width, morph->height) - 1) * morph->iterations + 1;
+    if (morph->depth && morph->shape != RECT)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "only --shape rect has a third size");
+    int reach =
+        (SF_MAX(SF_MAX(morph->width, morph->height), morph->depth) - 1) * morph->iterations + 1;
     if (reach > SF_MAX_TAPS)
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "%d iterations of this window span %d pixels, and the limit is %d",
@@ -128,8 +132,15 @@ static sfumo_status emit_rectangle(sf_program *program, const morph_options *mor
     sf_window row = window_of(program, morph, order);
     stretch(&row.width, &row.anchor_x, morph->iterations, sf_width(picture));
     stretch(&row.height, &row.anchor_y, morph->iterations, sf_height(picture));
-    sf_node nodes[2];
+    sf_node nodes[3];
     int count = 0;
+    if (morph->depth > 1) {
+        sf_window through = {1, morph->depth, 0, morph->depth / 2, row.border, row.outside};
+        stretch(&through.height, &through.anchor_y, morph->iterations,
+                (int)SF_MIN(program->batch, SF_MAX_TAPS));
+        SF_TRY(make_node(program, morph, order, through, nodes));
+        sf_turn_through_stack(&nodes[count++]);
+    }
     if (SF_MIN(row.width, row.height) > 1 &&
         SF_MAX(row.width, row.height) > LARGEST_WHOLE_RECTANGLE) {
         sf_window column = row;
@@ -137,7 +148,8 @@ static sfumo_status emit_rectangle(sf_program *program, const morph_options *mor
         column.anchor_x = row.anchor_y = 0;
         SF_TRY(make_node(program, morph, order, column, &nodes[count++]));
     }
-    SF_TRY(make_node(program, morph, order, row, &nodes[count++]));
+    if (!count || row.width * row.height > 1)
+        SF_TRY(make_node(program, morph, order, row, &nodes[count++]));
     return sf_emit_ranks(program, nodes, count);
 }
 
@@ -181,8 +193,9 @@ static sfumo_status lower_morph(sf_program *program, const void *options) {
 static const sf_option options[] = {
     {"op", "open|close|gradient|tophat|blackhat", "what to do", SF_OPTION_CHOICE,
      offsetof(morph_options, op), .low = OPEN, .high = BLACKHAT},
-    {"size", "W[xH]", "the window (default: 3)", SF_OPTION_SIZE, offsetof(morph_options, width),
-     .low = 1, .high = SF_MAX_TAPS},
+    {"size", "W[xH[xD]]", "the window, with D planes of a stack (default: 3)", SF_OPTION_SIZE,
+     offsetof(morph_options, width), .low = 1, .high = SF_MAX_TAPS,
+     .third = offsetof(morph_options, depth)},
     {"shape", "rect|ellipse|cross", "the pixels of the window that count (default: rect)",
      SF_OPTION_CHOICE, offsetof(morph_options, shape), .low = RECT, .high = CROSS},
     {"kernel", "'0 1 0; 1 1 1; 0 1 0'|@FILE", "any other shape: the pixels that are not 0",

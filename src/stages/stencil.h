@@ -5,16 +5,18 @@
 #include "stages/hidden.h"
 #include "stages/stages.h"
 
-#define SF_BORDER_OPTIONS(options)                                                            \
-    {"border",                                                                                \
-     "reflect101|reflect|replicate|wrap|constant",                                            \
-     "what lies outside the picture (default: reflect101)",                                   \
-     SF_OPTION_CHOICE,                                                                        \
-     offsetof(options, border),                                                               \
-     .high = SFUMO_BORDER_CONSTANT},                                                          \
-    {                                                                                         \
-        "border-value", "V", "the value of a constant border (default: 0)", SF_OPTION_NUMBER, \
-            offsetof(options, border_value), .zero_is_meant = true                            \
+#define SF_BORDER_OPTIONS(options)                                                      \
+    {"border",                                                                          \
+     "reflect101|reflect|replicate|wrap|constant",                                      \
+     "what lies outside the picture (default: reflect101)",                             \
+     SF_OPTION_CHOICE,                                                                  \
+     offsetof(options, border),                                                         \
+     .high = SFUMO_BORDER_CONSTANT},                                                    \
+    {                                                                                   \
+        "border-value", "V",                                                            \
+            "the value of a constant border, which for floats may be nan (default: 0)", \
+            SF_OPTION_NUMBER, offsetof(options, border_value), .zero_is_meant = true,   \
+                                                               .takes_nan = true        \
     }
 
 #define SF_DELTA_OPTION(options)                                                \
@@ -33,6 +35,13 @@ void sf_set_filtered_levels(sf_program *program, sfumo_type from, bool keeps_fla
 /* A window on the program's latest result, anchored at its centre. */
 sf_window sf_centred_window(const sf_program *program, int width, int height, sfumo_border border,
                             double border_value);
+
+/* Appends a filter's nodes, from the latest result to `type`. */
+typedef sfumo_status sf_filter_emitter(sf_program *program, const void *options, sfumo_type type);
+
+/* Lowers a weighted mean, with its levels, its alpha and its hidden samples. See filter.c. */
+sfumo_status sf_lower_mean(sf_program *program, sf_filter_emitter *emit, const void *options,
+                           sfumo_type type);
 
 /* Room for `count` taps that lasts as long as the program, or NULL. */
 static inline double *sf_new_taps(sf_program *program, int count) {
