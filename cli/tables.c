@@ -14,24 +14,12 @@ void free_tables(const command *command, sf_table_file *tables) {
         sf_free_table_file(&tables[i]);
 }
 
-static sfumo_status write_table(const sf_table_file *table, const char *path) {
-    sf_output output;
-    SF_TRY(sf_output_open(&output, path));
-    return sf_output_close(&output, sf_write_table_file(output.stream, table));
-}
-
 sfumo_status write_tables(const command *command, const target *target,
                           const sf_table_file *tables) {
-    for (int i = 0; i <= command->also.count; i++) {
-        const char *path = output_of(target, i);
-        sfumo_status status = tables[i].count ? write_table(&tables[i], path) : SFUMO_OK;
-        for (int j = 0; status && j < i; j++)
-            if (tables[j].count && !is_stream(output_of(target, j)))
-                sf_remove_file(output_of(target, j));
-        if (status)
-            return SF_BLAME(status, "%s", path);
-    }
-    return SFUMO_OK;
+    const char *paths[SF_MAX_PORTS];
+    for (int i = 0; i <= command->also.count; i++)
+        paths[i] = output_of(target, i);
+    return sf_save_table_files(tables, paths, command->also.count + 1);
 }
 
 /* An input is in all of the tables, or in none. */

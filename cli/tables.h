@@ -8,7 +8,6 @@ void start_tables(const command *command, const target *target, bool several,
                   sf_table_file *tables);
 void free_tables(const command *command, sf_table_file *tables);
 
-/* If one fails, those before it are removed. */
 sfumo_status write_tables(const command *command, const target *target,
                           const sf_table_file *tables);
 

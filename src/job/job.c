@@ -332,7 +332,6 @@ sfumo_status sf_run_whole_job(sf_job *job) {
     if (!(status = sf_open_job(job, stream)))
         status = sf_run_job(job);
     sf_reader_close(&job->reader);
-    sfumo_plan_free(job->plan);
     sf_input_close(stream);
     return status;
 }

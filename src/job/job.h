@@ -74,7 +74,7 @@ typedef struct sf_job {
 sfumo_status sf_open_job(sf_job *job, FILE *input);
 sfumo_status sf_run_job(sf_job *job);
 
-/* Opens the input, runs the job, and frees all that it made, its plan too. */
+/* Opens the input, runs the job, and closes both. */
 sfumo_status sf_run_whole_job(sf_job *job);
 
 /* How many pages an open job does. */

@@ -49,24 +49,51 @@ typedef struct request {
     sf_given_input inputs[SF_MAX_PORTS];
     sf_job_output outputs[SF_MAX_PORTS];
     sf_guard guard;
+    const sfumo_named_file *files; /* the inputs as given */
+    int file_count;
+    bool gathers; /* the first input is several files */
 } request;
+
+static bool is_named(const sfumo_named_file *file, const char *name, bool is_first) {
+    return file->name ? !strcmp(file->name, name) : is_first;
+}
 
 static sfumo_status find_file(const sfumo_named_file *files, int count, const char *name,
                               bool is_first, const sfumo_named_file **found) {
     while (count--)
-        if (files[count].name ? !strcmp(files[count].name, name) : is_first) {
+        if (is_named(&files[count], name, is_first)) {
             *found = &files[count];
             return SFUMO_OK;
         }
     return *name ? REFUSE("'%s' is missing", name) : REFUSE("the output without a name is missing");
 }
 
+/* Several files for the first input make one table, which replaces none of them. */
+static sfumo_status take_several(request *request, const sfumo_named_file *files, int count) {
+    const sfumo_graph *graph = request->job.graph;
+    int firsts = 0;
+    for (int i = 0; files && i < count; i++)
+        firsts += is_named(&files[i], SF_FIRST_INPUT, true);
+    if (!files || count - SF_MAX(firsts - 1, 0) != graph->input_count)
+        return REFUSE("the graph has %d inputs, not %d", graph->input_count, files ? count : 0);
+    request->files = files;
+    request->file_count = count;
+    request->gathers = firsts > 1;
+    for (int i = 0; request->gathers && i <= graph->further_count; i++)
+        if (!sf_gives_table(graph, i))
+            return REFUSE("only a table can hold several inputs: give a picture's input once");
+    for (int i = 0; request->gathers && i < count; i++)
+        if (is_named(&files[i], SF_FIRST_INPUT, true))
+            SF_TRY(files[i].path ? sf_guard_input(&request->guard, files[i].path)
+                                 : REFUSE("the input '%s' has no path", SF_FIRST_INPUT));
+    return SFUMO_OK;
+}
+
 static sfumo_status take_inputs(request *request, const sfumo_named_file *files, int count) {
     const sfumo_graph *graph = request->job.graph;
-    if (!files || count != graph->input_count)
-        return REFUSE("the graph has %d inputs, not %d", graph->input_count, files ? count : 0);
+    SF_TRY(take_several(request, files, count));
     SF_TRY(sf_guard_dependencies(&request->guard, &graph->dependencies));
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < graph->input_count; i++) {
         const sfumo_named_file *file;
         SF_TRY(find_file(files, count, graph->input_names[i], !i, &file));
         if (!file->path && (!i || !file->values))
@@ -118,6 +145,32 @@ static void warn(void *user, const char *text) {
         options->warn(options->user, text);
 }
 
+static sfumo_status gather(request *request) {
+    sf_job *job = &request->job;
+    const int count = job->graph->further_count + 1;
+    sf_table_file tables[SF_MAX_PORTS];
+    const char *paths[SF_MAX_PORTS];
+    for (int i = 0; i < count; i++) {
+        paths[i] = request->outputs[i].path;
+        tables[i] = (sf_table_file){sf_output_table(job->graph, i),
+                                    request->outputs[i].format != &sf_csv_format, true};
+    }
+    if (tables->as_array && tables->form.kind == SF_TABLE_OF_FINDS)
+        return REFUSE("%s: an array cannot say which picture a row is from: write .csv", *paths);
+    sfumo_status status = SFUMO_OK;
+    job->tables = tables;
+    for (int i = 0; !status && i < request->file_count; i++) {
+        job->input = request->files[i].path;
+        if (is_named(&request->files[i], SF_FIRST_INPUT, true))
+            status = sf_run_whole_job(job);
+    }
+    job->tables = NULL;
+    status = status ? status : sf_save_table_files(tables, paths, count);
+    for (int i = 0; i < count; i++)
+        sf_free_table_file(&tables[i]);
+    return status;
+}
+
 static sfumo_status run(request *request) {
     static const sf_job_hooks hooks = {.warn = warn, .check_name = check_name};
     sf_job *job = &request->job;
@@ -130,7 +183,7 @@ static sfumo_status run(request *request) {
     job->run = (sfumo_run_options){request->options->progress, .user = request->options->user};
     job->hooks = &hooks;
     job->user = request;
-    return sf_run_whole_job(job);
+    return request->gathers ? gather(request) : sf_run_whole_job(job);
 }
 
 sfumo_status sfumo_run_files(sfumo_device *device, sfumo_graph *graph,
@@ -146,6 +199,7 @@ sfumo_status sfumo_run_files(sfumo_device *device, sfumo_graph *graph,
     sfumo_status status = take_inputs(&request, inputs, input_count);
     status = status ? status : take_outputs(&request, outputs, output_count);
     status = status ? status : run(&request);
+    sfumo_plan_free(request.job.plan);
     sf_guard_free(&request.guard);
     sfumo_device_close(device ? NULL : request.job.device);
     return status;

@@ -80,3 +80,22 @@ static sfumo_status write_csv(FILE *stream, const sf_table_file *file) {
 sfumo_status sf_write_table_file(FILE *stream, const sf_table_file *file) {
     return (file->as_array ? write_array : write_csv)(stream, file);
 }
+
+static sfumo_status save(const sf_table_file *file, const char *path) {
+    sf_output output;
+    SF_TRY(sf_output_open(&output, path));
+    return sf_output_close(&output, sf_write_table_file(output.stream, file));
+}
+
+sfumo_status sf_save_table_files(const sf_table_file *files, const char *const *paths, int count) {
+    for (int i = 0; i < count; i++) {
+        sfumo_status status = files[i].count ? save(&files[i], paths[i]) : SFUMO_OK;
+        for (int j = 0; status && j < i; j++)
+            if (files[j].count && strcmp(paths[j], "-") != 0 &&
+                sf_stat(paths[j]).kind == SF_REGULAR_FILE)
+                sf_remove_file(paths[j]);
+        if (status)
+            return SF_BLAME(status, "%s", paths[i]);
+    }
+    return SFUMO_OK;
+}

@@ -28,6 +28,9 @@ sfumo_status sf_add_table_parts(sf_table_file *file, const sf_table_part *parts,
 /* It must have a part. The caller checks the stream for errors. */
 sfumo_status sf_write_table_file(FILE *stream, const sf_table_file *file);
 
+/* Writes those that have parts to their paths. If one fails, those before it are removed. */
+sfumo_status sf_save_table_files(const sf_table_file *files, const char *const *paths, int count);
+
 static inline void sf_free_table_file(sf_table_file *file) {
     sf_heap_free(&file->heap);
     file->count = 0;
