@@ -106,3 +106,44 @@ def test_the_library_writes_what_the_command_does(sfumo, frames, monkeypatch):
     for name, saying in ("b.npy", "which page"), ("b.png", "CSV or .npy"), ("%d.csv", "every page"):
         with pytest.raises(ValueError, match=saying):
             corners.run_file("=a.tif", name)
+
+
+def test_the_library_gathers_files(sfumo, frames, monkeypatch):
+    monkeypatch.chdir(sfumo.folder)
+    names = [f"{i}.npy" for i in range(20)]
+    for i, name in enumerate(names):
+        np.save(name, frames[i % 5, i:])
+    stats = sf.Pipeline("stats")
+    stats.run_file(names, "all.csv")
+    assert (sfumo.folder / "all.csv").read_text() == sfumo("stats", *names).stdout
+    stats.run_file(iter(names), "all.npy")
+    assert np.array_equal(np.load("all.npy"), [stats(name) for name in names])
+    with pytest.raises(OSError, match="absent"):
+        stats.run_file([*names, "absent.png"], "some.csv")
+    assert not (sfumo.folder / "some.csv").exists()
+    with pytest.raises(ValueError, match="overwritten"):
+        stats.run_file(names, names[3])
+    with pytest.raises(ValueError, match="only a table"):
+        sf.Pipeline("gray").run_file(names, "all.png")
+
+
+def test_a_grey_picture_leaves_a_colour_histograms_cells_empty(sfumo):
+    Image.new("L", (3, 2), 1).save(sfumo.folder / "a.png")
+    Image.new("RGB", (2, 2), (0, 1, 200)).save(sfumo.folder / "b.png")
+    header, *rows = table(sfumo("histogram", "--bins", "2", "a.png", "b.png").stdout)
+    assert header[-3:] == ["count_0", "count_1", "count_2"]
+    assert [row[-3:] for row in rows] == [["6", "", ""], ["0", "", ""], [*"440"], [*"004"]]
+    sfumo.fails("histogram", "a.png", "b.png", "-o", "all.npy", status=1, saying="another shape")
+
+
+def test_numbers_read_back_exactly(sfumo):
+    noise = np.random.default_rng(0).normal(size=(20, 20, 40)) * 10.0 ** np.arange(-20, 20)
+    np.save(sfumo.folder / "a.npy", noise.astype(np.float32))
+    _, *rows = table(sfumo("stats", "a.npy").stdout)
+    assert np.array_equal(np.array(rows, float)[:, 1:], sf.stats(noise.astype(np.float32)))
+
+
+def test_a_batch_names_its_items(sfumo, frames):
+    np.save(sfumo.folder / "a.npy", frames)
+    _, *rows = table(sfumo("components", "--stats", "a.npy", "--batch", "nhwc").stdout)
+    assert [row[0] for row in rows] == ["a.npy[0]", "a.npy[1]", "a.npy[3]", "a.npy[4]"]
