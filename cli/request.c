@@ -88,7 +88,7 @@ static sfumo_status check_names(const command *command, const targets *found, co
                                 const char *name) {
     if (*command->raw) {
         const char *names[] = {input, name};
-        for (int i = 0; i < SF_COUNT(names) - yields_table(command->graph); i++)
+        for (int i = 0; i < (yields_table(command->graph) ? 1 : 2); i++)
             if (has_known_extension(names[i]) || has_foreign_extension(names[i]))
                 return REFUSE("%s: with --raw, input and output are raw frames, which that name "
                               "denies: leave out --raw, or end the name in .rgb",

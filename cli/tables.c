@@ -36,7 +36,7 @@ static sfumo_status join(const command *command, sf_table_file *all, const sf_ta
 /* A table that lacks an input gets no stamp, so that --resume makes it again. */
 sfumo_status write_gathered(const command *command, const targets *targets, sf_table_file *tables,
                             int *exit_status) {
-    sf_table_file all[SF_MAX_PORTS];
+    sf_table_file all[SF_MAX_PORTS] = {0};
     start_tables(command, targets->list, true, all);
     for (int i = 0; i < targets->count; i++, tables += targets->output_count) {
         if (report(join(command, all, tables)))

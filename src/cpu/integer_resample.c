@@ -136,7 +136,7 @@ static sf_rows fetch(const layout *layout, sfumo_tensor in, int x, int y, int lo
     return (sf_rows){copy.data, copy.strides[0]};
 }
 
-static void sum_across(const job *job, const sfumo_tensor *in, sf_span strip, int y, char *slot,
+static void sum_across(const job *job, const sfumo_tensor *in, sf_span strip, int y, sf_rows slot,
                        char *scratch) {
     const layout *layout = job->layout;
     for (int x = strip.first, end = x + strip.count; x < end; x += layout->block) {
@@ -144,8 +144,7 @@ static void sum_across(const job *job, const sfumo_tensor *in, sf_span strip, in
         job->kernels->turn(scratch + layout->turned,
                            fetch(layout, *in, 2 * layout->x.firsts[x], y, loads, scratch),
                            layout->channels, loads);
-        sf_rows to = {slot + 4 * (ptrdiff_t)layout->channels * (x - strip.first),
-                      layout->ring_stride};
+        sf_rows to = {slot.data + 4 * (ptrdiff_t)layout->channels * (x - strip.first), slot.stride};
         job->kernels->across(to, scratch + layout->turned, scratch + layout->spare,
                              axis_from(layout->x, x), layout->channels, pixels);
     }
@@ -172,8 +171,10 @@ static void run_task(void *context, int64_t number, int thread) {
         for (; known < *down.firsts + down.pairs; known += layout->lanes / 2) {
             if (sf_must_stop(launch, !thread, (double)number / (double)job->tasks))
                 return;
-            sum_across(job, &in, strip, 2 * known,
-                       ring.first + (known - top) % layout->slots * ring.stride, scratch);
+            sum_across(
+                job, &in, strip, 2 * known,
+                (sf_rows){ring.first + (known - top) % layout->slots * ring.stride, ring.stride},
+                scratch);
         }
         char *row = sf_sample_at(&out, strip.first, y, 0), *made = scratch + layout->row;
         job->kernels->down((uint8_t *)(is_packed ? row : made), ring,

@@ -51,7 +51,7 @@ static void append_number(sf_text *text, sfumo_type type, const void *element) {
 
 /* Each cell ends with a comma, and the last one becomes the end of the line. */
 static void end_line(sf_text *text) {
-    if (!text->failed)
+    if (text->length)
         text->data[text->length - 1] = '\n';
 }
 

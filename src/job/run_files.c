@@ -148,8 +148,8 @@ static void warn(void *user, const char *text) {
 static sfumo_status gather(request *request) {
     sf_job *job = &request->job;
     const int count = job->graph->further_count + 1;
-    sf_table_file tables[SF_MAX_PORTS];
-    const char *paths[SF_MAX_PORTS];
+    sf_table_file tables[SF_MAX_PORTS] = {0};
+    const char *paths[SF_MAX_PORTS] = {0};
     for (int i = 0; i < count; i++) {
         paths[i] = request->outputs[i].path;
         tables[i] = (sf_table_file){sf_output_table(job->graph, i),
