@@ -61,7 +61,9 @@ typedef struct sfumo_named_file {
 } sfumo_named_file;
 
 /* The same, with every input and output, in any order. A further input has one page, which serves
- * all of the first input's, or else as many as that has. If any output fails, none is left. */
+ * all of the first input's, or else as many as that has. If any output fails, none is left.
+ * Where every output is a table, the first input may be given several times. Each table then holds
+ * the rows of all those files in their order, and is written only if all succeed. */
 SFUMO_API sfumo_status sfumo_run_files(sfumo_device *device, sfumo_graph *graph,
                                        const sfumo_named_file *inputs, int input_count,
                                        const sfumo_named_file *outputs, int output_count,

@@ -169,14 +169,19 @@ PyObject *move_rows(PyObject *module, PyObject *arguments) {
 /* ---- From file to file ---- */
 
 typedef struct file_list {
-    sfumo_named_file files[SF_MAX_PORTS];
-    borrowed values[SF_MAX_PORTS];
+    sfumo_named_file *files;
+    borrowed *values;
     int count;
 } file_list;
 
 /* Takes pairs of a name and either a path or an array. */
 static bool read_files(PyObject *pairs, file_list *list) {
-    for (; list->count < SF_MIN(PyList_Size(pairs), SF_MAX_PORTS); list->count++) {
+    const Py_ssize_t count = SF_MIN(PyList_Size(pairs), INT_MAX);
+    list->files = calloc((size_t)SF_MAX(count, 1), sizeof *list->files);
+    list->values = calloc((size_t)SF_MAX(count, 1), sizeof *list->values);
+    if (!list->files || !list->values)
+        return PyErr_NoMemory();
+    for (; list->count < count; list->count++) {
         sfumo_named_file *file = &list->files[list->count];
         borrowed *values = &list->values[list->count];
         PyObject *given;
@@ -187,6 +192,13 @@ static bool read_files(PyObject *pairs, file_list *list) {
         file->values = file->path ? NULL : &values->tensor;
     }
     return !PyErr_Occurred();
+}
+
+static void free_files(file_list *list) {
+    while (list->count--)
+        give_back(&list->values[list->count]);
+    free(list->files);
+    free(list->values);
 }
 
 PyObject *run_files(PyObject *module, PyObject *arguments) {
@@ -209,9 +221,7 @@ PyObject *run_files(PyObject *module, PyObject *arguments) {
                                             outputs.files, outputs.count, &settings.options));
         is_done = end_watch(&settings.watch, status);
     }
-    for (int i = 0; i < SF_MAX_PORTS; i++) {
-        give_back(&inputs.values[i]);
-        give_back(&outputs.values[i]);
-    }
+    free_files(&inputs);
+    free_files(&outputs);
     return is_done ? Py_NewRef(Py_None) : NULL;
 }

@@ -44,6 +44,7 @@ PyObject *run_file(PyObject *module, PyObject *arguments) {
         memcpy(&job->stamp, PyBytes_AsString(stamp), sizeof job->stamp);
     sfumo_status status;
     WITHOUT_GIL(status, run_job(&file));
+    sfumo_plan_free(job->plan);
     sf_guard_free(&file.guard);
     return status ? raise_status(status) : Py_NewRef(Py_None);
 }

@@ -272,7 +272,9 @@ class Pipeline:
 
     def _call(self, inputs: list[Any], out: Any, progress: "_native.Progress") -> Any:
         count = 1 + len(self._recipe.also)
-        outs = [None] * count if out is None else list(out) if type(out) is tuple else [out]
+        outs: list[Any] = (
+            [None] * count if out is None else list(out) if type(out) is tuple else [out]
+        )
         if len(outs) != count:
             raise ValueError(f"out takes a tuple with an array or None for each of {count} results")
         inputs, meaning = as_tensors(inputs)
@@ -310,7 +312,7 @@ class Pipeline:
 
     def run_file(
         self,
-        source: Path,
+        source: Path | Iterable[Path],
         target: Path,
         *,
         inputs: Mapping[str, Any] | None = None,
@@ -323,7 +325,7 @@ class Pipeline:
         """Does what the command does: each page keeps its colours, alpha and metadata.
 
         `inputs` gives each further input a path, an array or a number, and `also` gives a path to
-        each of the pipeline's further outputs.
+        each of the pipeline's further outputs. Several sources make one table.
         """
         for keyword, named, wanted in (
             ("inputs", inputs, self._inputs),
@@ -333,7 +335,10 @@ class Pipeline:
                 raise ValueError(
                     f"{keyword} names {list(named or ())}, but the pipeline has {list(wanted)}"
                 )
-        sources: list[tuple[str | None, object]] = [(None, os.fsencode(source))]
+        paths = [source] if isinstance(source, str | bytes | os.PathLike) else source
+        sources: list[tuple[str | None, object]] = [(None, os.fsencode(path)) for path in paths]
+        if not sources:
+            raise ValueError("source holds no files")
         for name, given in (inputs or {}).items():
             is_path = isinstance(given, str | bytes | os.PathLike)
             value = os.fsencode(given) if is_path else as_host_array(as_further_input(given))
