@@ -27,12 +27,15 @@ def publish(table: Table) -> None:
 
 def main() -> None:
     on_gpu = (
-        ["gpu", "graphs_gpu", "vision.on_gpu", "gpu_networks"] if cases.device_name("cuda") else []
+        ["gpu", "graphs_gpu", "vision.on_gpu", "jobs.on_gpu", "gpu_networks"]
+        if cases.device_name("cuda")
+        else []
     )
     for name in sys.argv[1:] or [
         "cpu",
         "graphs_cpu",
         "vision.on_cpu",
+        "jobs.on_cpu",
         "vision_corners",
         "volumes",
         "cpu_networks",

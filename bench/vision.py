@@ -5,6 +5,7 @@ vision_rank.py whose names contain "median", in CPU time on one thread.
 """
 
 import argparse
+import functools
 import importlib
 import itertools
 import statistics
@@ -46,13 +47,17 @@ def copy_like(device: Device, row: Row, result: Array, *settings: int) -> Job:
     return Job(device, "slice --index :", np.ones(size, np.uint8), *settings)
 
 
+def checked_peer(row: Row, result: Array) -> Call:
+    call = functools.partial(row.opencv, np.zeros_like(result), *row.inputs.values())
+    row.check(result, call())
+    return call
+
+
 def cpu_calls(device: Device, row: Row) -> list[Call]:
     """sfumo, a copy and OpenCV."""
     job = GraphJob(device, row.pipeline, row.inputs, batch=row.batch)
     result = result_of(job, row)
-    out = np.zeros_like(result)
-    row.check(result, row.opencv(out, *row.inputs.values()))
-    return [job, copy_like(device, row, result), lambda: row.opencv(out, *row.inputs.values())]
+    return [job, copy_like(device, row, result), checked_peer(row, result)]
 
 
 def summary(ratios: Sequence[float]) -> str:
