@@ -178,9 +178,8 @@ static void draw_stage(drawer *drawer) {
     };
     static const char *const borders[] = {"reflect101", "reflect101", "replicate",
                                           "reflect",    "wrap",       "constant"};
-    int kind = draw_below(drawer->seed, 14);
     static const char *const only_for_calc[] = {"s32", "f16", "bool"};
-    int kind = draw_below(drawer->seed, 12);
+    int kind = draw_below(drawer->seed, 14);
     if (kind < 5) {
         const char *stencil = ANY(drawer, stencils);
         if (drawer->latest.channels <= 4 && one_in(drawer, 10))

@@ -1,4 +1,4 @@
-"""The jobs in examples/ against their OpenCV twins, on photographs. test_classify.py has one more."""
+"""The jobs in examples/ against their OpenCV twins. test_classify.py has one more."""
 
 import runpy
 import subprocess
