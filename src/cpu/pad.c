@@ -1,44 +1,64 @@
-/* Pads: each row is a few runs of the input's pixels, forwards, backwards or repeated. */
+/* Pads: each axis is a few runs of the input's pixels, forwards, backwards or repeated. */
 #include <string.h>
 
 #include "cpu/warp.h"
 #include "run/turns.h"
 
-enum { TASK_BYTES = 256 << 10, LONG_RUN_BYTES = 1024, SHORT_RUN = 32 };
+enum { TASK_BYTES = 256 << 10, LONG_RUN_BYTES = 1024, SHORT_RUN = 8 };
 
-SF_INLINE void copy_each(sf_pixels to, sf_pixels from, int count, size_t bytes) {
-    for (int i = 0; i < count; i++)
-        memcpy(to.data + i * to.pixel, from.data + i * from.pixel, bytes);
+SF_INLINE void copy_each(sf_pixels to, sf_pixels from, int width, int height, size_t bytes) {
+    for (int y = 0; y < height; y++, to.data += to.row, from.data += from.row)
+        for (int x = 0; x < width; x++)
+            memcpy(to.data + x * to.pixel, from.data + x * from.pixel, bytes);
 }
 
-static void copy_elements(sf_pixels to, sf_pixels from, int count, size_t bytes) {
+static void copy_elements(sf_pixels to, sf_pixels from, int width, int height, size_t bytes) {
     switch (bytes) {
-    case 1: copy_each(to, from, count, 1); break;
-    case 2: copy_each(to, from, count, 2); break;
-    case 3: copy_each(to, from, count, 3); break;
-    case 4: copy_each(to, from, count, 4); break;
-    case 8: copy_each(to, from, count, 8); break;
-    default: copy_each(to, from, count, bytes);
+    case 1: copy_each(to, from, width, height, 1); break;
+    case 2: copy_each(to, from, width, height, 2); break;
+    case 3: copy_each(to, from, width, height, 3); break;
+    case 4: copy_each(to, from, width, height, 4); break;
+    case 8: copy_each(to, from, width, height, 8); break;
+    default: copy_each(to, from, width, height, bytes);
     }
 }
 
-void sf_copy_pixels(sf_pixels to, sf_pixels from, int count, int channels, int size) {
-    const ptrdiff_t pixel = (ptrdiff_t)channels * size, bytes = count * pixel;
-    if (to.sample != size || from.sample != size) {
-        for (int c = 0; c < channels; c++, to.data += to.sample, from.data += from.sample)
-            copy_elements(to, from, count, (size_t)size);
-    } else if (to.pixel == pixel && from.pixel == pixel) {
-        memcpy(to.data, from.data, (size_t)bytes);
-    } else if (to.pixel == pixel && !from.pixel &&
-               !memcmp(from.data, from.data + 1, (size_t)pixel - 1)) {
-        memset(to.data, *from.data, (size_t)bytes);
-    } else if (to.pixel == pixel && !from.pixel && count > SHORT_RUN) {
-        copy_elements(to, from, SHORT_RUN, (size_t)pixel);
-        for (ptrdiff_t done = SHORT_RUN * pixel; done < bytes; done *= 2)
-            memcpy(to.data + done, to.data, (size_t)SF_MIN(done, bytes - done));
-    } else {
-        copy_elements(to, from, count, (size_t)pixel);
+static void copy_rows(sf_pixels to, sf_pixels from, ptrdiff_t bytes, int height,
+                      const sf_kernels *streaming) {
+    for (int y = 0; y < height; y++, to.data += to.row, from.data += from.row) {
+        if (streaming && bytes >= LONG_RUN_BYTES)
+            streaming->stream(to.data, from.data, (size_t)bytes);
+        else
+            memcpy(to.data, from.data, (size_t)bytes);
     }
+}
+
+/* Each packed row repeats one pixel. It doubles what it has, and a fill then copies its first row.
+ */
+static void repeat_pixels(sf_pixels to, sf_pixels from, int width, int height,
+                          const sf_kernels *streaming) {
+    const ptrdiff_t bytes = width * to.pixel;
+    const int distinct = from.row ? height : 1;
+    copy_elements(to, from, SF_MIN(width, SHORT_RUN), distinct, (size_t)to.pixel);
+    for (ptrdiff_t done = SHORT_RUN * to.pixel; done < bytes; done *= 2)
+        copy_rows((sf_pixels){to.data + done, to.row}, to, SF_MIN(done, bytes - done), distinct,
+                  NULL);
+    copy_rows((sf_pixels){to.data + to.row, to.row}, (sf_pixels){to.data}, bytes, height - distinct,
+              streaming);
+}
+
+void sf_copy_pixels(sf_pixels to, sf_pixels from, sf_pixel_block block,
+                    const sf_kernels *streaming) {
+    const ptrdiff_t pixel = (ptrdiff_t)block.channels * block.size;
+    if (to.sample != block.size || from.sample != block.size)
+        for (int c = 0; c < block.channels; c++, to.data += to.sample, from.data += from.sample)
+            copy_elements(to, from, block.width, block.height, (size_t)block.size);
+    else if (to.pixel == pixel && from.pixel == pixel)
+        copy_rows(to, from, block.width * pixel, block.height, streaming);
+    else if (to.pixel == pixel && !from.pixel)
+        repeat_pixels(to, from, block.width, block.height, streaming);
+    else
+        copy_elements(to, from, block.width, block.height, (size_t)pixel);
 }
 
 /* Positions that read the indices first, first + step and so on. A `first` of -1 is the fill. */
@@ -62,23 +82,26 @@ static run run_from(int at, int most, int length, sfumo_border border) {
     return found;
 }
 
-void sf_copy_bordered(sf_pixels to, const sf_bordered *from, int x, int y, int count,
+void sf_copy_bordered(sf_pixels to, const sf_bordered *from, sfumo_rect area,
                       const sf_kernels *streaming) {
     const sfumo_tensor *picture = from->picture;
-    const int channels = sf_channels(picture), size = sf_size_of(picture->type);
-    const ptrdiff_t pixel = (ptrdiff_t)channels * size;
-    y = sf_border_index(y, sf_height(picture), from->border);
-    for (run run; count; x += run.count, count -= run.count, to.data += run.count * to.pixel) {
-        run = y < 0 ? (struct run){-1, 0, count}
-                    : run_from(x, count, sf_width(picture), from->border);
-        sf_pixels source =
-            run.first < 0 ? (sf_pixels){from->fill, 0, size} : sf_pixels_at(picture, run.first, y);
-        source.pixel *= run.step;
-        if (streaming && source.pixel == pixel && source.sample == size &&
-            run.count * pixel >= LONG_RUN_BYTES)
-            streaming->stream(to.data, source.data, (size_t)(run.count * pixel));
-        else
-            sf_copy_pixels(to, source, run.count, channels, size);
+    const int size = sf_size_of(picture->type);
+    run down, across;
+    for (int y = 0; y < area.height; y += down.count) {
+        down = run_from((int)area.y + y, (int)area.height - y, sf_height(picture), from->border);
+        for (int x = 0; x < area.width; x += across.count) {
+            across = down.first < 0 ? (run){-1, 0, (int)area.width}
+                                    : run_from((int)area.x + x, (int)area.width - x,
+                                               sf_width(picture), from->border);
+            sf_pixels source = across.first < 0 ? (sf_pixels){from->fill, .sample = size}
+                                                : sf_pixels_at(picture, across.first, down.first);
+            source.row *= down.step;
+            source.pixel *= across.step;
+            sf_copy_pixels(
+                (sf_pixels){to.data + y * to.row + x * to.pixel, to.row, to.pixel, to.sample},
+                source, (sf_pixel_block){across.count, down.count, sf_channels(picture), size},
+                streaming);
+        }
     }
 }
 
@@ -100,10 +123,10 @@ static void pad_band(void *context, int64_t task, int worker) {
     in.offset += task / job->bands * launch->input_steps[0];
     out.offset += task / job->bands * launch->output_steps[0];
     const int top = (int)(task % job->bands * job->rows);
-    for (int y = top; y < SF_MIN(top + job->rows, pad->canvas.height); y++)
-        sf_copy_bordered(sf_pixels_at(&out, 0, y),
-                         &(sf_bordered){&in, pad->canvas.border, job->fill}, -pad->left,
-                         y - pad->top, pad->canvas.width, job->streaming);
+    const sfumo_rect band = {-pad->left, top - pad->top, pad->canvas.width,
+                             SF_MIN(job->rows, pad->canvas.height - top)};
+    sf_copy_bordered(sf_pixels_at(&out, 0, top), &(sf_bordered){&in, pad->canvas.border, job->fill},
+                     band, job->streaming);
     if (job->streaming)
         job->streaming->end_streaming();
 }

@@ -3,7 +3,7 @@
 
 #include "run/turns.h"
 
-enum { PART_WIDTH = 16 * SF_WARP_TILE };
+enum { PART_WIDTH = 32 * SF_WARP_TILE };
 
 typedef struct job {
     const sf_cpu *cpu;

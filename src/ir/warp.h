@@ -52,6 +52,11 @@ static inline sf_warp_sides sf_sides_of(const sf_warp *warp, const sfumo_tensor 
                            warp->canvas.height};
 }
 
+/* See SF_WARP_STEPS. */
+static inline bool sf_counts_steps(const sf_warp *warp, sfumo_type type) {
+    return warp->taps == 2 && type == SFUMO_U8;
+}
+
 /* For the table of kinds. */
 void sf_warped_shape(const sf_node *node, sfumo_tensor *shape);
 double sf_warp_cost(const sf_node *node);

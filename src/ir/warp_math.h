@@ -23,6 +23,11 @@
 #define SF_WARP_TILE 64
 #define SF_WARP_FAR 0x1p29f /* positions are clamped to this, so that ints hold them */
 
+/* A linear warp of bytes mixes them as words. It rounds positions to so many steps in a pixel, and
+ * keeps sums in so many parts of a level. */
+#define SF_WARP_STEPS 32768
+#define SF_WARP_UNIT 64
+
 /* ---- Pairs: 48 bits, as the sum of two floats ---- */
 
 typedef struct sf_pair {

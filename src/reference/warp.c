@@ -53,9 +53,15 @@ static float interpolate(const float *samples, int taps, float fraction) {
     return sum;
 }
 
+/* Linear, for bytes. It is exact in doubles, and then rounded to a `step`, with ties up. */
+static float interpolate_bytes(const float *samples, double fraction, double step) {
+    return (float)(floor((samples[0] + (samples[1] - samples[0]) * fraction) / step + 0.5) * step);
+}
+
 /* Along the rows, then down. */
 static double mix(const sf_warp *warp, const sfumo_tensor *in, place x, place y, int c) {
     const double fill = warp->canvas.fill[c % SF_RGBA_CHANNELS];
+    const bool counts_steps = sf_counts_steps(warp, in->type);
     float row[MOST_TAPS] = {0}, column[MOST_TAPS] = {0};
     bool meets_picture = false;
     for (int j = 0; j < warp->taps; j++) {
@@ -64,9 +70,12 @@ static double mix(const sf_warp *warp, const sfumo_tensor *in, place x, place y,
             row[i] = (float)(sample ? sf_load(in->type, sample) : fill);
             meets_picture |= sample != NULL;
         }
-        column[j] = interpolate(row, warp->taps, x.fraction);
+        column[j] = counts_steps ? interpolate_bytes(row, x.fraction, 1.0 / SF_WARP_UNIT)
+                                 : interpolate(row, warp->taps, x.fraction);
     }
-    return meets_picture ? interpolate(column, warp->taps, y.fraction) : fill;
+    return !meets_picture ? fill
+           : counts_steps ? interpolate_bytes(column, y.fraction, 1)
+                          : interpolate(column, warp->taps, y.fraction);
 }
 
 static place place_at(int origin, float position, int taps) {
@@ -90,6 +99,8 @@ static void warp_pixel(const sf_warp *warp, const sf_launch *launch, const sf_fr
     for (int axis = 0; axis < 2; axis++) {
         float position = warp->guide == SF_BY_MAP ? sf_read(&launch->inputs[1], x, y, axis)
                                                   : position_of(frame, axis, x, y);
+        if (sf_counts_steps(warp, in->type))
+            position = rintf(position * SF_WARP_STEPS) / SF_WARP_STEPS;
         has_position &= !isnan(position);
         along[axis] = place_at(frame->origin[axis], isnan(position) ? 0 : position, warp->taps);
     }

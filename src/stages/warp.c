@@ -52,7 +52,6 @@ static sfumo_status emit_warp(sf_program *program, sf_warp *warp, sf_value *guid
         return SF_OUT_OF_MEMORY();
     if (warp->canvas.border == SFUMO_BORDER_CONSTANT || warp->is_projective || guide)
         sf_show_fill(program, &warp->canvas);
-    program->placement.lost = true;
     SF_TRY(sf_emit(program, node, SFUMO_SAME_TYPE));
     return warp->taps == 1 ? SFUMO_OK : sf_warp_visible(program);
 }
@@ -108,6 +107,7 @@ static sfumo_status lower_warp(sf_program *program, const void *stage) {
     sf_warp warp;
     SF_TRY(start_warp(program, options, options->width ? options->width : sf_width(picture),
                       options->height ? options->height : sf_height(picture), &warp));
+    program->placement.lost = true;
     if (!options->guide.name) {
         warp.matrix = constant_matrix(options, sf_sides_of(&warp, picture));
         warp.is_projective = warp.matrix.at[6].high || warp.matrix.at[7].high;
@@ -178,6 +178,7 @@ static sfumo_status lower_rotate(sf_program *program, const void *stage) {
     }
     sf_warp warp;
     SF_TRY(start_warp(program, options, size[1], size[0], &warp));
+    program->placement.turned = true;
     if (!options->guide.name) {
         warp.matrix = sf_warp_by_angle(degrees, sf_sides_of(&warp, picture));
         return emit_warp(program, &warp, NULL);
@@ -238,6 +239,7 @@ static sfumo_status lower_remap(sf_program *program, const void *stage) {
     SF_TRY(start_warp(program, options, (double)positions->shape[1], (double)positions->shape[0],
                       &warp));
     warp.guide = SF_BY_MAP;
+    program->placement.lost = true;
     if (positions->type != SFUMO_F32) {
         sf_value *picture = program->output;
         program->output = map;

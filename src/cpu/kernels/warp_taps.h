@@ -11,10 +11,13 @@ enum { TILE = SF_WARP_TILE, MOST_TAPS = 8, ROUND = 4 * LANES };
 /* For each pixel: the offset of its first tap, and its fractions. */
 typedef struct places {
     _Alignas(VECTOR_BYTES) int32_t at[TILE];
-    float across[TILE], down[TILE];
+    union {
+        float fractions[2][TILE];
+        int32_t steps[2][TILE]; /* for a warp that counts them */
+    };
 } places;
 
-/* Rows of packed pixels. A word may be read wherever a sample is. */
+/* Rows of packed pixels. 16 bytes may be read wherever a sample is. */
 typedef struct source {
     const char *base;
     ptrdiff_t pitch;
@@ -85,15 +88,19 @@ SF_INLINE vint result_bits(sfumo_type type, int taps, vfloat v) {
     return type == SFUMO_S16 ? nearest(v) & UINT16_MAX : nearest(v);
 }
 
+/* Leaves 12 bytes at the start of each group. */
+SF_INLINE vint drop_fourth_bytes(vint v) {
+    const vint lane = lane_numbers() % 4;
+    return shuffle_groups(v, ((lane == 0) & 0x04020100) | ((lane == 1) & 0x09080605) |
+                                 ((lane == 2) & 0x0e0d0c0a));
+}
+
 /* Writes the low `bytes` of each lane, `step` apart. */
 SF_INLINE void scatter(char *out, ptrdiff_t step, vint v, int bytes) {
     if (bytes == 4 && step == 4) {
         store_ints(out, v);
     } else if (HAS_BYTE_SHUFFLE && bytes == 3 && step == 3) {
-        const vint lane = lane_numbers();
-        v = shuffle_groups(v, ((lane % 4 == 0) & 0x04020100) | ((lane % 4 == 1) & 0x09080605) |
-                                  ((lane % 4 == 2) & 0x0e0d0c0a));
-        v = shuffle(v, (lane + lane / 3) % LANES);
+        v = shuffle(drop_fourth_bytes(v), (lane_numbers() + lane_numbers() / 3) % LANES);
         memcpy(out, &v, 3 * LANES);
     } else {
         int32_t lanes[LANES];
@@ -103,13 +110,19 @@ SF_INLINE void scatter(char *out, ptrdiff_t step, vint v, int bytes) {
     }
 }
 
+/* Pixels of 1 or 2 bytes wait in lanes until they fill vectors. */
+SF_INLINE void store_narrow(char *out, const vint *lanes, int pixel, int count) {
+    for (int x = 0; pixel <= 2 && x < count; x += VECTOR_BYTES / pixel)
+        (pixel == 1 ? store_u8 : store_u16)(out + x * pixel, lanes + x / LANES);
+}
+
 /* A vector of pixels with up to 4 channels, from the words that hold each row of their taps. */
 SF_INLINE void mix_pixels(sfumo_type type, int channels, int taps, vint *results, source from,
                           const places *places, int x) {
     const int count = (taps * channels * size_of(type) + 3) / 4;
     weighing across, down;
-    weigh(&across, taps, places->across + x);
-    weigh(&down, taps, places->down + x);
+    weigh(&across, taps, places->fractions[0] + x);
+    weigh(&down, taps, places->fractions[1] + x);
     vfloat row[MOST_TAPS * SF_KERNEL_CHANNELS], column[MOST_TAPS * SF_KERNEL_CHANNELS];
 #pragma GCC unroll 2
     for (int j = 0; j < taps; j++, from.base += from.pitch) {
@@ -143,8 +156,7 @@ SF_INLINE void mix_row(sfumo_type type, int channels, int taps, char *out, sourc
         REPEAT(n, pixel > 2 ? (pixel + 3) / 4 : 0)
             scatter(out + x * pixel + 4 * n, pixel, (vint)words[n], SF_MIN(pixel - 4 * n, 4));
     }
-    for (int x = 0; pixel <= 2 && x < count; x += VECTOR_BYTES / pixel)
-        (pixel == 1 ? store_u8 : store_u16)(out + x * pixel, narrow + x / LANES);
+    store_narrow(out, narrow, pixel, count);
 }
 
 /* Any number of channels, with a load for each sample. */
@@ -153,8 +165,8 @@ SF_INLINE void mix_bands(sfumo_type type, int taps, char *out, source from, cons
     const ptrdiff_t size = size_of(type), pixel = from.channels * size;
     for (int x = 0; x < count; x += LANES) {
         weighing across, down;
-        weigh(&across, taps, places->across + x);
-        weigh(&down, taps, places->down + x);
+        weigh(&across, taps, places->fractions[0] + x);
+        weigh(&down, taps, places->fractions[1] + x);
         for (ptrdiff_t at = 0; at < pixel; at += size) {
             vfloat row[MOST_TAPS], column[MOST_TAPS];
 #pragma GCC unroll 1
@@ -170,25 +182,6 @@ SF_INLINE void mix_bands(sfumo_type type, int taps, char *out, source from, cons
             scatter(out + x * pixel + at, pixel,
                     result_bits(type, taps, interpolate(type, taps, &down, column, 1)), (int)size);
         }
-    }
-}
-
-/* Grey bytes whose rows are zipped with those below them, so that one word has all four taps. */
-static void mix_zipped(char *restrict out, source from, const places *restrict places, int count) {
-    for (int x = 0; x < count; x += ROUND) {
-        vint results[4];
-        REPEAT(n, 4) {
-            const vint word = gather(from.base, places->at + x + n * LANES);
-            const vfloat across = load_floats(places->across + x + n * LANES);
-            vfloat taps[4];
-            REPEAT(i, 4)
-                taps[i] = unpack(SFUMO_U8, &word, i);
-            REPEAT(i, 2)
-                taps[i] = fused(across, taps[i + 2] - taps[i], taps[i]);
-            results[n] = nearest(
-                fused(load_floats(places->down + x + n * LANES), taps[1] - taps[0], taps[0]));
-        }
-        store_u8(out + x, results);
     }
 }
 
@@ -210,13 +203,14 @@ static void pick_nearest(char *restrict out, source from, const places *restrict
 }
 
 /* The type, taps and channels of each mixer. One with 0 channels takes any number. */
-#define FOR_ANY_CHANNELS(X, type) X(type, 2, 0) X(type, 4, 0) X(type, 8, 0)
-#define MIXERS(X)                                                                         \
-    X(U8, 2, 1)                                                                           \
-    X(U8, 2, 3)                                                                           \
-    X(U8, 2, 4) X(U8, 4, 1) X(U8, 4, 3) X(U8, 8, 1) X(U8, 8, 3) X(U16, 2, 1) X(U16, 2, 3) \
-        X(F32, 2, 1) X(F32, 2, 3) X(F32, 2, 4) X(F32, 4, 1) FOR_ANY_CHANNELS(X, U8)       \
-            FOR_ANY_CHANNELS(X, U16) FOR_ANY_CHANNELS(X, S16) FOR_ANY_CHANNELS(X, F32)
+/* clang-format off */
+#define MIXERS(X)                                                                \
+    X(U8, 4, 1) X(U8, 4, 3) X(U8, 4, 0) X(U8, 8, 1) X(U8, 8, 3) X(U8, 8, 0)      \
+    X(U16, 2, 1) X(U16, 2, 3) X(U16, 2, 0) X(U16, 4, 0) X(U16, 8, 0)             \
+    X(S16, 2, 0) X(S16, 4, 0) X(S16, 8, 0)                                       \
+    X(F32, 2, 1) X(F32, 2, 3) X(F32, 2, 4) X(F32, 2, 0) X(F32, 4, 1) X(F32, 4, 0) \
+    X(F32, 8, 0)
+/* clang-format on */
 
 #define DEFINE_MIXER(type, taps, channels)                                                   \
     static void mix_##type##_##taps##_##channels(char *restrict out, source from,            \

@@ -98,7 +98,7 @@ INLINE void warp_directly(GLOBAL const uchar *in, GLOBAL uchar *out, const sf_wa
         REPEAT(n, RUN)
             mix_inside(bits + n * CHANNELS, false, from,
                        a->in.offset + down[n].first * a->in.row + across[n].first * PIXEL,
-                       across[n].fraction, down[n].fraction);
+                       across[n].past, down[n].past);
     } else {
         REPEAT(n, RUN)
             outside &= (uint)(across[n].first + TAPS) >= (uint)(a->in.width + TAPS) ||
@@ -120,6 +120,7 @@ INLINE void warp_directly(GLOBAL const uchar *in, GLOBAL uchar *out, const sf_wa
 /* Where a tile's box lies in the input, in words of 16 bytes across. */
 typedef struct box {
     int left, top, words, rows, pitch;
+    uint corner; /* the offset for the first taps that place_nearby() calls 0 */
 } box;
 
 /* It has no rows if the tile cannot be staged. */
@@ -128,13 +129,18 @@ INLINE box find_box(const sf_frame *frame, const sf_warp_arguments *a) {
               top = frame->origin[1] + frame->low[1] - BEFORE;
     const int right = frame->origin[0] + frame->high[0] + TAPS / 2 + (TAPS == 1),
               bottom = frame->origin[1] + frame->high[1] + TAPS / 2 + (TAPS == 1);
-    box found = {0, top, 0, 0, 0};
+    box found = {0, top, 0, 0, 0, 0};
     if (!BOX_BYTES || !frame->has_box || !a->in.pitch || (left | top) < 0 || right > a->in.width ||
         bottom > a->in.height)
         return found;
+    REPEAT(axis, 2)
+        if (frame->low[axis] < -NEARBY || frame->high[axis] > NEARBY)
+            return found;
     found.left = left * PIXEL / 16;
     found.words = CEIL_DIV(right * PIXEL, 16) - found.left;
     found.pitch = 16 * (found.words | 1); /* odd, to spread a column over the banks */
+    found.corner = ((uint)(frame->origin[1] - top) - NEARBY_EXCESS) * found.pitch +
+                   ((uint)frame->origin[0] - NEARBY_EXCESS) * PIXEL - found.left * 16;
     if ((found.left + found.words) * 16 <= a->in.width * PIXEL &&
         (bottom - top) * found.pitch + 16 <= BOX_BYTES)
         found.rows = bottom - top;
@@ -164,8 +170,6 @@ INLINE void stage(LOCAL uchar *to, GLOBAL const uchar *in, const sf_warp_argumen
 INLINE void warp_staged(LOCAL const uchar *staged, GLOBAL uchar *out, const sf_warp_arguments *a,
                         const sf_frame *frame, box box, int left, int top) {
     const source from = {staged, 0, box.pitch};
-    const uint corner =
-        (frame->origin[1] - box.top) * box.pitch + frame->origin[0] * PIXEL - box.left * 16;
     const int x = THREAD % ACROSS * RUN, bottom = min(TILE, a->out.height - top);
     float j = THREAD / ACROSS - TILE / 2;
     for (int y = THREAD / ACROSS; y < bottom; y += THREADS / ACROSS, j += THREADS / ACROSS) {
@@ -174,9 +178,10 @@ INLINE void warp_staged(LOCAL const uchar *staged, GLOBAL uchar *out, const sf_w
             float at[2];
             find_position(at, frame->m, x + n - TILE / 2, j, true);
             const place across = place_nearby(at[0]), down = place_nearby(at[1]);
-            mix_inside(bits + n * CHANNELS, true, from,
-                       (int)(corner + (uint)down.first * box.pitch + (uint)across.first * PIXEL),
-                       across.fraction, down.fraction);
+            mix_inside(
+                bits + n * CHANNELS, true, from,
+                (int)(box.corner + (uint)down.first * box.pitch + (uint)across.first * PIXEL),
+                across.past, down.past);
         }
         write_pixels(out, a, left + x, top + y, bits);
     }

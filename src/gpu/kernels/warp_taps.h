@@ -13,42 +13,71 @@ INLINE float biased(uint bits) {
     return as_float(TYPE == F32 ? bits : bits ^ as_uint(BIAS));
 }
 
+/* See SF_WARP_STEPS. Fractions are then whole numbers of steps. */
+#define COUNTS_STEPS (TAPS == 2 && TYPE == U8)
+#if COUNTS_STEPS
+typedef uint fraction;
+#else
+typedef float fraction;
+#endif
+
 /* The first tap on one axis, and how far the position lies past the pixel below it. */
 typedef struct place {
     int first;
-    float fraction;
+    fraction past;
 } place;
 
 INLINE place place_anywhere(float position) {
     position = fmin(fmax(position, -SF_WARP_FAR), SF_WARP_FAR);
+    position = COUNTS_STEPS ? rint(position * SF_WARP_STEPS) * (1.0f / SF_WARP_STEPS) : position;
     const int whole = (int)(TAPS == 1 ? rint(position) : floor(position));
-    place result = {whole - BEFORE, position - (float)whole};
+    const float past = position - (float)whole;
+    place result = {whole - BEFORE,
+                    (fraction)(COUNTS_STEPS ? as_uint(past + 256) % SF_WARP_STEPS : past)};
     return result;
 }
 
-/* For a position below 2^22, which then needs no conversions. */
+/* A position within NEARBY of 0 needs no conversions: a sum leaves it in the low bits of a float.
+ * `first` is then too large by NEARBY_EXCESS. */
+#define NEARBY (COUNTS_STEPS ? 127 : 1 << 20)
+#define NEARBY_EXCESS (COUNTS_STEPS ? 0x43c00000u / SF_WARP_STEPS : SF_ROUNDER_BITS + BEFORE)
+
 INLINE place place_nearby(float position) {
-#if PTX
-    float rounded = position + SF_ROUNDER;
-    if (TAPS > 1)
-        asm("add.rm.f32 %0, %1, %2;" : "=f"(rounded) : "f"(position), "f"(SF_ROUNDER));
-    place result = {(int)as_uint(rounded) - (SF_ROUNDER_BITS + BEFORE),
-                    position - (rounded - SF_ROUNDER)};
-    return result;
+#if COUNTS_STEPS
+    const uint steps = as_uint(position + 384);
+    place result = {(int)(steps / SF_WARP_STEPS), steps % SF_WARP_STEPS};
 #else
-    return place_anywhere(position);
+    float rounded = (TAPS > 1 ? floor(position) : position) + SF_ROUNDER;
+#if PTX && TAPS > 1
+    asm("add.rm.f32 %0, %1, %2;" : "=f"(rounded) : "f"(position), "f"(SF_ROUNDER));
 #endif
+    place result = {(int)as_uint(rounded), position - (rounded - SF_ROUNDER)};
+#endif
+    return result;
+}
+
+/* Sums along a row round to units, and their sum down to levels. Ties go up. */
+#define HALF_A_UNIT (SF_WARP_STEPS / SF_WARP_UNIT / 2)
+
+INLINE uint sum_down(uint upper, uint lower, uint down) {
+    return (upper / (2 * HALF_A_UNIT) * (SF_WARP_STEPS - down) + lower / (2 * HALF_A_UNIT) * down +
+            SF_WARP_UNIT * (SF_WARP_STEPS / 2)) /
+           (SF_WARP_UNIT * SF_WARP_STEPS);
+}
+
+INLINE uint sum_across(uint left, uint right, uint across) {
+    return left * (SF_WARP_STEPS - across) + (right * across + HALF_A_UNIT);
 }
 
 typedef struct weighing {
-    float fraction, weights[TAPS];
+    float past, weights[TAPS];
 } weighing;
 
-INLINE weighing weigh(float fraction) {
+INLINE weighing weigh(float past) {
     weighing result;
-    result.fraction = fraction;
+    result.past = past;
     if (TAPS > 2)
-        sf_warp_weights(result.weights, TAPS, fraction);
+        sf_warp_weights(result.weights, TAPS, past);
     return result;
 }
 
@@ -56,10 +85,10 @@ INLINE weighing weigh(float fraction) {
 INLINE float interpolate(const float *samples, int step, const weighing *by, float bias) {
     const float first = bias != 0 ? samples[0] - bias : samples[0];
     float sum =
-        TAPS == 2 ? FUSED(by->fraction, samples[step] - samples[0], first) : by->weights[0] * first;
+        TAPS == 2 ? FUSED(by->past, samples[step] - samples[0], first) : by->weights[0] * first;
     REPEAT(i, TAPS > 2 ? TAPS - 1 : 0)
         sum = FUSED(by->weights[i + 1], samples[(i + 1) * step] - bias, sum);
-    return TYPE == F32 && by->fraction == 0 ? samples[BEFORE * step] : sum;
+    return TYPE == F32 && by->past == 0 ? samples[BEFORE * step] : sum;
 }
 
 /* A line between two samples cannot leave their type's range. */
@@ -78,16 +107,36 @@ typedef struct source {
 #define FETCH(type, at) \
     (staged ? *(LOCAL const type *)(from.box + (int)(at)) : READ(type, from.in + (at)))
 
+/* The bytes under a row of taps, in words. */
+INLINE void read_words(uint *words, bool staged, source from, long at) {
+    const int skip = PIXEL % 4 ? (int)at & 3 : 0;
+    REPEAT(i, ROW_WORDS + (PIXEL % 4 != 0))
+        words[i] = FETCH(uint, at - skip + 4 * i);
+    REPEAT(i, PIXEL % 4 ? ROW_WORDS : 0)
+        words[i] = shifted(words[i], words[i + 1], 8 * skip);
+}
+
+INLINE void mix_bytes(uint *bits, bool staged, source from, long at, uint across, uint down) {
+    uint sums[2][CHANNELS], words[ROW_WORDS + 1] = {0};
+    REPEAT(j, 2) {
+        if (BY_WORDS)
+            read_words(words, staged, from, at + j * from.row);
+        REPEAT(c, CHANNELS)
+            sums[j][c] = BY_WORDS
+                             ? add_pair(HALF_A_UNIT, across * 0xffff + SF_WARP_STEPS,
+                                        pick_bytes(words[0], words[1], 0x11 * c + 0x10 * CHANNELS))
+                             : sum_across(FETCH(uchar, at + j * from.row),
+                                          FETCH(uchar, at + j * from.row + 1), across);
+    }
+    REPEAT(c, CHANNELS)
+        bits[c] = sum_down(sums[0][c], sums[1][c], down);
+}
+
 /* The samples under a row of taps, biased; or for nearest, their bits. */
 INLINE void read_row(float *samples, bool staged, source from, long at) {
     uint words[ROW_WORDS + 1];
-    if (BY_WORDS) {
-        const int skip = PIXEL % 4 ? (int)at & 3 : 0;
-        REPEAT(i, ROW_WORDS + (PIXEL % 4 != 0))
-            words[i] = FETCH(uint, at - skip + 4 * i);
-        REPEAT(i, PIXEL % 4 ? ROW_WORDS : 0)
-            words[i] = shifted(words[i], words[i + 1], 8 * skip);
-    }
+    if (BY_WORDS)
+        read_words(words, staged, from, at);
     REPEAT(i, TAPS * CHANNELS) {
         const uint high = TAPS > 1 && TYPE != S16 ? SF_ROUNDER_BITS : 0;
         const uint bits = !BY_WORDS   ? FETCH(element, at + i * SIZE) | (SIZE < 4 ? high : 0)
@@ -98,7 +147,12 @@ INLINE void read_row(float *samples, bool staged, source from, long at) {
 }
 
 /* For taps that all lie in the source, from the byte `at` on. */
-INLINE void mix_inside(uint *bits, bool staged, source from, long at, float across, float down) {
+INLINE void mix_inside(uint *bits, bool staged, source from, long at, fraction across,
+                       fraction down) {
+    if (COUNTS_STEPS) {
+        mix_bytes(bits, staged, from, at, across, down);
+        return;
+    }
     const weighing x = weigh(across), y = weigh(down);
     float row[TAPS * CHANNELS], column[TAPS * CHANNELS];
     REPEAT(j, TAPS) {
@@ -115,7 +169,7 @@ INLINE void mix_inside(uint *bits, bool staged, source from, long at, float acro
 INLINE void mix_anywhere(GLOBAL const uchar *in, GLOBAL uchar *out, const sf_warp_arguments *a,
                          int x, int y, const int *origin, float u, float v) {
     const place across = place_anywhere(u), down = place_anywhere(v);
-    const weighing by_x = weigh(across.fraction), by_y = weigh(down.fraction);
+    const weighing by_x = weigh(across.past), by_y = weigh(down.past);
     int columns[TAPS], rows[TAPS], all_columns = -1, all_rows = -1;
     REPEAT(i, TAPS) {
         all_columns &= columns[i] =
@@ -126,12 +180,16 @@ INLINE void mix_anywhere(GLOBAL const uchar *in, GLOBAL uchar *out, const sf_war
         element bits = fill_of(a, c);
         if ((all_columns | all_rows) >= 0 && u == u && v == v) {
             float row[TAPS], column[TAPS];
+            uint sums[TAPS];
             REPEAT(j, TAPS) {
                 REPEAT(i, TAPS)
                     row[i] = biased(bits = read_or_fill(in, a, columns[i], rows[j], c));
                 column[j] = TAPS > 1 ? interpolate(row, 1, &by_x, BIAS) : 0;
+                sums[j] = COUNTS_STEPS ? sum_across(as_uint(row[0]) & 0xff, bits, across.past) : 0;
             }
-            bits = TAPS > 1 ? result_bits(interpolate(column, 1, &by_y, 0)) : bits;
+            bits = COUNTS_STEPS ? sum_down(sums[0], sums[TAPS - 1], down.past)
+                   : TAPS > 1   ? result_bits(interpolate(column, 1, &by_y, 0))
+                                : bits;
         }
         write_element(out, a, x, y, c, bits);
     }
