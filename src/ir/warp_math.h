@@ -10,12 +10,14 @@
 #ifdef THREADS /* a GPU kernel */
 #define SF_MATH INLINE
 #define SF_FMA FUSED
+#define SF_F32(function) function
 #define SF_NAN as_float(0x7fc00000u)
 #define SF_DIVIDE_EXACTLY divide_exactly
 #else
 #include <math.h>
 #define SF_MATH static inline
 #define SF_FMA fmaf
+#define SF_F32(function) function##f
 #define SF_NAN NAN
 #define SF_DIVIDE_EXACTLY(a, b) ((a) / (b))
 #endif
@@ -82,7 +84,7 @@ SF_MATH sf_pair sf_row_at(const sf_pair *row, float x, float y) {
 SF_MATH sf_matrix sf_normalised(sf_matrix m) {
     sf_pair largest = m.at[8];
     for (int i = 6; i < 8; i++)
-        largest = fabs(m.at[i].high) > fabs(largest.high) ? m.at[i] : largest;
+        largest = SF_F32(fabs)(m.at[i].high) > SF_F32(fabs)(largest.high) ? m.at[i] : largest;
     for (int i = 0; i < 9 && (largest.high != 1 || largest.low != 0); i++)
         m.at[i] = sf_pair_quotient(m.at[i], largest);
     return m;
@@ -106,17 +108,17 @@ SF_MATH float sf_orientation(sf_matrix m, sf_matrix adjugate) {
     for (int i = 0; i < 3; i++) {
         int x1 = (i + 1) % 3, x2 = (i + 2) % 3;
         sum = sf_pair_fma(m.at[6 + i], adjugate.at[3 * i + 2], sum);
-        terms += (float)fabs(m.at[6 + i].high) * ((float)fabs(m.at[x1].high * m.at[3 + x2].high) +
-                                                  (float)fabs(m.at[x2].high * m.at[3 + x1].high));
+        terms += SF_F32(fabs)(m.at[6 + i].high) * (SF_F32(fabs)(m.at[x1].high * m.at[3 + x2].high) +
+                                                   SF_F32(fabs)(m.at[x2].high * m.at[3 + x1].high));
     }
-    return fabs(sum.high) > terms * 0x1p-44f ? (sum.high > 0 ? 1.0f : -1.0f) : SF_NAN;
+    return SF_F32(fabs)(sum.high) > terms * 0x1p-44f ? (sum.high > 0 ? 1.0f : -1.0f) : SF_NAN;
 }
 
 /* 1 or -1 if a matrix's last row has that sign all over a picture; 0 if the horizon crosses it. */
 SF_MATH float sf_side_of_horizon(sf_matrix m, int width, int height) {
     float across = m.at[6].high * (float)(width - 1), down = m.at[7].high * (float)(height - 1);
-    float least = m.at[8].high + (float)fmin(across, 0.0f) + (float)fmin(down, 0.0f);
-    float most = m.at[8].high + (float)fmax(across, 0.0f) + (float)fmax(down, 0.0f);
+    float least = m.at[8].high + SF_F32(fmin)(across, 0.0f) + SF_F32(fmin)(down, 0.0f);
+    float most = m.at[8].high + SF_F32(fmax)(across, 0.0f) + SF_F32(fmax)(down, 0.0f);
     return least > 0 ? 1.0f : most < 0 ? -1.0f : 0.0f;
 }
 
@@ -146,7 +148,8 @@ SF_MATH sf_matrix sf_warp_by(sf_matrix given, int is_inverse, sf_warp_sides side
 SF_MATH sf_matrix sf_warp_by_angle(sf_pair degrees, sf_warp_sides sides) {
     const sf_pair zero = sf_single(0), one = sf_single(1),
                   radian = {0x1.1df46ap-6f, 0x1.294e9cp-33f};
-    float quarters = fabs(degrees.high) <= 1e9f ? (float)rint(degrees.high * (1.0f / 90)) : SF_NAN;
+    float quarters =
+        SF_F32(fabs)(degrees.high) <= 1e9f ? SF_F32(rint)(degrees.high * (1.0f / 90)) : SF_NAN;
     sf_pair angle =
         sf_pair_fma(sf_pair_fma(sf_single(quarters), sf_single(-90), degrees), radian, zero);
     sf_pair square = sf_pair_fma(sf_minus(angle), angle, zero), c = one, s = one;
@@ -192,14 +195,14 @@ SF_MATH void sf_find_box(sf_frame *frame) {
         float scale = 1 / sf_frame_row(frame->m + 6, i, j);
         for (int axis = 0; axis < 2; axis++) {
             float at = sf_frame_row(frame->m + 3 * axis, i, j) * scale;
-            frame->has_box &= fabs(at) < 4096;
+            frame->has_box &= SF_F32(fabs)(at) < 4096;
             low[axis] = at < low[axis] || !corner ? at : low[axis];
             high[axis] = at > high[axis] || !corner ? at : high[axis];
         }
     }
     for (int axis = 0; axis < 2; axis++) {
-        frame->low[axis] = frame->has_box ? (int)floor(low[axis] - 0.0625f) : 0;
-        frame->high[axis] = frame->has_box ? (int)floor(high[axis] + 0.0625f) + 1 : 0;
+        frame->low[axis] = frame->has_box ? (int)SF_F32(floor)(low[axis] - 0.0625f) : 0;
+        frame->high[axis] = frame->has_box ? (int)SF_F32(floor)(high[axis] + 0.0625f) + 1 : 0;
     }
 }
 
@@ -209,15 +212,15 @@ SF_MATH sf_frame sf_frame_at(const sf_matrix *matrix, int left, int top) {
     const sf_pair *m = matrix->at;
     const float reach = 0.5f * SF_WARP_TILE, x = (float)left + reach, y = (float)top + reach;
     const sf_pair w = sf_row_at(m + 6, x, y);
-    const float change = reach * ((float)fabs(m[6].high) + (float)fabs(m[7].high));
+    const float change = reach * (SF_F32(fabs)(m[6].high) + SF_F32(fabs)(m[7].high));
     const int is_tame = w.high > 2 * change && w.high > 0x1p-60f;
     sf_frame frame;
     frame.m[6] = m[6].high, frame.m[7] = m[7].high, frame.m[8] = w.high;
     frame.has_box = is_tame;
     for (int axis = 0; axis < 2; axis++) {
         sf_pair centre = sf_row_at(m + 3 * axis, x, y);
-        float origin = 2 * (float)rint(0.5f * SF_DIVIDE_EXACTLY(centre.high, w.high));
-        origin = is_tame && fabs(origin) < SF_WARP_FAR ? origin : 0;
+        float origin = 2 * SF_F32(rint)(0.5f * SF_DIVIDE_EXACTLY(centre.high, w.high));
+        origin = is_tame && SF_F32(fabs)(origin) < SF_WARP_FAR ? origin : 0;
         frame.origin[axis] = (int)origin;
         for (int i = 0; i < 3; i++)
             frame.m[3 * axis + i] = sf_pair_fma(sf_single(-origin), i < 2 ? m[6 + i] : w,
