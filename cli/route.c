@@ -100,7 +100,7 @@ static bool resamples(const sf_program *program) {
 static sfumo_status match_fields(route *route) {
     const sf_program *program = &route->plan->program;
     const double origin = program->placement.origin[0], step = program->placement.step[0];
-    if (program->placement.lost)
+    if (program->placement.lost || program->placement.turned)
         return SF_FAIL(SFUMO_BAD_DATA, "it is interlaced, so its rows must stay rows");
     for (int parity = 0; parity < 2; parity++) {
         double row = origin + (parity + 0.5) * step - 0.5;

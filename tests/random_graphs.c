@@ -159,6 +159,22 @@ static void draw_counts(drawer *drawer) {
     }
 }
 
+/* These keep the size. The inputs make wild matrices, and the map may hold anything. */
+static void draw_warp(drawer *drawer, const char *border) {
+    static const char *const warps[] = {
+        "rotate --angle 17", "rotate --angle gain", "warp --matrix matrix",
+        "warp --matrix '1 0.1 -2; 0 0.8 1; 0.01 0 1'", "remap --map map"};
+    static const char *const methods[] = {"linear", "linear", "nearest", "cubic"};
+    const char *warp = warps[draw_below(drawer->seed, SF_COUNT(warps) - drawer->latest.is_resized)];
+    if (one_in(drawer, 2))
+        sf_append(&drawer->text,
+                  " | pad --top 9 --right 5 --border %s | slice --index ':-9' | crop --x 5",
+                  border);
+    else
+        sf_append(&drawer->text, " | %s --method %s --border %s", warp, ANY(drawer, methods),
+                  border);
+}
+
 static void draw_stage(drawer *drawer) {
     static const char *const stencils[] = {
         "blur --size 5",
@@ -181,6 +197,10 @@ static void draw_stage(drawer *drawer) {
     static const char *const only_for_calc[] = {"s32", "f16", "bool"};
     int kind = draw_below(drawer->seed, 14);
     if (kind < 5) {
+    int kind = draw_below(drawer->seed, 12);
+    if (one_in(drawer, 16)) {
+        draw_warp(drawer, ANY(drawer, borders));
+    } else if (kind < 5) {
         const char *stencil = ANY(drawer, stencils);
         if (drawer->latest.channels <= 4 && one_in(drawer, 10))
             stencil = "bilateral --sigma-color 60";
@@ -250,6 +270,7 @@ drawn_graph draw_graph(uint64_t *seed, int width, int height) {
     sf_append(&drawer.text, "tally = convert --scale 1 --type u8 | histogram | "
                             "slice --index ':, :1' | convert --scale 1 --type s16; ");
     sf_append(&drawer.text, "mean = resize --width 1 --height 1 --method area; ");
+    sf_append(&drawer.text, "map = calc --expr '[x[0] / 8 - 3, 99 / other[0]]'; ");
     for (int left = 1 + draw_below(seed, MOST_STATEMENTS); left--;)
         draw_statement(&drawer, !left);
     for (int i = 0; i < drawer.count && graph.output_count < MOST_GRAPH_OUTPUTS; i++)

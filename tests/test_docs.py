@@ -123,7 +123,7 @@ def test_python(home, picture, client, monkeypatch):  # noqa: F811
 def test_moving_from_opencv(picture, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("k.npy", kernel := np.array([[0.5, -1, 1.25]]))
-    names = {**vars(cv2), "sfumo": sf, "a": picture, "k": kernel}
+    names = {**vars(cv2), "np": np, "sfumo": sf, "a": picture, "k": kernel}
     rows = re.findall(
         r"^\| `(.+)` \| `(.+)` \| `(sfumo.+)` \|", PAGES["moving.md"].read_text(), re.M
     )

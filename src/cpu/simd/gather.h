@@ -2,8 +2,8 @@
  *
  *   gather(base, at)        lane i takes the 4 bytes at base + at[i]
  *   gather_two(base, at)    the same, and the 4 bytes after them
+ *   gather_halves(base, at) group g takes the 8 bytes at base + at[4 * g], then at[4 * g + 1]
  *   load_points(from)       LANES pairs of floats, as their first and their second halves
- *   store_zipped(to, a, b)  the bytes of two vectors in turn
  *   lane_bits(condition)    a bit for each lane in which it holds
  *
  * AVX2's own gather is slow on AMD's processors, and on Intel's since a fix to their microcode. */
@@ -26,13 +26,16 @@ SF_INLINE vint gather(const char *base, const int32_t *at) {
                                  _mm256_blend_ps(v[2], v[3], 0xcc), 0xf0);
 }
 
-SF_INLINE wide_ints gather_two(const char *base, const int32_t *at) {
-    __m256 v[LANES];
-    REPEAT(i, LANES)
-        v[i] = (__m256)_mm256_set1_pd(*(const loose_double *)(base + at[i]));
+SF_INLINE vint gather_halves(const char *base, const int32_t *at) {
+    __m256d v[4];
     REPEAT(i, 4)
-        v[i] = _mm256_blend_ps(v[2 * i], v[2 * i + 1], 0xcc);
-    __m256 a = _mm256_blend_ps(v[0], v[2], 0xf0), b = _mm256_blend_ps(v[1], v[3], 0xf0);
+        v[i] = _mm256_set1_pd(*(const loose_double *)(base + at[i / 2 * 4 + i % 2]));
+    return (vint)_mm256_blend_pd(_mm256_blend_pd(v[0], v[1], 0xa), _mm256_blend_pd(v[2], v[3], 0xa),
+                                 0xc);
+}
+
+SF_INLINE wide_ints gather_two(const char *base, const int32_t *at) {
+    __m256 a = (__m256)gather_halves(base, at), b = (__m256)gather_halves(base, at + 2);
     return (wide_ints){(vint)_mm256_shuffle_ps(a, b, 0x88), (vint)_mm256_shuffle_ps(a, b, 0xdd)};
 }
 
@@ -40,12 +43,6 @@ SF_INLINE wide_ints load_points(const char *from) {
     __m256 a = (__m256)load_groups((const uint8_t *)from, 32),
            b = (__m256)load_groups((const uint8_t *)from + 16, 32);
     return (wide_ints){(vint)_mm256_shuffle_ps(a, b, 0x88), (vint)_mm256_shuffle_ps(a, b, 0xdd)};
-}
-
-SF_INLINE void store_zipped(char *to, vint a, vint b) {
-    native upper = order_after_pack((native)a), lower = order_after_pack((native)b);
-    store_ints(to, (vint)_mm256_unpacklo_epi8(upper, lower));
-    store_ints(to + VECTOR_BYTES, (vint)_mm256_unpackhi_epi8(upper, lower));
 }
 
 SF_INLINE uint64_t lane_bits(vint condition) {
@@ -64,6 +61,12 @@ SF_INLINE vint gather(const char *base, const int32_t *at) {
     return (vint)_mm512_i32gather_epi32((native)load_ints(at), base, 1);
 }
 
+SF_INLINE vint gather_halves(const char *base, const int32_t *at) {
+    const native offsets =
+        _mm512_maskz_compress_epi32(0x3333, _mm512_maskz_loadu_epi32(0x3333, at));
+    return (vint)_mm512_i32gather_epi64(_mm512_castsi512_si256(offsets), base, 1);
+}
+
 SF_INLINE wide_ints gather_two(const char *base, const int32_t *at) {
     return deal(_mm512_i32gather_epi64(_mm256_loadu_si256((const void *)at), base, 1),
                 _mm512_i32gather_epi64(_mm256_loadu_si256((const void *)(at + 8)), base, 1));
@@ -71,14 +74,6 @@ SF_INLINE wide_ints gather_two(const char *base, const int32_t *at) {
 
 SF_INLINE wide_ints load_points(const char *from) {
     return deal((native)load_ints(from), (native)load_ints(from + VECTOR_BYTES));
-}
-
-SF_INLINE void store_zipped(char *to, vint a, vint b) {
-    const native order = {0, 4, 1, 5, 2, 6, 3, 7};
-    native upper = _mm512_permutexvar_epi64(order, (native)a),
-           lower = _mm512_permutexvar_epi64(order, (native)b);
-    store_ints(to, (vint)_mm512_unpacklo_epi8(upper, lower));
-    store_ints(to + VECTOR_BYTES, (vint)_mm512_unpackhi_epi8(upper, lower));
 }
 
 SF_INLINE uint64_t lane_bits(vint condition) {
@@ -94,6 +89,14 @@ SF_INLINE vint gather(const char *base, const int32_t *at) {
     return (vint){words[0], words[1], words[2], words[3]};
 }
 
+SF_INLINE vint gather_halves(const char *base, const int32_t *at) {
+    typedef int64_t halves __attribute__((vector_size(VECTOR_BYTES)));
+    int64_t first, second;
+    memcpy(&first, base + at[0], sizeof first);
+    memcpy(&second, base + at[1], sizeof second);
+    return (vint)(halves){first, second};
+}
+
 SF_INLINE wide_ints gather_two(const char *base, const int32_t *at) {
     return (wide_ints){gather(base, at), gather(base + 4, at)};
 }
@@ -101,12 +104,6 @@ SF_INLINE wide_ints gather_two(const char *base, const int32_t *at) {
 SF_INLINE wide_ints load_points(const char *from) {
     vint a = load_ints(from), b = load_ints(from + VECTOR_BYTES);
     return (wide_ints){{a[0], a[2], b[0], b[2]}, {a[1], a[3], b[1], b[3]}};
-}
-
-SF_INLINE void store_zipped(char *to, vint a, vint b) {
-    typedef char bytes __attribute__((vector_size(VECTOR_BYTES)));
-    for (int i = 0; i < VECTOR_BYTES; i++)
-        to[2 * i] = ((bytes)a)[i], to[2 * i + 1] = ((bytes)b)[i];
 }
 
 SF_INLINE uint64_t lane_bits(vint condition) {
