@@ -70,7 +70,7 @@ SF_INLINE void mix_strip(const job *job, const sf_frame *frame, source from, sf_
                          int width, sf_span rows, bool is_projective) {
     const int corner = -(frame->low[0] * job->pixel + frame->low[1] * (int)from.pitch);
     if (job->has_runs &&
-        SF_MAX(frame->high[0] - frame->low[0], frame->high[1] - frame->low[1]) < 240) {
+        SF_MAX(frame->high[0] - frame->low[0], frame->high[1] - frame->low[1]) < RUN_SPREAD) {
         run_positions positions;
         for (int y = 0; y < rows.count; y++) {
             const line line = line_at(frame, rows.first + y, SF_WARP_STEPS);
@@ -171,7 +171,7 @@ static job start_job(const sf_warp_part *part) {
     job.is_packed =
         sf_is_packed_from(in, 1) && SF_MAX(in->strides[0], -in->strides[0]) >= GROUP_BYTES;
     job.writes_packed = sf_is_packed_from(part->out, 1);
-    job.mix = job.counts_steps ? mix_bytes : mixer_for(in->type, taps, job.channels);
+    job.mix = job.counts_steps ? mix_bytes : mixer_for(in->type, taps);
     job.box = part->scratch;
     job.rows = job.box + SF_WARP_BOX_BYTES;
     job.patched = job.rows + STRIP * sf_warp_row_bytes(in);

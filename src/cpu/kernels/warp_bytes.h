@@ -1,8 +1,7 @@
 /* Linear warps of bytes, which mix in words: see SF_WARP_STEPS. */
 #pragma once
 
-#include "cpu/kernels/warp_taps.h"
-#include "cpu/simd/pairs.h"
+#include "cpu/kernels/warp_rows.h"
 
 enum { STEP_BITS = 15, FRACTION = SF_WARP_STEPS - 1 };
 
@@ -42,14 +41,7 @@ SF_INLINE void mix_colours(int channels, char *out, source from, const places *p
             }
             halves[h] = mix_pairs(rows[0], rows[1], fractions[0], fractions[1]);
         }
-        const vint pixels = narrow_groups(halves[0], halves[1]);
-        if (HAS_BYTE_SHUFFLE && channels == 3 &&
-            x + LANES < TILE) /* the next vector covers the excess */
-            store_groups((uint8_t *)out + 3 * x, 12, drop_fourth_bytes(pixels));
-        else if (channels > 2)
-            scatter(out + x * channels, channels, pixels, channels);
-        else
-            narrow[x / LANES] = pixels & (channels == 1 ? UINT8_MAX : UINT16_MAX);
+        put_pixels(out, narrow, x, narrow_groups(halves[0], halves[1]), channels);
     }
     store_narrow(out, narrow, channels, count);
 }
@@ -87,7 +79,8 @@ static void mix_bytes(char *restrict out, source from, const places *restrict pl
 enum {
     STRIP = SF_WARP_STRIP,
     RUN_VECTORS = 2 * TILE / VECTOR_BYTES, /* in a row of a tile */
-    RUN_REACH = 8,                         /* the most rows from a run's first pixel to another */
+    RUN_SPREAD = 240, /* pixels whose bytes of position cannot pass for those of near ones */
+    RUN_REACH = 8,    /* the most rows from a run's first pixel to another */
 };
 
 /* For each vector of runs, in steps: x and y of the even pixels, and then of the odd ones. */
@@ -127,8 +120,7 @@ SF_INLINE void place_runs(struct run_vector *to, extent *extent, const vint step
     const vint cells = select_words(
         shorts_of(0xff), (vint)join_words(column, shifted_up(steps[2], 16 - STEP_BITS)),
         (vint)join_words(steps[1] >> (STEP_BITS - 8), shifted_up(steps[3], 24 - STEP_BITS)));
-    typedef uint8_t wrapping __attribute__((vector_size(VECTOR_BYTES)));
-    to->cells = (vchar)((wrapping)cells - (wrapping)shuffle_groups(cells, ints_of(0x01000100)));
+    to->cells = (vchar)((vbyte)cells - (vbyte)shuffle_groups(cells, ints_of(0x01000100)));
     to->across = join_words(steps[0], shifted_up(steps[2], 16)) & FRACTION;
     to->down = join_words(steps[1], shifted_up(steps[3], 16)) & FRACTION;
     store_ints(to->at, add_ints(multiply_ints(steps[1] >> STEP_BITS, ints_of(pitch)), column));
@@ -165,8 +157,8 @@ SF_INLINE void mix_run_rows(char *out, ptrdiff_t stride, int height, source from
     }
 }
 
-/* Writes `height` rows of a tile, unless the runs reach too far. Neighbours must lie less than 240
- * pixels apart. It may read RUN_REACH rows above and below the taps, and 16 bytes to either side.
+/* Writes `height` rows of a tile, unless the runs reach too far. Neighbours must lie within
+ * RUN_SPREAD. It may read RUN_REACH rows above and below the taps, and 16 bytes to either side.
  */
 static bool mix_runs(char *restrict out, ptrdiff_t stride, int height, source from,
                      const run_positions *restrict positions) {

@@ -28,75 +28,107 @@ SF_INLINE void store_fractions(const job *job, places *places, int axis, int x, 
                job->counts_steps ? nearest(fraction * SF_WARP_STEPS) : (vint)fraction);
 }
 
-/* Finds each pixel's first taps and fractions, and returns a bit for those that are the fill: they
- * have no position, or no tap on the picture. */
-static uint64_t place_anywhere(const job *job, const positions *from, int32_t firsts[2][TILE],
+/* For each axis, tap and pixel, as sf_border_index() gives them. */
+typedef struct indices {
+    _Alignas(VECTOR_BYTES) int32_t at[2][MOST_TAPS][TILE];
+} indices;
+
+/* The same for `taps` positions from `first` on. A quotient in floats leaves a rest that is small,
+ * and a second one the remainder. */
+SF_INLINE void find_indices(int32_t (*to)[TILE], int x, vint first, int taps, int length,
+                            sfumo_border border) {
+    const int edge = border == SFUMO_BORDER_REFLECT;
+    const int period = border == SFUMO_BORDER_WRAP ? length : SF_MAX(2 * (length - 1 + edge), 1);
+    if (border == SFUMO_BORDER_CONSTANT || border == SFUMO_BORDER_REPLICATE) {
+        for (int i = 0; i < taps; i++, first += 1)
+            store_ints(to[i] + x,
+                       border == SFUMO_BORDER_CONSTANT
+                           ? first | (first < 0) | (first >= length)
+                           : lesser_ints(greater_ints(first, ints_of(0)), ints_of(length - 1)));
+        return;
+    }
+    REPEAT(round, 2)
+        first -= nearest(to_floats(first) * (1 / (float)period)) * period;
+    first += (first < 0) & period;
+    for (int i = 0; i < taps; i++, first = (first + 1) & (first + 1 < period))
+        store_ints(to[i] + x, first + ((first >= length) & (period - edge - 2 * first)));
+}
+
+/* Finds each pixel's taps and fractions, and returns a bit for those that are the fill: they have
+ * no position, or no tap on the picture. */
+static uint64_t place_anywhere(const job *job, const positions *from, indices *indices,
                                places *places) {
-    const bool is_constant = job->part->in.border == SFUMO_BORDER_CONSTANT;
+    const sfumo_border border = job->part->in.border;
+    const int taps = job->taps;
     uint64_t filled = 0;
-    for (int x = 0; x < TILE; x += LANES) {
-        vint shows = ints_of(-1);
-        REPEAT(axis, 2) {
+    REPEAT(axis, 2) {
+        const int length = (int)job->in->shape[!axis], origin = from->origin[axis] - job->before;
+        for (int x = 0; x < TILE; x += LANES) {
             vfloat position = load_positions(job, from, axis, x);
-            shows &= position == position;
+            vint shows = position == position;
             position = at_most(at_least(position, floats_of(-SF_WARP_FAR)), floats_of(SF_WARP_FAR));
-            const vfloat whole = whole_part(position, job->taps == 1);
-            const vint first = nearest(whole) + (from->origin[axis] - job->before);
-            store_ints(firsts[axis] + x, first);
+            const vfloat whole = whole_part(position, taps == 1);
+            const vint first = nearest(whole) + origin;
+            find_indices(indices->at[axis], x, first, taps, length, border);
             store_fractions(job, places, axis, x, position - whole);
-            if (is_constant)
-                shows &= (first > -job->taps) & (first < (int)job->in->shape[!axis]);
+            if (border == SFUMO_BORDER_CONSTANT)
+                shows &= (first > -taps) & (first < length);
+            filled |= lane_bits(~shows) << x;
         }
-        filled |= lane_bits(~shows) << x;
     }
     return filled;
 }
 
-SF_INLINE void copy_taps(const job *job, char *to, ptrdiff_t pitch, int x, int y, int samples,
-                         size_t size) {
-    const sfumo_tensor *in = job->in;
-    const sfumo_border border = job->part->in.border;
-    int rows[MOST_TAPS];
-    for (int j = 0; j < job->taps; j++)
-        rows[j] = sf_border_index(y + j, sf_height(in), border);
-    for (int i = 0; i < job->taps; i++, to += job->pixel) {
-        const int column = sf_border_index(x + i, sf_width(in), border);
-        for (int j = 0; j < job->taps; j++)
-            for (int c = 0; c < samples; c++)
-                memcpy(to + j * pitch + c * size,
-                       (column | rows[j]) < 0 ? job->part->in.fill + c * size
-                                              : sf_sample_at(in, column, rows[j], c),
-                       size);
+/* Copies `bytes` from each tap of the pending pixels, from the channel `c` on, to their patches. */
+SF_INLINE void copy_taps(const job *job, const indices *indices, uint64_t pending, int c,
+                         int bytes) {
+    const sf_pixels from = sf_pixels_at(job->in, 0, 0);
+    const char *origin = from.data + c * from.sample, *fill = job->part->in.fill + c * job->size;
+    const ptrdiff_t taps = job->taps, pixel = job->pixel;
+    for (int j = 0; j < taps; j++) {
+        for (int i = 0; i < taps; i++) {
+            char *to = job->patches + (j * TILE * taps + i) * pixel + c * job->size;
+            for (uint64_t left = pending; left; left &= left - 1, to += taps * pixel) {
+                const int x = indices->at[0][i][__builtin_ctzll(left)],
+                          y = indices->at[1][j][__builtin_ctzll(left)];
+                memcpy(to, (x | y) < 0 ? fill : origin + y * from.row + x * from.pixel,
+                       (size_t)bytes);
+            }
+        }
     }
+}
+
+SF_INLINE void put_patched(char *row, const char *patched, uint64_t pending, int pixel) {
+    for (; pending; pending &= pending - 1, patched += pixel)
+        memcpy(row + (ptrdiff_t)__builtin_ctzll(pending) * pixel, patched, (size_t)pixel);
 }
 
 /* Copies the taps of the pixels in `pending` side by side, with the border, and mixes those. */
-static void patch_up(const job *job, char *row, int32_t firsts[2][TILE], places *places,
+static void patch_up(const job *job, char *row, const indices *indices, places *places,
                      uint64_t pending) {
-    const ptrdiff_t patch = (ptrdiff_t)job->taps * job->pixel, pitch = TILE * patch;
-    int count = 0;
-    memset(places->at, 0, sizeof places->at);
-    for (uint64_t left = pending; left; left &= left - 1, count++) {
-        const int i = __builtin_ctzll(left), x = firsts[0][i], y = firsts[1][i];
-        char *to = job->patches + (places->at[count] = (int32_t)(count * patch));
+    const int patch = job->taps * job->pixel, count = __builtin_popcountll(pending);
+    const bool is_planar = sf_channel_stride(job->in) != job->size;
+    for (int c = 0; c < (is_planar ? job->channels : 1); c++)
+        WITH_PIXEL(is_planar ? job->size : job->pixel, copy_taps(job, indices, pending, c, PIXEL))
+    for (int x = 0; x < TILE; x += LANES)
+        store_ints(places->at + x, (lane_numbers() + x) * patch);
+    int to = 0;
+    for (uint64_t left = count < TILE ? pending : 0; left; left &= left - 1, to++)
         REPEAT(axis, 2)
-            places->steps[axis][count] = places->steps[axis][i];
-        if (job->size == 1)
-            copy_taps(job, to, pitch, x, y, job->channels, 1);
-        else
-            copy_taps(job, to, pitch, x, y, job->channels, (size_t)job->size);
-    }
-    job->mix(job->patched, (source){job->patches, pitch, job->channels, job->size}, places, count);
-    for (const char *result = job->patched; pending; pending &= pending - 1, result += job->pixel)
-        memcpy(row + (ptrdiff_t)__builtin_ctzll(pending) * job->pixel, result, (size_t)job->pixel);
+            places->steps[axis][to] = places->steps[axis][__builtin_ctzll(left)];
+    job->mix(count < TILE ? job->patched : row,
+             (source){job->patches, (ptrdiff_t)TILE * patch, job->channels, job->size}, places,
+             count);
+    if (count < TILE)
+        WITH_PIXEL(job->pixel, put_patched(row, job->patched, pending, PIXEL))
 }
 
 static void mix_outside(const job *job, char *row, const positions *from, uint64_t pending) {
-    int32_t firsts[2][TILE];
+    indices indices;
     places places;
-    uint64_t filled = pending & place_anywhere(job, from, firsts, &places);
+    uint64_t filled = pending & place_anywhere(job, from, &indices, &places);
     if (pending & ~filled)
-        patch_up(job, row, firsts, &places, pending & ~filled);
+        patch_up(job, row, &indices, &places, pending & ~filled);
     while (filled) {
         const uint64_t rest = filled & (filled + (filled & -filled)); /* without the first run */
         fill_pixels(job, packed_at(job, row + (ptrdiff_t)__builtin_ctzll(filled) * job->pixel),

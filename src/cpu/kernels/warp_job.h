@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/warp_bytes.h"
+#include "cpu/kernels/warp_taps.h"
 
 typedef struct job {
     const sf_warp_part *part;

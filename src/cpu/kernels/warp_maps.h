@@ -9,19 +9,21 @@ SF_INLINE vint find_extreme(vint v, bool greatest) {
     return v;
 }
 
-/* Fails unless the strip lies well inside the picture, over a small box. */
+/* Fails unless the strip lies well inside the picture, over a small box; or is all fill. */
 static bool remap_runs(const job *job, int left, int top) {
+    enum { FARTHEST = INT32_MAX / SF_WARP_STEPS };
     const sf_pixels map = sf_pixels_at(job->part->map, left, top);
     const ptrdiff_t pitch = job->in->strides[0];
     run_positions positions;
-    vint low[2] = {ints_of(INT32_MAX), ints_of(INT32_MAX)}, high[2] = {0};
+    vint low[2] = {ints_of(INT32_MAX), ints_of(INT32_MAX)}, high[2] = {~low[0], ~low[1]};
     for (int y = 0; y < STRIP; y++) {
         REPEAT(n, RUN_VECTORS) {
             const uint8_t *points = (uint8_t *)map.data + y * map.row + first_of_runs(n) * 8;
             vint steps[4];
             REPEAT(i, 4) {
                 const vfloat both = (vfloat)load_groups(points + i * GROUP_BYTES, GROUP_BYTES * 8);
-                steps[i] = nearest(at_least(both * SF_WARP_STEPS, floats_of(-1))); /* not NaN */
+                steps[i] = nearest(
+                    at_least(both * SF_WARP_STEPS, floats_of(-2 * SF_WARP_STEPS))); /* not NaN */
             }
             REPEAT(i, GROUPS)
                 __builtin_prefetch(map.data + y * map.row +
@@ -34,17 +36,22 @@ static bool remap_runs(const job *job, int left, int top) {
                 positions.steps[y][n][i] = steps[i];
         }
     }
+    const sf_pixels to = sf_pixels_at(job->part->out, left, top);
+    bool is_inside = true, is_outside = false;
     REPEAT(axis, 2) {
         const int first = find_extreme(low[axis], false)[0] >> STEP_BITS,
                   last = find_extreme(high[axis], true)[0] >> STEP_BITS;
         const int margin = axis * margin_of(job),
-                  end = (int)SF_MIN(job->in->shape[!axis], UINT16_MAX);
-        if (first < margin || last + 1 + margin >= end || last - first > 240 ||
-            (axis && last * SF_MAX(pitch, -pitch) > INT32_MAX / 2))
-            return false;
+                  end = (int)SF_MIN(job->in->shape[!axis], FARTHEST);
+        is_outside |= end < FARTHEST && (last < -1 || first >= end);
+        is_inside &= first >= margin && last + 1 + margin < end && last - first < RUN_SPREAD &&
+                     (!axis || last * SF_MAX(pitch, -pitch) < INT32_MAX / 2);
     }
-    const sf_pixels to = sf_pixels_at(job->part->out, left, top);
-    return mix_runs(to.data, to.row, STRIP, (source){sf_origin(job->in), pitch}, &positions);
+    if (!is_outside || job->part->in.border != SFUMO_BORDER_CONSTANT)
+        return is_inside &&
+               mix_runs(to.data, to.row, STRIP, (source){sf_origin(job->in), pitch}, &positions);
+    fill_pixels(job, to, TILE, STRIP);
+    return true;
 }
 
 /* Goes by the corners of a strip, as most maps are smooth. */

@@ -1,31 +1,7 @@
-/* Interpolating a row of a warp's tile, once it is known where its taps lie. */
+/* Interpolating a row of a warp's tile in floats, once it is known where its taps lie. */
 #pragma once
 
-#include "cpu/simd/gather.h"
-
-#define SF_REAL vfloat
-#include "cpu/warp.h"
-
-enum { TILE = SF_WARP_TILE, MOST_TAPS = 8, ROUND = 4 * LANES };
-
-/* For each pixel: the offset of its first tap, and its fractions. */
-typedef struct places {
-    _Alignas(VECTOR_BYTES) int32_t at[TILE];
-    union {
-        float fractions[2][TILE];
-        int32_t steps[2][TILE]; /* for a warp that counts them */
-    };
-} places;
-
-/* Rows of packed pixels. 16 bytes may be read wherever a sample is. */
-typedef struct source {
-    const char *base;
-    ptrdiff_t pitch;
-    int channels, size;
-} source;
-
-/* Writes `count` packed pixels, and may go on to a multiple of ROUND. */
-typedef void mixer(char *restrict out, source from, const places *restrict places, int count);
+#include "cpu/kernels/warp_rows.h"
 
 SF_INLINE int size_of(sfumo_type type) {
     return type == SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2;
@@ -62,18 +38,16 @@ SF_INLINE void weigh(weighing *by, int taps, const float *fractions) {
         weigh_lanczos(by);
 }
 
-/* Of samples that lie `step` apart. Only floats need the test for a fraction of 0. */
-SF_INLINE vfloat interpolate(sfumo_type type, int taps, const weighing *by, const vfloat *samples,
-                             int step) {
-    vfloat sum = taps == 2 ? fused(by->fraction, samples[step] - samples[0], samples[0])
+/* Only floats need the test for a fraction of 0. */
+SF_INLINE vfloat interpolate(sfumo_type type, int taps, const weighing *by, const vfloat *samples) {
+    vfloat sum = taps == 2 ? fused(by->fraction, samples[1] - samples[0], samples[0])
                            : by->weights[0] * samples[0];
     REPEAT(i, taps > 2 ? taps - 1 : 0)
-        sum = fused(by->weights[i + 1], samples[(i + 1) * step], sum);
+        sum = fused(by->weights[i + 1], samples[i + 1], sum);
     if (type != SFUMO_F32)
         return sum;
     const vint is_whole = by->fraction == 0;
-    return (vfloat)((is_whole & (vint)samples[SF_TAPS_BEFORE(taps) * step]) |
-                    (~is_whole & (vint)sum));
+    return (vfloat)((is_whole & (vint)samples[SF_TAPS_BEFORE(taps)]) | (~is_whole & (vint)sum));
 }
 
 /* A line between two samples cannot leave their type's range. */
@@ -88,151 +62,139 @@ SF_INLINE vint result_bits(sfumo_type type, int taps, vfloat v) {
     return type == SFUMO_S16 ? nearest(v) & UINT16_MAX : nearest(v);
 }
 
-/* Leaves 12 bytes at the start of each group. */
-SF_INLINE vint drop_fourth_bytes(vint v) {
-    const vint lane = lane_numbers() % 4;
-    return shuffle_groups(v, ((lane == 0) & 0x04020100) | ((lane == 1) & 0x09080605) |
-                                 ((lane == 2) & 0x0e0d0c0a));
-}
-
-/* Writes the low `bytes` of each lane, `step` apart. */
-SF_INLINE void scatter(char *out, ptrdiff_t step, vint v, int bytes) {
-    if (bytes == 4 && step == 4) {
-        store_ints(out, v);
-    } else if (HAS_BYTE_SHUFFLE && bytes == 3 && step == 3) {
-        v = shuffle(drop_fourth_bytes(v), (lane_numbers() + lane_numbers() / 3) % LANES);
-        memcpy(out, &v, 3 * LANES);
-    } else {
-        int32_t lanes[LANES];
-        store_ints(lanes, v);
-        REPEAT(i, LANES)
-            memcpy(out + i * step, &lanes[i], (size_t)bytes);
-    }
-}
-
-/* Pixels of 1 or 2 bytes wait in lanes until they fill vectors. */
-SF_INLINE void store_narrow(char *out, const vint *lanes, int pixel, int count) {
-    for (int x = 0; pixel <= 2 && x < count; x += VECTOR_BYTES / pixel)
-        (pixel == 1 ? store_u8 : store_u16)(out + x * pixel, lanes + x / LANES);
-}
-
-/* A vector of pixels with up to 4 channels, from the words that hold each row of their taps. */
-SF_INLINE void mix_pixels(sfumo_type type, int channels, int taps, vint *results, source from,
-                          const places *places, int x) {
-    const int count = (taps * channels * size_of(type) + 3) / 4;
-    weighing across, down;
-    weigh(&across, taps, places->fractions[0] + x);
-    weigh(&down, taps, places->fractions[1] + x);
-    vfloat row[MOST_TAPS * SF_KERNEL_CHANNELS], column[MOST_TAPS * SF_KERNEL_CHANNELS];
-#pragma GCC unroll 2
-    for (int j = 0; j < taps; j++, from.base += from.pitch) {
-        vint words[MOST_TAPS * SF_KERNEL_CHANNELS];
-        REPEAT(n, count / 2) {
-            wide_ints two = gather_two(from.base + 8 * n, places->at + x);
-            words[2 * n] = two.low, words[2 * n + 1] = two.high;
-        }
-        if (count % 2)
-            words[count - 1] = gather(from.base + 4 * (count - 1), places->at + x);
-        REPEAT(i, taps * channels)
-            row[i] = unpack(type, words, i);
-        REPEAT(c, channels)
-            column[j * channels + c] = interpolate(type, taps, &across, row + c, channels);
-    }
-    REPEAT(c, channels)
-        results[c] = result_bits(type, taps, interpolate(type, taps, &down, column + c, channels));
-}
-
-SF_INLINE void mix_row(sfumo_type type, int channels, int taps, char *out, source from,
-                       const places *places, int count) {
-    const int size = size_of(type), pixel = channels * size;
+/* Up to three channels, with a pixel in each lane. A row of taps comes in as few words as hold it.
+ */
+SF_INLINE void mix_lanes(sfumo_type type, int taps, int channels, char *out, source from,
+                         const places *places, int count) {
+    const int size = size_of(type), pixel = channels * size, word_count = (taps * pixel + 3) / 4;
     vint narrow[TILE / LANES];
     for (int x = 0; x < sf_round_up(count, ROUND); x += LANES) {
-        vint results[SF_KERNEL_CHANNELS];
-        vuint words[SF_KERNEL_CHANNELS] = {0};
-        mix_pixels(type, channels, taps, results, from, places, x);
+        weighing across, down;
+        weigh(&across, taps, places->fractions[0] + x);
+        weigh(&down, taps, places->fractions[1] + x);
+        vfloat row[MOST_TAPS], columns[3][MOST_TAPS];
+#pragma GCC unroll 2
+        for (int j = 0; j < taps; j++) {
+            const char *base = from.base + j * from.pitch;
+            vint words[3 * MOST_TAPS];
+            REPEAT(n, word_count / 2) {
+                const wide_ints two = gather_two(base + 8 * n, places->at + x);
+                words[2 * n] = two.low, words[2 * n + 1] = two.high;
+            }
+            if (word_count % 2)
+                words[word_count - 1] = gather(base + 4 * (word_count - 1), places->at + x);
+            REPEAT(c, channels) {
+                REPEAT(i, taps)
+                    row[i] = unpack(type, words, i * channels + c);
+                columns[c][j] = interpolate(type, taps, &across, row);
+            }
+        }
+        vuint results[2] = {0};
         REPEAT(c, channels)
-            words[c * size / 4] |= (vuint)results[c] << c * size % 4 * 8;
-        narrow[x / LANES] = (vint)words[0];
-        REPEAT(n, pixel > 2 ? (pixel + 3) / 4 : 0)
-            scatter(out + x * pixel + 4 * n, pixel, (vint)words[n], SF_MIN(pixel - 4 * n, 4));
+            results[c * size / 4] |=
+                (vuint)result_bits(type, taps, interpolate(type, taps, &down, columns[c]))
+                << c * size % 4 * 8;
+        if (pixel <= 4)
+            put_pixels(out, narrow, x, (vint)results[0], pixel);
+        else
+            REPEAT(n, 2)
+                scatter(out + x * pixel + 4 * n, pixel, (vint)results[n], n ? pixel - 4 : 4);
     }
     store_narrow(out, narrow, pixel, count);
 }
 
-/* Any number of channels, with a load for each sample. */
-SF_INLINE void mix_bands(sfumo_type type, int taps, char *out, source from, const places *places,
-                         int count) {
-    const ptrdiff_t size = size_of(type), pixel = from.channels * size;
-    for (int x = 0; x < count; x += LANES) {
-        weighing across, down;
-        weigh(&across, taps, places->fractions[0] + x);
-        weigh(&down, taps, places->fractions[1] + x);
-        for (ptrdiff_t at = 0; at < pixel; at += size) {
-            vfloat row[MOST_TAPS], column[MOST_TAPS];
-#pragma GCC unroll 1
-            for (int j = 0; j < taps; j++) {
+/* The four samples that start each group. */
+SF_INLINE vfloat widen_groups(sfumo_type type, vint v) {
+    const vint lane = lane_numbers() % 4;
+    if (type == SFUMO_U8)
+        return to_floats(shuffle_groups(v, lane * 0x01010101) & UINT8_MAX);
+    if (type != SFUMO_F32)
+        v = shuffle_groups(v, lane * 0x02020202 + 0x01000100);
+    return type == SFUMO_F32 ? (vfloat)v : to_floats(type == SFUMO_S16 ? v >> 16 : v & UINT16_MAX);
+}
+
+/* Gives each group the weights of its lane `k`. */
+SF_INLINE void spread(weighing *to, const weighing *from, int taps, int k) {
+    const vint lane = ints_of(0x03020100 + k * 0x04040404);
+    to->fraction = (vfloat)shuffle_groups((vint)from->fraction, lane);
+    REPEAT(i, taps > 2 ? taps : 0)
+        to->weights[i] = (vfloat)shuffle_groups((vint)from->weights[i], lane);
+}
+
+/* Four channels of a pixel in each group, packed at its start. */
+SF_INLINE vint mix_groups(sfumo_type type, int taps, source from, const int32_t *at,
+                          const weighing *across, const weighing *down) {
+    const ptrdiff_t pixel = (ptrdiff_t)from.channels * size_of(type);
+    vfloat row[MOST_TAPS], column[MOST_TAPS];
 #pragma GCC unroll 2
-                for (int i = 0; i < taps; i++)
-                    row[i] = unpack(type,
-                                    (vint[]){gather(from.base + j * from.pitch + i * pixel + at,
-                                                    places->at + x)},
-                                    0);
-                column[j] = interpolate(type, taps, &across, row, 1);
+    for (int j = 0; j < taps; j++) {
+        REPEAT(i, taps)
+            row[i] = widen_groups(type, load_groups_at(from.base + j * from.pitch + i * pixel, at));
+        column[j] = interpolate(type, taps, across, row);
+    }
+    const vint bits = result_bits(type, taps, interpolate(type, taps, down, column));
+    return type == SFUMO_F32
+               ? bits
+               : shuffle_groups(bits, type == SFUMO_U8
+                                          ? ints_of(0x0c080400)
+                                          : lane_numbers() % 2 * 0x08080808 + 0x05040100);
+}
+
+SF_INLINE void put_groups(char *out, ptrdiff_t pixel, const vint results[4], int bytes) {
+    REPEAT(i, LANES)
+        memcpy(out + i * pixel, (const char *)&results[i % 4] + i / 4 * GROUP_BYTES, (size_t)bytes);
+}
+
+/* Two channels or more. The last four may overlap those before them. */
+SF_INLINE void mix_channels(sfumo_type type, int taps, char *out, source from, const places *places,
+                            int count) {
+    const int size = size_of(type), pixel = from.channels * size;
+    for (int x = 0; x < count; x += LANES) {
+        weighing all[2], own[2];
+        REPEAT(axis, 2)
+            weigh(&all[axis], taps, places->fractions[axis] + x);
+        for (int c = 0; c < from.channels; c += 4) {
+            const int at = size * SF_MAX(SF_MIN(c, from.channels - 4), 0);
+            vint results[4];
+#pragma GCC unroll 1
+            for (int k = 0; k < 4; k++) {
+                REPEAT(axis, 2)
+                    spread(&own[axis], &all[axis], taps, k);
+                results[k] =
+                    mix_groups(type, taps, (source){from.base + at, from.pitch, from.channels},
+                               places->at + x + k, &own[0], &own[1]);
             }
-            scatter(out + x * pixel + at, pixel,
-                    result_bits(type, taps, interpolate(type, taps, &down, column, 1)), (int)size);
+            if (from.channels == 2)
+                put_groups(out + x * pixel, pixel, results, 2 * size);
+            else if (from.channels == 3)
+                put_groups(out + x * pixel, pixel, results, 3 * size);
+            else
+                put_groups(out + x * pixel + at, pixel, results, 4 * size);
         }
     }
 }
 
-SF_INLINE void pick_row(char *out, source from, const places *places, int count, size_t pixel) {
-#pragma GCC unroll 4
-    for (int x = 0; x < count; x++)
-        memcpy(out + x * pixel, from.base + places->at[x], pixel);
-}
+#define MIXERS(X)                                                                            \
+    X(U8, 4)                                                                                 \
+    X(U8, 8) X(U16, 2) X(U16, 4) X(U16, 8) X(S16, 2) X(S16, 4) X(S16, 8) X(F32, 2) X(F32, 4) \
+        X(F32, 8)
 
-static void pick_nearest(char *restrict out, source from, const places *restrict places,
-                         int count) {
-    switch (from.channels * from.size) {
-    case 1: pick_row(out, from, places, count, 1); break;
-    case 2: pick_row(out, from, places, count, 2); break;
-    case 3: pick_row(out, from, places, count, 3); break;
-    case 4: pick_row(out, from, places, count, 4); break;
-    default: pick_row(out, from, places, count, (size_t)from.channels * (size_t)from.size);
-    }
-}
-
-/* The type, taps and channels of each mixer. One with 0 channels takes any number. */
-/* clang-format off */
-#define MIXERS(X)                                                                \
-    X(U8, 4, 1) X(U8, 4, 3) X(U8, 4, 0) X(U8, 8, 1) X(U8, 8, 3) X(U8, 8, 0)      \
-    X(U16, 2, 1) X(U16, 2, 3) X(U16, 2, 0) X(U16, 4, 0) X(U16, 8, 0)             \
-    X(S16, 2, 0) X(S16, 4, 0) X(S16, 8, 0)                                       \
-    X(F32, 2, 1) X(F32, 2, 3) X(F32, 2, 4) X(F32, 2, 0) X(F32, 4, 1) X(F32, 4, 0) \
-    X(F32, 8, 0)
-/* clang-format on */
-
-#define DEFINE_MIXER(type, taps, channels)                                                   \
-    static void mix_##type##_##taps##_##channels(char *restrict out, source from,            \
-                                                 const places *restrict places, int count) { \
-        if (channels)                                                                        \
-            mix_row(SFUMO_##type, channels, taps, out, from, places, count);                 \
-        else                                                                                 \
-            mix_bands(SFUMO_##type, taps, out, from, places, count);                         \
+#define DEFINE_MIXER(type, taps)                                                           \
+    static void mix_##type##_##taps(char *restrict out, source from,                       \
+                                    const places *restrict places, int count) {            \
+        if (from.channels == 1)                                                            \
+            mix_lanes(SFUMO_##type, taps, 1, out, from, places, count);                    \
+        else if (from.channels == 3 &&                                                     \
+                 (SFUMO_##type == SFUMO_U8 || (SFUMO_##type == SFUMO_U16 && (taps) == 2))) \
+            mix_lanes(SFUMO_##type, taps, 3, out, from, places, count);                    \
+        else                                                                               \
+            mix_channels(SFUMO_##type, taps, out, from, places, count);                    \
     }
 MIXERS(DEFINE_MIXER)
 
-static mixer *mixer_for(sfumo_type type, int taps, int channels) {
-#define LIST_MIXER(type, taps, channels) \
-    {SFUMO_##type, taps, channels, mix_##type##_##taps##_##channels},
-    static const struct {
-        sfumo_type type;
-        int taps, channels;
-        mixer *mix;
-    } mixers[] = {MIXERS(LIST_MIXER)};
-    for (int i = 0; i < SF_COUNT(mixers); i++)
-        if (mixers[i].type == type && mixers[i].taps == taps &&
-            (!mixers[i].channels || mixers[i].channels == channels))
-            return mixers[i].mix;
-    return pick_nearest;
+/* For all but linear warps of bytes. */
+static mixer *mixer_for(sfumo_type type, int taps) {
+#define LIST_MIXER(type, taps) [SFUMO_##type][taps] = mix_##type##_##taps,
+    static mixer *const mixers[][MOST_TAPS + 1] = {MIXERS(LIST_MIXER)};
+    return taps == 1 ? pick_nearest : mixers[type][taps];
 }
