@@ -59,5 +59,6 @@ bool sf_is_all_opaque(const sfumo_tensor *picture, double opaque);
  * origin + p * step of the input. Positions count pixel edges, so the first centre is at 0.5. */
 typedef struct sf_placement {
     double origin[2], step[2];
-    bool lost; /* the result's axes are no longer the input's rows and columns */
+    bool lost;   /* the result's axes are no longer the input's rows and columns */
+    bool turned; /* they are at an angle to those, so that only the size of a pixel is known */
 } sf_placement;

@@ -51,6 +51,11 @@ void sf_place_metadata(sf_metadata *metadata, const sf_placement *placement) {
             row[!axis] *= placement->step[axis];
         }
     }
+    if (placement->turned) {
+        metadata->geo = (sf_geo){0};
+        if (metadata->density[0] != metadata->density[1])
+            metadata->density[0] = metadata->density[1] = 0;
+    }
     double larger = fmax(metadata->density[0], metadata->density[1]);
     for (int axis = 0; axis < 2 && metadata->only_aspect && larger > 0; axis++)
         metadata->density[axis] *= 10000 / larger; /* some formats hold only whole numbers */
