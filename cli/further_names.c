@@ -80,7 +80,9 @@ static sfumo_status name_in_folder(const command *command, targets *found, targe
         name += *name == '/';
     }
     if (is_table != yields_table(command->graph) || !*extension)
-        extension = is_table || command->files.batch ? ".npy" : ".png";
+        extension = sf_output_table(command->graph, index + 1).kind == SF_TABLE_OF_ROWS ? ".csv"
+                    : is_table || command->files.batch                                  ? ".npy"
+                                                                                        : ".png";
     target->also[index].is_named_for_user = true;
     return make_path(
         found, &target->also[index].path, "%s/%.*s%s%s",

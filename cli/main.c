@@ -176,6 +176,14 @@ static void print_help(FILE *stream) {
           stream);
 }
 
+/* A stage's own option hides the command's of that name. */
+static bool has_option(const sf_op *op, const char *name) {
+    const sf_option *option = op->options;
+    while (option->name && strcmp(option->name, name) != 0)
+        option++;
+    return option->name;
+}
+
 static sfumo_status print_options(const call *call) {
     const sf_op *op = call->op;
     sf_text help = {0};
@@ -187,8 +195,9 @@ static sfumo_status print_options(const call *call) {
         sf_append(&help, "\n");
     }
     for (const sf_option *const *table = call->verb->tables; *table; table++)
-        if (!op || *table != alpha_option)
-            sf_describe_options(*table, &help);
+        for (const sf_option *option = *table; option->name; option++)
+            if (!op || (option != alpha_option && !has_option(op, option->name)))
+                sf_describe_options((sf_option[]){*option, {0}}, &help);
     if (!help.failed)
         fputs(help.data, stdout);
     free(help.data);

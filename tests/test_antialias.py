@@ -95,3 +95,9 @@ def test_a_crop_is_not_computed_first(resize):
 )
 def test_refusals(sfumo, picture, options, saying):
     sfumo.fails("resize", *options.split(), "picture.npy", "-o", "o.npy", status=2, saying=saying)
+
+
+def test_a_video_fits_with_even_sides(sfumo):
+    video = b"YUV4MPEG2 W64 H48 F25:1 C420\nFRAME\n" + bytes(64 * 72)
+    done = sfumo("resize", "--fit", "33x33", "--antialias", "-", "-o", "-", input=video, text=False)
+    assert done.stdout.startswith(b"YUV4MPEG2 W32 H24 ")

@@ -147,3 +147,10 @@ def test_a_batch_names_its_items(sfumo, frames):
     np.save(sfumo.folder / "a.npy", frames)
     _, *rows = table(sfumo("components", "--stats", "a.npy", "--batch", "nhwc").stdout)
     assert [row[0] for row in rows] == ["a.npy[0]", "a.npy[1]", "a.npy[3]", "a.npy[4]"]
+
+
+def test_tables_beside_pictures(sfumo, frames):
+    for name in "ab":
+        Image.fromarray(frames[0]).save(sfumo.folder / f"{name}.png")
+    sfumo("run", "s = stats; in | blur --sigma 1", "a.png", "b.png", "-o", "o/", "--also", "s=s/")
+    assert (sfumo.folder / "s/b.csv").read_text() == sfumo("stats", "b.png").stdout

@@ -71,7 +71,7 @@ static sfumo_status from_json(labels *all, const cJSON *root) {
 static void python_to_json(const char *at, sf_text *json) {
     for (char quote = 0; *at; at++) {
         int digits = quote ? 0 : (int)strspn(at, "0123456789");
-        const char *next = quote ? at : sf_skip_space(at + SF_MAX(digits, 1));
+        const char *next = digits || *at == ',' ? sf_skip_space(at + SF_MAX(digits, 1)) : at;
         if (quote && *at == '\\' && at[1])
             at++, sf_append(json, *at == '\'' ? "%c" : "\\%c", *at);
         else if (quote ? *at == quote : *at == '"' || *at == '\'')

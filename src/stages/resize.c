@@ -96,7 +96,9 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
 /* Rows, then columns. */
 static void choose_size(const sf_program *program, const resize_stage *stage, double size[2]) {
     const int64_t *from = program->output->tensor.shape;
-    const int box[2] = {stage->fit[1], stage->fit[0]};
+    int box[2] = {stage->fit[1], stage->fit[0]};
+    for (int axis = 0; axis < 2; axis++)
+        box[axis] -= program->usage.even_sides[axis] && box[axis] > 1 ? box[axis] % 2 : 0;
     int given[2] = {stage->options.height, stage->options.width};
     int lead = given[1] > 0; /* the axis whose ratio the other follows */
     if (stage->shorter)
