@@ -196,8 +196,6 @@ static void draw_stage(drawer *drawer) {
                                           "reflect",    "wrap",       "constant"};
     static const char *const only_for_calc[] = {"s32", "f16", "bool"};
     int kind = draw_below(drawer->seed, 14);
-    if (kind < 5) {
-    int kind = draw_below(drawer->seed, 12);
     if (one_in(drawer, 16)) {
         draw_warp(drawer, ANY(drawer, borders));
     } else if (kind < 5) {
