@@ -120,17 +120,27 @@ def test_python(home, picture, client, monkeypatch):  # noqa: F811
     assert Image.open("out/a.png").size == (112, 80)
 
 
-def test_moving_from_opencv(picture, tmp_path, monkeypatch):
+MOVES = r"^\| `(.+)` \| `(.+)` \| (?:equal|within (\S+)) \|"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "text", "distance"), re.findall(MOVES, PAGES["moving.md"].read_text(), re.M)
+)
+def test_moving_from_opencv(picture, tmp_path, monkeypatch, theirs, text, distance):
     monkeypatch.chdir(tmp_path)
     np.save("k.npy", kernel := np.array([[0.5, -1, 1.25]]))
-    names = {**vars(cv2), "np": np, "sfumo": sf, "a": picture, "k": kernel}
-    rows = re.findall(
-        r"^\| `(.+)` \| `(.+)` \| `(sfumo.+)` \|", PAGES["moving.md"].read_text(), re.M
-    )
-    assert rows
-    for theirs, text, ours in rows:
-        assert np.array_equal(result := eval(ours, names), sf.Pipeline(text)(picture))
-        assert np.abs(result - eval(theirs, names).astype(int)).max() <= 1
+    pictures = {"a": picture, "g": np.where(picture[..., 0] > 99, picture[..., 1], 0)}
+    further = {
+        "b": picture[::-1].copy(),
+        "t": picture.ravel()[:256],
+        "m": np.array([[1, 0.2, 3], [0, 1, 0], [0, 0.002, 1]]),
+        "xy": picture[..., :2] / np.float32(5),
+    }
+    expected = eval(theirs, {**vars(cv2), "np": np, "k": kernel, **pictures, **further})
+    read = {name: further[name] for name in further.keys() & re.findall(r"\w+", text)}
+    result = sf.Pipeline(text)(pictures[re.search(r"\b[ag]\b", theirs)[0]], **read)
+    assert result.squeeze().shape == expected.squeeze().shape
+    assert np.abs(result.squeeze() - expected.squeeze().astype(float)).max() <= float(distance or 0)
 
 
 @pytest.mark.skipif(not any("cuda" in name for name in device_ids()), reason="no CUDA device")
