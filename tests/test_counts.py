@@ -36,7 +36,7 @@ def scene(shape, dtype="u1", seed=0):
     return (low + smooth.clip(0, 1) * (high - low)).astype(dtype)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f4"])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f4", "f8"])
 def test_threshold_by_value_equals_opencv(dtype):
     image = scene((37, 53, 3), dtype)
     for flag, mode in enumerate(MODES):
@@ -46,6 +46,12 @@ def test_threshold_by_value_equals_opencv(dtype):
             if mode != "trunc" or value > -1e5:  # where OpenCV gives s16 a 0
                 same(run(f"{words} --value {value!r}", image), expected)
                 same(run(f"{words} --value t", image, t=value), expected)
+
+
+def test_threshold_keeps_f64(device):
+    image = 1e9 + np.arange(24.0).reshape(4, 6) % 2
+    for words in ("--value 1000000000.5", "--method mean --size 3", "--method gaussian"):
+        same(sf.Pipeline(f"threshold {words}", device)(image), image - 1e9)
 
 
 def test_threshold_takes_a_value_for_each_colour_and_another_type():
@@ -226,14 +232,14 @@ def test_stats_are_correctly_rounded(dtype):
 
 
 @pytest.mark.parametrize(("dtype", "widest"), [("f4", 120), ("f8", 1010)])
-def test_stats_of_floats_lose_nothing(dtype, widest):
+def test_stats_of_floats_lose_nothing(dtype, widest, device):
     random = np.random.default_rng(5)
     noise = random.normal(size=(30, 90))
     wide = noise * 2.0 ** random.integers(-widest - 30, widest, noise.shape)
     wide[::3, ::7] = np.nan
     tiny, extreme = noise * 2.0 ** (-widest - 20), np.sign(noise) * np.finfo(dtype).max / 4096
     for image in wide, np.hstack([wide, -wide, noise]), 1e7 + noise, tiny, extreme, noise * 0 + 0.1:
-        check_stats(run("stats", image.astype(dtype))[0], image.astype(dtype))
+        check_stats(run("stats", image.astype(dtype), device)[0], image.astype(dtype))
 
 
 def test_stats_of_nothing_and_of_infinities():
@@ -251,6 +257,17 @@ def test_threads_and_batches_change_nothing(pipeline):
         same(sf.Pipeline(pipeline, "cpu", threads=5)(images[0]), alone[0])
         same(sf.Pipeline(pipeline, "cpu", threads=2, batch="nhwc")(images), alone)
         same(run(pipeline, images[0], "reference"), alone[0])
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "dtype"),
+    [("stats", "f4"), ("threshold --type u8", "i2"), ("clahe --tiles 2x1", "u1")],
+)
+def test_a_device_merges_the_parts_of_large_pictures(device, pipeline, dtype):
+    images = np.stack([scene((300, 700, 2), dtype, seed) for seed in range(2)])
+    batched = sf.Pipeline(pipeline, device, batch="nhwc")
+    assert batched.explain(images).startswith("device: " + device.split(":")[0])
+    same(batched(images), np.stack([run(pipeline, image) for image in images]))
 
 
 HIDING = [
@@ -296,8 +313,22 @@ def test_missing_samples_do_not_count_and_stay_missing(sfumo, pipeline, no_data)
     if pipeline in HIDING[:3]:
         moved = np.abs(result[:, :35] - run(pipeline, image[:, :35]).astype(int))
         assert moved.max() <= (pipeline == "equalize")
-    sfumo("stats", "in.tif", "-o", "stats.npy")
-    same(np.load(sfumo.folder / "stats.npy"), run("stats", image[:, :35]))
+
+
+def test_stats_leave_out_each_band_s_missing_samples(sfumo, device):
+    image = scene((40, 64, 2), "f4")
+    image[5:, 35:, 0] = image[:9, :, 1] = -9999
+    tags = [(42113, "s", 0, "-9999")]
+    tifffile.imwrite(
+        sfumo.folder / "in.tif",
+        image,
+        photometric="minisblack",
+        planarconfig="contig",
+        extratags=tags,
+    )
+    sfumo.run_on(device, "stats", "in.tif", "-o", "stats.npy")
+    for c, row in enumerate(np.load(sfumo.folder / "stats.npy")):
+        check_stats(row, image[..., c][image[..., c] != -9999])
 
 
 def test_the_command_prints_tables(sfumo):

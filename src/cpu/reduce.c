@@ -76,8 +76,8 @@ SF_INLINE int gather_as(sfumo_type type, size_t size, const sf_reduce *reduce,
         memcpy(&bits, pixel + channel * spacing, size);
         memcpy(&opacity, pixel + alpha * spacing, size);
         memcpy(run + kept * size, &bits, size);
-        kept += !((has_alpha & sf_is_clear(type, opacity)) |
-                  (has_no_data & (sf_key_of(type, bits) == no_data)));
+        bool is_clear = sf_is_clear(type, opacity), is_missing = sf_key_of(type, bits) == no_data;
+        kept += !((has_alpha & is_clear) | (has_no_data & is_missing));
     }
     return kept;
 }

@@ -1,17 +1,18 @@
-/* Reductions: many blocks tally parts of the picture, and then one for each tally concludes. */
+/* Reductions: many blocks tally parts of the picture, and further kernels merge and conclude. */
 #include "ir/reduce.h"
 
 #include "gpu/counts.h"
 
-enum { CLEAR, TALLY, CONCLUDE };
+enum { TALLY, MERGE, CONCLUDE, PASSES };
 enum {
-    CLEARED_BYTES = 16,       /* by a thread */
     MOST_COPIES = 32,         /* one for each bank */
     COPIED_BYTES = 32 << 10,  /* the most that copies take */
     SHARED_FOR_A_RUN = 64,    /* bytes, in conclude.cl */
-    RESIDENT_THREADS = 2048,  /* of a multiprocessor */
+    FEW_BINS = 4096,          /* up to here, threads share the merging of each */
+    RESIDENT_THREADS = 1024,  /* of a multiprocessor */
     LEAST_PIECES = 4,         /* for a thread, */
-    MOST_PIECES = 2048,       /* and so many keep its sums within their types */
+    MOST_PIECES = 2048,       /* and so many keep its sums within their types, */
+    MOST_F32_PIECES = 64,     /* or of f32 */
     SCRATCH_BYTES = 64 << 20, /* a batch that would need more takes several rounds */
 };
 
@@ -48,6 +49,19 @@ static void hold_bins(const sf_gpu *gpu, const sf_node *node, shape *cut) {
         cut->copies /= 2;
 }
 
+/* The pieces of a block, so that all the blocks are resident at once. */
+static int span_for(const sf_gpu *gpu, const sf_node *node, const shape *cut) {
+    const sf_reduce *reduce = node->reduce;
+    int64_t blocks = (int64_t)SF_MAX(gpu->multiprocessors, 1) * RESIDENT_THREADS / cut->threads,
+            units = reduce->items * sf_count_tiles(reduce) * cut->bands;
+    int64_t parts = SF_MAX(blocks / units / cut->slices, 1);
+    int64_t pieces = sf_ceil_div((int64_t)cut->pieces * reduce->tile_height, parts * cut->threads);
+    bool sums_f32 = reduce->kind == SF_STATS && node->input->tensor.type == SFUMO_F32;
+    return (int)sf_clamp(pieces, LEAST_PIECES, sums_f32 ? MOST_F32_PIECES : MOST_PIECES) *
+           cut->threads;
+}
+
+/* `threads` is 0 until the kernel has been built. */
 static shape shape_of(const sf_gpu *gpu, const sf_node *node, int threads) {
     const sf_reduce *reduce = node->reduce;
     const sfumo_tensor *picture = &node->input->tensor;
@@ -56,27 +70,21 @@ static shape shape_of(const sf_gpu *gpu, const sf_node *node, int threads) {
     cut.counted = reduce->channels / cut.bands;
     if (!sums)
         hold_bins(gpu, node, &cut);
-    cut.threads = threads ? threads
-                          : sf_block_threads(gpu, sums             ? 256
-                                                  : cut.slices > 1 ? 1024
-                                                                   : 512);
-
+    cut.threads = threads ? threads : sf_block_threads(gpu, cut.held > FEW_BINS ? 1024 : 512);
     int pixels = SF_PIECE_BYTES / sf_size_of(picture->type);
     cut.pieces = (int)sf_ceil_div(reduce->tile_width, pixels) +
                  (reduce->across > 1 && reduce->tile_width % pixels);
-    int64_t pieces = (int64_t)cut.pieces * reduce->tile_height,
-            tallies = (int64_t)sf_count_tiles(reduce) * reduce->channels;
-    int64_t blocks = (int64_t)SF_MAX(gpu->multiprocessors, 1) *
-                     (cut.slices > 1 ? 1 : RESIDENT_THREADS / 2 / cut.threads);
-    int64_t parts = SF_MAX(blocks / (reduce->items * tallies / cut.counted * cut.slices), 1);
-    cut.span =
-        (int)sf_clamp(sf_round_up(sf_ceil_div(pieces, parts), cut.threads),
-                      (int64_t)LEAST_PIECES * cut.threads, (int64_t)MOST_PIECES * cut.threads);
-    cut.parts = (int)sf_ceil_div(pieces, cut.span);
-    cut.item_bytes =
-        tallies * (sums ? cut.parts * sf_tally_bytes(node) : cut.bins * (int64_t)sizeof(uint32_t));
+    cut.span = span_for(gpu, node, &cut);
+    cut.parts = (int)sf_ceil_div((int64_t)cut.pieces * reduce->tile_height, cut.span);
+    cut.item_bytes = (int64_t)sf_count_tiles(reduce) * reduce->channels * cut.parts *
+                     (sf_tally_bytes(node) >> cut.shift);
     cut.items = sf_clamp(SCRATCH_BYTES / cut.item_bytes, 1, reduce->items);
     return cut;
+}
+
+/* The bins that a block merges. */
+static int merged_by(int threads, const shape *cut) {
+    return cut->bins > FEW_BINS ? threads : SF_MIN_THREADS / 2;
 }
 
 static sf_reduce_arguments arguments_for(const sf_reduce *reduce, const shape *cut) {
@@ -109,18 +117,19 @@ static sfumo_status launch_reduce(sf_gpu *gpu, const sf_step *step, const sf_lau
     a.in.pitch = cut.bands > 1 ? 0 : a.in.pitch;
     for (int64_t left = launch->items, items; left; left -= items) {
         items = SF_MIN(left, cut.items);
-        const sf_grid grids[] = {
-            {kernels[CLEAR] ? sf_ceil_div(items * cut.item_bytes,
-                                          (int64_t)CLEARED_BYTES * kernels[CLEAR]->threads)
-                            : 0,
-             1},
-            {(int64_t)cut.parts * cut.slices, items * a.tiles * cut.bands,
+        const int64_t tallies = items * a.tiles * a.channels;
+        sf_grid grids[] = {
+            {(int64_t)cut.parts * cut.slices, tallies / cut.counted,
              SF_SAMPLE_WORK * (double)(sf_elements(&launch->input) * items * cut.slices)},
-            {sf_ceil_div(SF_MAX(reduce->bins, 1), kernels[CONCLUDE]->threads),
-             items * a.tiles * a.channels}};
-        for (int pass = !kernels[CLEAR]; pass <= CONCLUDE; pass++)
-            SF_TRY(sf_launch_grid(gpu, kernels[pass], grids[pass], buffers, &a.first_block,
-                                  launch->seconds));
+            {0, tallies},
+            {1, tallies}};
+        if (kernels[MERGE])
+            grids[MERGE].across = sf_ceil_div(reduce->bins ? reduce->bins : cut.bins,
+                                              merged_by(kernels[MERGE]->threads, &cut));
+        for (int pass = 0; pass < PASSES; pass++)
+            SF_TRY(kernels[pass] ? sf_launch_grid(gpu, kernels[pass], grids[pass], buffers,
+                                                  &a.first_block, launch->seconds)
+                                 : SFUMO_OK);
         a.in.offset += items * a.in.item;
         a.out.offset += items * a.out.item;
     }
@@ -164,9 +173,19 @@ static sfumo_status build_tally(sf_gpu *gpu, const sf_node *node, const shape *c
     return sf_build(gpu, &recipe, kernel);
 }
 
+static sfumo_status build_merger(sf_gpu *gpu, const sf_node *node, const shape *cut,
+                                 const sf_gpu_kernel **kernel) {
+    static const char *const sources[] = {COUNTING, "tallies.h", "merge.cl", NULL};
+    sf_recipe recipe = start_recipe(sources, "merge", sf_block_threads(gpu, 512));
+    define_samples(&recipe, node, cut);
+    sf_define(&recipe, "IS_RESULT", node->reduce->kind == SF_HISTOGRAM);
+    sf_define(&recipe, "LANES", recipe.threads / merged_by(recipe.threads, cut));
+    return sf_build(gpu, &recipe, kernel);
+}
+
 static sfumo_status build_conclusion(sf_gpu *gpu, const sf_node *node, const shape *cut,
                                      const sf_gpu_kernel **kernel) {
-    static const char *const counting[] = {COUNTING, "conclude.cl", NULL};
+    static const char *const counting[] = {COUNTING, "tallies.h", "conclude.cl", NULL};
     static const char *const summing[] = {COMMON, "range.h", "statistics.cl", NULL};
     const int kind = node->reduce->kind;
     int threads = sf_block_threads(gpu, kind == SF_STATS || cut->bins > 256 ? 512 : 256);
@@ -180,22 +199,20 @@ static sfumo_status build_conclusion(sf_gpu *gpu, const sf_node *node, const sha
 }
 
 sfumo_status sf_prepare_reduce(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const clearing[] = {"count_arguments.h", "zero.cl", NULL};
     const sf_node *node = step->nodes;
     const sf_reduce *reduce = node->reduce;
     const shape cut = shape_of(gpu, node, 0);
-    const int clearers = sf_block_threads(gpu, 256);
     state->launch = launch_reduce;
     step->takes_batches = true;
-    step->scratch = sf_round_up(cut.items * cut.item_bytes, (int64_t)CLEARED_BYTES * clearers);
+    step->scratch = cut.items * cut.item_bytes;
     sf_name_kernel(node, step->name, sizeof step->name);
     if (reduce->edges)
         SF_TRY(sf_use_parts(
             gpu, step, &(sf_parts){{reduce->edges}, {((size_t)reduce->bins + 1) * sizeof(float)}}));
-    if (reduce->kind != SF_STATS) {
-        sf_recipe recipe = start_recipe(clearing, "zero", clearers);
-        SF_TRY(sf_build(gpu, &recipe, &state->kernels[CLEAR]));
-    }
     SF_TRY(build_tally(gpu, node, &cut, &state->kernels[TALLY]));
-    return build_conclusion(gpu, node, &cut, &state->kernels[CONCLUDE]);
+    if (reduce->kind == SF_HISTOGRAM || (reduce->kind != SF_STATS && cut.parts > 1))
+        SF_TRY(build_merger(gpu, node, &cut, &state->kernels[MERGE]));
+    return reduce->kind == SF_HISTOGRAM
+               ? SFUMO_OK
+               : build_conclusion(gpu, node, &cut, &state->kernels[CONCLUDE]);
 }

@@ -130,11 +130,11 @@ static int level_of(sf_assembler *code, const threshold *asked, const sfumo_tens
         double offset = sf_number_or(&asked->offset, 0);
         offset = !is_whole ? offset : asked->mode == BINARY_INV ? floor(offset) : ceil(offset);
         int mean = sf_sample(code, 1, channel);
-        return offset ? SF_DO(SUBTRACT, mean, sf_literal(code, (float)offset)) : mean;
+        return offset ? SF_DO(SUBTRACT, mean, sf_literal(code, offset)) : mean;
     }
     if (asked->value.numbers.taps) {
         double value = asked->value.numbers.taps[sf_count_values(&asked->value) > 1 ? channel : 0];
-        return sf_literal(code, (float)(is_whole ? floor(value) : value));
+        return sf_literal(code, is_whole ? floor(value) : value);
     }
     int level = SF_DO(ELEMENT, .input = 1, .immediate = sf_elements(levels) > 1 ? channel : 0);
     return is_whole && sf_is_float(levels->type) ? SF_DO(FLOOR, level) : level;
@@ -181,16 +181,17 @@ static sfumo_status emit_comparison(sf_program *program, const threshold *asked,
 
     bool repeats = !before->opaque && sf_count_values(&asked->value) < 2;
     int count = repeats ? 1 : sf_channels(picture), results[SF_MAX_CHANNELS];
-    sf_assembler assembler = {program->heap}, *code = &assembler;
+    sf_assembler assembler = {program->heap, .in_doubles = picture->type == SFUMO_F64},
+                 *code = &assembler;
     for (int c = 0; c < count; c++) {
         int channel = repeats ? SF_EACH_CHANNEL : c, sample = sf_sample(code, 0, channel);
         if (before->opaque && c == count - 1) {
-            float scale = (float)(after->opaque / before->opaque);
+            double scale = after->opaque / before->opaque;
             results[c] = scale == 1 ? sample : SF_DO(MULTIPLY, sample, sf_literal(code, scale));
             break;
         }
         int level = level_of(code, asked, &inputs[1]->tensor, !sf_is_float(picture->type), channel);
-        results[c] = compare(code, asked->mode, sample, level, sf_literal(code, (float)max));
+        results[c] = compare(code, asked->mode, sample, level, sf_literal(code, max));
         if (before->has_no_data)
             results[c] =
                 sf_mark_missing(code, after, type, sf_is_missing(code, before, sample), results[c]);
@@ -237,6 +238,7 @@ const sf_op sf_op_threshold = {
     .summary = "compare each sample with a given, found or local level",
     .options = options,
     .size = sizeof(threshold),
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare,
     .bind = bind,
     .lower = lower,

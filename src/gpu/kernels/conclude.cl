@@ -1,29 +1,7 @@
-/* The result of a reduction of the KIND, from its histograms. A row of blocks takes one of them,
- * and each thread a run of its levels. BINS and SHIFT are as in count.cl. */
+/* A level or a table, by the KIND, from a histogram. Each thread takes a run of its levels. */
 #define RUN (BINS / THREADS)
 #define LOWEST (TYPE == S16 ? -32768 : 0)
 #define TOP (TYPE == U8 ? 255.0f : TYPE == U16 ? 65535.0f : 32767.0f)
-
-#define COUNTS ((GLOBAL const uint *)(scratch + a.scratch) + (long)BLOCK_Y * BINS)
-#define INDEX (BLOCK_Y % (a.tiles * a.channels))
-#define RESULT_AT(y, x)                                                                   \
-    (out + a.out.offset + BLOCK_Y / (a.tiles * a.channels) * a.out.item + (y)*a.out.row + \
-     (x)*a.out.pixel)
-
-#if KIND == SF_HISTOGRAM
-
-KERNEL {
-    GLOBAL const float *edges = (GLOBAL const float *)constants;
-    int bin = BLOCK_X * THREADS + THREAD;
-    if (bin < a.bins)
-        WRITE(uint, RESULT_AT(bin, INDEX)) =
-            TYPE == F32 ? COUNTS[bin]
-                        : sf_sum_counts(COUNTS, BINS, (int)edges[bin] >> SHIFT,
-                                        (int)edges[bin + 1] >> SHIFT);
-}
-
-#else
-
 #define STEP (RUN % 4 ? 1 : 4)
 
 INLINE void read_counts(GLOBAL const uint *from, uint *counts) {
@@ -62,7 +40,7 @@ INLINE void write_level(GLOBAL uchar *to, int level) {
 
 KERNEL {
     SHARED sf_summary summaries[THREADS];
-    GLOBAL const uint *counts = COUNTS;
+    GLOBAL const uint *counts = counts_of(scratch, &a, BLOCK_Y);
     uint clip = KIND == SF_CLAHE ? a.clip : SF_UNCLIPPED;
 #if KIND == SF_CLAHE && (HAS_ALPHA || HAS_NO_DATA)
     summarise(summaries, counts, clip);
@@ -76,11 +54,13 @@ KERNEL {
     SHARED sf_cut cuts[THREADS];
     const long centre = sf_centre_of(all);
     sf_cut best = {0};
-    for (int level = first; level < min(first + RUN, all.last); level++) {
-        uint count = counts[level];
-        lower = sf_summarise(lower, level, count, clip);
-        if (count)
-            best = sf_better_cut(best, sf_cut_after(lower, all, centre), all.count);
+    for (int level = first; level < min(first + RUN, all.last); level += STEP) {
+        read_counts(counts + level, some);
+        for (int i = 0; i < STEP; i++) {
+            lower = sf_summarise(lower, level + i, some[i], clip);
+            if (some[i] && level + i < all.last)
+                best = sf_better_cut(best, sf_cut_after(lower, all, centre), all.count);
+        }
     }
     for (int gap = 1; gap < THREADS; gap *= 2) {
         if (THREAD % (2 * gap) == gap)
@@ -115,5 +95,3 @@ KERNEL {
     }
 #endif
 }
-
-#endif

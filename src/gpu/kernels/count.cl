@@ -1,10 +1,9 @@
-/* Histograms. A block counts in shared memory, and then adds to those in the scratch.
+/* Histograms. A block counts in shared memory, and leaves the counts of its part in the scratch.
  *
  * BINS    of each channel. Integers go by their level, shifted right by SHIFT
  * HELD    the bins of a block, counted across the channels. Each of the SLICES that this leaves has
  *         blocks of its own
  * COPIES  of each of those, so that the threads of a warp meet less */
-#define TALLIES ((GLOBAL uint *)(scratch + a.scratch))
 #define SLICES CEIL_DIV(COUNTED *BINS, HELD)
 
 struct reducer {
@@ -35,11 +34,12 @@ KERNEL {
     BARRIER();
     scan(&own, &a, find_tile(in, &a, BLOCK_Y, BLOCK_X / SLICES));
     BARRIER();
-    for (int i = THREAD; i < HELD; i += THREADS) {
+    GLOBAL uint *kept = (GLOBAL uint *)(scratch + a.scratch) + own.first +
+                        ((long)BLOCK_Y * a.parts + BLOCK_X / SLICES) * COUNTED * BINS;
+    for (int i = THREAD; i < min(HELD, COUNTED * BINS - own.first); i += THREADS) {
         uint count = 0;
         REPEAT(copy, COPIES)
             count += counts[i * COPIES + (copy + i) % COPIES];
-        if (count)
-            ATOMIC_ADD(TALLIES + (long)BLOCK_Y * COUNTED * BINS + own.first + i, count);
+        kept[i] = count;
     }
 }

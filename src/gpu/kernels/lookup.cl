@@ -3,7 +3,9 @@
  * TYPE, ENTRY_SIZE  of the samples, and the bytes of an entry
  * COLUMNS           of the table
  * IS_HELD           the table is small, so a block first copies it to shared memory
- * IS_TILED          it has a row for each tile */
+ * IS_TILED          it has a row for each tile
+ * CELLS             the most that a block meets along a row, if it holds them. A cell lies between
+ *                   four tiles, and has their entries of a level in one word */
 #define SIZE SIZE_OF(TYPE)
 #define SAMPLES (SF_PIECE_BYTES / (SIZE > ENTRY_SIZE || ENTRY_SIZE == 8 ? SIZE : ENTRY_SIZE))
 
@@ -31,46 +33,76 @@ typedef struct __attribute__((aligned(SAMPLES * ENTRY_SIZE > 8 ? 16 : 8))) resul
     uint words[SAMPLES * ENTRY_SIZE / 4];
 } result;
 
-/* As sf_tiles_around(), with the offsets of the two tiles' tables. */
-typedef struct between {
-    int first, second;
-    float weight;
-} between;
+#if IS_TILED
+typedef uint held_entry;
+#define HELD (2 * CELLS * 256)
+#else
+typedef entry held_entry;
+#define HELD (COLUMNS * 256)
+#endif
 
-INLINE between tiles_around(const sf_lookup_arguments *a, int axis, int at) {
-    float position = (float)(at + a->origins[axis]) * a->reciprocals[axis] - 0.5f,
-          cell = floor(position);
-    int step = (int)a->table.row * (axis ? 1 : a->counts[1]);
-    between found = {max((int)cell, 0) * step, min((int)cell + 1, a->counts[axis] - 1) * step,
-                     position - cell};
-    return found;
+/* As in sf_tiles_around(). */
+INLINE float among_tiles(const sf_lookup_arguments *a, int axis, int at) {
+    return (float)(at + a->origins[axis]) * a->reciprocals[axis] - 0.5f;
 }
 
-INLINE float blend_along(GLOBAL const uchar *table, between across) {
-    return small_to_float(READ(entry, table + across.first)) * (1 - across.weight) +
-           small_to_float(READ(entry, table + across.second)) * across.weight;
+INLINE int cell_of(const sf_lookup_arguments *a, int axis, int at) {
+    return (int)floor(among_tiles(a, axis, at));
 }
+
+/* Corners are numbered row by row. */
+INLINE uint corner_entry(const sf_lookup_arguments *a, GLOBAL const uchar *table, int down,
+                         int across, int corner, int level) {
+    int row = min(max(down + corner / 2, 0), a->counts[0] - 1),
+        column = min(max(across + corner % 2, 0), a->counts[1] - 1);
+    return READ(entry, table + ((row * a->counts[1] + column) * (int)a->table.row + level * SIZE));
+}
+
+/* Returns where cell 0 of the picture's row 0 would lie. */
+INLINE int hold_cells(const sf_lookup_arguments *a, GLOBAL const uchar *table,
+                      LOCAL held_entry *held, int x, int y) {
+    int top = cell_of(a, 0, y), left = cell_of(a, 1, x);
+    int bottom = cell_of(a, 0, y + ROWS - 1),
+        right = cell_of(a, 1, min(x + THREADS * SAMPLES, a->in.width) - 1);
+    for (int down = top; down <= bottom; down++) {
+        for (int i = THREAD; i < (right - left + 1) * 256; i += THREADS) {
+            uint four = 0;
+            REPEAT(corner, 4)
+                four |= corner_entry(a, table, down, left + i / 256, corner, i % 256) << 8 * corner;
+            held[(down - top) * CELLS * 256 + i] = four;
+        }
+    }
+    return -(top * CELLS + left) * 256;
+}
+
+typedef struct tables {
+    GLOBAL const uchar *whole;
+    LOCAL const held_entry *held;
+    int origin;
+} tables;
 
 /* Of sample `x` of row `y`. */
-INLINE entry look_up(const sf_lookup_arguments *a, GLOBAL const uchar *table,
-                     LOCAL const entry *held, int x, int y, uint bits) {
+INLINE entry look_up(const sf_lookup_arguments *a, tables in, int x, int y, uint bits) {
     int level = TYPE == S16 ? bits ^ 0x8000 : bits, column = (uint)x % COLUMNS;
-    if (IS_HELD)
-        return held[column * 256 + level];
     if (!IS_TILED)
-        return READ(entry, table + level * a->table.row + column * a->table.pixel);
-    between down = tiles_around(a, 0, y), across = tiles_around(a, 1, x);
-    table += level * SIZE;
-    return (entry)as_uint(blend_along(table + down.first, across) * (1 - down.weight) +
-                          blend_along(table + down.second, across) * down.weight + SF_ROUNDER);
+        return IS_HELD ? in.held[column * 256 + level]
+                       : READ(entry, in.whole + level * a->table.row + column * a->table.pixel);
+    int down = cell_of(a, 0, y), across = cell_of(a, 1, x);
+    float lower = among_tiles(a, 0, y) - (float)down, right = among_tiles(a, 1, x) - (float)across;
+    uint four = IS_HELD ? in.held[in.origin + down * CELLS * 256 + across * 256 + level] : 0;
+    float corners[4];
+    REPEAT(i, 4)
+        corners[i] = IS_HELD ? unpack(U8, &four, i)
+                             : small_to_float(corner_entry(a, in.whole, down, across, i, level));
+    return (entry)as_uint((corners[0] * (1 - right) + corners[1] * right) * (1 - lower) +
+                          (corners[2] * (1 - right) + corners[3] * right) * lower + SF_ROUNDER);
 }
 
-INLINE result look_up_piece(const sf_lookup_arguments *a, GLOBAL const uchar *table,
-                            LOCAL const entry *held, int x, int y, piece samples) {
+INLINE result look_up_piece(const sf_lookup_arguments *a, tables in, int x, int y, piece samples) {
     result found = {0};
     REPEAT(i, SAMPLES) {
         uint word = samples.words[i * SIZE / 4];
-        ulong bits = look_up(a, table, held, x + i, y,
+        ulong bits = look_up(a, in, x + i, y,
                              SIZE == 1 ? pick_bytes(word, 0, 0x4440 + i % 4)
                                        : word >> 16 * (i % 2) & 0xffff);
         found.words[i * ENTRY_SIZE / 4] += (uint)bits << 8 * (i * ENTRY_SIZE % 4);
@@ -81,7 +113,7 @@ INLINE result look_up_piece(const sf_lookup_arguments *a, GLOBAL const uchar *ta
 }
 
 KERNEL {
-    SHARED entry held[IS_HELD ? 256 * COLUMNS : 1];
+    SHARED held_entry held[IS_HELD ? HELD : 1];
     const int item = BLOCK_Y / a.strips, top = BLOCK_Y % a.strips * ROWS;
     const int x = (BLOCK_X * THREADS + THREAD) * SAMPLES, width = a.in.width * a.channels;
     const bool is_whole = a.in.pitch && a.out.pitch && x + SAMPLES <= width;
@@ -93,20 +125,25 @@ KERNEL {
             pieces[r] =
                 READ(piece, in + a.in.offset + (long)min(top + r, a.in.height - 1) * a.in.pitch +
                                 x * SIZE);
-#if IS_HELD
-    for (int i = THREAD; i < 256 * COLUMNS; i += THREADS)
+    tables own = {table, held, 0};
+#if IS_HELD && IS_TILED
+    own.origin = hold_cells(&a, table, held, BLOCK_X * THREADS * SAMPLES, top);
+    BARRIER();
+#elif IS_HELD
+    for (int i = THREAD; i < HELD; i += THREADS)
         held[i] = READ(entry, table + i % 256 * a.table.row + i / 256 * a.table.pixel);
     BARRIER();
 #endif
     if (is_whole) {
-        REPEAT(r, ROWS)
-            if (top + r < a.in.height)
-                WRITE(result, out + a.out.offset + (long)(top + r) * a.out.pitch + x * ENTRY_SIZE) =
-                    look_up_piece(&a, table, held, x, top + r, pieces[r]);
+        REPEAT(r, ROWS) {
+            const int y = min(top + r, a.in.height - 1); /* a test would keep rows from sharing */
+            WRITE(result, out + a.out.offset + (long)y * a.out.pitch + x * ENTRY_SIZE) =
+                look_up_piece(&a, own, x, y, pieces[r]);
+        }
         return;
     }
     for (int y = top; y < min(top + ROWS, a.in.height); y++)
         for (int at = x; at < min(x + SAMPLES, width); at++)
-            WRITE(entry, out + sample_offset(&a.out, a.channels, at, y)) = look_up(
-                &a, table, held, at, y, READ(sample, in + sample_offset(&a.in, a.channels, at, y)));
+            WRITE(entry, out + sample_offset(&a.out, a.channels, at, y)) =
+                look_up(&a, own, at, y, READ(sample, in + sample_offset(&a.in, a.channels, at, y)));
 }

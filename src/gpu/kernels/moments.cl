@@ -27,25 +27,30 @@ typedef long total;
 struct reducer {
     LOCAL uint *tallies, *exponents;
     bool is_probing;
-    word least[COUNTED], most[COUNTED];
+    word least[COUNTED], most[COUNTED];        /* keys */
+    float lowest[COUNTED], highest[COUNTED];   /* of the floats that fit, */
+    int high_sums[COUNTED], low_sums[COUNTED]; /* and the sums of their halves */
     uint count[COUNTED];
     total sums[COUNTED][5];
     float scale[COUNTED];
 };
 
-INLINE bool take_float(total *sums, float scale, uint bits) {
-    float scaled = as_float(bits) * scale, upper = scaled + SF_ROUNDER;
+INLINE bool take_float(reducer *to, int c, uint bits) {
+    float value = as_float(bits), scaled = value * to->scale[c], upper = scaled + SF_ROUNDER;
     float rest = (scaled - (upper - SF_ROUNDER)) * (1 << HALF_BITS), lower = rest + SF_ROUNDER;
-    bool fits = fabs(scaled) < (1 << HALF_BITS) && lower - SF_ROUNDER == rest &&
-                (scaled != 0 || !(bits << 1));
-    int high = fits ? (int)as_uint(upper) - SF_ROUNDER_BITS : 0,
-        low = fits ? (int)as_uint(lower) - SF_ROUNDER_BITS : 0;
-    sums[SUM] += high;
-    sums[LOW_SUM] += low;
-    sums[SQUARES] += (long)high * high;
-    sums[CROSSED] += (long)high * low;
-    sums[LOW_SQUARES] += (long)low * low;
-    return fits;
+    if (!((fabs(scaled) < (1 << HALF_BITS)) & (lower - SF_ROUNDER == rest) &
+          ((scaled != 0) | (value == 0))))
+        return false;
+    int high = (int)as_uint(upper) - SF_ROUNDER_BITS, low = (int)as_uint(lower) - SF_ROUNDER_BITS;
+    to->lowest[c] = fmin(to->lowest[c], value);
+    to->highest[c] = fmax(to->highest[c], value);
+    to->high_sums[c] += high;
+    to->low_sums[c] += low;
+    to->sums[c][SQUARES] += (long)high * high;
+    to->sums[c][CROSSED] += (long)high * low;
+    to->sums[c][LOW_SQUARES] += (long)low * low;
+    to->count[c]++;
+    return true;
 }
 
 INLINE void take(reducer *to, int c, word bits) {
@@ -53,17 +58,26 @@ INLINE void take(reducer *to, int c, word bits) {
         ATOMIC_MAX(to->exponents + c, (uint)((bits >> 23 & 0xff) % 0xff));
         return;
     }
+    if ((TYPE == F32 && take_float(to, c, (uint)bits)) || sf_is_nan(TYPE, bits))
+        return;
     word key = (word)sf_key_of(TYPE, bits);
     to->least[c] = min(to->least[c], key);
     to->most[c] = max(to->most[c], key);
     to->count[c]++;
-    if (!SF_IS_REAL(TYPE)) {
+    if (SF_IS_REAL(TYPE)) {
+        sf_add_sample(to->tallies + c * WORDS, TYPE, key);
+    } else {
         int value = TYPE == S16 ? (short)bits : (int)bits;
         to->sums[c][SUM] += value;
         to->sums[c][SQUARES] += (total)value * value;
-    } else if (TYPE == F64 || !take_float(to->sums[c], to->scale[c], (uint)bits)) {
-        sf_add_sample(to->tallies + c * WORDS, TYPE, key);
     }
+}
+
+INLINE void join_floats(reducer *own, int c) {
+    own->sums[c][SUM] = own->high_sums[c];
+    own->sums[c][LOW_SUM] = own->low_sums[c];
+    own->least[c] = min(own->least[c], (word)sf_key_of(F32, as_uint(own->lowest[c])));
+    own->most[c] = max(own->most[c], (word)sf_key_of(F32, as_uint(own->highest[c])));
 }
 
 /* The power of two by which samples are scaled. */
@@ -104,10 +118,13 @@ KERNEL {
     own.is_probing = false;
     REPEAT(c, COUNTED) {
         own.least[c] = ~(word)0;
+        own.highest[c] = -(own.lowest[c] = as_float((uint)SF_INFINITE(F32)));
         own.scale[c] = as_float((uint)(scaling_for(exponents[c]) + 127) << 23);
     }
     scan(&own, &a, tile);
     REPEAT(c, COUNTED) {
+        if (TYPE == F32)
+            join_floats(&own, c);
         ATOMIC_ADD(tallies + c * WORDS + SF_AT_COUNT, own.count[c]);
         REPEAT(i, SUMS * PARTS) {
             long rest = (long)own.sums[c][i / PARTS] >> i % PARTS * PART_BITS;

@@ -1,4 +1,4 @@
-/* Hands each sample that counts, in a block's part of a unit, to the kernel's take().
+/* Hands each sample that is not hidden, in a block's part of a unit, to the kernel's take().
  *
  * TYPE, CHANNELS          of the pixels; of a picture with more than four, one channel
  * COUNTED                 the first so many are reduced
@@ -38,8 +38,7 @@ INLINE void take_pixel(reducer *to, const sf_reduce_arguments *a, const word *bi
     bool is_clear = HAS_ALPHA && sf_is_clear(TYPE, bits[CHANNELS - 1]);
     REPEAT(c, COUNTED) {
         bool is_missing = HAS_NO_DATA && (word)sf_key_of(TYPE, bits[c]) == (word)a->no_data;
-        if (!sf_is_nan(TYPE, bits[c]) &&
-            ((HAS_ALPHA && c == CHANNELS - 1) || !(is_clear || is_missing)))
+        if ((HAS_ALPHA && c == CHANNELS - 1) || !(is_clear || is_missing))
             take(to, c, bits[c]);
     }
 }
