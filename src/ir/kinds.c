@@ -1,10 +1,10 @@
 #include "ir/kinds.h"
 
 #include "base/text.h"
-#include "ir/rank.h"
-#include "ir/lookup.h"
-#include "ir/reduce.h"
 #include "ir/label.h"
+#include "ir/lookup.h"
+#include "ir/rank.h"
+#include "ir/reduce.h"
 #include "ir/warp.h"
 #include "reference/reference.h"
 
@@ -65,7 +65,10 @@ static bool reads_elements(const sf_node *node, int input) {
     for (int i = 0; i < node->expression.count; i++)
         if (code[i].opcode == SF_OP_ELEMENT && code[i].input == input)
             return true;
-    return false;
+    /* A value whose only use was folded away is no picture to be cut either. */
+    const sfumo_tensor *given = &node->inputs[input]->tensor, *result = &node->output->tensor;
+    return given->rank < 2 || sf_height(given) != sf_height(result) ||
+           sf_width(given) != sf_width(result);
 }
 
 static double samples_of(const sf_node *node) {
