@@ -114,8 +114,10 @@ def test_adaptive_thresholds_equal_opencv(shape):
 
 
 def test_boxes_of_bytes_are_rounded_means():
-    image = np.minimum(scene((40, 150, 3)), 127) * 2 + 1
-    for width, height in (50, 1), (3, 19), (8, 8), (13, 13), (64, 4), (17, 15), (1, 251), (7, 33):
+    image = scene((70, 200, 3))
+    image[..., 0], image[:, :90, 1] = image[..., 0] | 0xF0, 255
+    small = [(4, 4), (5, 5), (50, 1), (3, 19), (8, 8), (13, 13), (64, 4), (1, 251), (7, 33)]
+    for width, height in [*small, (17, 17), (5, 53), (51, 7), (63, 63), (20, 20), (9, 65)]:
         words = f"box --size {width}x{height}"
         same(run(words, image), run(words, image, "reference"))
 

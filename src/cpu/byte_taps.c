@@ -5,7 +5,7 @@
 #include "ir/arithmetic.h"
 
 /* A pair's two products must sum within 16 bits. */
-enum { MOST_WEIGHT = 128, LARGEST_STENCIL = 49, WIDEST_BOX = 64 };
+enum { MOST_WEIGHT = 128, LARGEST_STENCIL = 49, SMALLEST_BOX = 16, WIDEST_BOX = 64 };
 
 static int32_t both_weights(int first, int second) {
     return (int32_t)(((uint8_t)first | (uint32_t)(uint8_t)second << 8) * 0x10001);
@@ -97,13 +97,15 @@ static bool divide_by_area(const sf_node *node, sf_byte_stencil *stencil) {
     return (stencil->multiplier * area - one) * (UINT8_MAX * area + area / 2) < one;
 }
 
-/* A wider row is quicker by running sums. */
+/* A smaller box is quicker as a stencil, and a wider one by running sums. A large one must have
+ * no ties, and four of its columns must sum within 16 bits. */
 static bool is_byte_box(const sf_node *node, sf_byte_stencil *stencil) {
-    int area = node->window.width * node->window.height;
-    return node->kind == SF_BOX && node->input->tensor.type == SFUMO_U8 &&
-           node->output->tensor.type == SFUMO_U8 && area > LARGEST_STENCIL &&
-           area <= SF_BOX_TIES_UP_AREA && node->window.width <= WIDEST_BOX &&
-           divide_by_area(node, stencil);
+    int width = node->window.width, height = node->window.height, area = width * height;
+    if (node->kind != SF_BOX || node->input->tensor.type != SFUMO_U8 ||
+        node->output->tensor.type != SFUMO_U8 || area < SMALLEST_BOX || width > WIDEST_BOX ||
+        (area > SF_BOX_TIES_UP_AREA && (area % 2 == 0 || height > WIDEST_BOX)))
+        return false;
+    return divide_by_area(node, stencil) || area > SF_BOX_TIES_UP_AREA;
 }
 
 static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
@@ -131,8 +133,8 @@ static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
 
 sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap) {
     link->method = sf_is_byte_gaussian(link->node)                                ? SF_BYTE_GAUSSIAN
-                   : is_byte_stencil(link->node, link->node->output->tensor.type) ? SF_BYTE_STENCIL
                    : is_byte_box(link->node, &link->stencil)                      ? SF_BYTE_BOX
+                   : is_byte_stencil(link->node, link->node->output->tensor.type) ? SF_BYTE_STENCIL
                                                                                   : link->method;
     return link->method == SF_BYTE_GAUSSIAN  ? pair_gaussian(link, heap)
            : link->method == SF_BYTE_STENCIL ? pair_stencil(link, heap)

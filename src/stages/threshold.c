@@ -123,12 +123,17 @@ static sfumo_status emit_level(sf_program *program, const threshold *asked) {
     return SFUMO_OK;
 }
 
-/* Among whole samples, a level counts as its floor. A fractional offset rounds as in OpenCV. */
+/* Among whole samples, it rounds as in OpenCV. */
+static double offset_of(const threshold *asked, bool is_whole) {
+    double offset = sf_number_or(&asked->offset, 0);
+    return !is_whole ? offset : asked->mode == BINARY_INV ? floor(offset) : ceil(offset);
+}
+
+/* Among whole samples, a level counts as its floor. */
 static int level_of(sf_assembler *code, const threshold *asked, const sfumo_tensor *levels,
                     bool is_whole, int channel) {
     if (is_adaptive(asked)) {
-        double offset = sf_number_or(&asked->offset, 0);
-        offset = !is_whole ? offset : asked->mode == BINARY_INV ? floor(offset) : ceil(offset);
+        double offset = offset_of(asked, is_whole);
         int mean = sf_sample(code, 1, channel);
         return offset ? SF_DO(SUBTRACT, mean, sf_literal(code, offset)) : mean;
     }
@@ -142,10 +147,23 @@ static int level_of(sf_assembler *code, const threshold *asked, const sfumo_tens
 
 /* ---- The comparison ---- */
 
+/* Two values that compare as a sample and its level do. */
+typedef struct sides {
+    int sample, level;
+} sides;
+
+/* Neither of these leaves the range of whole samples, so they need no wider lanes. */
+static sides narrow_sides(sf_assembler *code, int sample, int mean, double offset) {
+    int excess = offset > 0 ? SF_DO(SUBTRACT, mean, sample) : SF_DO(SUBTRACT, sample, mean);
+    int zero = sf_literal(code, 0), size = sf_literal(code, fabs(offset));
+    excess = SF_DO(MAX, excess, zero);
+    return offset > 0 ? (sides){size, excess} : (sides){excess, size};
+}
+
 /* A NaN is neither above the level nor at or below it. */
-static int compare(sf_assembler *code, mode mode, int sample, int level, int max) {
-    int zero = sf_literal(code, 0);
-    int above = SF_DO(LESS, level, sample), below = SF_DO(LESS_EQUAL, sample, level);
+static int compare(sf_assembler *code, mode mode, int sample, int level, sides sides, int max) {
+    int zero = sf_literal(code, 0), above = SF_DO(LESS, sides.level, sides.sample),
+        below = SF_DO(LESS_EQUAL, sides.sample, sides.level);
     switch (mode) {
     case BINARY: return SF_DO(SELECT, above, max, zero);
     case BINARY_INV: return SF_DO(SELECT, below, max, zero);
@@ -179,6 +197,7 @@ static sfumo_status emit_comparison(sf_program *program, const threshold *asked,
     if (gives_mask(asked))
         describe_mask(program, type, max);
 
+    const bool is_whole = !sf_is_float(picture->type);
     bool repeats = !before->opaque && sf_count_values(&asked->value) < 2;
     int count = repeats ? 1 : sf_channels(picture), results[SF_MAX_CHANNELS];
     sf_assembler assembler = {program->heap, .in_doubles = picture->type == SFUMO_F64},
@@ -190,8 +209,11 @@ static sfumo_status emit_comparison(sf_program *program, const threshold *asked,
             results[c] = scale == 1 ? sample : SF_DO(MULTIPLY, sample, sf_literal(code, scale));
             break;
         }
-        int level = level_of(code, asked, &inputs[1]->tensor, !sf_is_float(picture->type), channel);
-        results[c] = compare(code, asked->mode, sample, level, sf_literal(code, max));
+        int level = level_of(code, asked, &inputs[1]->tensor, is_whole, channel);
+        sides sides = {sample, level};
+        if (is_whole && offset_of(asked, true))
+            sides = narrow_sides(code, sample, sf_sample(code, 1, channel), offset_of(asked, true));
+        results[c] = compare(code, asked->mode, sample, level, sides, sf_literal(code, max));
         if (before->has_no_data)
             results[c] =
                 sf_mark_missing(code, after, type, sf_is_missing(code, before, sample), results[c]);
