@@ -128,7 +128,7 @@ enum {
 typedef void sf_square_filter(sf_rows out, const void *const *rows, int x, const sf_node *node,
                               sf_rows ahead, int count);
 
-/* One row of a box on bytes whose sums fit 16 bits; the stencil says how to divide them. First it
+/* One row of a box on bytes, summed in 16 bits; the stencil says how to divide them. First it
  * adds a row to the column sums, and unless that is NULL, takes another away. With no `out`, that
  * is all. `spare` is as long as the sums. */
 typedef void sf_byte_box(uint8_t *out, const sf_node *node, const sf_byte_stencil *mean,
