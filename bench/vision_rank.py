@@ -83,21 +83,30 @@ def npp_open(out: Any, picture: Any) -> Call:
     return quickest([erode, quickest(*extremes("Dilate", out, between, ELLIPSE))])
 
 
-def npp_median(side: int) -> Callable[..., Call]:
-    def bind(out: Any, picture: Any) -> Call:
-        import cupy
+def median_call(
+    side: int, out: Any, picture: Any, has_border: bool, scratch: dict[int, Any]
+) -> Call:
+    import cupy
 
-        kind, mask, ways = suffix(picture), window(side, side), []
-        for form, pictures, border in [
-            ("FilterMedian", inside(out, picture, side, side), ()),
-            ("FilterMedianBorder", with_border(out, picture), (npp.BORDER_REPLICATE,)),
-        ]:
-            size = c.c_uint()
-            asked = pictures[-1], mask[0], c.byref(size), *border
-            npp.bind("f", f"{form}GetBufferSize{kind}", *asked)()
-            scratch = cupy.empty(size.value + 1, np.uint8)
-            ways.append([npp.bind("f", form + kind, *pictures, *mask, scratch, *border)])
-        return quickest(*ways)
+    name, kind = "FilterMedian" + "Border" * has_border, suffix(picture)
+    pictures = with_border(out, picture) if has_border else inside(out, picture, side, side)
+    mask, border, size = window(side, side), (npp.BORDER_REPLICATE,) * has_border, c.c_uint()
+    npp.bind("f", f"{name}GetBufferSize{kind}", pictures[-1], mask[0], c.byref(size), *border)()
+    if size.value not in scratch:
+        scratch[size.value] = cupy.empty(size.value + 1, np.uint8)
+    return npp.bind("f", name + kind, *pictures, *mask, scratch[size.value], *border)
+
+
+def npp_median(side: int) -> Callable[..., Call]:
+    scratch: dict[int, Any] = {}
+
+    def bind(out: Any, picture: Any) -> Call:
+        """A large window needs parts, as the size of NPP's scratch memory has only 32 bits."""
+        rows = len(out) // (8 if side > 5 else 1)
+        parts = [(out[y : y + rows], picture[y : y + rows]) for y in range(0, len(out), rows)]
+        return quickest(
+            *([median_call(side, *it, border, scratch) for it in parts] for border in (False, True))
+        )
 
     return bind
 

@@ -111,7 +111,7 @@ static void counted_median(const sf_band *band) {
 static int small_shape_of(const sf_node *node) {
     const sf_rank *rank = node->rank;
     int side = node->window.width, shape = 0;
-    if (side != node->window.height || side > 5 || sf_is_float(node->input->tensor.type))
+    if (side != node->window.height || side > 5)
         return 0;
     for (const sf_run *run = rank->runs; run < rank->runs + rank->run_count; run++)
         shape |= ((1 << run->length) - 1) << (5 * run->row + run->first);

@@ -4,7 +4,7 @@
 #include "cpu/kernels.h"
 #include "ir/rank.h"
 
-enum { SF_RANK_ROUND = 256 }; /* bytes: the most that a kernel writes at once */
+enum { SF_RANK_ROUND = 64 }; /* bytes, in which column() writes */
 enum { SF_WIDEST_BISECTION = 15 };
 
 /* The shapes that have kernels of their own: 5 bits for each row, the first pixel in the lowest. */
@@ -37,11 +37,11 @@ typedef struct sf_ranking {
 
 /* Each yields a band, and reads its rows from sample `x` on. */
 typedef struct sf_rank_kernels {
-    /* Extremes. The first takes integers. */
     void (*small_shape)(sf_rows out, const void *const *rows, int x, const sf_node *node, int shape,
                         int count);
     void (*passes)(sf_rows out, const void *const *rows, int x, const sf_node *node, sf_rows lines,
                    int count);
+
     /* These go down `height` rows from their starts, whatever the node's shape. The first needs 4
      * or more, and the second yields only one row. */
     void (*columns)(sf_rows out, const void *const *rows, const sf_node *node, int height,

@@ -36,8 +36,9 @@ SF_INLINE void merge(int type, keys *merged, const keys *a, const keys *b, int c
         merged[2 * i + 1] = upper(type, a[i], b[i]);
     }
     REPEAT(round, 4)
-        REPEAT(i, count - (8 >> round))
-            exchange(type, merged, 2 * i + 1, 2 * (i + (8 >> round)));
+        REPEAT(i, count)
+            if (i + (8 >> round) < count)
+                exchange(type, merged, 2 * i + 1, 2 * (i + (8 >> round)));
 }
 
 /* The median of a window, from one of its rows and the middle side + 1 of the rest, both sorted. */

@@ -53,14 +53,16 @@ SF_INLINE keys upper(int type, keys a, keys b) {
 #define FROM_BYTE(a, b, n) \
     _mm256_alignr_epi8(_mm256_permute2x128_si256((native)(a), (native)(b), 0x21), (native)(a), n)
 #elif defined(__aarch64__)
-#define FROM_BYTE(a, b, n) vextq_u8((uint8x16_t)(a), (uint8x16_t)(b), n)
+#define FROM_BYTE(a, b, n) \
+    ((n) < 16 ? vextq_u8((uint8x16_t)(a), (uint8x16_t)(b), (n) % 16) : (uint8x16_t)(b))
 #else
 #define FROM_BYTE(a, b, n) ((void)(b), a)
 #endif
 
 enum { SHIFTS_BYTES = HAS_BYTE_SHUFFLE };
 
-/* The vector that starts at byte `n` of `a`, and goes on into `b`. It needs SHIFTS_BYTES. */
+/* The vector that starts at byte `n` of `a`, and goes on into `b`. It needs SHIFTS_BYTES, and an
+ * `n` that is listed. */
 SF_INLINE keys bytes_from(keys a, keys b, int n) {
     switch (n) {
     case 1: return (keys)FROM_BYTE(a, b, 1);
@@ -70,7 +72,8 @@ SF_INLINE keys bytes_from(keys a, keys b, int n) {
     case 6: return (keys)FROM_BYTE(a, b, 6);
     case 8: return (keys)FROM_BYTE(a, b, 8);
     case 9: return (keys)FROM_BYTE(a, b, 9);
-    default: return (keys)FROM_BYTE(a, b, 12);
+    case 12: return (keys)FROM_BYTE(a, b, 12);
+    default: return (keys)FROM_BYTE(a, b, 16);
     }
 }
 

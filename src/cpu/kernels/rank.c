@@ -2,7 +2,6 @@
 #include "cpu/kernels/keys.h"
 
 enum { ROUND = 4, ROUND_BYTES = ROUND * VECTOR_BYTES, EDGE = SF_BAND - 1 };
-_Static_assert((int)ROUND_BYTES <= SF_RANK_ROUND, "lines have room for a round");
 
 /* Each kernel is compiled for each of these. */
 typedef struct way {
@@ -29,6 +28,15 @@ SF_INLINE keys extreme(way way, keys a, keys b) {
 
 SF_INLINE keys keys_at(way way, const void *row, ptrdiff_t at) {
     return load_keys(way.type, way.order, (const char *)row + at);
+}
+
+/* Lines hold keys, and results samples. */
+SF_INLINE void put(way way, target out, ptrdiff_t at, keys *v, int rows, int vectors,
+                   bool is_last) {
+    if (is_last)
+        REPEAT(n, rows * vectors)
+            v[n] = samples_of(way.type, way.order, v[n]);
+    store_all(out, at, v, rows, vectors);
 }
 
 /* ---- Small shapes, in one go ---- */
@@ -76,14 +84,14 @@ SF_INLINE void small_shape_as(way way, int shape, bool shifts, target out, const
                                             : down(&s, r, at + (i + 1) * pixel, true, NULL));
             results[r] = down(&s, r, at + s.side / 2 * pixel, false, &results[r]);
         }
-        store_all(out, at, results, SF_BAND, 1);
+        put(way, out, at, results, SF_BAND, 1, true);
     }
 }
 
 SF_INLINE void small_shape_of(way way, int shape, target out, const void *const *rows, int x,
                               int channels, int count) {
     const ptrdiff_t size = size_of(way.type), start = x * size, bytes = count * size;
-    if (SHIFTS_BYTES && channels == 1 && way.type != SFUMO_S16)
+    if (SHIFTS_BYTES && channels == 1)
         small_shape_as(way, shape, true, out, rows, start, size, bytes);
     else if (SHIFTS_BYTES && channels == 3 && way.type == SFUMO_U8)
         small_shape_as(way, shape, true, out, rows, start, 3, bytes);
@@ -103,21 +111,11 @@ SF_INLINE void small_shape_in(way way, int shape, target out, const void *const 
 
 static void small_shape(sf_rows out, const void *const *rows, int x, const sf_node *node, int shape,
                         int count) {
-    const sfumo_tensor *input = &node->input->tensor;
-    WITH_INTEGER_TYPE(input->type, WITH_ORDER(node, small_shape_in(WAY, shape, target_of(out), rows,
-                                                                   x, sf_channels(input), count)));
+    const int channels = sf_channels(&node->input->tensor);
+    WITH_WAY(node, small_shape_in(WAY, shape, target_of(out), rows, x, channels, count));
 }
 
 /* ---- Any shape, in passes ---- */
-
-/* Lines hold keys, and results samples. */
-SF_INLINE void put(way way, target out, ptrdiff_t at, keys *v, int rows, int vectors,
-                   bool is_last) {
-    if (is_last)
-        REPEAT(n, rows * vectors)
-            v[n] = samples_of(way.type, way.order, v[n]);
-    store_all(out, at, v, rows, vectors);
-}
 
 /* The windows of a band share all their rows but those at the two edges. */
 SF_INLINE void columns_as(way way, target out, const void *const *rows, ptrdiff_t start, int height,
@@ -164,30 +162,36 @@ typedef struct taps {
     int in_line, count;
 } taps;
 
-SF_INLINE void gather_as(way way, target out, const taps *given, ptrdiff_t bytes, bool is_last) {
-    const taps taps = *given;
-    for (ptrdiff_t at = 0; at < bytes; at += ROUND_BYTES) {
-        keys results[ROUND];
-        REPEAT(v, ROUND) {
-            const char *first = (const char *)taps.places[0] + at + v * VECTOR_BYTES;
-            results[v] = taps.in_line ? load_ints(first) : keys_at(way, first, 0);
-        }
-        int n = 1;
-        for (; way.type == SFUMO_F32 && n < taps.in_line; n++)
-            REPEAT(v, ROUND)
-                results[v] =
-                    extreme(way, results[v],
-                            load_ints((const char *)taps.places[n] + at + v * VECTOR_BYTES));
-        for (; n < taps.count; n++)
-            REPEAT(v, ROUND)
-                results[v] =
-                    extreme(way, results[v], keys_at(way, taps.places[n], at + v * VECTOR_BYTES));
-        put(way, out, at, results, 1, ROUND, is_last);
+SF_INLINE void gather_round(way way, target out, taps taps, ptrdiff_t at, int vectors,
+                            bool is_last) {
+    keys results[ROUND];
+    REPEAT(v, vectors) {
+        const char *first = (const char *)taps.places[0] + at + v * VECTOR_BYTES;
+        results[v] = taps.in_line ? load_ints(first) : keys_at(way, first, 0);
     }
+    int n = 1;
+    for (; way.type == SFUMO_F32 && n < taps.in_line; n++)
+        REPEAT(v, vectors)
+            results[v] = extreme(way, results[v],
+                                 load_ints((const char *)taps.places[n] + at + v * VECTOR_BYTES));
+    for (; n < taps.count; n++)
+        REPEAT(v, vectors)
+            results[v] =
+                extreme(way, results[v], keys_at(way, taps.places[n], at + v * VECTOR_BYTES));
+    put(way, out, at, results, 1, vectors, is_last);
+}
+
+SF_INLINE void gather_as(way way, target out, taps taps, ptrdiff_t bytes, bool is_last) {
+    ptrdiff_t at = 0;
+    for (; at + ROUND_BYTES <= bytes; at += ROUND_BYTES)
+        gather_round(way, out, taps, at, ROUND, is_last);
+    for (; at < bytes; at += VECTOR_BYTES)
+        gather_round(way, out, taps, at, 1, is_last);
 }
 
 static void gather(sf_rows out, const taps *taps, const sf_node *node, int count, bool is_last) {
-    WITH_WAY(node, gather_as(WAY, target_of(out), taps, (ptrdiff_t)count * size_of(TYPE), is_last));
+    WITH_WAY(node,
+             gather_as(WAY, target_of(out), *taps, (ptrdiff_t)count * size_of(TYPE), is_last));
 }
 
 static void column(void *out, const void *const *rows, const sf_node *node, int height, int count) {

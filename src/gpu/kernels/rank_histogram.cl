@@ -72,10 +72,15 @@ INLINE int count_row(histogram *counts, GLOBAL const uchar *in, const sf_argumen
             counted += count_key(counts, read_bits(in + i * CHANNELS * SIZE), change, known, shift);
         return counted;
     }
-#pragma unroll 1
-    for (int i = 0; i < WIDTH; i++)
+    in += sample_offset(&a->in, CHANNELS, x % CHANNELS, max(row, 0));
+#pragma unroll 5
+    for (int i = 0; i < WIDTH; i++) {
+        int pixel = a->border == REPLICATE ? min(max(left + i, 0), a->in.width - 1)
+                                           : border_index(left + i, a->in.width, a->border);
+        uint bits = read_bits(in + max(pixel, 0) * a->in.pixel);
         counted +=
-            count_key(counts, fetch_bits(in, a, left + i, y, x % CHANNELS), change, known, shift);
+            count_key(counts, (pixel | row) < 0 ? outside_word(a) : bits, change, known, shift);
+    }
     return counted;
 }
 

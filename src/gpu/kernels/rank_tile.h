@@ -16,6 +16,7 @@
 /* Samples `from` to `to` of the picture's rows, one by one. */
 INLINE void load_samples(LOCAL uint4 *tile, GLOBAL const uchar *in, const sf_arguments *a, int left,
                          int top, int from, int to) {
+#pragma unroll 1
     for (int item = THREAD; item < TILE_ROWS * (to - from); item += THREADS) {
         int row = item / (to - from), x = from + item % (to - from);
         int pixel = (x + WIDTH * CHANNELS) / CHANNELS - WIDTH;
