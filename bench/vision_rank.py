@@ -58,7 +58,8 @@ def extremes(name: str, out: Any, picture: Any, mask: Array) -> list[list[Call]]
         forms.append(("f", "FilterMin" if name == "Erode" else "FilterMax", window(width, height)))
     if mask.all() and mask.shape == (3, 3):
         forms.append(("m", f"{name}3x3", ()))
-    kind, ways = suffix(picture), []
+    kind = suffix(picture)
+    ways: list[list[Call]] = []
     for library, function, rest in forms:
         bordered = *with_border(out, picture), *rest, npp.BORDER_REPLICATE
         ways.append([npp.bind(library, f"{function}Border{kind}", *bordered)])

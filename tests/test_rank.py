@@ -90,6 +90,16 @@ def test_a_median_is_the_middle_of_the_sorted_window(kind, side):
             assert np.array_equal(got, cv2.medianBlur(case.picture, side))
 
 
+@pytest.mark.parametrize(
+    "pipeline", [*map(stage, OPERATIONS), "median", "morph --op tophat --size 2"]
+)
+def test_a_mask_of_bool_stays_one(pipeline):
+    mask = noise(1, 30, 50) < 170
+    got = apply(pipeline, mask)
+    assert got.dtype == bool
+    assert np.array_equal(got.view("u1"), apply(pipeline, mask.view("u1")))
+
+
 def test_the_largest_median_counts_without_overflow():
     picture = np.where(noise(1, 40, 900) < 128, 0, 255).astype("u1")
     picture[:, :300], picture[:, 600:] = 0, 255

@@ -108,10 +108,12 @@ static void counted_median(const sf_band *band) {
     memcpy(kept, leaving, (size_t)samples);
 }
 
-static int small_shape_of(const sf_node *node) {
+static int small_shape_of(const sf_link *link) {
+    const sf_node *node = link->node;
     const sf_rank *rank = node->rank;
     int side = node->window.width, shape = 0;
-    if (side != node->window.height || side > 5)
+    if (side != node->window.height || side > 5 ||
+        (link->channels != 1 && (link->channels != 3 || link->type != SFUMO_U8)))
         return 0;
     for (const sf_run *run = rank->runs; run < rank->runs + rank->run_count; run++)
         shape |= ((1 << run->length) - 1) << (5 * run->row + run->first);
@@ -122,7 +124,7 @@ static int small_shape_of(const sf_node *node) {
 
 static sf_ranking plan_extreme(const sf_link *link) {
     const sf_node *node = link->node;
-    int shape = small_shape_of(node);
+    int shape = small_shape_of(link);
     if (shape)
         return (sf_ranking){small_shape, shape, .has_long_blocks = true};
     if (node->window.width == 1 && node->window.height >= TALL && sf_is_rectangle(node)) {

@@ -7,7 +7,8 @@
 enum { SF_RANK_ROUND = 64 }; /* bytes, in which column() writes */
 enum { SF_WIDEST_BISECTION = 15 };
 
-/* The shapes that have kernels of their own: 5 bits for each row, the first pixel in the lowest. */
+/* The shapes that have kernels of their own, for one channel and for RGB bytes: 5 bits for each
+ * row, the first pixel in the lowest. */
 enum {
     SF_SQUARE_3 = 0x1ce7,
     SF_CROSS_3 = 0x08e2,

@@ -60,9 +60,15 @@ static void down_columns(const sf_gpu *gpu, const sf_node *node, sf_recipe *reci
     state->rows = node->window.height;
 }
 
-static void by_runs(const sf_gpu *gpu, const sf_node *node, sf_recipe *recipe, sf_gpu_step *state) {
+static sfumo_status by_runs(sf_gpu *gpu, sf_step *step, sf_recipe *recipe, sf_gpu_step *state) {
     static const char *const sources[] = {"keys.h", "rank_runs.cl", NULL};
     enum { LINE = 1024 }; /* keys, unless the halo is much of that */
+    const sf_node *node = step->nodes;
+    const sf_rank *rank = node->rank;
+    SF_TRY(sf_use_parts(gpu, step,
+                        &(sf_parts){{rank->passes, rank->runs},
+                                    {(size_t)rank->pass_count * sizeof *rank->passes,
+                                     (size_t)rank->run_count * sizeof *rank->runs}}));
     int halo = node->window.width - 1, room = gpu->max_shared_bytes / (int)sizeof(uint32_t);
     int group = 2 * (halo + 1) * state->channels <= LINE ? state->channels : 1;
     int pixels = SF_MIN((int)sf_round_up(2 * (halo + 1) * group, LINE), room) / group - halo;
@@ -70,10 +76,11 @@ static void by_runs(const sf_gpu *gpu, const sf_node *node, sf_recipe *recipe, s
     recipe->threads = sf_block_threads(gpu, 128);
     sf_define(recipe, "TILE", pixels);
     sf_define(recipe, "GROUP", group);
-    sf_define(recipe, "PASSES", node->rank->pass_count);
+    sf_define(recipe, "PASSES", rank->pass_count);
     state->tile = pixels * state->channels;
     state->lead = state->channels / group;
     state->rows = node->input->tensor.type == SFUMO_F32 ? 1 : 2;
+    return SFUMO_OK;
 }
 
 static void by_histograms(const sf_gpu *gpu, const sf_node *node, sf_recipe *recipe,
@@ -113,22 +120,17 @@ static void define_rank(sf_recipe *recipe, const sf_node *node) {
 
 sfumo_status sf_prepare_rank(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     const sf_node *node = step->nodes;
-    const sf_rank *rank = node->rank;
     sf_recipe recipe = {0};
     state->launch = launch_rank;
     state->channels = sf_channels(&node->input->tensor);
     state->lead = 1; /* the blocks that share a tile */
-    if (in_registers(gpu, node, &recipe, state)) {
-    } else if (rank->order == SF_MEDIAN) {
-        by_histograms(gpu, node, &recipe, state);
-    } else if (node->window.width == 1 && sf_is_rectangle(node)) {
-        down_columns(gpu, node, &recipe, state);
-    } else {
-        SF_TRY(sf_use_parts(gpu, step,
-                            &(sf_parts){{rank->passes, rank->runs},
-                                        {(size_t)rank->pass_count * sizeof *rank->passes,
-                                         (size_t)rank->run_count * sizeof *rank->runs}}));
-        by_runs(gpu, node, &recipe, state);
+    if (!in_registers(gpu, node, &recipe, state)) {
+        if (node->rank->order == SF_MEDIAN)
+            by_histograms(gpu, node, &recipe, state);
+        else if (node->window.width == 1 && sf_is_rectangle(node))
+            down_columns(gpu, node, &recipe, state);
+        else
+            SF_TRY(by_runs(gpu, step, &recipe, state));
     }
     define_rank(&recipe, node);
     sf_set_window(&state->arguments, node);

@@ -44,6 +44,7 @@ const sf_op sf_op_median = {
     .summary = "the median of a window, which removes specks and keeps edges",
     .options = options,
     .size = sizeof(median_options),
+    .further_types = SF_TYPE_BIT(BOOL),
     .prepare = prepare,
     .lower = lower,
 };

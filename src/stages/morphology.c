@@ -214,6 +214,7 @@ const sf_op sf_op_erode = {
     .summary = "the least value under a shape, which shrinks what is bright",
     .options = options + 1,
     .size = sizeof(morph_options),
+    .further_types = SF_TYPE_BIT(BOOL),
     .prepare = prepare,
     .lower = lower_erode,
 };
@@ -223,6 +224,7 @@ const sf_op sf_op_dilate = {
     .summary = "the greatest value under a shape, which grows what is bright",
     .options = options + 1,
     .size = sizeof(morph_options),
+    .further_types = SF_TYPE_BIT(BOOL),
     .prepare = prepare,
     .lower = lower_dilate,
 };
@@ -232,6 +234,7 @@ const sf_op sf_op_morph = {
     .summary = "opening, closing, and the differences that erode and dilate make",
     .options = options,
     .size = sizeof(morph_options),
+    .further_types = SF_TYPE_BIT(BOOL),
     .prepare = prepare_morph,
     .lower = lower_morph,
 };

@@ -40,6 +40,8 @@ sfumo_status sf_emit_ranks(sf_program *program, const sf_node *nodes, int count)
     const sf_window *window = &nodes->window;
     sf_order order = nodes->rank->order;
     bool hides = sf_hides_samples(meaning);
+    bool is_mask = program->output->tensor.type == SFUMO_BOOL;
+    SF_TRY(is_mask ? sf_emit_convert_to(program, 1, 0, SFUMO_U8) : SFUMO_OK);
     job job = start(program, program->output);
     SF_TRY(hides ? hide(&job, order) : SFUMO_OK);
     for (int i = 0; i < count; i++)
@@ -48,7 +50,8 @@ sfumo_status sf_emit_ranks(sf_program *program, const sf_node *nodes, int count)
                                          : window->outside < meaning->opaque;
     if (window->border == SFUMO_BORDER_CONSTANT && may_show)
         meaning->all_opaque = false;
-    return hides ? restore(&job) : SFUMO_OK;
+    SF_TRY(hides ? restore(&job) : SFUMO_OK);
+    return is_mask ? sf_emit_convert_to(program, 1, 0, SFUMO_BOOL) : SFUMO_OK;
 }
 
 sfumo_status sf_emit_difference(sf_program *program, sf_value *larger, sf_value *smaller,
@@ -63,6 +66,8 @@ sfumo_status sf_emit_difference(sf_program *program, sf_value *larger, sf_value 
     sf_fit_no_data(after, type);
     for (int c = 0; c < job->count; c++) {
         int difference = OP(SUBTRACT, colour_of(job, LARGER, c), colour_of(job, SMALLER, c));
+        if (type == SFUMO_BOOL)
+            difference = OP(MAX, difference, NUMBER(0));
         if (hides && after->opaque) {
             int least = OP(MIN, alpha_of(job, LARGER), alpha_of(job, ORIGINAL));
             difference = SELECT(OP(LESS_EQUAL, least, NUMBER(0)), NUMBER(0), difference);

@@ -15,7 +15,7 @@
      .high = 1 + SFUMO_BORDER_CONSTANT},                                                      \
     {                                                                                         \
         "border-value", "V", "the value of a constant border (default: 0)", SF_OPTION_NUMBER, \
-            offsetof(options, border_value), .zero_is_meant = true                            \
+            offsetof(options, border_value), .zero_is_meant = true, .takes_nan = true         \
     }
 
 /* The value of a type that never changes an extreme. */

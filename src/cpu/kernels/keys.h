@@ -7,73 +7,71 @@
 
 typedef vint keys;
 
-#if defined(__AVX2__) && defined(__FMA__)
-#define IN_LANES(op, type, a, b)                                        \
-    (keys)((type) == SFUMO_U8    ? MM(op##_epu8)((native)a, (native)b)  \
-           : (type) == SFUMO_U16 ? MM(op##_epu16)((native)a, (native)b) \
-           : (type) == SFUMO_S16 ? MM(op##_epi16)((native)a, (native)b) \
-                                 : MM(op##_epi32)((native)a, (native)b))
-#elif defined(__aarch64__)
-#define IN_LANES(op, type, a, b)                                              \
-    ((type) == SFUMO_U8    ? (keys)v##op##q_u8((uint8x16_t)a, (uint8x16_t)b)  \
-     : (type) == SFUMO_U16 ? (keys)v##op##q_u16((uint16x8_t)a, (uint16x8_t)b) \
-     : (type) == SFUMO_S16 ? (keys)v##op##q_s16((int16x8_t)a, (int16x8_t)b)   \
-                           : (keys)v##op##q_s32((int32x4_t)a, (int32x4_t)b))
-#endif
-
 typedef uint8_t unsigned_bytes __attribute__((vector_size(VECTOR_BYTES)));
 typedef int8_t signed_bytes __attribute__((vector_size(VECTOR_BYTES)));
 typedef int16_t signed_words __attribute__((vector_size(VECTOR_BYTES)));
 
-#ifndef IN_LANES
-SF_INLINE keys precedes(sfumo_type type, keys a, keys b) {
-    return type == SFUMO_U8    ? (keys)((unsigned_bytes)a < (unsigned_bytes)b)
-           : type == SFUMO_U16 ? (keys)((vword)a < (vword)b)
-           : type == SFUMO_S16 ? (keys)((signed_words)a < (signed_words)b)
-                               : a < b;
+/* The min or max of `a` and `b`, in lanes of `type`. */
+#if defined(__AVX2__) && defined(__FMA__)
+#define IN_LANES(op)                                                  \
+    (keys)(type == SFUMO_U8    ? MM(op##_epu8)((native)a, (native)b)  \
+           : type == SFUMO_U16 ? MM(op##_epu16)((native)a, (native)b) \
+           : type == SFUMO_S16 ? MM(op##_epi16)((native)a, (native)b) \
+                               : MM(op##_epi32)((native)a, (native)b))
+#elif defined(__aarch64__)
+#define IN_LANES(op)                                                        \
+    (type == SFUMO_U8    ? (keys)v##op##q_u8((uint8x16_t)a, (uint8x16_t)b)  \
+     : type == SFUMO_U16 ? (keys)v##op##q_u16((uint16x8_t)a, (uint16x8_t)b) \
+     : type == SFUMO_S16 ? (keys)v##op##q_s16((int16x8_t)a, (int16x8_t)b)   \
+                         : (keys)v##op##q_s32((int32x4_t)a, (int32x4_t)b))
+#else
+SF_INLINE keys min_of(int type, keys a, keys b) {
+    keys is_less = type == SFUMO_U8    ? (keys)((unsigned_bytes)a < (unsigned_bytes)b)
+                   : type == SFUMO_U16 ? (keys)((vword)a < (vword)b)
+                   : type == SFUMO_S16 ? (keys)((signed_words)a < (signed_words)b)
+                                       : a < b;
+    return b ^ ((a ^ b) & is_less);
 }
 
-#define BASE_min(a, b) b
-#define BASE_max(a, b) a
-#define IN_LANES(op, type, a, b) (BASE_##op(a, b) ^ ((a ^ b) & precedes(type, a, b)))
+SF_INLINE keys max_of(int type, keys a, keys b) {
+    return a ^ b ^ min_of(type, a, b);
+}
+
+#define IN_LANES(op) op##_of(type, a, b)
 #endif
 
 SF_INLINE keys lower(int type, keys a, keys b) {
-    return IN_LANES(min, type, a, b);
+    return IN_LANES(min);
 }
 
 SF_INLINE keys upper(int type, keys a, keys b) {
-    return IN_LANES(max, type, a, b);
+    return IN_LANES(max);
 }
 
 #if defined(__AVX512BW__)
-#define FROM_BYTE(a, b, n) \
-    _mm512_alignr_epi8(_mm512_alignr_epi32((native)(b), (native)(a), 4), (native)(a), n)
+#define FROM_BYTE(n) _mm512_alignr_epi8(_mm512_alignr_epi32((native)b, (native)a, 4), (native)a, n)
 #elif defined(__AVX2__) && defined(__FMA__)
-#define FROM_BYTE(a, b, n) \
-    _mm256_alignr_epi8(_mm256_permute2x128_si256((native)(a), (native)(b), 0x21), (native)(a), n)
+#define FROM_BYTE(n) \
+    _mm256_alignr_epi8(_mm256_permute2x128_si256((native)a, (native)b, 0x21), (native)a, n)
 #elif defined(__aarch64__)
-#define FROM_BYTE(a, b, n) \
-    ((n) < 16 ? vextq_u8((uint8x16_t)(a), (uint8x16_t)(b), (n) % 16) : (uint8x16_t)(b))
+#define FROM_BYTE(n) ((n) < 16 ? vextq_u8((uint8x16_t)a, (uint8x16_t)b, (n) % 16) : (uint8x16_t)b)
 #else
-#define FROM_BYTE(a, b, n) ((void)(b), a)
+#define FROM_BYTE(n) load_ints((const char *)((keys[]){a, b}) + (n))
 #endif
 
-enum { SHIFTS_BYTES = HAS_BYTE_SHUFFLE };
-
-/* The vector that starts at byte `n` of `a`, and goes on into `b`. It needs SHIFTS_BYTES, and an
- * `n` that is listed. */
+/* The vector that starts at byte `n` of `a`, and goes on into `b`. `n` is one of those listed. It
+ * is slow unless HAS_BYTE_SHUFFLE. */
 SF_INLINE keys bytes_from(keys a, keys b, int n) {
     switch (n) {
-    case 1: return (keys)FROM_BYTE(a, b, 1);
-    case 2: return (keys)FROM_BYTE(a, b, 2);
-    case 3: return (keys)FROM_BYTE(a, b, 3);
-    case 4: return (keys)FROM_BYTE(a, b, 4);
-    case 6: return (keys)FROM_BYTE(a, b, 6);
-    case 8: return (keys)FROM_BYTE(a, b, 8);
-    case 9: return (keys)FROM_BYTE(a, b, 9);
-    case 12: return (keys)FROM_BYTE(a, b, 12);
-    default: return (keys)FROM_BYTE(a, b, 16);
+    case 1: return (keys)FROM_BYTE(1);
+    case 2: return (keys)FROM_BYTE(2);
+    case 3: return (keys)FROM_BYTE(3);
+    case 4: return (keys)FROM_BYTE(4);
+    case 6: return (keys)FROM_BYTE(6);
+    case 8: return (keys)FROM_BYTE(8);
+    case 9: return (keys)FROM_BYTE(9);
+    case 12: return (keys)FROM_BYTE(12);
+    default: return (keys)FROM_BYTE(16);
     }
 }
 

@@ -64,10 +64,9 @@ SF_INLINE keys down(const small *s, int r, ptrdiff_t at, bool full, const keys *
     return best;
 }
 
-/* If it `shifts`, `pixel` is a constant, and neighbours come from registers: that is quicker than
- * loads that straddle cache lines. */
-SF_INLINE void small_shape_as(way way, int shape, bool shifts, target out, const void *const *rows,
-                              ptrdiff_t start, ptrdiff_t pixel, ptrdiff_t bytes) {
+/* Neighbours come from registers, which is quicker than loads that straddle cache lines. */
+SF_INLINE void small_shape_as(way way, int shape, target out, const void *const *rows,
+                              ptrdiff_t start, int pixel, ptrdiff_t bytes) {
     small s = {way, shape, shape == SF_SQUARE_3 || shape == SF_CROSS_3 ? 3 : 5};
     keys next[SF_BAND], results[SF_BAND];
     REPEAT(j, s.side + EDGE)
@@ -79,9 +78,10 @@ SF_INLINE void small_shape_as(way way, int shape, bool shifts, target out, const
             const keys here = results[r] = next[r];
             next[r] = down(&s, r, at + VECTOR_BYTES, true, NULL);
             REPEAT(i, s.side - 1)
-                results[r] = extreme(way, results[r],
-                                     shifts ? bytes_from(here, next[r], (i + 1) * (int)pixel)
-                                            : down(&s, r, at + (i + 1) * pixel, true, NULL));
+                results[r] =
+                    extreme(way, results[r],
+                            HAS_BYTE_SHUFFLE ? bytes_from(here, next[r], (i + 1) * pixel)
+                                             : down(&s, r, at + (i + 1) * pixel, true, NULL));
             results[r] = down(&s, r, at + s.side / 2 * pixel, false, &results[r]);
         }
         put(way, out, at, results, SF_BAND, 1, true);
@@ -90,13 +90,11 @@ SF_INLINE void small_shape_as(way way, int shape, bool shifts, target out, const
 
 SF_INLINE void small_shape_of(way way, int shape, target out, const void *const *rows, int x,
                               int channels, int count) {
-    const ptrdiff_t size = size_of(way.type), start = x * size, bytes = count * size;
-    if (SHIFTS_BYTES && channels == 1)
-        small_shape_as(way, shape, true, out, rows, start, size, bytes);
-    else if (SHIFTS_BYTES && channels == 3 && way.type == SFUMO_U8)
-        small_shape_as(way, shape, true, out, rows, start, 3, bytes);
+    const int size = size_of(way.type);
+    if (way.type == SFUMO_U8 && channels == 3)
+        small_shape_as(way, shape, out, rows, x, 3, count);
     else
-        small_shape_as(way, shape, false, out, rows, start, channels * size, bytes);
+        small_shape_as(way, shape, out, rows, (ptrdiff_t)x * size, size, (ptrdiff_t)count * size);
 }
 
 SF_INLINE void small_shape_in(way way, int shape, target out, const void *const *rows, int x,
@@ -211,7 +209,7 @@ static void passes(sf_rows out, const void *const *rows, int x, const sf_node *n
     const sf_rank *rank = node->rank;
     const int channels = sf_channels(&node->input->tensor);
     const ptrdiff_t size = size_of(node->input->tensor.type), pixel = channels * size;
-    const void *places[SF_MOST_LINE_TAPS + SF_MOST_RUNS_IN_PASS];
+    const void *places[SF_MOST_LINE_TAPS + SF_MOST_RUNS_IN_PASS] = {0};
     const sf_run *runs = rank->runs;
     const bool starts_in_row = rank->passes->runs == 1 && rank->pass_count > 1; /* not its copy */
     for (int p = 0; p < rank->pass_count; runs += rank->passes[p++].runs) {
