@@ -3,31 +3,31 @@
 
 enum { ROUND = 4, ROUND_BYTES = ROUND * VECTOR_BYTES, EDGE = SF_BAND - 1 };
 
-/* Each kernel is compiled for each of these. */
-typedef struct way {
-    sfumo_type type;
-    sf_order order;
-} way;
+/* A type and an order: each kernel is compiled for each pair. It is a number, as a struct does not
+ * stay a constant under the sanitizers, whose build then takes minutes. */
+typedef int way;
+#define TYPE_OF(way) ((sfumo_type)((way) / 2))
+#define ORDER_OF(way) ((sf_order)((way) % 2))
 
-#define WITH_ORDER(node, call)                          \
-    do {                                                \
-        if ((node)->rank->order == SF_LEAST) {          \
-            const way WAY = ((way){TYPE, SF_LEAST});    \
-            call;                                       \
-        } else {                                        \
-            const way WAY = ((way){TYPE, SF_GREATEST}); \
-            call;                                       \
-        }                                               \
+#define WITH_ORDER(node, call)                      \
+    do {                                            \
+        if ((node)->rank->order == SF_LEAST) {      \
+            const way WAY = 2 * TYPE + SF_LEAST;    \
+            call;                                   \
+        } else {                                    \
+            const way WAY = 2 * TYPE + SF_GREATEST; \
+            call;                                   \
+        }                                           \
     } while (0)
 
 #define WITH_WAY(node, call) WITH_TYPE((node)->input->tensor.type, WITH_ORDER(node, call))
 
 SF_INLINE keys extreme(way way, keys a, keys b) {
-    return way.order == SF_LEAST ? lower(way.type, a, b) : upper(way.type, a, b);
+    return ORDER_OF(way) == SF_LEAST ? lower(TYPE_OF(way), a, b) : upper(TYPE_OF(way), a, b);
 }
 
 SF_INLINE keys keys_at(way way, const void *row, ptrdiff_t at) {
-    return load_keys(way.type, way.order, (const char *)row + at);
+    return load_keys(TYPE_OF(way), ORDER_OF(way), (const char *)row + at);
 }
 
 /* Lines hold keys, and results samples. */
@@ -35,54 +35,52 @@ SF_INLINE void put(way way, target out, ptrdiff_t at, keys *v, int rows, int vec
                    bool is_last) {
     if (is_last)
         REPEAT(n, rows * vectors)
-            v[n] = samples_of(way.type, way.order, v[n]);
+            v[n] = samples_of(TYPE_OF(way), ORDER_OF(way), v[n]);
     store_all(out, at, v, rows, vectors);
 }
 
 /* ---- Small shapes, in one go ---- */
 
-/* Each of their rows is full, or has only its centre. */
-typedef struct small {
-    way way;
-    int shape, side;
-    const char *rows[5 + EDGE];
-} small;
+SF_INLINE int side_of(int shape) {
+    return shape == SF_SQUARE_3 || shape == SF_CROSS_3 ? 3 : 5;
+}
 
-/* Joins `v` with the rows under window `r` that are full, or with the others. Those that it shares
- * with its partner come first, so that the compiler finds their extreme once. */
-SF_INLINE keys down(const small *s, int r, ptrdiff_t at, bool full, const keys *v) {
-    keys best = v ? *v : (keys){0};
-    bool has_any = v;
-    REPEAT(n, s->side) {
-        const int j = r % 2 ? n : (n + 1) % s->side;
-        if ((s->shape >> 5 * j & 1) == full) {
-            keys row = keys_at(s->way, s->rows[r + j], at);
-            best = has_any ? extreme(s->way, best, row) : row;
-            has_any = true;
-        }
+/* Each row of a shape is full, or has only its centre. This joins `best` with the rows of one sort
+ * under window `r`. The middle one is always full, and is left to the caller. */
+SF_INLINE keys down(way way, int shape, bool full, const char *const *rows, int r, ptrdiff_t at,
+                    keys best) {
+    REPEAT(j, side_of(shape)) {
+        if ((shape >> 5 * j & 1) == full && j != side_of(shape) / 2)
+            best = extreme(way, best, keys_at(way, rows[r + j], at));
     }
     return best;
 }
 
+SF_INLINE keys full_rows(way way, int shape, const char *const *rows, int r, ptrdiff_t at) {
+    return down(way, shape, true, rows, r, at, keys_at(way, rows[r + side_of(shape) / 2], at));
+}
+
 /* Neighbours come from registers, which is quicker than loads that straddle cache lines. */
-SF_INLINE void small_shape_as(way way, int shape, target out, const void *const *rows,
+SF_INLINE void small_shape_as(way way, int shape, target out, const void *const *given,
                               ptrdiff_t start, int pixel, ptrdiff_t bytes) {
-    small s = {way, shape, shape == SF_SQUARE_3 || shape == SF_CROSS_3 ? 3 : 5};
+    const int side = side_of(shape);
+    const char *rows[5 + EDGE];
     keys next[SF_BAND], results[SF_BAND];
-    REPEAT(j, s.side + EDGE)
-        s.rows[j] = (const char *)rows[j] + start;
+    REPEAT(j, side + EDGE)
+        rows[j] = (const char *)given[j] + start;
     REPEAT(r, SF_BAND)
-        next[r] = down(&s, r, 0, true, NULL);
+        next[r] = full_rows(way, shape, rows, r, 0);
     for (ptrdiff_t at = 0; at < bytes; at += VECTOR_BYTES) {
         REPEAT(r, SF_BAND) {
-            const keys here = results[r] = next[r];
-            next[r] = down(&s, r, at + VECTOR_BYTES, true, NULL);
-            REPEAT(i, s.side - 1)
-                results[r] =
-                    extreme(way, results[r],
-                            HAS_BYTE_SHUFFLE ? bytes_from(here, next[r], (i + 1) * pixel)
-                                             : down(&s, r, at + (i + 1) * pixel, true, NULL));
-            results[r] = down(&s, r, at + s.side / 2 * pixel, false, &results[r]);
+            const keys here = next[r];
+            keys best = here;
+            next[r] = full_rows(way, shape, rows, r, at + VECTOR_BYTES);
+            REPEAT(i, side - 1)
+                best = extreme(way, best,
+                               HAS_BYTE_SHUFFLE
+                                   ? bytes_from(here, next[r], (i + 1) * pixel)
+                                   : full_rows(way, shape, rows, r, at + (i + 1) * pixel));
+            results[r] = down(way, shape, false, rows, r, at + side / 2 * pixel, best);
         }
         put(way, out, at, results, SF_BAND, 1, true);
     }
@@ -90,8 +88,8 @@ SF_INLINE void small_shape_as(way way, int shape, target out, const void *const 
 
 SF_INLINE void small_shape_of(way way, int shape, target out, const void *const *rows, int x,
                               int channels, int count) {
-    const int size = size_of(way.type);
-    if (way.type == SFUMO_U8 && channels == 3)
+    const int size = size_of(TYPE_OF(way));
+    if (TYPE_OF(way) == SFUMO_U8 && channels == 3)
         small_shape_as(way, shape, out, rows, x, 3, count);
     else
         small_shape_as(way, shape, out, rows, (ptrdiff_t)x * size, size, (ptrdiff_t)count * size);
@@ -168,7 +166,7 @@ SF_INLINE void gather_round(way way, target out, taps taps, ptrdiff_t at, int ve
         results[v] = taps.in_line ? load_ints(first) : keys_at(way, first, 0);
     }
     int n = 1;
-    for (; way.type == SFUMO_F32 && n < taps.in_line; n++)
+    for (; TYPE_OF(way) == SFUMO_F32 && n < taps.in_line; n++)
         REPEAT(v, vectors)
             results[v] = extreme(way, results[v],
                                  load_ints((const char *)taps.places[n] + at + v * VECTOR_BYTES));
@@ -209,7 +207,7 @@ static void passes(sf_rows out, const void *const *rows, int x, const sf_node *n
     const sf_rank *rank = node->rank;
     const int channels = sf_channels(&node->input->tensor);
     const ptrdiff_t size = size_of(node->input->tensor.type), pixel = channels * size;
-    const void *places[SF_MOST_LINE_TAPS + SF_MOST_RUNS_IN_PASS] = {0};
+    const void *places[SF_MOST_LINE_TAPS + SF_MOST_RUNS_IN_PASS];
     const sf_run *runs = rank->runs;
     const bool starts_in_row = rank->passes->runs == 1 && rank->pass_count > 1; /* not its copy */
     for (int p = 0; p < rank->pass_count; runs += rank->passes[p++].runs) {
@@ -234,6 +232,8 @@ static void passes(sf_rows out, const void *const *rows, int x, const sf_node *n
             for (int n = 0; n < pass.runs; n++)
                 places[pass.taps + n] =
                     (const char *)rows[r + runs[n].row] + x * size + runs[n].first * pixel;
+            if (pass.taps < 0 || pass.runs < 0 || pass.taps + pass.runs < 1)
+                __builtin_unreachable();
             gather(sf_rows_from(to, r),
                    &(taps){places, in_row ? 0 : pass.taps, pass.taps + pass.runs}, node, length,
                    is_last);
