@@ -240,6 +240,28 @@ def test_pad_equals_opencv(border, shape):
     assert np.array_equal(got, expected)
 
 
+@pytest.mark.parametrize("border", ["constant", "reflect101"])
+def test_pad_streams_with_margins_taller_than_a_band(sfumo, border):
+    picture = noise(4500, 1) + noise(1, 8000)
+    tifffile.imwrite(sfumo.folder / "in.tif", picture, rowsperstrip=16)
+    pipeline = f"pad --top 1100 --bottom 9 --left 3 --border {border}"
+    done = sfumo("run", pipeline, "in.tif", "-o", "out.npy", "--device", "cpu", "--explain")
+    assert "region:" in done.stderr
+    expected = cv2.copyMakeBorder(picture, 1100, 9, 3, 0, BORDERS[border])
+    assert np.array_equal(np.load(sfumo.folder / "out.npy"), expected)
+
+
+def test_a_border_of_floats_may_be_nan():
+    got = apply("pad --left 1 --border-value nan", np.ones((1, 2), "f4"))
+    assert np.array_equal(got, [[np.nan, 1, 1]], equal_nan=True)
+    got = apply(
+        "warp --matrix m --border-value nan",
+        np.ones((1, 3), "f4"),
+        m=np.float32([1, 0, 0.5, 0, 1, 0]),
+    )
+    assert np.array_equal(got, [[np.nan, 1, 1]], equal_nan=True)
+
+
 def test_pad_and_crop_centre():
     picture = noise(4, 6, 3)
     got = apply("pad --width 9 --height 8 --border-value 1,2,300", picture)
@@ -275,6 +297,7 @@ def test_a_files_position_and_resolution_are_kept_where_they_hold(sfumo):
         ("rotate --angle 1 --border-value 1,2", 1, "--border-value has 2 numbers"),
         ("remap --map 3", 2, "give --map the name"),
         ("remap --map in", 1, "a map is height x width x 2"),
+        ("pad --top 1 --border-value nan", 1, "is NaN, which u8 cannot hold"),
         ("pad", 2, "give --top"),
         ("pad --left 1 --width 20", 2, "give either --width, or --left and --right"),
         ("pad --width 5", 1, "already has 8 columns"),

@@ -13,8 +13,10 @@ static sfumo_status launch_canvas(sf_gpu *gpu, const sf_step *step, const sf_lau
         in, sf_view_of(gpu, &launch->output, launch->output_steps[0], &arguments->out), in, in};
     if (step->ports->input_count > 1) {
         sfumo_tensor guide = launch->inputs[1];
-        for (; guide.rank < 2; guide.strides[guide.rank++] = 0)
-            guide.shape[guide.rank] = 1;
+        if (guide.rank < 2) { /* a list of numbers is read three to a row */
+            guide.strides[1] = guide.strides[0];
+            guide.strides[0] *= 3;
+        }
         buffers[2] = sf_view_of(gpu, &guide, launch->input_steps[1], &arguments->guide);
     }
     arguments->strips = (int)grid.down;

@@ -49,12 +49,22 @@ void sf_padded_shape(const sf_node *node, sfumo_tensor *shape) {
     shape->shape[1] = node->pad->canvas.width;
 }
 
-/* A pad reads what a window of one pixel would, if that were moved. */
+/* A part near a mirror takes all that the mirror shows, so that bands never need earlier rows than
+ * those before them did, and can be streamed. */
 sf_span sf_under_pad(const sf_node *node, int axis, sf_span part) {
     const sf_pad *pad = node->pad;
-    sf_node moved = {.input = node->input,
-                     .window = {1, 1, pad->left, pad->top, pad->canvas.border}};
-    return sf_under_window(&moved, axis, part);
+    const sfumo_border border = pad->canvas.border;
+    const int length = (int)node->input->tensor.shape[axis], before = axis ? pad->left : pad->top,
+              after = (axis ? pad->canvas.width : pad->canvas.height) - before - length;
+    int first = part.first - before, end = first + part.count;
+    if (border == SFUMO_BORDER_WRAP && (first < 0 || end > length))
+        return (sf_span){0, length};
+    if (border == SFUMO_BORDER_REFLECT || border == SFUMO_BORDER_REFLECT101) {
+        first = SF_MIN(first, length - 1 - after);
+        end = SF_MAX(end, before + 1);
+    }
+    first = (int)sf_clamp(first, 0, length - 1);
+    return (sf_span){first, (int)sf_clamp(end, first + 1, length) - first};
 }
 
 sfumo_status sf_cut_pad(sf_node *node, sf_spans from, sf_spans to, sf_heap *heap) {

@@ -260,7 +260,8 @@ SF_MATH void sf_warp_weights(SF_REAL *weights, int taps, SF_REAL t) {
         weights[3] = -0.75f * both * t;
         return;
     }
-    SF_REAL sum = t - t;
+    const SF_REAL zero = t * 0;
+    SF_REAL sum = zero;
     for (int i = 0; i < taps; i++) {
         SF_REAL d = t + (float)(3 - i);
         weights[i] = sf_lanczos_window(d) * (i == 3   ? s
@@ -268,7 +269,7 @@ SF_MATH void sf_warp_weights(SF_REAL *weights, int taps, SF_REAL t) {
                                                       : SF_DIVIDE_EXACTLY(i % 2 ? both : -both, d));
         sum += weights[i];
     }
-    sum = SF_DIVIDE_EXACTLY(t - t + 1, sum);
+    sum = SF_DIVIDE_EXACTLY(zero + 1, sum);
     for (int i = 0; i < taps; i++)
         weights[i] *= sum;
 }

@@ -20,7 +20,8 @@ typedef struct sf_outside_options {
     {                                                                                      \
         "border-value", "V[,V...]",                                                        \
             "a constant border's value, or one for each channel (default: 0, or no data)", \
-            SF_OPTION_VALUES, offsetof(options, outside.value), .most = SF_RGBA_CHANNELS   \
+            SF_OPTION_VALUES, offsetof(options, outside.value), .most = SF_RGBA_CHANNELS,  \
+                                                                .takes_nan = true          \
     }
 
 /* Refuses a value that the border would not use. */

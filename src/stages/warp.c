@@ -116,14 +116,15 @@ static sfumo_status lower_warp(sf_program *program, const void *stage) {
     sf_value *matrix;
     SF_TRY(find_guide(program, &options->guide, &matrix));
     const sfumo_tensor *numbers = &matrix->tensor;
-    if (numbers->rank < 2 || numbers->shape[0] < 2 || numbers->shape[0] > 3 ||
-        numbers->shape[1] != 3 || sf_elements(numbers) != 3 * numbers->shape[0])
+    const int64_t count = sf_elements(numbers);
+    if ((count != 6 && count != 9) ||
+        (numbers->rank > 1 && (numbers->shape[1] != 3 || numbers->shape[0] != count / 3)))
         return SF_FAIL(SFUMO_BAD_DATA,
                        "%s is %s, but a matrix is 2x3 or 3x3; for a batch with one for each "
                        "picture, give Nx2x3x1 or Nx3x3x1",
                        options->guide.name, sf_describe(numbers).text);
     warp.guide = SF_BY_MATRIX;
-    warp.is_projective = numbers->shape[0] == 3;
+    warp.is_projective = count == 9;
     return emit_warp(program, &warp, matrix);
 }
 

@@ -17,7 +17,7 @@ SF_INLINE line line_at(const sf_frame *frame, int y, float scale) {
     REPEAT(r, 3) {
         const float *m = frame->m + 3 * r, factor = r < 2 ? scale : 1;
         line.slope[r] = floats_of(m[0] * factor);
-        line.start[r] = floats_of(fmaf(m[1], (float)(y - TILE / 2), m[2]) * factor);
+        line.start[r] = floats_of(fmaf(m[1], (float)y - 0.5f * TILE, m[2]) * factor);
     }
     return line;
 }

@@ -65,7 +65,7 @@ static uint64_t place_anywhere(const job *job, const positions *from, indices *i
         const int length = (int)job->in->shape[!axis], origin = from->origin[axis] - job->before;
         for (int x = 0; x < TILE; x += LANES) {
             vfloat position = load_positions(job, from, axis, x);
-            vint shows = position == position;
+            vint shows = position >= -INFINITY;
             position = at_most(at_least(position, floats_of(-SF_WARP_FAR)), floats_of(SF_WARP_FAR));
             const vfloat whole = whole_part(position, taps == 1);
             const vint first = nearest(whole) + origin;
