@@ -115,10 +115,14 @@ static sfumo_status lower_with_alpha(const sfumo_graph *graph, const sf_stage *s
     return SFUMO_OK;
 }
 
+static double number_of(const sf_stage *stage, const sf_option *option) {
+    const void *field = (const char *)stage->options + option->offset;
+    return option->kind == SF_OPTION_VALUES ? sf_number_or(field, 0) : *(const double *)field;
+}
+
 static sfumo_status check_nans(const sf_stage *stage, sfumo_type type) {
     for (const sf_option *option = stage->op->options; option->name; option++)
-        if (option->takes_nan && !sf_is_float(type) &&
-            isnan(*(const double *)((const char *)stage->options + option->offset)))
+        if (option->takes_nan && !sf_is_float(type) && isnan(number_of(stage, option)))
             return SF_FAIL(SFUMO_BAD_DATA,
                            "--%s is NaN, which %s cannot hold: start with 'convert --type f32'",
                            option->name, sf_types[type].name);

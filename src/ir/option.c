@@ -128,6 +128,11 @@ static sfumo_status read_values(const sf_option *option, const char *text, sf_he
         values->name = text;
         return SFUMO_OK;
     }
+    if (option->takes_nan && (!strcmp(text, "nan") || !strcmp(text, "NaN"))) {
+        static const double not_a_number = NAN;
+        values->numbers = (sfumo_kernel){.taps = &not_a_number, .width = 1, .height = 1};
+        return SFUMO_OK;
+    }
     SF_TRY(read_kernel(option, text, heap, &values->numbers));
     int count = sf_count_values(values), most = SF_MAX(option->most, 1);
     if (count > most)
