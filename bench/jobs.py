@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import vision
 from cpu import CORES, REST, machine
-from library import BUILD, DEVICE, NHWC, ROOT, Array, Device, GraphJob
+from library import BUILD, DEVICE, HOST, NHWC, ROOT, Array, Device, GraphJob
 from measure import Runner, Table, ms, race, times
 from vision_rows import Row, photo
 from vision_tables import classifier_rows
@@ -80,11 +80,11 @@ def rows() -> list[Row]:
     ]
 
 
-def compare(name: str, device: Device, *settings: int) -> Table:
+def compare(name: str, device: Device, memory: int = HOST, sets: int = 1) -> Table:
     table = Table(name, ["Job, ms", "sfumo", "OpenCV", "Speed-up"])
     cv2.setNumThreads(CORES)
     for row in rows():
-        job = GraphJob(device, row.pipeline, row.inputs, *settings, batch=row.batch)
+        job = GraphJob(device, row.pipeline, row.inputs, memory, sets, row.batch)
         peer = vision.checked_peer(row, vision.result_of(job, row))
         ours, theirs = race([Runner(job, device.finish), Runner(peer)], 11, REST)
         table.add(row.name, ms(ours), ms(theirs), times(theirs / ours))

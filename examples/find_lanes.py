@@ -9,7 +9,6 @@ import sys
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import sfumo
 
@@ -21,7 +20,7 @@ GRAPH = (
 HORIZON = 0.6  # of the height, where the road is a fifth as wide as the frame
 
 
-def look_ahead(width: int, height: int) -> dict[str, NDArray[Any]]:
+def look_ahead(width: int, height: int) -> dict[str, Any]:
     """A mask of the road, and the perspective that takes a view from above to the frame."""
     y, x = np.ogrid[0 : 1 : height * 1j, -0.5 : 0.5 : width * 1j]
     nearness = (y - HORIZON) / (1 - HORIZON)

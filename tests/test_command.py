@@ -86,7 +86,8 @@ def test_help_and_docs_cover_every_stage_and_option(sfumo):
     docs = "".join((ROOT / "docs" / name).read_text() for name in ("stages.md", "command.md"))
     assert len(stages) == 21
     for stage in stages:
-        options = re.findall(r"^  (--[\w-]+)", sfumo(stage, "--help").stdout, re.M)
+        assert "(null)" not in (text := sfumo(stage, "--help").stdout)
+        options = re.findall(r"^  (--[\w-]+)", text, re.M)
         assert options
         for word in stage, *options:
             assert re.search(rf"[` ]{word}\b", docs), word

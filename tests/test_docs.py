@@ -120,7 +120,7 @@ def test_python(home, picture, client, monkeypatch):  # noqa: F811
     assert Image.open("out/a.png").size == (112, 80)
 
 
-MOVES = r"^\| `(.+)` \| `(.+)` \| (?:equal|within (\S+)) \|"
+MOVES = r"^\| `(.+)` \| `(?!sfumo)(.+)` \| (?:equal|within (\S+)) \|"
 
 
 @pytest.mark.parametrize(

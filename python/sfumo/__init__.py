@@ -11,8 +11,8 @@ from ._fuse import fuse as fuse
 from ._pictures import read as read
 from ._pictures import write as write
 from ._pipeline import Pipeline as Pipeline
-from ._pipeline import Prediction as Prediction
 from ._pipeline import Verdict as Verdict
 from ._stages import *  # noqa: F403
+from ._tables import Prediction as Prediction
 
 __version__ = _native.version()

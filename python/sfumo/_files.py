@@ -10,7 +10,8 @@ from distributed import Client, as_completed, get_client
 
 from . import _native
 from ._devices import PRECISIONS
-from ._pipeline import Pipeline, Recipe, resident
+from ._pipeline import Pipeline, resident
+from ._recipe import Recipe
 
 
 @dataclass

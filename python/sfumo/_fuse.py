@@ -14,7 +14,8 @@ from . import _dlpack
 from ._arguments import Form, as_further_input, form_of
 from ._devices import Devices
 from ._numbers import Number, is_array
-from ._pipeline import KEPT_PLANS, Batch, Pipeline, Precision
+from ._pipeline import KEPT_PLANS, Pipeline
+from ._recipe import Batch, Precision
 from ._sources import is_array_like, load
 from ._trace import Trace
 from ._traced import Traced, capture, refuse, whole

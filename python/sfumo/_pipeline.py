@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -15,51 +15,17 @@ from . import _dlpack, _native
 from ._arguments import NUMBERS, WIDE, Form, as_further_input, as_tensor, form_of, refuse_mask
 from ._devices import Devices
 from ._pictures import Path, WriteOptions, as_host_array, file_options
+from ._recipe import ALPHAS, BATCHES, Alpha, Batch, Precision, Recipe
 from ._sources import Picture, load
+from ._tables import filled, name_classes
 from ._traced import Traced, add_stage, refuse
 
 KEPT_PLANS = 16
-BATCHES = (None, "nhwc", "nchw")  # in the order of sfumo_batch
-ALPHAS = (None, "weighted", "straight")  # in the order of sfumo_alpha
+
+
 GIVEN = "given_"  # starts the name of an input that stands for a stage function's option
-UNSET = ("auto", 0, None)
+
 CALL_KEYWORDS = ("array", "out", "progress", "full")
-
-Batch = Literal["nhwc", "nchw"] | None
-Alpha = Literal["weighted", "straight"] | None
-Precision = Literal["fp32", "fp16"] | None
-
-
-class Recipe(NamedTuple):
-    """All that a pipeline is made from."""
-
-    text: str
-    device: str
-    threads: int
-    precision: Precision
-    inputs: tuple[str, ...] = ()
-    also: tuple[str, ...] = ()
-    batch: Batch = None
-    alpha: Alpha = None
-    then: tuple[str, ...] = ()  # texts that were joined to it
-
-    def parse(self) -> "_native.Graph":
-        texts = tuple(map(os.fsencode, (self.text, *self.then)))
-        return _native.parse(texts, self.inputs, self.also, ALPHAS.index(self.alpha))
-
-    def join(self, later: "Recipe") -> "Recipe":
-        settings = {}
-        for name in "device", "threads", "precision", "batch", "alpha":
-            first, second = getattr(self, name), getattr(later, name)
-            if first != second and first not in UNSET and second not in UNSET:
-                raise ValueError(f"cannot join pipelines with {name}={first!r} and {second!r}")
-            settings[name] = second if first in UNSET else first
-        return self._replace(
-            inputs=tuple(dict.fromkeys(self.inputs + later.inputs)),
-            also=self.also + later.also,
-            then=(*self.then, later.text, *later.then),
-            **settings,
-        )
 
 
 class Plan(NamedTuple):
@@ -98,20 +64,6 @@ def make_plan(
     device = devices.get(cuda_index)
     handle, outputs, explanation = _native.plan(device, graph, forms, BATCHES.index(batch), meaning)
     return Plan(handle, [(np.dtype(code), size) for code, size in outputs], explanation)
-
-
-class Prediction(NamedTuple):
-    """A row of what infer gives with labels."""
-
-    number: int
-    label: str
-    score: float
-
-
-def name_classes(table: list[Any], labels: list[str]) -> list[Any]:
-    if isinstance(table[0][0], list):
-        return [name_classes(each, labels) for each in table]
-    return [Prediction(int(number), labels[int(number)], score) for number, score in table]
 
 
 def unquoted(text: str) -> str:
@@ -213,11 +165,11 @@ class Pipeline:
                 return self._trace(inputs, out is not None or progress is not None)
             return self._call(inputs, out, progress)
         handle, outputs, _ = self._plan(dtype, array.shape, None)
-        if out is None:
+        if is_own := out is None:
             dtype, shape = outputs[0]
             out = np.empty(shape, dtype)
         rows = _native.run(handle, 0, progress, array, out)
-        return out if rows is None else self._filled(out, rows)
+        return out if rows is None else filled(out, rows, is_own)
 
     def __or__(self, later: "Pipeline | str") -> "Pipeline":
         """One pipeline, in which `later` reads this one's result as its input."""
@@ -258,11 +210,6 @@ class Pipeline:
             text = re.sub(rf" {name}\b", f" {{{place}}}", text)
         return add_stage("{0} | " + text, inputs)
 
-    def _filled(self, table: Any, rows: list[int]) -> Any:
-        if len(table.shape) > 2:  # of a batch
-            return [item[:count] for item, count in zip(table, rows, strict=True)]
-        return table if rows[0] == len(table) else table[: rows[0]]
-
     def _plan_for(
         self, sources: list[object], cuda_index: int | None, meaning: "_native.Meaning | None"
     ) -> Plan:
@@ -278,6 +225,7 @@ class Pipeline:
         if len(outs) != count:
             raise ValueError(f"out takes a tuple with an array or None for each of {count} results")
         inputs, meaning = as_tensors(inputs)
+        is_own = outs[0] is None
         leader, index = _dlpack.first_on_cuda(inputs + outs)
         stream = 0 if index is None else _dlpack.current_stream(leader)
         views = [_dlpack.view(tensor, stream) for tensor in inputs]
@@ -292,7 +240,7 @@ class Pipeline:
         if index is not None and any(map(_dlpack.has_unknown_stream, inputs + outs)):
             _native.finish(plan.handle)
         if rows is not None:
-            outs[0] = self._filled(outs[0], rows)
+            outs[0] = filled(outs[0], rows, is_own)
         if self._labels:
             outs[0] = name_classes(outs[0].tolist(), self._labels)
         return outs[0] if count == 1 else tuple(outs)

@@ -12,7 +12,8 @@ import numpy as np
 from . import _native
 from ._arguments import keyword_for, spell, spell_type
 from ._numbers import Number, is_array
-from ._pipeline import GIVEN, Batch, Pipeline, shared_devices
+from ._pipeline import GIVEN, Pipeline, shared_devices
+from ._recipe import Batch
 from ._traced import Traced, add_stage, refuse
 
 KEPT_PIPELINES = 16  # by each function

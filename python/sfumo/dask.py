@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from . import _native
 from ._arguments import refuse_mask
 from ._files import Report, map_files
-from ._pipeline import Pipeline, Recipe, resident
+from ._pipeline import Pipeline, resident
+from ._recipe import Recipe
 
 __all__ = ["Report", "map_chunks", "map_files"]
 

@@ -133,7 +133,7 @@ static const sf_option options[] = {
      .high = FLT_MAX, .takes_name = true},
     {"size", "3|5|7", "of the Sobel filter (default: 3)", SF_OPTION_INTEGER, offsetof(canny, size),
      .low = 3, .high = 7},
-    {"l2", NULL, "measure the gradient by its length, not as |dx| + |dy|", SF_OPTION_FLAG,
+    {"l2", "", "measure the gradient by its length, not as |dx| + |dy|", SF_OPTION_FLAG,
      .offset = offsetof(canny, l2)},
     SF_ALPHA_OPTION(canny),
     {0},

@@ -99,8 +99,8 @@ static sf_table table(const void *options, int port) {
 static const sf_option options[] = {
     {"connectivity", "4|8", "with 4, pixels that touch at a corner are apart (default: 8)",
      SF_OPTION_INTEGER, offsetof(components, connectivity), .low = 4, .high = 8},
-    {"stats", NULL, "give a table of boxes, areas and centres, instead of the labels",
-     SF_OPTION_FLAG, .offset = offsetof(components, stats)},
+    {"stats", "", "give a table of boxes, areas and centres, instead of the labels", SF_OPTION_FLAG,
+     .offset = offsetof(components, stats)},
     {"max", "N", "the rows to plan for; more components are an error (default: up to 16777216)",
      SF_OPTION_INTEGER, offsetof(components, max), .low = 1, .high = INT_MAX},
     {0},
