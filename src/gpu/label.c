@@ -7,7 +7,6 @@
 
 typedef enum pass {
     END,
-    PACK,
     THIN,
     TILES,
     SEAMS,
@@ -20,9 +19,9 @@ typedef enum pass {
     PASSES
 } pass;
 
-static const pass series[][8] = {
-    [SF_LABELS] = {PACK, TILES, SEAMS, RANK, NUMBER, PAINT},
-    [SF_MEASURES] = {PACK, TILES, SEAMS, RANK, NUMBER, MEASURE, FINISH},
+static const pass series[][7] = {
+    [SF_LABELS] = {TILES, SEAMS, RANK, NUMBER, PAINT},
+    [SF_MEASURES] = {TILES, SEAMS, RANK, NUMBER, MEASURE, FINISH},
     [SF_EDGES] = {THIN, TILES, SEAMS, KEEP},
 };
 
@@ -36,16 +35,16 @@ static const char *const thinning[] = SOURCES("thin.cl"),
 static const struct {
     const char *macro, *name, *const *sources;
 } passes[] = {
-    [PACK] = {"PACK", "pack", results},       [THIN] = {"THIN", "thin", thinning},
-    [TILES] = {"TILES", "tiles", joining},    [SEAMS] = {"SEAMS", "seams", joining},
-    [RANK] = {"RANK", "rank", joining},       [NUMBER] = {"NUMBER", "number", results},
-    [PAINT] = {"PAINT", "paint", results},    [MEASURE] = {"MEASURE", "measure", results},
-    [FINISH] = {"FINISH", "finish", results}, [KEEP] = {"KEEP", "keep", joining},
+    [THIN] = {"THIN", "thin", thinning},         [TILES] = {"TILES", "tiles", joining},
+    [SEAMS] = {"SEAMS", "seams", joining},       [RANK] = {"RANK", "rank", joining},
+    [NUMBER] = {"NUMBER", "number", results},    [PAINT] = {"PAINT", "paint", results},
+    [MEASURE] = {"MEASURE", "measure", results}, [FINISH] = {"FINISH", "finish", results},
+    [KEEP] = {"KEEP", "keep", joining},
 };
 
 enum {
     SHARED_BYTES = 4 * (SF_RUNS_A_WORD + 2), /* the most for a thread */
-    THREADS_TO_FILL = 1024,                  /* a multiprocessor */
+    THREADS_TO_FILL = 512,                   /* a multiprocessor */
     FEWEST_ROWS = 4,
     MOST_ROWS = 31,
 };
@@ -63,7 +62,7 @@ static sf_label_arguments arguments_for(const sf_gpu *gpu, const sf_step *step, 
         a.share_bits++;
     a.shares = (int)sf_ceil_div(a.words, 1 << a.share_bits);
     a.arrays = sf_round_up(step->items * (int64_t)sizeof(int64_t), SF_BASE_ALIGNMENT);
-    a.item_bytes = sf_round_up(4 * ((2L + SF_RUNS_A_WORD) * a.words + SF_MOST_SHARES + a.shares),
+    a.item_bytes = sf_round_up(4 * ((3L + SF_RUNS_A_WORD) * a.words + SF_MOST_SHARES + a.shares),
                                SF_BASE_ALIGNMENT);
     int64_t to_fill = (int64_t)SF_MAX(gpu->multiprocessors, 1) * THREADS_TO_FILL;
     a.rows = (int)sf_clamp(sf_ceil_div(4 * step->items * a.words, to_fill), FEWEST_ROWS, MOST_ROWS);

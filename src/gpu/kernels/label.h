@@ -23,8 +23,11 @@
 #define ARRAY(words) ((GLOBAL uint *)(scratch + a.arrays + BLOCK_Y * a.item_bytes) + (words))
 #define BITS ARRAY(0)
 #define STRONG_BITS ARRAY(a.words)
-#define CELLS ARRAY(2 * a.words)
-#define TOTALS ARRAY((2L + SF_RUNS_A_WORD) * a.words) /* the roots in each share */
+/* What the tiles found: the weak pixels that are joined to strong ones; or without seeds, a bit for
+ * each run that is a root. */
+#define FINDINGS ARRAY(2 * a.words)
+#define CELLS ARRAY(3 * a.words)
+#define TOTALS ARRAY((3L + SF_RUNS_A_WORD) * a.words) /* the roots in each share */
 #define FIRSTS (TOTALS + SF_MOST_SHARES)              /* and before it */
 #define COUNT WRITE(long, scratch + a.counts + BLOCK_Y * 8L)
 #define START_OF(view) (a.view.offset + BLOCK_Y * a.view.item)
@@ -35,6 +38,10 @@ INLINE uint starts_of(uint bits) {
 
 INLINE uint first_run(uint bits) {
     return bits & ~(bits + (bits & -bits));
+}
+
+INLINE int lowest_bit(uint bits) {
+    return COUNT_BITS((bits - 1) & ~bits);
 }
 
 INLINE uint member_of(int word, int run) {

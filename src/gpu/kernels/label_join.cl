@@ -35,7 +35,11 @@ INLINE uint root_of(forest sets, uint member) {
         uint next = parent ? parent_in(sets, parent) : ROOT;
         if (next & ROOT)
             return parent;
+#if PTX && PASS == TILES /* any ancestor will do there, so it may undo another thread's step */
+        sets.cells[cell_of(member, sets.words)] = next;
+#else
         ATOMIC_MIN(cell_in(sets, member), next);
+#endif
         member = next;
     }
     return member;
@@ -50,10 +54,13 @@ INLINE void unite(forest sets, uint a, uint b) {
 }
 
 /* Two runs touch where the later of them starts. */
-INLINE void join_upward(forest sets, int word, uint bits, uint upper) {
+INLINE uint contacts_of(forest sets, uint bits, uint upper) {
     uint reach = sets.joins_corners;
-    uint places =
-        (starts_of(bits) & (upper | upper << reach)) | (starts_of(upper) & (bits | bits << reach));
+    return (starts_of(bits) & (upper | upper << reach)) |
+           (starts_of(upper) & (bits | bits << reach));
+}
+
+INLINE void join_upward(forest sets, int word, uint bits, uint upper, uint places) {
     for (; places; places &= places - 1) {
         uint so_far = places ^ (places - 1);
         unite(sets, member_within(word, bits, so_far),
@@ -76,6 +83,28 @@ INLINE void join_leftward(forest sets, int word, uint bits, uint upper, uint lef
 
 #if PASS == TILES
 
+/* A bit for each of four bytes that is not 0. */
+INLINE uint to_bits(uint bytes) {
+    return ((bytes | ((bytes & 0x7f7f7f7f) + 0x7f7f7f7f)) & 0x80808080) * 0x204081 >> 28;
+}
+
+/* The word of a mask that starts at pixel x of a row. */
+INLINE uint pack(GLOBAL const uchar *row, const sf_view *mask, int x) {
+    uint bits = 0;
+    if (mask->pitch && x + 32 <= mask->width) {
+        REPEAT(i, 2) {
+            uint4 v = READ(uint4, row + x + 16 * i);
+            bits |= (to_bits(v.x) | to_bits(v.y) << 4 | to_bits(v.z) << 8 | to_bits(v.w) << 12)
+                    << 16 * i;
+        }
+        return bits;
+    }
+#pragma unroll 4
+    for (int i = 0; i < min(32, mask->width - x); i++)
+        bits |= (uint)(row[(x + i) * mask->pixel] != 0) << i;
+    return bits;
+}
+
 /* The pixels of a word that touch a strong one. */
 INLINE uint find_seeds(GLOBAL const uint *strong, int x, int y, int across, int height) {
     uint near[3] = {0};
@@ -84,30 +113,46 @@ INLINE uint find_seeds(GLOBAL const uint *strong, int x, int y, int across, int 
         if (column >= 0 && column < across && row >= 0 && row < height)
             near[n % 3] |= strong[row * across + column];
     }
-    return near[0] >> 31 | near[1] << 1 | near[1] | near[1] >> 1 | near[2] << 31;
+    ulong row = (ulong)near[2] << 33 | (ulong)near[1] << 1 | near[0] >> 31;
+    return (uint)(row | row >> 1 | row >> 2);
 }
 
+/* A mask becomes bits here. Canny's weak pixels already are. */
 KERNEL {
     SHARED uint cells[SF_RUNS_A_WORD * THREADS], tile[THREADS];
     const forest sets = {cells, THREADS, SF_TILE_WORDS, a.joins_corners != 0};
     const int tiles = CEIL_DIV(a.across, SF_TILE_WORDS), left = BLOCK_X % tiles * SF_TILE_WORDS,
               top = BLOCK_X / tiles * TILE_ROWS, x = left + THREAD % SF_TILE_WORDS,
               y = top + THREAD / SF_TILE_WORDS;
-    const uint bits = tile[THREAD] = x < a.across && y < a.in.height ? BITS[y * a.across + x] : 0;
-    const uint seeds =
-        a.has_seeds && bits ? find_seeds(STRONG_BITS, x, y, a.across, a.in.height) : 0;
-    int runs = 0;
-    for (uint rest = bits; rest; rest ^= first_run(rest))
-        cells[runs++ * THREADS + THREAD] = first_run(rest) & seeds ? 0 : UNNUMBERED_ROOT;
+    const bool is_inside = x < a.across && y < a.in.height;
+    uint bits = 0, seeds = 0;
+    if (is_inside && !a.has_seeds)
+        BITS[y * a.across + x] = bits = pack(in + START_OF(in) + y * a.in.row, &a.in, 32 * x);
+    else if (is_inside && (bits = BITS[y * a.across + x]))
+        seeds = find_seeds(STRONG_BITS, x, y, a.across, a.in.height);
+    tile[THREAD] = bits;
     BARRIER();
-    uint upper = y > top ? tile[THREAD - SF_TILE_WORDS] : 0;
-    join_upward(sets, THREAD, bits, upper);
+
+    /* A run starts out under the first that it touches above, which needs no search. */
+    const uint upper = y > top ? tile[THREAD - SF_TILE_WORDS] : 0;
+    uint places = contacts_of(sets, bits, upper), cell = THREAD;
+    for (uint rest = bits; rest; rest ^= first_run(rest), cell += THREADS) {
+        uint run = first_run(rest), own = run & seeds ? 0 : places & (run | run << 1);
+        cells[cell] = own           ? member_within(THREAD - SF_TILE_WORDS, upper, own ^ (own - 1))
+                      : run & seeds ? 0
+                                    : UNNUMBERED_ROOT;
+        places ^= own & -own;
+    }
+    BARRIER();
+    join_upward(sets, THREAD, bits, upper, places);
     if (x > left)
         join_leftward(sets, THREAD, bits, upper, tile[THREAD - 1],
                       y > top ? tile[THREAD - 1 - SF_TILE_WORDS] : 0);
     BARRIER();
-    for (int run = 0; run < runs; run++) {
+    uint findings = 0;
+    for (uint rest = bits, run = 0; rest; rest ^= first_run(rest), run++) {
         uint member = member_of(THREAD, run), root = root_of(sets, member);
+        findings |= !root ? first_run(rest) : (uint)(root == member && !a.has_seeds) << run;
         int word =
             (top + word_of(root) / SF_TILE_WORDS) * a.across + left + word_of(root) % SF_TILE_WORDS;
         CELLS[cell_of(member_of(y * a.across + x, run), a.words)] =
@@ -115,6 +160,8 @@ KERNEL {
             : root         ? member_of(word, root % SF_RUNS_A_WORD)
                            : 0;
     }
+    if (is_inside)
+        FINDINGS[y * a.across + x] = findings;
 }
 
 #elif PASS == SEAMS
@@ -133,13 +180,14 @@ KERNEL {
     const uint bits = BITS[word], upper = y ? BITS[word - a.across] : 0,
                left = x ? BITS[word - 1] : 0, upper_left = x && y ? BITS[word - 1 - a.across] : 0;
     if (is_on_top)
-        join_upward(sets, word, bits, upper);
+        join_upward(sets, word, bits, upper, contacts_of(sets, bits, upper));
     join_leftward(sets, word, bits, upper, left, upper_left);
 }
 
 #elif PASS == RANK
 
-/* Gives each run its root as its parent, and each root its rank within its block's share. */
+/* Gives the roots of the tiles their components' as parents, and each of those its rank within its
+ * block's share. */
 KERNEL {
     SHARED int sums[2 * THREADS];
     const forest sets = {CELLS, a.words};
@@ -147,21 +195,22 @@ KERNEL {
               end = min(first + each, a.words);
     int roots = 0;
     for (int word = first; word < end; word++) {
-        for (int run = COUNT_BITS(starts_of(BITS[word])); run--;) {
-            uint member = member_of(word, run), parent = parent_in(sets, member),
-                 root = parent & ROOT ? parent : root_of(sets, parent);
-            roots += parent >> 31;
-            if (root != parent)
+        uint found = FINDINGS[word];
+        for (uint rest = found; rest; rest &= rest - 1) {
+            uint member = member_of(word, lowest_bit(rest)), root = root_of(sets, member);
+            if (root != member) {
                 ATOMIC_MIN(cell_in(sets, member), root);
+                FINDINGS[word] = found ^= rest & -rest;
+            }
         }
+        roots += COUNT_BITS(found);
     }
     const int total = sum_so_far(sums, roots);
     if (THREAD == THREADS - 1)
         TOTALS[BLOCK_X] = total;
     for (int word = first, rank = total - roots; rank < total; word++)
-        for (int run = 0, runs = COUNT_BITS(starts_of(BITS[word])); run < runs; run++)
-            if (parent_in(sets, member_of(word, run)) & ROOT)
-                ATOMIC_MIN(cell_in(sets, member_of(word, run)), ROOT | rank++);
+        for (uint rest = FINDINGS[word]; rest; rest &= rest - 1)
+            ATOMIC_MIN(cell_in(sets, member_of(word, lowest_bit(rest))), ROOT | rank++);
 }
 
 #elif PASS == KEEP
@@ -176,9 +225,10 @@ KERNEL {
     const forest sets = {CELLS, a.words};
     if (INDEX >= a.words)
         return;
-    uint edges = STRONG_BITS[INDEX], member = member_of(INDEX, 0);
-    for (uint rest = BITS[INDEX]; rest; rest ^= first_run(rest))
-        edges |= root_of(sets, member++) ? 0 : first_run(rest);
+    const uint bits = BITS[INDEX];
+    uint edges = STRONG_BITS[INDEX] | FINDINGS[INDEX];
+    for (uint rest = bits & ~edges; rest; rest ^= first_run(rest))
+        edges |= root_of(sets, member_within(INDEX, bits, rest ^ (rest - 1))) ? 0 : first_run(rest);
     const int x = INDEX % a.across * 32;
     out += START_OF(out) + INDEX / a.across * a.out.row + x * a.out.pixel;
     if (!a.out.pitch || x + 32 > a.out.width) {

@@ -1,4 +1,4 @@
-/* From a mask to bits; and from joined runs to labels or statistics. See label.h.
+/* From joined runs to labels or statistics. See label.h.
  *
  * A component is summed in its own row of the table, as whole numbers, which the last kernel turns
  * into doubles. Neither needs more than 32-bit atomics and integers. */
@@ -11,43 +11,20 @@ INLINE uint blank(int column) {
     return column <= TOP ? ~0u : 0;
 }
 
-/* Once the roots have their ranks. */
+/* Once the roots have their ranks, a run has at most its tile's root between itself and one. */
 INLINE uint root_after(GLOBAL const uint *cells, int words, uint member) {
-    uint parent = cells[cell_of(member, words)];
-    return parent & ROOT ? member : parent;
+    REPEAT(step, 2) {
+        uint parent = cells[cell_of(member, words)];
+        member = parent & ROOT ? member : parent;
+    }
+    return member;
 }
 
 /* From 0. */
 #define NUMBER_OF(root) \
     (FIRSTS[word_of(root) >> a.share_bits] + (CELLS[cell_of(root, a.words)] ^ ROOT))
 
-#if PASS == PACK
-
-/* A bit for each of four bytes that is not 0. */
-INLINE uint to_bits(uint bytes) {
-    return ((bytes | ((bytes & 0x7f7f7f7f) + 0x7f7f7f7f)) & 0x80808080) * 0x204081 >> 28;
-}
-
-KERNEL {
-    if (INDEX >= a.words)
-        return;
-    const int x = INDEX % a.across * 32;
-    uint bits = 0;
-    in += START_OF(in) + INDEX / a.across * a.in.row + x * a.in.pixel;
-    if (a.in.pitch && x + 32 <= a.in.width) {
-        REPEAT(i, 2) {
-            uint4 v = READ(uint4, in + 16 * i);
-            bits |= (to_bits(v.x) | to_bits(v.y) << 4 | to_bits(v.z) << 8 | to_bits(v.w) << 12)
-                    << 16 * i;
-        }
-    } else {
-        REPEAT(i, 32)
-            bits |= (uint)(x + i < a.in.width && in[i * a.in.pixel]) << i;
-    }
-    BITS[INDEX] = bits;
-}
-
-#elif PASS == NUMBER
+#if PASS == NUMBER
 
 /* A block adds up the roots before its share, and clears the rows of its own. */
 KERNEL {
@@ -170,7 +147,7 @@ KERNEL {
             else
                 ADD_TO_TABLE(held);
         }
-        const uint area = COUNT_BITS(run), left = column * 32 + COUNT_BITS((run - 1) & ~run),
+        const uint area = COUNT_BITS(run), left = column * 32 + lowest_bit(run),
                    right = left + area - 1;
         const moments fresh = {root, left, (uint)y};
         held = held.root == root ? held : fresh;
