@@ -13,7 +13,7 @@ static sfumo_status launch_canvas(sf_gpu *gpu, const sf_step *step, const sf_lau
         in, sf_view_of(gpu, &launch->output, launch->output_steps[0], &arguments->out), in, in};
     if (step->ports->input_count > 1) {
         sfumo_tensor guide = launch->inputs[1];
-        if (guide.rank < 2) { /* a list of numbers is read three to a row */
+        if (guide.rank == 1) { /* a list of numbers is read three to a row */
             guide.strides[1] = guide.strides[0];
             guide.strides[0] *= 3;
         }
@@ -62,17 +62,20 @@ sfumo_status sf_prepare_pad(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     return sf_build(gpu, &recipe, &state->kernels[0]);
 }
 
-/* Tiles that share a block share the time that their frames take, if enough blocks are left. */
+static bool has_numbers(const sf_warp *warp) {
+    return warp->guide == SF_BY_MATRIX || warp->guide == SF_BY_ANGLE;
+}
+
+/* Named numbers take a block a while to turn into a matrix, so it has several tiles if enough
+ * blocks are left. */
 static sfumo_status launch_warp(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
     enum { BLOCKS_AT_ONCE = 16 };
     const sf_warp *warp = step->nodes->warp;
-    int64_t across = sf_ceil_div(warp->canvas.width, SF_WARP_TILE),
-            down = sf_ceil_div(warp->canvas.height, ((const sf_gpu_step *)step->state)->rows);
-    int tiles =
-        warp->guide == SF_BY_MAP
-            ? 1
-            : (int)sf_clamp(across * down * launch->items / BLOCKS_AT_ONCE / gpu->multiprocessors,
-                            1, SF_WARP_MOST_TILES);
+    const int64_t across = sf_ceil_div(warp->canvas.width, SF_WARP_TILE),
+                  down = sf_ceil_div(warp->canvas.height, SF_WARP_TILE);
+    const int tiles =
+        (int)sf_clamp(across * down * launch->items / BLOCKS_AT_ONCE / gpu->multiprocessors, 1,
+                      has_numbers(warp) ? SF_WARP_MOST_TILES : 1);
     return launch_canvas(gpu, step, launch, &warp->canvas,
                          &(sf_warp_arguments){.tiles = tiles,
                                               .is_inverse = warp->is_inverse,
@@ -97,19 +100,18 @@ sfumo_status sf_prepare_warp(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     const sf_node *node = step->nodes;
     const sf_warp *warp = node->warp;
     const sfumo_tensor *picture = &node->input->tensor;
-    const bool has_numbers = warp->guide == SF_BY_MATRIX || warp->guide == SF_BY_ANGLE;
-    const int threads = sf_block_threads(gpu, 256);
+    const int threads = sf_block_threads(gpu, warp->guide == SF_BY_MAP ? 256 : 128);
     sf_recipe recipe = start_recipe(step, sources, threads);
     state->launch = launch_warp;
-    state->rows = warp->guide == SF_BY_MAP ? 32 : SF_WARP_TILE;
     sf_define(&recipe, "TYPE",
               (int)(warp->taps > 1 ? picture->type : by_size[sf_size_of(picture->type)]));
     sf_define(&recipe, "TAPS", warp->taps);
     sf_define(&recipe, "RUN", warp->taps <= 2 ? 4 : threads < SF_WARP_TILE ? 2 : 1);
-    sf_define(&recipe, "HEIGHT", state->rows);
     sf_define(&recipe, "BY_MAP", warp->guide == SF_BY_MAP);
-    sf_define(&recipe, "NUMBERS", has_numbers ? (int)sf_elements(&node->inputs[1]->tensor) : 0);
-    sf_define(&recipe, "GUIDE_TYPE", (int)(has_numbers ? node->inputs[1]->tensor.type : SFUMO_F32));
+    sf_define(&recipe, "NUMBERS",
+              has_numbers(warp) ? (int)sf_elements(&node->inputs[1]->tensor) : 0);
+    sf_define(&recipe, "GUIDE_TYPE",
+              (int)(has_numbers(warp) ? node->inputs[1]->tensor.type : SFUMO_F32));
     sf_define(&recipe, "S64", SFUMO_S64);
     sf_define(&recipe, "PROJECTIVE", warp->is_projective);
     sf_define(&recipe, "BOX_BYTES", box_bytes(gpu, warp, picture));

@@ -1,7 +1,7 @@
 /* A warp. A block takes `tiles` tiles side by side, and a thread RUN neighbouring pixels at a time.
  * A turned tile reads many rows, so the box under it is first staged in shared memory, if it fits.
  *
- * BY_MAP       whether the guide is a map, whose tiles have only HEIGHT rows
+ * BY_MAP       whether the guide is a map
  * NUMBERS      in a guide of GUIDE_TYPE: 1 for an angle, 6 or 9 for a matrix, or 0
  * PROJECTIVE   whether W can be other than 1
  * BOX_BYTES    the room for a box */
@@ -123,13 +123,16 @@ typedef struct box {
     uint corner; /* the offset for the first taps that place_nearby() calls 0 */
 } box;
 
-/* It has no rows if the tile cannot be staged. */
+/* It has no rows if the tile cannot be staged, and -1 if all of it is the fill. */
 INLINE box find_box(const sf_frame *frame, const sf_warp_arguments *a) {
     const int left = frame->origin[0] + frame->low[0] - BEFORE,
               top = frame->origin[1] + frame->low[1] - BEFORE;
     const int right = frame->origin[0] + frame->high[0] + TAPS / 2 + (TAPS == 1),
               bottom = frame->origin[1] + frame->high[1] + TAPS / 2 + (TAPS == 1);
     box found = {0, top, 0, 0, 0, 0};
+    if (SIZE < 8 && frame->has_box && a->border == CONSTANT &&
+        (right <= 0 || bottom <= 0 || left >= a->in.width || top >= a->in.height))
+        found.rows = -1;
     if (!BOX_BYTES || !frame->has_box || !a->in.pitch || (left | top) < 0 || right > a->in.width ||
         bottom > a->in.height)
         return found;
@@ -170,9 +173,13 @@ INLINE void stage(LOCAL uchar *to, GLOBAL const uchar *in, const sf_warp_argumen
 INLINE void warp_staged(LOCAL const uchar *staged, GLOBAL uchar *out, const sf_warp_arguments *a,
                         const sf_frame *frame, box box, int left, int top) {
     const source from = {staged, 0, box.pitch};
-    const int x = THREAD % ACROSS * RUN, bottom = min(TILE, a->out.height - top);
-    float j = THREAD / ACROSS - TILE / 2;
-    for (int y = THREAD / ACROSS; y < bottom; y += THREADS / ACROSS, j += THREADS / ACROSS) {
+    /* Each 32 threads take a compact patch, whose taps meet in fewer banks. */
+    const int wide = min(max(8, ACROSS * 32 / THREADS), 32), patches = ACROSS / wide,
+              patch = THREAD / 32;
+    const int x = (THREAD % wide + patch % patches * wide) * RUN,
+              bottom = min(TILE, a->out.height - top);
+    int y = THREAD % 32 / wide + patch / patches * (32 / wide);
+    for (float j = y - TILE / 2; y < bottom; y += THREADS / ACROSS, j += THREADS / ACROSS) {
         uint bits[RUN * CHANNELS];
         REPEAT(n, RUN) {
             float at[2];
@@ -193,7 +200,7 @@ KERNEL {
     SHARED uint4 staged[BOX_BYTES / 16 + 1];
     ENTER_ITEM();
     constants += ITEM(a) * a.guide.item;
-    const int first = BLOCK_X * a.tiles * TILE, top = STRIP * HEIGHT;
+    const int first = BLOCK_X * a.tiles * TILE, top = STRIP * TILE;
     if (!BY_MAP) {
         if (THREAD < a.tiles) {
             const sf_frame frame = find_frame(constants, &a, first + THREAD * TILE, top);
@@ -210,14 +217,21 @@ KERNEL {
             stage((LOCAL uchar *)staged, in, &a, box);
             BARRIER();
         }
-        if (BOX_BYTES && box.rows) {
+        if (BOX_BYTES && box.rows > 0) {
             warp_staged((LOCAL const uchar *)staged, out, &a, &frame, box, left, top);
             continue;
         }
-        _Pragma("unroll 1") for (int n = THREAD; n < ACROSS * HEIGHT; n += THREADS) {
+        _Pragma("unroll 1") for (int n = THREAD; n < ACROSS * TILE; n += THREADS) {
             const int x = n % ACROSS * RUN, y = n / ACROSS;
             if (left + x >= a.out.width || top + y >= a.out.height)
                 continue;
+            if (box.rows < 0) {
+                uint bits[RUN * CHANNELS];
+                REPEAT(i, RUN * CHANNELS)
+                    bits[i] = fill_of(&a, i % CHANNELS);
+                write_pixels(out, &a, left + x, top + y, bits);
+                continue;
+            }
             float at[RUN][2];
             if (BY_MAP)
                 read_positions(at, constants, &a, left + x, top + y);

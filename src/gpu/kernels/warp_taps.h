@@ -27,16 +27,6 @@ typedef struct place {
     fraction past;
 } place;
 
-INLINE place place_anywhere(float position) {
-    position = fmin(fmax(position, -SF_WARP_FAR), SF_WARP_FAR);
-    position = COUNTS_STEPS ? rint(position * SF_WARP_STEPS) * (1.0f / SF_WARP_STEPS) : position;
-    const int whole = (int)(TAPS == 1 ? rint(position) : floor(position));
-    const float past = position - (float)whole;
-    place result = {whole - BEFORE,
-                    (fraction)(COUNTS_STEPS ? as_uint(past + 256) % SF_WARP_STEPS : past)};
-    return result;
-}
-
 /* A position within NEARBY of 0 needs no conversions: a sum leaves it in the low bits of a float.
  * `first` is then too large by NEARBY_EXCESS. */
 #define NEARBY (COUNTS_STEPS ? 127 : 1 << 20)
@@ -52,6 +42,18 @@ INLINE place place_nearby(float position) {
     asm("add.rm.f32 %0, %1, %2;" : "=f"(rounded) : "f"(position), "f"(SF_ROUNDER));
 #endif
     place result = {(int)as_uint(rounded), position - (rounded - SF_ROUNDER)};
+#endif
+    return result;
+}
+
+INLINE place place_anywhere(float position) {
+    position = fmin(fmax(position, -SF_WARP_FAR), SF_WARP_FAR);
+    const int whole = (int)(TAPS == 1 || COUNTS_STEPS ? rint(position) : floor(position));
+#if COUNTS_STEPS
+    place result = place_nearby(position - (float)whole);
+    result.first += whole - (int)NEARBY_EXCESS;
+#else
+    place result = {whole - BEFORE, position - (float)whole};
 #endif
     return result;
 }
