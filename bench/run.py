@@ -36,6 +36,7 @@ def main() -> None:
         "graphs_cpu",
         "vision.on_cpu",
         "jobs.on_cpu",
+        "vision_tables",
         "vision_corners",
         "volumes",
         "cpu_networks",

@@ -1,7 +1,4 @@
-"""resize --antialias, and a batch prepared for a classifier.
-
-Run by itself, it times that job beside OpenCV, Pillow and, if it is installed, torchvision.
-"""
+"""resize --antialias, and a batch prepared for a classifier, also beside Pillow and torchvision."""
 
 import functools
 import importlib.util
@@ -10,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+from cpu import machine
 from library import NHWC, Array, Device, GraphJob
 from measure import Runner, Table, ms, race, times
 from PIL import Image
@@ -144,8 +142,8 @@ def classifier_peers() -> Iterator[Table]:
             row.check(job.result(), call())
         ours, *theirs = race([Runner(job), *map(Runner, calls)], 7)
         table.add(row.name, ms(ours), *map(ms, theirs), times(min(theirs) / ours))
+    table.note(machine(cv2.getNumThreads()))
     yield table
 
 
-if __name__ == "__main__":
-    list(classifier_peers())
+SECTIONS = [classifier_peers]

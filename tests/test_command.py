@@ -84,9 +84,10 @@ def test_the_environment_names_a_device(sfumo, picture):
 def test_help_and_docs_cover_every_stage_and_option(sfumo):
     stages = re.findall(r"^  (\w+)", sfumo("--help").stdout.split("stages:")[1], re.M)
     docs = "".join((ROOT / "docs" / name).read_text() for name in ("stages.md", "command.md"))
-    assert len(stages) == 21
+    assert len(stages) == 41
     for stage in stages:
-        assert "(null)" not in (text := sfumo(stage, "--help").stdout)
+        text = sfumo(stage, "--help").stdout
+        assert "(null)" not in text
         options = re.findall(r"^  (--[\w-]+)", text, re.M)
         assert options
         for word in stage, *options:

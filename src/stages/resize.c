@@ -154,7 +154,7 @@ static const sf_option options[] = {
      offsetof(resize_stage, fit), .low = 1, .high = SF_MAX_SIDE},
     {"method", "lanczos|nearest|linear|cubic|area", "how to interpolate (default: lanczos)",
      SF_OPTION_CHOICE, offsetof(sfumo_resize_options, method), .high = SFUMO_RESIZE_AREA},
-    {"antialias", NULL, "use Pillow's filters, which widen as the picture shrinks", SF_OPTION_FLAG,
+    {"antialias", "", "use Pillow's filters, which widen as the picture shrinks", SF_OPTION_FLAG,
      .offset = offsetof(resize_stage, antialias)},
     SF_ALPHA_OPTION(sfumo_resize_options),
     {0},

@@ -122,8 +122,7 @@ static void video(const uint8_t *data, size_t size) {
     command command = {.quiet = true, .graph = create_graph()};
     FILE *stream = fmemopen((void *)data, size, "rb");
     if (stream && !sfumo_add_pipeline(command.graph, "slice --index 1:,1:"))
-        run_video(&command, device, stream, "input", NULL, "/dev/null", &(sfumo_run_options){0},
-                  false);
+        run_video(&(video_job){&command, device, stream, "input", "/dev/null"});
     if (stream)
         fclose(stream);
     sfumo_graph_free(command.graph);
