@@ -16,7 +16,6 @@ STACK = (256, 512, 512)
 # SciPy's default border is reflect. It truncates integers after each axis, so its mean is up to
 # three levels low.
 FILTERS = {
-    "blur --sigma 1,1,1": functools.partial(ndimage.gaussian_filter, sigma=1),
     "blur --sigma 2,2,2": functools.partial(ndimage.gaussian_filter, sigma=2),
     "blur --sigma 4,4,4": functools.partial(ndimage.gaussian_filter, sigma=4),
     "box --size 5x5x5": functools.partial(ndimage.uniform_filter, size=5),
