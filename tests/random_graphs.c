@@ -119,8 +119,8 @@ static void draw_colours(drawer *drawer) {
     static const char *const spaces[] = {"rgb", "bgr", "hsv", "hls", "lab", "ycrcb", "linear"};
     static const char *const bounds[] = {"--low 20 --high 200.5", "--low gain", "--high gain"};
     if (drawer->latest.channels == 3 || drawer->latest.channels == 4) {
-        sf_append(&drawer->text, " | convert --scale 1 --type %s",
-                  one_in(drawer, 3) ? "f32" : "u8");
+        sf_append(&drawer->text, " | convert --scale 1 --type u8%s",
+                  one_in(drawer, 3) ? " | convert --type f32" : "");
         sf_append(&drawer->text, " | color --from %s", ANY(drawer, spaces));
         sf_append(&drawer->text, " --to %s", ANY(drawer, spaces));
     } else if (one_in(drawer, 2)) {
