@@ -5,7 +5,7 @@ import random
 import cv2
 import numpy as np
 import pytest
-from conftest import device_ids
+from conftest import compiles_slowly, device_ids
 
 import sfumo as sf
 
@@ -17,6 +17,8 @@ FORMS = [
     *["where(@ > @, @, @)", "where(@ <= @, @, 0)", "where(@, 0, @)", "(@ > level)", "(@ < 99.5)"],
     *["(@ & 60)", "(@ | @)", "(@ ^ @)", "(@ // 7)", "(@ % 10)", "round(@ / 3)", "round(@ / 4)"],
     *["floor(@ * 0.3)", "(@ * @ / 255)", "(@ * m + @ * (255 - m))", "(@ * 0.5)", "min(level, @)"],
+    *["round((@ * m + (255 - m) * @) / 255)", "round((b * 255 + (@ - b) * m) * (1/255))"],
+    *["round((x * m + b * (256 - m)) / 255)", "round(@ / max(@, 1))"],
 ]
 LEAVES = [*"xxxxbbbmm", "x[0]", "x[1]", "b[2]", "0", "1", "7", "-3", "255", "256", "step", "level"]
 TYPES = {"u8": np.uint8, "u16": np.uint16, "s16": np.int16, "f32": np.float32}
@@ -52,7 +54,7 @@ def test_random_expressions_on_integers(device):
         kind = rng.choice(["u8"] * 4 + ["u16", "s16"])
         shape = 2, rng.choice([5, 140, 401]), 3
         parts = [f"({draw(rng, 2)} + 0 * m)[0]" if rng.random() < 0.3 else "x[2]" for _ in range(3)]
-        text = f"[{', '.join(parts)}]" if rng.random() < 0.2 else draw(rng, rng.randint(1, 3))
+        text = f"[{', '.join(parts)}]" if rng.random() < 0.2 else draw(rng, rng.randint(1, 4))
         assert_agrees(
             device,
             f"calc --expr '{text}' --type {rng.choice([kind, kind, *TYPES])}",
@@ -90,12 +92,12 @@ def test_results_that_are_written_past_the_cache(device, offset, gap):
         assert (rows[:, rgb[0].size :] == 7).all()
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", [name for name in device_ids() if not compiles_slowly(name)])
 @pytest.mark.parametrize("space", ["bgr", "hsv", "hls", "lab", "ycrcb"])
 def test_shortcuts_give_what_their_expressions_give_for_all_colours(device, space):
-    """A fourth channel keeps a conversion from taking its shortcut."""
+    """A fourth channel keeps the CPU from its shortcut. GPUs divide in a way of their own."""
     rgba = np.arange(1 << 24, dtype="<u4").view(np.uint8).reshape(4096, 4096, 4)
     for source, rows in ("rgb", rgba), ("bgr", rgba[::61]):
-        convert = sf.Pipeline(f"color --from {source} --to {space}", device)
-        colours = cv2.cvtColor(rows, cv2.COLOR_RGBA2RGB)
-        assert np.array_equal(convert(colours), cv2.cvtColor(convert(rows), cv2.COLOR_RGBA2RGB))
+        text = f"color --from {source} --to {space}"
+        got = sf.Pipeline(text, device)(cv2.cvtColor(rows, cv2.COLOR_RGBA2RGB))
+        assert np.array_equal(got, cv2.cvtColor(sf.Pipeline(text, "cpu")(rows), cv2.COLOR_RGBA2RGB))

@@ -16,6 +16,7 @@ enum {
     SF_OP_DISTANCE = 32, /* |a - b| */
     SF_OP_EXCESS,        /* max(a - b, 0) */
     SF_OP_CAPPED_SUM,    /* min(a + b, bias) */
+    SF_OP_MIX,           /* round((a * c + b * (255 - c)) / 255), of bytes */
 
     /* The rest are only for words. */
     SF_OP_QUOTIENT, /* (a + bias) * factor >> (16 + shift) */
@@ -31,6 +32,9 @@ enum {
     SF_OP_SIGNED_LESS,
     SF_OP_SIGNED_LESS_EQUAL,
 };
+
+/* A quotient that rounds n / 255. */
+enum { SF_MIX_FACTOR = 257, SF_MIX_BIAS = 128 };
 
 /* Where operands lie. In the first `moving` places, position x lies at start + x * step, and the
  * machine sets `round` to that of each round. The others serve every round alike. */

@@ -115,6 +115,7 @@ static bool commutes(const writer *w, int opcode) {
     case SF_OP_LESS_EQUAL:
     case SF_OP_SELECT:
     case SF_OP_EXCESS:
+    case SF_OP_MIX:
     case SF_OP_DOT:
     case SF_OP_RATIO:
     case SF_OP_SIGNED_RATIO:

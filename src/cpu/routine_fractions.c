@@ -54,6 +54,37 @@ void sf_tighten_range(const sf_term *terms, sf_term *sum) {
         sum->low = fmax(sum->low, low), sum->high = fmin(sum->high, high);
 }
 
+/* Whether a sum is a * m + b * (255 - m) of three bytes, however it is written. Variable number
+ * `weight` is to be m, and `front` is to be a. */
+static bool is_mix(polynomial *tried, const sf_term *sum, int weight, int front) {
+    for (tried->corner = 0; tried->corner < 8; tried->corner++) {
+        double value = at_corner(tried, sum, 0, &(unsigned){0});
+        int shown = tried->corner >> weight & 1 ? front : 3 - weight - front;
+        if (tried->fails || tried->count != 3 ||
+            value != (tried->corner >> shown & 1) * UINT8_MAX * UINT8_MAX)
+            return false;
+    }
+    for (int i = 0; i < 3; i++)
+        if (tried->variables[i]->low != 0 || tried->variables[i]->high != UINT8_MAX)
+            return false;
+    return true;
+}
+
+/* Blending by a mask is common enough for an operation that never leaves the bytes. */
+static void find_mix(const sf_term *terms, sf_term *term, const sf_term *sum) {
+    polynomial tried = {terms};
+    for (int i = 0; i < 6; i++) {
+        const int weight = i / 2, front = (weight + 1 + i % 2) % 3;
+        if (!is_mix(&tried, sum, weight, front))
+            continue;
+        const int order[] = {front, 3 - weight - front, weight};
+        term->narrow = (sf_form){SF_OP_MIX, 3};
+        for (int k = 0; k < 3; k++)
+            term->narrow.operands[k] = (int)(tried.variables[order[k]] - terms);
+        term->lanes = SF_BYTE_LANES;
+    }
+}
+
 /* ---- Quotients ---- */
 
 /* What a term makes of the whole number n, where it rounds n / c or n * c. */
@@ -97,6 +128,8 @@ static bool find_quotient(const sf_term *terms, sf_term *term, const sf_instruct
         term->narrow = (sf_form){SF_OP_QUOTIENT, 1, {dividend}, with};
         term->low = (double)wanted_of(term, fraction, c, (int64_t)n->low);
         term->high = (double)wanted_of(term, fraction, c, (int64_t)n->high);
+        if (agrees(term, fraction, c, n, (sf_immediates){SF_MIX_FACTOR, SF_MIX_BIAS}))
+            find_mix(terms, term, n);
         return true;
     }
     return false;

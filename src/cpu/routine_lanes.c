@@ -130,6 +130,7 @@ static sf_lanes reach_of(const sf_term *term) {
     if (term->content == SF_HOLDS_MASK)
         return term->lanes;
     bool converts = term->content == SF_HOLDS_WHOLE && !term->may_be_minus_zero &&
+                    (!term->work || term->work == SF_WORTH_CONVERTING) &&
                     sf_common_type(term, term) != SFUMO_F32;
     return converts ? SF_FLOAT_LANES : SF_MAX(term->lanes, SF_WORD_LANES);
 }
@@ -169,17 +170,10 @@ static bool widen(sf_terms *terms, sfumo_type type, bool *is_needed) {
 }
 
 /* Floats round and clamp as they are stored, so there the original result is quicker. */
-static bool restore_results(sf_terms *terms, sfumo_type type, const int *originals) {
-    bool restored = false;
-    for (int i = 0; i < terms->result_count; i++) {
-        int *result = &terms->results[i];
-        if (*result == originals[i] ||
-            sf_storing_lanes(&terms->all[*result], type) != SF_FLOAT_LANES)
-            continue;
-        *result = originals[i];
-        restored = true;
-    }
-    return restored;
+static void restore_results(sf_terms *terms, sfumo_type type, const int *originals) {
+    for (int i = 0; i < terms->result_count; i++)
+        if (sf_storing_lanes(&terms->all[terms->results[i]], type) == SF_FLOAT_LANES)
+            terms->results[i] = originals[i];
 }
 
 static sfumo_status choose_lanes(const sf_node *node, sf_heap *heap, sf_terms *terms) {
@@ -209,8 +203,9 @@ static sfumo_status choose_lanes(const sf_node *node, sf_heap *heap, sf_terms *t
     SF_TRY(r.code.status);
     terms->all = term_of(&r, 0);
     terms->count = r.code.count;
-    while (restore_results(terms, type, originals) | widen(terms, type, is_needed))
-        ;
+    do
+        restore_results(terms, type, originals);
+    while (widen(terms, type, is_needed));
     return SFUMO_OK;
 }
 

@@ -212,10 +212,11 @@ static void study_operation(const sf_term *terms, sf_term *term) {
         break;
     case SF_OP_FLOOR:
     case SF_OP_ROUND:
-        if (sf_find_fixed_point(terms, term)) {
+        term->lanes = SF_WORD_LANES;
+        if (sf_find_fixed_point(terms, term))
             term->content = SF_HOLDS_WHOLE;
-            term->lanes = SF_WORD_LANES;
-        }
+        else
+            term->lanes = SF_FLOAT_LANES;
         break;
     case SF_OP_TO_INT:
         if (is_whole(a))
@@ -248,5 +249,6 @@ void sf_study_term(sf_term *terms, int index) {
     for (int k = 0; k < term->narrow.count && !term->is_uniform; k++) {
         const sf_term *operand = &terms[term->narrow.operands[k]];
         term->lanes = operand->is_uniform ? term->lanes : SF_MAX(term->lanes, operand->lanes);
+        term->work = SF_MIN(term->work + !k + operand->work, SF_WORTH_CONVERTING);
     }
 }

@@ -20,6 +20,9 @@ typedef struct sf_form {
     sf_immediates with;
 } sf_form;
 
+/* Fewer operations in integers save less than it costs to hand their result on to floats. */
+enum { SF_WORTH_CONVERTING = 4 };
+
 typedef struct sf_term {
     sf_instruction instruction;
     sfumo_type type; /* of a load, as a machine finds it */
@@ -31,6 +34,7 @@ typedef struct sf_term {
 
     sf_lanes lanes;
     sf_form narrow; /* in bytes or words, where it may skip some terms */
+    int work;       /* the operations that lead to it that way, up to SF_WORTH_CONVERTING */
 } sf_term;
 
 typedef struct sf_terms {
@@ -67,8 +71,8 @@ sf_lanes sf_storing_lanes(const sf_term *result, sfumo_type type);
 
 /* ---- routine_fractions.c ---- */
 
-/* Whether a term that rounds a fraction of whole terms has a form in words. If so it gets that, and
- * its range. */
+/* Whether a term that rounds a fraction of whole terms has a form in integers. If so it gets that,
+ * and its range. */
 bool sf_find_fixed_point(const sf_term *terms, sf_term *term);
 
 /* Narrows the range of a sum in which a term occurs twice, as a weight and its complement do. */

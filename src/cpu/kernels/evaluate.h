@@ -27,6 +27,20 @@ SF_INLINE vfloat on_floats(int opcode, vfloat a, vfloat b, vfloat c, int shift) 
     }
 }
 
+/* `rest` is 255 - `weight`. */
+SF_INLINE vword mix_words(vint a, vint b, vint weight, vint rest) {
+    return multiply_high((vword)a * (vword)weight + (vword)b * (vword)rest + SF_MIX_BIAS,
+                         SF_MIX_FACTOR);
+}
+
+SF_INLINE vint mix_bytes(vint a, vint b, vint weight) {
+    vword halves[2];
+    REPEAT(i, 2)
+        halves[i] = mix_words(unpack_bytes(a, i), unpack_bytes(b, i), unpack_bytes(weight, i),
+                              unpack_bytes(~weight, i));
+    return clamp_to_bytes((wide_words){halves[0], halves[1]});
+}
+
 SF_INLINE vint on_bytes(int opcode, vint a, vint b, sf_immediates with) {
     const byte_lanes x = (byte_lanes)a, y = (byte_lanes)b, none = {0};
     switch (opcode) {
@@ -98,6 +112,10 @@ SF_INLINE vfloat operate(sf_lanes lanes, int opcode, vfloat a, vfloat b, vfloat 
                          sf_immediates with) {
     switch (opcode) {
     case SF_OP_SELECT: return (vfloat)blend((vint)a, (vint)b, (vint)c);
+    case SF_OP_MIX:
+        return lanes == SF_BYTE_LANES
+                   ? (vfloat)mix_bytes((vint)a, (vint)b, (vint)c)
+                   : (vfloat)mix_words((vint)a, (vint)b, (vint)c, (vint)((vword)c ^ UINT8_MAX));
     case SF_OP_AND: return (vfloat)((vint)a & (vint)b);
     case SF_OP_OR: return (vfloat)((vint)a | (vint)b);
     case SF_OP_XOR: return (vfloat)((vint)a ^ (vint)b);

@@ -59,6 +59,9 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
     EITHER_WAY(EACH, SF_OP_MAX)        \
     EITHER_WAY(EACH, SF_OP_DISTANCE)   \
     EITHER_WAY(EACH, SF_OP_CAPPED_SUM) \
+    TERNARY(EACH, SF_OP_MIX, 0, 0)     \
+    TERNARY(EACH, SF_OP_MIX, 1, 0)     \
+    TERNARY(EACH, SF_OP_MIX, 2, 0)     \
     BINARY(EACH, SF_OP_EXCESS)
 
 #define IN_BYTES(EACH) IN_INTEGERS(EACH) MOVES(EACH, SFUMO_U8)
