@@ -83,6 +83,7 @@ def test_results_that_are_written_past_the_cache(device, offset, gap):
     row = rgb[0].size + gap
     for text, expected in [
         ("color --to bgr", rgb[..., ::-1]),
+        ("calc --expr [x[1],x[0],x[2]] --type u8", rgb[..., [1, 0, 2]]),
         ("calc --expr 255-x --type u8", ~rgb),
     ]:
         rows = np.full(offset + 1030 * row, 7, np.uint8)[offset:].reshape(1030, row)
@@ -101,3 +102,12 @@ def test_shortcuts_give_what_their_expressions_give_for_all_colours(device, spac
         text = f"color --from {source} --to {space}"
         got = sf.Pipeline(text, device)(cv2.cvtColor(rows, cv2.COLOR_RGBA2RGB))
         assert np.array_equal(got, cv2.cvtColor(sf.Pipeline(text, "cpu")(rows), cv2.COLOR_RGBA2RGB))
+
+
+@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("offset", [0, 1, 4])
+def test_floats_that_are_written_past_the_cache(device, offset):
+    grey = np.random.default_rng(4).integers(0, 256, (801, 4099), np.uint8)
+    out = np.zeros(offset + 4 * grey.size, np.uint8)[offset:].view(np.float32).reshape(grey.shape)
+    sf.Pipeline("calc --expr x/2", device)(grey, out=out)
+    assert np.array_equal(out, grey / 2)

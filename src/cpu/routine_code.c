@@ -125,7 +125,18 @@ static bool commutes(const writer *w, int opcode) {
     }
 }
 
+/* In bytes, a mask is 255 or 0 already. This one goes nowhere else. */
+static bool only_names_mask(const writer *w, const sf_form *form) {
+    const int mask = form->operands[0];
+    return w->lanes == SF_BYTE_LANES && form->opcode == SF_OP_AND && !is_in_memory(w, mask) &&
+           w->values[mask].readers == 1 && sf_number_of(&w->terms[form->operands[1]]) == UINT8_MAX;
+}
+
 static void apply(writer *w, sf_form form) {
+    if (only_names_mask(w, &form)) {
+        compute(w, form.operands[0]);
+        return;
+    }
     const bool squares = is_square(&form);
     int position = choose_position(w, &form), own = form.operands[position];
     int others[3] = {0}, other_count = 0, same = 0, other = form.operands[!position];

@@ -1,4 +1,6 @@
 /* Rewriting an expression so that more of it is whole, and settling the lanes of its terms. */
+#include <math.h>
+
 #include "cpu/routine_terms.h"
 #include "ir/functions.h"
 
@@ -48,15 +50,17 @@ static int fit_uniform(rewriter *r, sfumo_type type, int value) {
 }
 
 /* Any uniform bound on a whole value is as good as the nearest whole one that it lets pass. If that
- * lies beyond the value's type, none passes. */
+ * lies beyond the value's type, none passes. Bytes also test for <= more quickly than for <. */
 static int compare(rewriter *r, sf_opcode opcode, int a, int b) {
     sf_assembler *code = &r->code;
     const bool is_lower = term_of(r, a)->is_uniform;
     int value = is_lower ? b : a, bound = is_lower ? a : b;
     const sf_term *term = term_of(r, value), *given = term_of(r, bound);
     const sfumo_type type = sf_common_type(term, term);
+    const bool fits = is_whole(r, bound) && sf_common_type(term, given) == type;
+    const bool is_slow = opcode == SF_OP_LESS && type == SFUMO_U8 && !isnan(sf_number_of(given));
     if (r->spare < MOST_ADDED || !given->is_uniform || term->is_uniform || !is_whole(r, value) ||
-        type == SFUMO_F32 || (is_whole(r, bound) && sf_common_type(term, given) == type))
+        type == SFUMO_F32 || (fits && !is_slow))
         return sf_apply(code, opcode, a, b, 0);
     if (is_lower == (opcode == SF_OP_LESS))
         bound = SF_DO(FLOOR, bound);

@@ -150,55 +150,75 @@ static bool can_deliver(const sf_band *band) {
     return routine->result_count == 1 && routine->occupants->type == type_out(band);
 }
 
-static void run_block(const sf_band *band, int r, int x, int count) {
+static void run_machines(const sf_band *band, int r, int x, int count, char *to, bool whole_lines) {
     const sf_routine *routine = &band->link->routine;
-    char *to =
-        (char *)sf_row(band->out, r) + (ptrdiff_t)x * band->link->size * routine->result_count;
     const bool streams = band->sink == SF_PAST_CACHE,
-               whole_lines = ((uintptr_t)to | (unsigned)count) % SF_CACHE_LINE == 0,
                delivers = can_deliver(band) && count >= routine->round && (!streams || whole_lines);
-    const sf_shortcut shortcut = band->link->node->expression.shortcut;
-    if (shortcut.kind && count >= SF_SHORTEST_SHORTCUT &&
-        band->kernels->machines->convert_colours) {
-        band->kernels->machines->convert_colours(
-            to, (char *)sf_row(*band->sources, r) + 3 * (ptrdiff_t)x, count, shortcut,
-            streams && whole_lines);
-        return;
-    }
-    prefetch(band->prefetch, count * routine->result_count);
     sf_place *places = (sf_place *)band->line.data;
     places->start = delivers ? to : band->line.data + routine->occupants->offset;
     for (int i = routine->result_count; i < routine->loads_end; i++)
         places[i].start = find_load(band, &routine->occupants[i], r, x, count);
-    for (sf_lanes each = SF_BYTE_LANES; each < SF_MACHINES; each++)
-        if (routine->code[each])
-            band->kernels->machines->evaluate[each](delivers && streams && each == routine->last
-                                                        ? routine->streaming_code
-                                                        : routine->code[each],
-                                                    places, routine->moving_end, count);
+    for (sf_lanes each = SF_BYTE_LANES; each < SF_MACHINES; each++) {
+        const sf_operation *code = delivers && streams && each == routine->last
+                                       ? routine->streaming_code
+                                       : routine->code[each];
+        if (code)
+            band->kernels->machines->evaluate[each](code, places, routine->moving_end, count);
+    }
     if (!delivers)
         hand_over(band, to, count, whole_lines);
 }
 
-/* Streaming takes whole cache lines, so the first block ends on one, and the last begins on one. */
-static void run_row(const sf_band *band, int r, int total) {
+static void run_block(const sf_band *band, int r, int x, int count, bool prefetches) {
+    const sf_machine_kernels *kernels = band->kernels->machines;
+    const sf_shortcut shortcut = band->link->node->expression.shortcut;
+    const int results = band->link->routine.result_count;
+    char *to = (char *)sf_row(band->out, r) + (ptrdiff_t)x * band->link->size * results;
+    const bool whole_lines = ((uintptr_t)to | (unsigned)count) % SF_CACHE_LINE == 0;
+    if (shortcut.kind && count >= SF_SHORTEST_SHORTCUT && kernels->convert_colours) {
+        kernels->convert_colours(to, (char *)sf_row(*band->sources, r) + 3 * (ptrdiff_t)x, count,
+                                 shortcut, band->sink == SF_PAST_CACHE && whole_lines);
+    } else {
+        if (prefetches)
+            prefetch(band->prefetch, count * results);
+        run_machines(band, r, x, count, to, whole_lines);
+    }
+}
+
+/* The positions of a row before one that begins a cache line, or 0 if none does. */
+static int find_head(const sf_band *band, int r) {
+    const uintptr_t start = (uintptr_t)sf_row(band->out, r),
+                    size =
+                        (uintptr_t)band->link->size * (uintptr_t)band->link->routine.result_count;
+    int head = 0;
+    while (head < SF_CACHE_LINE && (start + (uintptr_t)head * size) % SF_CACHE_LINE)
+        head++;
+    return head % SF_CACHE_LINE;
+}
+
+/* Streaming takes whole cache lines, and other stores are quicker within one. So a long row has a
+ * head and a tail around blocks that are aligned. Unless they are streamed, those two are a whole
+ * round, which can go straight to the output. */
+static void run_row(const sf_band *band, int r, int total, bool is_one_run) {
     const sf_routine *routine = &band->link->routine;
+    const bool streams = band->sink == SF_PAST_CACHE;
+    const int round = SF_MAX(routine->round, 3 * SF_CACHE_LINE), least = streams ? 0 : round;
     int head = 0, tail = 0;
-    if (band->sink == SF_PAST_CACHE) {
-        const uintptr_t start = (uintptr_t)sf_row(band->out, r),
-                        size = (uintptr_t)band->link->size * (uintptr_t)routine->result_count;
-        while (head < SF_CACHE_LINE && (start + (uintptr_t)head * size) % SF_CACHE_LINE)
-            head++;
-        head = SF_MIN(head % SF_CACHE_LINE, total);
-        tail = (total - head) %
-               (can_deliver(band) ? SF_MAX(routine->round, 3 * SF_CACHE_LINE) : SF_CACHE_LINE);
+    if (streams || (can_deliver(band) && total > 4 * round)) {
+        head = find_head(band, r);
+        head = SF_MIN(head, total);
+        tail = (total - head) % (can_deliver(band) ? round : SF_CACHE_LINE);
     }
     if (head)
-        run_block(band, r, 0, head);
-    for (int x = head, end = total - tail; x < end; x += routine->block)
-        run_block(band, r, x, SF_MIN(routine->block, end - x));
+        run_block(band, r, 0, SF_MAX(head, least), !is_one_run);
+    /* A stream that is not aligned passes through a buffer. */
+    const bool is_long =
+        is_one_run && (!streams || (uintptr_t)band->out.data % (uintptr_t)band->link->size == 0);
+    const int step = is_long ? total : routine->block;
+    for (int x = head, end = total - tail; x < end; x += step)
+        run_block(band, r, x, SF_MIN(step, end - x), !is_one_run);
     if (tail)
-        run_block(band, r, total - tail, tail);
+        run_block(band, r, total - SF_MAX(tail, least), SF_MAX(tail, least), !is_one_run);
 }
 
 /* Whether each row of the output, and of all that it reads, goes on where the last one ends. */
@@ -216,11 +236,20 @@ static bool has_joined_rows(const sf_band *band) {
     return joined;
 }
 
+/* Joined rows are then one run, which the processor's own prefetching serves best. */
+static bool needs_no_buffers(const sf_band *band) {
+    const sf_routine *routine = &band->link->routine;
+    bool is_direct = can_deliver(band) && routine->moving_end == routine->loads_end;
+    for (int i = routine->result_count; i < routine->loads_end; i++)
+        is_direct &= routine->occupants[i].access == SF_READ_IN_PLACE;
+    return is_direct;
+}
+
 void sf_run_routine(const sf_band *band) {
     const int total = band->columns->count * band->link->routine.repeats;
     if (has_joined_rows(band))
-        run_row(band, 0, total * band->rows);
+        run_row(band, 0, total * band->rows, needs_no_buffers(band));
     else
         for (int r = 0; r < band->rows; r++)
-            run_row(band, r, total);
+            run_row(band, r, total, false);
 }

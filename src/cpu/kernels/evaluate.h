@@ -112,10 +112,6 @@ SF_INLINE vfloat operate(sf_lanes lanes, int opcode, vfloat a, vfloat b, vfloat 
                          sf_immediates with) {
     switch (opcode) {
     case SF_OP_SELECT: return (vfloat)blend((vint)a, (vint)b, (vint)c);
-    case SF_OP_MIX:
-        return lanes == SF_BYTE_LANES
-                   ? (vfloat)mix_bytes((vint)a, (vint)b, (vint)c)
-                   : (vfloat)mix_words((vint)a, (vint)b, (vint)c, (vint)((vword)c ^ UINT8_MAX));
     case SF_OP_AND: return (vfloat)((vint)a & (vint)b);
     case SF_OP_OR: return (vfloat)((vint)a | (vint)b);
     case SF_OP_XOR: return (vfloat)((vint)a ^ (vint)b);
@@ -166,6 +162,28 @@ SF_INLINE void load_round(sf_lanes lanes, vfloat *total, int type, const char *f
 SF_INLINE void keep_round(char *to, const vfloat *total) {
     REPEAT(v, SF_ROUND_VECTORS)
         store_floats(to + v * VECTOR_BYTES, total[v]);
+}
+
+/* It needs more registers than the accumulator leaves, so that passes through memory. */
+SF_INLINE void mix_round(sf_lanes lanes, vfloat *total, int position, const char *first,
+                         const char *second) {
+    vint spilled[SF_ROUND_VECTORS];
+    char *const own = (char *)spilled;
+    const char *a = position ? first : own,
+               *b = position == 1 ? own
+                    : position    ? second
+                                  : first,
+               *weights = position == 2 ? own : second;
+    keep_round(own, total);
+#pragma GCC unroll 1
+    for (ptrdiff_t at = 0; at < (ptrdiff_t)sizeof spilled; at += VECTOR_BYTES) {
+        const vint x = load_ints(a + at), y = load_ints(b + at), weight = load_ints(weights + at);
+        store_ints(own + at,
+                   lanes == SF_BYTE_LANES
+                       ? mix_bytes(x, y, weight)
+                       : (vint)mix_words(x, y, weight, (vint)((vword)weight ^ UINT8_MAX)));
+    }
+    load_round(SF_FLOAT_LANES, total, SFUMO_F32, own);
 }
 
 SF_INLINE void store_round(sf_lanes lanes, char *to, int type, const vfloat *total,

@@ -23,6 +23,9 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
     EITHER_WAY(EACH, opcode) OPERATION(EACH, plain, opcode, 1, SF_AS_LANES, FIRST, NULL)
 #define TERNARY(EACH, opcode, position, same) \
     OPERATION(EACH, same, opcode, position, SF_AS_LANES + (same), FIRST, SECOND)
+#define MIX(EACH, position)                                             \
+    EACH(mix##position, SF_OPERATION(SF_OP_MIX, position, SF_AS_LANES), \
+         mix_round(lanes, total, position, FIRST, SECOND))
 #define MOVES(EACH, type)                                                                  \
     EACH(load##type, SF_DO_LOAD + (type), load_round(lanes, total, type, FIRST))           \
     EACH(store##type, SF_DO_STORE + (type), store_round(lanes, FIRST, type, total, false)) \
@@ -59,9 +62,9 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
     EITHER_WAY(EACH, SF_OP_MAX)        \
     EITHER_WAY(EACH, SF_OP_DISTANCE)   \
     EITHER_WAY(EACH, SF_OP_CAPPED_SUM) \
-    TERNARY(EACH, SF_OP_MIX, 0, 0)     \
-    TERNARY(EACH, SF_OP_MIX, 1, 0)     \
-    TERNARY(EACH, SF_OP_MIX, 2, 0)     \
+    MIX(EACH, 0)                       \
+    MIX(EACH, 1)                       \
+    MIX(EACH, 2)                       \
     BINARY(EACH, SF_OP_EXCESS)
 
 #define IN_BYTES(EACH) IN_INTEGERS(EACH) MOVES(EACH, SFUMO_U8)
