@@ -195,8 +195,10 @@ def test_the_scale_fits_the_numbers(colours):
     "stage", [NORMALIZE, f"{NORMALIZE} --scale 1/255", "normalize --mean 9,8,7"]
 )
 def test_grey_deep_and_translucent_files_give_what_rgb_gives(sfumo, colours, stage):
-    grey = colours[..., 0]
-    files = {"grey": grey, "deep": grey * np.uint16(257), "clear": colours[..., [0, 0, 0, 1]]}
+    """Clear pixels are laid over white."""
+    grey = np.where(colours[..., 1] < 50, 255, colours[..., 0]).astype(np.uint8)
+    clear = np.dstack([colours[..., [0, 0, 0]], np.uint8(255) * (colours[..., 1] >= 50)])
+    files = {"grey": grey, "deep": grey * np.uint16(257), "clear": clear}
     for name, pixels in files.items():
         Image.fromarray(pixels).save(sfumo.folder / f"{name}.png")
         sfumo("run", f"{stage} --layout chw", f"{name}.png", "-o", f"{name}.npy")

@@ -37,7 +37,8 @@ enum {
 enum { SF_MIX_FACTOR = 257, SF_MIX_BIAS = 128 };
 
 /* Where operands lie. In the first `moving` places, position x lies at start + x * step, and the
- * machine sets `round` to that of each round. The others serve every round alike. */
+ * machine sets `round` to that of each round. The others have a step of 0, and serve every round
+ * alike. */
 typedef struct sf_place {
     char *round, *start;
     ptrdiff_t step;

@@ -39,8 +39,8 @@ void sf_start_routine(const sf_routine *routine, const sfumo_tensor *const *inpu
         const sf_occupant *occupant = &routine->occupants[i];
         const sf_term *term = occupant->term;
         uint32_t *bits = (uint32_t *)(memory + occupant->offset);
-        ((sf_place *)memory)[i] =
-            (sf_place){(char *)bits, (char *)bits, sf_size_of(occupant->type)};
+        ((sf_place *)memory)[i] = (sf_place){
+            (char *)bits, (char *)bits, i < routine->moving_end ? sf_size_of(occupant->type) : 0};
         if (term && term->is_uniform) {
             const uint32_t same = spread(occupant, uniform[term - routine->terms.all]);
             for (int x = 0; x < routine->round_bytes / 4; x++)
@@ -190,10 +190,9 @@ static int find_head(const sf_band *band, int r) {
     const uintptr_t start = (uintptr_t)sf_row(band->out, r),
                     size =
                         (uintptr_t)band->link->size * (uintptr_t)band->link->routine.result_count;
-    int head = 0;
-    while (head < SF_CACHE_LINE && (start + (uintptr_t)head * size) % SF_CACHE_LINE)
-        head++;
-    return head % SF_CACHE_LINE;
+    const uintptr_t even = SF_MIN(size & -size, SF_CACHE_LINE), odd = size / even;
+    const uintptr_t inverse = odd * (2 - odd * odd); /* modulo 64 */
+    return start % even ? 0 : (int)(-start * inverse % SF_CACHE_LINE / even);
 }
 
 /* Streaming takes whole cache lines, and other stores are quicker within one. So a long row has a
@@ -207,7 +206,9 @@ static void run_row(const sf_band *band, int r, int total, bool is_one_run) {
     if (streams || (can_deliver(band) && total > 4 * round)) {
         head = find_head(band, r);
         head = SF_MIN(head, total);
-        tail = (total - head) % (can_deliver(band) ? round : SF_CACHE_LINE);
+        tail = is_one_run && !streams
+                   ? 0
+                   : (total - head) % (can_deliver(band) ? round : SF_CACHE_LINE);
     }
     if (head)
         run_block(band, r, 0, SF_MAX(head, least), !is_one_run);

@@ -147,8 +147,51 @@ DEFINE_MACHINE(evaluate_bytes, SF_BYTE_LANES, IN_BYTES)
 DEFINE_MACHINE(evaluate_words, SF_WORD_LANES, IN_WORDS)
 DEFINE_MACHINE(evaluate_floats, SF_FLOAT_LANES, IN_FLOATS)
 
+/* For a count of one vector or more, of which the last overlaps the one before. */
+SF_INLINE void sweep(char *out, sf_place a, sf_place b, int opcode, sf_immediates with, int count) {
+    const ptrdiff_t last = count - VECTOR_BYTES;
+#define SWEEP(x)                                                                              \
+    store_floats(out + (x), operate(SF_BYTE_LANES, opcode, load_floats(a.start + (x)*a.step), \
+                                    load_floats(b.start + (x)*b.step), floats_of(0), with))
+#pragma GCC unroll 4
+    for (ptrdiff_t x = 0; x < last; x += VECTOR_BYTES)
+        SWEEP(x);
+    SWEEP(last);
+#undef SWEEP
+}
+
+/* A load, one operation and a store would spend more time on their jumps than on the bytes. */
+static void evaluate_few_bytes(const sf_operation *code, sf_place *places, int moving, int count) {
+    const sf_place *own = places + code[0].first / sizeof *places,
+                   *other = places + code[1].first / sizeof *places;
+    const bool is_single =
+        code[0].code == SF_DO_LOAD + SFUMO_U8 && code[1].code >= SF_DO_ARITHMETIC &&
+        code[2].code == SF_DO_STORE + SFUMO_U8 && code[3].code == SF_DO_NEXT_ROUND && !code[1].keep;
+#define CASE(opcode, position)                                                           \
+    case SF_OPERATION(opcode, position, SF_AS_LANES):                                    \
+        sweep(places[code[2].first / sizeof *places].start, *((position) ? other : own), \
+              *((position) ? own : other), opcode, code[1].with, count);                 \
+        break
+#define CASES(opcode) \
+    CASE(opcode, 0);  \
+    CASE(opcode, 1)
+    switch (is_single ? code[1].code : 0) {
+        CASES(SF_OP_LESS);
+        CASES(SF_OP_LESS_EQUAL);
+        CASES(SF_OP_SUBTRACT);
+        CASES(SF_OP_EXCESS);
+        CASE(SF_OP_MIN, 0);
+        CASE(SF_OP_MAX, 0);
+        CASE(SF_OP_DISTANCE, 0);
+        CASE(SF_OP_CAPPED_SUM, 0);
+    default: evaluate_bytes(code, places, moving, count);
+    }
+#undef CASES
+#undef CASE
+}
+
 const sf_machine_kernels FOR_ISA(sf_machine_kernels) = {
-    {evaluate_bytes, evaluate_words, evaluate_floats},
+    {evaluate_few_bytes, evaluate_words, evaluate_floats},
     split,
     merge,
     HAS_BYTE_SHUFFLE ? convert_colours : NULL};
