@@ -18,10 +18,15 @@ FORMS = [
     *["(@ & 60)", "(@ | @)", "(@ ^ @)", "(@ // 7)", "(@ % 10)", "round(@ / 3)", "round(@ / 4)"],
     *["floor(@ * 0.3)", "(@ * @ / 255)", "(@ * m + @ * (255 - m))", "(@ * 0.5)", "min(level, @)"],
     *["round((@ * m + (255 - m) * @) / 255)", "round((b * 255 + (@ - b) * m) * (1/255))"],
-    *["round((x * m + b * (256 - m)) / 255)", "round(@ / max(@, 1))"],
+    *[
+        "round((x * m + b * (256 - m)) / 255)",
+        "round(@ / max(@, 1))",
+        "((x >= 9) & (x < 200))",
+        "((b >= step) & (b <= 40000))",
+    ],
 ]
 LEAVES = [*"xxxxbbbmm", "x[0]", "x[1]", "b[2]", "0", "1", "7", "-3", "255", "256", "step", "level"]
-TYPES = {"u8": np.uint8, "u16": np.uint16, "s16": np.int16, "f32": np.float32}
+TYPES = {"u8": np.uint8, "u16": np.uint16, "s16": np.int16, "f32": np.float32, "f16": np.float16}
 
 
 def draw(rng, depth):

@@ -16,7 +16,8 @@ enum {
     SF_OP_DISTANCE = 32, /* |a - b| */
     SF_OP_EXCESS,        /* max(a - b, 0) */
     SF_OP_CAPPED_SUM,    /* min(a + b, bias) */
-    SF_OP_MIX,           /* round((a * c + b * (255 - c)) / 255), of bytes */
+    SF_OP_WITHIN, /* b <= a && a <= c, where the accumulator has a, and the others are uniform */
+    SF_OP_MIX,    /* round((a * c + b * (255 - c)) / 255), of bytes */
 
     /* The rest are only for words. */
     SF_OP_QUOTIENT, /* (a + bias) * factor >> (16 + shift) */
@@ -60,6 +61,9 @@ enum { SF_PRODUCT = 0, SF_AS_LANES = SFUMO_F32, SF_SAME_FIRST = 1, SF_SAME_SECON
 
 /* A type for words that neither read nor write any but bytes. They may then lie in any order. */
 enum { SF_LOOSE_BYTES = 0 };
+
+/* In the stores of floats, that number stands for f16. */
+enum { SF_AS_HALVES = 0 };
 
 /* The code for an opcode of which the accumulator is that operand. */
 #define SF_OPERATION(opcode, position, form) \

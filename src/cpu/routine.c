@@ -121,7 +121,7 @@ static void place_buffers(const translator *t, sfumo_type type) {
 }
 
 sfumo_status sf_translate(const sf_node *node, int lanes, sf_heap *heap, sf_routine *routine) {
-    const sfumo_type type = sf_machine_type(node->output->tensor.type);
+    const sfumo_type type = sf_stored_type(node->output->tensor.type);
     const int results = node->expression.result_count;
     *routine = (sf_routine){.result_count = results,
                             .round_bytes = SF_ROUND_VECTORS * 4 * lanes,

@@ -55,7 +55,8 @@ static void release(writer *w, int index) {
 }
 
 static int type_of_buffer(const writer *w, int place) {
-    return w->is_loose ? SF_LOOSE_BYTES : (int)w->routine->occupants[place].type;
+    const sfumo_type type = w->routine->occupants[place].type;
+    return w->is_loose ? SF_LOOSE_BYTES : type == SFUMO_F16 ? SF_AS_HALVES : (int)type;
 }
 
 static void compute(writer *w, int index);
@@ -91,7 +92,7 @@ static int short_form(const writer *w, int opcode, int index) {
  * one that is there, or else one that is not uniform. */
 static int choose_position(const writer *w, const sf_form *form) {
     int position = 0, best = 0;
-    for (int k = 0; k < form->count; k++) {
+    for (int k = 0; k < form->count && form->opcode != SF_OP_WITHIN; k++) {
         const int index = form->operands[k];
         bool is_ready = is_in_memory(w, index) || short_form(w, form->opcode, index) != SF_NOWHERE;
         int merit = !is_ready                 ? 4
@@ -153,7 +154,8 @@ static void apply(writer *w, sf_form form) {
     for (int k = 0; k < form.count && way == SF_NOWHERE; k++) {
         if (k != position) {
             place_in_memory(w, form.operands[k]);
-            same |= (form.opcode == SF_OP_FMA && w->terms[form.operands[k]].is_uniform)
+            same |= ((form.opcode == SF_OP_FMA || form.opcode == SF_OP_WITHIN) &&
+                     w->terms[form.operands[k]].is_uniform)
                     << other_count;
             others[other_count++] = w->values[form.operands[k]].place;
         }

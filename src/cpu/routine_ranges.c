@@ -165,12 +165,25 @@ static void study_size(const sf_term *terms, sf_term *term) {
     term->lanes = x->low >= INT16_MIN && x->high <= INT16_MAX ? SF_WORD_LANES : SF_FLOAT_LANES;
 }
 
+/* low <= x && x <= high is one operation, for uniform bounds. */
+static void find_interval(const sf_term *terms, sf_term *term, const sf_term *a, const sf_term *b) {
+    const int low = a->narrow.operands[0], x = a->narrow.operands[1], high = b->narrow.operands[1];
+    if (a->narrow.opcode == SF_OP_LESS_EQUAL && b->narrow.opcode == SF_OP_LESS_EQUAL &&
+        SF_MAX(a->lanes, b->lanes) != SF_FLOAT_LANES && b->narrow.operands[0] == x &&
+        terms[low].is_uniform && terms[high].is_uniform) {
+        term->narrow = (sf_form){SF_OP_WITHIN, 3, {x, low, high}};
+        term->lanes = SF_MAX(a->lanes, b->lanes);
+    }
+}
+
 static void study_bits(const sf_term *terms, sf_term *term) {
     const sf_opcode opcode = term->instruction.opcode;
     const sf_term *a = &terms[term->instruction.a], *b = &terms[term->instruction.b];
     const sf_term *kept = a->content == SF_HOLDS_MASK ? b : a;
     if (a->content == SF_HOLDS_MASK && b->content == SF_HOLDS_MASK) {
         set_range(term, SF_HOLDS_MASK, 0, 0);
+        if (opcode == SF_OP_AND)
+            find_interval(terms, term, a, b);
     } else if (opcode == SF_OP_AND &&
                (a->content == SF_HOLDS_MASK || b->content == SF_HOLDS_MASK)) {
         if (kept->content)

@@ -48,8 +48,13 @@ static inline sfumo_type sf_machine_type(sfumo_type type) {
     return type == SFUMO_U8 || type == SFUMO_U16 || type == SFUMO_S16 ? type : SFUMO_F32;
 }
 
+/* They also store f16. */
+static inline sfumo_type sf_stored_type(sfumo_type type) {
+    return type == SFUMO_F16 ? type : sf_machine_type(type);
+}
+
 static inline sf_lanes sf_lanes_of(sfumo_type type) {
-    return type == SFUMO_U8 ? SF_BYTE_LANES : type == SFUMO_F32 ? SF_FLOAT_LANES : SF_WORD_LANES;
+    return type == SFUMO_U8 ? SF_BYTE_LANES : sf_is_float(type) ? SF_FLOAT_LANES : SF_WORD_LANES;
 }
 
 /* The first of u8, s16, u16 and f32 that holds the values of both. */

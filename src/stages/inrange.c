@@ -54,14 +54,14 @@ static int number_of(sf_assembler *code, const bound *bound, int channel) {
 
 static int assemble_test(const job *job, sf_assembler *code, const bound *low, const bound *high) {
     const sf_meaning *meaning = &job->program->meaning;
-    int inside = sf_literal_bits(code, UINT32_MAX);
+    const int all = sf_literal_bits(code, UINT32_MAX);
+    int inside = all;
     for (int c = 0; c < job->channels; c++) {
         int sample = sf_sample(code, 0, c);
         bool has_low = has_number(job, low, c), has_high = has_number(job, high, c);
-        if (has_low)
-            inside = SF_DO(AND, inside, SF_DO(LESS_EQUAL, number_of(code, low, c), sample));
-        if (has_high)
-            inside = SF_DO(AND, inside, SF_DO(LESS_EQUAL, sample, number_of(code, high, c)));
+        int above = has_low ? SF_DO(LESS_EQUAL, number_of(code, low, c), sample) : all;
+        int below = has_high ? SF_DO(LESS_EQUAL, sample, number_of(code, high, c)) : all;
+        inside = SF_DO(AND, inside, SF_DO(AND, above, below));
         if (c < job->colours && meaning->has_no_data)
             inside = SF_DO(AND, inside, sf_not(code, sf_is_missing(code, meaning, sample)));
         if (c == job->colours && !has_low && !has_high && !meaning->all_opaque)

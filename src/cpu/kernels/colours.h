@@ -7,14 +7,10 @@
 
 enum { PREFETCH_DISTANCE = 2048 };
 
-/* Byte k of each 32 bits. */
+/* Quarter k of each group of bytes, which pack_groups() undoes. Indices past a group give 0. */
 SF_INLINE vfloat quarter_of(vint bytes, int k) {
-    return to_floats((vint)((vuint)bytes >> 8 * k & UINT8_MAX));
-}
-
-/* The inverse, for values that round to bytes. */
-SF_INLINE vint to_quarter(vfloat values, int k) {
-    return (vint)((vuint)nearest(values) << 8 * k);
+    const vint lanes = (vint)byte_offsets() >> 2 & 3;
+    return to_floats(shuffle_groups(bytes, (lanes + 4 * k) | ~UINT8_MAX));
 }
 
 SF_INLINE vint bytes_of(uint8_t value) {
@@ -34,12 +30,13 @@ SF_INLINE void to_hue(vint v[3], bool has_lightness) {
         has_lightness ? lesser_bytes(saturated_bytes(top, bottom), saturated_bytes(~top, ~bottom))
                       : top;
     const vint divisor = greater_bytes(room, bytes_of(1));
-    vint turn = {0}, saturation = {0};
+    vint turns[4], saturations[4];
     REPEAT(k, 4) {
         const vfloat span = quarter_of(chroma, k);
-        turn |= to_quarter(quarter_of(distance, k) * 30 / at_least(span, floats_of(1)), k);
-        saturation |= to_quarter(span * UINT8_MAX / quarter_of(divisor, k), k);
+        turns[k] = nearest(quarter_of(distance, k) * 30 / at_least(span, floats_of(1)));
+        saturations[k] = nearest(span * UINT8_MAX / quarter_of(divisor, k));
     }
+    const vint turn = pack_groups(turns), saturation = pack_groups(saturations);
     const byte_lanes base = (byte_lanes)blend(is_red, (vint)(g < b) & bytes_of(180),
                                               blend(is_green, bytes_of(60), bytes_of(120)));
     const byte_lanes forward = (byte_lanes)((byte_lanes)ahead >= (byte_lanes)behind),
@@ -50,27 +47,23 @@ SF_INLINE void to_hue(vint v[3], bool has_lightness) {
 }
 
 SF_INLINE vword to_difference(vword colour, vword luma, double weight) {
-    vword scaled =
-        (vword)scale_words((vint)(colour - luma), (int16_t)(2 * sf_fixed_weight(weight)));
-    return (vword)lesser_signed((vint)(scaled + 128), (vint)((vword){0} + UINT8_MAX));
+    return (vword)scale_words((vint)(colour - luma), (int16_t)(2 * sf_fixed_weight(weight))) + 128;
 }
 
 SF_INLINE void to_ycrcb(vint v[3]) {
     const int32_t weights = sf_fixed_weight(SF_LUMA_OF_RED) | sf_fixed_weight(SF_LUMA_OF_BLUE)
                                                                   << 16;
-    vword results[3] = {0};
-    REPEAT(odd, 2) {
-        vword rgb[3];
-        REPEAT(c, 3)
-            rgb[c] = (vword)v[c] >> 8 * odd & UINT8_MAX;
-        vword luma = rgb[1] + (vword)dot_words((vint)(rgb[0] - rgb[1]), (vint)(rgb[2] - rgb[1]),
-                                               weights, 1 << (SF_WEIGHT_BITS - 1), SF_WEIGHT_BITS);
-        results[0] |= luma << 8 * odd;
-        results[1] |= to_difference(rgb[0], luma, SF_CR_OF_RED) << 8 * odd;
-        results[2] |= to_difference(rgb[2], luma, SF_CB_OF_BLUE) << 8 * odd;
+    vword halves[3][2];
+    REPEAT(i, 2) {
+        const vword r = (vword)unpack_bytes(v[0], i), g = (vword)unpack_bytes(v[1], i),
+                    b = (vword)unpack_bytes(v[2], i);
+        halves[0][i] = g + (vword)dot_words((vint)(r - g), (vint)(b - g), weights,
+                                            1 << (SF_WEIGHT_BITS - 1), SF_WEIGHT_BITS);
+        halves[1][i] = to_difference(r, halves[0][i], SF_CR_OF_RED);
+        halves[2][i] = to_difference(b, halves[0][i], SF_CB_OF_BLUE);
     }
     REPEAT(c, 3)
-        v[c] = (vint)results[c];
+        v[c] = clamp_to_bytes((wide_words){halves[c][0], halves[c][1]});
 }
 
 /* Of twelve vectors together, as each step waits for the one before. */
@@ -84,12 +77,11 @@ SF_INLINE void polynomials(vfloat *sums, const vfloat *x, const float *coefficie
 
 SF_INLINE void to_lab(vint v[3]) {
     vfloat x[12], light[12], xyz[12], f[12]; /* four of each channel */
-    vint feet[3];
+    vint feet[3], lab[3][4];
     REPEAT(c, 3) {
         feet[c] = lesser_bytes(v[c], bytes_of(SF_SRGB_FOOT));
         REPEAT(k, 4)
             x[4 * c + k] = quarter_of(excess_of_bytes(v[c], feet[c]), k);
-        v[c] = (vint){0};
     }
     polynomials(light, x, sf_srgb_fit, SF_COUNT(sf_srgb_fit));
     REPEAT(i, 12)
@@ -107,10 +99,12 @@ SF_INLINE void to_lab(vint v[3]) {
     REPEAT(i, 12)
         f[i] = at_most(f[i], fused(xyz[i], floats_of((float)SF_LAB_FOOT_SLOPE), start));
     REPEAT(k, 4) {
-        v[0] |= to_quarter((f[4 + k] - start) * (float)(116 * 2.55), k);
-        v[1] |= to_quarter(fused(f[k] - f[4 + k], floats_of(500), zero), k);
-        v[2] |= to_quarter(fused(f[4 + k] - f[8 + k], floats_of(200), zero), k);
+        lab[0][k] = nearest((f[4 + k] - start) * (float)(116 * 2.55));
+        lab[1][k] = nearest(fused(f[k] - f[4 + k], floats_of(500), zero));
+        lab[2][k] = nearest(fused(f[4 + k] - f[8 + k], floats_of(200), zero));
     }
+    REPEAT(c, 3)
+        v[c] = pack_groups(lab[c]);
 }
 
 /* The last vector overlaps the one before, rather than pass the end. */

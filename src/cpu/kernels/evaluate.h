@@ -1,7 +1,7 @@
 /* What each operation of the machines does to their accumulator. */
 #pragma once
 
-#include "cpu/kernels/narrow.h"
+#include "cpu/kernels/other_types.h"
 #include "cpu/machine.h"
 
 SF_INLINE vfloat on_floats(int opcode, vfloat a, vfloat b, vfloat c, int shift) {
@@ -108,10 +108,17 @@ SF_INLINE vint on_words(int opcode, vint a, vint b, sf_immediates with) {
     }
 }
 
+SF_INLINE vfloat is_within(sf_lanes lanes, vint x, vint low, vint high) {
+    return lanes == SF_BYTE_LANES
+               ? (vfloat)((byte_lanes)greater_bytes(x, low) == (byte_lanes)lesser_bytes(x, high))
+               : (vfloat)((vword)greater_words(x, low) == (vword)lesser_words(x, high));
+}
+
 SF_INLINE vfloat operate(sf_lanes lanes, int opcode, vfloat a, vfloat b, vfloat c,
                          sf_immediates with) {
     switch (opcode) {
     case SF_OP_SELECT: return (vfloat)blend((vint)a, (vint)b, (vint)c);
+    case SF_OP_WITHIN: return is_within(lanes, (vint)a, (vint)b, (vint)c);
     case SF_OP_AND: return (vfloat)((vint)a & (vint)b);
     case SF_OP_OR: return (vfloat)((vint)a | (vint)b);
     case SF_OP_XOR: return (vfloat)((vint)a ^ (vint)b);
@@ -188,10 +195,15 @@ SF_INLINE void mix_round(sf_lanes lanes, vfloat *total, int position, const char
 
 SF_INLINE void store_round(sf_lanes lanes, char *to, int type, const vfloat *total,
                            bool past_cache) {
-    const int merged = (1 << lanes) / (type <= SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2);
+    const bool halves = lanes == SF_FLOAT_LANES && type == SF_AS_HALVES;
+    const int merged = halves ? 2
+                              : (1 << lanes) / (type <= SFUMO_U8    ? 1
+                                                : type == SFUMO_F32 ? 4
+                                                                    : 2);
     REPEAT(v, SF_ROUND_VECTORS / merged) {
         const vfloat *from = total + v * merged;
         vint packed = merged == 1 ? (vint)*from
+                      : halves    ? narrowed_other(SFUMO_F16, (const float *)from)
                       : type == SF_LOOSE_BYTES
                           ? clamp_to_bytes((wide_words){(vword)from[0], (vword)from[1]})
                       : lanes == SF_WORD_LANES ? words_as_bytes((vint)from[0], (vint)from[1])

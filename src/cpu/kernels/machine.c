@@ -26,10 +26,11 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
 #define MIX(EACH, position)                                             \
     EACH(mix##position, SF_OPERATION(SF_OP_MIX, position, SF_AS_LANES), \
          mix_round(lanes, total, position, FIRST, SECOND))
-#define MOVES(EACH, type)                                                                  \
-    EACH(load##type, SF_DO_LOAD + (type), load_round(lanes, total, type, FIRST))           \
+#define STORES(EACH, type)                                                                 \
     EACH(store##type, SF_DO_STORE + (type), store_round(lanes, FIRST, type, total, false)) \
     EACH(stream##type, SF_DO_STREAM + (type), store_round(lanes, FIRST, type, total, true))
+#define MOVES(EACH, type) \
+    EACH(load##type, SF_DO_LOAD + (type), load_round(lanes, total, type, FIRST)) STORES(EACH, type)
 #define SUMS(EACH, form, second)                                  \
     OPERATION(EACH, form, SF_OP_ADD, 0, form, FIRST, second)      \
     OPERATION(EACH, form, SF_OP_SUBTRACT, 0, form, FIRST, second) \
@@ -65,6 +66,7 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
     MIX(EACH, 0)                       \
     MIX(EACH, 1)                       \
     MIX(EACH, 2)                       \
+    TERNARY(EACH, SF_OP_WITHIN, 0, 3)  \
     BINARY(EACH, SF_OP_EXCESS)
 
 #define IN_BYTES(EACH) IN_INTEGERS(EACH) MOVES(EACH, SFUMO_U8)
@@ -93,6 +95,7 @@ SF_INLINE char *address_of(const sf_place *places, uint32_t offset) {
     WIDENED(EACH, SFUMO_U8)         \
     WIDENED(EACH, SFUMO_U16)        \
     WIDENED(EACH, SFUMO_S16)        \
+    STORES(EACH, SF_AS_HALVES)      \
     MOVES(EACH, SFUMO_F32)          \
     SUMS(EACH, SF_PRODUCT, SECOND)  \
     UNARY(EACH, SF_OP_SQRT)         \
