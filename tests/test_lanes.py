@@ -58,7 +58,10 @@ def test_random_expressions_on_integers(device):
     for _ in range(1500):
         kind = rng.choice(["u8"] * 4 + ["u16", "s16"])
         shape = 2, rng.choice([5, 140, 401]), 3
-        parts = [f"({draw(rng, 2)} + 0 * m)[0]" if rng.random() < 0.3 else "x[2]" for _ in range(3)]
+        parts = [
+            f"({draw(rng, rng.randint(1, 2))})[0]" if rng.random() < 0.3 else "x[2]"
+            for _ in range(3)
+        ]
         text = f"[{', '.join(parts)}]" if rng.random() < 0.2 else draw(rng, rng.randint(1, 4))
         assert_agrees(
             device,

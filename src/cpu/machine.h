@@ -85,7 +85,7 @@ enum { SF_SHORTEST_SHORTCUT = 4 * SF_MAX_LANES };
 
 /* All are exact. Streaming takes whole, aligned cache lines. */
 typedef struct sf_machine_kernels {
-    /* For a count of one round or more. */
+    /* For a smaller count than one round, they may do a whole one. */
     void (*evaluate[SF_MACHINES])(const sf_operation *code, sf_place *places, int moving,
                                   int count);
 

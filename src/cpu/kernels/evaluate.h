@@ -193,21 +193,21 @@ SF_INLINE void mix_round(sf_lanes lanes, vfloat *total, int position, const char
     load_round(SF_FLOAT_LANES, total, SFUMO_F32, own);
 }
 
+/* One vector of a type that is narrower than the lanes. */
+SF_INLINE vint pack_lanes(sf_lanes lanes, int type, const vfloat *from) {
+    if (lanes == SF_FLOAT_LANES)
+        return type == SF_AS_HALVES ? narrowed_other(SFUMO_F16, (const float *)from)
+                                    : narrowed((sfumo_type)type, from);
+    return type == SF_LOOSE_BYTES ? clamp_to_bytes((wide_words){(vword)from[0], (vword)from[1]})
+                                  : words_as_bytes((vint)from[0], (vint)from[1]);
+}
+
 SF_INLINE void store_round(sf_lanes lanes, char *to, int type, const vfloat *total,
                            bool past_cache) {
-    const bool halves = lanes == SF_FLOAT_LANES && type == SF_AS_HALVES;
-    const int merged = halves ? 2
-                              : (1 << lanes) / (type <= SFUMO_U8    ? 1
-                                                : type == SFUMO_F32 ? 4
-                                                                    : 2);
+    const bool is_byte = type == SFUMO_U8 || (lanes == SF_WORD_LANES && type == SF_LOOSE_BYTES);
+    const int merged = (1 << lanes) / (is_byte ? 1 : type == SFUMO_F32 ? 4 : 2);
     REPEAT(v, SF_ROUND_VECTORS / merged) {
-        const vfloat *from = total + v * merged;
-        vint packed = merged == 1 ? (vint)*from
-                      : halves    ? narrowed_other(SFUMO_F16, (const float *)from)
-                      : type == SF_LOOSE_BYTES
-                          ? clamp_to_bytes((wide_words){(vword)from[0], (vword)from[1]})
-                      : lanes == SF_WORD_LANES ? words_as_bytes((vint)from[0], (vint)from[1])
-                                               : narrowed((sfumo_type)type, from);
+        vint packed = merged == 1 ? (vint)total[v] : pack_lanes(lanes, type, total + v * merged);
         if (past_cache)
             store_past_cache(to + v * VECTOR_BYTES, packed);
         else

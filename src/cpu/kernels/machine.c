@@ -150,9 +150,9 @@ DEFINE_MACHINE(evaluate_bytes, SF_BYTE_LANES, IN_BYTES)
 DEFINE_MACHINE(evaluate_words, SF_WORD_LANES, IN_WORDS)
 DEFINE_MACHINE(evaluate_floats, SF_FLOAT_LANES, IN_FLOATS)
 
-/* For a count of one vector or more, of which the last overlaps the one before. */
+/* The last vector overlaps the one before, rather than pass the end. */
 SF_INLINE void sweep(char *out, sf_place a, sf_place b, int opcode, sf_immediates with, int count) {
-    const ptrdiff_t last = count - VECTOR_BYTES;
+    const ptrdiff_t last = SF_MAX(count - VECTOR_BYTES, 0);
 #define SWEEP(x)                                                                              \
     store_floats(out + (x), operate(SF_BYTE_LANES, opcode, load_floats(a.start + (x)*a.step), \
                                     load_floats(b.start + (x)*b.step), floats_of(0), with))
