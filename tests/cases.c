@@ -164,6 +164,8 @@ const test_case test_cases[] = {
     {SFUMO_F32, 3, "color --from lab --to hsv"},
     {SFUMO_U8, 3, "normalize --mean 0.4,0.5,0.6 --std 0.2 --layout chw --type f16"},
     {SFUMO_U16, 3, "normalize --mean 0.4,0.5,0.6"},
+    {SFUMO_U8, 3, "calc --expr '(x * x[1] + x[2] * (255 - x[1])) / 255' --type u8"},
+    {SFUMO_S16, 2, "calc --expr 'min(abs(x[0] - x[1]), 999) * 9 / max(x, 1)' --type s16"},
 
     /* Other types. */
     {SFUMO_F32, 3, "calc --expr 'x * x * x / 99' --type f16"},

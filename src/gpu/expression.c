@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ir/bounds.h"
+
 enum { UNBOUNDED = 64 };     /* see find_spans() */
 enum { MOST_UNROLLED = 64 }; /* instructions of an expression that takes several rows at once */
 
@@ -107,12 +109,35 @@ static bool print_quick_division(sf_printer *printer, const sf_instruction *code
     return true;
 }
 
+/* Returns whether the bounds of an instruction's operands allow a shorter way to its result. */
+static bool print_bounded(sf_text *text, const sf_instruction *each,
+                          const sf_value_bounds *bounds) {
+    const sf_value_bounds a = bounds[each->a], b = bounds[each->b];
+    const bool zeros_agree =
+        sf_is_never_zero(a) || sf_is_never_zero(b) || !(a.may_be_minus_zero || b.may_be_minus_zero);
+    if ((each->opcode == SF_OP_MIN || each->opcode == SF_OP_MAX) && a.is_finite && b.is_finite &&
+        zeros_agree)
+        sf_append(text, "PLAIN(%s, t%d, t%d)", each->opcode == SF_OP_MIN ? "fmin" : "fmax", each->a,
+                  each->b);
+    else if (each->opcode == SF_OP_DIVIDE && a.is_whole && b.is_whole &&
+             sf_lies_within(a, -0x1p60f, 0x1p60f) && sf_lies_within(b, 1, UINT16_MAX))
+        sf_append(text, "divide_by_whole(t%d, t%d, rough_reciprocal(t%d))", each->a, each->b,
+                  each->b);
+    else if (each->opcode == SF_OP_SQRT && sf_lies_within(a, 0x1p-60f, 0x1p60f))
+        sf_append(text, "root_of_moderate(t%d)", each->a);
+    else
+        return false;
+    return true;
+}
+
 void sf_print_expression(sf_printer *printer, const sf_node *node,
                          const sf_operand_text *operands) {
     const sf_expression *expression = &node->expression;
     const char *output = operands[node->input_count].text;
     uint8_t spans[SF_MAX_INSTRUCTIONS] = {0};
     find_spans(node, spans);
+    sf_value_bounds bounds[SF_MAX_INSTRUCTIONS];
+    sf_find_bounds(node, bounds);
     sf_append(printer->text, " {");
     for (int i = 0; i < expression->count; i++) {
         const sf_instruction *each = &expression->code[i];
@@ -121,7 +146,8 @@ void sf_print_expression(sf_printer *printer, const sf_node *node,
             print_constant(printer, (uint32_t)each->immediate);
         else if (!sf_operand_count(each->opcode))
             print_load(printer, node, each, operands);
-        else if (!print_quick_division(printer, expression->code, i, spans))
+        else if (!print_quick_division(printer, expression->code, i, spans) &&
+                 !print_bounded(printer->text, each, bounds))
             print_operation(printer->text, each);
         sf_append(printer->text, ";");
     }

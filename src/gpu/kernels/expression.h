@@ -48,6 +48,17 @@ INLINE uint divide_by_whole(uint dividend, uint divisor, uint reciprocal) {
     return as_uint(FUSED(-excess, as_float(reciprocal), quotient));
 }
 
+/* Within 3 ulp, which still leaves divide_by_whole() a margin of four. */
+INLINE uint rough_reciprocal(uint divisor) {
+#if PTX
+    float reciprocal;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(as_float(divisor)));
+    return as_uint(reciprocal);
+#else
+    return as_uint(1.0f / as_float(divisor));
+#endif
+}
+
 INLINE float exact_root(float square) {
 #if PTX
     float root;
@@ -60,6 +71,20 @@ INLINE float exact_root(float square) {
 #endif
 }
 
+/* For a number far from 0 and from infinity, NVIDIA's estimate needs one correction and no test. */
+INLINE uint root_of_moderate(uint bits) {
+    const float square = as_float(bits);
+#if PTX
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(square));
+    const float root = square * inverse;
+    return as_uint(FUSED(FUSED(-root, root, square), 0.5f * inverse, root));
+#else
+    return as_uint(exact_root(square));
+#endif
+}
+
+#define PLAIN(function, a, b) as_uint(function(as_float(a), as_float(b)))
 #define MASK(condition) ((condition) ? 0xffffffffu : 0u)
 
 #define OP_ADD(a, b) as_uint(as_float(a) + as_float(b))

@@ -74,6 +74,26 @@ INLINE void load(float *v, const uint *words, GLOBAL const uchar *origin, const 
             load_row(v + r * PIXELS * channels, rows[r], port, type, channels, at, false);
 }
 
+/* A warp's 128 pixels of three words are 96 quads, three in each thread. They change threads so
+ * that each store covers 32 in a row, as memory takes half-filled sectors at half the speed. */
+#if PTX && !HALO
+INLINE void store_across_warp(GLOBAL uchar *first_pixel, const uint *bits) {
+    uint passed[3][4];
+    REPEAT(k, 3)
+        REPEAT(i, 4) /* 11 is the inverse of 3, modulo 32 */
+            asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;"
+                         : "=r"(passed[k][i])
+                         : "r"(bits[4 * k + i]), "r"((THREAD + 32 - k) * 11 % 32));
+    REPEAT(j, 3) {
+        const int quad = 32 * j + THREAD, k = quad % 3;
+        uint words[4];
+        REPEAT(i, 4)
+            words[i] = k == 0 ? passed[0][i] : k == 1 ? passed[1][i] : passed[2][i];
+        write_words(F32, first_pixel + 16 * quad, 16, words, 0);
+    }
+}
+#endif
+
 INLINE void store(const float *v, GLOBAL uchar *origin, const sf_port *port, int type, int channels,
                   const place *at, int y) {
     uint bits[MOST_SAMPLES];
@@ -81,6 +101,12 @@ INLINE void store(const float *v, GLOBAL uchar *origin, const sf_port *port, int
         bits[i] = sample_bits(type, v[i]);
     if (!at->writes || ((LEAD || at->care) && (y < at->top || y >= at->bottom)))
         return;
+#if PTX && !HALO
+    if (!at->care && channels == 3 && SIZE_OF(type) == 4) {
+        store_across_warp(origin + y * port->row + (at->x - PIXELS * THREAD) * 12, bits);
+        return;
+    }
+#endif
     if (is_whole(at, port))
         write_words(type, origin + y * port->row + at->x * channels * SIZE_OF(type),
                     PIXELS * channels * SIZE_OF(type), bits, 0);
