@@ -67,12 +67,13 @@ SF_INLINE void place_row(places *restrict places, const line line, source from, 
 }
 
 SF_INLINE void mix_strip(const job *job, const sf_frame *frame, source from, sf_pixels to,
-                         int width, sf_span rows, bool is_projective) {
+                         int width, sf_span rows, const lookahead *next, bool is_projective) {
     const int corner = -(frame->low[0] * job->pixel + frame->low[1] * (int)from.pitch);
     if (job->has_runs &&
         SF_MAX(frame->high[0] - frame->low[0], frame->high[1] - frame->low[1]) < RUN_SPREAD) {
         run_positions positions;
         for (int y = 0; y < rows.count; y++) {
+            prefetch_share(job, next, rows.first + y, TILE);
             const line line = line_at(frame, rows.first + y, SF_WARP_STEPS);
             REPEAT(n, RUN_VECTORS) {
                 vfloat at[4];
@@ -89,6 +90,7 @@ SF_INLINE void mix_strip(const job *job, const sf_frame *frame, source from, sf_
     }
     places places;
     for (int y = rows.first; y < rows.first + rows.count; y++, to.data += to.row) {
+        prefetch_share(job, next, y, TILE);
         if (job->counts_steps)
             place_row(&places, line_at(frame, y, SF_WARP_STEPS), from, corner, is_projective, 2,
                       true);
@@ -129,7 +131,7 @@ static source find_box(const job *job, rect box) {
     return (source){to.data, packed, job->channels, job->size};
 }
 
-/* Each strip also fetches its share of what the next tile reads, `ahead`, and writes. */
+/* `ahead` is what the next tile reads. */
 static void warp_tile(const job *job, const sf_frame *frame, rect tile, rect ahead) {
     const rect box = box_of(job, frame);
     const int width = tile.right - tile.left, height = tile.bottom - tile.top;
@@ -144,19 +146,15 @@ static void warp_tile(const job *job, const sf_frame *frame, rect tile, rect ahe
         warp_far_tile(job, frame, tile);
         return;
     }
-    const int share = (int)sf_ceil_div(ahead.bottom - ahead.top, TILE / STRIP);
+    const lookahead next = {
+        ahead, {tile.right, tile.top, SF_MIN(tile.right + TILE, job->part->right), tile.bottom}};
     for (int y = 0; y < height; y += STRIP, to.data += STRIP * to.row) {
         const sf_span rows = {y, SF_MIN(height - y, STRIP)};
-        const int first = SF_MIN(ahead.top + y / STRIP * share, ahead.bottom - share);
-        prefetch(job, job->in, (rect){ahead.left, first, ahead.right, first + share});
-        prefetch(job, job->part->out,
-                 (rect){tile.right, tile.top + y, SF_MIN(tile.right + TILE, job->part->right),
-                        tile.top + y + rows.count});
         const sf_pixels written = start_rows(job, to, width);
         if (job->part->warp->is_projective)
-            mix_strip(job, frame, from, written, width, rows, true);
+            mix_strip(job, frame, from, written, width, rows, &next, true);
         else
-            mix_strip(job, frame, from, written, width, rows, false);
+            mix_strip(job, frame, from, written, width, rows, &next, false);
         end_rows(job, to, written, width, rows.count);
     }
 }

@@ -73,3 +73,17 @@ SF_INLINE void prefetch(const job *job, const sfumo_tensor *picture, rect area) 
             __builtin_prefetch(row + at, 0, 2);
     }
 }
+
+/* What the next tile or strip reads and writes. */
+typedef struct lookahead {
+    rect in, out;
+} lookahead;
+
+/* Each of `count` rows fetches its share, as long bursts of prefetches gain little. */
+SF_INLINE void prefetch_share(const job *job, const lookahead *next, int y, int count) {
+    const rect in = next->in, out = next->out;
+    const int rows = in.bottom - in.top;
+    prefetch(job, job->in,
+             (rect){in.left, in.top + rows * y / count, in.right, in.top + rows * (y + 1) / count});
+    prefetch(job, job->part->out, (rect){out.left, out.top + y, out.right, out.top + y + 1});
+}

@@ -10,13 +10,14 @@ SF_INLINE vint find_extreme(vint v, bool greatest) {
 }
 
 /* Fails unless the strip lies well inside the picture, over a small box; or is all fill. */
-static bool remap_runs(const job *job, int left, int top) {
+static bool remap_runs(const job *job, int left, int top, const lookahead *next) {
     enum { FARTHEST = INT32_MAX / SF_WARP_STEPS };
     const sf_pixels map = sf_pixels_at(job->part->map, left, top);
     const ptrdiff_t pitch = job->in->strides[0];
     run_positions positions;
     vint low[2] = {ints_of(INT32_MAX), ints_of(INT32_MAX)}, high[2] = {~low[0], ~low[1]};
     for (int y = 0; y < STRIP; y++) {
+        prefetch_share(job, next, y, STRIP);
         REPEAT(n, RUN_VECTORS) {
             const uint8_t *points = (uint8_t *)map.data + y * map.row + first_of_runs(n) * 8;
             vint steps[4];
@@ -55,7 +56,7 @@ static bool remap_runs(const job *job, int left, int top) {
 }
 
 /* Goes by the corners of a strip, as most maps are smooth. */
-static void prefetch_strip(const job *job, rect strip) {
+static lookahead look_at(const job *job, rect strip) {
     const sf_pixels map = sf_pixels_at(job->part->map, strip.left, strip.top);
     int low[2] = {EXACT, EXACT}, high[2] = {0, 0};
     REPEAT(corner, 4) {
@@ -70,23 +71,26 @@ static void prefetch_strip(const job *job, rect strip) {
             high[axis] = SF_MAX(high[axis], whole + job->taps);
         }
     }
-    if (high[0] - low[0] < 2 * TILE && high[1] - low[1] < TILE)
-        prefetch(job, job->in, on_picture(job, (rect){low[0], low[1], high[0], high[1]}));
-    prefetch(job, job->part->out, strip);
+    const bool is_small = high[0] - low[0] < 2 * TILE && high[1] - low[1] < TILE;
+    return (lookahead){
+        is_small ? on_picture(job, (rect){low[0], low[1], high[0], high[1]}) : (rect){0}, strip};
 }
 
 static void remap_strip(const job *job, rect strip) {
-    if (strip.right + TILE <= job->part->right)
-        prefetch_strip(job, (rect){strip.right, strip.top, strip.right + TILE, strip.bottom});
+    const lookahead next =
+        strip.right + TILE > job->part->right
+            ? (lookahead){0}
+            : look_at(job, (rect){strip.right, strip.top, strip.right + TILE, strip.bottom});
     const int width = strip.right - strip.left;
     const bool is_whole = sf_is_packed_from(job->part->map, 1) && width == TILE;
     if (job->has_runs && job->is_packed && job->writes_packed && is_whole &&
-        strip.bottom - strip.top == STRIP && remap_runs(job, strip.left, strip.top))
+        strip.bottom - strip.top == STRIP && remap_runs(job, strip.left, strip.top, &next))
         return;
     positions positions;
     float copied[TILE][2];
     positions.origin[0] = positions.origin[1] = 0;
     for (int y = strip.top; y < strip.bottom; y++) {
+        prefetch_share(job, &next, y - strip.top, STRIP);
         sf_pixels points = sf_pixels_at(job->part->map, strip.left, y);
         REPEAT(i, (int)sizeof copied / SF_CACHE_LINE)
             __builtin_prefetch(points.data + 2 * sizeof copied + i * SF_CACHE_LINE);
