@@ -110,7 +110,7 @@ def test_the_largest_median_counts_without_overflow():
     )
 
 
-@pytest.mark.parametrize("side", [3, 5, 7, 13])
+@pytest.mark.parametrize("side", [3, 5, 7, 9, 13])
 def test_nans_are_left_out(side):
     picture = noise(1, 50, 90).astype("f4") - 99
     picture[noise(2, 50, 90) < 30] = np.nan

@@ -1,4 +1,4 @@
-/* Chooses among the four kernels for ranks. */
+/* Chooses among the kernels for ranks. */
 #include "ir/rank.h"
 
 #include "gpu/gpu.h"
@@ -31,8 +31,8 @@ static bool in_registers(const sf_gpu *gpu, const sf_node *node, sf_recipe *reci
         window->height > (is_median ? SF_WIDEST_NETWORK : MOST_HEIGHT) ||
         rank->run_count * (halo + CHUNK_BYTES / 2) > MOST_TAPS)
         return false;
-    int words = is_median && window->width == SF_WIDEST_NETWORK ? 2 : 4;
-    int rows = !gpu->ptx ? 2 : is_median ? 8 : 4;
+    int words = is_median && window->width > 3 ? 2 : 4;
+    int rows = gpu->ptx ? 4 : 2;
     int row_bytes = ACROSS * 4 * words + halo * size + 2 * CHUNK_BYTES;
     int threads = sf_block_threads(gpu, 128);
     while (threads >= ACROSS &&
@@ -85,7 +85,7 @@ static sfumo_status by_runs(sf_gpu *gpu, sf_step *step, sf_recipe *recipe, sf_gp
 
 static void by_histograms(const sf_gpu *gpu, const sf_node *node, sf_recipe *recipe,
                           sf_gpu_step *state) {
-    static const char *const sources[] = {"keys.h", "rank_histogram.cl", NULL};
+    static const char *const sources[] = {"keys.h", "rank_counts.h", "rank_histogram.cl", NULL};
     int side = node->window.width, count_bytes = side * side <= UINT8_MAX ? 1 : 2;
     recipe->sources = sources;
     recipe->threads = sf_block_threads(gpu, 64);
@@ -94,7 +94,28 @@ static void by_histograms(const sf_gpu *gpu, const sf_node *node, sf_recipe *rec
     state->tile = recipe->threads;
     state->rows = node->input->tensor.type == SFUMO_U8 ? SF_MAX(64, 2 * side) : 2;
     sf_define(recipe, "BITS", 8 * count_bytes);
+    sf_define(recipe, "HISTOGRAMS", recipe->threads);
+    sf_define(recipe, "SLIDES", node->input->tensor.type == SFUMO_U8);
     sf_define(recipe, "ROWS", state->rows);
+}
+
+/* Returns whether a sorted square would hold enough windows to pay, and fit the device. */
+static bool by_sorting(const sf_gpu *gpu, const sf_node *node, sf_recipe *recipe,
+                       sf_gpu_step *state) {
+    static const char *const sources[] = {"keys.h", "rank_counts.h", "rank_sorted.cl", NULL};
+    enum { SIDE = 64, WIDEST = 51, SHARED_BYTES = SIDE * SIDE * 8 };
+    if (node->input->tensor.type == SFUMO_U8 || node->window.width > WIDEST ||
+        gpu->max_shared_bytes < SHARED_BYTES)
+        return false;
+    recipe->sources = sources;
+    recipe->threads = sf_block_threads(gpu, 256);
+    state->rows = SIDE - node->window.width + 1;
+    state->tile = state->rows * state->channels;
+    state->lead = state->channels;
+    sf_define(recipe, "BITS", 8);
+    sf_define(recipe, "HISTOGRAMS", SIDE);
+    sf_define(recipe, "SLIDES", true);
+    return true;
 }
 
 static sfumo_status launch_rank(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
@@ -124,8 +145,10 @@ sfumo_status sf_prepare_rank(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     state->launch = launch_rank;
     state->channels = sf_channels(&node->input->tensor);
     state->lead = 1; /* the blocks that share a tile */
-    if (!in_registers(gpu, node, &recipe, state)) {
-        if (node->rank->order == SF_MEDIAN)
+    bool is_median = node->rank->order == SF_MEDIAN;
+    if (!in_registers(gpu, node, &recipe, state) &&
+        !(is_median && by_sorting(gpu, node, &recipe, state))) {
+        if (is_median)
             by_histograms(gpu, node, &recipe, state);
         else if (node->window.width == 1 && sf_is_rectangle(node))
             down_columns(gpu, node, &recipe, state);

@@ -7,7 +7,7 @@
 #include "ir/program.h"
 
 enum { SF_MAX_MEDIAN_SIDE = 255 }; /* so that a column's count fits 8 bits, and a window's 16 */
-enum { SF_WIDEST_NETWORK = 5 };    /* of the medians in sorting.h */
+enum { SF_WIDEST_NETWORK = 7 };    /* of the medians in sorting.h */
 enum { SF_MOST_LINE_TAPS = 4, SF_MOST_RUNS_IN_PASS = 64 };
 
 typedef enum sf_order { SF_LEAST, SF_GREATEST, SF_MEDIAN } sf_order;

@@ -112,8 +112,10 @@ SF_INLINE void network_as(sfumo_type type, int side, sf_rows out, const void *co
 static void network(sf_rows out, const void *const *rows, int x, const sf_node *node, int count) {
     if (node->window.width == 3)
         WITH_TYPE(node->input->tensor.type, network_as(TYPE, 3, out, rows, x, node, count));
-    else
+    else if (node->window.width == 5)
         WITH_TYPE(node->input->tensor.type, network_as(TYPE, 5, out, rows, x, node, count));
+    else
+        WITH_TYPE(node->input->tensor.type, network_as(TYPE, 7, out, rows, x, node, count));
 }
 
 /* ---- Counting, in constant time, after Perreault and Hebert ---- */

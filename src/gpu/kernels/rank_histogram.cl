@@ -1,55 +1,7 @@
-/* Large medians. A thread goes down ROWS samples of a column, with a histogram of 256 bins in
- * shared memory, whose counts have BITS bits.
+/* Medians of any size. A thread goes down ROWS samples of a column, with a histogram.
  *
  * For bytes, a row enters it and a row leaves at each step. Wider samples are settled a byte at a
  * time, from the top, by counting those of the window that agree so far. */
-#define PER_WORD (32 / BITS)
-#define WORDS (256 / PER_WORD)
-
-typedef struct histogram {
-    LOCAL uint *words; /* THREADS apart, so that each thread has a bank */
-    int at, below;     /* the word at which the last search ended, and the count before it */
-} histogram;
-
-INLINE void clear(histogram *counts) {
-    for (int i = 0; i < WORDS; i++)
-        counts->words[i * THREADS] = 0;
-    counts->at = counts->below = 0;
-}
-
-INLINE void count(histogram *counts, uint bin, int change) {
-    LOCAL uint *word = counts->words + bin / PER_WORD * THREADS;
-#if PTX /* no other thread has the word, but this need not wait for its value */
-    ATOMIC_ADD(word, (uint)change << bin % PER_WORD * BITS);
-#else
-    *word += (uint)change << bin % PER_WORD * BITS;
-#endif
-    counts->below += SIZE == 1 && bin / PER_WORD < (uint)counts->at ? change : 0;
-}
-
-/* Each count of a word, with those before it added. */
-INLINE uint totals_at(const histogram *counts) {
-    return counts->words[counts->at * THREADS] * (BITS == 8 ? 0x01010101u : 0x10001u);
-}
-
-/* The bin of the sample with `rank` others before it. The rank becomes that within the bin. */
-INLINE uint find(histogram *counts, int *rank) {
-    while (counts->below > *rank) {
-        counts->at--;
-        counts->below -= totals_at(counts) >> (32 - BITS);
-    }
-    uint totals, bin = 0;
-    for (; counts->below + (int)((totals = totals_at(counts)) >> (32 - BITS)) <= *rank;
-         counts->at++)
-        counts->below += totals >> (32 - BITS);
-    const int left = *rank -= counts->below;
-    REPEAT(i, PER_WORD - 1) {
-        int total = totals >> i * BITS & ((1 << BITS) - 1);
-        if (total <= left)
-            bin = i + 1, *rank = left - total;
-    }
-    return counts->at * PER_WORD + bin;
-}
 
 /* Returns whether the key counts: it is a number, and has `known` above the byte at `shift`. */
 INLINE int count_key(histogram *counts, uint bits, int change, uint known, int shift) {
