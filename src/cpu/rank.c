@@ -1,7 +1,8 @@
 /* Chooses among the methods for ranks, and takes a band through each. */
 #include "cpu/block.h"
 
-enum { TALL = 20 }; /* from this height on, a column keeps what earlier bands have found */
+enum { TALL = 20 };        /* from this height on, a column keeps what earlier bands have found */
+enum { CACHED_ROWS = 48 }; /* it then comes back to the others too seldom to need them cached */
 
 /* For each median, in the time of one comparison of vectors. */
 enum { COUNTING_COST = 25, SORTING_COST = 1200 };
@@ -24,6 +25,18 @@ static void by_passes(const sf_band *band) {
         for (int r = 0; r < band->rows; r++)
             emit(band, &block, r);
     }
+}
+
+/* Blocks would repeat too much of a wide window's halo. */
+static void by_long_passes(const sf_band *band) {
+    int64_t line = (int64_t)samples_in(band) * band->link->size + SF_OVERRUN;
+    block whole;
+    set_block(band, &whole, 0, samples_out(band));
+    band->kernels->rank->passes(whole.results, band->input, 0, band->link->node,
+                                (sf_rows){band->line.data, line - line % SF_CACHE_LINE},
+                                whole.count);
+    for (int r = 0; r < band->rows; r++)
+        emit(band, &whole, r);
 }
 
 /* The rows that all the windows of a band hold move down by a band at a time. This many bands pass
@@ -126,16 +139,20 @@ static sf_ranking plan_extreme(const sf_link *link) {
     const sf_node *node = link->node;
     int shape = small_shape_of(link);
     if (shape)
-        return (sf_ranking){small_shape, shape, .has_long_blocks = true};
+        return (sf_ranking){small_shape, shape, .in_blocks = true, .has_long_blocks = true};
     if (node->window.width == 1 && node->window.height >= TALL && sf_is_rectangle(node)) {
         int64_t lines = period_of(node) + 1; /* the first and the last block end within a round */
         return (sf_ranking){tall_column, .fixed_bytes = SF_CACHE_LINE + lines * 2 * SF_RANK_ROUND,
-                            .sample_bytes = lines * link->size};
+                            .sample_bytes = lines * link->size,
+                            .cached_bytes = CACHED_ROWS * link->size, .in_blocks = true};
     }
+    if (SF_HALO_SHARE * halo_of(link) > block_length(link))
+        return (sf_ranking){by_long_passes, .fixed_bytes = SF_BAND * SF_OVERRUN,
+                            .sample_bytes = SF_BAND * link->size};
     int64_t line =
         (int64_t)(block_length(link) + first_length(link) + SF_CACHE_LINE + halo_of(link)) *
         link->size;
-    return (sf_ranking){by_passes,
+    return (sf_ranking){by_passes, .in_blocks = true,
                         .fixed_bytes = SF_BAND * sf_round_up(line + SF_OVERRUN, SF_CACHE_LINE)};
 }
 
@@ -146,9 +163,10 @@ static sf_ranking plan_median(const sf_link *link, int lanes) {
     int comparisons = 8 * size * side * side * size / SF_MIN(4 * lanes, 32);
     if (side <= SF_WIDEST_NETWORK ||
         (side <= SF_WIDEST_BISECTION && comparisons <= (size == 1 ? COUNTING_COST : SORTING_COST)))
-        return (sf_ranking){small_median, .has_long_blocks = true};
+        return (sf_ranking){small_median, .in_blocks = true, .has_long_blocks = true};
     if (size == 1)
-        return (sf_ranking){counted_median, .sample_bytes = sizeof(sf_column_counts) + 1};
+        return (sf_ranking){counted_median, .sample_bytes = sizeof(sf_column_counts) + 1,
+                            .cached_bytes = (int)sizeof(sf_column_counts) + side};
     return (sf_ranking){sf_sorted_medians, .fixed_bytes = sf_sorted_median_bytes(node)};
 }
 
@@ -156,5 +174,4 @@ void sf_plan_ranking(sf_link *link, int lanes) {
     bool is_median = link->node->rank->order == SF_MEDIAN;
     link->method = SF_RANKING;
     link->ranking = is_median ? plan_median(link, lanes) : plan_extreme(link);
-    link->ranking.in_blocks = !is_median || link->ranking.has_long_blocks;
 }

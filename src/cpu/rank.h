@@ -33,6 +33,7 @@ typedef struct sf_ranking {
     void (*compute)(const struct sf_band *band);
     int shape; /* one of those above, or 0 */
     int64_t fixed_bytes, sample_bytes;
+    int cached_bytes; /* for each sample, that should stay in the cache; 0 means its ring */
     bool in_blocks, has_long_blocks; /* see block.h */
 } sf_ranking;
 
