@@ -94,7 +94,9 @@ const test_case test_cases[] = {
     {SFUMO_U16, 1, "median --size 7 --border wrap"},
     {SFUMO_U8, 2, "median --size 11"},
     {SFUMO_U8, 1, "median --size 17 --border constant --border-value 200"},
-    {SFUMO_F32, 1, "median --size 9"},
+    {SFUMO_F32, 1, "median --size 13"},
+    {SFUMO_S16, 2, "median --size 9 --border reflect"},
+    {SFUMO_F32, 1, "slice --index ':12, :20' | median --size 53"},
 
     /* Bilateral filters and corners. */
     {SFUMO_U8, 1, "bilateral {border}"},

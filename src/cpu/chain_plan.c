@@ -147,6 +147,8 @@ static int64_t pixel_bytes(const sf_value *value) {
 /* What a link holds for each column that it reads. */
 static double column_bytes(const sf_link *link, const sf_link *leader) {
     const sf_node *node = link->node;
+    if (link->ranking.cached_bytes)
+        return link->channels * link->ranking.cached_bytes;
     if (link != leader && link->reads_in_blocks && leader->reads_in_blocks &&
         link->sources->port == leader->sources->port)
         return 0; /* it finds the same rows in the cache */
@@ -156,7 +158,6 @@ static double column_bytes(const sf_link *link, const sf_link *leader) {
     bytes *= SF_BAND;
     if (sf_is_byte_gaussian(node))
         bytes += (int64_t)link->channels * sf_row_pairs(node) * 4;
-    bytes += link->channels * link->ranking.sample_bytes;
     if (node->kind == SF_BILATERAL)
         bytes += sf_bilateral_bytes(node, SF_WIDEST_ROW) / SF_WIDEST_ROW;
     if (node->kind == SF_LOOKUP && node->lookup->across.count) /* two rows of tiles' tables */

@@ -59,11 +59,15 @@ static void pad(const task *task, int index, sf_rows slot, int x, int end) {
     const sf_link *link = &task->job->chain->links[index];
     ptrdiff_t pixel = (ptrdiff_t)link->channels * sf_size_of(link->ring_type);
     int origin = task->columns[index].origin, width = sf_width(&link->node->input->tensor);
+    if (link->node->window.border == SFUMO_BORDER_CONSTANT && x < end) {
+        copy_down((sf_rows){slot.data + (x - origin) * pixel, slot.stride},
+                  (sf_rows){task->scratch + link->outside.offset}, (size_t)((end - x) * pixel));
+        return;
+    }
     for (sfumo_border border = link->node->window.border; x < end; x++) {
         int source = sf_border_index(x, width, border);
         sf_rows to = {slot.data + (x - origin) * pixel, slot.stride};
-        sf_rows from = source < 0 ? (sf_rows){task->scratch + link->outside.offset}
-                                  : (sf_rows){slot.data + (source - origin) * pixel, slot.stride};
+        sf_rows from = {slot.data + (source - origin) * pixel, slot.stride};
         switch (pixel) {
         case 1: copy_down(to, from, 1); break;
         case 3: copy_down(to, from, 3); break;
@@ -177,7 +181,13 @@ void sf_produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
             input[n] = picture_row(task, index, needed.first + n);
     } else if (link->slots) {
         sf_span needed = sf_rows_needed(link, y);
-        for (int n = 0, height = sf_height(&link->node->input->tensor); n < needed.count; n++) {
+        /* A rank's time must not grow with its height, so it keeps the rows that it had. */
+        int n = link->method == SF_RANKING && y == task->next_y[index] ? needed.count - SF_BAND : 0;
+        if (n)
+            memmove(input, input + SF_BAND, (size_t)n * sizeof *input);
+        if (n && direct)
+            memmove(direct, direct + SF_BAND, (size_t)n * sizeof *direct);
+        for (int height = sf_height(&link->node->input->tensor); n < needed.count; n++) {
             int at = needed.first + n; /* within a band of the picture, rows just follow on */
             bool follows = n && at > 0 && at % SF_BAND && at < height;
             input[n] = follows ? (const char *)input[n - 1] + link->ring.stride
