@@ -70,6 +70,7 @@ SF_INLINE void to_ycrcb(vint v[3]) {
 SF_INLINE void polynomials(vfloat *sums, const vfloat *x, const float *coefficients, int count) {
     REPEAT(i, 12)
         sums[i] = floats_of(*coefficients);
+#pragma GCC unroll 1
     for (int n = 1; n < count; n++)
         REPEAT(i, 12)
             sums[i] = fused(sums[i], x[i], floats_of(coefficients[n]));
