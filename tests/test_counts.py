@@ -48,6 +48,15 @@ def test_threshold_by_value_equals_opencv(dtype):
                 same(run(f"{words} --value t", image, t=value), expected)
 
 
+def test_masks_of_bytes_at_the_ends_of_the_range_and_past_the_cache():
+    large = np.tile(scene((400, 701)), (8, 6))
+    same(run("threshold --value 99", large), (large > 99) * np.uint8(255))
+    image = np.arange(3 * 256).astype("u1").reshape(4, 192)
+    for level in (-0.5, 0, 254.9, 255, np.nan):
+        for mode, is_set in ("binary", image > level), ("binary-inv", image <= level):
+            same(run(f"threshold --value t --mode {mode}", image, t=level), is_set * np.uint8(255))
+
+
 def test_threshold_keeps_f64(device):
     image = 1e9 + np.arange(24.0).reshape(4, 6) % 2
     for words in ("--value 1000000000.5", "--method mean --size 3", "--method gaussian"):
@@ -209,6 +218,7 @@ def test_histogram_equals_opencv(dtype, bins, low, high):
 def test_histogram_spans_an_integer_type():
     for dtype in ("u1", "u2", "i2"):
         image = scene((401, 701), dtype)
+        image[300:] = np.random.default_rng(6).integers(0, 65536, (101, 701)).astype(dtype)
         bins = (image.astype(int) - np.iinfo(dtype).min) >> 8 * (image.itemsize - 1)
         same(run("histogram", image)[:, 0], np.bincount(bins.ravel(), minlength=256).astype("i4"))
 

@@ -45,6 +45,10 @@ typedef struct sf_cell {
 
 typedef struct sf_lookup_kernels {
     void (*look_up_bytes)(uint8_t *out, const uint8_t *in, const uint8_t *table, int count);
+    /* From the level `first` on, a byte becomes `high`, and otherwise `low`. Streams if it is told.
+     */
+    void (*mask_bytes)(sf_rows out, const uint8_t *in, uint8_t first, uint8_t low, uint8_t high,
+                       ptrdiff_t count);
     /* May write past the end, by less than SF_OVERRUN bytes. */
     void (*blend_tiles)(sfumo_type type, sf_rows out, sf_rows in, const sf_cell *cell, int count);
 } sf_lookup_kernels;

@@ -1,4 +1,6 @@
-/* One band of a lookup. */
+/* One band of a lookup, or of a mask from bytes. */
+#include <math.h>
+
 #include "cpu/block.h"
 #include "cpu/counts.h"
 #include "ir/reduce.h"
@@ -116,4 +118,23 @@ void sf_look_up(const sf_band *band) {
         r += blend_rows(band, table, r, sf_rows_from(whole.results, r));
     for (int r = 0; r < band->rows; r++)
         emit(band, &whole, r);
+}
+
+/* This is as quick as a copy, which the machine for expressions is not. */
+void sf_mask_bytes(const sf_band *band) {
+    const sf_link *link = band->link;
+    const sf_shortcut mask = link->node->expression.shortcut;
+    const sfumo_tensor *given = link->node->input_count > 1 ? &band->picture[link->ports[1]] : NULL;
+    const float level = given ? (float)sf_load(given->type, sf_origin(given)) : mask.level;
+    const uint8_t low = isnan(level) ? 0 : mask.below, high = level < UINT8_MAX ? mask.above : low;
+    const uint8_t first = level >= 0 && level < UINT8_MAX ? (uint8_t)((int)level + 1) : 0;
+    const ptrdiff_t count = samples_out(band);
+    const bool joins = band->out.stride == count && band->sources->stride == count;
+    for (int r = 0; r < (joins ? 1 : band->rows); r++) {
+        sf_rows out = {sf_row(band->out, r), .past_cache = band->sink == SF_PAST_CACHE};
+        band->kernels->lookup->mask_bytes(out, sf_row(*band->sources, r), first, low, high,
+                                          joins ? count * band->rows : count);
+    }
+    if (link->sources->link >= 0)
+        prefetch(band->prefetch, (int)count * band->rows);
 }

@@ -2,6 +2,7 @@
 #include "reference/tally.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cpu/counts.h"
@@ -40,7 +41,34 @@ SF_INLINE void count_words(uint32_t *counts, const char *run, int words, uint16_
     }
 }
 
+/* Whether the pairs of a run lie so far from the diagonal that their counts would miss the cache.
+ */
+static bool is_noise(const uint8_t *run, int count) {
+    enum { PROBES = 32, FAR = 56 }; /* uniform noise differs by 85 */
+    int distance = 0;
+    for (ptrdiff_t i = 0, step = count / PROBES; step > 1 && i < PROBES; i++)
+        distance += abs(run[i * step] - run[i * step + 1]);
+    return distance > PROBES * FAR;
+}
+
+/* Pairs each byte with its place among eight, and takes those places off again. */
+static void count_singly(sf_tally tally, const char *run, int eights) {
+    for (ptrdiff_t x = 0; x < eights; x++) {
+        uint64_t bytes = eight_bytes(run + 8 * x);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+            tally.pairs[(i << 8) + (uint8_t)(bytes >> 8 * i)]++;
+    }
+    for (int i = 0; i < 8; i++)
+        tally.words[i] -= (uint32_t)eights;
+}
+
 static void count_levels(sfumo_type type, sf_tally tally, const char *run, int count) {
+    if (tally.pairs && is_noise((const uint8_t *)run, count)) {
+        count_singly(tally, run, count / 8);
+        run += count - count % 8;
+        count %= 8;
+    }
     int words = type != SFUMO_U8 ? count : tally.pairs ? count / 2 : 0;
     if (type == SFUMO_S16)
         count_words(tally.words, run, words, (uint16_t)sf_key_of(type, 0));

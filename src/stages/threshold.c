@@ -232,7 +232,18 @@ static sfumo_status lower(sf_program *program, const void *options) {
         return SF_FAIL(SFUMO_BAD_DATA, "--max %.9g does not fit %s: give a wider --type", max,
                        sf_types[type].name);
     SF_TRY(emit_level(program, asked));
-    return emit_comparison(program, asked, &source, sf_representable(type, max));
+    bool has_one_level = asked->value.numbers.taps ? sf_count_values(&asked->value) == 1
+                                                   : sf_elements(&program->output->tensor) == 1;
+    max = sf_representable(type, max);
+    SF_TRY(emit_comparison(program, asked, &source, max));
+    if (gives_mask(asked) && max && !is_adaptive(asked) && has_one_level &&
+        picture->type == SFUMO_U8 && type == SFUMO_U8 && !source.meaning.opaque &&
+        !source.meaning.has_no_data)
+        program->nodes[program->node_count - 1].expression.shortcut =
+            (sf_shortcut){SF_BYTES_TO_MASK, .level = (float)floor(sf_number_or(&asked->value, 0)),
+                          .above = asked->mode == BINARY ? (uint8_t)max : 0,
+                          .below = asked->mode == BINARY ? 0 : (uint8_t)max};
+    return SFUMO_OK;
 }
 
 static const sf_option options[] = {

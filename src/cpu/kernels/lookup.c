@@ -1,4 +1,4 @@
-/* Lookups of bytes, and blends of the tables of four tiles. */
+/* Lookups and masks of bytes, and blends of the tables of four tiles. */
 #include "cpu/counts.h"
 #include "cpu/kernels/narrow.h"
 
@@ -62,6 +62,28 @@ static void look_up_bytes(uint8_t *out, const uint8_t *in, const uint8_t *entrie
         int x = SF_MIN(next, count - VECTOR_BYTES);
         store_ints(out + x, look_up_vector(&table, load_ints(in + x)));
     }
+}
+
+static void mask_bytes(sf_rows rows, const uint8_t *in, uint8_t first, uint8_t low, uint8_t high,
+                       ptrdiff_t count) {
+    uint8_t *out = (uint8_t *)rows.data;
+    const vint firsts = (vint)(first + (byte_lanes){0});
+    ptrdiff_t x = 0;
+    for (ptrdiff_t head = rows.past_cache ? (ptrdiff_t)(-(uintptr_t)out % SF_CACHE_LINE) : 0;
+         x < SF_MIN(head, count); x++)
+        out[x] = in[x] >= first ? high : low;
+    for (; x + SF_CACHE_LINE <= count; x += SF_CACHE_LINE) {
+        vint masks[SF_CACHE_LINE / VECTOR_BYTES];
+        REPEAT(v, SF_COUNT(masks)) {
+            vint levels = load_ints(in + x + v * VECTOR_BYTES);
+            byte_lanes is_high =
+                (byte_lanes)((byte_lanes)greater_bytes(levels, firsts) == (byte_lanes)levels);
+            masks[v] = (vint)(low ^ (is_high & (uint8_t)(low ^ high)));
+        }
+        store_all(target_of(rows), x, masks, 1, SF_COUNT(masks));
+    }
+    for (; x < count; x++)
+        out[x] = in[x] >= first ? high : low;
 }
 
 enum { FETCHED = 512, BYTE_LEVELS = UINT8_MAX + 1 };
@@ -168,4 +190,4 @@ static void blend_tiles(sfumo_type type, sf_rows out, sf_rows in, const sf_cell 
     }
 }
 
-const sf_lookup_kernels FOR_ISA(sf_lookup_kernels) = {look_up_bytes, blend_tiles};
+const sf_lookup_kernels FOR_ISA(sf_lookup_kernels) = {look_up_bytes, mask_bytes, blend_tiles};
