@@ -204,4 +204,5 @@ void sf_compute_band(const sf_band *band);
 
 void sf_run_routine(const sf_band *band);
 void sf_look_up(const sf_band *band);
+void sf_mask_bytes(const sf_band *band);
 void sf_shrink(const sf_band *band);

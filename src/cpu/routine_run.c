@@ -247,6 +247,10 @@ static bool needs_no_buffers(const sf_band *band) {
 }
 
 void sf_run_routine(const sf_band *band) {
+    if (band->link->node->expression.shortcut.kind == SF_BYTES_TO_MASK) {
+        sf_mask_bytes(band);
+        return;
+    }
     const int total = band->columns->count * band->link->routine.repeats;
     if (has_joined_rows(band))
         run_row(band, 0, total * band->rows, needs_no_buffers(band));

@@ -64,11 +64,14 @@ typedef enum sf_shortcut_kind {
     SF_BYTES_TO_HLS,
     SF_BYTES_TO_LAB,
     SF_BYTES_TO_YCRCB,
+    SF_BYTES_TO_MASK, /* of any channels. Its level is the second input, if there is one */
 } sf_shortcut_kind;
 
 typedef struct sf_shortcut {
     sf_shortcut_kind kind;
     bool reverses; /* the channels first */
+    float level;
+    uint8_t above, below; /* what a mask has above its level, and at or below it */
 } sf_shortcut;
 
 /* The results are f32, and are stored as any node's are. Either there is one for each channel and
