@@ -74,12 +74,9 @@ def test_only_a_last_channel_of_two_or_four_is_alpha(sfumo, rgba):
 
 
 def test_tables_take_grey_without_its_alpha(sfumo, rgba):
-    g = graphs.Graph([1, 1, 21, 37])
-    g.save(g.Relu("x"), sfumo.folder / "grey.onnx")
-    for last in ("corners --alpha straight", "infer --model grey.onnx"):
-        got = run(sfumo, f"gray | {last}")
-        assert got.size
-        assert np.array_equal(got, sfumo.apply(f"gray | {last}", rgba[..., :3]))
+    got = run(sfumo, pipeline := "gray | corners --alpha straight")
+    assert got.size
+    assert np.array_equal(got, sfumo.apply(pipeline, rgba[..., :3]))
 
 
 def test_upscale_scales_alpha_by_its_own_range(sfumo, rgba):

@@ -32,7 +32,7 @@ STAND_INS = {
 
 def commands(page):
     """Indented lines that call a program, but for synopses, which have placeholders."""
-    pattern = r"^    (?:\$ )?((?:sfumo|ffmpeg|ln|sh|waifu2x-converter-cpp) .*)"
+    pattern = r"^    (?:\$ )?((?:sfumo|ffmpeg|ln|sh|waifu2x-converter-cpp) .*(?:(?<=\|)\n.*)*)"
     lines = re.findall(pattern, PAGES[page].read_text(), re.M)
     return [line for line in lines if not re.search(r"INPUT| \[", line.split("#")[0])]
 
@@ -56,6 +56,9 @@ def home(sfumo, picture):
     g = Graph([1, 3, "h", "w"])
     g.save(g.GlobalAveragePool(g.conv("x", 3, 1)), folder / "m.onnx")
     shutil.copy(folder / "m.onnx", folder / "steering.onnx")
+    g = Graph([1, 3, "h", "w"])
+    g.save(g.Flatten(g.GlobalAveragePool(g.conv("x", 3, 5))), folder / "resnet18.onnx")
+    (folder / "labels.txt").write_text("ant\nbee\ncat\ndog\neel\n")
     shutil.copytree(ROOT / "models", folder / "models_rgb")
     return folder
 

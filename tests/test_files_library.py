@@ -36,7 +36,7 @@ def test_file_to_file_gives_what_the_command_does(sfumo):
     np.save("k.npy", np.ones((1, 1)))
     assert "k.npy" in example("file_to_file", "filter --kernel k.npy", "a.png", "k.npy", status=1)
     assert np.load("k.npy").shape == (1, 1)
-    assert "write .npy" in example("file_to_file", "corners", "a.png", "c.png", status=1)
+    assert "end in .csv or .npy" in example("file_to_file", "corners", "a.png", "c.png", status=1)
 
 
 def test_rows_cross_bands_and_pages(tmp_path):

@@ -269,7 +269,7 @@ def test_only_a_run_draws(sfumo, work):
         ("gray album -o out/ --trace out/t.json", "out/t.json"),
         ("gray picture.npy -o a.JPG --format jpeg -o a.JPG", "a.JPG"),
         ("gray v.rgb -o o.rgb --raw 2x2", "o.rgb"),
-        ("corners picture.npy --draw a.jpg --quality 50", "a.jpg"),
+        ("corners picture.npy --draw a.png --compression 1", "a.png"),
     ],
 )
 def test_arguments_that_agree(sfumo, work, line, made):

@@ -31,6 +31,25 @@ def same(got, expected):
 
 
 CALLS = [
+    ("erode", {"size": (5, 3), "shape": "cross"}, "--size 5x3 --shape cross"),
+    ("dilate", {"kernel": np.eye(3, dtype=bool)}, "--kernel '1 0 0; 0 1 0; 0 0 1'"),
+    ("morph", {"op": "tophat", "iterations": 2}, "--op tophat --iterations 2"),
+    ("median", {"size": 5}, "--size 5"),
+    ("bilateral", {"sigma_color": 50}, "--sigma-color 50"),
+    ("color", {"from_": "bgr", "to": "hsv"}, "--from bgr --to hsv"),
+    ("inrange", {"low": (0, 99, 9), "high": np.uint8(200)}, "--low 0,99,9 --high 200"),
+    ("normalize", {"mean": [0.5] * 3, "type": np.float16}, "--mean 0.5 --type f16"),
+    ("threshold", {"value": 0, "mode": "binary-inv"}, "--value 0 --mode binary-inv"),
+    ("lut", {"table": np.arange(256)[::-1]}, f"--table {','.join(map(str, range(255, -1, -1)))}"),
+    ("equalize", {}, ""),
+    ("clahe", {"tiles": (4, 2), "limit": 3}, "--tiles 4x2 --limit 3"),
+    ("histogram", {"bins": 4, "range": (0, 100)}, "--bins 4 --range 0,100"),
+    ("stats", {}, ""),
+    ("crop", {"x": 0, "width": 9}, "--x 0 --width 9"),
+    ("pad", {"top": 2, "border_value": (1, 2, 3)}, "--top 2 --border-value 1,2,3"),
+    ("warp", {"matrix": np.eye(2, 3) + 0.25}, "--matrix '1.25 .25 .25; .25 1.25 .25'"),
+    ("rotate", {"angle": -30, "expand": True}, "--angle -30 --expand"),
+    ("canny", {"low": 300, "high": 900, "l2": True}, "--low 300 --high 900 --l2"),
     ("blur", {"sigma": (2, 0.75), "border": "wrap"}, "--sigma 2,0.75 --border wrap"),
     ("box", {"size": [5, 3], "border": None}, "--size 5x3"),
     (
@@ -72,8 +91,10 @@ def test_each_function_gives_the_commands_result(sfumo, picture, name, keywords,
 
 def test_every_stage_has_a_function_with_its_options(sfumo):
     listed = sfumo("--help").stdout.split("stages:\n")[1].split("\n\n")[0]
-    assert {line.split()[0] for line in listed.splitlines()} == {call[0] for call in CALLS}
-    assert list(inspect.signature(sf.box).parameters)[:3] == ["array", "size", "border"]
+    on_other_inputs = {"remap", "components"}
+    called = {call[0] for call in CALLS} | on_other_inputs
+    assert {line.split()[0] for line in listed.splitlines()} == called == set(sf._stages.__all__)
+    assert list(inspect.signature(sf.box).parameters)[:3] == ["array", "size", "type"]
     assert "border_value: the value of a constant border" in sf.box.__doc__
     assert sfumo("--version").stdout == f"sfumo {sf.__version__}\n"
     assert pickle.loads(pickle.dumps(sf.box)) is sf.box

@@ -103,3 +103,21 @@ def test_devices_are_those_of_the_command(sfumo, picture):
     for device in sf.devices():
         assert device.name in listed
         assert sf.Pipeline("box", device).explain(picture).startswith(f"device: {device}")
+
+
+def test_options_may_be_values_of_each_call(picture):
+    traces = []
+
+    @sf.fuse
+    def job(image, level, angle, matrix, places):
+        traces.append(level)
+        turned = sf.warp(sf.rotate(sf.remap(image, map=places), angle=angle), matrix=matrix)
+        return sf.inrange(sf.threshold(turned, value=level + 1), low=(0, level, 0))
+
+    places = picture[..., :2] / np.float32(6)
+    for level, angle, shift in (90, 10.0, 1.5), (120, -33.5, -2):
+        matrix = np.array([[1, 0, shift], [0, 1.25, 0]])
+        expected = job.__wrapped__(picture, level, angle, matrix, places)
+        assert expected.any()
+        same(job(picture, level, angle, matrix, places), expected)
+    assert len(traces) == 3

@@ -163,7 +163,7 @@ def test_which_floats_have_a_white(ends, white):
     samples[1, :3] = np.nan, np.inf, -np.inf
     for floats in (samples, samples.astype(float), samples[::-1, ::-1]):
         if white is None:
-            with pytest.raises(ValueError, match="cannot tell which of these f64 samples is white"):
+            with pytest.raises(ValueError, match=r"which of these f(32|64) samples is white"):
                 sf.convert(floats, scale="auto")
         else:
             got = sf.convert(floats, scale="auto")

@@ -28,8 +28,8 @@ def as_tensor(array: Any) -> Any:
     return array
 
 
-def as_further_input(value: Any, real: type = np.float32) -> Any:
-    """Numbers, vectors and matrices of integers become the floats in which calc reads them."""
+def as_further_input(value: Any) -> Any:
+    """Numbers, and vectors and matrices of wide integers, become f64, as the command's do."""
     refuse_mask(value)
     if isinstance(value, NUMBERS):
         value = np.asarray(value)
@@ -37,8 +37,8 @@ def as_further_input(value: Any, real: type = np.float32) -> Any:
         value.ndim < 2 or (value.dtype == np.int64 and value.size <= MOST_ELEMENTS)
     ):
         return as_tensor(value)
-    is_kept = value.dtype.kind not in "iuf" or value.dtype in (np.uint8, np.uint16, np.int16)
-    return value if is_kept else value.astype(real, copy=False)
+    is_kept = value.dtype.kind not in "iuf" or value.dtype in ("u1", "u2", "i2", "f4")
+    return value if is_kept else value.astype(np.float64, copy=False)
 
 
 def form_of(array: Any) -> Form:
@@ -94,6 +94,7 @@ def spell(flag: str, kind: str, value: Any) -> str:
         raise TypeError(f"{flag} takes {'text' if flag == 'expr' else 'a path'}, not {value!r}")
     refuse_mask(value)
     numbers = np.asarray(value)
+    numbers = numbers.view(np.uint8) if numbers.dtype == bool and numbers.ndim else numbers
     is_table = kind in ("kernel", "values", "operand")
     if numbers.ndim > 1 + is_table:
         raise ValueError(f"{flag} cannot have the {numbers.ndim} axes of shape {numbers.shape}")

@@ -108,12 +108,16 @@ class Compiled:
         places = {node: i for i, node in nodes.items()}
         self.places = [places.get(node) for node in inputs]
         self.captured = [trace.captured.get(node) for node in inputs]
+        self.options = [trace.options.get(node) for node in inputs]
         self.are_truths = [x.holds_truths for x in outputs]
 
     def inputs(self, arrays: list[Any], values: list[Any]) -> list[Any]:
         inputs = [arrays[self.first]]
-        for place, captured in zip(self.places, self.captured, strict=True):
+        for place, captured, option in zip(self.places, self.captured, self.options, strict=True):
             given = captured if place is None else arrays[place]
+            if option is not None:
+                numbers = [x(values) if callable(x) else x for x in option.flat]
+                given = np.array(numbers, float).reshape(option.shape)
             inputs.append([values[i] for i in self.scalars] if given is None else given)
         return inputs
 

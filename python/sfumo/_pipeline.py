@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from . import _dlpack, _native
-from ._arguments import NUMBERS, WIDE, Form, as_further_input, as_tensor, form_of, refuse_mask
+from ._arguments import NUMBERS, Form, as_further_input, as_tensor, refuse_mask
 from ._devices import Devices
 from ._pictures import Path, WriteOptions, as_host_array, file_options
 from ._recipe import ALPHAS, BATCHES, Alpha, Batch, Precision, Recipe
 from ._sources import Picture, load
 from ._tables import filled, name_classes
-from ._traced import Traced, add_stage, refuse
+from ._traced import Traced, add_stage, as_operand, refuse
 
 KEPT_PLANS = 16
 
@@ -74,8 +74,7 @@ def as_tensors(inputs: list[Any]) -> tuple[list[Any], "_native.Meaning | None"]:
     """Also what the first one's samples mean, if it is a file or an image."""
     first, meaning = load(inputs[0])
     further = [x if isinstance(x, NUMBERS) else load(x)[0] for x in inputs[1:]]
-    real = np.float64 if further and form_of(first)[0] in WIDE else np.float32
-    return [as_tensor(first), *[as_further_input(x, real) for x in further]], meaning
+    return [as_tensor(first), *map(as_further_input, further)], meaning
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -208,7 +207,7 @@ class Pipeline:
         text = text.replace("{", "{{").replace("}", "}}")
         for place, name in enumerate(self._inputs, 1):
             text = re.sub(rf" {name}\b", f" {{{place}}}", text)
-        return add_stage("{0} | " + text, inputs)
+        return add_stage("{0} | " + text, [inputs[0], *(as_operand(x, inputs) for x in inputs[1:])])
 
     def _plan_for(
         self, sources: list[object], cuda_index: int | None, meaning: "_native.Meaning | None"

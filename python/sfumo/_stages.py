@@ -24,8 +24,10 @@ SETTINGS = {"device": "auto", "threads": 0, "batch": None}
 
 def changes_by_call(value: Any) -> bool:
     """Whether an option that can be an input is better as one than as text."""
-    if type(value) in (Traced, Number) or isinstance(value, np.ndarray):
-        return type(value) is not np.ndarray or value.size > MOST_SPELLED
+    if type(value) in (Traced, Number):
+        return True
+    if isinstance(value, np.ndarray):  # a table of NumPy's default types counts as typed numbers
+        return value.ndim > 2 or (value.size > MOST_SPELLED and value.itemsize < 8)
     return any(map(changes_by_call, value)) if type(value) in (list, tuple) else is_array(value)
 
 

@@ -127,6 +127,7 @@ class Trace:
         self.nodes: dict[object, Node] = {}
         self.tape = Tape(lambda array: wrap(self, array))
         self.captured: dict[Node, Any] = {}
+        self.options: dict[Node, Any] = {}  # arrays of numbers, or of getters from the tape
         self.scalars: list[int] = []  # the tape's results that make up the input "numbers"
         self.numbers = Node("input", "numbers", (), F32, (0,))
 
@@ -137,6 +138,10 @@ class Trace:
     def add_input(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Node:
         count = sum(node.kind == "input" for node in self.nodes.values())
         return self.add(Node("input", f"in{count or ''}", (), dtype, shape))
+
+    def add_numbers(self, numbers: Any) -> Node:
+        self.options[node := self.add_input(F64, numbers.shape)] = numbers
+        return node
 
     def add_scalar(self, number: Number) -> Node:
         if number._index not in self.scalars:

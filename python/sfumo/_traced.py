@@ -1,5 +1,6 @@
 """What a fused function gets for an array. NumPy's operators and functions add to its trace."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -78,6 +79,23 @@ def add_stage(text: str, values: Sequence[Any]) -> "Traced":
     trace = trace_of(values)
     nodes = (whole(trace, values[0]), *[lift(trace, value) for value in values[1:]])
     return Traced(trace, trace.add_stage(text, nodes))
+
+
+def as_operand(value: Any, beside: Sequence[Any]) -> Any:
+    """An option takes a name, so its numbers become an input of their own."""
+    if type(value) is not Number and type(value) not in (list, tuple):
+        return value
+    trace = trace_of(beside)
+    return Traced(trace, trace.add_numbers(np.array(nested(value), object)))
+
+
+def nested(value: Any) -> Any:
+    """With each traced number as a function that finds it among the tape's results."""
+    if type(value) is Number:
+        return operator.itemgetter(value._index)
+    if type(value) is Traced:
+        refuse("a list of arrays as an option", "give numbers, or one array")
+    return [*map(nested, value)] if type(value) in (list, tuple) else value
 
 
 def where(condition: Any, *choices: Any) -> "Traced":
