@@ -58,7 +58,7 @@ def home(sfumo, picture):
     shutil.copy(folder / "m.onnx", folder / "steering.onnx")
     g = Graph([1, 3, "h", "w"])
     g.save(g.Flatten(g.GlobalAveragePool(g.conv("x", 3, 5))), folder / "resnet18.onnx")
-    (folder / "labels.txt").write_text("ant\nbee\ncat\ndog\neel\n")
+    (folder / "imagenet.txt").write_text("ant\nbee\ncat\ndog\neel\n")
     shutil.copytree(ROOT / "models", folder / "models_rgb")
     return folder
 
