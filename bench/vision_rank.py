@@ -25,7 +25,7 @@ def quickest(*ways: list[Call]) -> Call:
         cupy.cuda.runtime.deviceSynchronize()
         return time.perf_counter() - start
 
-    best = min(ways, key=lambda way: min(seconds(way), seconds(way)))
+    best = ways[0] if len(ways) == 1 else min(ways, key=lambda way: min(seconds(way), seconds(way)))
     return lambda: [call() for call in best]
 
 
@@ -84,32 +84,20 @@ def npp_open(out: Any, picture: Any) -> Call:
     return quickest([erode, quickest(*extremes("Dilate", out, between, ELLIPSE))])
 
 
-def median_call(
-    side: int, out: Any, picture: Any, has_border: bool, scratch: dict[int, Any]
-) -> Call:
+def median_call(side: int, out: Any, picture: Any, has_border: bool) -> Call:
     import cupy
 
     name, kind = "FilterMedian" + "Border" * has_border, suffix(picture)
     pictures = with_border(out, picture) if has_border else inside(out, picture, side, side)
     mask, border, size = window(side, side), (npp.BORDER_REPLICATE,) * has_border, c.c_uint()
     npp.bind("f", f"{name}GetBufferSize{kind}", pictures[-1], mask[0], c.byref(size), *border)()
-    if size.value not in scratch:
-        scratch[size.value] = cupy.empty(size.value + 1, np.uint8)
-    return npp.bind("f", name + kind, *pictures, *mask, scratch[size.value], *border)
+    scratch = cupy.empty(size.value + 1, np.uint8)
+    return npp.bind("f", name + kind, *pictures, *mask, scratch, *border)
 
 
 def npp_median(side: int) -> Callable[..., Call]:
-    scratch: dict[int, Any] = {}
-
-    def bind(out: Any, picture: Any) -> Call:
-        """A large window needs parts, as the size of NPP's scratch memory has only 32 bits."""
-        rows = len(out) // (8 if side > 5 else 1)
-        parts = [(out[y : y + rows], picture[y : y + rows]) for y in range(0, len(out), rows)]
-        return quickest(
-            *([median_call(side, *it, border, scratch) for it in parts] for border in (False, True))
-        )
-
-    return bind
+    borders = (False, True) if side <= 5 else (False,)  # at 15, that form faults in NPP 13
+    return lambda out, picture: quickest(*([median_call(side, out, picture, it)] for it in borders))
 
 
 def square(name: str, side: int, picture: Array, label: str) -> Row:
