@@ -174,6 +174,14 @@ def test_thresholds_may_be_values_of_the_run_and_in_either_order(sfumo, device):
         )
 
 
+def test_each_item_of_a_batch_may_have_its_own_threshold(sfumo, device):
+    pictures = np.stack([noise(60, 90, 2) // divisor for divisor in (1, 2, 3)])
+    pipeline = "t = stats | slice --index 0,1; canny --low t --high 20 --l2"
+    expected = [opencv_canny(item, 20, int(item[..., 0].max()), l2=True) for item in pictures]
+    assert all(edges.any() for edges in expected)
+    assert np.array_equal(sfumo.apply(pipeline, pictures, device, "--batch", "nhwc"), expected)
+
+
 def run_on_file(sfumo, pipeline, name):
     sfumo.run_on("cpu", "run", pipeline, name, "-o", "out.npy")
     return np.load(sfumo.folder / "out.npy")

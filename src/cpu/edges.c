@@ -164,13 +164,35 @@ static void settle_strip(void *context, int index, void *scratch) {
     flood(search, rows, stack, top);
 }
 
-static void cross_seams(const search *search) {
+/* Spreads between row `y` and the one above, and on within `rows`. */
+static void cross(const search *search, sf_span rows, int y) {
+    uint32_t *stack = search->stack + stack_for(&search->job.strips, rows.first);
+    for (int side = y - 1; side <= y; side++)
+        flood(search, rows, stack, stack + promote(search, rows, side, stack));
+}
+
+static int middle_of(const sf_strips *strips, int index) {
+    sf_span rows = sf_rows_of_strip(strips, index);
+    return rows.first + (rows.count + 1) / 2;
+}
+
+/* The halves of two strips that meet at a seam are one task. That leaves little to do for the one
+ * thread that then crosses the middles. */
+static void cross_seam(void *context, int index, void *scratch) {
+    (void)scratch;
+    const search *search = context;
     const sf_strips *strips = &search->job.strips;
-    const sf_span all = {0, strips->height};
-    for (int seam = strips->rows; seam < strips->height; seam += strips->rows)
-        for (int y = seam - 1; y <= seam; y++)
-            flood(search, all, search->stack,
-                  search->stack + promote(search, all, y, search->stack));
+    if (!index)
+        return;
+    int first = middle_of(strips, index - 1);
+    cross(search, (sf_span){first, middle_of(strips, index) - first}, index * strips->rows);
+}
+
+static void cross_middles(const search *search) {
+    const sf_strips *strips = &search->job.strips;
+    for (int index = 0; index < strips->count && strips->count > 1; index++)
+        if (middle_of(strips, index) < strips->height)
+            cross(search, (sf_span){0, strips->height}, middle_of(strips, index));
 }
 
 static void paint_strip(void *context, int index, void *scratch) {
@@ -193,6 +215,8 @@ void sf_find_edges(const sf_label_job *job) {
     lay_out(&search, &job->strips);
     if (!sf_for_each_strip(&search, settle_strip))
         return;
-    cross_seams(&search);
+    if (!sf_for_each_strip(&search, cross_seam))
+        return;
+    cross_middles(&search);
     sf_for_each_strip(&search, paint_strip);
 }

@@ -6,7 +6,7 @@
 #include "base/copy.h"
 
 /* A strip is worth a task, has few seams, and keeps its bits and runs in the L2 cache. */
-enum { LEAST_ROWS = 16, LEAST_PIXELS = 1 << 15, MOST_PIXELS = 1 << 19, STRIPS_A_THREAD = 3 };
+enum { LEAST_ROWS = 16, LEAST_PIXELS = 1 << 15, MOST_PIXELS = 1 << 19, STRIPS_A_THREAD = 2 };
 
 static sfumo_status prepare(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     const sf_node *node = step->nodes;

@@ -1,5 +1,5 @@
 /* Joining the runs that touch: first within each tile, in shared memory, and then across the seams.
- * A root gets its parent by compare-and-swap, and a cell only ever falls. So no thread waits for
+ * A root gets its parent by compare-and-swap, and always a lower member. So no thread waits for
  * another, and the sets do not depend on the order. See label.h. */
 #if PASS == TILES
 #define SPACE LOCAL
