@@ -123,10 +123,16 @@ static void pad_band(void *context, int64_t task, int worker) {
     in.offset += task / job->bands * launch->input_steps[0];
     out.offset += task / job->bands * launch->output_steps[0];
     const int top = (int)(task % job->bands * job->rows);
-    const sfumo_rect band = {-pad->left, top - pad->top, pad->canvas.width,
-                             SF_MIN(job->rows, pad->canvas.height - top)};
-    sf_copy_bordered(sf_pixels_at(&out, 0, top), &(sf_bordered){&in, pad->canvas.border, job->fill},
-                     band, job->streaming);
+    const int rows = (int)SF_MIN(job->rows, pad->canvas.height - top);
+    const int split = (int)sf_clamp(pad->left, 0, pad->canvas.width);
+    const sf_bordered from = {&in, pad->canvas.border, job->fill};
+    /* The left margin comes last, when the long copies have brought its lines into the cache. */
+    sf_copy_bordered(
+        sf_pixels_at(&out, split, top), &from,
+        (sfumo_rect){split - pad->left, top - pad->top, pad->canvas.width - split, rows},
+        job->streaming);
+    sf_copy_bordered(sf_pixels_at(&out, 0, top), &from,
+                     (sfumo_rect){-pad->left, top - pad->top, split, rows}, job->streaming);
     if (job->streaming)
         job->streaming->end_streaming();
 }
