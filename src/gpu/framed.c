@@ -4,7 +4,12 @@
 #include "ir/kinds.h"
 
 enum { MOST_PAIRED = 16 }; /* channels x radius^2. More would outgrow the instruction cache */
-enum { TILE = 64, MOST_UNROLLED_RADIUS = 4, MOST_DISTANCES = UINT8_MAX * SF_RGBA_CHANNELS + 1 };
+enum {
+    TILE = 64,
+    MOST_UNROLLED_RADIUS = 16,
+    MOST_UNROLLED_ROWS = 9,
+    MOST_DISTANCES = UINT8_MAX * SF_RGBA_CHANNELS + 1
+};
 
 static sfumo_status launch_tiles(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
     const sf_gpu_step *state = step->state;
@@ -62,6 +67,7 @@ sfumo_status sf_prepare_bilateral(sf_gpu *gpu, sf_step *step, sf_gpu_step *state
     sf_recipe recipe = {sources};
     sf_define(&recipe, "FRAMED", is_framed);
     sf_define(&recipe, "UNROLLS", unrolls);
+    sf_define(&recipe, "UNROLLS_ROWS", unrolls && node->window.height <= MOST_UNROLLED_ROWS);
     sf_define(&recipe, "DEPTH", unrolls && radius * radius * channels <= MOST_PAIRED ? 2 : 1);
     sf_define(&recipe, "TABULATES", distances > 0);
     return build_tiles(gpu, step, state, &recipe);

@@ -6,10 +6,16 @@
 #define DISTANCES (TABULATES ? 255 * CHANNELS + 1 : 1)
 #define NEARNESS(square) READ(float, constants + 4 * (square))
 
+#define ROLLED(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); i++)
 #if UNROLLS
-#define ACROSS_WINDOW(i, count) REPEAT(i, count)
+#define ACROSS_WINDOW REPEAT
 #else
-#define ACROSS_WINDOW(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); i++)
+#define ACROSS_WINDOW ROLLED
+#endif
+#if UNROLLS_ROWS
+#define DOWN_WINDOW REPEAT
+#else
+#define DOWN_WINDOW ROLLED
 #endif
 
 typedef struct source {
@@ -52,7 +58,7 @@ INLINE float likeness(source from, const sf_arguments *a, float distance) {
 /* Both pixels of a pair subtract the earlier from the later, so that their code is alike. */
 INLINE void add_neighbour(float *weights, float *sums, source from, const sf_arguments *a, int x,
                           int y, int dx, int dy, float nearness) {
-    bool is_earlier = UNROLLS && (dy < 0 || (dy == 0 && dx < 0));
+    bool is_earlier = UNROLLS_ROWS && (dy < 0 || (dy == 0 && dx < 0));
     float differences[CHANNELS], distance = 0;
     REPEAT(c, CHANNELS) {
         float centre = bounded_at(from, a, x, y, c), other = bounded_at(from, a, x + dx, y + dy, c);
@@ -71,14 +77,16 @@ INLINE void filter_pixels(GLOBAL uchar *out, source from, GLOBAL const uchar *co
     REPEAT(y, DEPTH)
         REPEAT(s, 4 * CHANNELS)
             weights[y][s / CHANNELS] = 1, sums[y][s] = 0;
-    ACROSS_WINDOW(j, 2 * RADIUS + DEPTH) {
+    DOWN_WINDOW(j, 2 * RADIUS + DEPTH) {
         REPEAT(y, DEPTH) {
             ACROSS_WINDOW(i, 2 * RADIUS + 1) {
                 int dx = i - RADIUS, dy = j - RADIUS - y, square = dx * dx + dy * dy;
-                if (square && square <= RADIUS * RADIUS)
+                bool counts = square && square <= RADIUS * RADIUS;
+                /* A branch would keep a row's neighbours from sharing their loads. */
+                if (counts || (UNROLLS && !UNROLLS_ROWS))
                     REPEAT(x, 4)
                         add_neighbour(&weights[y][x], sums[y] + x * CHANNELS, from, a, x, y, dx, dy,
-                                      NEARNESS(square));
+                                      counts ? NEARNESS(square) : 0.0f);
             }
         }
     }
