@@ -102,7 +102,7 @@ const test_case test_cases[] = {
     {SFUMO_U8, 1, "bilateral {border}"},
     {SFUMO_U8, 3, "bilateral --size 9 --sigma-color 90"},
     {SFUMO_U16, 4, "bilateral --size 3 --sigma-color 40000"},
-    {SFUMO_S16, 2, "bilateral --size 7 --sigma-color 9000"},
+    {SFUMO_S16, 2, "bilateral --size 11 --sigma-color 9000"},
     {SFUMO_F32, 3, "bilateral --sigma-color 70"},
     {SFUMO_U8, 1, "corners --method harris --min-distance 4.5"},
     {SFUMO_F32, 3, "corners --method shi-tomasi --quality 0.2 --edge 2"},
