@@ -156,6 +156,15 @@ def test_lut_of_bytes_equals_opencv():
     same(sf.lut(image, table=table), cv2.LUT(image, table))
 
 
+def test_lut_keeps_alpha():
+    image, curves = scene((9, 14, 4)), np.linspace(0, 1, 768).reshape(256, 3)
+    opacity = image[..., 3] * np.float32(1 / 255)
+    expected = np.dstack([curves[image[..., :3], np.arange(3)], opacity]).astype("f4")
+    same(run("lut --table t --alpha weighted", image, t=curves), expected)
+    inverted = run("lut --table t --alpha weighted", image, t=np.arange(256, dtype="u1")[::-1])
+    same(inverted, np.dstack([~image[..., :3], image[..., 3]]))
+
+
 def test_lut_reads_numbers_from_a_file(sfumo, picture):
     curves = 255 * np.linspace(0, 1, 256)[:, None] ** [0.5, 1, 2]
     np.savetxt(sfumo.folder / "curves.csv", curves, delimiter=",")

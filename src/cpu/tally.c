@@ -53,11 +53,11 @@ static bool is_noise(const uint8_t *run, int count) {
 
 /* Pairs each byte with its place among eight, and takes those places off again. */
 static void count_singly(sf_tally tally, const char *run, int eights) {
-    for (ptrdiff_t x = 0; x < eights; x++) {
-        uint64_t bytes = eight_bytes(run + 8 * x);
+    for (const uint8_t *at = (const uint8_t *)run, *end = at + 8 * (ptrdiff_t)eights; at < end;
+         at += 8) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < 8; i++)
-            tally.pairs[(i << 8) + (uint8_t)(bytes >> 8 * i)]++;
+            tally.pairs[(i << 8) + at[i]]++;
     }
     for (int i = 0; i < 8; i++)
         tally.words[i] -= (uint32_t)eights;

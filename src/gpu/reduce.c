@@ -5,8 +5,6 @@
 
 enum { TALLY, MERGE, CONCLUDE, PASSES };
 enum {
-    MOST_COPIES = 32,         /* one for each bank */
-    COPIED_BYTES = 32 << 10,  /* the most that copies take */
     SHARED_FOR_A_RUN = 64,    /* bytes, in conclude.cl */
     FEW_BINS = 4096,          /* up to here, threads share the merging of each */
     RESIDENT_THREADS = 1024,  /* of a multiprocessor */
@@ -20,8 +18,7 @@ enum {
 typedef struct shape {
     int bands, counted;        /* the units of a tile, and the channels of each */
     int bins, shift;           /* as in count.cl, */
-    int held, copies;          /* like these, */
-    int slices;                /* and this */
+    int held, slices;          /* like these */
     int threads;               /* of a block that tallies */
     int pieces, parts, span;   /* as in the arguments */
     int64_t item_bytes, items; /* of the scratch, and of a round */
@@ -44,9 +41,6 @@ static void hold_bins(const sf_gpu *gpu, const sf_node *node, shape *cut) {
     cut->bins = sf_tally_words(node) >> cut->shift;
     cut->slices = (int)sf_ceil_div((int64_t)cut->counted * cut->bins, room);
     cut->held = (int)sf_ceil_div((int64_t)cut->counted * cut->bins, cut->slices);
-    room = SF_MIN(gpu->max_shared_bytes, COPIED_BYTES) / (int)sizeof(uint32_t);
-    for (cut->copies = MOST_COPIES; cut->copies > 1 && cut->copies * cut->held > room;)
-        cut->copies /= 2;
 }
 
 /* The pieces of a block, so that all the blocks are resident at once. */
@@ -70,7 +64,7 @@ static shape shape_of(const sf_gpu *gpu, const sf_node *node, int threads) {
     cut.counted = reduce->channels / cut.bands;
     if (!sums)
         hold_bins(gpu, node, &cut);
-    cut.threads = threads ? threads : sf_block_threads(gpu, cut.held > FEW_BINS ? 1024 : 512);
+    cut.threads = threads ? threads : sf_block_threads(gpu, sums && cut.counted > 1 ? 512 : 1024);
     int pixels = SF_PIECE_BYTES / sf_size_of(picture->type);
     cut.pieces = (int)sf_ceil_div(reduce->tile_width, pixels) +
                  (reduce->across > 1 && reduce->tile_width % pixels);
@@ -168,7 +162,9 @@ static sfumo_status build_tally(sf_gpu *gpu, const sf_node *node, const shape *c
     sf_define(&recipe, "CHANNELS", cut->bands > 1 ? 1 : sf_channels(&node->input->tensor));
     sf_define(&recipe, "COUNTED", cut->counted);
     sf_define(&recipe, "HELD", cut->held);
-    sf_define(&recipe, "COPIES", cut->copies);
+    sf_define(&recipe, "TAKES_FLAT",
+              cut->held && node->input->tensor.type == SFUMO_U8 &&
+                  sf_channels(&node->input->tensor) == 1);
     sf_define(&recipe, "IS_DYNAMIC", recipe.dynamic_bytes > 0);
     return sf_build(gpu, &recipe, kernel);
 }

@@ -105,6 +105,13 @@ SF_PORTABLE void sf_add_sample(SF_IN_BLOCK unsigned *tally, int type, unsigned l
 
 /* ---- Concluding ---- */
 
+/* Unrolled, the loops over the digits of f64 would take a GPU's compiler minutes. */
+#if defined(THREADS) && TYPE == F64
+#define SF_ROLLED _Pragma("unroll 1")
+#else
+#define SF_ROLLED
+#endif
+
 /* size * 2^exponent. The size is odd if it is inexact. */
 typedef struct sf_real {
     unsigned long size;
@@ -121,6 +128,7 @@ SF_PORTABLE sf_real sf_normalise(unsigned long size, int exponent) {
 
 SF_PORTABLE sf_real sf_real_of(const unsigned *digits, int count, int exponent) {
     unsigned long size = 0;
+    SF_ROLLED
     for (int i = count - 1, taken; i >= 0; i--) {
         taken = size >> 32 ? SF_LEADING_ZEROS(size) : 32;
         unsigned long rest = (unsigned long)digits[i] << taken;
@@ -172,10 +180,13 @@ SF_PORTABLE unsigned long sf_pack_steps(int type, sf_steps steps) {
 SF_PORTABLE void sf_centre_squares(unsigned *squares, const unsigned *sum, int digits,
                                    unsigned count) {
     unsigned long carry = 0;
+    SF_ROLLED
     for (int i = 0; i < 2 * digits; i++, carry >>= 32)
         squares[i] = (unsigned)(carry += (unsigned long)squares[i] * count);
+    SF_ROLLED
     for (int i = 0; i < digits; i++) {
         unsigned long owed = 0;
+        SF_ROLLED
         for (int j = 0; sum[i] && i + j < 2 * digits; j++) {
             owed += j < digits ? (unsigned long)sum[i] * sum[j] : 0;
             unsigned low = (unsigned)owed;
@@ -208,6 +219,7 @@ SF_PORTABLE void sf_conclude_moments(unsigned *tally, int type, unsigned long *s
         return;
     }
     bool is_negative = sum[digits - 1] >> 31;
+    SF_ROLLED
     for (int i = 0, carry = 1; is_negative && i < digits; i++)
         carry &= (sum[i] = ~sum[i] + (unsigned)carry) == 0;
     sf_real total = sf_real_of(sum, digits, step);

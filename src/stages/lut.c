@@ -80,11 +80,11 @@ static sfumo_status find_table(sf_program *program, const lut *asked, sf_node *n
         node->input_count = 2;
         view->parent = sf_result_of(program, asked->table.ref)->value;
         sfumo_type type = view->parent->tensor.type;
-        if (type > SFUMO_F32 &&
+        if (type > SFUMO_F64 &&
             (asked->type || program->meaning.opaque || program->meaning.has_no_data))
             return SF_FAIL(SFUMO_BAD_DATA,
-                           "with --type, alpha or missing samples, the table is u8, u16, s16 or "
-                           "f32, not %s",
+                           "with --type, alpha or missing samples, the table is u8, u16, s16, f32 "
+                           "or f64, not %s",
                            sf_types[type].name);
         return squeeze(program, &view->parent->tensor, view);
     }
@@ -108,9 +108,12 @@ static sfumo_status emit_lookup(sf_program *program, const lut *asked) {
         return SF_OUT_OF_MEMORY();
     SF_TRY(sf_emit_to(program, node, sf_channel_view(program, result, 0, channels)));
     program->output = result;
-    if (!asked->type || asked->type == shape.type)
-        return SFUMO_OK;
-    return sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, asked->type);
+    sfumo_type type = asked->type ? asked->type : shape.type;
+    if (type == SFUMO_F64 && (program->meaning.opaque || program->meaning.has_no_data))
+        type = SFUMO_F32; /* in which those are carried over */
+    return type == shape.type
+               ? SFUMO_OK
+               : sf_emit(program, (sf_node){SF_CONVERT, .convert = {1, -0.0f}}, type);
 }
 
 static sfumo_status lower(sf_program *program, const void *options) {

@@ -53,7 +53,7 @@ INLINE bool take_float(reducer *to, int c, uint bits) {
     return true;
 }
 
-INLINE void take(reducer *to, int c, word bits) {
+INLINE void take(reducer *to, int c, word bits, uint once) {
     if (to->is_probing) {
         ATOMIC_MAX(to->exponents + c, (uint)((bits >> 23 & 0xff) % 0xff));
         return;

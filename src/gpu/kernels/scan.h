@@ -2,7 +2,8 @@
  *
  * TYPE, CHANNELS          of the pixels; of a picture with more than four, one channel
  * COUNTED                 the first so many are reduced
- * HAS_ALPHA, HAS_NO_DATA  as in sf_reduce */
+ * HAS_ALPHA, HAS_NO_DATA  as in sf_reduce
+ * TAKES_FLAT              a piece of equal bytes is taken at once. Otherwise `times` is always 1 */
 #define SIZE SIZE_OF(TYPE)
 #define PIXELS (SF_PIECE_BYTES / SIZE) /* of a piece, whose first lies at a multiple of this */
 
@@ -13,7 +14,7 @@ typedef uint word;
 #endif
 
 typedef struct reducer reducer;
-INLINE void take(reducer *to, int channel, word bits);
+INLINE void take(reducer *to, int channel, word bits, uint times);
 
 typedef struct tile {
     GLOBAL const uchar *picture;
@@ -34,12 +35,12 @@ INLINE tile find_tile(GLOBAL const uchar *in, const sf_reduce_arguments *a, int 
     return found;
 }
 
-INLINE void take_pixel(reducer *to, const sf_reduce_arguments *a, const word *bits) {
+INLINE void take_pixel(reducer *to, const sf_reduce_arguments *a, const word *bits, uint times) {
     bool is_clear = HAS_ALPHA && sf_is_clear(TYPE, bits[CHANNELS - 1]);
     REPEAT(c, COUNTED) {
         bool is_missing = HAS_NO_DATA && (word)sf_key_of(TYPE, bits[c]) == (word)a->no_data;
         if ((HAS_ALPHA && c == CHANNELS - 1) || !(is_clear || is_missing))
-            take(to, c, bits[c]);
+            take(to, c, bits[c], times);
     }
 }
 
@@ -52,7 +53,7 @@ INLINE void take_pixel_at(reducer *to, const sf_reduce_arguments *a, tile tile, 
         GLOBAL const uchar *sample = pixel + c * a->in.sample;
         bits[c] = SIZE == 1 ? *sample : SIZE == 2 ? READ(ushort, sample) : READ(word, sample);
     }
-    take_pixel(to, a, bits);
+    take_pixel(to, a, bits, 1);
 }
 
 typedef struct piece {
@@ -81,6 +82,12 @@ INLINE word sample_in(const uint *words, int i) {
                        : (word)((ulong)words[2 * i + 1] << 32 | words[2 * i]);
 }
 
+INLINE bool is_flat(const uint *words) {
+    uint first = words[0];
+    return !((first ^ pick_bytes(first, 0, 0)) | (first ^ words[1]) | (first ^ words[2]) |
+             (first ^ words[3]));
+}
+
 /* Each piece is loaded while the one before is taken. */
 INLINE void scan(reducer *to, const sf_reduce_arguments *a, tile tile) {
     const int start = tile.left / PIXELS * PIXELS, width = a->pieces * PIXELS;
@@ -94,12 +101,15 @@ INLINE void scan(reducer *to, const sf_reduce_arguments *a, tile tile) {
         next.x += along - (wraps ? width : 0);
         next.y += down + wraps;
         load_piece(&next, a, tile, (at += THREADS) < tile.end);
-        if (now.is_whole) {
+        if (TAKES_FLAT && now.is_whole && is_flat(now.words)) {
+            word bits[CHANNELS] = {sample_in(now.words, 0)};
+            take_pixel(to, a, bits, PIXELS);
+        } else if (now.is_whole) {
             REPEAT(i, PIXELS) {
                 word bits[CHANNELS];
                 REPEAT(c, CHANNELS)
                     bits[c] = sample_in(now.words, i * CHANNELS + c);
-                take_pixel(to, a, bits);
+                take_pixel(to, a, bits, 1);
             }
         } else {
             for (int x = max(now.x, tile.left); x < min(now.x + PIXELS, tile.right); x++)

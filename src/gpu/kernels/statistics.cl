@@ -33,6 +33,7 @@ KERNEL {
         return;
     uint own[WORDS];
     ulong statistics[SF_STATISTICS];
+    SF_ROLLED
     for (int i = 0; i < WORDS; i++)
         own[i] = tally[i];
     sf_conclude_moments(own, TYPE, statistics);
