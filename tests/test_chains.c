@@ -158,7 +158,11 @@ static void squares_match_the_reference(void **state) {
         uint64_t seed = number;
         sf_text text = {0};
         int side = 3 + 2 * (int)(number % 7), channels = 1 + (int)(number / 7 % 4);
-        sf_append(&text, "a = sepfilter --kx {%dx1} --ky {%dx1} --delta 1 {border}", side, side);
+        if (number % 3)
+            sf_append(&text, "a = blur --size %d {border}", side);
+        else
+            sf_append(&text, "a = sepfilter --kx {%dx1} --ky {%dx1} --delta 1 {border}", side,
+                      side);
         if (number / 28 % 2)
             sf_append(&text, "; b = blur --size 7; calc --expr 'a - b'");
         sfumo_tensor input =

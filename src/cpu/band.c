@@ -1,18 +1,10 @@
 /* One band of each primitive, from the kernels. */
 #include "cpu/block.h"
 
-static bool is_small_square(const sf_link *link) {
-    const sf_node *node = link->node;
-    int side = node->window.width;
-    return node->kind == SF_SEPARABLE && !node->separable.sharpen &&
-           link->channels <= SF_KERNEL_CHANNELS && side == node->window.height && side % 2 &&
-           side > 1 && side <= SF_WIDEST_WEAVE;
-}
-
 int sf_edge_samples(const sf_link *link, bool right) {
     bool has_long_blocks =
         link->readers && (link->method == SF_BYTE_STENCIL || link->ranking.has_long_blocks ||
-                          (is_small_square(link) && link->type == SFUMO_F32));
+                          (link->square && link->type == SFUMO_F32));
     int last = has_long_blocks ? LONG_BLOCK_MULTIPLE : block_length(link);
     return (right ? last + reach_of(link) : first_length(link) + SF_CACHE_LINE) + 2 * halo_of(link);
 }
@@ -141,12 +133,9 @@ static void dense(const sf_band *band) {
 }
 
 static void small_square(const sf_band *band) {
-    const sf_node *node = band->link->node;
-    sf_square_filter *filter = band->link->channels == 1 && node->window.width <= SF_WIDEST_SLIDING
-                                   ? band->kernels->sliding_band
-                                   : band->kernels->weave;
+    const sf_link *link = band->link;
     for (block block = {0}; next_long_block(band, &block);) {
-        filter(block.results, block.input, block.x, node, band->ahead, block.count);
+        link->square(block.results, block.input, block.x, link->node, band->ahead, block.count);
         for (int r = 0; r < band->rows; r++)
             emit(band, &block, r);
     }
@@ -317,7 +306,7 @@ void sf_compute_band(const sf_band *band) {
         by_method[band->link->method](band);
     else if (is_narrow_f32(band))
         narrow_separable(band);
-    else if (is_small_square(band->link))
+    else if (band->link->square)
         small_square(band);
     else
         by_kind[band->link->node->kind](band);

@@ -80,6 +80,7 @@ typedef struct sf_link {
     sf_tap_pairs row_taps;
     const int32_t (*column_taps)[2];
 
+    sf_square_filter *square; /* if one kernel does both passes of a filter on floats */
     sf_byte_stencil stencil;
     sf_ranking ranking;
     sf_sample_taps spread; /* of a resampling, or zeros */
@@ -92,6 +93,9 @@ static inline bool sf_is_on_bytes(const sf_link *link) {
 
 /* Gives a link a method on bytes, with its taps, if one fits its node. */
 sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap);
+
+/* The kernel for a link's `square`, or NULL. */
+sf_square_filter *sf_find_square_filter(const sf_node *node, const sf_kernels *kernels);
 
 /* Gives a resampling its taps for each sample, if vectors of so many lanes gain by them. */
 sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_heap *heap);

@@ -1,73 +1,75 @@
-/* Square separable filters on f32, with both passes woven into one loop. The column pass waits for
- * the L2 cache and the row pass for the multipliers, so each hides the other's delays. */
+/* Gaussians and boxes on f32, with both passes woven into one loop. The column pass waits for the
+ * L2 cache and the row pass for its loads, so each fills the other's gaps. Both have the same
+ * symmetric taps, which fit in registers. */
 #include "cpu/kernels/common.h"
 
 enum {
-    VECTORS = 2, /* of each row, in a step */
-    STEP = VECTORS * LANES,
-    RUN = 256, /* samples, after which the lines' ends are moved to their fronts */
-    MOST_LEAD = ((SF_WIDEST_WEAVE - 1) * SF_KERNEL_CHANNELS / STEP + 4) * STEP,
-    PITCH = RUN + MOST_LEAD,
+    RUN = 144, /* samples, after which the lines' ends are moved to their fronts */
+
+    /* The column pass leads by the halo and this much, as a load that straddles two fresh stores
+     * would stall. */
+    MARGIN = 32,
+    MOST_LEAD = ((SF_WIDEST_WEAVE - 1) * SF_KERNEL_CHANNELS / LANES + 2) * LANES + MARGIN,
+    PITCH = 256, /* so the lines fit a page, and no load looks like the address of a fresh store */
 };
 
-SF_INLINE void sum_down(float *lines, const float *const *in, ptrdiff_t x, const float *taps,
-                        target ahead, int side) {
-    vfloat total[SF_BAND][VECTORS] = {0}, tap[SF_WIDEST_WEAVE];
-    prefetch_band(ahead, x, VECTORS);
+_Static_assert(RUN + MOST_LEAD <= PITCH, "a line must hold a run and the lead");
+
+/* One vector of each row, of each pass. */
+SF_INLINE void sum_both(vfloat down[SF_BAND], const float *const *in, ptrdiff_t x,
+                        vfloat across[SF_BAND], const float *lines, ptrdiff_t channels,
+                        const vfloat *taps, int side) {
     REPEAT(n, side + SF_BAND - 1) {
-        vfloat samples[VECTORS];
-        REPEAT(v, VECTORS)
-            samples[v] = held(load_floats(in[n] + x + v * LANES));
-        if (n < side)
-            tap[n] = held(floats_of(taps[n]));
-        REPEAT(r, SF_BAND)
-            REPEAT(v, n >= r && n - r < side ? VECTORS : 0)
-                total[r][v] = fused(tap[n - r], samples[v], total[r][v]);
+        vfloat samples = held(load_floats(in[n] + x));
+        REPEAT(r, SF_BAND) {
+            if (n >= r && n - r < side)
+                down[r] = fused(taps[n - r], samples, down[r]);
+            if (n >= 1 && n <= side)
+                across[r] = fused(taps[n - 1], load_floats(lines + r * PITCH), across[r]);
+        }
+        lines += n ? channels : 0;
+        REPEAT(r, SF_BAND) /* or the compiler would part the passes again */
+            down[r] = held(down[r]), across[r] = held(across[r]);
     }
-    store_all((target){(char *)lines, PITCH * sizeof *lines}, 0, total, SF_BAND, VECTORS);
 }
 
-SF_INLINE void sum_across(target out, ptrdiff_t x, const float *lines, const sf_separable *taps,
-                          ptrdiff_t channels, int side) {
-    vfloat total[SF_BAND][VECTORS];
-    REPEAT(r, SF_BAND)
-        REPEAT(v, VECTORS)
-            total[r][v] = floats_of(taps->delta);
-    REPEAT(i, side) {
-        __asm__("" : "+r"(lines)); /* or loads that two taps share would wait on the stack */
-        vfloat tap = held(floats_of(taps->row[i]));
-        REPEAT(r, SF_BAND)
-            REPEAT(v, VECTORS)
-                total[r][v] = fused(tap, load_floats(lines + r * PITCH + v * LANES), total[r][v]);
-        lines += channels;
-    }
-    store_all(out, 4 * x, total, SF_BAND, VECTORS);
-}
-
-/* The column pass leads by the halo and two more steps, as a load that straddles two fresh stores
- * would stall. After its first step, it moves back by `skew` to where its loads are aligned. */
+/* After its first vector, the column pass moves back by `skew`, to where its loads are aligned. */
 SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf_node *node,
                         target ahead, int side, int count) {
     _Alignas(SF_CACHE_LINE) float lines[SF_BAND][PITCH];
-    const float *in[SF_WIDEST_WEAVE + SF_BAND - 1];
-    const sf_separable taps = node->separable;
-    const ptrdiff_t channels = sf_channels(&node->input->tensor), halo = (side - 1) * channels,
+    const float *in[SF_WIDEST_WEAVE + SF_BAND - 1], delta = node->separable.delta;
+    const ptrdiff_t channels = sf_channels(&node->input->tensor),
                     skew = (ptrdiff_t)(((uintptr_t)*rows / 4 + (uintptr_t)first) % LANES),
-                    lead = sf_round_up(halo + skew, STEP) + 2 * STEP;
+                    lead = sf_round_up((side - 1) * channels + skew, LANES) + MARGIN;
+    vfloat taps[SF_WIDEST_WEAVE];
+    REPEAT(i, side / 2 + 1)
+        taps[i] = taps[side - 1 - i] = floats_of(node->separable.row[i]);
     REPEAT(n, side + SF_BAND - 1)
-        in[n] = rows[n];
-    for (ptrdiff_t x = -lead, at = -lead; x < count; x += STEP, at += STEP) {
+        in[n] = (const float *)rows[n] + first;
+    for (ptrdiff_t x = 0; x < lead; x += LANES) {
+        vfloat down[SF_BAND] = {0};
+        ptrdiff_t from = SF_MAX(x - skew, 0);
+        REPEAT(r, SF_BAND) {
+            REPEAT(n, side)
+                down[r] = fused(taps[n], load_floats(in[r + n] + from), down[r]);
+            store_floats(lines[r] + skew + from, down[r]);
+        }
+    }
+    for (ptrdiff_t x = 0, at = 0; x < count; x += LANES, at += LANES) {
         if (at == RUN) {
             for (int r = 0; r < SF_BAND; r++)
                 for (ptrdiff_t i = 0; i < lead; i += LANES)
                     store_floats(lines[r] + i, held(load_floats(lines[r] + RUN + i)));
             at = 0;
         }
-        ptrdiff_t from = SF_MAX(x + lead - skew, 0);
-        if (from < count + halo)
-            sum_down(*lines + at + skew + from - x, in, first + from, taps.column, ahead, side);
-        if (x >= 0)
-            sum_across(out, x, *lines + at + skew, &taps, channels, side);
+        if (4 * x % SF_CACHE_LINE == 0)
+            prefetch_band(ahead, first + x, 1);
+        vfloat down[SF_BAND] = {0}, across[SF_BAND];
+        REPEAT(r, SF_BAND)
+            across[r] = floats_of(delta);
+        sum_both(down, in, x + lead - skew, across, *lines + at + skew, channels, taps, side);
+        store_all((target){(char *)lines, sizeof *lines}, 4 * (at + lead), down, SF_BAND, 1);
+        store_all(out, 4 * x, across, SF_BAND, 1);
     }
 }
 
