@@ -217,3 +217,15 @@ const char *random_graph(void) {
     assert_true(!fclose(bin) && !fclose(param));
     return path;
 }
+
+const char *flattening_model(void) {
+    static char path[PATH_MAX];
+    sf_format(path, sizeof path, "%s/flat.bin", scratch_folder());
+    FILE *bin = fopen(path, "we");
+    sf_format(path, sizeof path, "%s/flat.param", scratch_folder());
+    FILE *param = fopen(path, "we");
+    assert_true(bin && param);
+    fputs("7767517\n2 2\nInput in 0 1 in\nFlatten out 1 1 in out\n", param);
+    assert_true(!fclose(bin) && !fclose(param));
+    return path;
+}

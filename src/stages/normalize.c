@@ -54,9 +54,10 @@ static bool is_scale_of_bytes(double scale) {
 static void find_scale(job *job) {
     const normalize_options *options = job->options;
     double largest = 0, depth = job->input.tones.depth > 1 ? job->input.tones.depth : 1;
-    for (int c = 0; c < job->channels; c++)
-        largest = fmax(largest, fmax(fabs(number_at(&options->mean, c, 0)),
-                                     fabs(number_at(&options->std, c, 1))));
+    for (int c = 0; c < job->channels; c++) {
+        double own = fmax(fabs(number_at(&options->mean, c, 0)), number_at(&options->std, c, 1));
+        largest = SF_MAX(largest, own); /* fmax() here crashes GCC 12 for Arm */
+    }
     job->scale = sf_number_or(&options->scale, 1);
     if (sf_is_given(&options->scale)) {
         job->scale /= is_scale_of_bytes(job->scale) ? depth : 1;

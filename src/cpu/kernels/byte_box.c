@@ -3,8 +3,6 @@
 
 enum { WORDS = VECTOR_BYTES / 2, GROUP = 4 };
 
-sf_byte_box FOR_ISA(sf_byte_box);
-
 SF_INLINE vword words_at(const uint16_t *from) {
     return (vword)load_ints(from);
 }

@@ -14,15 +14,15 @@ SF_INLINE vfloat quarter_of(vint bytes, int k) {
 }
 
 SF_INLINE vint bytes_of(uint8_t value) {
-    return (vint)((byte_lanes){0} + value);
+    return (vint)((vbyte){0} + value);
 }
 
 SF_INLINE void to_hue(vint v[3], bool has_lightness) {
-    const byte_lanes r = (byte_lanes)v[0], g = (byte_lanes)v[1], b = (byte_lanes)v[2];
+    const vbyte r = (vbyte)v[0], g = (vbyte)v[1], b = (vbyte)v[2];
     const vint top = greater_bytes(greater_bytes(v[0], v[1]), v[2]),
                bottom = lesser_bytes(lesser_bytes(v[0], v[1]), v[2]),
                chroma = excess_of_bytes(top, bottom);
-    const vint is_red = (vint)((byte_lanes)top == r), is_green = (vint)((byte_lanes)top == g);
+    const vint is_red = (vint)((vbyte)top == r), is_green = (vint)((vbyte)top == g);
     const vint ahead = blend(is_red, v[1], blend(is_green, v[2], v[0])),
                behind = blend(is_red, v[2], blend(is_green, v[0], v[1]));
     const vint distance = excess_of_bytes(ahead, behind) | excess_of_bytes(behind, ahead);
@@ -37,12 +37,12 @@ SF_INLINE void to_hue(vint v[3], bool has_lightness) {
         saturations[k] = nearest(span * UINT8_MAX / quarter_of(divisor, k));
     }
     const vint turn = pack_groups(turns), saturation = pack_groups(saturations);
-    const byte_lanes base = (byte_lanes)blend(is_red, (vint)(g < b) & bytes_of(180),
-                                              blend(is_green, bytes_of(60), bytes_of(120)));
-    const byte_lanes forward = (byte_lanes)((byte_lanes)ahead >= (byte_lanes)behind),
-                     hue = base + forward - ((byte_lanes)turn ^ forward);
+    const vbyte base = (vbyte)blend(is_red, (vint)(g < b) & bytes_of(180),
+                                    blend(is_green, bytes_of(60), bytes_of(120)));
+    const vbyte forward = (vbyte)((vbyte)ahead >= (vbyte)behind),
+                hue = base + forward - ((vbyte)turn ^ forward);
     v[0] = (vint)hue & ~(vint)(hue == 180);
-    v[1] = has_lightness ? (vint)((byte_lanes)top - ((byte_lanes)chroma >> 1)) : saturation;
+    v[1] = has_lightness ? (vint)((vbyte)top - ((vbyte)chroma >> 1)) : saturation;
     v[2] = has_lightness ? saturation : top;
 }
 

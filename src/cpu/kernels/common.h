@@ -12,6 +12,7 @@
 #endif
 
 #include "cpu/kernels.h"
+#include "cpu/simd/extremes.h"
 #include "ir/arithmetic.h"
 
 /* A name for what each instruction set has its own of, such as sf_kernels_avx2. */
@@ -20,6 +21,7 @@
 #define JOIN(name, isa) name##_##isa
 
 sf_square_filter FOR_ISA(sf_weave);
+sf_byte_box FOR_ISA(sf_byte_box);
 
 /* Runs `call` with TYPE as a constant, so that each integer type gets a loop of its own. */
 #define WITH_INTEGER_TYPE(type, call)          \

@@ -42,7 +42,7 @@ SF_INLINE vint mix_bytes(vint a, vint b, vint weight) {
 }
 
 SF_INLINE vint on_bytes(int opcode, vint a, vint b, sf_immediates with) {
-    const byte_lanes x = (byte_lanes)a, y = (byte_lanes)b, none = {0};
+    const vbyte x = (vbyte)a, y = (vbyte)b, none = {0};
     switch (opcode) {
     case SF_OP_ADD: return (vint)(x + y);
     case SF_OP_SUBTRACT: return (vint)(x - y);
@@ -97,20 +97,20 @@ SF_INLINE vint on_words(int opcode, vint a, vint b, sf_immediates with) {
     case SF_OP_RATIO: return divide_words(a, b, false);
     case SF_OP_SIGNED_RATIO: return divide_words(a, b, true);
     case SF_OP_NEGATE: return (vint)-x;
-    case SF_OP_SIGNED_ABS: return greater_signed(a, (vint)-x);
+    case SF_OP_SIGNED_ABS: return greater_shorts(a, (vint)-x);
     case SF_OP_SIGNED_DISTANCE:
-        return (vint)((vword)greater_signed(a, b) - (vword)lesser_signed(a, b));
-    case SF_OP_SIGNED_MIN: return lesser_signed(a, b);
-    case SF_OP_SIGNED_MAX: return greater_signed(a, b);
-    case SF_OP_SIGNED_LESS: return (vint)((signed_lanes)a < (signed_lanes)b);
-    case SF_OP_SIGNED_LESS_EQUAL: return (vint)((signed_lanes)a <= (signed_lanes)b);
+        return (vint)((vword)greater_shorts(a, b) - (vword)lesser_shorts(a, b));
+    case SF_OP_SIGNED_MIN: return lesser_shorts(a, b);
+    case SF_OP_SIGNED_MAX: return greater_shorts(a, b);
+    case SF_OP_SIGNED_LESS: return (vint)((vshort)a < (vshort)b);
+    case SF_OP_SIGNED_LESS_EQUAL: return (vint)((vshort)a <= (vshort)b);
     default: return a;
     }
 }
 
 SF_INLINE vfloat is_within(sf_lanes lanes, vint x, vint low, vint high) {
     return lanes == SF_BYTE_LANES
-               ? (vfloat)((byte_lanes)greater_bytes(x, low) == (byte_lanes)lesser_bytes(x, high))
+               ? (vfloat)((vbyte)greater_bytes(x, low) == (vbyte)lesser_bytes(x, high))
                : (vfloat)((vword)greater_words(x, low) == (vword)lesser_words(x, high));
 }
 

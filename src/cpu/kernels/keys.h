@@ -7,45 +7,18 @@
 
 typedef vint keys;
 
-typedef uint8_t unsigned_bytes __attribute__((vector_size(VECTOR_BYTES)));
-typedef int8_t signed_bytes __attribute__((vector_size(VECTOR_BYTES)));
-typedef int16_t signed_words __attribute__((vector_size(VECTOR_BYTES)));
-
-/* The min or max of `a` and `b`, in lanes of `type`. */
-#if defined(__AVX2__) && defined(__FMA__)
-#define IN_LANES(op)                                                  \
-    (keys)(type == SFUMO_U8    ? MM(op##_epu8)((native)a, (native)b)  \
-           : type == SFUMO_U16 ? MM(op##_epu16)((native)a, (native)b) \
-           : type == SFUMO_S16 ? MM(op##_epi16)((native)a, (native)b) \
-                               : MM(op##_epi32)((native)a, (native)b))
-#elif defined(__aarch64__)
-#define IN_LANES(op)                                                        \
-    (type == SFUMO_U8    ? (keys)v##op##q_u8((uint8x16_t)a, (uint8x16_t)b)  \
-     : type == SFUMO_U16 ? (keys)v##op##q_u16((uint16x8_t)a, (uint16x8_t)b) \
-     : type == SFUMO_S16 ? (keys)v##op##q_s16((int16x8_t)a, (int16x8_t)b)   \
-                         : (keys)v##op##q_s32((int32x4_t)a, (int32x4_t)b))
-#else
-SF_INLINE keys min_of(int type, keys a, keys b) {
-    keys is_less = type == SFUMO_U8    ? (keys)((unsigned_bytes)a < (unsigned_bytes)b)
-                   : type == SFUMO_U16 ? (keys)((vword)a < (vword)b)
-                   : type == SFUMO_S16 ? (keys)((signed_words)a < (signed_words)b)
-                                       : a < b;
-    return b ^ ((a ^ b) & is_less);
-}
-
-SF_INLINE keys max_of(int type, keys a, keys b) {
-    return a ^ b ^ min_of(type, a, b);
-}
-
-#define IN_LANES(op) op##_of(type, a, b)
-#endif
-
 SF_INLINE keys lower(int type, keys a, keys b) {
-    return IN_LANES(min);
+    return type == SFUMO_U8    ? lesser_bytes(a, b)
+           : type == SFUMO_U16 ? lesser_words(a, b)
+           : type == SFUMO_S16 ? lesser_shorts(a, b)
+                               : lesser_ints(a, b);
 }
 
 SF_INLINE keys upper(int type, keys a, keys b) {
-    return IN_LANES(max);
+    return type == SFUMO_U8    ? greater_bytes(a, b)
+           : type == SFUMO_U16 ? greater_words(a, b)
+           : type == SFUMO_S16 ? greater_shorts(a, b)
+                               : greater_ints(a, b);
 }
 
 #if defined(__AVX512BW__)

@@ -2,8 +2,6 @@
 #include "cpu/counts.h"
 #include "cpu/kernels/narrow.h"
 
-typedef int8_t vsigned_bytes __attribute__((vector_size(VECTOR_BYTES)));
-
 #if defined(__aarch64__)
 
 typedef struct byte_table {
@@ -38,8 +36,8 @@ SF_INLINE void arrange(byte_table *table, const uint8_t *entries) {
 }
 
 SF_INLINE vint look_up_vector(const byte_table *table, vint levels) {
-    byte_lanes at = (byte_lanes)levels & INT8_MAX;
-    vint low = {0}, high = {0}, is_high = (vint)((vsigned_bytes)levels < 0);
+    vbyte at = (vbyte)levels & INT8_MAX;
+    vint low = {0}, high = {0}, is_high = (vint)((vchar)levels < 0);
     REPEAT(i, 8) {
         low ^= shuffle_groups(table->groups[i], (vint)at);
         high ^= shuffle_groups(table->groups[i + 8], (vint)at);
@@ -67,7 +65,7 @@ static void look_up_bytes(uint8_t *out, const uint8_t *in, const uint8_t *entrie
 static void mask_bytes(sf_rows rows, const uint8_t *in, uint8_t first, uint8_t low, uint8_t high,
                        ptrdiff_t count) {
     uint8_t *out = (uint8_t *)rows.data;
-    const vint firsts = (vint)(first + (byte_lanes){0});
+    const vint firsts = (vint)(first + (vbyte){0});
     ptrdiff_t x = 0;
     for (ptrdiff_t head = rows.past_cache ? (ptrdiff_t)(-(uintptr_t)out % SF_CACHE_LINE) : 0;
          x < SF_MIN(head, count); x++)
@@ -76,8 +74,7 @@ static void mask_bytes(sf_rows rows, const uint8_t *in, uint8_t first, uint8_t l
         vint masks[SF_CACHE_LINE / VECTOR_BYTES];
         REPEAT(v, SF_COUNT(masks)) {
             vint levels = load_ints(in + x + v * VECTOR_BYTES);
-            byte_lanes is_high =
-                (byte_lanes)((byte_lanes)greater_bytes(levels, firsts) == (byte_lanes)levels);
+            vbyte is_high = (vbyte)((vbyte)greater_bytes(levels, firsts) == (vbyte)levels);
             masks[v] = (vint)(low ^ (is_high & (uint8_t)(low ^ high)));
         }
         store_all(target_of(rows), x, masks, 1, SF_COUNT(masks));

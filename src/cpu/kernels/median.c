@@ -31,16 +31,15 @@ SF_INLINE keys lanes_of(sfumo_type type, uint32_t value) {
 
 /* Takes 1 from each lane of `room` in which the signed `a` is less than `b`. */
 SF_INLINE keys count_down(sfumo_type type, keys room, keys a, keys b) {
-    return size_of(type) == 1
-               ? (keys)((unsigned_bytes)room + (unsigned_bytes)((signed_bytes)a < (signed_bytes)b))
-           : size_of(type) == 2 ? (keys)((vword)room + (vword)((signed_words)a < (signed_words)b))
+    return size_of(type) == 1   ? (keys)((vbyte)room + (vbyte)((vchar)a < (vchar)b))
+           : size_of(type) == 2 ? (keys)((vword)room + (vword)((vshort)a < (vshort)b))
                                 : room + (a < b);
 }
 
 /* Whether the sum of two lanes is negative. */
 SF_INLINE keys is_overdrawn(sfumo_type type, keys a, keys b) {
-    return size_of(type) == 1   ? (keys)((signed_bytes)((unsigned_bytes)a + (unsigned_bytes)b) < 0)
-           : size_of(type) == 2 ? (keys)((signed_words)((vword)a + (vword)b) < 0)
+    return size_of(type) == 1   ? (keys)((vchar)((vbyte)a + (vbyte)b) < 0)
+           : size_of(type) == 2 ? (keys)((vshort)((vword)a + (vword)b) < 0)
                                 : a + b < 0;
 }
 

@@ -5,46 +5,6 @@
 
 #include "cpu/kernels/common.h"
 
-typedef uint8_t byte_lanes __attribute__((vector_size(VECTOR_BYTES)));
-typedef int16_t signed_lanes __attribute__((vector_size(VECTOR_BYTES)));
-
-/* `mask` has whole bytes of ones or zeros. */
-SF_INLINE vint blend(vint mask, vint yes, vint no) {
-#if defined(MM) && LANES == 8
-    return (vint)_mm256_blendv_epi8((native)no, (native)yes, (native)mask);
-#else
-    return (mask & yes) | (~mask & no);
-#endif
-}
-
-#if defined(MM)
-#define ON_LANES(name, type, x86, neon, generic)    \
-    SF_INLINE vint name(vint a, vint b) {           \
-        return (vint)MM(x86)((native)a, (native)b); \
-    }
-#elif defined(__aarch64__)
-#define ON_LANES(name, type, x86, neon, generic) \
-    SF_INLINE vint name(vint a, vint b) {        \
-        return (vint)neon((type)a, (type)b);     \
-    }
-#else
-#define ON_LANES(name, type, x86, neon, generic) \
-    SF_INLINE vint name(vint a, vint b) {        \
-        const type x = (type)a, y = (type)b;     \
-        return (vint)(generic);                  \
-    }
-#endif
-
-ON_LANES(lesser_words, vword, min_epu16, vminq_u16, blend((vint)(x < y), a, b))
-ON_LANES(lesser_signed, signed_lanes, min_epi16, vminq_s16, blend((vint)(x < y), a, b))
-ON_LANES(greater_words, vword, max_epu16, vmaxq_u16, blend((vint)(x > y), a, b))
-ON_LANES(greater_signed, signed_lanes, max_epi16, vmaxq_s16, blend((vint)(x > y), a, b))
-ON_LANES(excess_of_bytes, byte_lanes, subs_epu8, vqsubq_u8, (vint)(x - y) & (vint)(x > y))
-ON_LANES(excess_of_words, vword, subs_epu16, vqsubq_u16, (vint)(x - y) & (vint)(x > y))
-ON_LANES(saturated_bytes, byte_lanes, adds_epu8, vqaddq_u8, (vint)(x + y) | (vint)(x > ~y))
-ON_LANES(saturated_words, vword, adds_epu16, vqaddq_u16, (vint)(x + y) | (vint)(x > ~y))
-#undef ON_LANES
-
 /* Half a vector of bytes. */
 SF_INLINE vint load_as_words(const void *from) {
 #if defined(MM) && LANES == 16
@@ -79,7 +39,7 @@ SF_INLINE vint words_as_bytes(vint first, vint second) {
 #elif defined(__aarch64__)
     return clamp_to_bytes(words);
 #else
-    byte_lanes bytes = {0};
+    vbyte bytes = {0};
     REPEAT(i, VECTOR_BYTES)
         bytes[i] = (uint8_t)clamp_word(i < 2 * LANES ? words.low : words.high)[i % (2 * LANES)];
     return (vint)bytes;
@@ -132,9 +92,9 @@ SF_INLINE vint dot_words(vint a, vint b, int32_t weights, int32_t bias, int shif
 #else
     typedef int32_t wide __attribute__((vector_size(2 * VECTOR_BYTES)));
     typedef uint32_t wrapping __attribute__((vector_size(2 * VECTOR_BYTES)));
-    wrapping sum = (wrapping)(__builtin_convertvector((signed_lanes)a, wide) * (int16_t)weights) +
-                   (wrapping)(__builtin_convertvector((signed_lanes)b, wide) * (weights >> 16));
-    return (vint) __builtin_convertvector((wide)(sum + (uint32_t)bias) >> shift, signed_lanes);
+    wrapping sum = (wrapping)(__builtin_convertvector((vshort)a, wide) * (int16_t)weights) +
+                   (wrapping)(__builtin_convertvector((vshort)b, wide) * (weights >> 16));
+    return (vint) __builtin_convertvector((wide)(sum + (uint32_t)bias) >> shift, vshort);
 #endif
 }
 

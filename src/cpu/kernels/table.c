@@ -1,14 +1,4 @@
 /* Compiled once for each instruction set, with SF_ISA naming it. */
-#include "cpu/counts.h"
-#include "cpu/kernels.h"
-
-#define QUOTE(text) #text
-#define QUOTE_VALUE(text) QUOTE(text)
-
-#include "cpu/bilateral.h"
-#include "cpu/corners.h"
-#include "cpu/doubles.h"
-#include "cpu/integer_resample.h"
 #include "cpu/kernels/channels.h"
 #include "cpu/kernels/conv.h"
 #include "cpu/kernels/halve.h"
@@ -20,22 +10,23 @@
 #include "cpu/kernels/stream.h"
 #include "cpu/kernels/sums.h"
 #include "cpu/kernels/winograd.h"
-#include "cpu/rank.h"
 
-extern const sf_rank_kernels FOR_ISA(sf_rank_kernels);
-extern const sf_median_kernels FOR_ISA(sf_median_kernels);
+#define QUOTE(text) #text
+#define QUOTE_VALUE(text) QUOTE(text)
 
-extern const sf_double_kernels FOR_ISA(sf_double_kernels);
-
-extern const sf_moment_kernels FOR_ISA(sf_moment_kernels);
-extern const sf_lookup_kernels FOR_ISA(sf_lookup_kernels);
-sf_byte_box FOR_ISA(sf_byte_box);
-
-extern const struct sf_label_kernels FOR_ISA(sf_label_kernels);
-
-extern const struct sf_warp_kernels FOR_ISA(sf_warp_kernels);
-
-extern const struct sf_machine_kernels FOR_ISA(sf_machine_kernels);
+/* The families that have a source file of their own. */
+#define FAMILY(name) extern const struct name FOR_ISA(name)
+FAMILY(sf_bilateral_kernels);
+FAMILY(sf_corner_kernels);
+FAMILY(sf_double_kernels);
+FAMILY(sf_integer_resample_kernels);
+FAMILY(sf_label_kernels);
+FAMILY(sf_lookup_kernels);
+FAMILY(sf_machine_kernels);
+FAMILY(sf_median_kernels);
+FAMILY(sf_moment_kernels);
+FAMILY(sf_rank_kernels);
+FAMILY(sf_warp_kernels);
 
 const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),

@@ -6,8 +6,12 @@
  * bit that is set where dx and dy differ in theirs. */
 #pragma once
 
-#include "cpu/kernels/signed_lanes.h"
+#include "cpu/kernels/common.h"
 #include "cpu/label.h"
+
+SF_INLINE vshort larger(vshort a, vshort b) {
+    return (vshort)greater_shorts((vint)a, (vint)b);
+}
 
 static bool fits_shorts(const sf_thinning *thinning) {
     return thinning->type == SFUMO_U8 && !thinning->squares;
@@ -64,9 +68,9 @@ SF_INLINE void find_short_slopes(char *out, const char *const *given, const char
             __builtin_prefetch(ahead + x * channels + c * VECTOR_BYTES);
             sobel_in_shorts(next, rows, x + c * pitch);
             REPEAT(i, 2) {
-                vint lean = choose((vint)(next[i].key > best[i].key), (vint)next[i].lean,
-                                   (vint)best[i].lean);
-                best[i] = (short_slopes){larger_shorts(next[i].key, best[i].key), (vshort)lean};
+                vint lean = blend((vint)(next[i].key > best[i].key), (vint)next[i].lean,
+                                  (vint)best[i].lean);
+                best[i] = (short_slopes){larger(next[i].key, best[i].key), (vshort)lean};
             }
         }
         REPEAT(i, 2) {
@@ -86,17 +90,17 @@ SF_INLINE vshort bar_in_shorts(char *const *rows, ptrdiff_t pitch, ptrdiff_t lef
     vshort key = load_shorts(rows[1] + at), lean = load_shorts(rows[1] + pitch + at),
            across = lean & INT16_MAX,
            flat = across + (vshort)multiply_high((vword)across, 2 * SF_TANGENT);
-    vshort row = larger_shorts(load_shorts(rows[1] + left), load_shorts(rows[1] + right) - 1),
-           column = larger_shorts(load_shorts(rows[0] + at), load_shorts(rows[2] + at) - 1),
-           falling = larger_shorts(load_shorts(rows[0] + left), load_shorts(rows[2] + right)),
-           rising = larger_shorts(load_shorts(rows[0] + right), load_shorts(rows[2] + left));
-    vint bar = choose((vint)(lean >> 15), (vint)rising, (vint)falling);
-    bar = choose((vint)(key > flat + across + across), (vint)column, bar);
-    return (vshort)choose((vint)(key > flat), bar, (vint)row);
+    vshort row = larger(load_shorts(rows[1] + left), load_shorts(rows[1] + right) - 1),
+           column = larger(load_shorts(rows[0] + at), load_shorts(rows[2] + at) - 1),
+           falling = larger(load_shorts(rows[0] + left), load_shorts(rows[2] + right)),
+           rising = larger(load_shorts(rows[0] + right), load_shorts(rows[2] + left));
+    vint bar = blend((vint)(lean >> 15), (vint)rising, (vint)falling);
+    bar = blend((vint)(key > flat + across + across), (vint)column, bar);
+    return (vshort)blend((vint)(key > flat), bar, (vint)row);
 }
 
 SF_INLINE uint64_t bits_of_halves(vshort even, vshort odd) {
-    return byte_signs(choose(ints_of(0x00ff00ff), (vint)even, (vint)odd));
+    return byte_signs(blend(ints_of(0x00ff00ff), (vint)even, (vint)odd));
 }
 
 static void thin_shorts(uint64_t *weak, uint64_t *strong, char *const *given,
@@ -109,8 +113,7 @@ static void thin_shorts(uint64_t *weak, uint64_t *strong, char *const *given,
     for (ptrdiff_t x = 0, end = padded_width(thinning); x < end; x += SF_WORD_BITS) {
         vshort most = low;
         REPEAT(n, 2 * VECTORS)
-            most =
-                larger_shorts(most, load_shorts(rows[1] + n % 2 * odd + x + n / 2 * VECTOR_BYTES));
+            most = larger(most, load_shorts(rows[1] + n % 2 * odd + x + n / 2 * VECTOR_BYTES));
         uint64_t ridges = 0, steep = 0;
         if (byte_signs((vint)(most > low))) {
             REPEAT(v, VECTORS) {
@@ -118,9 +121,9 @@ static void thin_shorts(uint64_t *weak, uint64_t *strong, char *const *given,
                 vshort keys[] = {load_shorts(rows[1] + at), load_shorts(rows[1] + odd + at)};
                 vshort bars[] = {bar_in_shorts(rows, pitch, odd + at - 2, at, odd + at),
                                  bar_in_shorts(rows, pitch, at, odd + at, at + 2)};
-                ridges |= bits_of_halves(keys[0] > larger_shorts(bars[0], low),
-                                         keys[1] > larger_shorts(bars[1], low))
-                          << v * VECTOR_BYTES;
+                ridges |=
+                    bits_of_halves(keys[0] > larger(bars[0], low), keys[1] > larger(bars[1], low))
+                    << v * VECTOR_BYTES;
                 steep |= bits_of_halves(keys[0] > high, keys[1] > high) << v * VECTOR_BYTES;
             }
         }
@@ -164,7 +167,7 @@ SF_INLINE wide_slopes slopes_at(const char *const *rows, ptrdiff_t plane, ptrdif
         dy = sobel_sum(bottom - 1, bottom, bottom + 1) - sobel_sum(top - 1, top, top + 1);
     }
     vint key = squares ? add_ints(multiply_ints(dx, dx), multiply_ints(dy, dy))
-                       : larger_ints(dx, -dx) + larger_ints(dy, -dy);
+                       : greater_ints(dx, -dx) + greater_ints(dy, -dy);
     return (wide_slopes){key, to_floats(dx), to_floats(dy)};
 }
 
@@ -179,9 +182,9 @@ SF_INLINE void find_wide_slopes(char *out, const char *const *given, const char 
         for (ptrdiff_t c = 1; c < channels; c++) {
             wide_slopes next = slopes_at(rows, c * pitch, x, type, squares);
             vint wins = next.key > best.key;
-            best = (wide_slopes){larger_ints(next.key, best.key),
-                                 (vfloat)choose(wins, (vint)next.dx, (vint)best.dx),
-                                 (vfloat)choose(wins, (vint)next.dy, (vint)best.dy)};
+            best = (wide_slopes){greater_ints(next.key, best.key),
+                                 (vfloat)blend(wins, (vint)next.dx, (vint)best.dx),
+                                 (vfloat)blend(wins, (vint)next.dy, (vint)best.dy)};
         }
         store_ints(out + 4 * x, best.key);
         store_floats(out + pitch + 4 * x, best.dx);
@@ -196,15 +199,15 @@ SF_INLINE vint bar_in_ints(char *const *rows, ptrdiff_t pitch, ptrdiff_t at) {
     const float tangent = (float)SF_TANGENT / (1 << SF_TANGENT_BITS);
     vfloat dx = load_floats(rows[1] + pitch + at), dy = load_floats(rows[1] + 2 * pitch + at),
            across = absolute_floats(dx), down = absolute_floats(dy);
-    vint row = larger_ints(load_ints(rows[1] + at - 4),
-                           subtract_ints(load_ints(rows[1] + at + 4), ints_of(1))),
-         column = larger_ints(load_ints(rows[0] + at),
-                              subtract_ints(load_ints(rows[2] + at), ints_of(1))),
-         falling = larger_ints(load_ints(rows[0] + at - 4), load_ints(rows[2] + at + 4)),
-         rising = larger_ints(load_ints(rows[0] + at + 4), load_ints(rows[2] + at - 4));
-    vint bar = choose(((vint)dx ^ (vint)dy) >> 31, rising, falling);
-    bar = choose(fused(across, floats_of(tangent + 2), -down) < 0, column, bar);
-    return choose(fused(across, floats_of(tangent), -down) > 0, row, bar);
+    vint row = greater_ints(load_ints(rows[1] + at - 4),
+                            subtract_ints(load_ints(rows[1] + at + 4), ints_of(1))),
+         column = greater_ints(load_ints(rows[0] + at),
+                               subtract_ints(load_ints(rows[2] + at), ints_of(1))),
+         falling = greater_ints(load_ints(rows[0] + at - 4), load_ints(rows[2] + at + 4)),
+         rising = greater_ints(load_ints(rows[0] + at + 4), load_ints(rows[2] + at - 4));
+    vint bar = blend(((vint)dx ^ (vint)dy) >> 31, rising, falling);
+    bar = blend(fused(across, floats_of(tangent + 2), -down) < 0, column, bar);
+    return blend(fused(across, floats_of(tangent), -down) > 0, row, bar);
 }
 
 static void thin_ints(uint64_t *weak, uint64_t *strong, char *const *given,
@@ -215,11 +218,11 @@ static void thin_ints(uint64_t *weak, uint64_t *strong, char *const *given,
     for (ptrdiff_t x = 0, end = padded_width(thinning); x < end; x += SF_WORD_BITS) {
         vint most = low;
         REPEAT(v, SF_WORD_BITS / LANES)
-            most = larger_ints(most, load_ints(rows[1] + 4 * x + v * VECTOR_BYTES));
+            most = greater_ints(most, load_ints(rows[1] + 4 * x + v * VECTOR_BYTES));
         uint64_t ridges = 0, steep = 0;
         for (int i = any(most > low) ? 0 : SF_WORD_BITS; i < SF_WORD_BITS; i += LANES) {
             vint key = load_ints(rows[1] + 4 * (x + i));
-            ridges |= lane_signs(key > larger_ints(bar_in_ints(rows, pitch, 4 * (x + i)), low))
+            ridges |= lane_signs(key > greater_ints(bar_in_ints(rows, pitch, 4 * (x + i)), low))
                       << i;
             steep |= lane_signs(key > high) << i;
         }

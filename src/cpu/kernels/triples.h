@@ -10,15 +10,15 @@
 enum { THIRD = 11 };
 
 /* For each byte of a vector, its offset there. */
-SF_INLINE byte_lanes byte_offsets(void) {
+SF_INLINE vbyte byte_offsets(void) {
     vuint offsets = {0};
     REPEAT(lane, LANES)
         offsets[lane] = 0x03020100u + 0x04040404u * (unsigned)lane;
-    return (byte_lanes)offsets;
+    return (vbyte)offsets;
 }
 
 /* Takes each byte from the vector whose index is its `turn`, modulo 3. */
-SF_INLINE vint take_in_turn(const vint v[3], byte_lanes turn, int ahead) {
+SF_INLINE vint take_in_turn(const vint v[3], vbyte turn, int ahead) {
     turn %= 3;
     return blend((vint)(turn == 0), v[ahead % 3],
                  blend((vint)(turn == 1), v[(ahead + 1) % 3], v[(ahead + 2) % 3]));
@@ -26,14 +26,14 @@ SF_INLINE vint take_in_turn(const vint v[3], byte_lanes turn, int ahead) {
 
 /* Sample i of each group takes sample i * factor + first of it, and wraps. */
 SF_INLINE vint stride_through(vint v, uint8_t size, uint8_t factor, uint8_t first) {
-    byte_lanes at = byte_offsets() % GROUP_BYTES;
+    vbyte at = byte_offsets() % GROUP_BYTES;
     return shuffle_groups(v,
                           (vint)(((at / size * factor + first) * size + at % size) % GROUP_BYTES));
 }
 
 SF_INLINE void load_three(vint v[3], const char *in, uint8_t size) {
     const int samples = GROUP_BYTES / size;
-    const byte_lanes places = byte_offsets() % GROUP_BYTES / size;
+    const vbyte places = byte_offsets() % GROUP_BYTES / size;
     vint groups[3];
     REPEAT(k, 3) /* by the channel that each begins with, negated */
         groups[2 * k * samples % 3] =
@@ -58,7 +58,7 @@ SF_INLINE void store_thirds(char *out, vint v[3], bool past_cache) {
 }
 
 SF_INLINE void store_three(char *out, const vint v[3], uint8_t size, bool past_cache) {
-    const byte_lanes places = byte_offsets() % GROUP_BYTES / size;
+    const vbyte places = byte_offsets() % GROUP_BYTES / size;
     vint spread[3], groups[3];
     REPEAT(c, 3)
         spread[c] = stride_through(v[c], size, THIRD, (uint8_t)(-c * THIRD));

@@ -98,7 +98,7 @@ typedef struct runs {
 
 /* The least and the greatest of the cells. */
 typedef struct extent {
-    vchar low, high;
+    vint low, high; /* in chars */
 } extent;
 
 /* The first pixel of a row's vector `n`. The runs of two vectors take turns, as narrowing needs. */
@@ -117,15 +117,15 @@ SF_INLINE vint shifted_up(vint v, int bits) {
 
 SF_INLINE void place_runs(struct run_vector *to, extent *extent, const vint steps[4], int pitch) {
     const vint column = steps[0] >> STEP_BITS;
-    const vint cells = select_words(
-        shorts_of(0xff), (vint)join_words(column, shifted_up(steps[2], 16 - STEP_BITS)),
-        (vint)join_words(steps[1] >> (STEP_BITS - 8), shifted_up(steps[3], 24 - STEP_BITS)));
+    const vint cells =
+        blend((vint)shorts_of(0xff), (vint)join_words(column, shifted_up(steps[2], 16 - STEP_BITS)),
+              (vint)join_words(steps[1] >> (STEP_BITS - 8), shifted_up(steps[3], 24 - STEP_BITS)));
     to->cells = (vchar)((vbyte)cells - (vbyte)shuffle_groups(cells, ints_of(0x01000100)));
     to->across = join_words(steps[0], shifted_up(steps[2], 16)) & FRACTION;
     to->down = join_words(steps[1], shifted_up(steps[3], 16)) & FRACTION;
     store_ints(to->at, add_ints(multiply_ints(steps[1] >> STEP_BITS, ints_of(pitch)), column));
-    extent->low = lesser_chars(extent->low, to->cells);
-    extent->high = greater_chars(extent->high, to->cells);
+    extent->low = lesser_chars(extent->low, (vint)to->cells);
+    extent->high = greater_chars(extent->high, (vint)to->cells);
 }
 
 /* `low` has the least cell in each word, and `from` starts there. */
@@ -144,11 +144,11 @@ SF_INLINE void mix_run_rows(char *out, ptrdiff_t stride, int height, source from
                          shuffle_groups(load_groups_at(from.base + from.pitch, run->at), pairs),
                      last = bottom;
                 for (int r = 2; r < rows; r++) {
-                    const vshort is_lower = cells > shorts_of((r - 1) * 256 - 1);
-                    top = select_words(is_lower, last, top);
+                    const vint is_lower = (vint)(cells > shorts_of((r - 1) * 256 - 1));
+                    top = blend(is_lower, last, top);
                     last =
                         shuffle_groups(load_groups_at(from.base + r * from.pitch, run->at), pairs);
-                    bottom = select_words(is_lower, last, bottom);
+                    bottom = blend(is_lower, last, bottom);
                 }
                 halves[h] = mix_pairs(top, bottom, run->across, run->down);
             }
@@ -167,13 +167,13 @@ static bool mix_runs(char *restrict out, ptrdiff_t stride, int height, source fr
     for (int y = 0; y < height; y++)
         REPEAT(n, RUN_VECTORS)
             place_runs(&runs.vectors[y][n], &extent, positions->steps[y][n], (int)from.pitch);
-    vchar low = extent.low, high = extent.high;
     REPEAT(i, __builtin_ctz(LANES)) {
-        low = lesser_chars(low, (vchar)shuffle((vint)low, lane_numbers() ^ 1 << i));
-        high = greater_chars(high, (vchar)shuffle((vint)high, lane_numbers() ^ 1 << i));
+        extent.low = lesser_chars(extent.low, shuffle(extent.low, lane_numbers() ^ 1 << i));
+        extent.high = greater_chars(extent.high, shuffle(extent.high, lane_numbers() ^ 1 << i));
     }
-    low = lesser_chars(low, (vchar)shuffle_groups((vint)low, ints_of(0x01000302)));
-    high = greater_chars(high, (vchar)shuffle_groups((vint)high, ints_of(0x01000302)));
+    const vint exchange = ints_of(0x01000302);
+    const vchar low = (vchar)lesser_chars(extent.low, shuffle_groups(extent.low, exchange)),
+                high = (vchar)greater_chars(extent.high, shuffle_groups(extent.high, exchange));
     const int rows = high[1] - low[1] + 2;
     if (high[0] - low[0] + 2 > GROUP_BYTES || rows > RUN_REACH + 2)
         return false;

@@ -73,7 +73,7 @@ static uint64_t place_anywhere(const job *job, const positions *from, indices *i
             store_fractions(job, places, axis, x, position - whole);
             if (border == SFUMO_BORDER_CONSTANT)
                 shows &= (first > -taps) & (first < length);
-            filled |= lane_bits(~shows) << x;
+            filled |= lane_signs(~shows) << x;
         }
     }
     return filled;
@@ -179,7 +179,7 @@ static uint64_t mix_inside(const job *given, char *row, const positions *from, i
         store_ints(places.at + x, add_ints(at, corner) & is_inside);
         store_fractions(job, &places, 0, x, u - column);
         store_fractions(job, &places, 1, x, v - line);
-        inside |= lane_bits(is_inside) << x;
+        inside |= lane_signs(is_inside) << x;
     }
     if (inside)
         job->mix(row,

@@ -174,10 +174,13 @@ SF_INLINE void mix_channels(sfumo_type type, int taps, char *out, source from, c
     }
 }
 
-#define MIXERS(X)                                                                            \
-    X(U8, 4)                                                                                 \
-    X(U8, 8) X(U16, 2) X(U16, 4) X(U16, 8) X(S16, 2) X(S16, 4) X(S16, 8) X(F32, 2) X(F32, 4) \
-        X(F32, 8)
+/* clang-format off */
+#define MIXERS(X) \
+    X(U8, 4) X(U8, 8) \
+    X(U16, 2) X(U16, 4) X(U16, 8) \
+    X(S16, 2) X(S16, 4) X(S16, 8) \
+    X(F32, 2) X(F32, 4) X(F32, 8)
+/* clang-format on */
 
 #define DEFINE_MIXER(type, taps)                                                           \
     static void mix_##type##_##taps(char *restrict out, source from,                       \

@@ -70,14 +70,6 @@ SF_INLINE uint64_t byte_signs(vint condition) {
     return fours[0] | fours[1] << 4 | fours[2] << 8 | fours[3] << 12;
 }
 
-SF_INLINE vint lesser_bytes(vint a, vint b) {
-    return b ^ ((a ^ b) & (vint)((vbyte)a < (vbyte)b));
-}
-
-SF_INLINE vint greater_bytes(vint a, vint b) {
-    return a ^ b ^ lesser_bytes(a, b);
-}
-
 SF_INLINE vint shuffle(vint v, vint from) {
     EACH_LANE(vint, v[from[i]]);
 }

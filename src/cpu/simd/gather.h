@@ -4,7 +4,6 @@
  *   gather_two(base, at)    the same, and the 4 bytes after them
  *   gather_halves(base, at) group g takes the 8 bytes at base + at[4 * g], then at[4 * g + 1]
  *   load_points(from)       LANES pairs of floats, as their first and their second halves
- *   lane_bits(condition)    a bit for each lane in which it holds
  *
  * AVX2's own gather is slow on AMD's processors, and on Intel's since a fix to their microcode. */
 #pragma once
@@ -45,10 +44,6 @@ SF_INLINE wide_ints load_points(const char *from) {
     return (wide_ints){(vint)_mm256_shuffle_ps(a, b, 0x88), (vint)_mm256_shuffle_ps(a, b, 0xdd)};
 }
 
-SF_INLINE uint64_t lane_bits(vint condition) {
-    return (uint64_t)_mm256_movemask_ps((__m256)condition);
-}
-
 #elif LANES == 16
 
 SF_INLINE wide_ints deal(native a, native b) {
@@ -76,10 +71,6 @@ SF_INLINE wide_ints load_points(const char *from) {
     return deal((native)load_ints(from), (native)load_ints(from + VECTOR_BYTES));
 }
 
-SF_INLINE uint64_t lane_bits(vint condition) {
-    return _mm512_movepi32_mask((native)condition);
-}
-
 #else
 
 SF_INLINE vint gather(const char *base, const int32_t *at) {
@@ -104,11 +95,6 @@ SF_INLINE wide_ints gather_two(const char *base, const int32_t *at) {
 SF_INLINE wide_ints load_points(const char *from) {
     vint a = load_ints(from), b = load_ints(from + VECTOR_BYTES);
     return (wide_ints){{a[0], a[2], b[0], b[2]}, {a[1], a[3], b[1], b[3]}};
-}
-
-SF_INLINE uint64_t lane_bits(vint condition) {
-    vint bits = condition & (vint){1, 2, 4, 8};
-    return (uint64_t)(bits[0] | bits[1] | bits[2] | bits[3]);
 }
 
 #endif

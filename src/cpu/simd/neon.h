@@ -65,14 +65,6 @@ SF_INLINE uint64_t byte_signs(vint condition) {
     return vaddv_u8(vget_low_u8(bits)) | (uint32_t)vaddv_u8(vget_high_u8(bits)) << 8;
 }
 
-SF_INLINE vint lesser_bytes(vint a, vint b) {
-    return (vint)vminq_u8((uint8x16_t)a, (uint8x16_t)b);
-}
-
-SF_INLINE vint greater_bytes(vint a, vint b) {
-    return (vint)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b);
-}
-
 SF_INLINE vint shuffle(vint v, vint from) {
     return (vint)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(from * 0x04040404 + 0x03020100));
 }

@@ -5,16 +5,11 @@
  *   weigh_pairs(v, a, b)      a times the first byte of each word, plus b times the second
  *   scale_words(v, by)        (v * by + 2^14) >> 15
  *   scale_down(v, by)         (v * by) >> 15, for a v of 15 bits
- *   select_words(mask, a, b)  a where a comparison held, and else b
  *   narrow_groups(a, b)       each group takes the words of a's and then of b's, which fit bytes
- *   lesser_chars, greater_chars, lesser_ints, greater_ints   all signed
  */
 #pragma once
 
 #include "cpu/simd/gather.h"
-
-typedef int16_t vshort __attribute__((vector_size(VECTOR_BYTES)));
-typedef int8_t vchar __attribute__((vector_size(VECTOR_BYTES)));
 
 SF_INLINE vshort shorts_of(int value) {
     return (int16_t)value + (vshort){0};
@@ -58,11 +53,6 @@ SF_INLINE vshort scale_down(vshort v, vshort by) {
 SF_INLINE vint narrow_groups(vshort a, vshort b) {
     return clamp_to_bytes((wide_words){(vword)a, (vword)b});
 }
-
-#define DEFINE_EXTREME(name, type, on_x86, test)       \
-    SF_INLINE type name(type a, type b) {              \
-        return (type)MM(on_x86)((native)a, (native)b); \
-    }
 
 #else
 
@@ -110,23 +100,4 @@ SF_INLINE vint narrow_groups(vshort a, vshort b) {
 
 #endif
 
-#define DEFINE_EXTREME(name, type, on_x86, test) \
-    SF_INLINE type name(type a, type b) {        \
-        const type keeps = (type)(test);         \
-        return (keeps & a) | (~keeps & b);       \
-    }
-
 #endif
-
-DEFINE_EXTREME(lesser_chars, vchar, min_epi8, a < b)
-DEFINE_EXTREME(greater_chars, vchar, max_epi8, a > b)
-DEFINE_EXTREME(lesser_ints, vint, min_epi32, a < b)
-DEFINE_EXTREME(greater_ints, vint, max_epi32, a > b)
-
-SF_INLINE vint select_words(vshort mask, vint a, vint b) {
-#if LANES == 8
-    return (vint)_mm256_blendv_epi8((native)b, (native)a, (native)mask);
-#else
-    return ((vint)mask & a) | (~(vint)mask & b);
-#endif
-}

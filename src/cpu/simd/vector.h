@@ -9,7 +9,6 @@
  *   square_root, round_down, round_to_even
  *   any                   whether a comparison held in some lane
  *   lane_signs, byte_signs  a bit for each lane, or byte, of a comparison
- *   lesser_bytes, greater_bytes
  *   shuffle(v, from)      lane i takes v[from[i]]
  *   shuffle_groups        the same for bytes, within each group of 16; slow unless HAS_BYTE_SHUFFLE
  *   load_groups           those groups, from `pitch` bytes apart; store_groups writes them in order
@@ -44,6 +43,8 @@ typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vword __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint8_t vbyte __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t vshort __attribute__((vector_size(VECTOR_BYTES)));
+typedef int8_t vchar __attribute__((vector_size(VECTOR_BYTES)));
 typedef float quad __attribute__((vector_size(16)));
 typedef float half_vfloat __attribute__((vector_size(VECTOR_BYTES / 2)));
 

@@ -33,14 +33,6 @@ SF_INLINE vfloat at_most(vfloat v, vfloat high) {
     return MM(min_ps)(v, high);
 }
 
-SF_INLINE vint lesser_bytes(vint a, vint b) {
-    return (vint)MM(min_epu8)((native)a, (native)b);
-}
-
-SF_INLINE vint greater_bytes(vint a, vint b) {
-    return (vint)MM(max_epu8)((native)a, (native)b);
-}
-
 SF_INLINE vfloat square_root(vfloat v) {
     return MM(sqrt_ps)(v);
 }
