@@ -94,7 +94,8 @@ def spell(flag: str, kind: str, value: Any) -> str:
         raise TypeError(f"{flag} takes {'text' if flag == 'expr' else 'a path'}, not {value!r}")
     refuse_mask(value)
     numbers = np.asarray(value)
-    numbers = numbers.view(np.uint8) if numbers.dtype == bool and numbers.ndim else numbers
+    if numbers.dtype == bool and (numbers.ndim or flag == "border-value"):
+        numbers = numbers.view(np.uint8)
     is_table = kind in ("kernel", "values", "operand")
     if numbers.ndim > 1 + is_table:
         raise ValueError(f"{flag} cannot have the {numbers.ndim} axes of shape {numbers.shape}")

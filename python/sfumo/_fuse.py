@@ -212,8 +212,8 @@ def fuse(
 
     The function is traced once for each set of types and shapes. Arithmetic is in float32, or
     on float64 and int32 in float64, so it never wraps, and comparisons give bool. Numbers among
-    the arguments may change from call to call at no cost, unless they are a stage's option or
-    decide an `if`.
+    the arguments may change from call to call at no cost, unless they decide an `if`, or are an
+    option that cannot be a run-time value.
     """
     settings = {"device": device, "threads": threads, "precision": precision, "batch": batch}
     return Fused(function, settings) if function else functools.partial(Fused, settings=settings)

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arguments import keyword_for, spell, spell_type
-from ._numbers import Number, is_array
+from ._numbers import Number, is_array, pin
 from ._pipeline import GIVEN, Pipeline, shared_devices
 from ._recipe import Batch
 from ._traced import Traced, add_stage, refuse
@@ -28,7 +28,9 @@ def changes_by_call(value: Any) -> bool:
         return True
     if isinstance(value, np.ndarray):  # a table of NumPy's default types counts as typed numbers
         return value.ndim > 2 or (value.size > MOST_SPELLED and value.itemsize < 8)
-    return any(map(changes_by_call, value)) if type(value) in (list, tuple) else is_array(value)
+    if type(value) in (list, tuple):
+        return any(map(changes_by_call, value)) or np.array(value, object).ndim > 2
+    return is_array(value)
 
 
 def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> Any:
@@ -76,6 +78,8 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         return progress
 
     def stage(array: Any, *, out: Any = None, **given: Any) -> Any:
+        if operands and given.get("expand"):  # the result's size follows the number
+            given = {keyword: pin(value) for keyword, value in given.items()}
         if operands and (names := [key for key in operands if changes_by_call(given.get(key))]):
             return with_inputs(array, out, given, names)
         try:
@@ -94,7 +98,10 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
             return made(array, out, progress, **given)
         if out is not None or progress or own.get("batch"):
             refuse("out=, progress= or batch= on calc", "give them to the fused function")
-        places = {name: f"{{{i}}}" for i, name in enumerate(["in", *made._inputs])}
+        places = {
+            name: f"({{{i}}} != 0)" if type(x) is Traced and x.dtype == bool else f"{{{i}}}"
+            for i, (name, x) in enumerate(zip(["in", *made._inputs], inputs, strict=True))
+        }
         text = re.sub(r"[\w.]+\b(?!\s*\()", lambda word: places.get(word[0], word[0]), expr)
         typed = f" --type {spell_type(own['type'])}" if own.get("type") is not None else ""
         return add_stage(f"{{0}} | calc --expr '{text}'{typed}", inputs)

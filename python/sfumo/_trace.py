@@ -48,8 +48,13 @@ class Node:
     def holds_truths(self) -> bool:
         """Whether it is bool, but stored as u8."""
         if self.dtype == BOOL and self.kind == "stage":
-            return self.operands[0].holds_truths
+            return self.text.startswith("{0} | slice") and self.operands[0].holds_truths
         return self.dtype == BOOL and self.kind != "input"
+
+    @property
+    def is_planar(self) -> bool:
+        """Whether calc would see its axes in another order than its shape has them."""
+        return self.kind == "stage" and "--layout chw" in self.text.rpartition("|")[2]
 
 
 class Expression(NamedTuple):
@@ -133,6 +138,8 @@ class Trace:
 
     def add(self, node: Node) -> Node:
         """The same work on the same operands is one node."""
+        if node.kind != "stage" and any(x.is_planar for x in node.operands):
+            raise TypeError('sfumo.fuse cannot fuse arithmetic after layout="chw": do it before')
         return self.nodes.setdefault((node.text, node.operands, node.dtype), node)
 
     def add_input(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Node:

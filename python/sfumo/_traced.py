@@ -1,5 +1,6 @@
 """What a fused function gets for an array. NumPy's operators and functions add to its trace."""
 
+import contextlib
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
@@ -78,11 +79,17 @@ def add_stage(text: str, values: Sequence[Any]) -> "Traced":
     """The text has {0} for the piped value, and {1}... for any others."""
     trace = trace_of(values)
     nodes = (whole(trace, values[0]), *[lift(trace, value) for value in values[1:]])
+    if nodes[0].holds_truths:
+        with contextlib.suppress(ValueError):  # a stage that refuses bool gets 0 and 1 in u8
+            as_bool = text.replace("{0}", "{0} | convert --type bool", 1)
+            return Traced(trace, trace.add_stage(as_bool, nodes))
     return Traced(trace, trace.add_stage(text, nodes))
 
 
 def as_operand(value: Any, beside: Sequence[Any]) -> Any:
     """An option takes a name, so its numbers become an input of their own."""
+    if type(value) is Traced and value._node.kind in ("term", "view") and value.ndim < 2:
+        refuse("an option that is computed from an array", "use operators, as in a > level")
     if type(value) is not Number and type(value) not in (list, tuple):
         return value
     trace = trace_of(beside)
@@ -245,7 +252,7 @@ class Traced(NDArrayOperatorsMixin):
         node = lift(self._trace, self)
         self._is_shared = True
         dtype = self.dtype if self.dtype in TYPE_NAMES else widened(F32, [node])
-        if text := self._as_term(terms) if all(shape) else None:
+        if text := self._as_term(terms) if all(shape) and not node.is_planar else None:
             node = Node("view", text, (node,), dtype, shape)
         else:
             text = f"{{0}} | slice --index {spell_index(terms)}"

@@ -49,7 +49,7 @@ static bool has_number(const job *job, const bound *bound, int channel) {
 static int number_of(sf_assembler *code, const bound *bound, int channel) {
     int index = bound->count > 1 ? channel : 0;
     return bound->input ? SF_DO(ELEMENT, .input = bound->input, .immediate = index)
-                        : sf_literal(code, (float)bound->values->numbers.taps[index]);
+                        : sf_literal(code, bound->values->numbers.taps[index]);
 }
 
 static int assemble_test(const job *job, sf_assembler *code, const bound *low, const bound *high) {
@@ -77,7 +77,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     bound low, high;
     SF_TRY(find_bound(&job, "low", &range->low, &low));
     SF_TRY(find_bound(&job, "high", &range->high, &high));
-    sf_assembler code = {program->heap};
+    sf_assembler code = {program->heap, .in_doubles = program->output->tensor.type == SFUMO_F64};
     int inside = assemble_test(&job, &code, &low, &high);
     int mask = sf_apply(&code, SF_OP_AND, inside, sf_literal(&code, UINT8_MAX), 0);
     SF_TRY(sf_emit_code(program, &code, &mask, 1, job.inputs, job.input_count, 0, SFUMO_U8));
@@ -107,6 +107,7 @@ const sf_op sf_op_inrange = {
     .summary = "a mask of the pixels that lie between two colours",
     .options = options,
     .size = sizeof(inrange_options),
+    .further_types = SF_TYPE_BIT(F64),
     .prepare = prepare,
     .lower = lower,
 };

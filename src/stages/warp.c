@@ -121,7 +121,7 @@ static sfumo_status lower_warp(sf_program *program, const void *stage) {
         (numbers->rank > 1 && (numbers->shape[1] != 3 || numbers->shape[0] != count / 3)))
         return SF_FAIL(SFUMO_BAD_DATA,
                        "%s is %s, but a matrix is 2x3 or 3x3; for a batch with one for each "
-                       "picture, give Nx2x3x1 or Nx3x3x1",
+                       "picture, give Nx3x3x1, or in NCHW Nx1x3x3",
                        options->guide.name, sf_describe(numbers).text);
     warp.guide = SF_BY_MATRIX;
     warp.is_projective = count == 9;
