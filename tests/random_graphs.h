@@ -12,9 +12,10 @@ typedef struct drawn_graph {
      */
     sfumo_named_tensor inputs[GRAPH_INPUTS];
 
-    /* The first is NULL. All have one size, and differ among the items of a batch. */
+    /* The first is NULL. Pictures have one size, and differ among the items of a batch. */
     const char *outputs[MOST_GRAPH_OUTPUTS];
     int output_count;
+    bool ends_in_table;
 } drawn_graph;
 
 /* From 0 to below `count`. */

@@ -5,6 +5,8 @@
 #include "random_graphs.h"
 #include "support.h"
 
+#include <math.h>
+
 enum { MOST_ITEMS = 3 };
 
 static long case_count, first_case;
@@ -20,6 +22,7 @@ typedef struct trial {
     int items;
     bool is_batched[GRAPH_INPUTS];
     sfumo_named_tensor inputs[MOST_ITEMS][GRAPH_INPUTS], expected[MOST_ITEMS][MOST_GRAPH_OUTPUTS];
+    int64_t expected_rows[MOST_ITEMS];
 } trial;
 
 /* A caller's tensor, which may be a part of what it `owns`. */
@@ -40,6 +43,19 @@ static void fill(const sfumo_tensor *tensor, uint64_t seed) {
         ((int32_t *)tensor->data)[i] = draw_below(&seed, 200000) - 100000;
     if (tensor->type <= SFUMO_F64)
         fill_randomly(tensor, seed);
+}
+
+/* Some inputs become flat, which makes a matrix singular, and some get NaNs and infinities. */
+static void spoil(const sfumo_tensor *tensor, uint64_t seed) {
+    static const double extremes[] = {NAN, NAN, NAN, INFINITY, -INFINITY, 1e30, -0.0};
+    int kind = draw_below(&seed, 12);
+    for (int64_t i = 0; i < sf_elements(tensor); i++) {
+        char *sample = sf_origin(tensor) + i * sf_size_of(tensor->type);
+        if (kind == 0)
+            sf_store(tensor->type, sample, 100);
+        else if (kind < 5 && sf_is_float(tensor->type) && !draw_below(&seed, 12))
+            sf_store(tensor->type, sample, extremes[draw_below(&seed, SF_COUNT(extremes))]);
+    }
 }
 
 static void draw_trial(trial *trial, long number) {
@@ -65,7 +81,9 @@ static void draw_trial(trial *trial, long number) {
         for (int n = 0; n < trial->items; n++) {
             trial->inputs[n][i] = inputs[i];
             assert_ok(sf_allocate_host(&trial->inputs[n][i].tensor));
-            fill(&trial->inputs[n][i].tensor, samples + (trial->is_batched[i] ? n : 0));
+            uint64_t item_seed = samples + (trial->is_batched[i] ? n : 0);
+            fill(&trial->inputs[n][i].tensor, item_seed);
+            spoil(&trial->inputs[n][i].tensor, item_seed);
         }
     }
     sfumo_add_pipeline(trial->graph, trial->drawn.text);
@@ -84,7 +102,8 @@ static void run_reference(trial *trial, sfumo_device *reference) {
             assert_ok(sf_allocate_host(&trial->expected[n][i].tensor));
         }
         check(trial, sfumo_plan_run_named(plan, trial->inputs[n], GRAPH_INPUTS, trial->expected[n],
-                                          trial->drawn.output_count, NULL));
+                                          trial->drawn.output_count,
+                                          &(sfumo_run_options){.rows = &trial->expected_rows[n]}));
     }
     sfumo_plan_free(plan);
 }
@@ -92,7 +111,7 @@ static void run_reference(trial *trial, sfumo_device *reference) {
 static void draw_region(trial *trial) {
     const sfumo_tensor *whole = &trial->expected[0]->tensor;
     sfumo_rect *region = &trial->options.region;
-    if (draw_below(&trial->seed, 3))
+    if (trial->drawn.ends_in_table || draw_below(&trial->seed, 3))
         return;
     region->x = draw_below(&trial->seed, sf_width(whole));
     region->y = draw_below(&trial->seed, sf_height(whole));
@@ -154,11 +173,13 @@ static placed place_input(trial *trial, const sfumo_plan *plan, int index) {
 }
 
 static void compare_output(const trial *trial, sfumo_device *device, int index,
-                           const placed *output) {
+                           const placed *output, const int64_t *rows) {
     for (int n = 0; n < trial->items; n++) {
         sfumo_tensor got = packed_copy(device, sf_item_at(&output->stack, n)),
                      expected = packed_copy(
                          device, crop(trial->expected[n][index].tensor, trial->options.region));
+        if (trial->drawn.ends_in_table && !index)
+            got.shape[0] = rows[n], expected.shape[0] = trial->expected_rows[n];
         assert_close(&got, &expected, 0, trial->about);
         free(got.data), free(expected.data);
     }
@@ -182,11 +203,13 @@ static void run_device(trial *trial, sfumo_device *device) {
         to[i] = place(trial, device, sfumo_plan_output_named(plan, name), trial->options.batch);
         outputs[i] = (sfumo_named_tensor){name, to[i].whole};
     }
-    int64_t launches = launches_of(device);
-    check(trial, sfumo_plan_run_named(plan, inputs, GRAPH_INPUTS, outputs, count, NULL));
-    assert_true(plan->device == device && launches_of(device) > launches);
+    int64_t launches = launches_of(device), rows[MOST_ITEMS];
+    check(trial, sfumo_plan_run_named(plan, inputs, GRAPH_INPUTS, outputs, count,
+                                      &(sfumo_run_options){.rows = rows}));
+    bool has_no_room = !sf_elements(&to->whole); /* as for the corners of a tiny picture */
+    assert_true(plan->device == device && (launches_of(device) > launches || has_no_room));
     for (int i = 0; i < count; i++) {
-        compare_output(trial, device, i, &to[i]);
+        compare_output(trial, device, i, &to[i], rows);
         sfumo_release(device, &to[i].owns);
     }
     for (int i = 0; i < GRAPH_INPUTS; i++)
