@@ -1,7 +1,7 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-add_library(test_support STATIC support.c cases.c random_graphs.c)
+add_library(test_support STATIC support.c cases.c random_graphs.c random_stages.c random_expressions.c)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})

@@ -124,7 +124,8 @@ static sfumo_status read_kernel(const sf_option *option, const char *text, sf_he
 static sfumo_status read_values(const sf_option *option, const char *text, sf_heap *heap,
                                 sf_values *values) {
     *values = (sf_values){0};
-    if (option->takes_name && *text && !text[sf_name_length(text)]) {
+    bool spells_number = !strcmp(text, "nan") || !strcmp(text, "inf");
+    if (option->takes_name && *text && !text[sf_name_length(text)] && !spells_number) {
         values->name = text;
         return SFUMO_OK;
     }

@@ -50,7 +50,7 @@ static sfumo_status emit_mask(sf_program *program) {
                        colours);
     if (sf_size_of(picture->tensor.type) == 1 && !meaning->opaque && !meaning->has_no_data)
         return SFUMO_OK;
-    sf_assembler code = {program->heap};
+    sf_assembler code = {program->heap, .in_doubles = picture->tensor.type == SFUMO_F64};
     int zero = sf_literal(&code, 0), sample = sf_sample(&code, 0, 0);
     int size = sf_apply(&code, SF_OP_AND, sample, sf_literal_bits(&code, INT32_MAX), 0);
     int set = sf_apply(&code, SF_OP_AND, sf_apply(&code, SF_OP_LESS, zero, size, 0),
@@ -111,7 +111,7 @@ const sf_op sf_op_components = {
     .summary = "label a mask's connected components, or measure them",
     .options = options,
     .size = sizeof(components),
-    .further_types = SF_TYPE_BIT(F16) | SF_TYPE_BIT(S32) | SF_TYPE_BIT(BOOL),
+    .further_types = SF_TYPE_BIT(F64) | SF_TYPE_BIT(F16) | SF_TYPE_BIT(S32) | SF_TYPE_BIT(BOOL),
     .prepare = prepare,
     .lower = lower,
     .table = table,

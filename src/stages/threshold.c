@@ -118,7 +118,8 @@ static sfumo_status emit_level(sf_program *program, const threshold *asked) {
     if (count != 1 && count != colours)
         return SF_FAIL(SFUMO_BAD_DATA,
                        "--value has %.0f numbers: give one, or one for each colour, of which the "
-                       "picture has %d",
+                       "picture has %d. A level for each picture of a batch is Nx1x1x1, and for "
+                       "one at each pixel, use calc",
                        (double)count, colours);
     return SFUMO_OK;
 }
