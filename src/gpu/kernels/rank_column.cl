@@ -1,7 +1,9 @@
 /* The extreme of a tall column in constant time, after van Herk. A thread takes one word of HEIGHT
  * rows, whose windows all hold one row. It goes up from that row and writes what each window has
  * there, then goes down and adds the rest. */
-#define AT_ONCE 8 /* rows, so that their loads overlap */
+
+/* Rows whose loads overlap. The taller the column, the fewer threads there are to hide them. */
+#define AT_ONCE (PTX && HEIGHT >= 128 ? 32 : 8)
 
 /* Of two words of packed keys. */
 INLINE uint extreme_word(uint first, uint second) {
