@@ -67,6 +67,9 @@ def type_of(flag: str, kind: str, value: str) -> str:
         return f"Literal{[int(word) if word.isdigit() else word for word in value.split('|')]}"
     if value.endswith("|auto"):
         return f"{TYPES[kind]} | Literal['auto']"
+    if value.endswith("]]"):  # as in W[xH[xD]]
+        number = "int" if kind == "size" else "float"
+        return f"{TYPES[kind]} | tuple[{number}, {number}, {number}]"
     return "object" if value == "INDEX" else TYPES[kind]
 
 

@@ -71,3 +71,7 @@ def test_a_map_may_be_nested_lists():
 def test_a_number_that_is_not_finite_is_no_name(value):
     with pytest.raises(ValueError, match="not a finite number"):
         sf.threshold(GREY, value=value, **CPU)
+
+
+def test_a_big_endian_table_keeps_its_type():
+    same(sf.lut(GREY, table=np.arange(256, dtype=">u2"), **CPU), GREY.astype("u2"))

@@ -30,13 +30,13 @@ def as_tensor(array: Any) -> Any:
 
 def as_further_input(value: Any) -> Any:
     """Numbers, and vectors and matrices of wide integers, become f64, as the command's do."""
-    refuse_mask(value)
+    value = as_tensor(value)
     if isinstance(value, NUMBERS):
         value = np.asarray(value)
     elif not isinstance(value, np.ndarray) or not (
         value.ndim < 2 or (value.dtype == np.int64 and value.size <= MOST_ELEMENTS)
     ):
-        return as_tensor(value)
+        return value
     is_kept = value.dtype.kind not in "iuf" or value.dtype in ("u1", "u2", "i2", "f4")
     return value if is_kept else value.astype(np.float64, copy=False)
 

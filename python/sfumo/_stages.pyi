@@ -34,8 +34,8 @@ def calc(array: Picture, expr: str, *, type: DTypeLike | None = None, **inputs: 
 @_stage
 def blur(
     *,
-    sigma: float | tuple[float, float] | None = None,
-    size: int | tuple[int, int] | None = None,
+    sigma: float | tuple[float, float] | tuple[float, float, float] | None = None,
+    size: int | tuple[int, int] | tuple[int, int, int] | None = None,
     type: DTypeLike | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
@@ -47,7 +47,7 @@ def blur(
 @_stage
 def box(
     *,
-    size: int | tuple[int, int] | None = None,
+    size: int | tuple[int, int] | tuple[int, int, int] | None = None,
     type: DTypeLike | None = None,
     border: Literal["reflect101", "reflect", "replicate", "wrap", "constant"] | None = None,
     border_value: float | None = None,
@@ -146,7 +146,7 @@ def unsharp(
 @_stage
 def erode(
     *,
-    size: int | tuple[int, int] | None = None,
+    size: int | tuple[int, int] | tuple[int, int, int] | None = None,
     shape: Literal["rect", "ellipse", "cross"] | None = None,
     kernel: ArrayLike | None = None,
     anchor: tuple[int, int] | None = None,
@@ -161,7 +161,7 @@ def erode(
 @_stage
 def dilate(
     *,
-    size: int | tuple[int, int] | None = None,
+    size: int | tuple[int, int] | tuple[int, int, int] | None = None,
     shape: Literal["rect", "ellipse", "cross"] | None = None,
     kernel: ArrayLike | None = None,
     anchor: tuple[int, int] | None = None,
@@ -177,7 +177,7 @@ def dilate(
 def morph(
     *,
     op: Literal["open", "close", "gradient", "tophat", "blackhat"] | None = None,
-    size: int | tuple[int, int] | None = None,
+    size: int | tuple[int, int] | tuple[int, int, int] | None = None,
     shape: Literal["rect", "ellipse", "cross"] | None = None,
     kernel: ArrayLike | None = None,
     anchor: tuple[int, int] | None = None,
