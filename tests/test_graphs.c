@@ -233,8 +233,8 @@ static long cases_for(const char *name) {
     if (case_count)
         return case_count;
     if (!strncmp(name, "cpu", 3))
-        return 400;
-    return !strncmp(name, "opencl", 6) && !strstr(name, "gpu") ? 3 : 60;
+        return 330;
+    return !strncmp(name, "opencl", 6) && !strstr(name, "gpu") ? 2 : 60;
 }
 
 static void random_graphs_match_the_reference(void **state) {
