@@ -101,7 +101,8 @@ static sfumo_status match_fields(route *route) {
     const sf_program *program = &route->plan->program;
     const double origin = program->placement.origin[0], step = program->placement.step[0];
     if (program->placement.lost || program->placement.turned)
-        return SF_FAIL(SFUMO_BAD_DATA, "it is interlaced, so its rows must stay rows");
+        return SF_FAIL(SFUMO_BAD_DATA, "it is interlaced, so its rows must stay rows: deinterlace "
+                                       "it first, as with ffmpeg's -vf bwdif");
     for (int parity = 0; parity < 2; parity++) {
         double row = origin + (parity + 0.5) * step - 0.5;
         bool is_row = row == floor(row) && (fabs(step) == 1 || !resamples(program));
@@ -118,6 +119,13 @@ static sfumo_status match_fields(route *route) {
     return SFUMO_OK;
 }
 
+/* Or as nearly as a resize to even sides leaves them. Unknown ones count as square. */
+static bool has_square_pixels(const sf_y4m *video) {
+    const double high = video->aspect[0], wide = video->aspect[1];
+    const double slack = 2.0 / (double)SF_MIN(video->size[0], video->size[1]);
+    return wide <= 0 || high <= 0 || fabs(wide / high - 1) <= slack;
+}
+
 sfumo_status choose_route(route *route, bool keeps_matrix) {
     const sf_program *program = &route->plan->program;
     sf_y4m *to = &route->to;
@@ -128,6 +136,11 @@ sfumo_status choose_route(route *route, bool keeps_matrix) {
         to->matrix = sf_assumed_matrix(to);
     if (!program->placement.lost)
         sf_stretch_pixels(to, program->placement.step);
+    if (program->placement.turned && !has_square_pixels(to))
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "its pixels are %d:%d, so turning it would distort it: start with a resize "
+                       "to the proportions in which it plays",
+                       to->aspect[1], to->aspect[0]);
     choose_kind(route);
     return sf_is_interlaced(&route->from) ? match_fields(route) : SFUMO_OK;
 }

@@ -16,6 +16,9 @@ typedef struct sf_meaning {
     /* A colour or band of this value, which may be NaN, is missing. */
     bool has_no_data;
     double no_data;
+
+    /* The samples are a mask, labels or another space's numbers, which no profile describes. */
+    bool is_coded;
 } sf_meaning;
 
 static inline bool sf_has_levels(const sf_meaning *meaning) {
@@ -25,6 +28,11 @@ static inline bool sf_has_levels(const sf_meaning *meaning) {
 /* Whether some samples must not count, as they are missing or may lie under an alpha of 0. */
 static inline bool sf_hides_samples(const sf_meaning *meaning) {
     return meaning->has_no_data || (meaning->opaque && !meaning->all_opaque);
+}
+
+/* Nothing says how to show such samples, and their range is no clue. */
+static inline bool sf_lacks_look(const sf_meaning *meaning, sfumo_type type) {
+    return meaning->is_coded && !sf_has_levels(meaning) && (sf_is_float(type) || type == SFUMO_S32);
 }
 
 bool sf_same_meaning(const sf_meaning *a, const sf_meaning *b);

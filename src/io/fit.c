@@ -63,6 +63,11 @@ sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image
                        "%s cannot hold s32 samples: write .tif or .npy, or if they fit, end with "
                        "'convert --type u16 --scale 1'",
                        format->name);
+    if (sf_lacks_look(&image->meaning, type) && !sf_keeps_values(format, image))
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "%s cannot hold these %s samples, which are not colours and have no white: "
+                       "write .tif or .npy, or end with 'convert --type u8 --scale S'",
+                       format->name, sf_types[type].name);
     if (is_tiff ? type == SFUMO_BOOL : !can_show)
         return SF_FAIL(
             SFUMO_BAD_DATA,

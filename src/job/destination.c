@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "io/metadata/geo.h"
+
 static int first_page(const sf_job *job) {
     return SF_MAX(job->options.page - 1, 0);
 }
@@ -92,6 +94,15 @@ sfumo_status sf_choose_destination(const sf_job *job, int index, sf_destination 
     return SFUMO_OK;
 }
 
+/* A picture format would take the planes for rows. */
+static sfumo_status check_axes(const sf_format_info *format, const sf_value *value) {
+    if (format->holds == SF_HOLDS_ANY_ARRAY || !value->picture || value->tensor.rank != 3 ||
+        sf_same_shape(&value->tensor, &value->picture->tensor))
+        return SFUMO_OK;
+    return SF_FAIL(SFUMO_BAD_DATA, "%s cannot hold %s, whose channels come first: write .npy",
+                   format->name, sf_describe(&value->tensor).text);
+}
+
 /* Only ImageJ's description of a stack leaves out the sizes. */
 sfumo_status sf_prepare_page(sf_destination *to) {
     const sf_job *job = to->job;
@@ -105,6 +116,12 @@ sfumo_status sf_prepare_page(sf_destination *to) {
                                         : sf_plan_output(job->plan, to->index);
     result->meaning = planned->meaning;
     sf_place_metadata(&result->metadata, &planned->placement);
+    to->leaves_map = !to->table && sf_is_on_the_map(&page->metadata.geo) &&
+                     !sf_is_on_the_map(&result->metadata.geo);
+    if (result->meaning.is_coded) {
+        result->metadata.colour = (sf_colour){.converted = true};
+        result->metadata.lossy_bytes = 0;
+    }
     /* ImageJ would expect the planes of an uncompressed stack to have nothing between them. */
     bool is_stored = job->options.encoding.compression == 1;
     if (stack && (to->splits || is_stored || sf_job_pages(job) < job->reader.sequence.page_count ||
@@ -112,9 +129,26 @@ sfumo_status sf_prepare_page(sf_destination *to) {
         result->metadata.stack.size = 0;
     if (to->splits)
         to->path = sf_name_page(to->named.path, to->digits, job->reader.page + 1);
-    sfumo_status status =
-        to->table ? SFUMO_OK : sf_check_format(to->named.format, result, &to->loss);
+    if (to->table)
+        return SFUMO_OK;
+    sfumo_status status = check_axes(to->named.format, planned->value);
+    status = status ? status : sf_check_format(to->named.format, result, &to->loss);
     return status ? SF_BLAME(status, "%s", to->named.path) : SFUMO_OK;
+}
+
+bool sf_describe_loss(const sf_destination *to, char *text, size_t size) {
+    const char *path = to->named.path, *format = to->named.format->name;
+    if (to->leaves_map && to->named.format->holds != SF_HOLDS_ANY_ARRAY)
+        sf_format(text, size, "%s: the stages do not keep its place on the map", path);
+    else if (*to->loss.text)
+        sf_format(text, size, "%s: %s cannot hold %s", path, format, to->loss.text);
+    else if (to->result.meaning.is_coded && !strcmp(format, "JPEG") &&
+             !to->job->options.encoding.quality)
+        sf_format(text, size, "%s: JPEG cannot hold masks or other codes exactly, but PNG can",
+                  path);
+    else
+        return false;
+    return true;
 }
 
 static sfumo_status refuse_in_place(const sf_job *job, const char *lost) {
@@ -141,6 +175,8 @@ sfumo_status sf_check_in_place(const sf_destination *to) {
         return refuse_in_place(job, "a description of its stack");
     if (*to->loss.text && result->pixels.type == reader->image.pixels.type)
         return refuse_in_place(job, to->loss.text);
+    if (to->leaves_map)
+        return refuse_in_place(job, "its place on the map");
     if (*reader->damage)
         return refuse_in_place(job, "damaged data");
     return *metadata->left_out ? refuse_in_place(job, metadata->left_out) : SFUMO_OK;

@@ -16,6 +16,7 @@ typedef struct sf_destination {
     sf_writer writer;
     double white; /* the highest that a page's floats have shown */
     sf_loss loss;
+    bool leaves_map; /* the input has a place on it, and the result none */
     sf_image result; /* the current page. It borrows the input's metadata */
 } sf_destination;
 
@@ -24,6 +25,9 @@ sfumo_status sf_choose_destination(const sf_job *job, int index, sf_destination 
 
 /* Describes the planned page in `result`, and refuses one that the format cannot hold. */
 sfumo_status sf_prepare_page(sf_destination *to);
+
+/* Whether the output loses something that is worth a warning, which `text` then holds. */
+bool sf_describe_loss(const sf_destination *to, char *text, size_t size);
 
 /* Once the page has been read, refuses to replace the input if something of it would be lost. */
 sfumo_status sf_check_in_place(const sf_destination *to);

@@ -19,6 +19,13 @@ static int count_stages(const sfumo_graph *graph, const sf_op *op) {
     return count;
 }
 
+static bool assumes_srgb(const sfumo_graph *graph) {
+    bool does = false;
+    for (int i = 0; i < graph->stage_count; i++)
+        does |= sf_assumes_srgb(&graph->stages[i]);
+    return does;
+}
+
 static bool takes_s32(const sfumo_graph *graph) {
     for (const sf_stage *stage = graph->stages; stage < graph->stages + graph->stage_count;
          stage++) {
@@ -53,9 +60,8 @@ sfumo_status sf_open_job(sf_job *job, FILE *input) {
         reading.privacy = SF_KEEP_ALL;
     reading.keeps_types = count_stages(job->graph, &sf_op_slice) == job->graph->stage_count;
     reading.keeps_s32 = takes_s32(job->graph);
-    /* The weights of grey are those of sRGB's primaries. */
-    reading.wants_srgb = writes_pictures(job) &&
-                         (reading.privacy == SF_KEEP_NONE || count_stages(job->graph, &sf_op_gray));
+    reading.wants_srgb =
+        writes_pictures(job) && (reading.privacy == SF_KEEP_NONE || assumes_srgb(job->graph));
     SF_TRY(blame_input(job, sf_reader_open(&job->reader, input, &reading)));
     job->format = job->format ? job->format : job->reader.format;
     if (job->options.batch && job->reader.format->holds != SF_HOLDS_ANY_ARRAY)
@@ -284,11 +290,8 @@ static void tell_of_losses(const work *work) {
     for (int i = 0; i < work->further.count; i++)
         tell_of_damage(job, job->with[i].path, &work->further.files[i].reader);
     for (const sf_destination *to = work->to; to < work->to + work->output_count; to++)
-        if (*to->loss.text) {
-            sf_format(text, sizeof text, "%s: %s cannot hold %s", to->named.path,
-                      to->named.format->name, to->loss.text);
+        if (sf_describe_loss(to, text, sizeof text))
             CALL(job, warn, text);
-        }
 }
 
 static sfumo_status do_pages(work *work) {

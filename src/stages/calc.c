@@ -90,8 +90,11 @@ static sfumo_status emit(sf_calc_job *job, const sf_calc_facts *root) {
     for (; count < (repeats ? 1 : root->channels); count++)
         SF_TRY(assemble_channel(job, &code, repeats ? SF_EACH_CHANNEL : count, &results[count]));
     sf_result inputs[SF_MAX_PORTS];
-    for (int i = 0; i < job->source_count; i++)
+    for (int i = 0; i < job->source_count; i++) {
         inputs[i] = job->sources[i].result;
+        if (job->sources[i].load == SF_OP_SAMPLE) /* a mask that selects colours gives colours */
+            program->meaning.is_coded &= inputs[i].meaning.is_coded;
+    }
     SF_TRY(sf_spread_no_data(program, &code, inputs, job->source_count, results, count));
     if (root->alpha)
         results[count++] = assemble_alpha(job, &code, root->alpha);

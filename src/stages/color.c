@@ -123,6 +123,10 @@ static sfumo_status lower(sf_program *program, const void *options) {
     const color_options first = {change.from, change.to == SF_IN_GRAY ? SF_IN_RGB : change.to};
     if (change.from != change.to && first.from != first.to)
         SF_TRY(emit(program, first));
+    if (first.from != first.to && first.from != SF_IN_GRAY) /* grey may be a mask */
+        program->meaning.is_coded = first.to != SF_IN_RGB;
+    else
+        program->meaning.is_coded |= first.to > SF_IN_GRAY;
     return change.to == SF_IN_GRAY ? sf_op_gray.lower(program, NULL) : SFUMO_OK;
 }
 
@@ -133,6 +137,14 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --to or --from, such as --to hsv");
     change->to = change->to ? change->to : SF_IN_RGB;
     return SFUMO_OK;
+}
+
+bool sf_assumes_srgb(const sf_stage *stage) {
+    const color_options *change = stage->options;
+    if (stage->op != &sf_op_color)
+        return stage->op == &sf_op_gray;
+    return change->from <= SF_IN_RGB &&
+           (change->to == SF_IN_GRAY || change->to == SF_IN_LAB || change->to == SF_IN_LINEAR);
 }
 
 #define SPACES "rgb|bgr|gray|hsv|hls|lab|ycrcb|linear"

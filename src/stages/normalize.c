@@ -155,6 +155,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     find_scale(&job);
     SF_TRY(emit(&job));
     program->meaning = (sf_meaning){.has_no_data = job.input.meaning.has_no_data};
+    program->meaning.is_coded = job.input.meaning.is_coded || count_numbers(options);
     program->meaning.no_data = program->meaning.has_no_data ? NAN : 0;
     program->tones = (sf_tones){.white = 1, .contrast = 1, .is_guess = true, .depth = 1, .gain = 1};
     return SFUMO_OK;

@@ -252,8 +252,7 @@ static sfumo_status write_exif(TIFF *tiff, sf_tiff_stream *stream, ExifData *exi
 
 static sfumo_status write_geo(TIFF *tiff, const sf_image *page) {
     sf_bytes tags[SF_GEO_TAGS] = {0};
-    sfumo_status status =
-        sf_write_geo(&page->metadata.geo, page->pixels.type, &page->meaning, tags);
+    sfumo_status status = sf_write_geo(&page->metadata.geo, &page->meaning, tags);
     for (int i = 0; i < SF_GEO_TAGS; free(tags[i++].data)) {
         int type = sf_geo_tags[i].type;
         if (!status)

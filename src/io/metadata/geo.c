@@ -137,13 +137,9 @@ void sf_drop_no_data(sf_geo *geo) {
 }
 
 /* The result may have another no-data value, or none. */
-static sfumo_status restate_no_data(const sf_geo *geo, sfumo_type type, const sf_meaning *meaning,
-                                    sf_bytes *tag) {
-    sf_meaning stated = {0};
+static sfumo_status restate_no_data(const sf_meaning *meaning, sf_bytes *tag) {
     double written;
-    sf_read_no_data(geo, type, &stated);
-    if (meaning->has_no_data ? scan_no_data(tag, &written) && written == meaning->no_data
-                             : !stated.has_no_data)
+    if (meaning->has_no_data && scan_no_data(tag, &written) && written == meaning->no_data)
         return SFUMO_OK;
     char text[32];
     int length = sf_format(text, sizeof text, "%.17g", meaning->no_data);
@@ -151,11 +147,11 @@ static sfumo_status restate_no_data(const sf_geo *geo, sfumo_type type, const sf
     return meaning->has_no_data ? sf_append_bytes(tag, text, (size_t)length + 1) : SFUMO_OK;
 }
 
-sfumo_status sf_write_geo(const sf_geo *geo, sfumo_type type, const sf_meaning *meaning,
+sfumo_status sf_write_geo(const sf_geo *geo, const sf_meaning *meaning,
                           sf_bytes tags[SF_GEO_TAGS]) {
     for (int i = 0; i < SF_GEO_TAGS; i++)
         SF_TRY(sf_append_bytes(&tags[i], geo->tags[i].data, geo->tags[i].size));
-    SF_TRY(restate_no_data(geo, type, meaning, &tags[NO_DATA]));
+    SF_TRY(restate_no_data(meaning, &tags[NO_DATA]));
     drop_statistics(&tags[GDAL_METADATA]);
     affine of_centres = counting_from(geo, 0.5);
     affine map = counts_centres(geo) ? of_centres : counting_from(geo, 0);

@@ -21,5 +21,4 @@ void sf_read_no_data(const sf_geo *geo, sfumo_type type, sf_meaning *meaning);
 void sf_drop_no_data(sf_geo *geo);
 
 /* The tags for the picture that `geo` has been placed on. Free each, after a failure too. */
-sfumo_status sf_write_geo(const sf_geo *geo, sfumo_type type, const sf_meaning *meaning,
-                          sf_bytes tags[SF_GEO_TAGS]);
+sfumo_status sf_write_geo(const sf_geo *geo, const sf_meaning *meaning, sf_bytes tags[SF_GEO_TAGS]);
