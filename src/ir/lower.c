@@ -193,6 +193,11 @@ static sfumo_status add_outputs(const sfumo_graph *graph, sf_part part, sf_progr
     if (program->usage.shown_as && !part.layers) {
         program->label = "convert";
         SF_TRY(sf_require_samples(program, SF_FURTHER_TYPES));
+        if (sf_lacks_look(&program->meaning, program->output->tensor.type))
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "a frame cannot show %s, which is not colours and has no white: end "
+                           "with 'convert --type u8 --scale S'",
+                           sf_describe(&program->output->tensor).text);
         SF_TRY(sf_emit_shown(program, program->usage.shown_as));
     }
     SF_TRY(add_output(program));

@@ -23,7 +23,7 @@ sfumo_status sf_emit_labelling(sf_program *program, sf_node node, sf_labelling l
     node.kind = labelling.result == SF_MEASURES ? SF_LABEL_STATS : SF_LABEL;
     if (!(node.labelling = sf_heap_copy(program->heap, &labelling, sizeof labelling)))
         return SF_OUT_OF_MEMORY();
-    program->meaning = (sf_meaning){0};
+    program->meaning = (sf_meaning){.is_coded = true};
     return sf_emit(program, node, types[labelling.result]);
 }
 

@@ -81,7 +81,7 @@ static sfumo_status lower(sf_program *program, const void *options) {
     int inside = assemble_test(&job, &code, &low, &high);
     int mask = sf_apply(&code, SF_OP_AND, inside, sf_literal(&code, UINT8_MAX), 0);
     SF_TRY(sf_emit_code(program, &code, &mask, 1, job.inputs, job.input_count, 0, SFUMO_U8));
-    program->meaning = (sf_meaning){0};
+    program->meaning = (sf_meaning){.is_coded = true};
     sf_reset_levels(program);
     return SFUMO_OK;
 }

@@ -53,6 +53,9 @@ sfumo_status sf_emit_resize(sf_program *program, sfumo_resize_method method,
 /* For stages that begin with `gray`, and have no use for alpha. */
 sfumo_status sf_emit_gray(sf_program *program);
 
+/* Whether a stage's formula holds only for sRGB's primaries or curve, as grey's weights do. */
+bool sf_assumes_srgb(const sf_stage *stage);
+
 /* Defines the public function that adds a stage from its options struct. */
 #define SF_DEFINE_ADD(name, type)                                            \
     sfumo_status sfumo_add_##name(sfumo_graph *graph, const type *options) { \

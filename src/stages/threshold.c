@@ -180,6 +180,7 @@ static void describe_mask(sf_program *program, sfumo_type type, double max) {
     double white = sf_hides_white(type) && max > 0 ? max : sf_natural_white(type);
     program->tones = (sf_tones){.contrast = white, .depth = 1, .gain = 1};
     sf_set_levels(program, 0, white, true);
+    meaning->is_coded = true;
     meaning->opaque = meaning->opaque ? sf_natural_white(type) : 0;
     if (!meaning->has_no_data)
         return;
