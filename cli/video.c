@@ -291,6 +291,9 @@ static sfumo_status check_outputs_of(const video *video, const char *name) {
                            "%s is video, which takes no --also: run once for each result", name);
     if (command->files.batch)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is video, which takes no --batch", name);
+    if (drawing_path(command->graph))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s is video, and --draw marks a picture: leave it out",
+                       name);
     return SFUMO_OK;
 }
 

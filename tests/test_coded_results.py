@@ -99,3 +99,8 @@ def test_a_map_keeps_only_the_tags_that_are_still_true(sfumo):
     with tifffile.TiffFile(sfumo.folder / "out.tif") as file:
         assert [tag.code for tag in file.pages[0].tags if tag.code > 30000] == [33550, 33922]
     assert "place on the map" in sfumo("rotate", "--angle", 5, "map.tif", "-o", "out.tif").stderr
+
+
+def test_slips_are_refused_with_the_way_on(sfumo):
+    sfumo.fails("corners", "--draw", "d.png", "square.y4m", status=2, saying="marks a picture")
+    sfumo.fails("lut", "--table", "t.csv", "grey.png", "-o", "o.png", status=2, saying="@FILE")

@@ -89,8 +89,10 @@ static sfumo_status read_rows(const char *text, bool is_saved, double *taps, sfu
     for (int line = 1; *text; line++, text += strcspn(text, "\n"), text += *text == '\n') {
         row next = read_row(text, line, taps + (ptrdiff_t)kernel->width * kernel->height);
         if (next.words && (!is_saved || kernel->height || *next.word == '#'))
-            return SF_FAIL(SFUMO_BAD_DATA, "%s %d: '%.*s' is not a finite number", unit, line,
-                           SF_FIELD(next.word));
+            return SF_FAIL(SFUMO_BAD_DATA, "%s %d: '%.*s' is not a finite number%s", unit, line,
+                           SF_FIELD(next.word),
+                           is_saved || next.numbers || line > 1 ? ""
+                                                                : "; a file is given as @FILE");
         title = next.words && next.numbers >= title.numbers ? next : title;
         if (next.words || !next.numbers)
             continue;
