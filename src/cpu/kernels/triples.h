@@ -44,10 +44,12 @@ SF_INLINE void load_three(vint v[3], const char *in, uint8_t size) {
 
 /* The same once more, for whole groups: vector k has groups k, k + 3 and so on of the output. */
 SF_INLINE void store_thirds(char *out, vint v[3], bool past_cache) {
-    const vint lanes = (vint)byte_offsets() >> 2 & (LANES - 1);
-    REPEAT(k, 3)
-        if (GROUPS > 2 || (GROUPS == 2 && k == 1))
-            v[k] = shuffle(v[k], ((lanes / 4 - k) * THIRD & (GROUPS - 1)) * 4 + lanes % 4);
+    REPEAT(k, 3) {
+        if (GROUPS == 1 || (GROUPS == 2 && k != 1))
+            continue;
+        const vint lanes = (vint)byte_offsets() >> 2 & (LANES - 1);
+        v[k] = shuffle(v[k], ((lanes / 4 - k) * THIRD & (GROUPS - 1)) * 4 + lanes % 4);
+    }
     REPEAT(k, 3) {
         vint ordered = take_in_turn(v, byte_offsets() / GROUP_BYTES, k * GROUPS);
         if (past_cache)
@@ -84,10 +86,10 @@ SF_INLINE void merge_vectors(char *out, const char *const planes[3], uint8_t siz
 
 /* In both, the last vector overlaps the one before, rather than pass the end. */
 SF_INLINE void split_sized(sf_rows planes, const char *in, uint8_t size, int pixels) {
-    const ptrdiff_t end = (ptrdiff_t)pixels * size, last = end - VECTOR_BYTES;
-    if (HAS_BYTE_SHUFFLE && last >= 0)
+    const ptrdiff_t end = (ptrdiff_t)pixels * size;
+    if (HAS_BYTE_SHUFFLE && end >= VECTOR_BYTES)
         for (ptrdiff_t at = 0; at < end; at += VECTOR_BYTES)
-            split_vectors(planes, in, size, SF_MIN(at, last));
+            split_vectors(planes, in, size, SF_MIN(at, end - VECTOR_BYTES));
     else
         for (ptrdiff_t at = 0; at < end; at += size)
             REPEAT(c, 3)
@@ -97,13 +99,13 @@ SF_INLINE void split_sized(sf_rows planes, const char *in, uint8_t size, int pix
 SF_INLINE void merge_sized(char *out, const char *const given[3], uint8_t size, int pixels,
                            bool past_cache) {
     const char *const planes[] = {given[0], given[1], given[2]}; /* which no store can change */
-    const ptrdiff_t end = (ptrdiff_t)pixels * size, last = end - VECTOR_BYTES;
+    const ptrdiff_t end = (ptrdiff_t)pixels * size;
     if (HAS_BYTE_SHUFFLE && past_cache)
         for (ptrdiff_t at = 0; at < end; at += VECTOR_BYTES)
             merge_vectors(out, planes, size, at, true);
-    else if (HAS_BYTE_SHUFFLE && last >= 0)
+    else if (HAS_BYTE_SHUFFLE && end >= VECTOR_BYTES)
         for (ptrdiff_t at = 0; at < end; at += VECTOR_BYTES)
-            merge_vectors(out, planes, size, SF_MIN(at, last), false);
+            merge_vectors(out, planes, size, SF_MIN(at, end - VECTOR_BYTES), false);
     else
         for (ptrdiff_t at = 0; at < end; at += size)
             REPEAT(c, 3)
