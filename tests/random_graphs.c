@@ -62,7 +62,7 @@ drawn_graph draw_graph(uint64_t *seed, int width, int height) {
         if (drawer.results[i].follows_input &&
             drawer.results[i].is_resized == drawer.latest.is_resized && one_in(&drawer, 4))
             graph.outputs[graph.output_count++] = result_names[i];
-    graph.ends_in_table = one_in(&drawer, 6);
+    graph.ends_in_table = one_in(&drawer, 4);
     if (graph.ends_in_table) {
         sf_append(&drawer.text, "%s", result_names[drawer.count - 1]);
         draw_table(&drawer);
