@@ -17,34 +17,6 @@ static bool keeps_channels(const sf_value *value) {
     return true;
 }
 
-static double sum_of(const float *taps, int count) {
-    double sum = 0;
-    while (count--)
-        sum += taps[count];
-    return sum;
-}
-
-/* Whether each result is a weighted mean of the input's samples, and of nothing else. */
-static bool takes_means(const sf_node *node) {
-    const sf_window *window = &node->window;
-    double gain = 1, delta = 0;
-    if (node->kind == SF_DENSE) {
-        gain = sum_of(node->dense.taps, window->width * window->height);
-        delta = node->dense.delta;
-    } else if (node->kind == SF_SEPARABLE) {
-        gain = sum_of(node->separable.row, window->width) *
-               sum_of(node->separable.column, window->height);
-        delta = node->separable.delta;
-    } else if (node->kind == SF_CONVERT) {
-        gain = node->convert.scale, delta = node->convert.offset;
-    } else if (node->kind == SF_INTEGER_SEPARABLE) {
-        gain = node->integer_taps.gaussian;
-    } else if (node->kind != SF_BOX && !sf_resamples(node) && node->kind != SF_COPY) {
-        return false;
-    }
-    return fabs(gain - 1) < 1e-5 && !delta && window->border != SFUMO_BORDER_CONSTANT;
-}
-
 /* Whether the result's samples of chroma lie exactly on the input's. */
 static bool keeps_sites(const route *route) {
     const sf_placement *placement = &route->plan->program.placement;
@@ -72,7 +44,7 @@ static void choose_kind(route *route) {
     bool keeps_levels = !program->placement.lost && is_chain(program);
     for (const sf_node *node = program->nodes; node < program->nodes + program->node_count;
          node++) {
-        bool is_network = node->kind == SF_NETWORK, is_mean = takes_means(node);
+        bool is_network = sf_kind_of(node)->reach == SF_BY_LAYERS, is_mean = sf_takes_means(node);
         keeps_levels &= (is_mean || is_network || node->kind == SF_GRAY) &&
                         node->output->tensor.type == program->input->tensor.type &&
                         keeps_channels(is_network ? node->input->parent : node->input);

@@ -1,5 +1,7 @@
 #include "ir/kinds.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "ir/label.h"
 #include "ir/lookup.h"
@@ -129,35 +131,69 @@ static int64_t all_peaks(const sf_node *node) {
            (node->peaks.spacing ? sf_elements(&node->input->tensor) : 0);
 }
 
-#define STENCIL(name, cost_, reference_)                                                \
+static double sum_of(const float *taps, int count) {
+    double sum = 0;
+    while (count--)
+        sum += taps[count];
+    return sum;
+}
+
+static double unit_gain(const sf_node *node) {
+    (void)node;
+    return 1;
+}
+
+static double convert_gain(const sf_node *node) {
+    return node->convert.offset ? NAN : node->convert.scale;
+}
+
+static double separable_gain(const sf_node *node) {
+    const sf_separable *taps = &node->separable;
+    return taps->delta
+               ? NAN
+               : sum_of(taps->row, node->window.width) * sum_of(taps->column, node->window.height);
+}
+
+static double gaussian_gain(const sf_node *node) {
+    return node->integer_taps.gaussian ? 1 : NAN;
+}
+
+static double dense_gain(const sf_node *node) {
+    return node->dense.delta ? NAN
+                             : sum_of(node->dense.taps, node->window.width * node->window.height);
+}
+
+#define STENCIL(name, gain_, cost_, reference_)                                         \
     {                                                                                   \
-        name, SF_LOCAL, .on_pictures = true, .needs = sf_under_window, .cost = (cost_), \
-                        .reference = (reference_), .reference_scratch = row_of_sums     \
+        name, SF_LOCAL, .on_pictures = true, .needs = sf_under_window, .gain = (gain_), \
+                        .cost = (cost_), .reference = (reference_),                     \
+                        .reference_scratch = row_of_sums                                \
     }
 
 const sf_kind_info sf_kinds[] = {
     [SF_EXPRESSION] = {"expression", SF_POINTWISE, .on_pictures = true, .reads_all = reads_elements,
                        .cost = each_instruction, .reference = sf_define_expression},
-    [SF_CONVERT] = {"convert", SF_POINTWISE, .on_pictures = true, .cost = one_tap,
-                    .reference = sf_define_convert},
+    [SF_CONVERT] = {"convert", SF_POINTWISE, .on_pictures = true, .gain = convert_gain,
+                    .cost = one_tap, .reference = sf_define_convert},
     [SF_GRAY] = {"gray", SF_POINTWISE, .on_pictures = true, .shape = one_channel,
                  .cost = five_operations, .reference = sf_define_gray},
-    [SF_SEPARABLE] = STENCIL("separable", two_passes, sf_define_separable),
-    [SF_INTEGER_SEPARABLE] = STENCIL("fixed", two_passes, sf_define_integer_sums),
-    [SF_DENSE] = STENCIL("dense", whole_window, sf_define_dense),
-    [SF_BOX] = STENCIL("box", five_operations, sf_define_integer_sums),
-    [SF_SUSAN] = STENCIL("susan", whole_window, sf_define_susan),
-    [SF_FAST] = STENCIL("fast", whole_window, sf_define_fast),
-    [SF_BILATERAL] = STENCIL("bilateral", each_neighbour, sf_define_bilateral),
+    [SF_SEPARABLE] = STENCIL("separable", separable_gain, two_passes, sf_define_separable),
+    [SF_INTEGER_SEPARABLE] = STENCIL("fixed", gaussian_gain, two_passes, sf_define_integer_sums),
+    [SF_DENSE] = STENCIL("dense", dense_gain, whole_window, sf_define_dense),
+    [SF_BOX] = STENCIL("box", unit_gain, five_operations, sf_define_integer_sums),
+    [SF_SUSAN] = STENCIL("susan", NULL, whole_window, sf_define_susan),
+    [SF_FAST] = STENCIL("fast", NULL, whole_window, sf_define_fast),
+    [SF_BILATERAL] = STENCIL("bilateral", NULL, each_neighbour, sf_define_bilateral),
     [SF_PEAKS] = {"peaks", SF_WHOLE, .on_pictures = true, .counts_rows = true,
                   .shape = table_of_peaks, .reference = sf_define_peaks,
                   .reference_scratch = all_peaks},
     [SF_RESAMPLE] = {"resample", SF_LOCAL, .on_pictures = true, .shape = resampled,
-                     .needs = under_spans, .crop = cut_tables, .cost = two_resamplings,
-                     .reference = sf_define_resample, .reference_scratch = row_of_sums},
+                     .needs = under_spans, .crop = cut_tables, .gain = unit_gain,
+                     .cost = two_resamplings, .reference = sf_define_resample,
+                     .reference_scratch = row_of_sums},
     [SF_INTEGER_RESAMPLE] = {"fixed_resample", SF_LOCAL, .on_pictures = true, .shape = resampled,
-                             .needs = under_spans, .crop = cut_tables, .cost = two_resamplings,
-                             .reference = sf_define_integer_resample,
+                             .needs = under_spans, .crop = cut_tables, .gain = unit_gain,
+                             .cost = two_resamplings, .reference = sf_define_integer_resample,
                              .reference_scratch = column_of_bytes},
     [SF_RANK] = {"rank", SF_LOCAL, .on_pictures = true, .needs = sf_under_window,
                  .cost = sf_rank_cost, .reference = sf_define_rank,
@@ -178,9 +214,15 @@ const sf_kind_info sf_kinds[] = {
     [SF_PAD] = {"pad", SF_LOCAL, .on_pictures = true, .shape = sf_padded_shape,
                 .needs = sf_under_pad, .crop = sf_cut_pad, .reference = sf_define_pad},
     [SF_TOP] = {"top", SF_WHOLE, .reference = sf_define_top},
-    [SF_COPY] = {"copy", SF_POINTWISE, .reference = sf_define_copy},
+    [SF_COPY] = {"copy", SF_POINTWISE, .gain = unit_gain, .reference = sf_define_copy},
     [SF_NETWORK] = {"network", SF_BY_LAYERS, .cost = each_layer},
 };
+
+bool sf_takes_means(const sf_node *node) {
+    const sf_kind_info *kind = sf_kind_of(node);
+    return kind->gain && fabs(kind->gain(node) - 1) < 1e-5 &&
+           node->window.border != SFUMO_BORDER_CONSTANT;
+}
 
 sf_node *sf_main_network(const sf_program *program) {
     sf_node *found = NULL;

@@ -32,6 +32,10 @@ typedef struct sf_kind_info {
      * input that holds only `from`. */
     sfumo_status (*crop)(sf_node *node, sf_spans from, sf_spans to, sf_heap *heap);
 
+    /* For a kind whose results are weighted sums of samples. What the weights add up to, or NaN if
+     * it also adds a constant. */
+    double (*gain)(const sf_node *node);
+
     /* Operations, as the definition counts them. NULL is none. */
     double (*cost)(const sf_node *node);
 
@@ -52,6 +56,9 @@ static inline double sf_node_flops(const sf_node *node) {
 
 /* The `needs` of a kind that reads its window. */
 sf_span sf_under_window(const sf_node *node, int axis, sf_span part);
+
+/* Whether each result is a weighted mean of the input's samples, and of nothing else. */
+bool sf_takes_means(const sf_node *node);
 
 /* The network with the most arithmetic, or NULL. */
 sf_node *sf_main_network(const sf_program *program);
