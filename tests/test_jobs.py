@@ -1,5 +1,6 @@
 """The jobs in examples/ against their OpenCV twins. test_classify.py has one more."""
 
+import os
 import runpy
 import subprocess
 import sys
@@ -71,7 +72,7 @@ def test_the_examples_run_as_programs(tmp_path):
         command = [sys.executable, ROOT / f"examples/{name}.py", *words]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
-    environment = {"PYTHONPATH": str(BUILD / "python"), "SFUMO_DEVICE": "cpu"}
+    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python"), "SFUMO_DEVICE": "cpu"}
     empty, spot = np.zeros((2, 100, 120, 3), np.uint8)
     spot[70:90, 50:70] = 255
     for name, pages in {"a.png": empty, "b.png": spot, "ab.tif": [empty, spot]}.items():
