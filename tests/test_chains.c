@@ -164,7 +164,8 @@ static void squares_match_the_reference(void **state) {
             sf_append(&text, "a = sepfilter --kx {%dx1} --ky {%dx1} --delta 1 {border}", side,
                       side);
         if (number / 28 % 2)
-            sf_append(&text, "; b = blur --size 7; calc --expr 'a - b'");
+            sf_append(&text, "; b = blur --size 7; calc --expr '%s'%s",
+                      number % 2 ? "a - b" : "b - a", number % 5 ? "" : " | box");
         sfumo_tensor input =
             new_picture(SFUMO_F32, pick_size(&seed, 2500 / channels, 40), 9, channels);
         fill_randomly(&input, number);

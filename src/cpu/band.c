@@ -4,7 +4,7 @@
 int sf_edge_samples(const sf_link *link, bool right) {
     bool has_long_blocks =
         link->readers && (link->method == SF_BYTE_STENCIL || link->ranking.has_long_blocks ||
-                          (link->square && link->type == SFUMO_F32));
+                          (link->square && link->type == SFUMO_F32 && !link->takes_over));
     int last = has_long_blocks ? LONG_BLOCK_MULTIPLE : block_length(link);
     return (right ? last + reach_of(link) : first_length(link) + SF_CACHE_LINE) + 2 * halo_of(link);
 }
@@ -135,7 +135,8 @@ static void dense(const sf_band *band) {
 static void small_square(const sf_band *band) {
     const sf_link *link = band->link;
     for (block block = {0}; next_long_block(band, &block);) {
-        link->square(block.results, block.input, block.x, link->node, band->ahead, block.count);
+        link->square(block.results, block.input, block.x, link->node, band->ahead,
+                     &band->difference, block.count);
         for (int r = 0; r < band->rows; r++)
             emit(band, &block, r);
     }
@@ -304,7 +305,7 @@ void sf_compute_band(const sf_band *band) {
         band->link->ranking.compute(band);
     else if (band->link->method)
         by_method[band->link->method](band);
-    else if (is_narrow_f32(band))
+    else if (is_narrow_f32(band) && !band->link->takes_over)
         narrow_separable(band);
     else if (band->link->square)
         small_square(band);

@@ -113,7 +113,8 @@ static inline bool next_long_block(const sf_band *band, block *current) {
     int x = current->x + current->count, total = samples_out(band);
     int inner = (total - x - reach_of(link)) / LONG_BLOCK_MULTIPLE * LONG_BLOCK_MULTIPLE;
     if (band->sink != SF_TO_SCRATCH || link->result_type != type_out(band)) {
-        if (next_block(band, current) && current->delivered && band->ahead.data)
+        if (next_block(band, current) && current->delivered &&
+            (band->ahead.data || link->takes_over))
             current->count = SF_MAX(current->count, inner);
         return x < total;
     }

@@ -81,6 +81,10 @@ typedef struct sf_link {
     const int32_t (*column_taps)[2];
 
     sf_square_filter *square; /* if one kernel does both passes of a filter on floats */
+    /* An expression that only subtracts two links leaves that to the square filter of its second
+     * source, whose stores then overlap its sums. */
+    bool hands_over, takes_over, other_first;
+
     sf_byte_stencil stencil;
     sf_ranking ranking;
     sf_sample_taps spread; /* of a resampling, or zeros */
@@ -93,9 +97,6 @@ static inline bool sf_is_on_bytes(const sf_link *link) {
 
 /* Gives a link a method on bytes, with its taps, if one fits its node. */
 sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap);
-
-/* The kernel for a link's `square`, or NULL. */
-sf_square_filter *sf_find_square_filter(const sf_node *node, const sf_kernels *kernels);
 
 /* Gives a resampling its taps for each sample, if vectors of so many lanes gain by them. */
 sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_heap *heap);
@@ -134,6 +135,9 @@ int sf_chain_length(const sf_node *nodes, int count);
 
 /* Whether the branches of these nodes keep in step, so that rings can serve them. */
 bool sf_can_link(const sf_node *nodes, int count);
+
+/* Gives the links their square filters, and those the differences that they can take over. */
+void sf_plan_squares(sf_chain *chain, const sf_kernels *kernels);
 
 /* Gives each link its node and its sources, and says what it keeps. */
 sfumo_status sf_wire_links(sf_chain *chain, const sf_step *step, sf_heap *heap);
@@ -190,6 +194,7 @@ typedef struct sf_band {
     sf_rows out, staging;
     sf_prefetch *prefetch;
     sf_rows ahead; /* for the kernel to prefetch instead, or NULL */
+    sf_difference difference;
     sf_peak_list *peaks;
     const sfumo_tensor *picture; /* the chain's first input */
     const sf_rows *sources;      /* for each input of an expression */

@@ -320,11 +320,9 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
         return SF_OUT_OF_MEMORY();
     *chain = (sf_chain){links, step->count};
     SF_TRY(sf_wire_links(chain, step, heap));
-    for (int i = 0; i < step->count; i++) {
+    for (int i = 0; i < step->count; i++)
         SF_TRY(make_link(&links[i], cpu->kernels->lanes, heap));
-        if (!links[i].method)
-            links[i].square = sf_find_square_filter(links[i].node, cpu->kernels);
-    }
+    sf_plan_squares(chain, cpu->kernels);
     const sf_node *last = &step->nodes[step->count - 1];
     step->takes_batches = last->kind != SF_PEAKS && sf_root(last->output)->is_batched;
     cut_into_tasks(chain, cpu->device.options.threads, step->takes_batches);

@@ -164,6 +164,11 @@ static const void *picture_row(const task *task, int index, int at) {
 void sf_produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
     job *job = task->job;
     const sf_link *link = &job->chain->links[index];
+    sf_rows other = {0};
+    if (link->hands_over) {
+        other = obtain(task, index, link->sources, y, rows_of(task, link->sources->given));
+        link = &job->chain->links[index = link->sources[1].link];
+    }
     const void **input = (const void **)(task->scratch + link->window.offset);
     const void **direct = task->in_place[index] ? sf_row(rows_of(task, link->window), 1) : NULL;
     int rows = rows_from(sf_covered(link), y);
@@ -200,14 +205,27 @@ void sf_produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
         for (int r = 0; r < rows; r++)
             input[r] = sf_row(given, r);
     }
-    sf_compute_band(&(sf_band){
-        job->kernels, link, &task->columns[index], input, direct, y, rows,
-        .follows = y == task->next_y[index], .line = rows_of(task, link->line),
-        .result = rows_of(task, link->result), .sink = sink, .out = out,
-        .staging = rows_of(task, job->chain->last), .prefetch = &task->prefetch,
-        .ahead = job->chain->kernels_prefetch && index == job->leader ? task->prefetch.next
-                                                                      : (sf_rows){0},
-        .peaks = &job->peaks, .picture = task->inputs, .sources = sources,
-        .scratch = task->scratch});
+    sf_compute_band(&(sf_band){job->kernels,
+                               link,
+                               &task->columns[index],
+                               input,
+                               direct,
+                               y,
+                               rows,
+                               .follows = y == task->next_y[index],
+                               .line = rows_of(task, link->line),
+                               .result = rows_of(task, link->result),
+                               .sink = sink,
+                               .out = out,
+                               .staging = rows_of(task, job->chain->last),
+                               .prefetch = &task->prefetch,
+                               .ahead = job->chain->kernels_prefetch && index == job->leader
+                                            ? task->prefetch.next
+                                            : (sf_rows){0},
+                               .difference = {other, link->other_first},
+                               .peaks = &job->peaks,
+                               .picture = task->inputs,
+                               .sources = sources,
+                               .scratch = task->scratch});
     task->next_y[index] = y + SF_BAND;
 }

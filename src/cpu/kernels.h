@@ -124,9 +124,16 @@ enum {
     SF_CONV_TERMS = 2 * SF_CONV_GROUP, /* vectors before a group's weights */
 };
 
-/* Both passes of a separable filter on f32, whose window is a square with an odd side. */
+/* Makes a filter's result a difference, unless the rows are NULL. They start at its sample 0. */
+typedef struct sf_difference {
+    sf_rows other;
+    bool other_first; /* other - result, and not the reverse */
+} sf_difference;
+
+/* Both passes of a separable filter on f32, whose window is a square with an odd side. Only weave()
+ * takes a difference. */
 typedef void sf_square_filter(sf_rows out, const void *const *rows, int x, const sf_node *node,
-                              sf_rows ahead, int count);
+                              sf_rows ahead, const sf_difference *difference, int count);
 
 /* One row of a box on bytes, summed in 16 bits; the stencil says how to divide them. First it
  * adds a row to the column sums, and unless that is NULL, takes another away. With no `out`, that

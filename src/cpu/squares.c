@@ -15,7 +15,7 @@ static bool has_mirrored_taps(const sf_separable *taps, int side) {
     return are_same;
 }
 
-sf_square_filter *sf_find_square_filter(const sf_node *node, const sf_kernels *kernels) {
+static sf_square_filter *find_filter(const sf_node *node, const sf_kernels *kernels) {
     const int side = node->window.width;
     if (node->kind != SF_SEPARABLE || node->separable.sharpen || side != node->window.height ||
         side % 2 == 0 || side == 1)
@@ -25,4 +25,32 @@ sf_square_filter *sf_find_square_filter(const sf_node *node, const sf_kernels *k
         return kernels->sliding_band;
     const bool fits = channels <= SF_KERNEL_CHANNELS && side <= SF_WIDEST_WEAVE;
     return fits && has_mirrored_taps(&node->separable, side) ? kernels->weave : NULL;
+}
+
+/* The input from which an expression subtracts its other, if it does no more; or -1. */
+static int find_minuend(const sf_node *node) {
+    const sf_expression *expression = &node->expression;
+    if (node->kind != SF_EXPRESSION || expression->count != 3 || expression->result_count != 1 ||
+        *expression->results != 2 || expression->code[2].opcode != SF_OP_SUBTRACT ||
+        node->output->tensor.type != SFUMO_F32)
+        return -1;
+    for (const sf_instruction *load = expression->code; load < expression->code + 2; load++)
+        if (load->opcode != SF_OP_SAMPLE ||
+            !sf_same_shape(&node->inputs[load->input]->tensor, &node->output->tensor) ||
+            (load->immediate != SF_EACH_CHANNEL && sf_channels(&node->output->tensor) > 1))
+            return -1;
+    return expression->code[expression->code[2].a].input;
+}
+
+void sf_plan_squares(sf_chain *chain, const sf_kernels *kernels) {
+    for (sf_link *link = chain->links; link < chain->links + chain->count; link++) {
+        link->square = link->method ? NULL : find_filter(link->node, kernels);
+        const int minuend = find_minuend(link->node);
+        if (minuend < 0 || link->source_count != 2 || link->sources[1].link < 0)
+            continue;
+        sf_link *filter = &chain->links[link->sources[1].link];
+        link->hands_over = filter->takes_over =
+            filter->square == kernels->weave && !filter->kept_slots;
+        filter->other_first = link->sources->input == minuend;
+    }
 }

@@ -60,7 +60,8 @@ SF_INLINE void slide_along(target out, const void *const *rows, int first, const
 }
 
 static void sliding_band(sf_rows out, const void *const *rows, int x, const sf_node *node,
-                         sf_rows ahead, int count) {
+                         sf_rows ahead, const sf_difference *difference, int count) {
+    (void)difference;
     if (node->window.width == 3)
         slide_along(target_of(out), rows, x, &node->separable, target_of(ahead), 3, count);
     else

@@ -33,9 +33,16 @@ SF_INLINE void sum_both(vfloat down[SF_BAND], const float *const *in, ptrdiff_t 
     }
 }
 
+SF_INLINE void subtract(vfloat sums[SF_BAND], const sf_difference *difference, ptrdiff_t x) {
+    REPEAT(r, SF_BAND) {
+        vfloat other = load_floats((const float *)sf_row(difference->other, r) + x);
+        sums[r] = difference->other_first ? other - sums[r] : sums[r] - other;
+    }
+}
+
 /* After its first vector, the column pass moves back by `skew`, to where its loads are aligned. */
 SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf_node *node,
-                        target ahead, int side, int count) {
+                        target ahead, sf_difference difference, int side, int count) {
     _Alignas(SF_CACHE_LINE) float lines[SF_BAND][PITCH];
     const float *in[SF_WIDEST_WEAVE + SF_BAND - 1], delta = node->separable.delta;
     const ptrdiff_t channels = sf_channels(&node->input->tensor),
@@ -69,14 +76,18 @@ SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf
             across[r] = floats_of(delta);
         sum_both(down, in, x + lead - skew, across, *lines + at + skew, channels, taps, side);
         store_all((target){(char *)lines, sizeof *lines}, 4 * (at + lead), down, SF_BAND, 1);
+        if (difference.other.data)
+            subtract(across, &difference, first + x);
         store_all(out, 4 * x, across, SF_BAND, 1);
     }
 }
 
 void FOR_ISA(sf_weave)(sf_rows out, const void *const *rows, int x, const sf_node *node,
-                       sf_rows ahead, int count) {
-#define SIDE(side) \
-    case side: weave_of(target_of(out), rows, x, node, target_of(ahead), side, count); break
+                       sf_rows ahead, const sf_difference *difference, int count) {
+#define SIDE(side)                                                                           \
+    case side:                                                                               \
+        weave_of(target_of(out), rows, x, node, target_of(ahead), *difference, side, count); \
+        break
     switch (node->window.width) {
         SIDE(3);
         SIDE(5);
