@@ -111,7 +111,7 @@ def rows(width: int, height: int) -> list[Row]:
     def by_area(out: Array, picture: Array) -> Array:
         return cv2.resize(picture, out.shape[1::-1], out, interpolation=cv2.INTER_AREA)
 
-    resizes = [
+    return [
         Row(
             f"resize --antialias to 0.3, {method}, u8 x{channels}",
             f"resize --scale 0.3 --antialias --method {method}",
@@ -121,7 +121,6 @@ def rows(width: int, height: int) -> list[Row]:
         )
         for method, channels in [("linear", 3), ("cubic", 3), ("cubic", 1)]
     ]
-    return resizes + classifier_rows()
 
 
 def classifier_peers() -> Iterator[Table]:

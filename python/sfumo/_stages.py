@@ -78,10 +78,11 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         return progress
 
     def stage(array: Any, *, out: Any = None, **given: Any) -> Any:
-        if operands and given.get("expand"):  # the result's size follows the number
-            given = {keyword: pin(value) for keyword, value in given.items()}
-        if operands and (names := [key for key in operands if changes_by_call(given.get(key))]):
-            return with_inputs(array, out, given, names)
+        if operands:
+            if given.get("expand"):  # the result's size follows the number
+                given = {keyword: pin(value) for keyword, value in given.items()}
+            if names := [key for key in operands if changes_by_call(given.get(key))]:
+                return with_inputs(array, out, given, names)
         try:
             found = pipeline(**given)
         except TypeError:
