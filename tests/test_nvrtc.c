@@ -86,6 +86,7 @@ static void compile_cases(int architecture, sfumo_precision precision, const cha
     gpu->has_warpgroups = target.has_warpgroups;
     gpu->max_dynamic_bytes = architecture == HOPPER ? 227 << 10 : 64 << 10;
     gpu->device.free_bytes = 1 << 30;
+    gpu->device.fallback = open_device("cpu", (sfumo_device_options){0}); /* for f64 */
     assert_ok(sf_gpu_start(gpu));
     for (const test_case *test = test_cases; test->pipeline; test++) {
         if (!strstr(test->pipeline, containing))
