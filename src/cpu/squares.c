@@ -23,7 +23,10 @@ static sf_square_filter *find_filter(const sf_node *node, const sf_kernels *kern
     const int channels = sf_channels(&node->input->tensor);
     if (channels == 1 && side <= SF_WIDEST_SLIDING)
         return kernels->sliding_band;
-    const bool fits = channels <= SF_KERNEL_CHANNELS && side <= SF_WIDEST_WEAVE;
+    /* It comes back to each cache line, and rows that lie whole pages apart evict each other. */
+    const bool rows_collide =
+        (int64_t)sf_width(&node->input->tensor) * channels * 4 % (SF_PAGE / 2) == 0;
+    const bool fits = channels <= SF_KERNEL_CHANNELS && side <= SF_WIDEST_WEAVE && !rows_collide;
     return fits && has_mirrored_taps(&node->separable, side) ? kernels->weave : NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "cpu/kernels/common.h"
 
 enum {
+    LINE_VECTORS = SF_CACHE_LINE / VECTOR_BYTES,
     RUN = 144, /* samples, after which the lines' ends are moved to their fronts */
 
     /* The column pass leads by the halo and this much, as a load that straddles two fresh stores
@@ -40,6 +41,16 @@ SF_INLINE void subtract(vfloat sums[SF_BAND], const sf_difference *difference, p
     }
 }
 
+/* Parts of lines from several rows would push each other out of the buffers that combine them. */
+SF_INLINE void stream_whole_lines(target out, ptrdiff_t at, const vfloat sums[SF_BAND],
+                                  vfloat waiting[SF_BAND][LINE_VECTORS]) {
+    const size_t part = (size_t)at / VECTOR_BYTES % LINE_VECTORS;
+    REPEAT(r, SF_BAND)
+        waiting[r][part] = sums[r];
+    if (part == LINE_VECTORS - 1)
+        store_all(out, at + VECTOR_BYTES - SF_CACHE_LINE, waiting, SF_BAND, LINE_VECTORS);
+}
+
 /* After its first vector, the column pass moves back by `skew`, to where its loads are aligned. */
 SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf_node *node,
                         target ahead, sf_difference difference, int side, int count) {
@@ -48,7 +59,7 @@ SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf
     const ptrdiff_t channels = sf_channels(&node->input->tensor),
                     skew = (ptrdiff_t)(((uintptr_t)*rows / 4 + (uintptr_t)first) % LANES),
                     lead = sf_round_up((side - 1) * channels + skew, LANES) + MARGIN;
-    vfloat taps[SF_WIDEST_WEAVE];
+    vfloat taps[SF_WIDEST_WEAVE], waiting[SF_BAND][LINE_VECTORS];
     REPEAT(i, side / 2 + 1)
         taps[i] = taps[side - 1 - i] = floats_of(node->separable.row[i]);
     REPEAT(n, side + SF_BAND - 1)
@@ -78,7 +89,10 @@ SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf
         store_all((target){(char *)lines, sizeof *lines}, 4 * (at + lead), down, SF_BAND, 1);
         if (difference.other.data)
             subtract(across, &difference, first + x);
-        store_all(out, 4 * x, across, SF_BAND, 1);
+        if (out.past_cache)
+            stream_whole_lines(out, 4 * x, across, waiting);
+        else
+            store_all(out, 4 * x, across, SF_BAND, 1);
     }
 }
 
