@@ -213,6 +213,13 @@ static void work_on_file(void *context, int64_t index, int worker) {
     finish(&job, batch->targets.count > 1 ? SF_MIN(exit_status, EXIT_FAILED) : exit_status);
 }
 
+/* glibc keeps twice as much free memory as the largest block that it has unmapped. Without this, it
+ * would return a small file's buffers to the system, and fault them in again for the next. */
+static void keep_small_buffers(void) {
+    void *volatile block = malloc(4 << 20);
+    free(block);
+}
+
 static sfumo_status run_batch(batch *batch) {
     const command *command = batch->command;
     targets *targets = &batch->targets;
@@ -229,6 +236,8 @@ static sfumo_status run_batch(batch *batch) {
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
     batch->encoder_threads = (int)sf_ceil_div(threads, workers);
     batch->shows_progress = start_progress(command);
+    if (targets->count > 1)
+        keep_small_buffers();
     sf_thread_pool *pool = sf_thread_pool_create(workers);
     if (!pool)
         return SF_OUT_OF_MEMORY();
