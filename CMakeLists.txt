@@ -51,7 +51,7 @@ add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c
-  src/models/*.c src/models/lower/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
+  src/models/*.c src/models/*/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
   src/fpga/*.c src/verify/*.c src/os/posix/*.c)
 add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_source.c
   ${PROJECT_BINARY_DIR}/sf_fpga_source.c ${PROJECT_BINARY_DIR}/onnx.pb-c.c)

@@ -11,7 +11,7 @@
 enum { SF_N, SF_C, SF_Y, SF_X, SF_AXES }; /* images, channels, rows, columns */
 
 /* Keeps the sums of coordinates, paddings and spans inside an int. */
-enum { SF_MAX_LENGTH = 1 << 26, SF_MAX_LAYERS = 1 << 16 };
+enum { SF_MAX_LENGTH = 1 << 26, SF_MAX_LAYERS = 1 << 16, SF_MAX_OPERANDS = 4 };
 
 typedef struct sf_bounds {
     int from[SF_AXES], size[SF_AXES];
@@ -120,7 +120,7 @@ typedef struct sf_layer {
     const char *name;
     int size[SF_AXES];
     int operand_count;
-    sf_operand in[2];
+    sf_operand in[SF_MAX_OPERANDS];
 
     sf_slide slide[SF_AXES];
     sf_weights weights;
@@ -236,7 +236,7 @@ enum { SF_MEAN_BYTES = 128 }; /* for a mean's running sums, for each padded chan
 /* Operands hold just what sf_needed() names, so all that lies outside them is padding.
  * A mean may get its image in parts, the first from the corner; its sums last in in[1]. */
 typedef struct sf_layer_launch {
-    sf_patch in[2], out;
+    sf_patch in[SF_MAX_OPERANDS], out;
     sfumo_tensor scratch;
     double *seconds; /* as in sf_launch */
 } sf_layer_launch;
