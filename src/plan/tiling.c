@@ -48,22 +48,28 @@ sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *he
     SF_TRY(sf_prune(&network, heap));
     if (!device->runs_plain_layers)
         SF_TRY(sf_fuse_layers(&network, heap, device->fuses_loads));
-    sf_step *steps = sf_heap_new(heap, (size_t)network.count, sizeof *steps);
-    sf_bounds *boxes = sf_heap_new(heap, (size_t)network.count, sizeof *boxes);
-    if (!steps || !boxes)
-        return SF_OUT_OF_MEMORY();
     bool half = uses_half(device, &network);
-    *tiling = (sf_tiling){network,
-                          steps,
-                          half ? SFUMO_F16 : SFUMO_F32,
-                          device->feature_block,
-                          device->feature_block * (half ? 2 : 1),
-                          .boxes = boxes};
+    *tiling =
+        (sf_tiling){network, .type = half ? SFUMO_F16 : SFUMO_F32, .block = device->feature_block,
+                    .multiple = device->feature_block * (half ? 2 : 1)};
+    sfumo_status found = sf_find_homes(tiling, !device->runs_plain_layers, heap);
+    network = tiling->network;
+    sf_step *steps = tiling->steps = sf_heap_new(heap, (size_t)network.count, sizeof *steps);
+    tiling->boxes = sf_heap_new(heap, 2 * (size_t)network.count, sizeof *tiling->boxes);
+    if (found || !steps || !tiling->boxes) {
+        tiling->network.count = 0;
+        return found ? found : SF_OUT_OF_MEMORY();
+    }
+    tiling->held = tiling->boxes + network.count;
     for (int axis = 0; axis < SF_AXES; axis++)
         tiling->input_size[axis] = (int)SF_MAX(step->nodes->input->tensor.shape[axis], 1);
     sf_format(step->name, sizeof step->name, "network_%s", sf_types[tiling->type].name);
     for (int i = 0; i < network.count; i++) {
         steps[i] = (sf_step){step->nodes, 1, .layer = &network.layers[i], .tiling = tiling};
+        if (tiling->homes[i].is_idle) {
+            sf_format(steps[i].name, sizeof steps[i].name, "in place");
+            continue;
+        }
         sfumo_status status = device->backend->prepare_layer(device, &steps[i], heap);
         if (status)
             return SF_BLAME(status, "%s", network.layers[i].name);
@@ -139,6 +145,7 @@ static void include(sf_bounds *box, const sf_bounds *part, const int shift[SF_AX
 void sf_find_boxes(const sf_tiling *tiling, const sf_pass *pass, const sf_bounds *tile) {
     sf_bounds *boxes = memset(tiling->boxes, 0, (size_t)pass->target * sizeof *boxes);
     bool means_are_known = tiling->first_pass < tiling->pass_count - 1;
+    memset(tiling->held, 0, (size_t)tiling->network.count * sizeof *boxes);
     boxes[pass->target] = *tile;
     for (int axis = SF_Y; axis <= SF_X && !is_last(tiling, pass); axis++) {
         boxes[pass->target].from[axis] = 0;
@@ -148,7 +155,14 @@ void sf_find_boxes(const sf_tiling *tiling, const sf_pass *pass, const sf_bounds
         const sf_layer *layer = &tiling->network.layers[i];
         if (layer->kind == SF_MEAN && means_are_known && i < pass->target)
             boxes[i] = (sf_bounds){0};
-        for (int k = layer->loads; boxes[i].size[SF_N] && k < layer->operand_count; k++) {
+        if (!boxes[i].size[SF_N])
+            continue;
+        boxes[i].from[SF_C] = 0;
+        boxes[i].size[SF_C] = layer->size[SF_C];
+        sf_bounds *held = &tiling->held[tiling->homes[i].layer];
+        include(held, &boxes[i], (int[SF_AXES]){0});
+        held->size[SF_C] = tiling->network.layers[tiling->homes[i].layer].size[SF_C];
+        for (int k = layer->loads; k < layer->operand_count; k++) {
             sf_bounds needed = sf_operand_box(tiling, pass, tile, i, k);
             include(&boxes[layer->in[k].layer], &needed, layer->in[k].box.from);
         }
@@ -176,15 +190,20 @@ static void size_buffers(const sf_tiling *tiling, const sf_pass *pass) {
         for (int axis = 0; axis < SF_AXES && !windows; axis++)
             tile.size[axis] = step < pass->cuts[axis] ? tile.size[axis] : 1;
         sf_find_boxes(tiling, pass, &tile);
-        for (int i = 0; i <= pass->target; i++)
+        for (int i = 0; i < tiling->network.count; i++)
             for (int axis = 0; axis < SF_AXES; axis++)
                 pass->buffers[i].size[axis] =
-                    SF_MAX(pass->buffers[i].size[axis], tiling->boxes[i].size[axis]);
+                    SF_MAX(pass->buffers[i].size[axis], tiling->held[i].size[axis]);
     }
-    for (int i = 0; i <= pass->target; i++) {
+    for (int i = pass->target; i >= 0; i--) {
         const sf_layer *layer = &tiling->network.layers[i];
-        for (int k = layer->loads; pass->buffers[i].size[SF_N] && k < layer->operand_count; k++)
-            pass->buffers[layer->in[k].layer].last_reader = i;
+        if (!tiling->boxes[i].size[SF_N])
+            continue;
+        pass->buffers[tiling->homes[i].layer].first_writer = i;
+        for (int k = layer->loads; k < layer->operand_count; k++) {
+            sf_buffer *read = &pass->buffers[tiling->homes[layer->in[k].layer].layer];
+            read->last_reader = SF_MAX(read->last_reader, i);
+        }
     }
 }
 
@@ -211,16 +230,19 @@ static cost place_buffers(const sf_tiling *tiling, const sf_pass *pass, sf_slot 
                           int64_t base) {
     cost found = {0};
     int count = 0;
-    for (int i = 0; i <= pass->target; i++) {
+    for (int i = 0; i < tiling->network.count; i++) {
         const sf_layer *layer = &tiling->network.layers[i];
         sf_buffer *buffer = &pass->buffers[i];
         int64_t stride[SF_AXES], bytes = sf_lay_out_features(tiling, buffer->size, stride);
-        found.flops += sf_layer_flops(layer, buffer->size) * (double)sf_tile_count(tiling, pass);
+        int size[SF_AXES];
+        memcpy(size, pass->buffers[tiling->homes[i].layer].size, sizeof size);
+        size[SF_C] = layer->size[SF_C];
+        found.flops += sf_layer_flops(layer, size) * (double)sf_tile_count(tiling, pass);
         if (stride[SF_C] > MAX_PLANE_BYTES && !layer->stores)
             return (cost){TOO_LARGE};
         if (bytes && !layer->stores && layer->kind != SF_MEAN)
-            slots[count++] =
-                (sf_slot){&buffer->offset, sf_slot_size(bytes), i, buffer->last_reader};
+            slots[count++] = (sf_slot){&buffer->offset, sf_slot_size(bytes), buffer->first_writer,
+                                       buffer->last_reader};
     }
     found.bytes = sf_place_slots(slots, count, base);
     return found;

@@ -7,11 +7,17 @@
 
 #include "run/device.h"
 
+/* The buffer that holds a layer's map: its own, or that of a join that it is a part of. */
+typedef struct sf_home {
+    int layer, channel;
+    bool is_idle; /* a join whose operands are in place, which launches nothing */
+} sf_home;
+
 /* A layer's buffer during one pass. */
 typedef struct sf_buffer {
     int size[SF_AXES]; /* the largest box of any tile; all 0 if the pass does not use the layer */
     int64_t offset;
-    int last_reader;
+    int first_writer, last_reader;
 } sf_buffer;
 
 typedef struct sf_pass {
@@ -23,6 +29,7 @@ typedef struct sf_pass {
 struct sf_tiling {
     sf_network network;
     sf_step *steps; /* one for each layer */
+    sf_home *homes; /* likewise */
     sfumo_type type;
     int block, multiple; /* channels in a plane, and what channel counts are padded to */
     int input_size[SF_AXES];
@@ -34,11 +41,20 @@ struct sf_tiling {
     sf_pass *passes; /* one for each mean and one for the output; those before `first_pass` idle */
     int pass_count, first_pass;
     int64_t sums_offset, scratch_offset, bytes;
-    sf_bounds *boxes; /* of each layer for the current tile; the device's lock guards them */
+
+    /* For the current tile, of each layer and of its buffer. The device's lock guards them. */
+    sf_bounds *boxes, *held;
 };
 
 /* Fuses and prepares the layers of `step`, a network. */
 sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *heap);
+
+/* Sets the homes. If it `shares`, it rewrites the network so that few channels have to move; an
+ * operand may then be a run of a map's channels. */
+sfumo_status sf_find_homes(sf_tiling *tiling, bool shares, sf_heap *heap);
+
+/* A join that ends after its first operand. */
+sf_layer sf_copying_layer(const char *name, sf_operand operand);
 
 /* Chooses tiles within `most` bytes, or the smallest. Tiles exceed `preferred` bytes only where
  * that spares much repeated work. Sets tiling->bytes. */

@@ -38,15 +38,16 @@ static sf_patch of_tensor(const sfumo_tensor *tensor) {
 /* `box` of the operand, in the buffer of its layer. */
 static sf_patch of_features(const tile_run *run, const sf_operand *operand, const sf_bounds *box) {
     const sf_tiling *tiling = run->tiling;
-    const sf_buffer *buffer = &run->pass->buffers[operand->layer];
+    const sf_home *home = &tiling->homes[operand->layer];
+    const sf_buffer *buffer = &run->pass->buffers[home->layer];
     const sfumo_tensor *memory = &run->launch->scratch;
     sf_patch patch = {memory->data, memory->offset + buffer->offset, tiling->type};
     sf_lay_out_features(tiling, buffer->size, patch.stride);
     bool whole = tiling->network.layers[operand->layer].kind == SF_MEAN;
     int corner[SF_AXES];
     for (int axis = 0; axis < SF_AXES; axis++)
-        corner[axis] =
-            (whole ? 0 : tiling->boxes[operand->layer].from[axis]) - operand->box.from[axis];
+        corner[axis] = (whole ? 0 : tiling->held[home->layer].from[axis]) - operand->box.from[axis];
+    corner[SF_C] = -(home->channel + operand->box.from[SF_C]) / tiling->block;
     return cut_to(patch, corner, box);
 }
 
@@ -102,7 +103,7 @@ static sfumo_status run_tile(const tile_run *run, double done, double share) {
     double reported = sf_now();
     sf_find_boxes(run->tiling, run->pass, &run->tile);
     for (int i = 0; i <= target; i++) {
-        if (!run->tiling->boxes[i].size[SF_N])
+        if (!run->tiling->boxes[i].size[SF_N] || run->tiling->homes[i].is_idle)
             continue;
         if (sf_now() - reported > LONGEST_SILENCE) {
             SF_TRY(sf_report_progress(run->device, run->options, done + share * i / (target + 1)));
