@@ -98,6 +98,7 @@ SMALL = {
     "cugan_pro_3x": ("RealCUGAN.UpCunet3x", dict(pro=True)),
     "cugan_4x": ("RealCUGAN.UpCunet4x", {}),
     "cugan_fast": ("RealCUGAN.UpCunet2x_fast", {}),
+    "plksr": ("PLKSR.PLKSR", dict(dim=16, n_blocks=2, upscaling_factor=2, kernel_size=9)),
     "realplksr": realplksr(4),
     "realplksr_no_ea_1x": realplksr(1, kernel_size=13, use_ea=False),
     "realplksr_dysample": realplksr(2, layer_norm=True, dysample=True),
@@ -261,15 +262,23 @@ def export(model, sample, path):
         )
 
 
+def weights_of(model):
+    """The state dict, under the names that such a network's files have."""
+    weights = model.state_dict()
+    if getattr(model, "start_unshuffle", 1) > 1:
+        return {key.replace("conv_first", "conv_first.1"): value for key, value in weights.items()}
+    return weights
+
+
 def write(name, path, model=None):
     """Writes the network in the format that the path's suffix names."""
     model, path = model or make(name), Path(path)
     if path.suffix == ".pth":
-        torch.save(model.state_dict(), path)
+        torch.save(weights_of(model), path)
     elif path.suffix == ".safetensors":
         from safetensors.torch import save_file
 
-        save_file({key: value.contiguous() for key, value in model.state_dict().items()}, path)
+        save_file({key: value.contiguous() for key, value in weights_of(model).items()}, path)
     else:
         # An odd size makes the trace include the padding, which then suits every size.
         size = (43, 47) if "fast" in name else (27, 29)

@@ -61,7 +61,11 @@ typedef struct sf_model {
     int64_t input_shape[SFUMO_MAX_RANK];
     bool channels_last; /* an input of four axes is NHWC rather than NCHW */
 
-    bool hides_scale; /* it may expect a picture that was enlarged first, as vgg_7 does */
+    bool hides_scale;    /* it may expect a picture that was enlarged first, as vgg_7 does */
+    bool mirrors_edge;   /* what it loses of a picture is to be mirrored, not repeated */
+    bool gives_residual; /* the picture, with its pixels repeated, is to be added to its result */
+    int scale; /* if it is known to enlarge a picture of any size by just that, or else 0 */
+    const char *architecture; /* such as "ESRGAN, 23 blocks of 64 channels", or NULL */
 
     /* While reading. Once memory has run out, the builders below do nothing. */
     bool failed;

@@ -143,7 +143,10 @@ static sfumo_status read_layers(const char *at, int count, ncnn_layer *layer) {
     if (layer->weights < layer->end)
         return SF_FAIL(SFUMO_BAD_DATA, "the .bin file has %td bytes left after %s, the last layer",
                        layer->end - layer->weights, layer->name);
-    return model->failed ? SFUMO_OK : find_outputs(model);
+    if (model->failed)
+        return SFUMO_OK;
+    sf_recognise_cugan(model);
+    return find_outputs(model);
 }
 
 sfumo_status sf_read_ncnn(const sf_bytes *file, const char *path, sf_model *model) {

@@ -53,6 +53,11 @@ sfumo_status sf_check_ncnn_parameters(const ncnn_layer *layer, bool succeeded);
 sfumo_status sf_take_ncnn_array(ncnn_layer *layer, bool tagged, int rank, const int64_t *shape,
                                 int *wire);
 
+/* ---- ncnn_cugan.c ---- */
+
+/* Notes in the model what a graph of Real-CUGAN's needs around it. */
+void sf_recognise_cugan(sf_model *model);
+
 /* ---- ncnn_layers.c ---- */
 
 bool sf_knows_ncnn_layer(const char *type);

@@ -48,14 +48,15 @@ static sfumo_status probe(sf_upscaler *upscaler, int side, int64_t *result) {
     return status;
 }
 
+/* Or 0. */
+static int64_t declared_channels(const sf_model *model) {
+    return model->input_shape[model->channels_last ? SF_X : SF_C];
+}
+
 /* Finds the channels and a length that the graph takes. If none does, the first reason stands. */
 static sfumo_status find_input(sf_upscaler *upscaler, int64_t *result) {
     static const int likely[] = {3, 1, 4};
-    const int64_t *declared = upscaler->model.input_shape;
-    int64_t channels = declared[upscaler->model.channels_last ? SF_X : SF_C];
-    if (channels && channels != 1 && channels != 3 && channels != 4)
-        return SF_FAIL(SFUMO_BAD_DATA, "takes %lld channels, and an upscaler takes 1, 3 or 4",
-                       (long long)channels);
+    int64_t channels = declared_channels(&upscaler->model);
     char reason[SF_ERROR_SIZE] = "";
     for (upscaler->length = PROBE; upscaler->length < PROBE + MAX_PHASE; upscaler->length++) {
         for (int i = 0; i < SF_COUNT(likely); i++) {
@@ -101,9 +102,7 @@ static sfumo_status free_sizes(const sf_upscaler *upscaler) {
     sf_heap heap = {0};
     sf_net_builder builder = {&heap, .name = "input"};
     sf_net_tensor x = {
-        SF_AXES,
-        {1, SF_MAX(upscaler->model.input_shape[upscaler->model.channels_last ? SF_X : SF_C], 1),
-         declared[1], declared[2]}};
+        SF_AXES, {1, SF_MAX(declared_channels(&upscaler->model), 1), declared[1], declared[2]}};
     sfumo_status status = sf_net_load(&builder, sf_nchw, (sf_load_spec){1}, &x);
     builder.frees_sizes = true;
     if (!status)
@@ -125,12 +124,18 @@ sfumo_status sf_measure_upscaler(sf_upscaler *upscaler, int stated_scale) {
     if (model->input_rank != SF_AXES && model->input_rank != SF_ABSENT)
         return SF_FAIL(SFUMO_BAD_DATA, "takes %d axes, and an upscaler takes 4: try infer",
                        model->input_rank);
-    sfumo_status status = measure_graph(upscaler);
+    int64_t channels = declared_channels(model);
+    if (channels && channels != 1 && channels != 3 && channels != 4)
+        return SF_FAIL(SFUMO_BAD_DATA, "takes %lld channels, and an upscaler takes 1, 3 or 4",
+                       (long long)channels);
+    upscaler->channels = (int)channels;
+    upscaler->gain = model->scale;
+    upscaler->enlarge = upscaler->period = 1;
+    sfumo_status status = model->scale ? SFUMO_OK : measure_graph(upscaler);
     if (status == SFUMO_BAD_DATA && !upscaler->too_deep && !(status = free_sizes(upscaler)))
         status = measure_graph(upscaler);
     SF_TRY(status);
-    upscaler->enlarge = 1;
-    if (upscaler->gain != 1)
+    if (upscaler->gain != 1 || model->scale)
         return !stated_scale || stated_scale == upscaler->gain
                    ? SFUMO_OK
                    : SF_FAIL(SFUMO_BAD_ARGUMENT, "enlarges %g times, whatever --model-scale says",
@@ -145,13 +150,17 @@ sfumo_status sf_measure_upscaler(sf_upscaler *upscaler, int stated_scale) {
 
 /* Enlarges and pads. A load does both for nothing, so one that `x` comes straight from is redone.
  */
-static sfumo_status extend(sf_net_builder *builder, int enlarge, const int64_t *before,
-                           const int64_t *after, sf_net_tensor *x) {
+static sfumo_status extend(sf_net_builder *builder, const sf_upscaler *upscaler,
+                           const int64_t *before, const int64_t *after, sf_net_tensor *x) {
+    int enlarge = upscaler->enlarge;
+    bool mirrors = upscaler->model.mirrors_edge;
     const sf_layer *source = &builder->network.layers[x->source.layer];
-    if (source->kind != SF_LOAD || sf_volume(source->size) != sf_volume(x->source.box.size)) {
+    if (mirrors || source->kind != SF_LOAD ||
+        sf_volume(source->size) != sf_volume(x->source.box.size)) {
         SF_TRY(sf_net_resize(builder, SFUMO_RESIZE_NEAREST, x->shape[SF_Y] * enlarge,
                              x->shape[SF_X] * enlarge, x));
-        return sf_net_pad(builder, before, after, SFUMO_BORDER_REPLICATE, 0, x);
+        return sf_net_pad(builder, before, after,
+                          mirrors ? SFUMO_BORDER_REFLECT101 : SFUMO_BORDER_REPLICATE, 0, x);
     }
     sf_load_spec load = source->load;
     load.enlarge = enlarge;
@@ -160,6 +169,11 @@ static sfumo_status extend(sf_net_builder *builder, int enlarge, const int64_t *
         x->shape[axis] = before[axis] + x->shape[axis] * enlarge + after[axis];
     }
     return sf_net_load(builder, sf_nchw, load, x);
+}
+
+static sfumo_status add_picture(sf_net_builder *builder, sf_net_tensor picture, sf_net_tensor *x) {
+    SF_TRY(sf_net_resize(builder, SFUMO_RESIZE_NEAREST, x->shape[SF_Y], x->shape[SF_X], &picture));
+    return sf_net_combination(builder, SF_ADD, x, picture);
 }
 
 sfumo_status sf_net_upscaler(sf_net_builder *builder, const sf_upscaler *upscaler,
@@ -173,7 +187,8 @@ sfumo_status sf_net_upscaler(sf_net_builder *builder, const sf_upscaler *upscale
         before[axis] = pad;
         after[axis] = pad + sf_mod(upscaler->length - length - 2 * pad, upscaler->period);
     }
-    SF_TRY(extend(builder, upscaler->enlarge, before, after, x));
+    const sf_net_tensor picture = *x;
+    SF_TRY(extend(builder, upscaler, before, after, x));
     sfumo_status status = build_graph(builder, &upscaler->model, x);
     if (!status)
         status = as_picture(builder, upscaler, x);
@@ -181,5 +196,7 @@ sfumo_status sf_net_upscaler(sf_net_builder *builder, const sf_upscaler *upscale
         status = x->shape[axis] < excess + wanted[axis]
                      ? SF_FAIL(SFUMO_BAD_DATA, "gives too small a result for this picture")
                      : sf_net_slice(builder, axis, excess, 1, wanted[axis], x);
+    if (!status && upscaler->model.gives_residual)
+        status = add_picture(builder, picture, x);
     return status ? SF_BLAME(status, "%s", upscaler->name) : SFUMO_OK;
 }
