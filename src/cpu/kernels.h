@@ -80,50 +80,6 @@ typedef struct sf_sample_taps {
 
 enum { SF_MAX_LANES = 16 };
 
-/* Where one plane of a convolution's sums goes during one launch. */
-typedef struct sf_outlet {
-    const float *biases, *slopes;
-
-    /* For positions in this range, all of its sums lie inside the output, and these serve. */
-    int first_y, end_y, first_x, end_x;
-    char *out;
-    const char *residual;
-    ptrdiff_t steps[3], residual_steps[3]; /* between images, rows and columns of positions */
-
-    /* In the network's output, each sum has its own place. */
-    int lanes;
-    int32_t channels[SF_MAX_LANES], phase_y[SF_MAX_LANES], phase_x[SF_MAX_LANES];
-    ptrdiff_t offsets[SF_MAX_LANES];
-} sf_outlet;
-
-/* One launch of a convolution. */
-typedef struct sf_conv {
-    const sf_layer *layer;
-    const sf_layer_launch *launch;
-    sf_sweep down, across;
-    int in_planes, planes; /* of inputs, and of sums */
-    int side;              /* of a patch for Winograd's algorithm, or 0 */
-    bool is_plain;         /* a leaky rectifier or none, and then the same place in features */
-    sf_outlet *outlets;
-    const float
-        *packed; /* for each group of planes: bias, slopes, and the weights as they are used */
-    ptrdiff_t group_floats;
-    atomic_bool *stored_nan; /* set by any thread that puts one in the network's output */
-} sf_conv;
-
-/* At most a panel of positions, or of Winograd's patches, in reading order. */
-typedef struct sf_conv_part {
-    int64_t first;
-    int count, first_group, end_group;
-    void *scratch;
-    int following; /* the count of the next panel, if the same thread takes it */
-} sf_conv_part;
-
-enum {
-    SF_CONV_GROUP = 2,                 /* planes of output computed together */
-    SF_CONV_TERMS = 2 * SF_CONV_GROUP, /* vectors before a group's weights */
-};
-
 /* Makes a filter's result a difference, unless the rows are NULL. They start at its sample 0. */
 typedef struct sf_difference {
     sf_rows other;
@@ -145,7 +101,6 @@ typedef void sf_byte_box(uint8_t *out, const sf_node *node, const sf_byte_stenci
 typedef struct sf_kernels {
     const char *isa;
     int lanes;
-    int panel; /* positions that a convolution sums together */
     bool uses_twins;
     const struct sf_double_kernels *doubles;
 
@@ -222,13 +177,8 @@ typedef struct sf_kernels {
     const struct sf_lookup_kernels *lookup;
     sf_byte_box *byte_box;
 
-    void (*conv_direct)(const sf_conv *conv, sf_conv_part part);
-    void (*conv_winograd)(const sf_conv *conv, sf_conv_part part);
-
-    /* Of any other layer. `terms` are a pool's weights. */
-    /* Returns whether it put a NaN in the network's output. */
-    bool (*layer_row)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
-                      int n, int plane, int y);
+    const struct sf_conv_kernels *conv;
+    const struct sf_layer_kernels *layers;
 
     const struct sf_label_kernels *label;
 
@@ -237,11 +187,5 @@ typedef struct sf_kernels {
 
     const struct sf_warp_kernels *warp;
 } sf_kernels;
-
-static inline int64_t sf_winograd_bytes(const sf_kernels *kernels, const sf_conv *conv) {
-    int64_t channels = (int64_t)(conv->in_planes + SF_CONV_GROUP) * kernels->lanes;
-    return (int64_t)conv->side * conv->side *
-           (channels * kernels->panel * (int64_t)sizeof(float) + 2 * SF_CACHE_LINE);
-}
 
 extern const sf_kernels sf_kernels_baseline, sf_kernels_avx2, sf_kernels_avx512, sf_kernels_neon;

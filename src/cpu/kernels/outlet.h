@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "cpu/kernels/curves.h"
+#include "cpu/outlet.h"
 
 typedef struct place {
     int n, y, x; /* among the positions of a launch */

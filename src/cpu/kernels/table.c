@@ -1,15 +1,12 @@
 /* Compiled once for each instruction set, with SF_ISA naming it. */
 #include "cpu/kernels/channels.h"
-#include "cpu/kernels/conv.h"
 #include "cpu/kernels/halve.h"
 #include "cpu/kernels/integer.h"
-#include "cpu/kernels/layers.h"
 #include "cpu/kernels/pointwise.h"
 #include "cpu/kernels/resample.h"
 #include "cpu/kernels/sliding.h"
 #include "cpu/kernels/stream.h"
 #include "cpu/kernels/sums.h"
-#include "cpu/kernels/winograd.h"
 
 #define QUOTE(text) #text
 #define QUOTE_VALUE(text) QUOTE(text)
@@ -17,10 +14,12 @@
 /* The families that have a source file of their own. */
 #define FAMILY(name) extern const struct name FOR_ISA(name)
 FAMILY(sf_bilateral_kernels);
+FAMILY(sf_conv_kernels);
 FAMILY(sf_corner_kernels);
 FAMILY(sf_double_kernels);
 FAMILY(sf_integer_resample_kernels);
 FAMILY(sf_label_kernels);
+FAMILY(sf_layer_kernels);
 FAMILY(sf_lookup_kernels);
 FAMILY(sf_machine_kernels);
 FAMILY(sf_median_kernels);
@@ -28,10 +27,25 @@ FAMILY(sf_moment_kernels);
 FAMILY(sf_rank_kernels);
 FAMILY(sf_warp_kernels);
 
+static double spin(void) {
+    enum { ACCUMULATORS = REGISTERS * 3 / 4, ROUNDS = 1 << 18 };
+    volatile float opaque = 0.5f; /* so that the work can be neither folded nor dropped */
+    vfloat total[ACCUMULATORS], factor = floats_of(opaque);
+    REPEAT(n, ACCUMULATORS)
+        total[n] = floats_of(opaque);
+    for (int round = 0; round < ROUNDS; round++)
+        REPEAT(n, ACCUMULATORS)
+            total[n] = multiply_add(total[n], factor, factor);
+    REPEAT(n, ACCUMULATORS)
+        factor += total[n];
+    REPEAT(i, LANES)
+        opaque += factor[i];
+    return 2.0 * ROUNDS * ACCUMULATORS * LANES;
+}
+
 const sf_kernels FOR_ISA(sf_kernels) = {
     .isa = QUOTE_VALUE(SF_ISA),
     .lanes = LANES,
-    .panel = PANEL,
     .uses_twins = USES_TWINS,
     .doubles = &FOR_ISA(sf_double_kernels),
     .to_f32 = to_f32,
@@ -71,9 +85,8 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .moments = &FOR_ISA(sf_moment_kernels),
     .lookup = &FOR_ISA(sf_lookup_kernels),
     .byte_box = FOR_ISA(sf_byte_box),
-    .conv_direct = conv_direct,
-    .conv_winograd = conv_winograd,
-    .layer_row = layer_row,
+    .conv = &FOR_ISA(sf_conv_kernels),
+    .layers = &FOR_ISA(sf_layer_kernels),
     .label = &FOR_ISA(sf_label_kernels),
     .spin = spin,
     .warp = &FOR_ISA(sf_warp_kernels),

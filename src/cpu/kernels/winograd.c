@@ -4,9 +4,7 @@
  * plain matrix product, and the results transform into 4x4 or 6x6 outputs. A task transforms a
  * panel of patches, which stay in the L2 cache while each group of output planes is multiplied and
  * transformed back. `side` is always a constant. */
-#pragma once
-
-#include "cpu/kernels/conv.h"
+#include "cpu/kernels/panel.h"
 
 enum { MAX_SIDE = 8, MOST_WISHED_PLANES = 4, PLANE_WEIGHTS = LANES * SF_CONV_GROUP * LANES };
 
@@ -206,8 +204,8 @@ SF_INLINE void convolve_patches(const sf_conv *conv, sf_conv_part part, int side
         for (int end = SF_MIN(wished + share, in_planes); wished < end; wished++)
             wish_for_inputs(&wishes, conv, wished, later, part.following, side);
         multiply_points(products, out_stride, inputs, in_stride,
-                        conv->packed + group * conv->group_floats + SF_CONV_TERMS * LANES,
-                        side * side, in_planes, planes, &wishes);
+                        part.weights->packed + group * part.weights->group_floats, side * side,
+                        in_planes, planes, &wishes);
         for (int plane = 0; plane < planes; plane++)
             for (int n = 0; n < part.count; n++)
                 store_patch(conv, &outlets[plane], products + n * planes + plane, out_stride,
@@ -215,8 +213,8 @@ SF_INLINE void convolve_patches(const sf_conv *conv, sf_conv_part part, int side
     }
 }
 
-static void conv_winograd(const sf_conv *conv, sf_conv_part part) {
-    if (conv->side == 6)
+void FOR_ISA(sf_winograd)(const sf_conv *conv, sf_conv_part part) {
+    if (part.weights->side == 6)
         convolve_patches(conv, part, 6);
     else
         convolve_patches(conv, part, 8);

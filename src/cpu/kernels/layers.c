@@ -1,9 +1,8 @@
 /* Every layer but the convolution, a row of one plane at a time. Memory bounds them all. */
-#pragma once
-
 #include <math.h>
 
 #include "cpu/kernels/outlet.h"
+#include "cpu/network.h"
 
 typedef struct row {
     const sf_layer *layer;
@@ -293,3 +292,5 @@ static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, cons
         row.out[x] = keep_if(real, row.out[x]);
     return false;
 }
+
+const sf_layer_kernels FOR_ISA(sf_layer_kernels) = {layer_row};

@@ -1,41 +1,5 @@
-/* Convolution as a matrix product, for any kernel. A vector holds one position's sums for a plane
- * of outputs, and as many positions as the registers allow are summed at once. */
-#pragma once
-
-#include "cpu/kernels/outlet.h"
-
-enum { ACCUMULATORS = REGISTERS == 32 ? 24 : 12, PANEL = ACCUMULATORS };
-
-/* Adds `channels` input channels of positions `step` vectors apart to the sums of `planes` output
- * planes. Returns the weights after those that it used. */
-SF_INLINE const float *add_channels(vfloat total[ACCUMULATORS], const float *from, int step,
-                                    const float *weights, int channels, int planes) {
-    for (const float *end = from + channels; from < end; from++, weights += SF_CONV_GROUP * LANES) {
-        vfloat w[SF_CONV_GROUP];
-        REPEAT(plane, planes)
-            w[plane] = held(load_floats(weights + plane * LANES));
-        REPEAT(n, ACCUMULATORS)
-            total[n] =
-                multiply_add(floats_of(from[n / planes * step * LANES]), w[n % planes], total[n]);
-    }
-    return weights;
-}
-
-/* Lists `count` positions in reading order, `step` apart. The last fills the rest of the panel. */
-static void list_places(const sf_conv *conv, int64_t first, int count, int step, place *places) {
-    int64_t across = sf_ceil_div(conv->across.count, step),
-            down = sf_ceil_div(conv->down.count, step);
-    place at = {(int)(first / across / down), (int)(first / across % down) * step,
-                (int)(first % across) * step};
-    for (int n = 0; n < PANEL; n++) {
-        places[n] = at;
-        if (n + 1 < count && (at.x += step) >= conv->across.count) {
-            at.x = 0;
-            if ((at.y += step) >= conv->down.count)
-                at = (place){at.n + 1};
-        }
-    }
-}
+/* Convolution as a matrix product, for any kernel. */
+#include "cpu/kernels/panel.h"
 
 SF_INLINE bool is_one_row(const sf_conv *conv, const place *places, int count) {
     return count == PANEL && places->x + PANEL <= conv->across.count;
@@ -102,9 +66,8 @@ SF_INLINE void multiply_taps(vfloat *sums, const sf_layer *layer, window in, con
         sums[n] = total[n];
 }
 
-SF_INLINE void sum_group(const sf_conv *conv, window in, const place *places, int count, int group,
-                         int planes) {
-    const float *weights = conv->packed + group * conv->group_floats + SF_CONV_TERMS * LANES;
+SF_INLINE void sum_group(const sf_conv *conv, window in, const place *places, int count,
+                         const float *weights, int group, int planes) {
     const int inputs = sf_inputs(conv->layer), positions = ACCUMULATORS / planes;
     vfloat sums[SF_CONV_GROUP * PANEL];
     for (int first = 0; first < count;
@@ -142,25 +105,12 @@ static void conv_direct(const sf_conv *conv, sf_conv_part part) {
         for (int n = 0; n < PANEL; n++)
             gather_taps(conv, places[n], (vfloat *)part.scratch + n);
     for (int group = part.first_group; group < part.end_group; group++) {
+        const float *weights = part.weights->packed + group * part.weights->group_floats;
         if (conv->planes - group * SF_CONV_GROUP > 1)
-            sum_group(conv, in, places, part.count, group, SF_CONV_GROUP);
+            sum_group(conv, in, places, part.count, weights, group, SF_CONV_GROUP);
         else
-            sum_group(conv, in, places, part.count, group, 1);
+            sum_group(conv, in, places, part.count, weights, group, 1);
     }
 }
 
-static double spin(void) {
-    enum { ROUNDS = 1 << 18 };
-    volatile float opaque = 0.5f; /* so that the work can be neither folded nor dropped */
-    vfloat total[ACCUMULATORS], factor = floats_of(opaque);
-    REPEAT(n, ACCUMULATORS)
-        total[n] = floats_of(opaque);
-    for (int round = 0; round < ROUNDS; round++)
-        REPEAT(n, ACCUMULATORS)
-            total[n] = multiply_add(total[n], factor, factor);
-    REPEAT(n, ACCUMULATORS)
-        factor += total[n];
-    REPEAT(i, LANES)
-        opaque += factor[i];
-    return 2.0 * ROUNDS * ACCUMULATORS * LANES;
-}
+const sf_conv_kernels FOR_ISA(sf_conv_kernels) = {PANEL, conv_direct, FOR_ISA(sf_winograd)};

@@ -1,0 +1,20 @@
+/* The ways in which the CPU runs a network's layers. */
+#pragma once
+
+#include "cpu/cpu.h"
+
+/* A layer goes to the first method in network.c that takes it. */
+typedef struct sf_layer_method {
+    bool (*takes)(const sf_cpu *cpu, const sf_step *step);
+    sfumo_status (*prepare)(sf_cpu *cpu, sf_step *step, sf_heap *heap);
+    /* Returns whether it put a NaN in the network's output. */
+    bool (*launch)(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch);
+} sf_layer_method;
+
+extern const sf_layer_method sf_convolving, sf_computing_rows;
+
+typedef struct sf_layer_kernels {
+    /* A row of one plane. `terms` are a pool's weights. Returns as a method's launch does. */
+    bool (*row)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms, int n,
+                int plane, int y);
+} sf_layer_kernels;
