@@ -22,7 +22,11 @@ find_path(CJSON_INCLUDE_DIR cJSON.h PATH_SUFFIXES cjson REQUIRED)
 find_library(CJSON_LIBRARY cjson REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 find_library(PROTOBUF_C_LIBRARY protobuf-c REQUIRED)
-set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS} ${CJSON_LIBRARY} ${PROTOBUF_C_LIBRARY})
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+find_library(Z_LIBRARY z REQUIRED)
+set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS} ${CJSON_LIBRARY} ${PROTOBUF_C_LIBRARY}
+  ${MINIZIP_LIBRARY} ${Z_LIBRARY})
 
 # How all of the project's own code is compiled. Results are the same on every device only if the
 # compiler fuses no multiply and add of its own accord.
@@ -55,7 +59,8 @@ file(GLOB core_sources CONFIGURE_DEPENDS
   src/fpga/*.c src/verify/*.c src/os/posix/*.c)
 add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_source.c
   ${PROJECT_BINARY_DIR}/sf_fpga_source.c ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
-target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
+target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${MINIZIP_INCLUDE_DIR}
+  ${PROJECT_BINARY_DIR})
 target_link_libraries(sfumo_core PRIVATE sfumo_settings)
 file(GLOB builtin_models models/*.onnx)
 set_source_files_properties(src/models/builtin.c PROPERTIES

@@ -59,5 +59,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION graphics)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also has dpkg run ldconfig
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, libcjson-dev, libprotobuf-c-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, libcjson-dev, libprotobuf-c-dev, libminizip-dev")
 include(CPack)

@@ -56,5 +56,8 @@ static inline int64_t sf_mod(int64_t n, int64_t period) {
 #define SF_HASH_SEED UINT64_C(0xcbf29ce484222325)
 uint64_t sf_hash(uint64_t hash, const void *data, size_t size);
 
+/* Another hash, many times quicker on long data. No stored format may depend on it. */
+uint64_t sf_hash_long(uint64_t hash, const void *data, size_t size);
+
 /* A seeded generator (SplitMix64), for choices that must repeat from run to run. */
 uint64_t sf_random(uint64_t *state);

@@ -49,9 +49,33 @@ sfumo_status sf_new_array(sf_heap *heap, int rank, const int64_t *shape, sf_elem
     return *array ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }
 
+sfumo_status sf_fill_array(sf_array *array, int64_t first, int64_t count, const uint8_t *from,
+                           size_t step) {
+    sf_element type = array->type;
+    if (type == SF_FLOAT32 && step == sizeof(float) && count) {
+        memcpy(array->reals + first, from, (size_t)count * step);
+        return SFUMO_OK;
+    }
+    sfumo_type real = type == SF_FLOAT32 ? SFUMO_F32 : type == SF_FLOAT64 ? SFUMO_F64 : SFUMO_F16;
+    for (int64_t i = first; array->reals && i < first + count; i++, from += step) {
+        double value = type == SF_BFLOAT16 ? sf_load_bfloat16(from) : sf_load(real, from);
+        array->reals[i] = (float)value;
+        if (array->doubles)
+            array->doubles[i] = value;
+    }
+    for (int64_t i = first; array->integers && i < first + count; i++, from += step) {
+        uint64_t bits = 0;
+        memcpy(&bits, from, step);
+        if ((array->integers[i] = sf_wrap_integer(type, bits)) < sf_traits_of(type)->least)
+            return SF_FAIL(SFUMO_BAD_DATA, "a uint64 of 2^63 or more is not supported");
+    }
+    return SFUMO_OK;
+}
+
 void sf_seal_array(sf_array *array) {
     if (array->reals)
-        array->digest = sf_hash(SF_HASH_SEED, array->reals, (size_t)array->count * sizeof(float));
+        array->digest =
+            sf_hash_long(SF_HASH_SEED, array->reals, (size_t)array->count * sizeof(float));
 }
 
 static const sf_array *list(sf_model *model, int count, bool integers, const void *values) {

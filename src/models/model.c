@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "models/state_dict.h"
 
 /* Protocol buffers count in 31 bits, and the formats of text are far smaller. */
 #define MOST_BYTES ((size_t)2 << 30)
@@ -123,18 +124,43 @@ static bool has_channels_last(const sf_model *model) {
     return shape[3] && shape[3] <= SF_RGBA_CHANNELS && (!shape[1] || shape[1] > SF_RGBA_CHANNELS);
 }
 
-static sf_model_reader *reader_for(const char *text, const char *path) {
-    const char *start = sf_skip_space(text), *dot = strrchr(sf_base_name(path), '.');
-    if (sf_scan_word(&start, "7767517") || (dot && !strcasecmp(dot, ".param")))
+static sfumo_status read_weights(const sf_bytes *file, const char *path, sf_model *model) {
+    (void)path;
+    sf_state_dict dict;
+    SF_TRY(sf_read_state_dict(file, model->heap, &dict));
+    return sf_build_architecture(&dict, model);
+}
+
+static const struct format {
+    const char *extension;
+    sf_model_reader *read;
+} formats[] = {{".safetensors", read_weights}, {".pth", read_weights},  {".pt", read_weights},
+               {".ckpt", read_weights},        {".onnx", sf_read_onnx}, {".json", sf_read_waifu2x},
+               {".param", sf_read_ncnn}};
+
+const char *sf_model_extension(int index) {
+    return index < SF_COUNT(formats) ? formats[index].extension : NULL;
+}
+
+/* The contents decide. Where they say nothing, the name chooses whose message explains that. */
+static sf_model_reader *reader_for(const sf_bytes *file, const char *path) {
+    const char *start = sf_skip_space((const char *)file->data),
+               *dot = strrchr(sf_base_name(path), '.');
+    if (sf_is_state_dict(file))
+        return read_weights;
+    if (sf_scan_word(&start, "7767517"))
         return sf_read_ncnn;
-    return *start == '[' || (dot && !strcasecmp(dot, ".json")) ? sf_read_waifu2x : sf_read_onnx;
+    for (int i = 0; dot && *start != '[' && i < SF_COUNT(formats); i++)
+        if (!strcasecmp(dot, formats[i].extension))
+            return formats[i].read;
+    return *start == '[' ? sf_read_waifu2x : sf_read_onnx;
 }
 
 sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_heap *heap,
                             sf_model *model) {
     *model = (sf_model){heap, .input = SF_ABSENT, .output = SF_ABSENT, .opset = 13,
                         .input_rank = SF_ABSENT};
-    sfumo_status status = reader_for((const char *)file->data, path)(file, path, model);
+    sfumo_status status = reader_for(file, path)(file, path, model);
     if (model->failed)
         return SF_OUT_OF_MEMORY();
     SF_TRY(status);

@@ -72,8 +72,12 @@ typedef struct sf_model {
     int *named, named_capacity; /* a hash table of wires */
 } sf_model;
 
-/* Reads waifu2x's JSON, ncnn's .param with its .bin, or ONNX. Messages leave out `path`. */
+/* Reads a state dict, waifu2x's JSON, ncnn's .param with its .bin, or ONNX. Messages leave out
+ * `path`. */
 sfumo_status sf_read_model(const char *path, sf_heap *heap, sf_model *model);
+
+/* Lists the extensions of model files, with their dots, and then gives NULL. */
+const char *sf_model_extension(int index);
 
 /* As sf_read_model(), for a file that is in memory. Others that it refers to lie beside `path`. */
 sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_heap *heap, sf_model *model);
@@ -104,6 +108,11 @@ static inline sf_element sf_element_of(const sf_array *array) {
 sfumo_status sf_new_array(sf_heap *heap, int rank, const int64_t *shape, sf_element type,
                           sf_array **array);
 void sf_seal_array(sf_array *array);
+
+/* Sets `count` numbers, from `first` on, to little-endian ones of the array's type that lie `step`
+ * bytes apart. */
+sfumo_status sf_fill_array(sf_array *array, int64_t first, int64_t count, const uint8_t *from,
+                           size_t step);
 
 /* ---- For the readers ---- */
 

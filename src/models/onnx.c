@@ -13,26 +13,6 @@ typedef struct reading {
     const char *path;
 } reading;
 
-/* Numbers lie `step` bytes apart: the narrow types may each fill an int32 or a uint64. */
-static sfumo_status convert(sf_array *array, const uint8_t *from, size_t step) {
-    sf_element type = array->type;
-    sfumo_type real = type == SF_FLOAT32 ? SFUMO_F32 : type == SF_FLOAT64 ? SFUMO_F64 : SFUMO_F16;
-    for (int64_t i = 0; array->reals && i < array->count; i++, from += step) {
-        double value = type == SF_BFLOAT16 ? sf_load_bfloat16(from) : sf_load(real, from);
-        array->reals[i] = (float)value;
-        if (array->doubles)
-            array->doubles[i] = value;
-    }
-    for (int64_t i = 0; array->integers && i < array->count; i++, from += step) {
-        uint64_t bits = 0;
-        memcpy(&bits, from, step);
-        if ((array->integers[i] = sf_wrap_integer(type, bits)) < sf_traits_of(type)->least)
-            return SF_FAIL(SFUMO_BAD_DATA, "a uint64 of 2^63 or more is not supported");
-    }
-    sf_seal_array(array);
-    return SFUMO_OK;
-}
-
 static const char *external_field(const Sfonnx__Tensor *tensor, const char *key) {
     for (size_t i = 0; i < tensor->n_external; i++)
         if (tensor->external[i]->key && tensor->external[i]->value &&
@@ -105,8 +85,8 @@ static sfumo_status read_tensor(const reading *reading, const Sfonnx__Tensor *te
                       held)
             : sf_new_array(reading->model->heap, (int)SF_MIN(tensor->n_shape, INT_MAX),
                            tensor->shape, (sf_element)type, array);
-    if (!status)
-        status = convert(*array, numbers, step);
+    if (!status && !(status = sf_fill_array(*array, 0, (*array)->count, numbers, step)))
+        sf_seal_array(*array);
     free(external.data);
     return status;
 }

@@ -13,6 +13,9 @@ typedef struct sf_state_dict {
     int count;
 } sf_state_dict;
 
+/* By its first bytes. */
+bool sf_is_state_dict(const sf_bytes *file);
+
 /* Reads a checkpoint of torch.save(), or safetensors. Of a training checkpoint it keeps only the
  * network's weights, and it drops the prefixes that wrappers give to names. */
 sfumo_status sf_read_state_dict(const sf_bytes *file, sf_heap *heap, sf_state_dict *dict);
