@@ -1,157 +1,152 @@
-/* Convolutions: packing their weights, and dealing each tile out to the threads. */
+/* What the methods that multiply matrices share: groups of sums, their packed weights, and dealing
+ * a launch out to the threads. */
 #include "cpu/conv.h"
 
 #include "base/text.h"
-#include "cpu/network.h"
-#include "plan/tiling.h"
 
 enum {
-    MIN_WINOGRAD_INPUTS = 16,
-    TASK_WORK = 1 << 19, /* multiply-adds */
     TASKS_PER_THREAD = 16,
-    LONGEST_RUN = 8, /* of panels in a task, each of which prefetches the next */
+    LONGEST_RUN = 8,       /* of blocks in a task, each of which prefetches the next */
+    SHARING_CYCLES = 5000, /* that it costs to involve other threads */
+    FETCH_CYCLES = 8,      /* for a cache line that another core or the shared cache has */
 };
 
-/* What a convolution's step keeps. */
-typedef struct packing {
-    sf_conv conv;
-    sf_conv_weights weights;
-    int64_t scratch; /* bytes for each thread */
-} packing;
-
-/* Smaller kernels are padded to 3x3. With few inputs, the transforms would cost more than they
- * save. The larger patch errs by some 1e-5 more, so it serves only where the result has 8 bits. */
-static int winograd_side(const sf_step *step) {
-    const sf_layer *layer = step->layer;
-    for (const sf_slide *slide = &layer->slide[SF_Y]; slide <= &layer->slide[SF_X]; slide++)
-        if (slide->taps < 2 || slide->taps > 3 || slide->stride > 1 || slide->dilation > 1)
-            return 0;
-    return sf_inputs(layer) < MIN_WINOGRAD_INPUTS ||
-                   (layer->size[SF_Y] == 1 && layer->size[SF_X] == 1)
-               ? 0
-           : step->nodes->output->tensor.type == SFUMO_U8 ? 8
-                                                          : 6;
+/* The inputs of the model's groups that have sums in these planes. */
+static sf_span inputs_of(const sf_conv *conv, int first_plane, int planes) {
+    const sf_layer *layer = conv->layer;
+    const int groups = layer->weights.groups, all = sf_inputs(layer);
+    if (groups < 2 || sf_phases(layer) > 1 || all <= SF_FEW_INPUTS)
+        return (sf_span){0, all};
+    int sums = layer->weights.outputs / groups, first = first_plane * conv->lanes / sums,
+        last = (SF_MIN((first_plane + planes) * conv->lanes, layer->size[SF_C]) - 1) / sums;
+    return (sf_span){first * (all / groups), (last - first + 1) * (all / groups)};
 }
 
-/* Each point but the last evaluates the taps as a polynomial at `x`. */
-static void transform_weights(const packing *packing, int sum, int input, float *out,
-                              ptrdiff_t stride) {
-    static const struct point {
-        double x, scale;
-    } of_six[] = {{0, 1 / 4.0}, {1, -1 / 6.0}, {-1, -1 / 6.0}, {2, 1 / 24.0}, {-2, 1 / 24.0}},
-      of_eight[] = {{0, 1},         {1, -2 / 9.0},    {-1, -2 / 9.0},   {2, 1 / 90.0},
-                    {-2, 1 / 90.0}, {0.5, 32 / 45.0}, {-0.5, 32 / 45.0}};
-    const int side = packing->weights.side;
-    const struct point *points = side == 6 ? of_six : of_eight;
-    double taps[3][3], columns[8][3];
-    for (int tap = 0; tap < 9; tap++)
-        taps[tap / 3][tap % 3] =
-            sf_weight(packing->conv.layer, packing->conv.pitch, sum, input, tap / 3, tap % 3);
-#define AT_POINT(t, i)        \
-    ((i) == side - 1 ? (t)[2] \
-                     : points[i].scale * ((t)[0] + points[i].x * ((t)[1] + points[i].x * (t)[2])))
-    for (int i = 0; i < side; i++) {
-        for (int j = 0; j < 3; j++)
-            columns[i][j] = AT_POINT(taps[j], i);
-        for (int j = 0; j < side; j++)
-            out[(i * side + j) * stride] = (float)AT_POINT(columns[i], j);
+sfumo_status sf_plan_conv(const sf_cpu *cpu, sf_step *step, sf_heap *heap, int points,
+                          const char *method) {
+    const sf_layer *layer = step->layer;
+    sf_conv_plan *plan = step->state = sf_heap_new(heap, 1, sizeof *plan);
+    if (!plan)
+        return SF_OUT_OF_MEMORY();
+    const sf_conv *conv = &plan->conv;
+    SF_TRY(sf_prepare_outlets(cpu, step, heap, &plan->conv));
+    sf_conv_group *group = plan->groups =
+        sf_heap_new(heap, (size_t)conv->planes + 1, sizeof *group);
+    if (!group)
+        return SF_OUT_OF_MEMORY();
+    for (int plane = 0; plane < conv->planes; plane += group++->planes) {
+        int planes = SF_MIN(SF_CONV_GROUP, conv->planes - plane);
+        if (4 * inputs_of(conv, plane, planes).count > 5 * inputs_of(conv, plane, 1).count)
+            planes = 1;
+        sf_span inputs = inputs_of(conv, plane, planes);
+        *group = (sf_conv_group){plane, planes, inputs.first, inputs.count, group->offset};
+        group[1].offset = group->offset + (ptrdiff_t)points * inputs.count * planes * conv->lanes;
+    }
+    plan->group_count = (int)(group - plan->groups);
+    sf_format(step->name, sizeof step->name, "conv_%dto%d_%dx%d_%s", sf_inputs(layer),
+              layer->size[SF_C], layer->slide[SF_X].taps, layer->slide[SF_Y].taps, method);
+    return SFUMO_OK;
+}
+
+typedef struct packing {
+    const sf_cpu *cpu;
+    const sf_conv_plan *plan;
+    sf_group_packer *pack;
+    float *weights;
+} packing;
+
+static void pack_group(void *context, int64_t index, int worker) {
+    (void)worker;
+    const packing *job = context;
+    const sf_conv_group *group = &job->plan->groups[index];
+    job->pack(job->cpu, job->plan, group, job->weights + group->offset);
+}
+
+static void pack_groups(void *bytes, const void *source) {
+    packing job = *(const packing *)source;
+    job.weights = bytes;
+    sf_thread_pool_share(job.cpu->pool, job.plan->group_count, pack_group, &job);
+}
+
+sfumo_status sf_pack_conv(sf_cpu *cpu, sf_step *step, sf_group_packer *pack) {
+    const sf_conv_plan *plan = step->state;
+    step->scratch = cpu->device.options.threads * plan->scratch;
+    return sf_use_constant(&cpu->device, step,
+                           sf_conv_digest(step->layer, plan->conv.pitch) + plan->side,
+                           plan->groups[plan->group_count].offset * (int64_t)sizeof(float),
+                           pack_groups, &(packing){cpu, plan, pack});
+}
+
+/* A task takes a run of blocks, for a part of the groups. */
+typedef struct job {
+    sf_conv_plan plan;
+    sf_conv_kernel *kernel;
+    int64_t units, blocks, run;
+    int parts;
+} job;
+
+/* Blocks differ in size by one unit at most. */
+static int64_t start_of(const job *job, int64_t block) {
+    return job->units / job->blocks * block + SF_MIN(block, job->units % job->blocks);
+}
+
+static void compute_blocks(void *context, int64_t task, int worker) {
+    const job *job = context;
+    const sf_conv_plan *plan = &job->plan;
+    const int64_t part = task % job->parts, first = task / job->parts * job->run,
+                  end = SF_MIN(first + job->run, job->blocks);
+    sf_conv_part block = {.first = start_of(job, first),
+                          .first_group = (int)(plan->group_count * part / job->parts),
+                          .end_group = (int)(plan->group_count * (part + 1) / job->parts),
+                          .scratch =
+                              sf_origin(&plan->conv.launch->scratch) + worker * plan->scratch};
+    block.following = (int)(start_of(job, first + 1) - block.first);
+    for (int64_t next = first + 1; next <= end; next++, block.first += block.count) {
+        block.count = block.following;
+        block.following = next < end ? (int)(start_of(job, next + 1) - start_of(job, next)) : 0;
+        job->kernel(plan, block);
     }
 }
 
-static void pack_weights(void *bytes, const void *source) {
-    const packing *packing = source;
-    const sf_conv *conv = &packing->conv;
-    const sf_layer *layer = conv->layer;
-    const ptrdiff_t group = (ptrdiff_t)SF_CONV_GROUP * conv->lanes, inputs = sf_inputs(layer);
-    const int across = layer->slide[SF_X].taps;
-    float *packed = bytes;
-    for (int first = 0; first < conv->planes * conv->lanes;
-         first += (int)group, packed += packing->weights.group_floats) {
-        for (ptrdiff_t at = 0; at < inputs * group; at++) {
-            int input = (int)(at / group), sum = first + (int)(at % group);
-            if (packing->weights.side)
-                transform_weights(packing, sum, input, packed + at,
-                                  sf_round_up(inputs, conv->lanes) * group);
-            for (int tap = 0; tap < sf_taps(layer) && !packing->weights.side; tap++)
-                packed[at + tap * inputs * group] =
-                    sf_weight(layer, conv->pitch, sum, input, tap / across, tap % across);
+/* Each block reads all the weights of its groups, and each part all the inputs of its block. This
+ * finds the numbers of both with which the busiest thread ends soonest. */
+static void deal(job *job, int threads, double unit_input) {
+    const sf_conv_plan *plan = &job->plan;
+    const int groups = plan->group_count;
+    const int64_t fewest = sf_ceil_div(job->units, plan->block);
+    const double vectors = (double)plan->groups[groups].offset / plan->conv.lanes,
+                 unit_sums = vectors / 2 + FETCH_CYCLES * plan->conv.planes,
+                 weights =
+                     vectors * plan->conv.lanes * sizeof(float) / SF_CACHE_LINE * FETCH_CYCLES;
+    double best = (double)job->units * (unit_input + unit_sums) + weights * (double)fewest;
+    job->blocks = job->run = fewest, job->parts = 1;
+    for (int teams = threads; threads > 1 && teams; teams /= 2) {
+        int parts = SF_MIN(threads / teams, groups);
+        int64_t blocks = SF_MIN(sf_round_up(fewest, teams), job->units),
+                turns = sf_ceil_div(blocks, teams);
+        double units = (double)job->units / (double)blocks,
+               share = (double)sf_ceil_div(groups, parts) / groups;
+        double cycles = SHARING_CYCLES + (double)turns * (units * unit_input +
+                                                          share * (units * unit_sums + weights));
+        if (cycles < best) {
+            best = cycles;
+            job->blocks = blocks, job->parts = parts;
+            job->run = sf_clamp(turns / TASKS_PER_THREAD, 1, LONGEST_RUN);
         }
     }
 }
 
-static bool takes(const sf_cpu *cpu, const sf_step *step) {
-    (void)cpu;
-    return step->layer->kind == SF_CONV;
-}
-
-static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
-    const sf_layer *layer = step->layer;
-    const int64_t lanes = cpu->kernels->lanes, panel = cpu->kernels->conv->panel,
-                  panel_bytes = panel * lanes * (int64_t)sizeof(float);
-    packing *made = step->state = sf_heap_new(heap, 1, sizeof *made);
-    if (!made)
-        return SF_OUT_OF_MEMORY();
-    const sf_conv *conv = &made->conv;
-    SF_TRY(sf_prepare_outlets(cpu, step, heap, &made->conv));
-    const int side = made->weights.side = winograd_side(step), points = side * side;
-    int64_t depth =
-        side ? points * lanes * conv->in_planes : (int64_t)sf_taps(layer) * sf_inputs(layer);
-    made->weights.group_floats = depth * SF_CONV_GROUP * lanes;
-    made->scratch =
-        side ? points * ((conv->in_planes + SF_CONV_GROUP) * panel_bytes + 2 * SF_CACHE_LINE)
-             : panel_bytes * sf_taps(layer) * conv->in_planes;
-    step->scratch = cpu->device.options.threads * made->scratch;
-    sf_format(step->name, sizeof step->name, "conv_%dto%d_%dx%d_%s", sf_inputs(layer),
-              layer->size[SF_C], layer->slide[SF_X].taps, layer->slide[SF_Y].taps,
-              side ? "winograd" : "direct");
-    int64_t floats = sf_ceil_div(conv->planes, SF_CONV_GROUP) * made->weights.group_floats;
-    return sf_use_constant(&cpu->device, step, sf_conv_digest(layer, conv->pitch) + side,
-                           floats * (int64_t)sizeof(float), pack_weights, made);
-}
-
-typedef struct job {
-    const sf_conv_kernels *kernels;
-    packing packing;
-    int64_t units, per_task; /* positions or patches */
-    int groups,
-        parts; /* with few positions, each panel's groups of planes are dealt out in parts */
-} job;
-
-static void compute_panels(void *context, int64_t task, int worker) {
-    const job *job = context;
-    const packing *packing = &job->packing;
-    int part = (int)(task % job->parts), panel = job->kernels->panel;
-    int64_t first = task / job->parts * job->per_task,
-            end = SF_MIN(first + job->per_task, job->units);
-    for (; first < end; first += panel)
-        (packing->weights.side ? job->kernels->winograd : job->kernels->direct)(
-            &packing->conv,
-            (sf_conv_part){&packing->weights, first, (int)SF_MIN(end - first, panel),
-                           (int)((int64_t)job->groups * part / job->parts),
-                           (int)((int64_t)job->groups * (part + 1) / job->parts),
-                           sf_origin(&packing->conv.launch->scratch) + worker * packing->scratch,
-                           (int)sf_clamp(end - first - panel, 0, panel)});
-}
-
-static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
-    job job = {cpu->kernels->conv, *(const packing *)step->state};
-    sf_conv *conv = &job.packing.conv;
-    sf_conv_weights *weights = &job.packing.weights;
+bool sf_run_conv(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch,
+                 sf_conv_kernel *kernel, int height, int width, double unit_input) {
+    job job = {*(const sf_conv_plan *)step->state, kernel};
+    const sf_conv *conv = &job.plan.conv;
     atomic_bool stored_nan = false;
-    sf_aim_outlets(conv, launch, &stored_nan);
-    weights->packed = step->constant->bytes.data;
-    int stride = weights->side ? weights->side - 2 : 1, panel = job.kernels->panel;
-    job.units = launch->out.size[SF_N] * sf_ceil_div(conv->down.count, stride) *
-                sf_ceil_div(conv->across.count, stride);
-    job.groups = (int)sf_ceil_div(conv->planes, SF_CONV_GROUP);
-    int64_t work = panel * weights->group_floats * job.groups;
-    int64_t run = job.units / panel / TASKS_PER_THREAD / cpu->device.options.threads;
-    job.per_task = panel * SF_MAX(TASK_WORK / work, sf_clamp(run, 1, LONGEST_RUN));
-    int64_t tasks = sf_ceil_div(job.units, job.per_task);
-    job.parts =
-        (int)sf_clamp(SF_MIN(cpu->device.options.threads / tasks, work / TASK_WORK), 1, job.groups);
-    sf_thread_pool_share(cpu->pool, tasks * job.parts, compute_panels, &job);
+    sf_aim_outlets(&job.plan.conv, launch, &stored_nan);
+    job.plan.packed = step->constant->bytes.data;
+    job.units = launch->out.size[SF_N] * sf_ceil_div(conv->down.count, height) *
+                sf_ceil_div(conv->across.count, width);
+    deal(&job, cpu->device.options.threads, unit_input);
+    sf_thread_pool_share(cpu->pool, sf_ceil_div(job.blocks, job.run) * job.parts, compute_blocks,
+                         &job);
     return stored_nan;
 }
-
-const sf_layer_method sf_convolving = {takes, prepare, launch};

@@ -1,28 +1,71 @@
-/* Convolutions as matrix products: what conv.c shares with the kernels. */
+/* Layers that sum under a window: what their methods share with each other and with the kernels. */
 #pragma once
 
+#include "cpu/network.h"
 #include "cpu/outlet.h"
 
-enum { SF_CONV_GROUP = 2 }; /* planes of output computed together */
+enum {
+    SF_CONV_GROUP = 2,   /* planes of sums that are computed together, at most */
+    SF_BLOCK_TILES = 16, /* in a block of the direct method, at most */
+    SF_FEW_INPUTS = 4,   /* up to here, the pixels under a row of taps are packed side by side */
+};
 
-typedef struct sf_conv_weights {
-    int side;            /* of a patch for Winograd's algorithm, or 0 */
-    const float *packed; /* [group of planes][tap or point][input][sum] */
-    ptrdiff_t group_floats;
-} sf_conv_weights;
+/* Planes of sums, and the inputs for which they have weights other than zero. */
+typedef struct sf_conv_group {
+    int first_plane, planes, first_input, inputs;
+    ptrdiff_t offset; /* in floats, of its weights: [tap or point][input][sum] */
+} sf_conv_group;
 
-/* At most a panel of positions, or of Winograd's patches, in reading order. */
+/* What a convolution's step keeps. A launch works on a copy. */
+typedef struct sf_conv_plan {
+    sf_conv conv;
+    const float *packed;
+    sf_conv_group *groups; /* and one more, whose offset is the end of the weights */
+    int group_count;
+    int side;        /* of a transform's patch, or 0 */
+    int block;       /* positions or patches that a thread works on at a time, at most */
+    int64_t scratch; /* bytes for each thread */
+} sf_conv_plan;
+
+/* A block of positions or patches in reading order, for some of the groups. */
 typedef struct sf_conv_part {
-    const sf_conv_weights *weights;
     int64_t first;
     int count, first_group, end_group;
     void *scratch;
-    int following; /* the count of the next panel, if the same thread takes it */
+    int following; /* the count of the next block, if the same thread takes it */
 } sf_conv_part;
 
-typedef void sf_conv_kernel(const sf_conv *conv, sf_conv_part part);
+typedef void sf_conv_kernel(const sf_conv_plan *plan, sf_conv_part part);
 
 typedef struct sf_conv_kernels {
-    int panel; /* positions that are summed together */
+    int tile; /* positions whose sums stay in registers together, at most */
     sf_conv_kernel *direct, *winograd;
+    /* From [3][3][count] vectors to [side][side][count], whose points lie `pitch` floats apart. */
+    void (*winograd_weights)(float *points, ptrdiff_t pitch, const float *taps, int count,
+                             int side);
+    /* Some rows of one plane. Its weights are [turn][tap]. */
+    void (*depthwise)(const sf_conv *conv, const float *weights, int turns, int n, int plane,
+                      sf_span rows);
 } sf_conv_kernels;
+
+/* Makes the step's plan, with weights for `points` taps or points. */
+sfumo_status sf_plan_conv(const sf_cpu *cpu, sf_step *step, sf_heap *heap, int points,
+                          const char *method);
+
+/* Fills in one group's weights. */
+typedef void sf_group_packer(const sf_cpu *cpu, const sf_conv_plan *plan,
+                             const sf_conv_group *group, float *weights);
+
+/* Gives the step its weights, packed by all the threads, and its scratch. */
+sfumo_status sf_pack_conv(sf_cpu *cpu, sf_step *step, sf_group_packer *pack);
+
+/* Runs a kernel on all the units, each of `height` x `width` positions. Getting a unit's
+ * inputs ready costs about `unit_input` cycles. Returns as a method's launch does. */
+bool sf_run_conv(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch,
+                 sf_conv_kernel *kernel, int height, int width, double unit_input);
+
+/* The taps across that a convolution with few inputs reads as one run of floats. */
+static inline int sf_packed_taps(const sf_layer *layer) {
+    const sf_slide *across = &layer->slide[SF_X];
+    return sf_inputs(layer) <= SF_FEW_INPUTS && across->dilation == 1 ? across->taps : 1;
+}

@@ -186,6 +186,7 @@ sfumo_status sf_open_cpu(const char *isa_name, const sfumo_device_options *optio
     *device = &cpu->device;
     cpu->kernels = isa->kernels;
     cpu->device.feature_block = isa->kernels->lanes;
+    cpu->device.fuses_loads = true;
     sf_format(cpu->device.id, sizeof cpu->device.id, "cpu%s%s", isa_name ? ":" : "",
               isa_name ? isa_name : "");
     describe(isa, cpu->device.name, sizeof cpu->device.name);

@@ -5,9 +5,9 @@
 enum { TASK_VECTORS = 1 << 11 };
 
 static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
-    (void)heap;
+    (void)cpu, (void)heap;
     sf_format(step->name, sizeof step->name, "%s", sf_layer_kind_name(step->layer->kind));
-    return step->layer->kind == SF_POOL ? sf_use_pool_weights(&cpu->device, step) : SFUMO_OK;
+    return SFUMO_OK;
 }
 
 typedef struct job {

@@ -3,6 +3,8 @@
 
 static const sf_layer_method *method_of(const sf_cpu *cpu, const sf_step *step) {
     static const sf_layer_method *const methods[] = {
+        &sf_convolving_planes,
+        &sf_convolving_patches,
         &sf_convolving,
     };
     for (int i = 0; i < SF_COUNT(methods); i++)

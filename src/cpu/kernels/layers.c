@@ -161,13 +161,9 @@ static void pool_row(const row *row) {
         for (int j = rows.first; j < rows.first + rows.count; j++) {
             const vfloat *in =
                 vector_of(row->in, row->at[SF_N], row->at[SF_C], top + j * down->dilation, left);
-            ptrdiff_t tap = ((ptrdiff_t)row->at[SF_C] / LANES * down->taps + j) * across->taps;
             for (int i = columns.first; i < columns.first + columns.count; i++) {
                 vfloat under = in[i * across->dilation];
-                v = kind == SF_LARGEST ? at_least(under, v)
-                    : kind == SF_AVERAGE
-                        ? v + under
-                        : multiply_add(under, ((const vfloat *)row->terms)[tap + i], v);
+                v = kind == SF_LARGEST ? at_least(under, v) : v + under;
             }
         }
         if (kind == SF_AVERAGE)

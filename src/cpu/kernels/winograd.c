@@ -1,18 +1,26 @@
-/* 3x3 convolution by Winograd's F(4, 3) or F(6, 3), which need 4 and 5 times fewer multiplications.
+/* 3x3 convolution by Winograd's F(2, 3), F(4, 3) or F(6, 3), which need 2 to 5 times fewer
+ * multiplications.
  *
- * A patch of 6x6 or 8x8 inputs is transformed into as many points. At each point the layer is a
- * plain matrix product, and the results transform into 4x4 or 6x6 outputs. A task transforms a
- * panel of patches, which stay in the L2 cache while each group of output planes is multiplied and
- * transformed back. `side` is always a constant. */
-#include "cpu/kernels/panel.h"
+ * A patch of 4x4, 6x6 or 8x8 inputs is transformed into as many points. At each point the layer is
+ * a plain matrix product, and the results transform into 2x2, 4x4 or 6x6 outputs. A task transforms
+ * a block of patches, which stay in the L2 cache while each group of output planes is multiplied
+ * and transformed back. `side` is always a constant. */
+#include "cpu/kernels/conv.h"
 
-enum { MAX_SIDE = 8, MOST_WISHED_PLANES = 4, PLANE_WEIGHTS = LANES * SF_CONV_GROUP * LANES };
+enum { MAX_SIDE = 8, BLOCK = 2 * TILE, MOST_WISHED_PLANES = 4 };
 
 SF_INLINE vfloat add_times(vfloat sum, float factor, vfloat v) {
     return multiply_add(floats_of(factor), v, sum);
 }
 
 SF_INLINE void transform_inputs(vfloat *out, const vfloat *d, int side) {
+    if (side == 4) {
+        out[0] = d[0] - d[2];
+        out[1] = d[1] + d[2];
+        out[2] = d[2] - d[1];
+        out[3] = d[3] - d[1];
+        return;
+    }
     if (side == 6) {
         vfloat even = add_times(d[4], -4, d[2]), odd = add_times(d[3], -4, d[1]);
         vfloat outer = d[4] - d[2], inner = d[3] - d[1];
@@ -40,6 +48,11 @@ SF_INLINE void transform_inputs(vfloat *out, const vfloat *d, int side) {
 }
 
 SF_INLINE void transform_outputs(vfloat *out, const vfloat *m, int side) {
+    if (side == 4) {
+        out[0] = m[0] + m[1] + m[2];
+        out[1] = m[1] - m[2] + m[3];
+        return;
+    }
     vfloat sum1 = m[1] + m[2], difference1 = m[1] - m[2], sum2 = m[3] + m[4],
            difference2 = m[3] - m[4];
     if (side == 6) {
@@ -56,6 +69,52 @@ SF_INLINE void transform_outputs(vfloat *out, const vfloat *m, int side) {
     out[3] = add_times(add_times(difference1, 8, difference2), 1 / 8.0f, difference3);
     out[4] = add_times(add_times(sum1, 16, sum2), 1 / 16.0f, sum3);
     out[5] = add_times(add_times(difference1 + m[7], 32, difference2), 1 / 32.0f, difference3);
+}
+
+/* Each point but the last evaluates the taps as a polynomial: at 0, then at pairs of -x and x. */
+SF_INLINE void transform_taps(vfloat *out, const vfloat *g, int side) {
+    static const struct {
+        float at_zero, x[3], scale[3];
+    } of_side[] = {{1, {1}, {0.5f}},
+                   {1 / 4.0f, {1, 2}, {-1 / 6.0f, 1 / 24.0f}},
+                   {1, {1, 2, 0.5f}, {-2 / 9.0f, 1 / 90.0f, 32 / 45.0f}}};
+    out[0] = g[0] * of_side[side / 2 - 2].at_zero;
+    REPEAT(i, side / 2 - 1) {
+        const float x = of_side[side / 2 - 2].x[i], scale = of_side[side / 2 - 2].scale[i];
+        const vfloat even = add_times(g[0], x * x, g[2]);
+        out[2 * i + 1] = add_times(even, x, g[1]) * scale;
+        out[2 * i + 2] = add_times(even, -x, g[1]) * scale;
+    }
+    out[side - 1] = g[2];
+}
+
+/* A column of points at a time, so that the stores form few streams. */
+SF_INLINE void transform_weights(float *points, ptrdiff_t pitch, const float *taps, ptrdiff_t count,
+                                 int side) {
+    REPEAT(i, side) {
+        for (ptrdiff_t n = 0; n < count; n++) {
+            vfloat g[3], column[3], out[MAX_SIDE];
+            REPEAT(j, 3) {
+                REPEAT(k, 3)
+                    g[k] = load_floats(taps + ((3 * j + k) * count + n) * LANES);
+                transform_taps(out, g, side);
+                column[j] = out[i];
+            }
+            transform_taps(out, column, side);
+            REPEAT(j, side)
+                store_floats(points + (i * side + j) * pitch + n * LANES, out[j]);
+        }
+    }
+}
+
+void FOR_ISA(sf_winograd_weights)(float *points, ptrdiff_t pitch, const float *taps, int count,
+                                  int side) {
+    if (side == 4)
+        transform_weights(points, pitch, taps, count, 4);
+    else if (side == 6)
+        transform_weights(points, pitch, taps, count, 6);
+    else
+        transform_weights(points, pitch, taps, count, 8);
 }
 
 /* Prefetches the same patch of the next plane. */
@@ -112,28 +171,9 @@ SF_INLINE void store_patch(const sf_conv *conv, const sf_outlet *outlet, const v
     }
 }
 
-/* One point, for all the patches: from [input plane][patch] to [patch][output plane]. */
-SF_INLINE void multiply_point(vfloat *out, const vfloat *in, const float *weights, int in_planes,
-                              int planes) {
-    for (int first = 0; first < PANEL; first += ACCUMULATORS / planes) {
-        vfloat total[ACCUMULATORS] = {0};
-        const float *next = weights;
-        for (int plane = 0; plane < in_planes; plane++) {
-            /* Each round of `first` prefetches its share of the next point's weights. */
-            const char *later = (const char *)(next + in_planes * PLANE_WEIGHTS);
-            REPEAT(line, PLANE_WEIGHTS * 4 / SF_CACHE_LINE / planes)
-                __builtin_prefetch(later + (line * planes + (first > 0)) * SF_CACHE_LINE, 0, 2);
-            next = add_channels(total, (const float *)(in + plane * PANEL + first), 1, next, LANES,
-                                planes);
-        }
-        REPEAT(n, ACCUMULATORS)
-            out[first * planes + n] = total[n];
-    }
-}
-
 /* Rows of patches, to be fetched into the L2 cache while the products leave the memory idle. */
 typedef struct wish_list {
-    const char *rows[PANEL * MAX_SIDE * (MOST_WISHED_PLANES + SF_CONV_GROUP)];
+    const char *rows[BLOCK * MAX_SIDE * (MOST_WISHED_PLANES + SF_CONV_GROUP)];
     int count;
 } wish_list;
 
@@ -161,61 +201,86 @@ SF_INLINE void wish_for_inputs(wish_list *wishes, const sf_conv *conv, int plane
                  in->stride[SF_Y], side);
 }
 
-static __attribute__((noinline)) void multiply_points(vfloat *out, ptrdiff_t out_stride,
-                                                      const vfloat *in, ptrdiff_t in_stride,
-                                                      const float *weights, int points,
-                                                      int in_planes, int planes,
-                                                      const wish_list *wishes) {
+/* From [point][input plane][patch] to [point][output plane][patch]. */
+static void multiply_points(vfloat *out, ptrdiff_t out_stride, const vfloat *in,
+                            ptrdiff_t in_stride, const sf_conv_plan *plan,
+                            const sf_conv_group *group, int count, const wish_list *wishes) {
     const char *const *wish = wishes->rows, *const *last = wish + wishes->count;
-    for (int share = (wishes->count + points - 1) / points; points;
-         points--, out += out_stride, in += in_stride, weights += in_planes * PLANE_WEIGHTS) {
+    const int points = plan->side * plan->side, share = (wishes->count + points - 1) / points,
+              second = count > TILE ? count / 2 : 0, first = count - second;
+    const ptrdiff_t floats = (ptrdiff_t)group->inputs * group->planes * LANES;
+    const float *weights = plan->packed + group->offset;
+    product product = {1,
+                       1,
+                       0,
+                       group->inputs,
+                       .plane = count * VECTOR_BYTES,
+                       .sums_pitch = count,
+                       .weights =
+                           wish_for_weights(weights + floats, floats,
+                                            (int64_t)plan->conv.in_planes * (second ? 2 : 1))};
+    for (int point = 0; point < points;
+         point++, out += out_stride, in += in_stride, weights += floats) {
         for (int n = 0; n < share && wish < last; n++, wish++)
             REPEAT(line, (MAX_SIDE - 2) * VECTOR_BYTES / SF_CACHE_LINE)
                 __builtin_prefetch(*wish + line * SF_CACHE_LINE, 0, 2);
-        if (planes == SF_CONV_GROUP)
-            multiply_point(out, in, weights, in_planes, SF_CONV_GROUP);
-        else
-            multiply_point(out, in, weights, in_planes, 1);
+        multiplier_for(group->planes, first)(out, (const char *)in, weights, &product);
+        if (second)
+            multiplier_for(group->planes, second)(out + first, (const char *)(in + first), weights,
+                                                  &product);
     }
 }
 
-SF_INLINE void convolve_patches(const sf_conv *conv, sf_conv_part part, int side) {
-    const int in_planes = conv->in_planes;
-    /* Odd numbers of cache lines between the points spread them over the cache's sets. */
-    ptrdiff_t in_stride = (ptrdiff_t)in_planes * PANEL + SF_CACHE_LINE / VECTOR_BYTES;
-    ptrdiff_t out_stride = SF_CONV_GROUP * PANEL + SF_CACHE_LINE / VECTOR_BYTES;
-    vfloat *inputs = part.scratch, *products = inputs + side * side * in_stride;
-    place places[PANEL], later[PANEL];
-    list_places(conv, part.first, part.count, side - 2, places);
-    for (int plane = 0; plane < in_planes; plane++)
-        for (int n = 0; n < PANEL; n++)
-            load_patch(conv, inputs + plane * PANEL + n, in_stride, plane, places[n], side);
+SF_INLINE void list_places(const sf_conv *conv, int64_t first, int count, int step, place *places) {
+    place at = place_of(conv, first, step, step);
+    for (int n = 0; n < count; n++) {
+        places[n] = at;
+        if ((at.x += step) >= conv->across.count) {
+            at.x = 0;
+            if ((at.y += step) >= conv->down.count)
+                at = (place){at.n + 1};
+        }
+    }
+}
 
-    list_places(conv, part.first + PANEL, part.following, side - 2, later);
+SF_INLINE void convolve_patches(const sf_conv_plan *plan, sf_conv_part part, int side) {
+    const sf_conv *conv = &plan->conv;
+    const int in_planes = conv->in_planes, count = part.count;
+    /* Odd numbers of cache lines between the points spread them over the cache's sets. */
+    ptrdiff_t in_stride = (ptrdiff_t)in_planes * BLOCK + SF_CACHE_LINE / VECTOR_BYTES;
+    ptrdiff_t out_stride = SF_CONV_GROUP * BLOCK + SF_CACHE_LINE / VECTOR_BYTES;
+    vfloat *inputs = part.scratch, *products = inputs + side * side * in_stride;
+    place places[BLOCK], later[BLOCK];
+    list_places(conv, part.first, count, side - 2, places);
+    for (int plane = 0; plane < in_planes; plane++)
+        for (int n = 0; n < count; n++)
+            load_patch(conv, inputs + plane * count + n, in_stride, plane, places[n], side);
+
+    list_places(conv, part.first + count, part.following, side - 2, later);
     int share =
         (int)SF_MIN(sf_ceil_div(in_planes, part.end_group - part.first_group), MOST_WISHED_PLANES);
-    for (int group = part.first_group, wished = 0; group < part.end_group; group++) {
-        const sf_outlet *outlets = &conv->outlets[group * SF_CONV_GROUP];
-        int planes = SF_MIN(SF_CONV_GROUP, conv->planes - group * SF_CONV_GROUP);
+    for (int g = part.first_group, wished = 0; g < part.end_group; g++) {
+        const sf_conv_group *group = &plan->groups[g];
+        const sf_outlet *outlets = &conv->outlets[group->first_plane];
         wish_list wishes;
         wishes.count = 0;
-        for (int plane = 0; plane < planes && conv->is_plain; plane++)
-            wish_for_outputs(&wishes, &outlets[plane], places, part.count, side);
-        for (int end = SF_MIN(wished + share, in_planes); wished < end; wished++)
+        for (int plane = 0; plane < group->planes && conv->is_plain && side > 4; plane++)
+            wish_for_outputs(&wishes, &outlets[plane], places, count, side);
+        for (int end = SF_MIN(wished + share, in_planes); wished < end && side > 4; wished++)
             wish_for_inputs(&wishes, conv, wished, later, part.following, side);
-        multiply_points(products, out_stride, inputs, in_stride,
-                        part.weights->packed + group * part.weights->group_floats, side * side,
-                        in_planes, planes, &wishes);
-        for (int plane = 0; plane < planes; plane++)
-            for (int n = 0; n < part.count; n++)
-                store_patch(conv, &outlets[plane], products + n * planes + plane, out_stride,
+        multiply_points(products, out_stride, inputs, in_stride, plan, group, count, &wishes);
+        for (int plane = 0; plane < group->planes; plane++)
+            for (int n = 0; n < count; n++)
+                store_patch(conv, &outlets[plane], products + plane * count + n, out_stride,
                             places[n], side);
     }
 }
 
-void FOR_ISA(sf_winograd)(const sf_conv *conv, sf_conv_part part) {
-    if (part.weights->side == 6)
-        convolve_patches(conv, part, 6);
+void FOR_ISA(sf_winograd)(const sf_conv_plan *plan, sf_conv_part part) {
+    if (plan->side == 4)
+        convolve_patches(plan, part, 4);
+    else if (plan->side == 6)
+        convolve_patches(plan, part, 6);
     else
-        convolve_patches(conv, part, 8);
+        convolve_patches(plan, part, 8);
 }

@@ -1,0 +1,96 @@
+/* Convolutions of 2x2 to 3x3 by Winograd's algorithm: choosing the patch, and the weights for it.
+ */
+#include <string.h>
+
+#include "cpu/conv.h"
+#include "ir/weights.h"
+
+enum {
+    MIN_INPUTS = 16,
+    BLOCK_TILES = 2,
+    PACKED_INPUTS = 16,
+    WEIGHT_COST = 20,    /* fetching a weight from the shared cache takes as long as so many uses */
+    TRANSFORM_COST = 12, /* and a point's transform, for one channel, as so many multiply-adds */
+};
+
+/* Multiply-adds for the whole map, with a patch of that side or with none. Fetching overlaps them
+ * in part. */
+static double cost_of(const sf_layer *layer, int side) {
+    const int step = side ? side - 2 : 1, *factor = layer->shuffle.factor;
+    const double inputs = sf_inputs(layer), sums = (double)layer->size[SF_C] * sf_phases(layer);
+    double units = layer->size[SF_N];
+    for (int axis = SF_Y; axis <= SF_X; axis++)
+        units *= (double)sf_ceil_div(layer->size[axis], (int64_t)factor[axis] * step);
+    double uses = SF_MAX(units, WEIGHT_COST) + SF_MIN(units, WEIGHT_COST) / 4;
+    return side ? side * side * (inputs * sums * uses + (inputs + sums) * units * TRANSFORM_COST)
+                : sf_taps(layer) * inputs * sums * uses;
+}
+
+/* Smaller kernels are padded to 3x3. The largest patch errs by some 1e-5 more than the others, so
+ * it serves only where the result has 8 bits. */
+static int best_side(const sf_step *step) {
+    const sf_layer *layer = step->layer;
+    if (layer->kind != SF_CONV || sf_inputs(layer) < MIN_INPUTS || layer->weights.groups > 1)
+        return 0;
+    for (const sf_slide *slide = &layer->slide[SF_Y]; slide <= &layer->slide[SF_X]; slide++)
+        if (slide->taps < 2 || slide->taps > 3 || slide->stride > 1 || slide->dilation > 1)
+            return 0;
+    int best = 0, largest = step->nodes->output->tensor.type == SFUMO_U8 ? 8 : 6;
+    for (int side = 4; side <= largest; side += 2)
+        if (cost_of(layer, side) < cost_of(layer, best))
+            best = side;
+    return best;
+}
+
+static void pack(const sf_cpu *cpu, const sf_conv_plan *plan, const sf_conv_group *group,
+                 float *weights) {
+    const sf_conv *conv = &plan->conv;
+    const int down = conv->layer->slide[SF_Y].taps, across = conv->layer->slide[SF_X].taps;
+    const ptrdiff_t sums = (ptrdiff_t)group->planes * conv->lanes;
+    float taps[9 * PACKED_INPUTS * SF_CONV_GROUP * SF_MAX_LANES];
+    for (int input = 0; input < group->inputs; input += PACKED_INPUTS) {
+        const int count = SF_MIN(group->inputs - input, PACKED_INPUTS);
+        const ptrdiff_t tap = count * sums;
+        for (int sum = 0; sum < sums; sum++)
+            sf_list_weights(conv->layer, conv->pitch, group->first_plane * conv->lanes + sum, input,
+                            count, taps + sum, sums, tap);
+        for (int at = 8; at >= 0 && down * across < 9; at--) {
+            if (at / 3 < down && at % 3 < across)
+                memmove(taps + at * tap, taps + (at / 3 * across + at % 3) * tap,
+                        tap * sizeof *taps);
+            else
+                memset(taps + at * tap, 0, tap * sizeof *taps);
+        }
+        cpu->kernels->conv->winograd_weights(weights + input * sums, group->inputs * sums, taps,
+                                             count * group->planes, plan->side);
+    }
+}
+
+static bool takes(const sf_cpu *cpu, const sf_step *step) {
+    (void)cpu;
+    return best_side(step);
+}
+
+static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
+    const int side = best_side(step), points = side * side;
+    SF_TRY(sf_plan_conv(cpu, step, heap, points,
+                        side == 4   ? "winograd2"
+                        : side == 6 ? "winograd4"
+                                    : "winograd6"));
+    sf_conv_plan *plan = step->state;
+    plan->side = side;
+    plan->block = BLOCK_TILES * cpu->kernels->conv->tile;
+    int64_t floats =
+        (int64_t)(plan->conv.in_planes + SF_CONV_GROUP) * plan->block * plan->conv.lanes;
+    plan->scratch = points * (floats * (int64_t)sizeof(float) + 2 * SF_CACHE_LINE);
+    return sf_pack_conv(cpu, step, pack);
+}
+
+static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
+    const sf_conv_plan *plan = step->state;
+    const int side = plan->side;
+    return sf_run_conv(cpu, step, launch, cpu->kernels->conv->winograd, side - 2, side - 2,
+                       side * side * plan->conv.in_planes * TRANSFORM_COST / 2.0);
+}
+
+const sf_layer_method sf_convolving_patches = {takes, prepare, launch};

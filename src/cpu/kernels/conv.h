@@ -1,0 +1,78 @@
+/* What the kernels of convolutions share: the matrix product, and positions in reading order. */
+#pragma once
+
+#include "cpu/conv.h"
+#include "cpu/kernels/outlet.h"
+
+sf_conv_kernel FOR_ISA(sf_direct), FOR_ISA(sf_winograd);
+void FOR_ISA(sf_winograd_weights)(float *points, ptrdiff_t pitch, const float *taps, int count,
+                                  int side);
+void FOR_ISA(sf_depthwise)(const sf_conv *conv, const float *weights, int turns, int n, int plane,
+                           sf_span rows);
+
+/* Two planes of sums for a tile, their weights and an input fill the registers. */
+enum { TILE = REGISTERS / 2 - 2, LONGEST_RUN = 64 };
+
+/* Memory to prefetch while a product passes each plane of inputs. */
+typedef struct wish {
+    const char *next;
+    ptrdiff_t step;
+    int lines;
+} wish;
+
+/* A tile's inputs. Its positions are consecutive vectors, and the strides are in bytes. */
+typedef struct product {
+    int rows, columns; /* of taps */
+    int first_input, inputs;
+    ptrdiff_t down, across, plane;
+    ptrdiff_t sums_pitch; /* vectors from one plane of sums to the next */
+    wish weights;         /* moves on from tile to tile */
+    wish later_inputs;
+} product;
+
+/* A vector holds one position's sums for a plane of outputs. Weights are [tap][input][sum]. */
+typedef void multiplier(vfloat *sums, const char *in, const float *weights, product *product);
+
+/* By planes and positions, each less one. */
+extern multiplier *const FOR_ISA(sf_multipliers)[SF_CONV_GROUP][TILE];
+
+SF_INLINE multiplier *multiplier_for(int planes, int positions) {
+    return FOR_ISA(sf_multipliers)[planes - 1][positions - 1];
+}
+
+/* Spreads the prefetching of some weights over so many planes of inputs. */
+SF_INLINE wish wish_for_weights(const float *weights, ptrdiff_t floats, int64_t planes) {
+    ptrdiff_t step = sf_ceil_div(floats * (ptrdiff_t)sizeof(float), planes);
+    return (wish){(const char *)weights, step, (int)sf_ceil_div(step, SF_CACHE_LINE)};
+}
+
+/* Where a unit of `height` x `width` positions starts. */
+SF_INLINE place place_of(const sf_conv *conv, int64_t unit, int height, int width) {
+    int64_t across = sf_ceil_div(conv->across.count, width),
+            down = sf_ceil_div(conv->down.count, height);
+    return (place){(int)(unit / across / down), (int)(unit / across % down) * height,
+                   (int)(unit % across) * width};
+}
+
+SF_INLINE place place_after(const sf_conv *conv, place at, int positions) {
+    for (at.x += positions; at.x >= conv->across.count; at.x -= conv->across.count)
+        if (++at.y == conv->down.count)
+            at.y = 0, at.n++;
+    return at;
+}
+
+/* The positions from `at` to the end of its image, or `most`. */
+SF_INLINE int left_in_image(const sf_conv *conv, place at, int most) {
+    return (int)SF_MIN((int64_t)(conv->down.count - at.y) * conv->across.count - at.x, most);
+}
+
+#ifndef HAS_RUN
+static inline void let_out_run(const sf_conv *conv, const sf_outlet *outlet, place at, vfloat *sums,
+                               int count) {
+    while (count) {
+        int n = SF_MIN(SF_MIN(count, 32), conv->across.count - at.x);
+        let_out_row(conv, outlet, at, sums, 32, n);
+        sums += n, count -= n, at = place_after(conv, at, n);
+    }
+}
+#endif

@@ -1,0 +1,79 @@
+"""Each of the CPU's methods for a layer gives the reference's result, at sizes that fit no tile."""
+
+import numpy as np
+import pytest
+from conftest import device_ids
+from graphs import Graph, assert_agrees
+
+CPUS = [name for name in [*device_ids(), "cpu:baseline"] if name.startswith("cpu")]
+
+
+def conv(inputs, outputs, kernel, size, images=1, **attributes):
+    """Between two other layers, so that it reads and writes features."""
+    taps = (kernel, kernel) if np.isscalar(kernel) else kernel
+    attributes.setdefault("pads", [side // 2 for side in taps] * 2)
+    g = Graph([images, inputs, *size])
+    x = g.conv(g.MaxPool("x", kernel_shape=[1, 2]), inputs, outputs, kernel, **attributes)
+    return g, g.MaxPool(g.LeakyRelu(x), kernel_shape=[1, 1])
+
+
+def first(inputs, outputs, kernel, size, **attributes):
+    """It loads the input, and stores the output."""
+    g = Graph([2, inputs, *size])
+    return g, g.conv(g.Mul("x", 0.5), inputs, outputs, kernel, **attributes)
+
+
+def depthwise(channels, kernel, size, stride=1, **attributes):
+    return conv(
+        channels, channels, kernel, size, 2, group=channels, strides=[stride] * 2, **attributes
+    )
+
+
+CASES = {
+    "1x1 on a small map": ("direct", conv(83, 77, 1, (7, 8))),
+    "1x1 in several blocks": ("direct", conv(21, 50, 1, (23, 42), 2)),
+    "1x1 with padding": ("direct", conv(9, 17, 1, (5, 20), pads=[0, 1, 2, 0])),
+    "1x1 on single pixels": ("direct", conv(301, 133, 1, (1, 2), 19)),
+    "strided": ("direct", conv(19, 35, 3, (19, 34), strides=[2, 2])),
+    "dilated": ("direct", conv(7, 18, (2, 3), (9, 46), dilations=[3, 2])),
+    "wide groups": ("direct", conv(72, 57, 3, (9, 22), group=3)),
+    "few inputs": ("direct", conv(3, 21, 5, (11, 24), strides=[1, 2])),
+    "first layer": ("direct", first(3, 19, 7, (21, 45), strides=[2, 2], pads=[3] * 4)),
+    "first layer, grey": ("direct", first(1, 5, 3, (9, 37), pads=[1] * 4)),
+    "first layer with gaps": (
+        "direct",
+        first(4, 5, 2, (19, 23), strides=[3, 5], pads=[0, 7, 0, 7]),
+    ),
+    "first layer, dilated": ("direct", first(2, 33, 3, (9, 23), dilations=[2, 3], pads=[4] * 4)),
+    "small patches": ("winograd2", conv(131, 101, 3, (7, 9))),
+    "patches": ("winograd4", conv(37, 45, 3, (23, 32), 2)),
+    "patches of 2x3 taps": ("winograd4", conv(67, 70, (2, 3), (23, 25))),
+    **{
+        f"depthwise {kernel} by {stride}": ("depthwise", depthwise(19, kernel, (11, 32), stride))
+        for kernel in (3, 5, 7)
+        for stride in (1, 2)
+    },
+    "depthwise in bands": ("depthwise", depthwise(21, 3, (37, 44))),
+    "depthwise on a sliver": ("depthwise", depthwise(5, 7, (30, 3))),
+    "depthwise of any shape": ("depthwise", depthwise(18, (2, 4), (9, 31), 3, dilations=[2, 2])),
+    "groups of 2": ("depthwise", conv(22, 22, 3, (9, 12), group=11)),
+    "groups of 4": ("depthwise", conv(28, 28, 3, (13, 18), group=7, strides=[2, 2])),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_method_agrees_with_the_reference(sfumo, name):
+    method, (g, output) = CASES[name]
+    g.save(output, sfumo.folder / "m.onnx")
+    np.save(sfumo.folder / "x.npy", g.random.normal(size=g.shape).astype(np.float32))
+
+    def run(device, *options):
+        words = ["infer", "--model", "m.onnx", "x.npy", "-o", "y.npy", "--explain"]
+        plan = sfumo(*words, "--device", device, *options).stderr
+        return plan, np.load(sfumo.folder / "y.npy")
+
+    expected = run("reference")[1]
+    for threads, device in enumerate(CPUS):
+        plan, got = run(device, "--threads", 5 - 2 * (threads % 3))
+        assert method in plan
+        assert_agrees(got, expected)
