@@ -117,7 +117,7 @@ static void tiles_fit_the_memory_and_leave_no_seams(void **state) {
             open_device(*state, (sfumo_device_options){.threads = 2, .memory = memory});
         sfumo_plan *plan = plan_of(device, upscale_with(""), &input);
         const sf_tiling *tiling = sf_main_tiling(plan);
-        assert_int_equal(sf_tile_count(tiling, tiling->passes) > 1, small);
+        assert_int_equal(sf_tile_count(tiling, tiling->passes) > 1 || tiling->band_count, small);
         assert_true(!small || plan->arena_size < memory + (80 << 10)); /* and the two pictures */
         memory = tiling->bytes - tiling->scratch_offset / 2; /* half the room for features */
         assert_ok(sf_run_to_new(plan, &input, NULL, &results[small]));

@@ -96,6 +96,14 @@ def expected_of(model, picture):
     return run_onnxruntime(model, picture.transpose(2, 0, 1)[None])[0].transpose(1, 2, 0)
 
 
+def arena(plan):
+    return float(re.search(r"arena: +([0-9.]+) MiB", plan)[1]) * 2**20
+
+
+def repetition(plan):
+    return float(re.search(r"arithmetic: ([0-9.]+) times", plan)[1])
+
+
 def noise(rows, columns, seed=0):
     return np.random.default_rng(seed).random((rows, columns, 3), np.float32)
 
@@ -104,11 +112,21 @@ def noise(rows, columns, seed=0):
     ("device", "seed"), cases_on_devices(range(len(BLOCKS)), lambda seed: seed == 0)
 )
 def test_random_networks_agree_however_they_are_cut(sfumo, device, seed):
-    model, picture = random_upscaler(seed), noise(61 + seed, 23 + 2 * seed, seed)
+    model, picture = random_upscaler(seed), noise(261 + seed, 33 + 2 * seed, seed)
     expected = expected_of(model, picture)
     for precision in precisions(device):
-        for options in [], ["--tile", 19]:
-            got, _ = upscale(sfumo, model, picture, device, "--precision", precision, *options)
+        options = [device, "--precision", precision]
+        got, plan = upscale(sfumo, model, picture, *options)
+        assert "1 tile of" in plan and "bands" not in plan
+        assert_agrees(got, expected, precision)
+        got, tiled = upscale(sfumo, model, picture, *options, "--tile", 19)
+        assert "tiles of" in tiled
+        assert_agrees(got, expected, precision)
+        for share in 0.3, 0.2:
+            got, banded = upscale(
+                sfumo, model, picture, *options, "--memory", int(share * arena(plan))
+            )
+            assert "bands of" in banded and repetition(banded) == 1
             assert_agrees(got, expected, precision)
 
 

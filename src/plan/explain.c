@@ -4,12 +4,15 @@
 static void explain_network(const sf_tiling *tiling, sf_text *text) {
     if (!tiling->pass_count)
         return;
-    const sf_pass *last = &tiling->passes[tiling->pass_count - 1];
+    const sf_pass *last = sf_last_pass(tiling);
     int64_t tiles = sf_tile_count(tiling, last);
     sf_append(text, "     %lld tile%s of %dx%d output pixels", (long long)tiles,
               tiles > 1 ? "s" : "", last->side[SF_X], last->side[SF_Y]);
     if (last > tiling->passes + tiling->first_pass)
         sf_append(text, ", after %d passes for means", tiling->pass_count - 1);
+    if (tiling->band_count)
+        sf_append(text, ", in %d bands of %d input rows", tiling->band_count, tiling->band_height);
+    sf_append(text, "\n     arithmetic: %.2f times what is needed", tiling->repetition);
     for (const sf_step *step = tiling->steps; step < tiling->steps + tiling->network.count;
          step++) {
         const int *size = step->layer->size;

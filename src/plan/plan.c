@@ -94,7 +94,7 @@ static sfumo_status size_arena(sfumo_plan *plan, int64_t most, int64_t *largest)
     int64_t scratch = *largest = 0;
     for (sf_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->tiling) {
-            SF_TRY(sf_cut_tiles(step->tiling, plan->device->tile_bytes, most));
+            SF_TRY(sf_cut_tiles(step->tiling, most));
             step->scratch = step->tiling->bytes;
             *largest = SF_MAX(*largest, step->scratch);
         }
@@ -114,14 +114,20 @@ static int64_t room_for_tiles(sfumo_plan *plan) {
     return device->free_bytes / 2;
 }
 
+static sfumo_status refuse(sfumo_plan *plan, int64_t needed) {
+    plan->arena_size = 0; /* pieces would repeat as much */
+    return SF_FAIL(SFUMO_NO_MEMORY,
+                   "the network needs --memory %.0fM or more, or it would repeat most of its work",
+                   ceil((double)needed / (1 << 20)));
+}
+
 /* Takes smaller tiles for as long as the device refuses the memory. */
 static sfumo_status reserve_memory(sfumo_plan *plan) {
     SF_TRY(sf_place_values(plan));
     int64_t most = room_for_tiles(plan), taken;
     SF_TRY(size_arena(plan, most, &taken));
-    if (plan->device->options.memory && taken > most)
-        return SF_FAIL(SFUMO_NO_MEMORY, "the network needs --memory %.0fM or more",
-                       ceil((double)taken / (1 << 20)));
+    if (taken > (plan->device->options.memory ? most : 2 * most))
+        return refuse(plan, taken);
     while (!plan->needs_pieces) {
         sfumo_status status = sf_reserve_arena(plan->device, plan->arena_size);
         int64_t refused = taken;

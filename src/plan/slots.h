@@ -6,7 +6,8 @@
 typedef struct sf_slot {
     int64_t *offset; /* receives its place */
     int64_t size;
-    int first, last; /* the steps that it is alive for */
+    int first, last;       /* the steps that it is alive for */
+    struct sf_slot *above; /* while they are placed */
 } sf_slot;
 
 /* The room for a buffer, aligned, and with the little that kernels may read past its end. */

@@ -122,7 +122,7 @@ static sfumo_status take_all(const rewrite *rewrite, int count) {
             source->last_read = done + cost + 1;
         }
         done += cost;
-        int operands = layer->operand_count - layer->loads;
+        int operands = SF_MAX(layer->operand_count - layer->loads, 0);
         if (i < LONGEST_CHAIN && layer->kind != SF_MEAN && operands == (before > 0))
             rewrite->given[i].cost =
                 before + cost +

@@ -1,4 +1,4 @@
-/* Running a network: each layer that each tile of each pass needs. */
+/* Running a network: each layer that each band of each tile of each pass needs. */
 #include <string.h>
 
 #include "base/text.h"
@@ -51,17 +51,16 @@ static sf_patch of_features(const tile_run *run, const sf_operand *operand, cons
     return cut_to(patch, corner, box);
 }
 
-static sf_layer_launch launch_of(const tile_run *run, int index) {
+static sf_layer_launch launch_of(const tile_run *run, int index, const sf_bounds *box) {
     const sf_tiling *tiling = run->tiling;
     const sf_layer *layer = &tiling->network.layers[index];
-    const sf_bounds *box = &tiling->boxes[index];
     sf_layer_launch launch = {.scratch = run->launch->scratch};
     launch.out = layer->stores ? cut_to(of_tensor(&run->launch->output), (int[SF_AXES]){0}, box)
                                : of_features(run, &(sf_operand){index}, box);
     if (layer->loads)
         launch.in[0] = of_tensor(&run->launch->input);
     for (int k = layer->loads; k < layer->operand_count; k++) {
-        sf_bounds needed = sf_operand_box(tiling, run->pass, &run->tile, index, k);
+        sf_bounds needed = sf_operand_box(tiling, run->pass, &run->tile, index, box, k);
         launch.in[k] = of_features(run, &layer->in[k], &needed);
     }
     if (layer->kind == SF_MEAN)
@@ -74,10 +73,8 @@ static double bytes_of(const sf_patch *patch) {
     return (double)sf_volume(patch->size) * sf_size_of(patch->type);
 }
 
-static sfumo_status launch_layer(const tile_run *run, int index) {
+static sfumo_status launch_step(const tile_run *run, const sf_step *step, sf_layer_launch launch) {
     sfumo_device *device = run->device;
-    const sf_step *step = &run->tiling->steps[index];
-    sf_layer_launch launch = launch_of(run, index);
     device->counts.launches++;
     if (!run->options->profile)
         return device->backend->launch_layer(device, step, &launch);
@@ -90,26 +87,80 @@ static sfumo_status launch_layer(const tile_run *run, int index) {
     sfumo_event event = {name, device->id, .start = sf_now()};
     SF_TRY(device->backend->launch_layer(device, step, &launch));
     event.seconds = sf_has_own_memory(device) ? on_device : sf_now() - event.start;
-    event.bytes = bytes_of(&launch.out) + bytes_of(&launch.in[1]) +
-                  (step->layer->loads ? 0 : bytes_of(&launch.in[0]));
+    event.bytes = bytes_of(&launch.out);
+    for (int k = step->layer->loads; k < step->layer->operand_count; k++)
+        if (!k || memcmp(&step->layer->in[k], step->layer->in, sizeof(sf_operand)))
+            event.bytes += bytes_of(&launch.in[k]);
     event.flops = sf_layer_flops(step->layer, launch.out.size);
     run->options->profile(run->options->user, &event);
     return SFUMO_OK;
 }
 
+/* The rows from `first` to before `end` of a layer's box in the tile. */
+static sf_bounds rows_of(const tile_run *run, int index, int first, int end) {
+    sf_bounds box = run->tiling->boxes[index];
+    end = SF_MIN(end, box.from[SF_Y] + box.size[SF_Y]);
+    box.from[SF_Y] = SF_MAX(first, box.from[SF_Y]);
+    box.size[SF_Y] = end - box.from[SF_Y];
+    return box;
+}
+
+/* Puts aside, or fetches, the rows that a layer has before a band. */
+static sfumo_status move_kept(const tile_run *run, int index, const sf_band_rows *rows,
+                              bool puts_aside) {
+    const sf_tiling *tiling = run->tiling;
+    const sf_buffer *buffers = run->pass->buffers;
+    sf_bounds box = rows_of(run, index, rows->kept, rows->first);
+    if (box.size[SF_Y] <= 0)
+        return SFUMO_OK;
+    sf_patch held = of_features(run, &(sf_operand){index}, &box), aside = held;
+    aside.offset = run->launch->scratch.offset + buffers[index].kept_offset;
+    sf_lay_out_features(tiling, box.size, aside.stride);
+    sf_layer_launch launch = {.scratch = run->launch->scratch};
+    launch.in[0] = puts_aside ? held : aside;
+    launch.out = puts_aside ? aside : held;
+    for (int i = 0; i < 2; i++) { /* to the mover, each few planes are an image */
+        sf_patch *patch = i ? &launch.out : launch.in;
+        patch->size[SF_N] = (int)sf_ceil_div(box.size[SF_C], tiling->multiple);
+        patch->size[SF_C] = tiling->multiple;
+        patch->stride[SF_N] = patch->stride[SF_C] * (tiling->multiple / tiling->block);
+    }
+    launch.in[1] = launch.in[0];
+    return launch_step(run, tiling->mover, launch);
+}
+
+static sfumo_status run_layer(const tile_run *run, int index, int band) {
+    const sf_tiling *tiling = run->tiling;
+    const sf_step *step = &tiling->steps[index];
+    if (!tiling->band_count)
+        return launch_step(run, step, launch_of(run, index, &tiling->boxes[index]));
+    const sf_band_rows *rows = &tiling->bands[(ptrdiff_t)band * tiling->network.count + index];
+    sf_bounds box = rows_of(run, index, rows->first, rows->end);
+    SF_TRY(move_kept(run, index, rows, false));
+    if (box.size[SF_Y] > 0)
+        SF_TRY(launch_step(run, step, launch_of(run, index, &box)));
+    return band + 1 < tiling->band_count ? move_kept(run, index, rows + tiling->network.count, true)
+                                         : SFUMO_OK;
+}
+
 /* The tile's progress runs from `done` over `share`. */
 static sfumo_status run_tile(const tile_run *run, double done, double share) {
-    int target = run->pass->target;
+    const sf_tiling *tiling = run->tiling;
+    const int layers = run->pass->target + 1, bands = SF_MAX(tiling->band_count, 1);
     double reported = sf_now();
-    sf_find_boxes(run->tiling, run->pass, &run->tile);
-    for (int i = 0; i <= target; i++) {
-        if (!run->tiling->boxes[i].size[SF_N] || run->tiling->homes[i].is_idle)
+    sf_find_boxes(tiling, run->pass, &run->tile);
+    for (int at = 0; at < bands * layers; at++) {
+        int index = at % layers;
+        if (tiling->band_count && !index)
+            sf_enter_band(tiling, at / layers);
+        if (!tiling->boxes[index].size[SF_N] || tiling->homes[index].is_idle)
             continue;
         if (sf_now() - reported > LONGEST_SILENCE) {
-            SF_TRY(sf_report_progress(run->device, run->options, done + share * i / (target + 1)));
+            SF_TRY(
+                sf_report_progress(run->device, run->options, done + share * at / bands / layers));
             reported = sf_now();
         }
-        SF_TRY(launch_layer(run, i));
+        SF_TRY(run_layer(run, index, at / layers));
     }
     return SFUMO_OK;
 }
