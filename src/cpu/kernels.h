@@ -180,6 +180,7 @@ typedef struct sf_kernels {
     const struct sf_conv_kernels *conv;
     const struct sf_layer_kernels *layers;
 
+    const struct sf_attention_kernels *attention;
     const struct sf_label_kernels *label;
 
     /* Runs multiply-adds on registers alone for a moment, and returns how many operations. */

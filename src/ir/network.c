@@ -96,6 +96,11 @@ static range needed_along(const sf_layer *layer, int operand, const sf_bounds *b
         return under_taps(&layer->slide[axis], unshuffled(layer, axis, at));
     case SF_GATHER:
         return layer->gather.axes[along].spans ? under_spans(&layer->gather.axes[along], at) : at;
+    case SF_WINDOW_ATTENTION:
+    case SF_CHANNEL_ATTENTION:
+        if (axis != SF_N)
+            sf_widen_to_windows(&layer->attention, axis == SF_Y, &at.first, &at.last);
+        return at;
     case SF_MEAN: return axis == SF_N ? at : all;
     case SF_REARRANGE: return axis == SF_N && layer->rearrange.keeps_images ? at : all;
     default: return at;
@@ -205,8 +210,19 @@ void sf_unravel(int64_t index, const int size[SF_AXES], int at[SF_AXES]) {
 }
 
 const char *sf_layer_kind_name(sf_layer_kind kind) {
-    static const char *const names[SF_LAYER_KINDS] = {
-        "load", "store", "conv", "pool", "mean", "map", "combine", "join", "gather", "rearrange"};
+    static const char *const names[SF_LAYER_KINDS] = {"load",
+                                                      "store",
+                                                      "conv",
+                                                      "pool",
+                                                      "mean",
+                                                      "map",
+                                                      "combine",
+                                                      "join",
+                                                      "gather",
+                                                      "rearrange",
+                                                      "layer_norm",
+                                                      "window_attention",
+                                                      "channel_attention"};
     return names[kind];
 }
 
@@ -215,6 +231,9 @@ double sf_layer_flops(const sf_layer *layer, const int size[SF_AXES]) {
     switch (layer->kind) {
     case SF_CONV: return 2 * results * sf_taps(layer) * sf_inputs(layer) / layer->weights.groups;
     case SF_POOL: return 2 * results * sf_taps(layer);
+    case SF_LAYER_NORM: return 6 * results;
+    case SF_WINDOW_ATTENTION: return 4 * results * (double)sf_key_count(&layer->attention);
+    case SF_CHANNEL_ATTENTION: return 4 * results * layer->attention.depth;
     case SF_MAP:
     case SF_COMBINE: return results;
     default: return 0;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "ir/attention.h"
 #include "ir/node.h"
 
 enum { SF_N, SF_C, SF_Y, SF_X, SF_AXES }; /* images, channels, rows, columns */
@@ -24,16 +25,19 @@ typedef struct sf_operand {
 } sf_operand;
 
 typedef enum sf_layer_kind {
-    SF_LOAD,      /* .load: the network's input */
-    SF_STORE,     /* .store_scale: the network's output */
-    SF_CONV,      /* .slide, .weights, .shuffle, and the bias in .map */
-    SF_POOL,      /* .slide, .pool: a window on each channel alone */
-    SF_MEAN,      /* of each channel of each whole image */
-    SF_MAP,       /* .map */
-    SF_COMBINE,   /* .combine: two operands, each repeated along its axes of length 1 */
-    SF_JOIN,      /* the channels of one operand, then those of another */
-    SF_GATHER,    /* .gather */
-    SF_REARRANGE, /* .rearrange: of one operand, or of constants */
+    SF_LOAD,              /* .load: the network's input */
+    SF_STORE,             /* .store_scale: the network's output */
+    SF_CONV,              /* .slide, .weights, .shuffle, and the bias in .map */
+    SF_POOL,              /* .slide, .pool: a window on each channel alone */
+    SF_MEAN,              /* of each channel of each whole image */
+    SF_MAP,               /* .map */
+    SF_COMBINE,           /* .combine: two operands, each repeated along its axes of length 1 */
+    SF_JOIN,              /* the channels of one operand, then those of another */
+    SF_GATHER,            /* .gather */
+    SF_REARRANGE,         /* .rearrange: of one operand, or of constants */
+    SF_LAYER_NORM,        /* .norm */
+    SF_WINDOW_ATTENTION,  /* .attention */
+    SF_CHANNEL_ATTENTION, /* .attention */
     SF_LAYER_KINDS,
 } sf_layer_kind;
 
@@ -131,6 +135,8 @@ typedef struct sf_layer {
         sf_combination combine;
         sf_gather gather;
         sf_rearrange rearrange;
+        sf_layer_norm norm;
+        sf_attention attention;
     };
 
     /* Fusion gives a convolution the work of its neighbours: the load, the rest of .map, adding a
@@ -166,6 +172,10 @@ sf_bounds sf_needed(const sf_layer *layer, int operand, const sf_bounds *box);
 const char *sf_layer_kind_name(sf_layer_kind kind);
 double sf_layer_flops(const sf_layer *layer, const int size[SF_AXES]);
 bool sf_has_layer(const sf_network *network, sf_layer_kind kind);
+
+static inline bool sf_is_transformer_layer(const sf_layer *layer) {
+    return layer->kind >= SF_LAYER_NORM && layer->kind <= SF_CHANNEL_ATTENTION;
+}
 
 static inline int64_t sf_volume(const int size[SF_AXES]) {
     return (int64_t)size[SF_N] * size[SF_C] * size[SF_Y] * size[SF_X];

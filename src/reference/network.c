@@ -174,6 +174,8 @@ static double element_of(const sf_step *step, const sf_layer_launch *launch, int
 sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,
                              const sf_layer_launch *launch) {
     (void)device;
+    if (sf_is_transformer_layer(step->layer))
+        return sf_define_attention(step->layer, launch);
     const sf_patch *out = &launch->out;
     for (int n = 0; n < out->size[SF_N]; n++)
         for (int y = 0; y < out->size[SF_Y]; y++)

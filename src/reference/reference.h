@@ -21,6 +21,7 @@ sf_definition sf_define_in_doubles, sf_define_expression, sf_define_convert, sf_
     sf_define_integer_resample, sf_define_top;
 
 sfumo_status sf_prepare_definition(sfumo_device *device, sf_step *step, sf_heap *heap);
+sfumo_status sf_define_attention(const sf_layer *layer, const sf_layer_launch *launch);
 sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,
                              const sf_layer_launch *launch);
 

@@ -13,6 +13,7 @@
 
 /* The families that have a source file of their own. */
 #define FAMILY(name) extern const struct name FOR_ISA(name)
+FAMILY(sf_attention_kernels);
 FAMILY(sf_bilateral_kernels);
 FAMILY(sf_conv_kernels);
 FAMILY(sf_corner_kernels);
@@ -87,6 +88,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .byte_box = FOR_ISA(sf_byte_box),
     .conv = &FOR_ISA(sf_conv_kernels),
     .layers = &FOR_ISA(sf_layer_kernels),
+    .attention = &FOR_ISA(sf_attention_kernels),
     .label = &FOR_ISA(sf_label_kernels),
     .spin = spin,
     .warp = &FOR_ISA(sf_warp_kernels),

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "models/lower/attention.h"
 #include "models/lower/ncnn.h"
 
 static sfumo_status keep(sf_net_builder *builder, sf_net_tensor *x) {
@@ -57,6 +58,7 @@ static const sf_operator_kind kinds[] = {
     {"HardSigmoid", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha beta"},
     {"HardSwish", sf_rule_hard_swish, 1, 1, SF_ON_REALS, ""},
     {"Identity", keep, 1, 1, SF_ON_ANYTHING, ""},
+    {"LayerNormalization", sf_rule_layer_norm, 2, 3, SF_ON_REALS, "axis epsilon stash_type"},
     {"LeakyRelu", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha"},
     {"MatMul", sf_rule_matmul, 2, 2, SF_ON_REALS, ""},
     {"Max", sf_rule_arithmetic, 1, INT_MAX, SF_ON_ANYTHING, ""},
@@ -68,6 +70,7 @@ static const sf_operator_kind kinds[] = {
     {"PRelu", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, ""},
     {"Pad", sf_rule_pad, 1, 4, SF_ON_ANYTHING, "mode$ paddings<2 pads>1 value"},
     {"Pow", sf_rule_fold, 2, 2, SF_ON_CONSTANTS, "broadcast<7"},
+    {"RMSNormalization", sf_rule_layer_norm, 2, 2, SF_ON_REALS, "axis epsilon stash_type"},
     {"ReduceMean", sf_rule_mean, 1, 2, SF_ON_REALS, "axes keepdims noop_with_empty_axes"},
     {"Relu", sf_rule_activation, 1, 1, SF_ON_ANYTHING, ""},
     {"Reshape", sf_rule_reshape, 1, 2, SF_ON_ANYTHING, "allowzero shape"},
@@ -106,6 +109,9 @@ static const sf_operator_kind kinds[] = {
     {"ncnn.Reorg", sf_rule_ncnn_reorg, 1, 1},
     {"ncnn.Reshape", sf_rule_ncnn_reshape, 2, 2},
     {"ncnn.Slice", sf_rule_ncnn_slice, 3, 4},
+    {"sfumo.ChannelAttention", sf_rule_channel_attention, 4, 4, SF_ON_REALS, "grid heads window"},
+    {"sfumo.WindowAttention", sf_rule_window_attention, 3, 4, SF_ON_REALS,
+     "crossed grid heads key_window multiple scale shift window"},
 };
 
 static int by_type(const void *type, const void *kind) {
