@@ -1,8 +1,12 @@
 /* sfumo bench. */
 #include <stdlib.h>
 
+#include "activity.h"
 #include "profile.h"
 #include "timing.h"
+
+/* Of one run, on a device that was neither named nor is the first. */
+#define LONGEST_UNASKED_RUN 10.0
 
 typedef struct result {
     const char *input;
@@ -17,8 +21,10 @@ typedef struct bench {
     const command *command;
     sf_checker checker;
     profile profile;
+    activity activity;
     device_names names;
     limits limits[MAX_DEVICES]; /* measured once for each device */
+    sfumo_run_options timed;    /* reports progress only where that cannot change the time */
     int printed;
 } bench;
 
@@ -86,14 +92,21 @@ static void print_text(const result *result) {
 
 static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const loaded_inputs *inputs,
                               sfumo_tensor *outputs, result *result) {
-    SF_TRY(sf_run_to_new(plan, inputs->tensors, NULL, outputs));
-    SF_TRY(time_plan(plan, SFUMO_MEMORY_DEVICE, inputs->tensors, outputs, &result->compute));
+    activity *activity = &bench->activity;
+    sfumo_run_options options = start_activity(activity, result->device, "warming up");
+    SF_TRY(sf_run_to_new(plan, inputs->tensors, &options, outputs));
+    bool is_long = sf_now() - activity->run_start > LONG_RUN_SECONDS;
+    activity->most_seconds = 0;
+    bench->timed =
+        is_long ? start_activity(activity, result->device, "timing") : (sfumo_run_options){0};
+    SF_TRY(time_plan(plan, SFUMO_MEMORY_DEVICE, inputs->tensors, outputs, &bench->timed,
+                     &result->compute));
     result->with_transfers = result->with_pinned = result->compute; /* the host has none */
     if (sf_has_own_memory(plan->device)) {
-        SF_TRY(
-            time_plan(plan, SFUMO_MEMORY_HOST, inputs->tensors, outputs, &result->with_transfers));
-        SF_TRY(
-            time_plan(plan, SFUMO_MEMORY_PINNED, inputs->tensors, outputs, &result->with_pinned));
+        SF_TRY(time_plan(plan, SFUMO_MEMORY_HOST, inputs->tensors, outputs, &bench->timed,
+                         &result->with_transfers));
+        SF_TRY(time_plan(plan, SFUMO_MEMORY_PINNED, inputs->tensors, outputs, &bench->timed,
+                         &result->with_pinned));
     }
     /* A step that reads a view touches only that. */
     const sf_program *program = &plan->program;
@@ -102,7 +115,7 @@ static sfumo_status time_runs(bench *bench, sfumo_plan *plan, const loaded_input
                         ? sf_value_bytes(program->nodes->input) + (double)sf_packed_size(outputs)
                         : sf_port_bytes(program);
     result->flops = plan->flops;
-    sfumo_run_options options = profiling(&bench->profile);
+    options = profiling(&bench->profile);
     if (!options.profile)
         return SFUMO_OK;
     sf_free_results(outputs);
@@ -113,7 +126,9 @@ static sfumo_status check_and_time(bench *bench, sfumo_device *device, const loa
                                    limits *limits, result *result) {
     const command *command = bench->command;
     sfumo_verdict verdict;
+    bench->checker.run = start_activity(&bench->activity, device->id, "checking");
     SF_TRY(sf_check_device(&bench->checker, device, inputs->tensors, &verdict));
+    tell(NULL, NULL);
     if (verdict.mismatch) {
         print_verdict(stderr, device->id, &verdict);
         return SF_FAIL(SFUMO_DEVICE_ERROR, "%s differs from the reference, so it is not timed",
@@ -126,7 +141,9 @@ static sfumo_status check_and_time(bench *bench, sfumo_device *device, const loa
         fputs(sfumo_plan_explain(plan), stderr);
     sf_format(result->device, sizeof result->device, "%s", plan->device->id);
     sf_format(result->name, sizeof result->name, "%s", plan->device->name);
+    bench->activity.most_seconds = limits == bench->limits ? 0 : LONGEST_UNASKED_RUN;
     sfumo_status status = time_runs(bench, plan, inputs, outputs, result);
+    bench->activity.most_seconds = 0;
     const sf_tiling *network = sf_main_tiling(plan);
     if (!status && (!limits->bytes || plan->device != device))
         status = measure_limits(plan->device, network && network->type == SFUMO_F16, limits);
@@ -144,8 +161,16 @@ static sfumo_status bench_on(bench *bench, int index, const char *path,
     SF_TRY(sfumo_device_open(name, &bench->command->device_options, &device));
     sfumo_status status = check_and_time(bench, device, inputs, &bench->limits[index], &result);
     sfumo_device_close(device);
-    if (status || (status = time_first_call(bench->command, name, inputs, &result.first_call)))
+    if (status == SFUMO_CANCELLED) {
+        warn(bench->command,
+             "%s is not timed, as a run would take about %.0f s: name it with --device", name,
+             bench->activity.expected_seconds);
+        return SFUMO_OK;
+    }
+    if (status ||
+        (status = time_first_call(bench->command, name, inputs, &bench->timed, &result.first_call)))
         return SF_BLAME(status, "%s", path);
+    tell(NULL, NULL);
     if (bench->command->json)
         print_json(bench, &result);
     else
@@ -174,7 +199,7 @@ static int bench_file(bench *bench, const char *path) {
 }
 
 int bench_files(const command *command) {
-    bench bench = {command, {command->graph, .full = command->full}, {command}};
+    bench bench = {command, {command->graph, .full = command->full}, {command}, {command}};
     int worst = report(sfumo_device_open("reference", NULL, &bench.checker.reference));
     if (worst)
         return worst;

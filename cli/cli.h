@@ -58,6 +58,7 @@ int run_files(const command *command);
 int verify_files(const command *command);
 int bench_files(const command *command);
 int list_devices(const command *command);
+int list_models(const command *command);
 int compile_kernels(const command *command);
 
 #define KERNEL_NAMES "separable,filter,separable_float,filter_float,corners,slice"
@@ -97,9 +98,10 @@ typedef struct video_job {
 
 sfumo_status run_video(const video_job *job);
 
-/* terminal.c. A bar shows the share that is done; without one, the frames are counted. */
+/* terminal.c. A bar shows the share that is done; without one, the frames are counted. The
+ * label may be NULL. */
 bool start_progress(const command *command);
-void show_progress(double done, int64_t frames);
+void show_progress(const char *label, double done, int64_t frames);
 
 /* Takes the bar away, and unless `kind` is NULL prints a line. */
 void tell(const char *kind, const char *text);

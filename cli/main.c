@@ -140,6 +140,11 @@ static const struct verb {
      "list the devices, and why any cannot be used",
      list_devices,
      {json_option}},
+    {"models",
+     "[--json] [FILE|DIR]...",
+     "say what each model is; alone, list those that are installed",
+     list_models,
+     {json_option}},
     {"compile",
      "[options] --device D -o FILE | --emit DIR",
      "build the kernels for an FPGA, or write their source",
@@ -257,6 +262,8 @@ static sfumo_status sort_words(call *call, char **words, int count) {
 
 static sfumo_status build_graph(call *call) {
     command *command = &call->command;
+    if (call->verb->run == list_models)
+        return SFUMO_OK;
     if (call->verb->run == list_devices || call->verb->run == compile_kernels)
         return command->input_count
                    ? SF_FAIL(SFUMO_BAD_ARGUMENT, "unexpected word '%s'", *command->inputs)

@@ -68,7 +68,7 @@ static void finish(job *job, int exit_status) {
     sf_condition_broadcast(&batch->changed);
     sf_mutex_unlock(&batch->lock);
     if (batch->shows_progress && done < 1)
-        show_progress(done, 0);
+        show_progress(NULL, done, 0);
 }
 
 static int on_progress(void *profile, double done) {
@@ -76,7 +76,7 @@ static int on_progress(void *profile, double done) {
     sf_mutex_lock(&batch->lock);
     done = (batch->finished + done) / batch->targets.count;
     sf_mutex_unlock(&batch->lock);
-    show_progress(done, 0);
+    show_progress(NULL, done, 0);
     return 0;
 }
 

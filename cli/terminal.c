@@ -15,23 +15,23 @@ bool start_progress(const command *command) {
     return !command->quiet && sf_is_terminal(stderr);
 }
 
-static void draw_bar(double done, double seconds) {
+static void draw_bar(const char *label, double done, double seconds) {
     enum { WIDEST = 30, REST = 32 };
-    int columns = sf_terminal_width(stderr);
-    int width = columns ? (int)sf_clamp(columns - REST - 1, 0, WIDEST) : WIDEST,
+    int columns = sf_terminal_width(stderr), taken = label ? fprintf(stderr, "%s ", label) : 0;
+    int width = columns ? (int)sf_clamp(columns - taken - REST - 1, 0, WIDEST) : WIDEST,
         full = (int)(done * width);
     long left = (long)SF_MIN(seconds * (1 - done) / done + 0.5, 1e9);
     fprintf(stderr, "[%.*s%*s] %3.0f%%  %ld:%02ld left", full, "##############################",
             width - full, "", 100 * done, left / 60, left % 60);
 }
 
-void show_progress(double done, int64_t frames) {
+void show_progress(const char *label, double done, int64_t frames) {
     sf_lock_stream(stderr);
     double now = sf_now();
     if (now - start > QUIET_SECONDS && now - drawn_at > REDRAW_SECONDS && (done > 0 || frames)) {
         fputc('\r', stderr);
         if (done > 0)
-            draw_bar(SF_MIN(done, 1), now - start);
+            draw_bar(label, SF_MIN(done, 1), now - start);
         else
             fprintf(stderr, "%lld frames, %.1f a second", (long long)frames,
                     (double)frames / (now - start));

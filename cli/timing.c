@@ -14,7 +14,7 @@ typedef struct samples {
 } samples;
 
 static bool wants_more(const samples *samples) {
-    return samples->count < MIN_SAMPLES ||
+    return (samples->count < MIN_SAMPLES && samples->total < 2 * LONG_RUN_SECONDS) ||
            (samples->count < MAX_SAMPLES && samples->total < TOTAL_SECONDS);
 }
 
@@ -37,7 +37,7 @@ static timing summarise(samples *samples) {
 }
 
 sfumo_status time_first_call(const command *command, const char *name, const loaded_inputs *inputs,
-                             timing *timing) {
+                             const sfumo_run_options *options, timing *timing) {
     samples samples = {0};
     while (wants_more(&samples)) {
         sfumo_device *device;
@@ -46,7 +46,7 @@ sfumo_status time_first_call(const command *command, const char *name, const loa
         SF_TRY(sfumo_device_open(name, &command->device_options, &device));
         sfumo_status status =
             sf_run_part(device, command->graph, (sf_part){0, command->graph->stage_count},
-                        &inputs->usage, inputs->tensors, NULL, results);
+                        &inputs->usage, inputs->tensors, options, results);
         add_sample(&samples, start, 1);
         sf_free_results(results);
         sfumo_device_close(device);
@@ -102,11 +102,13 @@ static sfumo_status run_batch(trial *trial, int runs) {
 static sfumo_status time_trial(trial *trial, timing *timing) {
     double start = sf_now();
     SF_TRY(run_batch(trial, 1));
+    samples samples = {0};
+    if (sf_now() - start > LONG_RUN_SECONDS)
+        add_sample(&samples, start, 1);
     if (sf_now() - start > TOTAL_SECONDS) /* at such a length, caches do not matter */
         keep_sets(trial, 1);
     else
         SF_TRY(run_batch(trial, trial->sets)); /* touches every page */
-    samples samples = {0};
     for (int runs = 1; wants_more(&samples);) {
         start = sf_now();
         SF_TRY(run_batch(trial, runs));
@@ -140,9 +142,10 @@ static sfumo_status check_latest(const trial *trial, int output, const sfumo_ten
 }
 
 sfumo_status time_plan(sfumo_plan *plan, sfumo_memory memory, const sfumo_tensor *inputs,
-                       const sfumo_tensor *expected, timing *timing) {
+                       const sfumo_tensor *expected, const sfumo_run_options *options,
+                       timing *timing) {
     const sf_program *program = &plan->program;
-    trial trial = {plan->device, plan, .input_count = program->input_count,
+    trial trial = {plan->device, plan, *options, .input_count = program->input_count,
                    .port_count = program->input_count + program->output_count};
     if (program->usage.batch && sf_has_counted_rows(plan->graph, plan->graph->latest) &&
         !(trial.options.rows = calloc((size_t)program->batch, sizeof *trial.options.rows)))

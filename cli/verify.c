@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "activity.h"
 #include "profile.h"
 
 void print_verdict(FILE *stream, const char *device, const sfumo_verdict *verdict) {
@@ -17,8 +18,8 @@ void print_verdict(FILE *stream, const char *device, const sfumo_verdict *verdic
                 "everything\n",
                 verdict->windows);
     if (verdict->cropped)
-        fputs("    checked on a crop, as the model takes means of the whole picture; --full checks "
-              "everything\n",
+        fputs("    checked on a crop, as any window depends on too much of the picture; --full "
+              "checks everything\n",
               stream);
     for (int i = 0; i < verdict->listed; i++)
         fprintf(stream, "%s (%" PRId64 ", %" PRId64 ", %" PRId64 ")%s",
@@ -32,6 +33,7 @@ typedef struct audit {
     const command *command;
     sf_checker checker;
     profile profile;
+    activity activity;
     device_names names;
     sfumo_device *devices[MAX_DEVICES];
     int exit_status;
@@ -79,7 +81,9 @@ static sfumo_status verify_on(audit *audit, int index, const loaded_inputs *inpu
     sfumo_device *device = audit->devices[index];
     SF_TRY(show_run(audit, device, inputs));
     sfumo_verdict verdict;
+    audit->checker.run = start_activity(&audit->activity, device->id, "checking");
     SF_TRY(sf_check_device(&audit->checker, device, inputs->tensors, &verdict));
+    tell(NULL, NULL);
     print_verdict(stdout, device->id, &verdict);
     if (device->fallback)
         SF_TRY(show_fallback(audit, device, inputs));
@@ -130,6 +134,7 @@ static sfumo_status verify_all(audit *audit) {
 int verify_files(const command *command) {
     audit audit = {command,
                    {command->graph, .full = command->full, .wants_picture = command->diff},
+                   {command},
                    {command}};
     note(&audit, verify_all(&audit));
     note(&audit, finish_profile(&audit.profile));

@@ -112,7 +112,8 @@ static void write_frame(video *video, const frame *frame, sfumo_status status) {
     sf_condition_broadcast(&video->written);
     sf_mutex_unlock(&video->writing);
     if (video->job->shows_progress)
-        show_progress(video->file_bytes
+        show_progress(NULL,
+                      video->file_bytes
                           ? (double)done * (double)video->in_bytes / (double)video->file_bytes
                           : 0,
                       done);

@@ -25,6 +25,12 @@ sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_
 /* The folder for the files that sfumo keeps to save time. It may not exist yet. */
 bool sf_find_cache_folder(char folder[PATH_MAX]);
 
+/* The folder for the user's own files, such as models. It may not exist. */
+bool sf_find_data_folder(char folder[PATH_MAX]);
+
+/* Between the paths in an environment variable. */
+#define SF_PATH_LIST_SEPARATOR ':'
+
 /* Creates a folder and those above it. */
 sfumo_status sf_make_folders(const char *path);
 

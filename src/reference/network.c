@@ -36,6 +36,18 @@ static const char *under_tap(const sf_layer *layer, const sf_patch *in, const in
     return sf_patch_at(in, at[SF_N] - in->from[SF_N], 0, y - in->from[SF_Y], x - in->from[SF_X]);
 }
 
+/* In four sums, so that one addition need not wait for the last. */
+static double dot(const float *weights, const char *pixel, int64_t stride, int count) {
+    double sums[4] = {0};
+    int at = 0;
+    for (; at + SF_COUNT(sums) <= count; at += SF_COUNT(sums))
+        for (int i = 0; i < SF_COUNT(sums); i++)
+            sums[i] += (double)weights[at + i] * *(const float *)(pixel + (at + i) * stride);
+    for (; at < count; at++)
+        *sums += (double)weights[at] * *(const float *)(pixel + at * stride);
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
 static double convolve(const sf_layer *layer, const sf_patch *in, const float *weights,
                        int at[SF_AXES]) {
     int phase = 0, inputs = sf_inputs(layer);
@@ -50,8 +62,7 @@ static double convolve(const sf_layer *layer, const sf_patch *in, const float *w
     for (int j = 0; j < layer->slide[SF_Y].taps; j++) {
         for (int i = 0; i < layer->slide[SF_X].taps; i++, weights += inputs) {
             const char *pixel = under_tap(layer, in, at, j, i);
-            for (int input = 0; pixel && input < inputs; input++)
-                sum += (double)weights[input] * *(const float *)(pixel + input * in->stride[SF_C]);
+            sum += pixel ? dot(weights, pixel, in->stride[SF_C], inputs) : 0;
         }
     }
     return sum;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ir/top.h"
+#include "models/installed.h"
 #include "stages/infer_outputs.h"
 #include "stages/infer_picture.h"
 #include "stages/infer_top.h"
@@ -11,6 +12,7 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     const char *path = stage->options.model;
     if (!path)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --model");
+    SF_TRY(sf_find_model(&path, heap));
     sfumo_status status = sf_read_model(path, heap, &stage->model);
     if (status || (status = sf_check_operators(&stage->model)))
         return SF_BLAME(status, "%s", path);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "models/installed.h"
 #include "stages/upscale.h"
 
 /* A NULL path means the built-in model of that name. */
@@ -74,6 +75,7 @@ static sfumo_status choose_file(sf_upscale_stage *stage, sf_heap *heap) {
 }
 
 sfumo_status sf_choose_upscalers(sf_upscale_stage *stage, sf_heap *heap) {
+    SF_TRY(stage->options.model ? sf_find_model(&stage->options.model, heap) : SFUMO_OK);
     const char *path = stage->options.model;
     bool by_name = !path || sf_stat(path).kind == SF_FOLDER;
     if (by_name && stage->options.model_scale)

@@ -7,7 +7,10 @@
 #include "base/copy.h"
 #include "base/text.h"
 
-#define MOST_REFERENCE_FLOPS 8e9 /* a few seconds */
+/* What the reference is given to do: seconds of work, at most some tens. */
+#define WHOLE_FLOPS 8e9
+#define WINDOWS_FLOPS 6e10
+#define CROP_FLOPS 2e10
 
 enum { WINDOW = 16, WINDOWS = 9 /* output pixels */, CROP = 32 /* input pixels */ };
 
@@ -89,17 +92,20 @@ static bool is_lone_network(const sf_segment *segment) {
            !segment->graph->stages[segment->part.first].from.port;
 }
 
-/* Makes a packed copy of the input: for a picture, only of the part around a pixel of the result.
- */
-static sfumo_status crop_around(const sf_segment *segment, int64_t x, int64_t y,
+/* Makes a packed copy of the input: for a picture, only of the part around a place, which is given
+ * as shares of the width and height. The dearer the network, the smaller that part. */
+static sfumo_status crop_around(const sf_segment *segment, double across, double down,
                                 sfumo_tensor *crop) {
     sfumo_tensor view = *segment->inputs;
-    int64_t centre[] = {y, x};
+    double centre[] = {down, across};
     for (int axis = 0; axis < 2 && !ends_in_table(segment); axis++) {
-        int64_t length = view.shape[axis],
-                at = centre[axis] * length / segment->results->shape[axis];
-        view.shape[axis] = SF_MIN(CROP, length);
-        view.offset += sf_clamp(at - CROP / 2, 0, length - view.shape[axis]) * view.strides[axis];
+        double pixels = (double)sf_width(segment->inputs) * (double)sf_height(segment->inputs);
+        double affordable = sqrt(CROP_FLOPS * pixels / fmax(segment->plan->flops, 1));
+        int64_t length = view.shape[axis], side = (int64_t)fmin(fmax(affordable, WINDOW), CROP);
+        view.shape[axis] = SF_MIN(side, length);
+        view.offset += sf_clamp((int64_t)(centre[axis] * (double)length) - side / 2, 0,
+                                length - view.shape[axis]) *
+                       view.strides[axis];
     }
     return sf_pack(&view, crop);
 }
@@ -183,7 +189,9 @@ static sfumo_status find_layer(const sf_segment *segment, sfumo_verdict *verdict
     sfumo_tensor crop;
     sf_heap heap = {0};
     sf_program program = {&heap, .usage = segment->usage};
-    SF_TRY(crop_around(segment, verdict->first->x, verdict->first->y, &crop));
+    sf_area area = sf_area_of(segment->results);
+    SF_TRY(crop_around(segment, (double)verdict->first->x / (double)SF_MAX(area.width, 1),
+                       (double)verdict->first->y / (double)SF_MAX(area.height, 1), &crop));
     sfumo_tensor inputs[SF_MAX_PORTS] = {crop};
     for (int i = 1; i < segment->graph->input_count; i++)
         inputs[i] = segment->inputs[i];
@@ -242,11 +250,37 @@ static sfumo_status picture_for(sf_checker *checker, const sfumo_tensor *result,
     return SFUMO_OK;
 }
 
-static sfumo_status compare_output(const sf_segment *segment, int output, sfumo_verdict *verdict,
-                                   const sfumo_tensor *picture) {
+/* The arithmetic that one window in the middle of the result depends on. */
+static double flops_for_window(const sf_tiling *tiling) {
+    const sf_pass *pass = &tiling->passes[tiling->pass_count - 1];
+    sf_bounds window = sf_whole(tiling->network.layers[pass->target].size);
+    for (int axis = SF_Y; axis <= SF_X; axis++) {
+        window.from[axis] = SF_MAX(window.size[axis] - WINDOW, 0) / 2;
+        window.size[axis] = SF_MIN(window.size[axis], WINDOW);
+    }
+    sf_find_boxes(tiling, pass, &window);
+    double flops = 0;
+    for (int i = 0; i <= pass->target; i++)
+        flops += sf_layer_flops(&tiling->network.layers[i], tiling->boxes[i].size);
+    return flops;
+}
+
+typedef enum scope { EVERYTHING, IN_WINDOWS, ON_A_CROP } scope;
+
+static scope choose_scope(const sf_segment *segment) {
+    if (!is_lone_network(segment) || segment->checker->full || segment->plan->flops < WHOLE_FLOPS ||
+        ends_in_table(segment))
+        return EVERYTHING;
+    return segment->network->pass_count == 1 &&
+                   WINDOWS * flops_for_window(segment->network) < WINDOWS_FLOPS
+               ? IN_WINDOWS
+               : ON_A_CROP;
+}
+
+static sfumo_status compare_output(const sf_segment *segment, scope scope, int output,
+                                   sfumo_verdict *verdict, const sfumo_tensor *picture) {
     const sfumo_tensor *result = &segment->results[output], *expected;
-    if (!is_lone_network(segment) || segment->checker->full ||
-        segment->plan->flops < MOST_REFERENCE_FLOPS || ends_in_table(segment)) {
+    if (scope == EVERYTHING) {
         SF_TRY(ask_reference(segment, segment->part, segment->inputs, &expected));
         verdict->tolerance = tolerance_for(segment, segment->part, output, &expected[output]);
         sf_area area = sf_area_of(result);
@@ -254,12 +288,12 @@ static sfumo_status compare_output(const sf_segment *segment, int output, sfumo_
         sf_compare(result, &expected[output], verdict, fits ? picture : NULL);
         return SFUMO_OK;
     }
-    if (segment->network->pass_count == 1) {
+    if (scope == IN_WINDOWS) {
         verdict->tolerance = tolerance_for(segment, segment->part, 0, result);
         return compare_windows(segment, verdict, picture);
     }
-    sfumo_tensor crop; /* with a mean, any window needs all the input */
-    SF_TRY(crop_around(segment, sf_width(result) / 2, sf_height(result) / 2, &crop));
+    sfumo_tensor crop;
+    SF_TRY(crop_around(segment, 0.5, 0.5, &crop));
     sfumo_status status = compare_runs(segment, segment->part, &crop, verdict);
     free(crop.data);
     verdict->cropped = true;
@@ -271,11 +305,18 @@ sfumo_status sf_check_segment(sf_segment *segment, sfumo_verdict *verdict) {
     SF_TRY(sf_plan_create(segment->device, segment->graph, segment->part, segment->inputs,
                           &segment->usage, &segment->plan));
     segment->network = sf_main_tiling(segment->plan);
-    SF_TRY(sf_run_to_new(segment->plan, segment->inputs, &segment->checker->run, segment->results));
+    scope scope = choose_scope(segment);
+    if (scope == ON_A_CROP &&
+        segment->checker->graph->stage_count == 1) { /* nothing reads the result */
+        *segment->results = sf_plan_output(segment->plan, 0);
+    } else {
+        SF_TRY(sf_run_to_new(segment->plan, segment->inputs, &segment->checker->run,
+                             segment->results));
+    }
     SF_TRY(picture_for(segment->checker, segment->results, &picture));
     for (int output = 0; output < segment->plan->program.output_count; output++) {
         sfumo_verdict part = {0};
-        SF_TRY(compare_output(segment, output, &part, picture));
+        SF_TRY(compare_output(segment, scope, output, &part, picture));
         sf_merge_verdicts(verdict, part);
         if (verdict->mismatch) {
             segment->checker->wants_picture = false; /* it now shows the first mismatch */

@@ -99,6 +99,11 @@ static void model(const uint8_t *data, size_t size) {
     run("infer --model input");
 }
 
+static void weights(const uint8_t *data, size_t size) {
+    save("input", data, size);
+    run("infer --model input");
+}
+
 static void picture(const uint8_t *data, size_t size) {
     save("input", data, size);
     sfumo_graph *graph = create_graph();
@@ -162,10 +167,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const struct {
         const char *name;
         void (*feed)(const uint8_t *data, size_t size);
-    } targets[] = {{"pipeline", pipeline}, {"kernel", kernel}, {"json", model},   {"ncnn", model},
-                   {"onnx", model},        {"pnm", picture},   {"npy", picture},  {"png", picture},
-                   {"jpeg", picture},      {"webp", picture},  {"tiff", picture}, {"y4m", video},
-                   {"binary", binary},     {"calc", calc}};
+    } targets[] = {
+        {"pipeline", pipeline}, {"kernel", kernel}, {"json", model},   {"ncnn", model},
+        {"onnx", model},        {"pnm", picture},   {"npy", picture},  {"png", picture},
+        {"jpeg", picture},      {"webp", picture},  {"tiff", picture}, {"y4m", video},
+        {"binary", binary},     {"calc", calc},     {"pth", weights},  {"safetensors", weights}};
     const char *name = getenv("SFUMO_FUZZ");
     if (!device) {
         sf_pixel_limit = 1 << 20;

@@ -13,6 +13,7 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 sys.path.insert(0, str(Path(__file__).parent.parent.parent / "build/python"))
+import test_checkpoints
 import test_conformance
 import test_metadata
 import test_ncnn
@@ -123,6 +124,8 @@ SEEDS = {
     ],
     "ncnn": ncnn_models(),
     "onnx": (model.SerializeToString() for model in onnx_models()),
+    "pth": [file for way, file in test_checkpoints.SAME.items() if "safetensors" not in way],
+    "safetensors": [file for way, file in test_checkpoints.SAME.items() if "safetensors" in way],
     "pnm": [
         b"P1 3 2 010 1 0 1",
         b"P2 # a\n2 1 15 0 5",

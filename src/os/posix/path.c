@@ -46,15 +46,20 @@ sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_
     return SFUMO_OK;
 }
 
+static bool find_within(const char *variable, const char *rest, char folder[PATH_MAX]) {
+    const char *base = secure_getenv(variable);
+    return base && *base && sf_format(folder, PATH_MAX, "%s%s", base, rest) < PATH_MAX;
+}
+
 bool sf_find_cache_folder(char folder[PATH_MAX]) {
-    static const char *const places[][2] = {
-        {"SFUMO_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/sfumo"}, {"HOME", "/.cache/sfumo"}};
-    for (int i = 0; i < SF_COUNT(places); i++) {
-        const char *base = secure_getenv(places[i][0]);
-        if (base && *base)
-            return sf_format(folder, PATH_MAX, "%s%s", base, places[i][1]) < PATH_MAX;
-    }
-    return false;
+    return find_within("SFUMO_CACHE_DIR", "", folder) ||
+           find_within("XDG_CACHE_HOME", "/sfumo", folder) ||
+           find_within("HOME", "/.cache/sfumo", folder);
+}
+
+bool sf_find_data_folder(char folder[PATH_MAX]) {
+    return find_within("XDG_DATA_HOME", "/sfumo", folder) ||
+           find_within("HOME", "/.local/share/sfumo", folder);
 }
 
 sfumo_status sf_make_folders(const char *path) {
