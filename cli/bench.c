@@ -146,7 +146,8 @@ static sfumo_status check_and_time(bench *bench, sfumo_device *device, const loa
     bench->activity.most_seconds = 0;
     const sf_tiling *network = sf_main_tiling(plan);
     if (!status && (!limits->bytes || plan->device != device))
-        status = measure_limits(plan->device, network && network->type == SFUMO_F16, limits);
+        status = measure_limits(
+            plan->device, network && (network->type == SFUMO_F16 || network->in_bf16), limits);
     result->limits = *limits;
     sf_free_results(outputs);
     sfumo_plan_free(plan);

@@ -107,6 +107,7 @@ typedef enum sfumo_precision {
     SFUMO_DEFAULT_PRECISION, /* fp16 for upscalers, where the device has tensor cores */
     SFUMO_FP32,
     SFUMO_FP16, /* allows fp16 with fp32 accumulation; other devices stay in fp32 */
+    SFUMO_BF16, /* the same for bf16, on a CPU with AMX or AVX-512 BF16 */
 } sfumo_precision;
 
 typedef struct sfumo_device_options {

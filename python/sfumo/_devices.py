@@ -9,7 +9,7 @@ from _sfumo_launcher import nvrtc_folders
 
 from . import _native
 
-PRECISIONS = (None, "fp32", "fp16")  # in the order of sfumo_precision
+PRECISIONS = (None, "fp32", "fp16", "bf16")  # in the order of sfumo_precision
 
 
 @functools.cache
@@ -42,7 +42,7 @@ class Devices:
 
     def __init__(self, name: str, threads: int, precision: str | None) -> None:
         if precision not in PRECISIONS:
-            raise ValueError(f"precision takes 'fp32' or 'fp16', not {precision!r}")
+            raise ValueError(f"precision takes 'fp32', 'fp16' or 'bf16', not {precision!r}")
         self.name, self.threads, self.precision = name, threads, precision
         self.opened: dict[str, _native.Device] = {}
 

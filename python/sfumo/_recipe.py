@@ -11,7 +11,7 @@ UNSET = ("auto", 0, None)
 
 Batch = Literal["nhwc", "nchw"] | None
 Alpha = Literal["weighted", "straight"] | None
-Precision = Literal["fp32", "fp16"] | None
+Precision = Literal["fp32", "fp16", "bf16"] | None
 
 
 class Recipe(NamedTuple):

@@ -62,7 +62,7 @@ sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *opt
     if (options->threads < 0 || options->threads > SF_MAX_THREADS)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "threads must be from 0 to %d, not %d", SF_MAX_THREADS,
                        options->threads);
-    if ((unsigned)options->precision > SFUMO_FP16)
+    if ((unsigned)options->precision > SFUMO_BF16)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%d is not a precision", (int)options->precision);
     if (!(options->timeout >= 0))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "the timeout must be 0 or more seconds, not %g",

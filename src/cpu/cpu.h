@@ -16,6 +16,7 @@ typedef struct sf_cpu {
     sfumo_device device;
     const sf_kernels *kernels;
     sf_thread_pool *pool;
+    bool may_use_amx; /* if the system agrees */
 } sf_cpu;
 
 /* Outputs from this size on would not stay in the cache, so they are written past it. */

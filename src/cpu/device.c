@@ -1,48 +1,35 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cpu/bf16.h"
 #include "cpu/chain.h"
 #include "cpu/counts.h"
 #include "cpu/doubles.h"
 #include "cpu/integer_resample.h"
 #include "cpu/label.h"
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-
-/* The builtin also asks whether the system saves the registers. */
-static bool has_avx2(void) {
-    unsigned a, b, features = 0, d;
-    __get_cpuid(1, &a, &b, &features, &d);
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && features & bit_F16C;
-}
-
-static bool has_avx512(void) {
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-}
-#endif
+#include "cpu/processor.h"
+#include "os/amx.h"
 
 /* Best first. */
 static const struct isa {
     const sf_kernels *kernels;
-    bool (*supported)(void);
+    unsigned needs;
 } isas[] = {
 #if defined(__x86_64__)
-    {&sf_kernels_avx512, has_avx512},
-    {&sf_kernels_avx2, has_avx2},
+    {&sf_kernels_avx512, SF_HAS_AVX512},
+    {&sf_kernels_avx2, SF_HAS_AVX2},
 #endif
 #if defined(__aarch64__)
-    {&sf_kernels_neon, NULL},
+    {&sf_kernels_neon},
 #else
-    {&sf_kernels_baseline, NULL},
+    {&sf_kernels_baseline},
 #endif
 };
 
 static const char unsupported[] = "the processor or the system lacks this instruction set";
 
 static bool is_supported(const struct isa *isa) {
-    return !isa->supported || isa->supported();
+    return sf_processor_has(isa->needs);
 }
 
 static const struct isa *best_isa(void) {
@@ -53,19 +40,7 @@ static const struct isa *best_isa(void) {
 }
 
 static void describe(const struct isa *isa, char *name, size_t size) {
-    char brand[49] = "processor";
-#if defined(__x86_64__)
-    unsigned words[3][4] = {0};
-    for (unsigned i = 0; i < 3; i++)
-        __get_cpuid(0x80000002 + i, &words[i][0], &words[i][1], &words[i][2], &words[i][3]);
-    if (words[0][0])
-        memcpy(brand, words, sizeof words);
-#endif
-    const char *start = sf_skip_space(brand);
-    int length = (int)strlen(start);
-    while (length && sf_is_space(start[length - 1]))
-        length--;
-    sf_format(name, size, "%.*s, %s", length, start, isa->kernels->isa);
+    sf_format(name, size, "%s, %s", sf_processor_name(), isa->kernels->isa);
 }
 
 void sf_list_cpu(void (*visit)(void *user, const sfumo_device_info *info), void *user) {
@@ -133,22 +108,34 @@ static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_l
     return SFUMO_OK;
 }
 
+const sf_bf16_kernels *sf_bf16_kernels_of(const sf_cpu *cpu) {
+#if defined(__x86_64__)
+    if (cpu->may_use_amx && sf_ask_for_tile_registers())
+        return &sf_bf16_on_amx;
+    if (cpu->device.has_bf16)
+        return &sf_bf16_on_avx512;
+#endif
+    (void)cpu;
+    return NULL;
+}
+
 typedef struct spin_job {
-    const sf_kernels *kernels;
+    double (*spin)(void);
     _Atomic int64_t operations;
 } spin_job;
 
 static void spin(void *context, int64_t index, int worker) {
     (void)index, (void)worker;
     spin_job *job = context;
-    job->operations += (int64_t)job->kernels->spin();
+    job->operations += (int64_t)job->spin();
 }
 
 static sfumo_status measure_flops(sfumo_device *device, bool half, double *per_second) {
-    (void)half;
-    spin_job job = {((sf_cpu *)device)->kernels};
+    const sf_cpu *cpu = (sf_cpu *)device;
+    const sf_bf16_kernels *bf16 = half ? sf_bf16_kernels_of(cpu) : NULL;
+    spin_job job = {bf16 ? bf16->spin : cpu->kernels->spin};
     double start = sf_now();
-    sf_thread_pool_run(((sf_cpu *)device)->pool, 32 * (int64_t)device->options.threads, spin, &job);
+    sf_thread_pool_run(cpu->pool, 32 * (int64_t)device->options.threads, spin, &job);
     *per_second = (double)job.operations / (sf_now() - start);
     return SFUMO_OK;
 }
@@ -185,6 +172,8 @@ sfumo_status sf_open_cpu(const char *isa_name, const sfumo_device_options *optio
         return SF_OUT_OF_MEMORY();
     *device = &cpu->device;
     cpu->kernels = isa->kernels;
+    cpu->device.has_bf16 = isa->needs & SF_HAS_AVX512 && sf_processor_has(SF_HAS_AVX512_BF16);
+    cpu->may_use_amx = !isa_name && cpu->device.has_bf16 && sf_processor_has(SF_HAS_AMX);
     cpu->device.feature_block = isa->kernels->lanes;
     cpu->device.fuses_loads = true;
     sf_format(cpu->device.id, sizeof cpu->device.id, "cpu%s%s", isa_name ? ":" : "",

@@ -4,6 +4,7 @@
 static const sf_layer_method *method_of(const sf_cpu *cpu, const sf_step *step) {
     static const sf_layer_method *const methods[] = {
         &sf_attending,
+        &sf_convolving_in_bf16,
         &sf_convolving_planes,
         &sf_convolving_patches,
         &sf_convolving,

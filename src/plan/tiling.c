@@ -39,6 +39,7 @@ sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *he
                           .type = half ? SFUMO_F16 : SFUMO_F32,
                           .block = device->feature_block,
                           .multiple = device->feature_block * (half ? 2 : 1)};
+    tiling->in_bf16 = device->has_bf16 && device->options.precision == SFUMO_BF16;
     sfumo_status found = sf_find_homes(tiling, !device->runs_plain_layers, heap);
     network = tiling->network;
     sf_step *steps = tiling->steps = sf_heap_new(heap, (size_t)network.count + 1, sizeof *steps);
@@ -51,7 +52,8 @@ sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *he
     tiling->held = tiling->boxes + network.count;
     for (int axis = 0; axis < SF_AXES; axis++)
         tiling->input_size[axis] = (int)SF_MAX(step->nodes->input->tensor.shape[axis], 1);
-    sf_format(step->name, sizeof step->name, "network_%s", sf_types[tiling->type].name);
+    sf_format(step->name, sizeof step->name, "network_%s",
+              tiling->in_bf16 ? "bf16" : sf_types[tiling->type].name);
     for (int i = 0; i < network.count; i++) {
         steps[i] = (sf_step){step->nodes, 1, .layer = &network.layers[i], .tiling = tiling};
         if (tiling->homes[i].is_idle) {

@@ -163,8 +163,10 @@ static double tolerance_for(const sf_segment *segment, sf_part part, int output,
                        (tones->is_guess && !is_lone_network(segment));
     double white = is_features && expected->type == SFUMO_F32 ? largest_feature(expected)
                                                               : tones->white - tones->black;
-    return fmax(white * (segment->network->type == SFUMO_F16 ? 2 / 255.0 : 1e-4),
-                !sf_is_float(expected->type));
+    double share = segment->network->in_bf16             ? 16 / 255.0 /* it has 3 bits fewer */
+                   : segment->network->type == SFUMO_F16 ? 2 / 255.0
+                                                         : 1e-4;
+    return fmax(white * share, !sf_is_float(expected->type));
 }
 
 /* Compares the first result of a part of the segment. */

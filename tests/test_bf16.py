@@ -1,0 +1,112 @@
+"""--precision bf16: `cpu` uses AMX where there is any, and `cpu:avx512` only AVX-512 BF16."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from graphs import Graph
+
+FLAGS = Path("/proc/cpuinfo").read_text().split()
+needs_amx = pytest.mark.skipif("amx_bf16" not in FLAGS, reason="the processor has no AMX")
+needs_bf16 = pytest.mark.skipif("avx512_bf16" not in FLAGS, reason="the processor has no bf16")
+KERNELS = [
+    pytest.param("cpu", "_bf16_amx ", marks=needs_amx),
+    pytest.param("cpu:avx512", "_bf16 ", marks=needs_bf16),
+]
+
+
+def infer(sfumo, device, *options):
+    """The result, and the plan."""
+    words = ["infer", "--model", "m.onnx", "in.npy", "-o", "out.npy", "--device", device]
+    plan = sfumo(*words, "--explain", *options).stderr.replace("network_bf16", "")
+    return np.load(sfumo.folder / "out.npy"), plan
+
+
+def whole_numbers(g, *shape):
+    """bf16 holds these exactly, and fp32 their sums."""
+    return g.random.integers(-20, 21, shape).astype(np.float32)
+
+
+# The input's shape, the outputs, the kernel, and other attributes.
+CONVOLUTIONS = [
+    ((1, 64, 19, 131), 32, (3, 3), {"pads": [1] * 4}),
+    ((2, 48, 21, 23), 48, (3, 3), {"pads": [1] * 4}),
+    ((1, 13, 35, 3), 3, (3, 3), {"pads": [2, 0, 1, 3]}),
+    ((1, 24, 9, 70), 67, (1, 1), {}),
+    ((3, 33, 7, 7), 17, (1, 1), {}),
+    ((1, 16, 11, 19), 16, (17, 17), {"pads": [8] * 4}),
+    ((1, 35, 20, 37), 20, (2, 4), {"strides": [2, 3], "pads": [1, 2, 0, 1]}),
+    ((1, 70, 15, 33), 35, (3, 3), {"strides": [2, 2], "pads": [1] * 4}),
+    ((1, 40, 13, 17), 5, (1, 1), {"strides": [2, 2]}),
+    ((1, 47, 14, 25), 33, (3, 3), {"dilations": [2, 5], "pads": [2, 5, 2, 5]}),
+    ((1, 15, 14, 25), 7, (5, 1), {"dilations": [2, 3], "strides": [3, 2], "pads": [4, 3, 4, 3]}),
+    ((1, 1000, 18, 21), 9, (1, 3), {}),
+    ((1, 130, 3, 5), 250, (3, 2), {"pads": [1] * 4}),
+]
+
+
+@pytest.mark.parametrize(("device", "kernel"), KERNELS)
+@pytest.mark.parametrize(("shape", "outputs", "taps", "attributes"), CONVOLUTIONS, ids=str)
+def test_small_whole_numbers_are_exact(sfumo, device, kernel, shape, outputs, taps, attributes):
+    g = Graph(shape)
+    weights, bias = whole_numbers(g, outputs, shape[1], *taps), whole_numbers(g, outputs)
+    y = g.LeakyRelu(g.Conv("x", weights, bias, **attributes), alpha=0.25)
+    g.save(g.MaxPool(y, kernel_shape=[1, 2]) if outputs > 9 else y, sfumo.folder / "m.onnx")
+    np.save(sfumo.folder / "in.npy", whole_numbers(g, *shape))
+    expected, _ = infer(sfumo, "reference")
+    is_winograds = taps == (3, 3) and set(attributes) == {"pads"} and device != "cpu"
+    for threads in 1, 5:
+        got, plan = infer(sfumo, device, "--precision", "bf16", "--threads", threads)
+        assert (kernel in plan) != is_winograds
+        assert np.abs(got - expected).max() <= is_winograds
+
+
+def save_upscaler(sfumo):
+    g = Graph([1, 3, "h", "w"])
+    x = g.Relu(g.conv("x", 3, 24, 1))
+    y = g.Add(g.conv(g.Tanh(g.conv(x, 24, 40, 5, pads=[2] * 4)), 40, 24, 1), x)
+    y = g.ConvTranspose(
+        y, g.weights(24, 3, 4, 4) / 8, np.full(3, 0.5), strides=[2, 2], pads=[1] * 4
+    )
+    g.save(y, sfumo.folder / "m.onnx")
+
+
+@pytest.mark.parametrize(("device", "kernel"), KERNELS)
+def test_an_upscaler_is_close_and_independent_of_tiles_and_threads(sfumo, picture, device, kernel):
+    save_upscaler(sfumo)
+    array = picture.astype(np.float32) / 255
+    expected = sfumo.apply("upscale --model m.onnx", array, "reference")
+    whole, tiled = (
+        sfumo.apply(
+            f"upscale --model m.onnx --tile {tile}",
+            array,
+            device,
+            "--precision",
+            "bf16",
+            "--threads",
+            threads,
+        )
+        for tile, threads in ((100, 1), (13, 3))
+    )
+    assert np.array_equal(whole, tiled)
+    assert 1e-4 < np.abs(whole - expected).max() < 1 / 255
+    words = ["upscale --model m.onnx", "picture.npy", "--device", device, "--precision", "bf16"]
+    assert (
+        sfumo("run", *words, "-o", "out.npy", "--explain")
+        .stderr.replace("network_bf16", "")
+        .count(kernel)
+        == 3
+    )
+    sfumo("verify", *words)
+
+
+@pytest.mark.parametrize("device", ["cpu:baseline" if "sse2" in FLAGS else "cpu", "reference"])
+def test_other_devices_stay_in_fp32(sfumo, picture, device):
+    save_upscaler(sfumo)
+    single, asked = (
+        sfumo.apply(
+            "upscale --model m.onnx", picture / np.float32(255), device, "--precision", name
+        )
+        for name in ("fp32", "bf16")
+    )
+    assert np.array_equal(single, asked)
