@@ -179,6 +179,7 @@ typedef struct sf_kernels {
 
     const struct sf_conv_kernels *conv;
     const struct sf_layer_kernels *layers;
+    const struct sf_outlet_kernels *outlets;
 
     const struct sf_attention_kernels *attention;
     const struct sf_label_kernels *label;

@@ -3,11 +3,8 @@
 
 static const sf_layer_method *method_of(const sf_cpu *cpu, const sf_step *step) {
     static const sf_layer_method *const methods[] = {
-        &sf_attending,
-        &sf_convolving_in_bf16,
-        &sf_convolving_planes,
-        &sf_convolving_patches,
-        &sf_convolving,
+        &sf_attending,          &sf_convolving_in_bf16, &sf_convolving_planes,
+        &sf_convolving_patches, &sf_convolving,         &sf_computing_formulas,
     };
     for (int i = 0; i < SF_COUNT(methods); i++)
         if (methods[i]->takes(cpu, step))

@@ -11,8 +11,8 @@ typedef struct sf_layer_method {
     bool (*launch)(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch);
 } sf_layer_method;
 
-extern const sf_layer_method sf_attending, sf_convolving, sf_convolving_in_bf16, sf_convolving_patches, sf_convolving_planes,
-    sf_computing_rows;
+extern const sf_layer_method sf_attending, sf_convolving, sf_convolving_in_bf16,
+    sf_convolving_patches, sf_convolving_planes, sf_computing_formulas, sf_computing_rows;
 
 typedef struct sf_layer_kernels {
     /* A row of one plane. `terms` are a pool's weights. Returns as a method's launch does. */

@@ -1,24 +1,65 @@
 #include "cpu/outlet.h"
 
+/* The slope, if a formula is just a leaky rectifier. */
+static const sf_formula_step *slope_of(const sf_layer *layer) {
+    const sf_formula_step *steps = layer->formula.steps;
+    if (layer->formula.count != 3 || layer->operand_count > 1 || steps[2].function != SF_PRELU)
+        return NULL;
+    return steps[steps[2].of[1]].function == SF_OPERAND ? NULL : &steps[steps[2].of[1]];
+}
+
+/* Returns the end of the vector. */
+static float *set_constant(const sf_conv *conv, int plane, const sf_formula_step *step,
+                           float *vector) {
+    for (int lane = 0, sum = plane * conv->lanes; lane < conv->lanes; lane++, sum++)
+        *vector++ = step->function == SF_NUMBER
+                        ? step->number
+                        : sf_term_of_sum(conv->layer, step->terms, conv->pitch, sum);
+    return vector;
+}
+
+static void set_lanes(const sf_conv *conv, int plane, sf_outlet *outlet) {
+    const sf_layer *layer = conv->layer;
+    const int first = plane * conv->lanes, across = layer->shuffle.factor[SF_X];
+    outlet->lanes = SF_MIN(conv->lanes, layer->stores ? sf_phases(layer) * conv->pitch - first
+                                                      : layer->size[SF_C] - first % conv->pitch);
+    outlet->plane = layer->stores ? 0 : first % conv->pitch / conv->lanes;
+    for (int lane = 0, sum = first; lane < outlet->lanes; lane++, sum++) {
+        outlet->channels[lane] = sum % conv->pitch;
+        outlet->phase_y[lane] = sum / conv->pitch / across;
+        outlet->phase_x[lane] = sum / conv->pitch % across;
+    }
+}
+
 sfumo_status sf_prepare_outlets(const sf_cpu *cpu, const sf_step *step, sf_heap *heap,
                                 sf_conv *conv) {
+    static const sf_formula_step one = {SF_NUMBER, .number = 1};
     const sf_layer *layer = step->layer;
+    const sf_formula *formula = &layer->formula;
     const int lanes = cpu->kernels->lanes;
     *conv = (sf_conv){layer, .lanes = lanes, .pitch = sf_pitch(layer, lanes)};
-    conv->is_plain =
-        layer->map.curve <= SF_LEAKY && sf_phases(layer) == 1 && !layer->repeat && !layer->stores;
     conv->planes = (int)sf_ceil_div((int64_t)sf_phases(layer) * conv->pitch, lanes);
     conv->in_planes = (int)sf_ceil_div(sf_inputs(layer), lanes);
+    conv->keeps_places = sf_phases(layer) == 1 && !layer->stores;
+    conv->is_plain = conv->keeps_places && (!formula->count || slope_of(layer));
+    conv->clears_padding = !layer->stores && !sf_is_tame(formula);
+    conv->formula = sf_vectorize_formula(formula);
+
+    size_t vectors = (size_t)conv->planes * (2 + (size_t)conv->formula.constant_count);
     conv->outlets = sf_heap_new(heap, (size_t)conv->planes, sizeof *conv->outlets);
-    float *terms = sf_heap_new(heap, (size_t)conv->planes * 2 * lanes, sizeof *terms);
-    if (!conv->outlets || !terms)
+    char *memory = sf_heap_new(heap, vectors * (size_t)lanes * sizeof(float) + SF_CACHE_LINE, 1);
+    if (!conv->outlets || !memory)
         return SF_OUT_OF_MEMORY();
-    for (int plane = 0; plane < conv->planes; plane++, terms += 2 * (ptrdiff_t)lanes) {
-        conv->outlets[plane] = (sf_outlet){terms, terms + lanes};
-        for (int lane = 0, sum = plane * lanes; lane < lanes; lane++, sum++) {
-            terms[lane] = sf_term_of_sum(layer, layer->map.offset, conv->pitch, sum);
-            terms[lanes + lane] = sf_term_of_sum(layer, layer->map.slope, conv->pitch, sum);
-        }
+    float *next = (float *)(memory + -(uintptr_t)memory % SF_CACHE_LINE);
+    for (int plane = 0; plane < conv->planes; plane++) {
+        conv->outlets[plane] = (sf_outlet){next, next + lanes, next + 2 * (ptrdiff_t)lanes};
+        set_lanes(conv, plane, &conv->outlets[plane]);
+        next = set_constant(conv, plane, &(sf_formula_step){SF_TERMS, .terms = layer->map.offset},
+                            next);
+        next = set_constant(conv, plane, slope_of(layer) ? slope_of(layer) : &one, next);
+        for (int i = 0; i < formula->count; i++)
+            if (formula->steps[i].function == SF_NUMBER || formula->steps[i].function == SF_TERMS)
+                next = set_constant(conv, plane, &formula->steps[i], next);
     }
     return SFUMO_OK;
 }
@@ -31,41 +72,44 @@ static void find_inside(const sf_conv *conv, int axis, int low, int high, int *f
     *end = (int)sf_ceil_div(SF_MAX(conv->launch->out.size[axis] - start - high, 0), factor);
 }
 
-static void aim_outlet(const sf_conv *conv, int plane) {
-    const sf_layer *layer = conv->layer;
-    const sf_patch *out = &conv->launch->out, *other = &conv->launch->in[1];
-    const int lanes = conv->lanes, *factor = layer->shuffle.factor;
-    sf_outlet *outlet = &conv->outlets[plane];
-    outlet->lanes =
-        layer->stores ? SF_MIN(sf_phases(layer) * conv->pitch - plane * lanes, lanes) : 1;
-    for (int lane = 0, sum = plane * lanes; lane < outlet->lanes; lane++, sum++) {
-        int c = outlet->channels[lane] = sum % conv->pitch;
-        int y = outlet->phase_y[lane] = sum / conv->pitch / factor[SF_X];
-        int x = outlet->phase_x[lane] = sum / conv->pitch % factor[SF_X];
-        outlet->offsets[lane] =
-            c * out->stride[SF_C] + y * out->stride[SF_Y] + x * out->stride[SF_X];
-    }
-    int y = layer->stores ? 0 : *outlet->phase_y, x = layer->stores ? 0 : *outlet->phase_x;
-    int channel_plane = layer->stores ? 0 : *outlet->channels / lanes;
-    find_inside(conv, SF_Y, y, layer->stores ? factor[SF_Y] - 1 : y, &outlet->first_y,
-                &outlet->end_y);
-    find_inside(conv, SF_X, x, layer->stores ? factor[SF_X] - 1 : x, &outlet->first_x,
-                &outlet->end_x);
-    bool shares_residual =
-        layer->size[SF_C] <= lanes && (layer->repeat > 1 || sf_phases(layer) == 1);
-    if (layer->stores && (out->type != SFUMO_U8 || (layer->repeat && !shares_residual)))
-        outlet->end_y = 0;
+static const int walked_axes[] = {SF_N, SF_Y, SF_X};
 
-    y += conv->down.first_output, x += conv->across.first_output;
-    outlet->out = sf_patch_at(out, 0, channel_plane, y, x);
-    if (layer->repeat)
-        outlet->residual = sf_patch_at(other, 0, channel_plane, layer->repeat > 1 ? 0 : y,
-                                       layer->repeat > 1 ? 0 : x);
+/* `corner` is where the first position's sums go. */
+static sf_inlet aim_inlet(const sf_layer *layer, const sf_patch *in, int plane,
+                          const int corner[3]) {
+    sf_inlet inlet = {sf_patch_at(in, 0, in->size[SF_C] > 1 ? plane : 0, 0, 0)};
     for (int i = 0; i < 3; i++) {
-        int axis = i ? SF_C + i : SF_N;
-        outlet->steps[i] = out->stride[axis] * factor[axis];
-        outlet->residual_steps[i] = other->stride[axis] * (layer->repeat > 1 ? 1 : factor[axis]);
+        const int axis = walked_axes[i];
+        const ptrdiff_t stride = in->size[axis] > 1 ? in->stride[axis] : 0;
+        inlet.data += layer->repeat > 1 ? 0 : corner[i] * stride;
+        inlet.steps[i] = layer->repeat > 1 ? stride : layer->shuffle.factor[axis] * stride;
     }
+    return inlet;
+}
+
+static void aim_outlet(const sf_conv *conv, sf_outlet *outlet) {
+    const sf_layer *layer = conv->layer;
+    const sf_patch *out = &conv->launch->out;
+    const int *factor = layer->shuffle.factor;
+    for (int lane = 0; layer->stores && lane < outlet->lanes; lane++)
+        outlet->offsets[lane] = outlet->channels[lane] * out->stride[SF_C] +
+                                outlet->phase_y[lane] * out->stride[SF_Y] +
+                                outlet->phase_x[lane] * out->stride[SF_X];
+    const int y = layer->stores ? 0 : *outlet->phase_y, x = layer->stores ? 0 : *outlet->phase_x,
+              plane = outlet->plane;
+    if (!conv->keeps_places) {
+        find_inside(conv, SF_Y, y, layer->stores ? factor[SF_Y] - 1 : y, &outlet->first_y,
+                    &outlet->end_y);
+        find_inside(conv, SF_X, x, layer->stores ? factor[SF_X] - 1 : x, &outlet->first_x,
+                    &outlet->end_x);
+    }
+
+    const int corner[] = {0, y + conv->down.first_output, x + conv->across.first_output};
+    outlet->out = sf_patch_at(out, 0, plane, corner[1], corner[2]);
+    for (int i = 0; i < 3; i++)
+        outlet->steps[i] = out->stride[walked_axes[i]] * factor[walked_axes[i]];
+    for (int k = layer->kind != SF_FORMULA; k < layer->operand_count; k++)
+        outlet->operands[k] = aim_inlet(layer, &conv->launch->in[k], plane, corner);
 }
 
 void sf_aim_outlets(sf_conv *conv, const sf_layer_launch *launch, atomic_bool *stored_nan) {
@@ -74,5 +118,10 @@ void sf_aim_outlets(sf_conv *conv, const sf_layer_launch *launch, atomic_bool *s
     conv->down = sf_sweep_along(conv->layer, launch, SF_Y);
     conv->across = sf_sweep_along(conv->layer, launch, SF_X);
     for (int plane = 0; plane < conv->planes; plane++)
-        aim_outlet(conv, plane);
+        aim_outlet(conv, &conv->outlets[plane]);
+    const sf_outlet *first = conv->outlets;
+    const int width = conv->across.count;
+    conv->is_dense = conv->keeps_places && first->steps[1] == width * first->steps[2];
+    for (int k = 0; k < SF_MAX_OPERANDS; k++)
+        conv->is_dense &= first->operands[k].steps[1] == width * first->operands[k].steps[2];
 }

@@ -2,19 +2,28 @@
 #pragma once
 
 #include "cpu/cpu.h"
+#include "cpu/formula.h"
+
+/* Where one plane of an operand of the formula lies. */
+typedef struct sf_inlet {
+    const char *data;
+    ptrdiff_t steps[3];
+} sf_inlet;
 
 /* Where one plane of a convolution's sums goes during one launch. */
 typedef struct sf_outlet {
-    const float *biases, *slopes;
+    /* Vectors. `slopes` serve a plain convolution, and `constants` the formula of any other. */
+    const float *biases, *slopes, *constants;
 
-    /* For positions in this range, all of its sums lie inside the output, and these serve. */
+    /* For positions in this range, or any if it keeps_places, all of its sums lie inside the
+     * output, and these serve. */
     int first_y, end_y, first_x, end_x;
     char *out;
-    const char *residual;
-    ptrdiff_t steps[3], residual_steps[3]; /* between images, rows and columns of positions */
+    ptrdiff_t steps[3]; /* between images, rows and columns of positions */
+    sf_inlet operands[SF_MAX_OPERANDS];
 
-    /* In the network's output, each sum has its own place. */
-    int lanes;
+    /* The lanes that do not just pad. In the network's output, each has its own place. */
+    int lanes, plane; /* `plane` is of the features */
     int32_t channels[SF_MAX_LANES], phase_y[SF_MAX_LANES], phase_x[SF_MAX_LANES];
     ptrdiff_t offsets[SF_MAX_LANES];
 } sf_outlet;
@@ -24,9 +33,13 @@ typedef struct sf_conv {
     const sf_layer *layer;
     const sf_layer_launch *launch;
     sf_sweep down, across;
-    int lanes, pitch;        /* of a plane, and as in sf_weight() */
-    int in_planes, planes;   /* of inputs, and of sums */
-    bool is_plain;           /* a leaky rectifier or none, and then the same place in features */
+    int lanes, pitch;      /* of a plane, and as in sf_weight() */
+    int in_planes, planes; /* of inputs, and of sums */
+    bool keeps_places;     /* a plane of sums is a plane of features */
+    bool is_plain;         /* that, and its formula is a leaky rectifier or none */
+    bool is_dense;         /* that too, and in this launch each row follows on from the last */
+    bool clears_padding;   /* which its formula might make infinite */
+    sf_vector_formula formula;
     sf_outlet *outlets;      /* one for each plane of sums */
     atomic_bool *stored_nan; /* set by any thread that puts one in the network's output */
 } sf_conv;
@@ -37,3 +50,8 @@ sfumo_status sf_prepare_outlets(const sf_cpu *cpu, const sf_step *step, sf_heap 
 
 /* Fills in the rest, in a copy of what sf_prepare_outlets() made. */
 void sf_aim_outlets(sf_conv *conv, const sf_layer_launch *launch, atomic_bool *stored_nan);
+
+typedef struct sf_outlet_kernels {
+    /* `count` rows of one plane of an SF_FORMULA layer. */
+    void (*pointwise_rows)(const sf_conv *conv, const sf_outlet *outlet, int n, int y, int count);
+} sf_outlet_kernels;

@@ -27,15 +27,12 @@ static const struct {
     const char *name;
     int value;
 } names[] = {
-    TYPE(U8),         TYPE(U16),          TYPE(S16),          TYPE(F32),         TYPE(F64),
-    TYPE(F16),        TYPE(S32),          TYPE(BOOL),         BORDER(REFLECT),   BORDER(REPLICATE),
-    BORDER(WRAP),     BORDER(CONSTANT),   GPU(FLOATS),        GPU(BOX),          GPU(UNSIGNED),
-    GPU(SIGNED),      GPU(DENSE_PASS),    GPU(COLUMN_PASS),   GPU(ROW_PASS),     NAMED(SF_LOAD),
-    NAMED(SF_STORE),  NAMED(SF_POOL),     NAMED(SF_MEAN),     NAMED(SF_MAP),     NAMED(SF_COMBINE),
-    NAMED(SF_JOIN),   NAMED(SF_GATHER),   NAMED(SF_LARGEST),  NAMED(SF_AVERAGE), NAMED(SF_WEIGHTED),
-    NAMED(SF_ADD),    NAMED(SF_SUBTRACT), NAMED(SF_MULTIPLY), NAMED(SF_DIVIDE),  NAMED(SF_PRELU),
-    NAMED(SF_LARGER), NAMED(SF_SMALLER),  NAMED(SF_LINEAR),   NAMED(SF_LEAKY),   NAMED(SF_CLIP),
-    NAMED(SF_ELU),    NAMED(SF_SIGMOID),  NAMED(SF_TANH)};
+    TYPE(U8),         TYPE(U16),         TYPE(S16),         TYPE(F32),         TYPE(F64),
+    TYPE(F16),        TYPE(S32),         TYPE(BOOL),        BORDER(REFLECT),   BORDER(REPLICATE),
+    BORDER(WRAP),     BORDER(CONSTANT),  GPU(FLOATS),       GPU(BOX),          GPU(UNSIGNED),
+    GPU(SIGNED),      GPU(DENSE_PASS),   GPU(COLUMN_PASS),  GPU(ROW_PASS),     NAMED(SF_LOAD),
+    NAMED(SF_STORE),  NAMED(SF_POOL),    NAMED(SF_MEAN),    NAMED(SF_FORMULA), NAMED(SF_JOIN),
+    NAMED(SF_GATHER), NAMED(SF_LARGEST), NAMED(SF_AVERAGE), NAMED(SF_WEIGHTED)};
 
 static void write_common_source(sf_text *text) {
     static const char *const common[] = {"arithmetic.h", "arguments.h", "prelude.h"};

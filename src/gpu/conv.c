@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "gpu/formula.h"
 #include "gpu/network.h"
 
 enum { BLOCK_WIDTH = 32, MAX_OUTPUTS = 64, WORD = 16, STAGES = 3, MAX_TAPS = 81, MAX_EXTENT = 17 };
@@ -184,13 +185,7 @@ static void *pack_group(const design *design, int first, void *bytes) {
 
 static void pack(void *bytes, const void *source) {
     const design *design = source;
-    const sf_map *map = &design->layer->map;
-    float *terms = bytes;
-    for (int sum = 0; sum < design->sums; sum++) {
-        terms[sum] = sf_term_of_sum(design->layer, map->offset, design->pitch, sum);
-        terms[design->sums + sum] = sf_term_of_sum(design->layer, map->slope, design->pitch, sum);
-    }
-    bytes = terms + 2 * (ptrdiff_t)design->sums;
+    bytes = sf_pack_terms(design->layer, design->pitch, design->sums, bytes);
     for (int first = 0; first < design->sums; first += design->outputs)
         bytes = pack_group(design, first, bytes);
 }
@@ -213,7 +208,6 @@ static void define_conv(sf_recipe *recipe, const design *design) {
                   {"DILATION_X", across->dilation},
                   {"FACTOR_Y", layer->shuffle.factor[SF_Y]},
                   {"FACTOR_X", layer->shuffle.factor[SF_X]},
-                  {"RESIDUAL", layer->repeat},
                   {"ROWS", design->rows},
                   {"STAGES", STAGES},
                   {"SPLIT", design->split}};
@@ -223,19 +217,23 @@ static void define_conv(sf_recipe *recipe, const design *design) {
 
 sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_gpu_layer_step *state) {
     static const struct {
-        const char *name, *sources[6];
+        const char *name, *sources[7];
     } methods[] = {
-        {"split", {"features.h", "conv.h", "conv_split.cl"}},
-        {"tiled", {"features.h", "conv.h", "conv_tiled.cl"}},
-        {"mma", {"features.h", "conv.h", "tensor_cores.h", "conv_matrix.h", "conv_mma.cu"}},
-        {"wgmma", {"features.h", "conv.h", "tensor_cores.h", "conv_matrix.h", "conv_wgmma.cu"}}};
+        {"split", {"features.h", "formula.h", "conv.h", "conv_split.cl"}},
+        {"tiled", {"features.h", "formula.h", "conv.h", "conv_tiled.cl"}},
+        {"mma",
+         {"features.h", "formula.h", "conv.h", "tensor_cores.h", "conv_matrix.h", "conv_mma.cu"}},
+        {"wgmma",
+         {"features.h", "formula.h", "conv.h", "tensor_cores.h", "conv_matrix.h",
+          "conv_wgmma.cu"}}};
     const sf_layer *layer = step->layer;
     design design = choose_design(gpu, step);
     if (design.method >= SF_CONV_MMA && has_tiny_weights(&design)) /* the planner takes fp32 then */
         return SF_FAIL(SFUMO_OVERFLOW, "its weights are too small for fp16");
     design.sums = (int)sf_round_up(design.sums, design.outputs);
     int64_t per_sum =
-        padded_inputs(&design) * sf_taps(layer) * (design.method >= SF_CONV_MMA ? 2 : 4) + 8;
+        padded_inputs(&design) * sf_taps(layer) * (design.method >= SF_CONV_MMA ? 2 : 4) +
+        sf_term_bytes(layer, 1);
     uint64_t key = sf_hash(sf_conv_digest(layer, design.pitch),
                            (int[]){design.method, design.outputs}, 2 * sizeof(int));
     SF_TRY(sf_use_constant(&gpu->device, step, key, design.sums * per_sum, pack, &design));

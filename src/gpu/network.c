@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "gpu/formula.h"
+
 _Static_assert(SF_MEAN_PARTS * sizeof(float) <= SF_MEAN_BYTES, "a mean's sums must fit");
 
 void sf_define_features(sf_recipe *recipe, const sf_step *step) {
@@ -11,11 +13,11 @@ void sf_define_features(sf_recipe *recipe, const sf_step *step) {
     recipe->argument_bytes = sizeof(sf_layer_arguments);
     sf_append(&recipe->definitions, "#define ARGUMENTS sf_layer_arguments\n");
     sf_define(recipe, "HALF", step->tiling->type == SFUMO_F16);
-    sf_define(recipe, "CURVE", (int)layer->map.curve);
     sf_define(recipe, "STORE_TYPE", layer->stores ? (int)step->nodes->output->tensor.type : 0);
     sf_define(recipe, "LOADS", layer->loads ? (int)input->shape[SF_C] : 0);
     sf_define(recipe, "LOAD_TYPE", layer->loads ? (int)input->type : 0);
     sf_define(recipe, "ENLARGE", layer->load.enlarge);
+    sf_define_formula(recipe, layer);
 }
 
 /* Constants that are pieces of host memory, one after another. */
@@ -82,20 +84,30 @@ static sfumo_status set_rearrange(sf_gpu *gpu, sf_step *step, sf_gpu_layer *argu
                       &(pieces){{{view->constants, size}}, 1, (int64_t)size, view->digest});
 }
 
-static sfumo_status set_map(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
-    const sf_map *map = &step->layer->map;
-    const float *terms[] = {map->scale, map->offset, map->slope};
-    int channels = step->layer->size[SF_C];
-    size_t count = SF_COUNT(terms) * (size_t)sf_round_up(channels, SF_PLANE);
-    float(*packed)[SF_COUNT(terms)][SF_PLANE] = sf_heap_new(heap, count, sizeof(float));
-    if (!packed)
-        return SF_OUT_OF_MEMORY();
-    for (int c = 0; c < channels; c++)
-        for (int i = 0; i < SF_COUNT(terms); i++)
-            packed[c / SF_PLANE][i][c % SF_PLANE] = terms[i] ? terms[i][c] : (float)!i;
-    pieces all = {.digest = SF_HASH_SEED};
-    add_piece(&all, packed, count * sizeof(float));
-    return use_pieces(gpu, step, &all);
+static int padded_channels(const sf_step *step) {
+    return (int)sf_round_up(step->layer->size[SF_C], step->tiling->multiple);
+}
+
+static void pack_terms(void *bytes, const void *source) {
+    const sf_step *step = source;
+    const sf_layer *layer = step->layer;
+    const int channels = padded_channels(step), taps = sf_taps(layer),
+              across = layer->slide[SF_X].taps;
+    float *weights = sf_pack_terms(layer, channels, channels, bytes);
+    for (int c = 0; layer->kind == SF_POOL && c < channels; c++)
+        for (int tap = 0; tap < taps; tap++)
+            weights[((ptrdiff_t)c / SF_PLANE * taps + tap) * SF_PLANE + c % SF_PLANE] =
+                sf_weight(layer, channels, c, c, tap / across, tap % across);
+}
+
+/* Those of a formula, and a pool's weights. */
+static sfumo_status set_terms(sf_gpu *gpu, sf_step *step) {
+    const sf_layer *layer = step->layer;
+    const int channels = padded_channels(step);
+    int64_t weights = layer->kind == SF_POOL ? (int64_t)channels * sf_taps(layer) : 0;
+    return sf_use_constant(&gpu->device, step, sf_conv_digest(layer, channels),
+                           sf_term_bytes(layer, channels) + weights * (int64_t)sizeof(float),
+                           pack_terms, step);
 }
 
 static sfumo_status set_pool(sf_gpu *gpu, sf_step *step, sf_gpu_layer *arguments) {
@@ -107,7 +119,7 @@ static sfumo_status set_pool(sf_gpu *gpu, sf_step *step, sf_gpu_layer *arguments
         arguments->u.pool.pad[axis] = slide->pad;
     }
     memcpy(arguments->u.pool.counted, step->layer->pool.counted, sizeof arguments->u.pool.counted);
-    return sf_use_pool_weights(&gpu->device, step);
+    return sf_has_sums(step->layer) ? set_terms(gpu, step) : SFUMO_OK;
 }
 
 static sfumo_status build(sf_gpu *gpu, const sf_step *step, const char *const *sources,
@@ -118,35 +130,32 @@ static sfumo_status build(sf_gpu *gpu, const sf_step *step, const char *const *s
     sf_define_features(&recipe, step);
     sf_define(&recipe, "KIND", (int)layer->kind);
     sf_define(&recipe, "POOLING", layer->kind == SF_POOL ? (int)layer->pool.kind : 0);
-    sf_define(&recipe, "COMBINATION", layer->kind == SF_COMBINE ? (int)layer->combine : 0);
     sf_define(&recipe, "TRANSPOSES", layer->kind == SF_GATHER && layer->gather.transposes);
     sf_define(&recipe, "FROM_CONSTANTS", layer->kind == SF_REARRANGE && !layer->operand_count);
     return sf_build(gpu, &recipe, kernel);
 }
 
 sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
-    static const char *const layers[] = {"features.h", "layers.cl", NULL};
+    static const char *const layers[] = {"features.h", "formula.h", "layers.cl", NULL};
     static const char *const sums[] = {"features.h", "sums.cl", NULL};
     const sf_layer *layer = step->layer;
     sf_gpu_layer_step *state = step->state = sf_heap_new(heap, 1, sizeof *state);
     if (!state)
         return SF_OUT_OF_MEMORY();
     sf_gpu_layer *arguments = &state->arguments;
-    *arguments = (sf_gpu_layer){
-        .planes = (int)sf_round_up(layer->size[SF_C], step->tiling->multiple) / SF_PLANE,
-        .load_scale = layer->load.scale,
-        .load_offset = layer->load.offset,
-        .store_scale = layer->store_scale,
-        .low = layer->map.low,
-        .high = layer->map.high};
+    *arguments = (sf_gpu_layer){.planes = padded_channels(step) / SF_PLANE,
+                                .load_scale = layer->load.scale,
+                                .load_offset = layer->load.offset,
+                                .store_scale = layer->store_scale};
+    sf_set_numbers(&layer->formula, arguments);
     memcpy(arguments->load_pad, layer->load.pad, sizeof arguments->load_pad);
-    for (int k = 0; k < 2; k++)
+    for (int k = 0; k < SF_MAX_OPERANDS; k++)
         memcpy(arguments->sizes[k], layer->in[k].box.size, sizeof arguments->sizes[k]);
     switch (layer->kind) {
     case SF_CONV: return sf_prepare_gpu_conv(gpu, step, state);
     case SF_POOL: SF_TRY(set_pool(gpu, step, arguments)); break;
     case SF_MEAN: SF_TRY(build(gpu, step, sums, "sums", &state->kernels[1])); break;
-    case SF_MAP: SF_TRY(set_map(gpu, step, heap)); break;
+    case SF_FORMULA: SF_TRY(set_terms(gpu, step)); break;
     case SF_GATHER: SF_TRY(set_gather(gpu, step, arguments)); break;
     case SF_REARRANGE: SF_TRY(set_rearrange(gpu, step, arguments)); break;
     default: break;
@@ -179,7 +188,8 @@ sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_laye
     sf_layer_arguments arguments = {.layer = state->arguments};
     sf_gpu_layer *layer = &arguments.layer;
     layer->in = patch_of(&launch->in[0]);
-    layer->other = patch_of(&launch->in[1]);
+    for (int k = 1; k < SF_MAX_OPERANDS; k++)
+        layer->others[k - 1] = patch_of(&launch->in[k]);
     layer->out = patch_of(&launch->out);
     layer->refuses_nan = step->refuses_nan;
     gpu->may_be_alarmed |= step->refuses_nan || step->tiling->type == SFUMO_F16;

@@ -174,7 +174,6 @@ float sf_term_of_sum(const sf_layer *conv, const float *terms, int pitch, int su
 
 uint64_t sf_conv_digest(const sf_layer *conv, int pitch) {
     const sf_weights *weights = &conv->weights;
-    const float *terms[] = {conv->map.scale, conv->map.offset, conv->map.slope};
     const int sizes[] = {pitch,
                          sf_inputs(conv),
                          conv->size[SF_C],
@@ -186,11 +185,16 @@ uint64_t sf_conv_digest(const sf_layer *conv, int pitch) {
                          conv->shuffle.factor[SF_Y],
                          conv->shuffle.factor[SF_X],
                          conv->shuffle.phase_step,
-                         conv->shuffle.channel_step,
-                         !terms[0] + 2 * !terms[1] + 4 * !terms[2]};
+                         conv->shuffle.channel_step};
     uint64_t digest = sf_hash(weights->digest, sizes, sizeof sizes);
-    for (int i = 0; i < SF_COUNT(terms); i++)
-        digest = sf_hash(digest, terms[i], terms[i] ? (size_t)weights->outputs * sizeof(float) : 0);
+    int count = conv->kind == SF_FORMULA ? conv->size[SF_C] : weights->outputs;
+    for (int i = -2; i < conv->formula.count; i++) {
+        const float *terms = i == -2   ? conv->map.scale
+                             : i == -1 ? conv->map.offset
+                                       : conv->formula.steps[i].terms;
+        if (terms)
+            digest = sf_hash(sf_hash(digest, &i, sizeof i), terms, (size_t)count * sizeof *terms);
+    }
     return digest;
 }
 
@@ -215,8 +219,7 @@ const char *sf_layer_kind_name(sf_layer_kind kind) {
                                                       "conv",
                                                       "pool",
                                                       "mean",
-                                                      "map",
-                                                      "combine",
+                                                      "pointwise",
                                                       "join",
                                                       "gather",
                                                       "rearrange",
@@ -234,8 +237,7 @@ double sf_layer_flops(const sf_layer *layer, const int size[SF_AXES]) {
     case SF_LAYER_NORM: return 6 * results;
     case SF_WINDOW_ATTENTION: return 4 * results * (double)sf_key_count(&layer->attention);
     case SF_CHANNEL_ATTENTION: return 4 * results * layer->attention.depth;
-    case SF_MAP:
-    case SF_COMBINE: return results;
+    case SF_FORMULA: return results;
     default: return 0;
     }
 }

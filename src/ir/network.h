@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "ir/attention.h"
+#include "ir/formula.h"
 #include "ir/node.h"
 
 enum { SF_N, SF_C, SF_Y, SF_X, SF_AXES }; /* images, channels, rows, columns */
@@ -28,10 +29,9 @@ typedef enum sf_layer_kind {
     SF_LOAD,              /* .load: the network's input */
     SF_STORE,             /* .store_scale: the network's output */
     SF_CONV,              /* .slide, .weights, .shuffle, and the bias in .map */
-    SF_POOL,              /* .slide, .pool: a window on each channel alone */
+    SF_POOL,              /* .slide, .pool: a window on each channel alone; with weights, .map */
     SF_MEAN,              /* of each channel of each whole image */
-    SF_MAP,               /* .map */
-    SF_COMBINE,           /* .combine: two operands, each repeated along its axes of length 1 */
+    SF_FORMULA,           /* .formula, of operands that are repeated along their axes of length 1 */
     SF_JOIN,              /* the channels of one operand, then those of another */
     SF_GATHER,            /* .gather */
     SF_REARRANGE,         /* .rearrange: of one operand, or of constants */
@@ -71,15 +71,10 @@ typedef struct sf_shuffle {
     int phase_step, channel_step; /* among the outputs of the weights */
 } sf_shuffle;
 
-typedef enum sf_curve { SF_LINEAR, SF_LEAKY, SF_CLIP, SF_ELU, SF_SIGMOID, SF_TANH } sf_curve;
-
-/* curve(x * scale + offset). The arrays have an entry for each channel, or in a convolution for
- * each output of its weights. NULL means no change. */
+/* x * scale + offset. The arrays have an entry for each channel, or in a convolution for each
+ * output of its weights. NULL means no change. */
 typedef struct sf_map {
     const float *scale, *offset;
-    sf_curve curve;
-    const float *slope; /* of SF_LEAKY and SF_ELU, below zero */
-    float low, high;    /* of SF_CLIP */
 } sf_map;
 
 typedef enum sf_pooling { SF_LARGEST, SF_AVERAGE, SF_WEIGHTED /* by .weights */ } sf_pooling;
@@ -88,16 +83,6 @@ typedef struct sf_pool_spec {
     sf_pooling kind;
     int counted[SF_AXES][2]; /* an average divides by the taps that lie in this range */
 } sf_pool_spec;
-
-typedef enum sf_combination {
-    SF_ADD,
-    SF_SUBTRACT,
-    SF_MULTIPLY,
-    SF_DIVIDE,
-    SF_PRELU,
-    SF_LARGER,
-    SF_SMALLER
-} sf_combination;
 
 /* A weighted sum over a span of each axis. An axis without spans stays as it is, and an empty span
  * gives `fill`. Spans may come in any order. */
@@ -130,18 +115,19 @@ typedef struct sf_layer {
     sf_weights weights;
     sf_shuffle shuffle;
     sf_map map;
+    sf_formula formula;
     union {
         sf_pool_spec pool;
-        sf_combination combine;
         sf_gather gather;
         sf_rearrange rearrange;
         sf_layer_norm norm;
         sf_attention attention;
     };
 
-    /* Fusion gives a convolution the work of its neighbours: the load, the rest of .map, adding a
-     * second operand, and the store. That operand has a pixel for each of the output (`repeat` is
-     * 1), or for each position of the sums (`repeat` is both factors of the shuffle). */
+    /* Fusion gives a convolution the work of its neighbours: the load, the store, and a formula,
+     * which a weighted pool may get too. The formula's operand 0 is the sum with its bias. Any
+     * others have a pixel for each of the output, as in SF_FORMULA (`repeat` is 1); or there is
+     * one, with a pixel for each position of the sums (`repeat` is both factors of the shuffle). */
     bool loads, stores;
     sf_load_spec load;
     int repeat;
@@ -197,6 +183,10 @@ static inline int sf_loaded_index(const sf_load_spec *load, int axis, int at, in
 
 /* ---- Convolutions ---- */
 
+static inline bool sf_has_sums(const sf_layer *layer) {
+    return layer->kind == SF_CONV || (layer->kind == SF_POOL && layer->pool.kind == SF_WEIGHTED);
+}
+
 static inline int sf_phases(const sf_layer *conv) {
     return conv->shuffle.factor[SF_Y] * conv->shuffle.factor[SF_X];
 }
@@ -225,7 +215,7 @@ static inline int sf_pitch(const sf_layer *conv, int multiple) {
 float sf_weight(const sf_layer *conv, int pitch, int sum, int input, int y, int x);
 float sf_term_of_sum(const sf_layer *conv, const float *terms, int pitch, int sum);
 
-/* Of everything that those two give. */
+/* Of everything that those two give, for the bias and for the terms of the formula. */
 uint64_t sf_conv_digest(const sf_layer *conv, int pitch);
 
 /* ---- Launching a layer ---- */

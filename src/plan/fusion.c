@@ -1,99 +1,54 @@
 /* Merging layers. A layer that can finish its only reader's work takes that reader's place, which
  * is after everything that either of them reads. */
-#include <string.h>
-
-#include "ir/network.h"
+#include "plan/fusion.h"
 
 enum { MAX_LOADED_CHANNELS = 4 };
 
-typedef struct fusion {
-    sf_layer *layers;
-    int *readers;
-    sf_heap *heap;
-    bool failed;
-} fusion;
-
-static bool same_size(const int a[SF_AXES], const int b[SF_AXES]) {
-    return !memcmp(a, b, SF_AXES * sizeof *a);
+void *sf_fusion_new(sf_fusion *fusion, size_t count, size_t size) {
+    void *made = fusion->failed ? NULL : sf_heap_new(fusion->heap, count, size);
+    fusion->failed = !made;
+    return made;
 }
 
-/* The layer behind an operand, if nothing else reads it. It may be cropped only if `may_crop`. */
-static const sf_layer *sole_source(const fusion *fusion, const sf_operand *operand, bool may_crop) {
+const sf_layer *sf_sole_source(const sf_fusion *fusion, const sf_operand *operand) {
     const sf_layer *source = &fusion->layers[operand->layer];
-    bool fits = same_size(source->size, operand->box.size) ||
-                (may_crop && source->size[SF_N] == operand->box.size[SF_N]);
-    return fusion->readers[operand->layer] == 1 && fits ? source : NULL;
+    return fusion->readers[operand->layer] == 1 && sf_same_size(source->size, operand->box.size)
+               ? source
+               : NULL;
 }
 
-/* A convolution that yields just the operand, and can still take more work. */
-static bool open_conv(const fusion *fusion, const sf_operand *operand, sf_layer *conv) {
-    const sf_layer *source = sole_source(fusion, operand, true);
-    if (!source || source->kind != SF_CONV)
-        return false;
-    bool cropped = !same_size(source->size, operand->box.size);
-    if (cropped && source->repeat > 1 && (operand->box.from[SF_Y] || operand->box.from[SF_X]))
-        return false;
-    *conv = *source;
-    for (int axis = SF_Y; axis <= SF_X; axis++) {
-        conv->size[axis] = operand->box.size[axis];
-        conv->shuffle.crop[axis] += operand->box.from[axis];
-        if (conv->repeat) {
-            conv->in[1].box.from[axis] += operand->box.from[axis];
-            conv->in[1].box.size[axis] -= operand->box.from[axis];
+void sf_crop_operand(sf_operand *operand, const sf_bounds *box) {
+    for (int axis = 0; axis < SF_AXES; axis++) {
+        if (operand->box.size[axis] > 1) {
+            operand->box.from[axis] += box->from[axis];
+            operand->box.size[axis] = box->size[axis];
         }
     }
-    return true;
 }
 
-/* `first`, then `second`, as one map. `into` is the layer that has the first. */
-static void compose(fusion *fusion, sf_layer *into, const sf_map *second) {
-    const sf_map *first = &into->map;
-    int count = into->kind == SF_CONV ? into->weights.outputs : into->size[SF_C];
-    float *scale = sf_heap_new(fusion->heap, 3 * (size_t)count, sizeof *scale);
-    if ((fusion->failed |= !scale))
-        return;
-    float *offset = scale + count, *slope = offset + count;
-    for (int phase = 0; phase < sf_phases(into); phase++) {
-        for (int c = 0; c < into->size[SF_C]; c++) {
-            int at = phase * into->shuffle.phase_step + c * into->shuffle.channel_step;
-            float factor = second->scale ? second->scale[c] : 1;
-            scale[at] = (first->scale ? first->scale[at] : 1) * factor;
-            offset[at] = (first->offset ? first->offset[at] : 0) * factor +
-                         (second->offset ? second->offset[c] : 0);
-            slope[at] = second->slope ? second->slope[c] : 0;
-        }
-    }
-    into->map = (sf_map){scale, offset, second->curve, slope, second->low, second->high};
-}
-
-static bool is_uniform(const float *terms, int count) {
-    return !terms || !memcmp(terms, terms + 1, (size_t)(count - 1) * sizeof *terms);
-}
-
-static bool fuse_map(fusion *fusion, const sf_layer *layer, sf_layer *merged) {
-    const sf_map *map = &layer->map;
-    const sf_layer *source = sole_source(fusion, layer->in, false);
-    if (source && source->kind == SF_LOAD && map->curve == SF_LINEAR &&
-        is_uniform(map->scale, layer->size[SF_C]) && is_uniform(map->offset, layer->size[SF_C])) {
-        float factor = map->scale ? *map->scale : 1;
-        *merged = *source;
-        merged->load.scale *= factor;
-        merged->load.offset = source->load.offset * factor + (map->offset ? *map->offset : 0);
+bool sf_open_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *source) {
+    const sf_layer *layer = &fusion->layers[operand->layer];
+    const sf_bounds *box = &operand->box;
+    if (fusion->readers[operand->layer] != 1 || !sf_has_sums(layer) ||
+        layer->size[SF_N] != box->size[SF_N] || layer->size[SF_C] != box->size[SF_C])
+        return false;
+    *source = *layer;
+    if (sf_same_size(layer->size, box->size))
         return true;
+    if (layer->kind != SF_CONV || (layer->repeat > 1 && (box->from[SF_Y] || box->from[SF_X])))
+        return false;
+    for (int axis = SF_Y; axis <= SF_X; axis++) {
+        source->size[axis] = box->size[axis];
+        source->shuffle.crop[axis] += box->from[axis];
     }
-    if (source && source->kind == SF_MAP)
-        *merged = *source;
-    else if (!open_conv(fusion, layer->in, merged))
-        return false;
-    if (merged->map.curve != SF_LINEAR || merged->repeat)
-        return false;
-    compose(fusion, merged, map);
+    for (int k = 1; layer->repeat == 1 && k < layer->operand_count; k++)
+        sf_crop_operand(&source->in[k], box);
     return true;
 }
 
 /* A pixel shuffle alone is a convolution without weights. */
-static bool fuse_shuffle(const fusion *fusion, const sf_layer *layer, sf_layer *merged) {
-    const sf_layer *source = sole_source(fusion, layer->in, false);
+static bool fuse_shuffle(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
+    const sf_layer *source = sf_sole_source(fusion, layer->in);
     if (layer->weights.data || !source || source->kind != SF_CONV || sf_phases(source) > 1 ||
         source->repeat || source->weights.transposed)
         return false;
@@ -121,8 +76,8 @@ static int64_t step_along(const sf_layer *layer, int axis) {
 }
 
 /* A dense layer on flattened images is a convolution with a kernel of their size. */
-static bool fuse_flattening(const fusion *fusion, const sf_layer *layer, sf_layer *merged) {
-    const sf_layer *flat = sole_source(fusion, layer->in, false);
+static bool fuse_flattening(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
+    const sf_layer *flat = sf_sole_source(fusion, layer->in);
     if (!flat || flat->kind != SF_REARRANGE || !flat->operand_count || !layer->weights.data ||
         layer->weights.transposed || layer->weights.groups > 1 || sf_taps(layer) > 1 ||
         layer->slide[SF_Y].pad || layer->slide[SF_X].pad || layer->size[SF_Y] > 1 ||
@@ -147,57 +102,42 @@ static bool fuse_flattening(const fusion *fusion, const sf_layer *layer, sf_laye
     return true;
 }
 
-/* How many times a layer repeats each pixel of its operand, or 0 if it does anything else. */
-static int repetition_of(const sf_layer *layer) {
-    const sf_axis *axes = layer->gather.axes;
-    if (layer->kind != SF_GATHER || axes[SF_N].spans || axes[SF_C].spans ||
-        layer->gather.transposes)
-        return 0;
-    int repeat = layer->size[SF_X] / layer->in->box.size[SF_X];
-    for (int axis = SF_Y; axis <= SF_X; axis++) {
-        if (!repeat || !axes[axis].spans || axes[axis].taps != 1)
-            return 0;
-        for (int i = 0; i < layer->size[axis]; i++)
-            if (axes[axis].spans[i].first != i / repeat || !axes[axis].spans[i].count ||
-                axes[axis].weights[i] != 1)
-                return 0;
-    }
-    return repeat;
+static bool fuse_store(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
+    if (!sf_open_sums(fusion, layer->in, merged) || merged->kind != SF_CONV)
+        return false;
+    merged->stores = true;
+    merged->store_scale = layer->store_scale;
+    return true;
 }
 
-static bool fuse_sum(fusion *fusion, const sf_layer *layer, sf_layer *merged) {
-    if (layer->combine != SF_ADD || !same_size(layer->in[0].box.size, layer->in[1].box.size))
-        return false;
-    for (int k = 0; k < 2; k++) {
-        if (!open_conv(fusion, &layer->in[k], merged) || merged->repeat)
-            continue;
-        const sf_layer *other = sole_source(fusion, &layer->in[!k], false);
-        int repeat = other ? repetition_of(other) : 0;
-        for (int axis = SF_Y; axis <= SF_X && repeat > 1; axis++)
-            if (merged->shuffle.factor[axis] != repeat || merged->shuffle.crop[axis] % repeat)
-                repeat = 0;
-        merged->in[1] = repeat ? *other->in : layer->in[!k];
-        merged->repeat = SF_MAX(repeat, 1);
-        merged->operand_count = 2;
-        return true;
+/* In the order in which they are tried. */
+static const struct {
+    sf_layer_kind kind;
+    sf_merger *merge;
+} rules[] = {
+    {SF_FORMULA, sf_merge_formulas},  {SF_FORMULA, sf_fold_into_source},
+    {SF_FORMULA, sf_fuse_into_store}, {SF_CONV, fuse_shuffle},
+    {SF_CONV, fuse_flattening},       {SF_STORE, fuse_store},
+};
+
+/* A layer that loses its last reader no longer counts as a reader itself. */
+static void count_reads(sf_fusion *fusion, const sf_layer *layer, int change) {
+    for (int k = 0; k < layer->operand_count; k++)
+        if (!(fusion->readers[layer->in[k].layer] += change))
+            count_reads(fusion, &fusion->layers[layer->in[k].layer], change);
+}
+
+static bool merge_once(sf_fusion *fusion, sf_layer *layer) {
+    sf_layer merged;
+    for (int i = 0; i < SF_COUNT(rules); i++) {
+        if (rules[i].kind == layer->kind && rules[i].merge(fusion, layer, &merged)) {
+            count_reads(fusion, &merged, 1);
+            count_reads(fusion, layer, -1);
+            *layer = merged;
+            return true;
+        }
     }
     return false;
-}
-
-static bool fuse(fusion *fusion, const sf_layer *layer, sf_layer *merged) {
-    switch (layer->kind) {
-    case SF_MAP: return fuse_map(fusion, layer, merged);
-    case SF_CONV:
-        return fuse_shuffle(fusion, layer, merged) || fuse_flattening(fusion, layer, merged);
-    case SF_COMBINE: return fuse_sum(fusion, layer, merged);
-    case SF_STORE:
-        if (!open_conv(fusion, layer->in, merged))
-            return false;
-        merged->stores = true;
-        merged->store_scale = layer->store_scale;
-        return true;
-    default: return false;
-    }
 }
 
 static void take_load(sf_layer *conv, const sf_layer *load) {
@@ -211,17 +151,19 @@ static void take_load(sf_layer *conv, const sf_layer *load) {
 }
 
 sfumo_status sf_fuse_layers(sf_network *network, sf_heap *heap, bool loads) {
-    fusion fusion = {network->layers, sf_heap_new(heap, (size_t)network->count + 1, sizeof(int)),
-                     heap};
+    sf_fusion fusion = {network->layers, sf_heap_new(heap, (size_t)network->count + 1, sizeof(int)),
+                        heap};
     if (!fusion.readers)
         return SF_OUT_OF_MEMORY();
-    sf_layer *end = network->layers + network->count, merged;
-    for (const sf_layer *layer = network->layers; layer < end; layer++)
-        for (int k = 0; k < layer->operand_count; k++)
-            fusion.readers[layer->in[k].layer]++;
+    sf_layer *end = network->layers + network->count;
+    for (const sf_layer *layer = network->layers; layer < end; layer++) {
+        count_reads(&fusion, layer, 1);
+        for (int i = 0; i < layer->formula.count; i++)
+            fusion.has_jumps |= sf_functions[layer->formula.steps[i].function].has_jumps;
+    }
     for (sf_layer *layer = network->layers; layer < end; layer++)
-        if (fuse(&fusion, layer, &merged))
-            *layer = merged;
+        while (merge_once(&fusion, layer)) {
+        }
     for (sf_layer *layer = network->layers; loads && layer < end; layer++)
         if (layer->kind == SF_CONV)
             take_load(layer, &network->layers[layer->in->layer]);

@@ -105,36 +105,15 @@ static double mean(const sf_layer *layer, const sf_layer_launch *launch, const i
     return *sum / layer->in->box.size[SF_Y] / layer->in->box.size[SF_X];
 }
 
-static double map(const sf_map *map, int channel, double x) {
-    x = x * (map->scale ? map->scale[channel] : 1) + (map->offset ? map->offset[channel] : 0);
-    switch (map->curve) {
-    case SF_LEAKY: return x < 0 ? x * map->slope[channel] : x;
-    case SF_CLIP:
-        return x > map->high || map->low > map->high ? map->high : x < map->low ? map->low : x;
-    case SF_ELU: return x < 0 ? expm1(x) * map->slope[channel] : x;
-    case SF_SIGMOID: return 1 / (1 + exp(-x));
-    case SF_TANH: return tanh(x);
-    default: return x;
-    }
-}
-
-static double combine(const sf_layer *layer, const sf_patch *in, const int at[SF_AXES]) {
-    double v[2];
-    for (int k = 0; k < 2; k++) {
+static double pointwise(const sf_layer *layer, const sf_patch *in, const int at[SF_AXES]) {
+    double operands[SF_MAX_OPERANDS] = {0};
+    for (int k = 0; k < layer->operand_count; k++) {
         int there[SF_AXES];
         for (int axis = 0; axis < SF_AXES; axis++)
             there[axis] = layer->in[k].box.size[axis] > 1 ? at[axis] : 0;
-        v[k] = read_at(&in[k], there);
+        operands[k] = read_at(&in[k], there);
     }
-    switch (layer->combine) {
-    case SF_ADD: return v[0] + v[1];
-    case SF_SUBTRACT: return v[0] - v[1];
-    case SF_MULTIPLY: return v[0] * v[1];
-    case SF_LARGER: return fmax(v[0], v[1]);
-    case SF_SMALLER: return fmin(v[0], v[1]);
-    case SF_DIVIDE: return v[0] / v[1];
-    default: return v[0] < 0 ? v[0] * v[1] : v[0];
-    }
+    return sf_formula_value(&layer->formula, at[SF_C], operands);
 }
 
 static double gather(const sf_layer *layer, const sf_patch *in, const int at[SF_AXES]) {
@@ -167,8 +146,7 @@ static double element_of(const sf_step *step, const sf_layer_launch *launch, int
     case SF_CONV: return convolve(layer, in, step->constant->bytes.data, at);
     case SF_POOL: return pool(layer, in, at);
     case SF_MEAN: return mean(layer, launch, at);
-    case SF_MAP: return map(&layer->map, at[SF_C], read_at(in, at));
-    case SF_COMBINE: return combine(layer, in, at);
+    case SF_FORMULA: return pointwise(layer, in, at);
     case SF_GATHER: return gather(layer, in, at);
     case SF_JOIN:
         if (at[SF_C] >= in->size[SF_C])

@@ -93,7 +93,7 @@ static sfumo_status build_passes(sf_net_builder *builder, const sf_upscaling *jo
             return SF_FAIL(SFUMO_BAD_DATA, "the model does not enlarge");
         bool is_last = x->shape[SF_Y] == wanted[SF_Y] && x->shape[SF_X] == wanted[SF_X];
         if (!is_last && sf_types[job->input->tensor.type].kind == 'u')
-            SF_TRY(sf_net_map(builder, (sf_map){.curve = SF_CLIP, .high = 1}, x));
+            SF_TRY(sf_net_clip(builder, 0, 1, x));
     }
     return sf_net_resize(builder, job->stage->as_w2xc ? SFUMO_RESIZE_LINEAR : SFUMO_RESIZE_LANCZOS,
                          wanted[SF_Y], wanted[SF_X], x);

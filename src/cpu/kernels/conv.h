@@ -65,14 +65,3 @@ SF_INLINE place place_after(const sf_conv *conv, place at, int positions) {
 SF_INLINE int left_in_image(const sf_conv *conv, place at, int most) {
     return (int)SF_MIN((int64_t)(conv->down.count - at.y) * conv->across.count - at.x, most);
 }
-
-#ifndef HAS_RUN
-static inline void let_out_run(const sf_conv *conv, const sf_outlet *outlet, place at, vfloat *sums,
-                               int count) {
-    while (count) {
-        int n = SF_MIN(SF_MIN(count, 32), conv->across.count - at.x);
-        let_out_row(conv, outlet, at, sums, 32, n);
-        sums += n, count -= n, at = place_after(conv, at, n);
-    }
-}
-#endif

@@ -84,44 +84,6 @@ static bool store_row(const row *row, const sf_patch *to) {
     return false;
 }
 
-static vfloat terms_of(const row *row, const float *terms, float otherwise) {
-    vfloat v = floats_of(otherwise);
-    for (int lane = 0; terms && lane < row->lanes; lane++)
-        v[lane] = terms[row->at[SF_C] + lane];
-    return v;
-}
-
-static void map_row(const row *row) {
-    const sf_map *map = &row->layer->map;
-    const vfloat *in = row_of(row, row->in), scale = terms_of(row, map->scale, 1),
-                 offset = terms_of(row, map->offset, 0), slope = terms_of(row, map->slope, 0);
-    for (int x = 0; x < row->width; x++)
-        row->out[x] = apply_curve(map, multiply_add(in[x], scale, offset), slope);
-}
-
-static void combine_row(const row *row) {
-    const vfloat *in[2];
-    bool wide[2], deep[2];
-    for (int k = 0; k < 2; k++) {
-        const int *size = row->layer->in[k].box.size, *at = row->at;
-        wide[k] = size[SF_X] > 1, deep[k] = size[SF_C] > 1;
-        in[k] = vector_of(&row->in[k], size[SF_N] > 1 ? at[SF_N] : 0, deep[k] ? at[SF_C] : 0,
-                          size[SF_Y] > 1 ? at[SF_Y] : 0, wide[k] ? at[SF_X] : 0);
-    }
-    const sf_combination how = row->layer->combine;
-    for (int x = 0; x < row->width; x++, in[0] += wide[0], in[1] += wide[1]) {
-        vfloat a = deep[0] ? *in[0] : floats_of((*in[0])[0]),
-               b = deep[1] ? *in[1] : floats_of((*in[1])[0]);
-        row->out[x] = how == SF_ADD        ? a + b
-                      : how == SF_SUBTRACT ? a - b
-                      : how == SF_MULTIPLY ? a * b
-                      : how == SF_LARGER   ? at_least(a, b)
-                      : how == SF_SMALLER  ? at_most(a, b)
-                      : how == SF_DIVIDE   ? a / b
-                                           : leak(a, b);
-    }
-}
-
 static void join_row(const row *row) {
     const int *at = row->at, split = row->in->size[SF_C];
     if (at[SF_C] + LANES <= split || (at[SF_C] >= split && split % LANES == 0)) {
@@ -267,9 +229,8 @@ static void rearrange_row(const row *row) {
 static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
                       int n, int plane, int y) {
     static void (*const kernels[SF_LAYER_KINDS])(const row *) = {
-        [SF_LOAD] = load_row,     [SF_POOL] = pool_row,          [SF_MEAN] = mean_row,
-        [SF_MAP] = map_row,       [SF_COMBINE] = combine_row,    [SF_JOIN] = join_row,
-        [SF_GATHER] = gather_row, [SF_REARRANGE] = rearrange_row};
+        [SF_LOAD] = load_row, [SF_POOL] = pool_row,     [SF_MEAN] = mean_row,
+        [SF_JOIN] = join_row, [SF_GATHER] = gather_row, [SF_REARRANGE] = rearrange_row};
     const sf_patch *out = &launch->out;
     row row = {
         layer,           launch->in,

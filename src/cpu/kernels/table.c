@@ -25,6 +25,7 @@ FAMILY(sf_lookup_kernels);
 FAMILY(sf_machine_kernels);
 FAMILY(sf_median_kernels);
 FAMILY(sf_moment_kernels);
+FAMILY(sf_outlet_kernels);
 FAMILY(sf_rank_kernels);
 FAMILY(sf_warp_kernels);
 
@@ -89,6 +90,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .conv = &FOR_ISA(sf_conv_kernels),
     .layers = &FOR_ISA(sf_layer_kernels),
     .attention = &FOR_ISA(sf_attention_kernels),
+    .outlets = &FOR_ISA(sf_outlet_kernels),
     .label = &FOR_ISA(sf_label_kernels),
     .spin = spin,
     .warp = &FOR_ISA(sf_warp_kernels),

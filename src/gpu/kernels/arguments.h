@@ -50,11 +50,12 @@ typedef struct sf_gpu_patch {
 
 /* One launch of a network's layer. */
 typedef struct sf_gpu_layer {
-    sf_gpu_patch in, other, out; /* `other` lies in the scratch buffer */
-    int sizes[2][4];             /* of the whole operands; a rearrangement's own is the second */
+    sf_gpu_patch in, others[3], out; /* the others lie in the scratch buffer */
+    int sizes[4][4]; /* of the whole operands; a rearrangement's own is the second */
     int count[4], first_input[4], first_output[4]; /* a convolution's sweeps */
     int load_pad[4], planes, refuses_nan;
-    float load_scale, load_offset, store_scale, low, high;
+    float load_scale, load_offset, store_scale;
+    float numbers[24]; /* of the formula, by step */
     union {
         struct {
             int taps[4], stride[4], dilation[4], pad[4], counted[4][2];

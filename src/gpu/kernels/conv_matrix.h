@@ -78,16 +78,17 @@ INLINE void let_totals_out(float (*totals)[OUTPUTS / 2], uchar *out, const uchar
                            const uchar *arena, int *alarms, const sf_gpu_layer *layer, corner at,
                            int group) {
     REPEAT(run, OUTPUTS / 4 / RUN) {
-        float slopes[RUN], v[8];
-        read_floats(SLOPES + 4 * first_sum(group, run), slopes, RUN);
-        REPEAT(row, ROWS) {
-            REPEAT(column, 2) {
-                REPEAT(i, RUN)
-                    v[i] = TOTAL(row, run, column, i);
-                let_out(out, arena, alarms, layer, at.n, at.y + MEMBER / 64 * ROWS + row,
-                        at.x + MEMBER / 32 % 2 * 16 + 8 * column + LANE / 4, first_sum(group, run),
-                        v, slopes, RUN);
-            }
+        const int top = at.y + MEMBER / 64 * ROWS, left = at.x + MEMBER / 32 % 2 * 16 + LANE / 4,
+                  sum = first_sum(group, run);
+        operands got[2 * ROWS];
+        REPEAT(p, 2 * ROWS)
+            fetch_operands(&got[p], arena, layer, at.n, top + p / 2, left + p % 2 * 8, sum, RUN);
+        REPEAT(p, 2 * ROWS) {
+            float v[8];
+            REPEAT(i, RUN)
+                v[i] = TOTAL(p / 2, run, p % 2, i);
+            let_out(out, constants, alarms, layer, at.n, top + p / 2, left + p % 2 * 8, sum, v,
+                    &got[p], RUN);
         }
     }
 }

@@ -59,9 +59,10 @@ KERNEL {
     for (int at = THREAD; at < 4 * TEAMS && first + at <= last; at += THREADS) {
         place there = place_of(&LAYER, first + at);
         read_floats(BIASES + 4 * sum, v[0], 8);
-        read_floats(SLOPES + 4 * sum, w, 8);
+        operands got;
+        fetch_operands(&got, scratch, &LAYER, there.n, there.y, there.x, sum, 8);
         REPEAT(o, 8)
             v[0][o] += parts[at / TEAMS * 8 + o][at % TEAMS * SPLIT];
-        let_out(out, scratch, alarms, &LAYER, there.n, there.y, there.x, sum, v[0], w, 8);
+        let_out(out, constants, alarms, &LAYER, there.n, there.y, there.x, sum, v[0], &got, 8);
     }
 }

@@ -51,7 +51,9 @@ KERNEL {
         BARRIER();
     }
 
-    read_floats(SLOPES + 4 * sum, w, 8);
-    REPEAT(y, HEIGHT)
-        let_out(out, scratch, alarms, &LAYER, n, top + y, left + x, sum, totals[y], w, 8);
+    REPEAT(y, HEIGHT) {
+        operands got;
+        fetch_operands(&got, scratch, &LAYER, n, top + y, left + x, sum, 8);
+        let_out(out, constants, alarms, &LAYER, n, top + y, left + x, sum, totals[y], &got, 8);
+    }
 }

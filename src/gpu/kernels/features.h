@@ -112,8 +112,8 @@ INLINE void load_plane(GLOBAL const uchar *in, const sf_gpu_layer *layer, int n,
 #endif
 
 /* A feature, weight or input beyond f16 is infinite, and so is every sum, product and rectifier of
- * it, or else NaN. Only what could make it finite again has to look: the other curves, a maximum or
- * minimum, a division, and the store. */
+ * it, or else NaN. Only what could make it finite again has to look, such as a sigmoid, a maximum
+ * or a divisor; and the store. */
 INLINE void watch(GLOBAL int *alarms, const float *v, int count) {
 #if HALF
     float zero = 0;
@@ -135,21 +135,3 @@ INLINE void store(GLOBAL uchar *address, GLOBAL int *alarms, const sf_gpu_layer 
 }
 
 #endif
-
-/* CURVE is an sf_curve. */
-INLINE float apply_curve(const sf_gpu_layer *layer, float v, float slope) {
-    return CURVE == SF_LEAKY     ? (v < 0 ? v * slope : v)
-           : CURVE == SF_CLIP    ? (v != v ? v : fmin(fmax(v, layer->low), layer->high))
-           : CURVE == SF_ELU     ? (v < 0 ? expm1(v) * slope : v)
-           : CURVE == SF_SIGMOID ? 1 / (1 + exp(-v))
-           : CURVE == SF_TANH    ? tanh(v)
-                                 : v;
-}
-
-INLINE void apply_curves(GLOBAL int *alarms, const sf_gpu_layer *layer, float *v,
-                         const float *slopes, int count) {
-    if (CURVE != SF_LINEAR && CURVE != SF_LEAKY)
-        watch(alarms, v, count);
-    REPEAT(i, count)
-        v[i] = apply_curve(layer, v[i], slopes[i]);
-}

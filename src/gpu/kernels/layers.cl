@@ -1,6 +1,6 @@
 /* Every layer but the convolution. KIND is an sf_layer_kind, and a thread takes a pixel of a
  * plane. Positions `at` are those in the whole map, and their channel is the plane's first. */
-#define OPERAND(k) ((k) ? scratch : in), ((k) ? &layer->other : &layer->in)
+#define OPERAND(k) ((k) ? scratch : in), ((k) ? layer->others : &layer->in)
 
 INLINE GLOBAL const uchar *find(GLOBAL const uchar *memory, const sf_gpu_patch *patch,
                                 const int *at) {
@@ -25,7 +25,7 @@ COMPUTE {
     read_features(find(in, &layer->in, at), v, 8);
 }
 
-#elif KIND == SF_POOL
+#elif KIND == SF_POOL /* its weights follow the terms, as [plane][tap][channel] */
 
 INLINE int tap_position(const sf_gpu_layer *layer, int axis, int at, int tap) {
     return at * layer->u.pool.stride[axis] + tap * layer->u.pool.dilation[axis] -
@@ -35,9 +35,12 @@ INLINE int tap_position(const sf_gpu_layer *layer, int axis, int at, int tap) {
 COMPUTE {
     int there[4] = {at[N], at[C]}, counted = 0;
     float under[8], w[8];
-    constants += (long)at[C] * layer->u.pool.taps[Y] * layer->u.pool.taps[X] * 4;
     REPEAT(c, 8)
         v[c] = POOLING != SF_LARGEST ? 0.0f : as_float(0xff800000u);
+    if (POOLING == SF_WEIGHTED)
+        read_floats(constants + 4 * at[C], v, 8);
+    constants += 32L * layer->planes * (1 + TERM_ROWS) +
+                 (long)at[C] * layer->u.pool.taps[Y] * layer->u.pool.taps[X] * 4;
     for (int j = 0; j < layer->u.pool.taps[Y]; j++) {
         for (int i = 0; i < layer->u.pool.taps[X]; i++, constants += 32) {
             int y = there[Y] = tap_position(layer, Y, at[Y], j),
@@ -70,7 +73,7 @@ COMPUTE {
     REPEAT(c, 8)
         v[c] = 0;
     for (int i = 0; i < SF_MEAN_PARTS; i++) {
-        read_floats(scratch + layer->other.offset + (plane * SF_MEAN_PARTS + i) * 32, part, 8);
+        read_floats(scratch + layer->others->offset + (plane * SF_MEAN_PARTS + i) * 32, part, 8);
         REPEAT(c, 8)
             v[c] += part[c];
     }
@@ -78,41 +81,15 @@ COMPUTE {
         v[c] /= (float)layer->sizes[0][Y] * (float)layer->sizes[0][X];
 }
 
-#elif KIND == SF_MAP /* the constants are [plane][scale, offset or slope][channel] */
+#elif KIND == SF_FORMULA
 
 COMPUTE {
-    float terms[3 * 8];
-    read_floats(constants + 3 * 4 * (long)at[C], terms, 3 * 8);
-    read_features(find(in, &layer->in, at), v, 8);
+    const int *from = layer->out.from;
+    read_features(
+        in + operand_at(&layer->in, 0, at[N] - from[N], at[C], at[Y] - from[Y], at[X] - from[X]), v,
+        8);
     REPEAT(c, 8)
-        v[c] = MULTIPLY_ADD(v[c], terms[c], terms[8 + c]);
-    apply_curves(alarms, layer, v, terms + 16, 8);
-}
-
-#elif KIND == SF_COMBINE
-
-COMPUTE {
-    float both[2][8];
-    REPEAT(k, 2) {
-        int there[4];
-        REPEAT(axis, 4)
-            there[axis] = layer->sizes[k][axis] > 1 ? at[axis] : 0;
-        read_features(find(OPERAND(k), there), both[k], 8);
-        REPEAT(c, 8)
-            both[k][c] = layer->sizes[k][C] > 1 ? both[k][c] : both[k][0];
-        if (COMBINATION == SF_DIVIDE || COMBINATION == SF_LARGER || COMBINATION == SF_SMALLER)
-            watch(alarms, both[k], 8);
-    }
-    REPEAT(c, 8) {
-        float p = both[0][c], q = both[1][c];
-        v[c] = COMBINATION == SF_ADD        ? p + q
-               : COMBINATION == SF_SUBTRACT ? p - q
-               : COMBINATION == SF_MULTIPLY ? p * q
-               : COMBINATION == SF_DIVIDE   ? p / q
-               : COMBINATION == SF_PRELU    ? (p < 0 ? p * q : p)
-               : COMBINATION == SF_LARGER   ? fmax(p, q)
-                                            : fmin(p, q);
-    }
+        v[c] = v[HAS_ONE_CHANNEL(0) ? 0 : c];
 }
 
 #elif KIND == SF_JOIN
@@ -240,8 +217,13 @@ KERNEL {
         return;
     int at[4] = {LAYER.out.from[N] + n, 8 * plane, LAYER.out.from[Y] + y, LAYER.out.from[X] + x};
     float v[8];
-    if (real > 0)
+    if (real > 0) {
+        operands got;
+        fetch_run(&got, scratch, &LAYER, n, 8 * plane, y, x, 8);
         compute(in, constants, scratch, alarms, &LAYER, at, v);
+        apply_formula(constants + 32L * (LAYER.planes + plane), 8 * LAYER.planes, alarms, &LAYER, v,
+                      &got, 8);
+    }
 #if STORE_TYPE
     REPEAT(c, 8)
         if (c < real)

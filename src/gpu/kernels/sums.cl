@@ -16,7 +16,7 @@ KERNEL {
     BARRIER();
     if (THREAD >= 8)
         return;
-    GLOBAL float *sum = (GLOBAL float *)(scratch + LAYER.other.offset) +
+    GLOBAL float *sum = (GLOBAL float *)(scratch + LAYER.others->offset) +
                         ((long)n * LAYER.planes * SF_MEAN_PARTS + BLOCK_X) * 8 + THREAD;
     float total = 0;
     for (int i = 0; i < THREADS; i++)

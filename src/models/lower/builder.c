@@ -35,6 +35,8 @@ static sfumo_status lower_operator(sf_net_builder *builder) {
     SF_TRY(check_types(builder, kind, &x));
     SF_TRY(kind->rule(builder, &x));
     SF_TRY(sf_check_term(&x));
+    if (kind->rule == sf_rule_activation || kind->rule == sf_rule_exact)
+        type = x.type;
     if (op->outputs[0] != SF_ABSENT)
         builder->terms[op->outputs[0]] = x;
     for (int i = 0; i < op->output_count; i++) {

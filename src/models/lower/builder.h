@@ -63,8 +63,23 @@ sfumo_status sf_conform(sf_net_builder *builder, sf_layout layout, sf_net_tensor
 
 /* `map` has entries for the channels of x's map. */
 sfumo_status sf_net_map(sf_net_builder *builder, sf_map map, sf_net_tensor *x);
-sfumo_status sf_net_combination(sf_net_builder *builder, sf_combination how, sf_net_tensor *x,
+
+/* Any function of ir/formula.h, with broadcasting. `x` is its first argument. */
+sfumo_status sf_net_apply(sf_net_builder *builder, sf_function function, sf_net_tensor *x);
+sfumo_status sf_net_combination(sf_net_builder *builder, sf_function function, sf_net_tensor *x,
                                 sf_net_tensor other);
+sfumo_status sf_net_with_number(sf_net_builder *builder, sf_function function, sf_net_tensor *x,
+                                float number);
+
+sfumo_status sf_net_clip(sf_net_builder *builder, float low, float high, sf_net_tensor *x);
+
+/* Makes `x` a constant without axes. */
+sfumo_status sf_net_number(sf_net_builder *builder, float number, sf_net_tensor *x);
+
+/* As sf_net_apply(), for any number of arguments, which it may change. The first becomes the
+ * result. */
+sfumo_status sf_net_call(sf_net_builder *builder, sf_function function, sf_net_tensor *arguments);
+
 sfumo_status sf_net_concat(sf_net_builder *builder, int axis, sf_net_tensor *x,
                            sf_net_tensor other);
 

@@ -76,7 +76,7 @@ sfumo_status sf_rule_ncnn_pool(sf_net_builder *builder, sf_net_tensor *x) {
                   (x->shape[axis] - 1) * slide->stride - slide->pad >= input.shape[axis];
     }
     if (misses && pool->pool.kind == SF_LARGEST)
-        return sf_net_map(builder, (sf_map){.curve = SF_CLIP, .low = -FLT_MAX, .high = FLT_MAX}, x);
+        return sf_net_clip(builder, -FLT_MAX, FLT_MAX, x);
     return misses && !sf_integer(builder, "count_include_pad", 0)
                ? SF_REFUSE("would average a window that holds only padding")
                : SFUMO_OK;

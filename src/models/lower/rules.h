@@ -11,8 +11,9 @@ sf_rule sf_rule_reshape, sf_rule_flatten, sf_rule_squeeze, sf_rule_unsqueeze, sf
     sf_rule_expand, sf_rule_tile;
 /* constants.c, fold.c */
 sf_rule sf_rule_constant, sf_rule_shape, sf_rule_filled, sf_rule_cast, sf_rule_fold;
-/* pointwise.c */
-sf_rule sf_rule_arithmetic, sf_rule_activation, sf_rule_hard_swish, sf_rule_batch_norm;
+/* activations.c; sf_rule_exact leaves constants to sf_rule_fold */
+sf_rule sf_rule_arithmetic, sf_rule_activation, sf_rule_exact, sf_rule_clip, sf_rule_negate,
+    sf_rule_batch_norm;
 /* windows.c, means.c, shuffles.c */
 sf_rule sf_rule_conv, sf_rule_conv_transpose, sf_rule_pool, sf_rule_mean, sf_rule_shuffle;
 /* products.c */

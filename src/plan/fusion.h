@@ -1,0 +1,37 @@
+/* What the rules for merging layers share. */
+#pragma once
+
+#include <string.h>
+
+#include "ir/network.h"
+
+typedef struct sf_fusion {
+    sf_layer *layers;
+    int *readers; /* how many operands name each layer */
+    sf_heap *heap;
+    bool has_jumps; /* some formula rounds or compares */
+    bool failed;    /* for want of memory */
+} sf_fusion;
+
+/* Offers a layer that does the work of `layer` and of some that it reads, to take its place. */
+typedef bool sf_merger(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged);
+
+/* fusion_pointwise.c */
+sf_merger sf_merge_formulas, sf_fold_into_source, sf_fuse_into_store;
+
+/* NULL once memory has run out. */
+void *sf_fusion_new(sf_fusion *fusion, size_t count, size_t size);
+
+static inline bool sf_same_size(const int a[SF_AXES], const int b[SF_AXES]) {
+    return !memcmp(a, b, SF_AXES * sizeof *a);
+}
+
+/* The layer behind an operand, if the operand is all of it and nothing else reads it. */
+const sf_layer *sf_sole_source(const sf_fusion *fusion, const sf_operand *operand);
+
+/* Makes `source` a convolution or a weighted pool that yields just the operand, if that is what
+ * lies behind it and nothing else reads it. */
+bool sf_open_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *source);
+
+/* Narrows an operand of a formula to `box` of the formula's result. */
+void sf_crop_operand(sf_operand *operand, const sf_bounds *box);
