@@ -16,6 +16,7 @@ torch.set_num_threads(1)
 ONLY_AS_ONNX = [name for name in seeded.SMALL if name.startswith(("srformer", "rgt"))]
 NATIVE = [name for name in seeded.SMALL if name not in ONLY_AS_ONNX]
 ELEVEN = "esrgan compact span cugan realplksr omnisr swinir dat hat srformer rgt".split()
+NINE = ELEVEN[:9]
 
 # In levels of 255. The promise is 1, but a small mistake in one seeded layer may stay below that.
 TOLERANCE = 0.05
@@ -83,7 +84,7 @@ def test_tiny_pictures_and_whole_windows(sfumo, tmp_path, name):
         compare(sfumo, path, size)
 
 
-@pytest.mark.parametrize("name", ELEVEN[:9] + ["realplksr_dysample", "swinir_grey_jpeg"])
+@pytest.mark.parametrize("name", NINE + ["realplksr_dysample", "swinir_grey_jpeg"])
 def test_tiles_match_spandrel(sfumo, tmp_path, name):
     compare(sfumo, saved(tmp_path, name), (83, 101), options="--tile 48")
 
@@ -103,7 +104,46 @@ def test_real_weights_match_spandrel(sfumo, models, device, file):
     compare(sfumo, models / "community" / file, (37, 51), device)
 
 
-@pytest.mark.parametrize("name", ELEVEN[:9])
+def fill_from_ncnn(model, path):
+    """Its layers are in the module's order, with weights of fp16 after a tag, and fp32 biases."""
+    with open(path, "rb") as file, torch.no_grad():
+        for layer in (each for each in model.modules() if isinstance(each, seeded.LINEAR)):
+            transposed = isinstance(layer, torch.nn.ConvTranspose2d)
+            weight = layer.weight.transpose(0, 1) if transposed else layer.weight
+            assert file.read(4) == bytes.fromhex("476b3001")
+            for values, kind in (weight, "<f2"), (layer.bias, "<f4"):
+                stored = np.fromfile(file, kind, values.numel())
+                values.copy_(torch.from_numpy(stored).reshape(values.shape))
+        assert not file.read()
+
+
+CONVERTED = {
+    "esrgan/realesrgan-x4plus-anime": ("ESRGAN.ESRGAN", dict(num_blocks=6)),
+    "realcugan/models-se/up4x-conservative": ("RealCUGAN.UpCunet4x", {}),
+    "realcugan/models-pro/up2x-conservative": ("RealCUGAN.UpCunet2x", dict(pro=True)),
+}
+
+
+@pytest.mark.parametrize(("device", "name"), cases_on_devices(CONVERTED, lambda _: False))
+def test_real_weights_out_of_ncnn_match_spandrel(sfumo, tmp_path, models, device, name):
+    path, settings = CONVERTED[name]
+    model = seeded.find_class(path)(**settings)
+    fill_from_ncnn(model, models / "community" / f"{name}.bin")
+    compare(sfumo, save(tmp_path, model.state_dict()), (33, 35), device)
+
+
+@pytest.mark.parametrize("device", [name for name, _ in cases_on_devices([0], lambda _: False)])
+def test_real_slim_span_matches_spandrels_network(sfumo, models, device, monkeypatch):
+    path = models / "community/span/team38_span_ch28_slim.pth"
+    model = seeded.find_class("SPAN.SPAN")(**seeded.span(3, 28, 4)[1]).eval()
+    monkeypatch.setattr(type(model.conv_1), "update_params", lambda _: None)
+    weights = torch.load(path, map_location="cpu")
+    assert not model.load_state_dict(weights, strict=False).unexpected_keys
+    picture = seeded.picture(3, 37, 51)
+    assert_close(upscale(sfumo, path, picture, device), as_array(model(picture).detach()))
+
+
+@pytest.mark.parametrize("name", NINE)
 def test_half_precision_safetensors(sfumo, tmp_path, name):
     from safetensors.torch import save_file
 
@@ -151,9 +191,8 @@ def test_span_takes_its_branches_or_else_their_sum(sfumo, tmp_path):
         compare(sfumo, save(tmp_path, variant), (19, 23), reference=whole)
 
 
-@pytest.mark.parametrize(("name", "flag"), [("cugan", "pro"), ("span", "no_norm")])
+@pytest.mark.parametrize(("name", "flag"), [("cugan", "pro"), ("span_no_norm", "no_norm")])
 def test_a_flag_need_not_be_a_tensor(sfumo, tmp_path, name, flag):
-    name = "span_no_norm" if name == "span" else name
     compare(sfumo, save(tmp_path, {**network(name).state_dict(), flag: 1}), (19, 23))
 
 
@@ -177,7 +216,7 @@ def test_look_alikes_are_refused(sfumo, tmp_path, path):
     refuse(sfumo, save(tmp_path, weights), "torch.onnx.export")
 
 
-@pytest.mark.parametrize("name", ELEVEN[:9])
+@pytest.mark.parametrize("name", NINE)
 def test_weights_that_do_not_fit_are_refused(sfumo, tmp_path, name):
     weights = network(name).state_dict()
     refuse(sfumo, save(tmp_path, {**weights, "gain": torch.ones(1)}), "no use for 'gain'")
