@@ -46,7 +46,8 @@ function(embed_kernels function folder)
     DEPENDS ${files} cmake/embed.cmake VERBATIM)
 endfunction()
 embed_kernels(sf_kernel_source src/gpu/kernels
-  src/ir/counts.h src/ir/moments.h src/ir/portable.h src/ir/sorting.h src/ir/warp_math.h)
+  src/ir/counts.h src/ir/grid_math.h src/ir/moments.h src/ir/portable.h
+  src/ir/sorting.h src/ir/warp_math.h)
 embed_kernels(sf_fpga_source src/fpga/kernels)
 
 add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h

@@ -85,7 +85,8 @@ def main() -> None:
             if (keyword := keyword_for(flag)) in taken
         ]
         listed = "".join(["*, ", *keywords]) if keywords else ""
-        print(f"@_stage\ndef {name}({listed}**call: Unpack[_Call]) -> None:")
+        rest = "**inputs: Any" if name == "infer" else "**call: Unpack[_Call]"
+        print(f"@_stage\ndef {name}({listed}{rest}) -> None:")
         print(f'    """{summary[0].upper()}{summary[1:]}."""')
 
 

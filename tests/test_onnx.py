@@ -368,7 +368,7 @@ def cycle(g):
 
 
 def unsupported(g):
-    return g.Softmax(g.Erf(g.Floor(g.Softmax("x"))))
+    return g.Det(g.NonZero(g.Unique(g.Det("x"))))
 
 
 def short_weights(g):
@@ -394,7 +394,7 @@ def outside_the_folder(g):
     ("build", "saying"),
     [
         (cycle, "add0: is part of a cycle"),
-        (unsupported, "unsupported operators: Softmax, Floor, Erf"),
+        (unsupported, "unsupported operators: Det, Unique, NonZero"),
         (lambda g: g.Add("x", "lost"), "add0: needs 'lost'"),
         (lambda g: g.Conv("x"), "conv0: Conv needs 2 inputs"),
         (lambda g: g.conv(g.conv("x", 3, 4), 5, 3), "conv1: weights of 3x5x3x3 in 1 group do not"),

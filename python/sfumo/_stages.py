@@ -107,10 +107,18 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         typed = f" --type {spell_type(own['type'])}" if own.get("type") is not None else ""
         return add_stage(f"{{0}} | calc --expr '{text}'{typed}", inputs)
 
-    function: Any = calc if name == "calc" else stage
+    def infer(array: Any, *, out: Any = None, **given: Any) -> Any:
+        """Other keywords are the model's further inputs."""
+        further = {key: given.pop(key) for key in given.keys() - {*options, *SETTINGS, "progress"}}
+        if not further:
+            return stage(array, out=out, **given)
+        progress = spell_all(given)
+        return pipeline(**given)(array, out, progress, **further)
+
+    function: Any = {"calc": calc, "infer": infer}.get(name, stage)
     parameter = inspect.Parameter
     defaults = {**dict.fromkeys(options), "out": None, "progress": None, **SETTINGS}
-    if function is stage:
+    if function is not calc:
         function.__signature__ = inspect.Signature(
             [parameter("array", parameter.POSITIONAL_OR_KEYWORD)]
             + [parameter(key, parameter.KEYWORD_ONLY, default=defaults[key]) for key in defaults]

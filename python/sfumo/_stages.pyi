@@ -460,6 +460,6 @@ def infer(
     model: str | PathLike[str] | None = None,
     top: int | None = None,
     labels: str | PathLike[str] | None = None,
-    **call: Unpack[_Call],
+    **inputs: Any,
 ) -> None:
     """Run a neural network, and write its values as CSV or NPY."""

@@ -182,6 +182,7 @@ typedef struct sf_kernels {
     const struct sf_outlet_kernels *outlets;
 
     const struct sf_attention_kernels *attention;
+    const struct sf_tensor_kernels *tensors;
     const struct sf_label_kernels *label;
 
     /* Runs multiply-adds on registers alone for a moment, and returns how many operations. */

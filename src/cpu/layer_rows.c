@@ -36,10 +36,9 @@ static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch
     const int *size = launch->out.size;
     job job = {cpu->kernels, step, launch};
     job.rows = size[SF_N] * sf_ceil_div(size[SF_C], cpu->kernels->lanes) * size[SF_Y];
-    int64_t row_cost =
-        step->layer->kind == SF_MEAN ? (int64_t)launch->in->size[SF_Y] * launch->in->size[SF_X]
-        : step->layer->kind == SF_REARRANGE ? 64 * (int64_t)size[SF_X]
-                                            : (int64_t)size[SF_X] * sf_taps(step->layer);
+    int64_t row_cost = step->layer->kind == SF_MEAN
+                           ? (int64_t)launch->in->size[SF_Y] * launch->in->size[SF_X]
+                           : (int64_t)size[SF_X] * sf_taps(step->layer);
     job.per_task = sf_ceil_div(TASK_VECTORS, row_cost);
     sf_thread_pool_share(cpu->pool, sf_ceil_div(job.rows, job.per_task), compute_rows, &job);
     return job.stored_nan;

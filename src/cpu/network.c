@@ -1,10 +1,12 @@
 /* Hands each layer of a network to the method that suits it. */
 #include "cpu/network.h"
 
+#include "cpu/tensor_layers.h"
+
 static const sf_layer_method *method_of(const sf_cpu *cpu, const sf_step *step) {
     static const sf_layer_method *const methods[] = {
-        &sf_attending,          &sf_convolving_in_bf16, &sf_convolving_planes,
-        &sf_convolving_patches, &sf_convolving,         &sf_computing_formulas,
+        &sf_attending,  &sf_convolving_in_bf16, &sf_convolving_planes, &sf_convolving_patches,
+        &sf_convolving, &sf_computing_formulas, &sf_computing_tensors,
     };
     for (int i = 0; i < SF_COUNT(methods); i++)
         if (methods[i]->takes(cpu, step))

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "gpu/formula.h"
+#include "gpu/tensor_layers.h"
 
 _Static_assert(SF_MEAN_PARTS * sizeof(float) <= SF_MEAN_BYTES, "a mean's sums must fit");
 
 void sf_define_features(sf_recipe *recipe, const sf_step *step) {
     const sf_layer *layer = step->layer;
-    const sfumo_tensor *input = &step->nodes->input->tensor;
+    const sfumo_tensor *input = &step->nodes->inputs[layer->load.input]->tensor;
     recipe->argument_bytes = sizeof(sf_layer_arguments);
     sf_append(&recipe->definitions, "#define ARGUMENTS sf_layer_arguments\n");
     sf_define(recipe, "HALF", step->tiling->type == SFUMO_F16);
@@ -69,21 +70,6 @@ static sfumo_status set_gather(sf_gpu *gpu, sf_step *step, sf_gpu_layer *argumen
     return use_pieces(gpu, step, &tables);
 }
 
-static sfumo_status set_rearrange(sf_gpu *gpu, sf_step *step, sf_gpu_layer *arguments) {
-    const sf_rearrange *view = &step->layer->rearrange;
-    memcpy(arguments->sizes[1], step->layer->size, sizeof arguments->sizes[1]);
-    arguments->u.rearrange.rank = view->rank;
-    for (int axis = 0; axis < view->rank; axis++) {
-        arguments->u.rearrange.shape[axis] = (int)view->shape[view->rank - 1 - axis];
-        arguments->u.rearrange.strides[axis] = view->strides[view->rank - 1 - axis];
-    }
-    if (!view->constants)
-        return SFUMO_OK;
-    size_t size = (size_t)view->constant_count * sizeof(float);
-    return use_pieces(gpu, step,
-                      &(pieces){{{view->constants, size}}, 1, (int64_t)size, view->digest});
-}
-
 static int padded_channels(const sf_step *step) {
     return (int)sf_round_up(step->layer->size[SF_C], step->tiling->multiple);
 }
@@ -131,7 +117,6 @@ static sfumo_status build(sf_gpu *gpu, const sf_step *step, const char *const *s
     sf_define(&recipe, "KIND", (int)layer->kind);
     sf_define(&recipe, "POOLING", layer->kind == SF_POOL ? (int)layer->pool.kind : 0);
     sf_define(&recipe, "TRANSPOSES", layer->kind == SF_GATHER && layer->gather.transposes);
-    sf_define(&recipe, "FROM_CONSTANTS", layer->kind == SF_REARRANGE && !layer->operand_count);
     return sf_build(gpu, &recipe, kernel);
 }
 
@@ -151,13 +136,14 @@ sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     memcpy(arguments->load_pad, layer->load.pad, sizeof arguments->load_pad);
     for (int k = 0; k < SF_MAX_OPERANDS; k++)
         memcpy(arguments->sizes[k], layer->in[k].box.size, sizeof arguments->sizes[k]);
+    if (sf_is_tensor_layer(layer))
+        return sf_prepare_gpu_tensor_layer(gpu, step, state);
     switch (layer->kind) {
     case SF_CONV: return sf_prepare_gpu_conv(gpu, step, state);
     case SF_POOL: SF_TRY(set_pool(gpu, step, arguments)); break;
     case SF_MEAN: SF_TRY(build(gpu, step, sums, "sums", &state->kernels[1])); break;
     case SF_FORMULA: SF_TRY(set_terms(gpu, step)); break;
     case SF_GATHER: SF_TRY(set_gather(gpu, step, arguments)); break;
-    case SF_REARRANGE: SF_TRY(set_rearrange(gpu, step, arguments)); break;
     default: break;
     }
     return build(gpu, step, layers, sf_layer_kind_name(layer->kind), &state->kernels[0]);
@@ -196,6 +182,8 @@ sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_laye
     void *arena = launch->scratch.data;
     void *buffers[] = {launch->in->data ? launch->in->data : arena, launch->out.data,
                        step->constant ? step->constant->bytes.data : arena, arena};
+    if (sf_is_tensor_layer(step->layer))
+        return sf_launch_gpu_tensor_layer(gpu, step, launch, buffers, &arguments);
     const int *size = launch->out.size;
     sf_grid grid = {
         sf_ceil_div((int64_t)layer->planes * size[SF_Y] * size[SF_X], state->kernels[0]->threads),

@@ -102,12 +102,13 @@ static range needed_along(const sf_layer *layer, int operand, const sf_bounds *b
             sf_widen_to_windows(&layer->attention, axis == SF_Y, &at.first, &at.last);
         return at;
     case SF_MEAN: return axis == SF_N ? at : all;
-    case SF_REARRANGE: return axis == SF_N && layer->rearrange.keeps_images ? at : all;
     default: return at;
     }
 }
 
 sf_bounds sf_needed(const sf_layer *layer, int operand, const sf_bounds *box) {
+    if (sf_is_tensor_layer(layer))
+        return sf_needed_by_tensor_layer(layer, operand, box);
     sf_bounds needed;
     for (int axis = 0; axis < SF_AXES; axis++) {
         range at = needed_along(layer, operand, box, axis);
@@ -198,16 +199,6 @@ uint64_t sf_conv_digest(const sf_layer *conv, int pitch) {
     return digest;
 }
 
-int64_t sf_rearranged_index(const sf_layer *layer, const int at[SF_AXES]) {
-    const sf_rearrange *view = &layer->rearrange;
-    int64_t rest = 0, index = 0;
-    for (int axis = 0; axis < SF_AXES; axis++)
-        rest = rest * layer->size[axis] + at[axis];
-    for (int axis = view->rank - 1; axis >= 0; rest /= view->shape[axis--])
-        index += rest % view->shape[axis] * view->strides[axis];
-    return index;
-}
-
 void sf_unravel(int64_t index, const int size[SF_AXES], int at[SF_AXES]) {
     for (int axis = SF_AXES - 1; axis >= 0; index /= size[axis--])
         at[axis] = (int)(index % size[axis]);
@@ -225,7 +216,10 @@ const char *sf_layer_kind_name(sf_layer_kind kind) {
                                                       "rearrange",
                                                       "layer_norm",
                                                       "window_attention",
-                                                      "channel_attention"};
+                                                      "channel_attention",
+                                                      "reduce",
+                                                      "matmul",
+                                                      "sample"};
     return names[kind];
 }
 
@@ -238,7 +232,7 @@ double sf_layer_flops(const sf_layer *layer, const int size[SF_AXES]) {
     case SF_WINDOW_ATTENTION: return 4 * results * (double)sf_key_count(&layer->attention);
     case SF_CHANNEL_ATTENTION: return 4 * results * layer->attention.depth;
     case SF_FORMULA: return results;
-    default: return 0;
+    default: return sf_tensor_layer_flops(layer, size);
     }
 }
 

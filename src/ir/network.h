@@ -9,15 +9,10 @@
 #include "ir/attention.h"
 #include "ir/formula.h"
 #include "ir/node.h"
-
-enum { SF_N, SF_C, SF_Y, SF_X, SF_AXES }; /* images, channels, rows, columns */
+#include "ir/tensor_layers.h"
 
 /* Keeps the sums of coordinates, paddings and spans inside an int. */
 enum { SF_MAX_LENGTH = 1 << 26, SF_MAX_LAYERS = 1 << 16, SF_MAX_OPERANDS = 4 };
-
-typedef struct sf_bounds {
-    int from[SF_AXES], size[SF_AXES];
-} sf_bounds;
 
 /* A crop of an earlier layer's map, with all of its channels. */
 typedef struct sf_operand {
@@ -30,7 +25,7 @@ typedef enum sf_layer_kind {
     SF_STORE,             /* .store_scale: the network's output */
     SF_CONV,              /* .slide, .weights, .shuffle, and the bias in .map */
     SF_POOL,              /* .slide, .pool: a window on each channel alone; with weights, .map */
-    SF_MEAN,              /* of each channel of each whole image */
+    SF_MEAN,              /* .moments: of each channel of each whole image */
     SF_FORMULA,           /* .formula, of operands that are repeated along their axes of length 1 */
     SF_JOIN,              /* the channels of one operand, then those of another */
     SF_GATHER,            /* .gather */
@@ -38,6 +33,9 @@ typedef enum sf_layer_kind {
     SF_LAYER_NORM,        /* .norm */
     SF_WINDOW_ATTENTION,  /* .attention */
     SF_CHANNEL_ATTENTION, /* .attention */
+    SF_REDUCE_AXIS,       /* .reduction */
+    SF_MATMUL,            /* of two operands; tensor_layers.h has it and its neighbours */
+    SF_GRID_SAMPLE,       /* .grid */
     SF_LAYER_KINDS,
 } sf_layer_kind;
 
@@ -45,6 +43,7 @@ typedef enum sf_layer_kind {
 typedef struct sf_load_spec {
     int enlarge, pad[SF_AXES];
     float scale, offset;
+    int input; /* among those of the network's node */
 } sf_load_spec;
 
 /* Tap t of output i reads input i * stride + t * dilation - pad, or nothing outside the operand. */
@@ -92,18 +91,6 @@ typedef struct sf_gather {
     bool transposes; /* the output's rows come from the operand's columns, and the reverse */
 } sf_gather;
 
-/* The output's elements in order are those of a view, whose strides count elements of the source.
- */
-typedef struct sf_rearrange {
-    int rank;
-    int64_t shape[SFUMO_MAX_RANK], strides[SFUMO_MAX_RANK];
-    bool keeps_images; /* each comes from the same image of the operand */
-
-    const float *constants; /* instead of an operand */
-    int64_t constant_count;
-    uint64_t digest;
-} sf_rearrange;
-
 typedef struct sf_layer {
     sf_layer_kind kind;
     const char *name;
@@ -122,6 +109,9 @@ typedef struct sf_layer {
         sf_rearrange rearrange;
         sf_layer_norm norm;
         sf_attention attention;
+        sf_axis_reduction reduction;
+        sf_grid_sample grid;
+        sf_group_moments moments;
     };
 
     /* Fusion gives a convolution the work of its neighbours: the load, the store, and a formula,
@@ -255,9 +245,6 @@ typedef struct sf_sweep {
 } sf_sweep;
 
 sf_sweep sf_sweep_along(const sf_layer *layer, const sf_layer_launch *launch, int axis);
-
-/* Where element `at` of a rearrangement lies in its source. */
-int64_t sf_rearranged_index(const sf_layer *layer, const int at[SF_AXES]);
 
 /* The position of element `index` of a map. */
 void sf_unravel(int64_t index, const int size[SF_AXES], int at[SF_AXES]);

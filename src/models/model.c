@@ -21,7 +21,8 @@ static sfumo_status find_writers(sf_model *model) {
             if (*output == SF_ABSENT)
                 continue;
             sf_wire *wire = &model->wires[*output];
-            if (wire->writer != SF_ABSENT || wire->constant || *output == model->input)
+            if (wire->writer != SF_ABSENT || wire->constant || wire->is_further_input ||
+                *output == model->input)
                 return SF_FAIL(SFUMO_BAD_DATA, "%s: writes '%s', which already has a value",
                                op->name, name_of(model, *output));
             wire->writer = i;
@@ -51,7 +52,7 @@ static sfumo_status sort_operators(sf_model *model) {
         const char *reader = at == SF_ABSENT ? "the output" : model->operators[at].name;
         int writer = wire == SF_ABSENT ? SF_ABSENT : model->wires[wire].writer;
         if (wire != SF_ABSENT && writer == SF_ABSENT && wire != model->input &&
-            !model->wires[wire].constant)
+            !model->wires[wire].constant && !model->wires[wire].is_further_input)
             return SF_FAIL(SFUMO_BAD_DATA, "%s: needs '%s', which nothing provides", reader,
                            name_of(model, wire));
         if (writer != SF_ABSENT && visits[writer].state == OPEN)

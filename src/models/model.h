@@ -40,7 +40,15 @@ typedef struct sf_wire {
     const char *name;
     const sf_array *constant;
     int writer; /* an operator, or SF_ABSENT */
+    bool is_further_input;
 } sf_wire;
+
+/* As declared. The rank may be SF_ABSENT, and a length that is not fixed is 0. */
+typedef struct sf_model_input {
+    int wire, rank;
+    sf_element type;
+    int64_t shape[SFUMO_MAX_RANK];
+} sf_model_input;
 
 typedef struct sf_model {
     sf_heap *heap;          /* owns all of it */
@@ -60,6 +68,9 @@ typedef struct sf_model {
     int input_rank;
     int64_t input_shape[SFUMO_MAX_RANK];
     bool channels_last; /* an input of four axes is NHWC rather than NCHW */
+
+    sf_model_input *further_inputs;
+    int further_input_count;
 
     bool hides_scale;    /* it may expect a picture that was enlarged first, as vgg_7 does */
     bool mirrors_edge;   /* what it loses of a picture is to be mirrored, not repeated */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ir/program.h"
 #include "models/model.h"
 #include "onnx.pb-c.h"
 
@@ -163,31 +164,49 @@ static sfumo_status read_initializer(const reading *reading, const Sfonnx__Tenso
     return SFUMO_OK;
 }
 
-/* Old files also list their weights as inputs. */
-static sfumo_status read_input(sf_model *model, const Sfonnx__Port *port) {
-    int wire = wire_of(model, port->name);
-    if (wire == SF_ABSENT || model->wires[wire].constant)
-        return SFUMO_OK;
-    if (model->input != SF_ABSENT)
-        return SF_FAIL(SFUMO_BAD_DATA, "'%s' is a second input, and only one is supported",
-                       port->name);
-    model->input = wire;
+static sfumo_status read_port(const Sfonnx__Port *port, bool is_first, sf_model_input *input) {
     const Sfonnx__TensorType *type = port->type ? port->type->tensor : NULL;
     int element = type && type->has_type ? type->type : SF_FLOAT32;
     if (element != SF_FLOAT32 && element != SF_FLOAT16 && element != SF_FLOAT64 &&
-        element != SF_UINT8)
-        return SF_FAIL(SFUMO_BAD_DATA,
-                       "the input '%s' is %s, and must be float, float16, double or uint8",
-                       port->name, sf_traits_of(element)->name);
-    model->input_type = (sf_element)element;
+        element != SF_UINT8 && (is_first || !sf_traits_of(element)->is_integer))
+        return SF_FAIL(SFUMO_BAD_DATA, "the input '%s' is %s, and must be float, float16, double%s",
+                       port->name, sf_traits_of(element)->name,
+                       is_first ? " or uint8" : ", bool or an integer");
+    input->type = (sf_element)element;
     if (!type || !type->shape)
         return SFUMO_OK;
     if (type->shape->n_lengths > SFUMO_MAX_RANK)
         return SF_FAIL(SFUMO_BAD_DATA, "the input '%s' has more than %d axes", port->name,
                        SFUMO_MAX_RANK);
-    model->input_rank = (int)type->shape->n_lengths;
-    for (int axis = 0; axis < model->input_rank; axis++)
-        model->input_shape[axis] = SF_MAX(type->shape->lengths[axis]->fixed, 0);
+    input->rank = (int)type->shape->n_lengths;
+    for (int axis = 0; axis < input->rank; axis++)
+        input->shape[axis] = SF_MAX(type->shape->lengths[axis]->fixed, 0);
+    return SFUMO_OK;
+}
+
+/* Old files also list their weights as inputs. */
+static sfumo_status read_input(sf_model *model, const Sfonnx__Port *port) {
+    sf_model_input input = {wire_of(model, port->name), SF_ABSENT};
+    if (input.wire == SF_ABSENT || model->wires[input.wire].constant)
+        return SFUMO_OK;
+    if (input.wire == model->input || model->wires[input.wire].is_further_input)
+        return SF_FAIL(SFUMO_BAD_DATA, "the input '%s' is listed twice", port->name);
+    SF_TRY(read_port(port, model->input == SF_ABSENT, &input));
+    if (model->input == SF_ABSENT) {
+        model->input = input.wire;
+        model->input_type = input.type;
+        model->input_rank = input.rank;
+        memcpy(model->input_shape, input.shape, sizeof input.shape);
+        return SFUMO_OK;
+    }
+    if (1 + model->further_input_count == SF_MAX_PORTS)
+        return SF_FAIL(SFUMO_BAD_DATA, "has more than %d inputs", SF_MAX_PORTS);
+    model->further_inputs =
+        sf_heap_grow(model->heap, model->further_inputs, model->further_input_count, sizeof input);
+    if (!model->further_inputs)
+        return SF_OUT_OF_MEMORY();
+    model->further_inputs[model->further_input_count++] = input;
+    model->wires[input.wire].is_further_input = true;
     return SFUMO_OK;
 }
 

@@ -19,7 +19,8 @@ bool sf_real_path(const char *path, char real[PATH_MAX]);
 /* What makes a path absolute when put before it: the current folder and a separator, or nothing. */
 sf_path sf_absolute_prefix(const char *path);
 
-/* The path of a file that `owner` names. Refuses a name that leads out of the owner's folder. */
+/* The path of a file that `owner` names. Refuses a name that leads out of the owner's folder,
+ * unless both are links into one folder of blobs. */
 sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_MAX]);
 
 /* The folder for the files that sfumo keeps to save time. It may not exist yet. */

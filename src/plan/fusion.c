@@ -61,20 +61,6 @@ static bool fuse_shuffle(sf_fusion *fusion, const sf_layer *layer, sf_layer *mer
     return true;
 }
 
-/* How far a step along an axis of its operand moves an element of a rearrangement, or 0. */
-static int64_t step_along(const sf_layer *layer, int axis) {
-    const sf_rearrange *view = &layer->rearrange;
-    const int *size = layer->in->box.size;
-    int64_t stride = 1, step = 1;
-    for (int inner = axis + 1; inner < SF_AXES; inner++)
-        stride *= size[inner];
-    for (int i = view->rank - 1; i >= 0; step *= view->shape[i--])
-        if (view->strides[i] && stride % view->strides[i] == 0 &&
-            view->strides[i] * view->shape[i] % (stride * size[axis]) == 0)
-            return step * (stride / view->strides[i]);
-    return 0;
-}
-
 /* A dense layer on flattened images is a convolution with a kernel of their size. */
 static bool fuse_flattening(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
     const sf_layer *flat = sf_sole_source(fusion, layer->in);
@@ -87,14 +73,15 @@ static bool fuse_flattening(sf_fusion *fusion, const sf_layer *layer, sf_layer *
     if (size[SF_N] != flat->size[SF_N] ||
         sf_volume(size) != (int64_t)size[SF_N] * flat->size[SF_C] ||
         sf_volume(size) != sf_volume(flat->size) ||
-        (size[SF_N] > 1 && !flat->rearrange.keeps_images))
+        (size[SF_N] > 1 && !sf_flattened_step(flat, SF_N)))
         return false;
     *merged = *layer;
     merged->in[0] = *flat->in;
     for (int axis = SF_C; axis <= SF_X; axis++) {
-        if (size[axis] > 1 && !step_along(flat, axis))
+        if (size[axis] > 1 && !sf_flattened_step(flat, axis))
             return false;
-        merged->weights.strides[axis] = layer->weights.strides[SF_C] * step_along(flat, axis);
+        merged->weights.strides[axis] =
+            layer->weights.strides[SF_C] * sf_flattened_step(flat, axis);
         merged->slide[axis] = (sf_slide){axis == SF_C ? 1 : size[axis], 1, 1, 0};
     }
     merged->weights.digest =

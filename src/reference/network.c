@@ -148,14 +148,9 @@ static double element_of(const sf_step *step, const sf_layer_launch *launch, int
     case SF_MEAN: return mean(layer, launch, at);
     case SF_FORMULA: return pointwise(layer, in, at);
     case SF_GATHER: return gather(layer, in, at);
-    case SF_JOIN:
+    default:
         if (at[SF_C] >= in->size[SF_C])
             at[SF_C] -= in++->size[SF_C];
-        return read_at(in, at);
-    default:
-        if (!layer->operand_count)
-            return layer->rearrange.constants[sf_rearranged_index(layer, at)];
-        sf_unravel(sf_rearranged_index(layer, at), layer->in->box.size, at);
         return read_at(in, at);
     }
 }
@@ -165,6 +160,10 @@ sfumo_status sf_define_layer(sfumo_device *device, const sf_step *step,
     (void)device;
     if (sf_is_transformer_layer(step->layer))
         return sf_define_attention(step->layer, launch);
+    if (sf_is_tensor_layer(step->layer)) {
+        sf_define_tensor_layer(step->layer, launch);
+        return SFUMO_OK;
+    }
     const sf_patch *out = &launch->out;
     for (int n = 0; n < out->size[SF_N]; n++)
         for (int y = 0; y < out->size[SF_Y]; y++)

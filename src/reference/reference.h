@@ -40,3 +40,4 @@ static inline float sf_read_tap(const sfumo_tensor *picture, const sf_window *wi
     y = sf_border_index(y + j - window->anchor_y, sf_height(picture), window->border);
     return x < 0 || y < 0 ? window->outside : sf_read(picture, x, y, channel);
 }
+void sf_define_tensor_layer(const sf_layer *layer, const sf_layer_launch *launch);

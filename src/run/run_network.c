@@ -58,7 +58,7 @@ static sf_layer_launch launch_of(const tile_run *run, int index, const sf_bounds
     launch.out = layer->stores ? cut_to(of_tensor(&run->launch->output), (int[SF_AXES]){0}, box)
                                : of_features(run, &(sf_operand){index}, box);
     if (layer->loads)
-        launch.in[0] = of_tensor(&run->launch->input);
+        launch.in[0] = of_tensor(&run->launch->inputs[layer->load.input]);
     for (int k = layer->loads; k < layer->operand_count; k++) {
         sf_bounds needed = sf_operand_box(tiling, run->pass, &run->tile, index, box, k);
         launch.in[k] = of_features(run, &layer->in[k], &needed);

@@ -3,8 +3,8 @@
 
 #include "ir/top.h"
 #include "models/installed.h"
+#include "stages/infer_inputs.h"
 #include "stages/infer_outputs.h"
-#include "stages/infer_picture.h"
 #include "stages/infer_top.h"
 
 static sfumo_status prepare(void *options, sf_heap *heap) {
@@ -30,58 +30,13 @@ static sfumo_status extend(const void *options, sfumo_graph *graph) {
 
 static sfumo_status bind(void *options, sfumo_graph *graph, sf_stage *stage) {
     const sf_model *model = &((const sf_infer_stage *)options)->model;
+    SF_TRY(sf_bind_model_inputs(options, graph, stage));
     stage->further_results = model->further_count;
     for (int port = 0; model->further_count && port <= model->further_count; port++)
         SF_TRY(sf_offer_name(graph,
                              model->wires[port ? model->further[port - 1] : model->output].name,
                              (sf_ref){graph->stage_count, port}));
     return SFUMO_OK;
-}
-
-static int channel_axis(const sf_model *model) {
-    return model->channels_last ? SF_X : SF_C;
-}
-
-static bool allows(const sf_model *model, int axis, int64_t length) {
-    return model->input_shape[axis] ? model->input_shape[axis] == length
-                                    : length <= SF_RGBA_CHANNELS;
-}
-
-/* Finds the model's axis for each of the input's, and returns the model's rank. */
-static int match_axes(const sf_model *model, const sfumo_tensor *input, int axes[SFUMO_MAX_RANK]) {
-    int rank = model->input_rank != SF_ABSENT         ? model->input_rank
-               : input->rank == 2 || input->rank == 3 ? SF_AXES
-                                                      : input->rank;
-    int missing = rank - input->rank, channel = channel_axis(model);
-    for (int axis = 0; axis < input->rank; axis++)
-        axes[axis] = axis + missing;
-    if (rank != SF_AXES || input->rank < 2 || missing < 0)
-        return rank;
-    bool last_fits = input->rank == 2 || allows(model, channel, input->shape[input->rank - 1]);
-    bool as_given = input->rank > 2 && allows(model, channel, input->shape[channel - missing]);
-    if (!missing && (as_given || !model->input_shape[channel]))
-        return rank;
-    if (last_fits || !as_given) { /* one picture, or a batch of them */
-        int *picture = axes + !missing;
-        picture[0] = channel == SF_C ? SF_Y : 1;
-        picture[1] = picture[0] + 1;
-        picture[2] = channel;
-    }
-    return rank;
-}
-
-static sfumo_status refuse_shape(const sf_model *model, const sf_net_tensor *given) {
-    sf_net_tensor declared = {model->input_rank};
-    memcpy(declared.shape, model->input_shape, sizeof declared.shape);
-    bool needs_resize =
-        given->rank == SF_AXES && model->input_rank == SF_AXES && allows(model, SF_N, 1) &&
-        allows(model, channel_axis(model), given->shape[channel_axis(model)]) && *given->shape == 1;
-    sf_shape_text text = sf_describe_net_tensor(&declared);
-    for (char *at = text.text; *at; at++)
-        if (*at == '0' && (at == text.text || at[-1] == 'x'))
-            *at = '?';
-    return SF_FAIL(SFUMO_BAD_DATA, "takes %s, but gets %s%s", text.text,
-                   sf_describe_net_tensor(given).text, needs_resize ? ": resize it first" : "");
 }
 
 /* A size other than the declared one is fine, unless the graph reshapes or fails with it. */
@@ -96,40 +51,12 @@ static sfumo_status build_model(sf_net_builder *builder, const sf_model *model, 
         return status;
     bool fits = !status && x->rank && *x->shape == *given.shape &&
                 (same_size || !sf_has_layer(&builder->network, SF_REARRANGE));
-    return fits ? SFUMO_OK : refuse_shape(model, &given);
-}
-
-static sfumo_status build_input(sf_program *program, sf_net_builder *builder, const sf_model *model,
-                                sf_net_tensor *x) {
-    const sfumo_tensor *input = &program->output->tensor;
-    if (input->type > SFUMO_F64 && input->type != SFUMO_F16)
-        return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: it must be u8, u16, s16, f16, f32 or f64",
-                       sf_describe(input).text);
-    int axes[SFUMO_MAX_RANK];
-    *x = (sf_net_tensor){match_axes(model, input, axes)};
-    if (x->rank > SF_AXES)
-        return SF_FAIL(SFUMO_BAD_DATA, "inputs of more than 4 axes are not supported");
-    if (x->rank < input->rank || (x->rank > input->rank + 1 && input->rank != 2)) {
-        x->rank = input->rank;
-        memcpy(x->shape, input->shape, sizeof x->shape);
-        return refuse_shape(model, x);
-    }
-    sf_layout layout = model->channels_last && x->rank == SF_AXES
-                           ? (const int[]){SF_N, SF_Y, SF_X, SF_C}
-                           : sf_plain_layout(x->rank);
-    for (int axis = 0; axis < x->rank; axis++)
-        x->shape[axis] = 1;
-    for (int axis = 0; axis < input->rank; axis++) {
-        x->shape[axes[axis]] = input->shape[axis];
-        axes[axis] = layout[axes[axis]];
-    }
-    SF_TRY(sf_net_load(builder, layout, (sf_load_spec){1, .scale = 1}, x));
-    return (program->output = sf_network_view(program, program->output, axes)) ? SFUMO_OK
-                                                                               : SF_OUT_OF_MEMORY();
+    return fits ? SFUMO_OK : sf_refuse_shape(model, &given);
 }
 
 /* An output that nothing reads costs nothing, and may need operators that sfumo lacks. */
-static sfumo_status emit_all(sf_program *program, const sf_model *model) {
+static sfumo_status run_model(sf_program *program, const sf_infer_stage *stage, int64_t channels) {
+    const sf_model *model = &stage->model;
     sf_model extended = *model;
     if (model->further_count &&
         memchr(program->wants_further, true, (size_t)model->further_count)) {
@@ -144,9 +71,15 @@ static sfumo_status emit_all(sf_program *program, const sf_model *model) {
     if (!outputs || !values)
         return SF_OUT_OF_MEMORY();
     sf_net_builder builder = {program->heap, .name = "infer"};
-    SF_TRY(build_input(program, &builder, model, outputs));
+    sf_node node = {SF_NETWORK};
+    sf_net_tensor inputs[SF_MAX_PORTS];
+    SF_TRY(sf_load_model_inputs(program, &builder, stage, channels, &node, inputs));
+    program->meaning = (sf_meaning){0};
+    program->tones = (sf_tones){.white = 1, .contrast = 1, .is_guess = true, .depth = 1, .gain = 1};
+    program->placement.lost = true;
+    *outputs = *inputs;
     SF_TRY(build_model(&builder, &extended, outputs));
-    SF_TRY(sf_emit_model_outputs(program, &builder, outputs, count, values));
+    SF_TRY(sf_emit_model_outputs(program, &builder, &node, outputs, count, values));
     for (int i = 0, next = 1; i < model->further_count; i++) {
         program->output = program->wants_further[i] ? values[next++] : NULL;
         program->further_results[i] = sf_latest_result(program);
@@ -155,29 +88,19 @@ static sfumo_status emit_all(sf_program *program, const sf_model *model) {
     return SFUMO_OK;
 }
 
-/* With 0 `channels`, a picture keeps its own. */
-static sfumo_status run_model(sf_program *program, const sf_model *model, int64_t channels) {
-    SF_TRY(sf_match_channels(program, channels));
-    SF_TRY(sf_match_bytes(program));
-    program->meaning = (sf_meaning){0};
-    program->tones = (sf_tones){.white = 1, .contrast = 1, .is_guess = true, .depth = 1, .gain = 1};
-    program->placement.lost = true;
-    return emit_all(program, model);
-}
-
 /* A model that does not declare its channels shows them by what it refuses. It gets grey without
  * alpha, as that is what `gray` leaves of a file that has some. */
-static sfumo_status try_channels(sf_program *program, const sf_model *model) {
+static sfumo_status try_channels(sf_program *program, const sf_infer_stage *stage) {
     const sf_result input = sf_latest_result(program);
     bool is_grey = input.meaning.opaque && sf_channels(&input.value->tensor) == 2;
-    sfumo_status status = run_model(program, model, is_grey);
+    sfumo_status status = run_model(program, stage, is_grey);
     if (status != SFUMO_BAD_DATA)
         return status;
     char error[SF_ERROR_SIZE];
     sf_format(error, sizeof error, "%s", sfumo_error());
     for (int channels = 3; channels > 0 && status == SFUMO_BAD_DATA; channels -= 2) {
         sf_resume_from(program, &input);
-        status = run_model(program, model, channels);
+        status = run_model(program, stage, channels);
     }
     return status == SFUMO_BAD_DATA ? SF_FAIL(status, "%s", error) : status;
 }
@@ -186,10 +109,11 @@ static sfumo_status lower(sf_program *program, const void *options) {
     const sf_infer_stage *stage = options;
     const sf_model *model = &stage->model;
     bool is_open = model->input_rank == SF_ABSENT ||
-                   (model->input_rank == SF_AXES && !model->input_shape[channel_axis(model)]);
-    int64_t channels = model->input_rank == SF_AXES ? model->input_shape[channel_axis(model)] : 0;
+                   (model->input_rank == SF_AXES && !model->input_shape[sf_channel_axis(model)]);
+    int64_t channels =
+        model->input_rank == SF_AXES ? model->input_shape[sf_channel_axis(model)] : 0;
     sfumo_status status =
-        is_open ? try_channels(program, model) : run_model(program, model, channels);
+        is_open ? try_channels(program, stage) : run_model(program, stage, channels);
     return status ? SF_BLAME(status, "%s", stage->options.model) : SFUMO_OK;
 }
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "models/lower/views.h"
+
 typedef struct head {
     sf_net_tensor tensor;
     int layout[SFUMO_MAX_RANK];
@@ -68,12 +70,12 @@ static bool can_join(const head *a, const head *b) {
 }
 
 /* Returns in `value` the memory that the network fills. The builder keeps all its layers. */
-static sfumo_status emit_network(sf_program *program, sf_net_builder *builder, const head *head,
-                                 sf_value **value) {
-    sf_value *input = program->output, *view;
+static sfumo_status emit_network(sf_program *program, sf_net_builder *builder, sf_node node,
+                                 const head *head, sf_value **value) {
+    sf_value *view;
     sfumo_tensor shape = shape_of(&head->tensor);
-    sf_node node = {SF_NETWORK, .network = builder->network};
     *value = view = sf_new_value(program, &shape);
+    node.network = builder->network;
     node.network.count = 0;
     if (!is_empty(head)) {
         SF_TRY(sf_net_store(builder, head->layout, 1, &head->tensor));
@@ -83,18 +85,7 @@ static sfumo_status emit_network(sf_program *program, sf_net_builder *builder, c
                                            (size_t)node.network.count * sizeof(sf_layer));
         SF_TRY(node.network.layers ? sf_prune(&node.network, program->heap) : SF_OUT_OF_MEMORY());
     }
-    SF_TRY(sf_emit_to(program, node, view));
-    program->output = input;
-    return SFUMO_OK;
-}
-
-static sf_net_tensor whole_map(sf_operand source) {
-    sf_net_tensor map = {SF_AXES, .source = source};
-    for (int64_t axis = SF_X, stride = 1; axis >= SF_N; stride *= map.shape[axis--]) {
-        map.shape[axis] = source.box.size[axis];
-        map.strides[axis] = stride;
-    }
-    return map;
+    return sf_emit_to(program, node, view);
 }
 
 /* Joins the maps of the heads that belong to network `index`. */
@@ -103,7 +94,7 @@ static sfumo_status join(sf_net_builder *builder, head *heads, int end, int inde
     for (head *each = heads + index; each < heads + end; each++) {
         if (each->network != index)
             continue;
-        sf_net_tensor map = whole_map(each->tensor.source);
+        sf_net_tensor map = sf_whole_map(each->tensor.source);
         each->first_channel = (int)joined->tensor.shape[SF_C];
         if (each->first_channel)
             SF_TRY(sf_net_concat(builder, SF_C, &joined->tensor, map));
@@ -123,21 +114,32 @@ static sf_value *view_of_head(sf_program *program, sf_value *joined, const head 
     for (int axis = 0; axis < shape.rank; axis++) {
         view->slice.axis[axis] = SF_MAX(head->layout[axis], 0);
         view->slice.step[axis] = head->layout[axis] >= 0;
+        for (int inner = axis + 1; inner < shape.rank; inner++)
+            view->slice.step[axis] *=
+                head->layout[inner] == head->layout[axis] ? shape.shape[inner] : 1;
     }
     return view;
 }
 
-static sfumo_status emit_heads(sf_program *program, sf_net_builder *builder, head *heads, int count,
-                               int index, sf_value **values) {
+static bool shares_axes(const head *head) {
+    int images = 0;
+    for (int axis = 0; axis < head->tensor.rank; axis++)
+        images += head->layout[axis] == SF_N;
+    return images > 1 && !is_empty(head);
+}
+
+static sfumo_status emit_heads(sf_program *program, sf_net_builder *builder, const sf_node *node,
+                               head *heads, int count, int index, sf_value **values) {
     int members = 0;
     for (int i = index; i < count; i++)
         members += heads[i].network == index;
-    if (members < 2)
-        return members ? emit_network(program, builder, &heads[index], &values[index]) : SFUMO_OK;
+    if (!members || (members == 1 && !shares_axes(&heads[index])))
+        return members ? emit_network(program, builder, *node, &heads[index], &values[index])
+                       : SFUMO_OK;
     head joined;
     sf_value *all;
     SF_TRY(join(builder, heads, count, index, &joined));
-    SF_TRY(emit_network(program, builder, &joined, &all));
+    SF_TRY(emit_network(program, builder, *node, &joined, &all));
     for (int i = index; i < count; i++)
         if (heads[i].network == index && !(values[i] = view_of_head(program, all, &heads[i])))
             return SF_OUT_OF_MEMORY();
@@ -145,7 +147,8 @@ static sfumo_status emit_heads(sf_program *program, sf_net_builder *builder, hea
 }
 
 sfumo_status sf_emit_model_outputs(sf_program *program, sf_net_builder *builder,
-                                   const sf_net_tensor *outputs, int count, sf_value **values) {
+                                   const sf_node *node, const sf_net_tensor *outputs, int count,
+                                   sf_value **values) {
     head *heads = sf_heap_new(program->heap, (size_t)count, sizeof *heads);
     if (!heads)
         return SF_OUT_OF_MEMORY();
@@ -157,7 +160,7 @@ sfumo_status sf_emit_model_outputs(sf_program *program, sf_net_builder *builder,
             each->network++;
     }
     for (int i = 0; i < count; i++)
-        SF_TRY(emit_heads(program, builder, heads, count, i, values));
+        SF_TRY(emit_heads(program, builder, node, heads, count, i, values));
     for (int i = 0; i < count; i++) {
         SF_TRY(shape_result(program, values[i], heads[i].layout));
         values[i] = program->output;

@@ -37,6 +37,7 @@ sfumo_status sf_refuse_drawing(const sfumo_graph *graph);
 typedef struct sf_infer_stage {
     sfumo_infer_options options;
     sf_model model;
+    sf_ref further_inputs[SF_MAX_PORTS - 1];
     int top;
     const char *labels;
     const char *const *names; /* what that file holds */

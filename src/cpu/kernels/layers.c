@@ -211,26 +211,13 @@ static void gather_row(const row *row) {
     }
 }
 
-static void rearrange_row(const row *row) {
-    const sf_layer *layer = row->layer;
-    for (int x = 0; x < row->width; x++) {
-        for (int lane = 0; lane < row->lanes; lane++) {
-            int at[] = {row->at[SF_N], row->at[SF_C] + lane, row->at[SF_Y], row->at[SF_X] + x};
-            int64_t index = sf_rearranged_index(layer, at);
-            if (layer->operand_count)
-                sf_unravel(index, layer->in->box.size, at);
-            row->out[x][lane] = layer->operand_count
-                                    ? element_of(row->in, at[SF_N], at[SF_C], at[SF_Y], at[SF_X])
-                                    : layer->rearrange.constants[index];
-        }
-    }
-}
-
 static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
                       int n, int plane, int y) {
-    static void (*const kernels[SF_LAYER_KINDS])(const row *) = {
-        [SF_LOAD] = load_row, [SF_POOL] = pool_row,     [SF_MEAN] = mean_row,
-        [SF_JOIN] = join_row, [SF_GATHER] = gather_row, [SF_REARRANGE] = rearrange_row};
+    static void (*const kernels[SF_LAYER_KINDS])(const row *) = {[SF_LOAD] = load_row,
+                                                                 [SF_POOL] = pool_row,
+                                                                 [SF_MEAN] = mean_row,
+                                                                 [SF_JOIN] = join_row,
+                                                                 [SF_GATHER] = gather_row};
     const sf_patch *out = &launch->out;
     row row = {
         layer,           launch->in,

@@ -27,6 +27,7 @@ FAMILY(sf_median_kernels);
 FAMILY(sf_moment_kernels);
 FAMILY(sf_outlet_kernels);
 FAMILY(sf_rank_kernels);
+FAMILY(sf_tensor_kernels);
 FAMILY(sf_warp_kernels);
 
 static double spin(void) {
@@ -91,6 +92,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .layers = &FOR_ISA(sf_layer_kernels),
     .attention = &FOR_ISA(sf_attention_kernels),
     .outlets = &FOR_ISA(sf_outlet_kernels),
+    .tensors = &FOR_ISA(sf_tensor_kernels),
     .label = &FOR_ISA(sf_label_kernels),
     .spin = spin,
     .warp = &FOR_ISA(sf_warp_kernels),

@@ -50,8 +50,8 @@ typedef struct sf_gpu_patch {
 
 /* One launch of a network's layer. */
 typedef struct sf_gpu_layer {
-    sf_gpu_patch in, others[3], out; /* the others lie in the scratch buffer */
-    int sizes[4][4]; /* of the whole operands; a rearrangement's own is the second */
+    sf_gpu_patch in, others[3], out;               /* the others lie in the scratch buffer */
+    int sizes[4][4];                               /* of the whole operands */
     int count[4], first_input[4], first_output[4]; /* a convolution's sweeps */
     int load_pad[4], planes, refuses_nan;
     float load_scale, load_offset, store_scale;
@@ -66,9 +66,9 @@ typedef struct sf_gpu_layer {
             float fill;
         } gather;
         struct {
-            long strides[8]; /* innermost first */
-            int shape[8], rank;
-        } rearrange;
+            int size[4], keeps_planes, border, groups; /* the size is of the whole result */
+            float grid[2][4], epsilon;
+        } tensor;
     } u;
 } sf_gpu_layer;
 

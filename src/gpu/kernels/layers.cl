@@ -172,37 +172,6 @@ COMPUTE {
     }
 }
 
-#else /* SF_REARRANGE */
-
-/* Division is far slower in 64 bits, so it is done in 32 where that serves. */
-INLINE int take_digit(long *rest, int base) {
-    long next = *rest >> 32 ? *rest / base : (long)((uint)*rest / (uint)base);
-    int digit = (int)(*rest - next * base);
-    *rest = next;
-    return digit;
-}
-
-COMPUTE {
-    REPEAT(c, 8) {
-        long rest = 0, index = 0;
-        int there[4];
-        REPEAT(axis, 4)
-            rest = rest * layer->sizes[1][axis] +
-                   (axis == C ? min(at[C] + c, layer->out.size[C] - 1) : at[axis]);
-        REPEAT(axis, 8)
-            if (axis < layer->u.rearrange.rank)
-                index += take_digit(&rest, layer->u.rearrange.shape[axis]) *
-                         layer->u.rearrange.strides[axis];
-        if (FROM_CONSTANTS) {
-            v[c] = READ(float, constants + 4 * index);
-            continue;
-        }
-        REPEAT(axis, 4)
-            there[3 - axis] = take_digit(&index, layer->sizes[0][3 - axis]);
-        v[c] = read_feature(find(in, &layer->in, there));
-    }
-}
-
 #endif
 
 /* A row of the grid takes one image, and the pixels of all its planes in turn. */

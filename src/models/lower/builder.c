@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "models/lower/operators.h"
+#include "models/lower/repeats.h"
 
 static bool is_integer(const sf_net_tensor *x) {
     return sf_traits_of(x->type)->is_integer;
@@ -27,12 +28,30 @@ static sfumo_status check_types(const sf_net_builder *builder, const sf_operator
     return SFUMO_OK;
 }
 
+/* A mask that compares each pixel of a window with each other one would take gigabytes to fold, so
+ * the network computes it. */
+static sfumo_status defer_large_result(sf_net_builder *builder, sf_net_tensor *x) {
+    enum { LARGE = 1 << 22, FAR_MORE = 8 };
+    const sf_net_tensor *other = sf_input(builder, 1);
+    if (!other || !x->constant || !other->constant || is_integer(x))
+        return SFUMO_OK;
+    sf_net_tensor terms[] = {*x, *other}, shape;
+    SF_TRY(sf_broadcast(terms, SF_COUNT(terms), &shape));
+    const int64_t given = sf_term_count(x) + sf_term_count(other);
+    return sf_term_count(&shape) > SF_MAX(LARGE, FAR_MORE * given)
+               ? sf_isolate(builder, x->rank - 1, &(int){SF_C}, x)
+               : SFUMO_OK;
+}
+
 static sfumo_status lower_operator(sf_net_builder *builder) {
     const sf_operator *op = builder->op;
     const sf_operator_kind *kind = sf_kind_of(op);
     sf_net_tensor x = sf_input(builder, 0) ? *sf_input(builder, 0) : (sf_net_tensor){0};
-    sf_element type = sf_is(builder, "Cast") ? (sf_element)sf_integer(builder, "to", 0) : x.type;
+    sf_element type = kind->rule == sf_rule_cast          ? sf_cast_type(builder)
+                      : kind->rule == sf_rule_arg_extreme ? SF_INT64
+                                                          : x.type;
     SF_TRY(check_types(builder, kind, &x));
+    SF_TRY(sf_is(builder, "Sub") ? defer_large_result(builder, &x) : SFUMO_OK);
     SF_TRY(kind->rule(builder, &x));
     SF_TRY(sf_check_term(&x));
     if (kind->rule == sf_rule_activation || kind->rule == sf_rule_exact)
@@ -46,28 +65,47 @@ static sfumo_status lower_operator(sf_net_builder *builder) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_net_model(sf_net_builder *builder, const sf_model *model, sf_net_tensor *x) {
-    sf_net_tensor *terms = builder->terms = calloc((size_t)model->wire_count, sizeof *terms);
-    if (!terms)
-        return SF_OUT_OF_MEMORY();
+static sfumo_status lower_all(sf_net_builder *builder, sf_repeats *repeats, sf_net_tensor *x) {
+    const sf_model *model = builder->model;
+    sf_net_tensor *terms = builder->terms;
     for (int wire = 0; wire < model->wire_count; wire++)
         if (model->wires[wire].constant)
             terms[wire] = sf_constant_term(model->wires[wire].constant);
     terms[model->input] = *x;
     terms[model->input].type = model->input_type ? model->input_type : SF_FLOAT32;
-    builder->model = model;
-    const char *name = builder->name;
-    sfumo_status status = SFUMO_OK;
-    for (int i = 0; i < model->operator_count && !status; i++) {
+    for (int i = 0; i < model->further_input_count; i++) {
+        const sf_model_input *input = &model->further_inputs[i];
+        if (!builder->further_inputs)
+            return SF_REFUSE("has a second input, '%s': try infer", model->wires[input->wire].name);
+        terms[input->wire] = builder->further_inputs[i];
+        terms[input->wire].type = input->type;
+    }
+    for (int i = 0; i < model->operator_count; i++) {
         builder->op = &model->operators[i];
         builder->name = builder->op->name;
-        if ((status = lower_operator(builder)))
-            sf_prefix_error("%s", builder->name);
+        const int earlier = sf_find_repeat(repeats, builder);
+        sfumo_status status = earlier == SF_ABSENT ? lower_operator(builder) : SFUMO_OK;
+        if (status)
+            return SF_BLAME(status, "%s", builder->name);
+        if (earlier != SF_ABSENT)
+            terms[*builder->op->outputs] = terms[earlier];
     }
     *x = terms[model->output];
     for (int i = 0; i < sf_further_given(model); i++)
         x[1 + i] = terms[model->further[i]];
-    free(terms);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_net_model(sf_net_builder *builder, const sf_model *model, sf_net_tensor *x) {
+    const char *name = builder->name;
+    sf_repeats repeats;
+    sfumo_status status = sf_start_repeats(model, &repeats);
+    builder->model = model;
+    builder->terms = calloc((size_t)model->wire_count, sizeof *builder->terms);
+    if (!status)
+        status = builder->terms ? lower_all(builder, &repeats, x) : SF_OUT_OF_MEMORY();
+    sf_free_repeats(&repeats);
+    free(builder->terms);
     *builder = (sf_net_builder){builder->heap, builder->network, name};
     return status;
 }

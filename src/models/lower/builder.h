@@ -21,6 +21,8 @@ typedef struct sf_net_builder {
     sf_network network;
     const char *name; /* given to new layers */
 
+    const sf_net_tensor *further_inputs; /* one for each that the next model has, or NULL */
+
     /* While in a model. */
     const sf_model *model;
     const sf_operator *op;

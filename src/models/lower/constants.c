@@ -1,4 +1,5 @@
 /* Constants, and the operators that make them. */
+#include <math.h>
 #include <string.h>
 
 #include "models/lower/rules.h"
@@ -21,6 +22,84 @@ int64_t sf_place_of(const sf_net_tensor *x, int64_t index) {
 
 double sf_value_of(const sf_net_tensor *x, int64_t index) {
     return sf_number_at(x->constant, sf_place_of(x, index));
+}
+
+/* Elements that lie evenly apart. */
+typedef struct stretch {
+    int64_t place, stride, count;
+} stretch;
+
+/* Follows a view in order, without a division for each row. */
+typedef struct cursor {
+    sf_map_walk walk;
+    int64_t at[SF_MAX_DIGITS], place;
+} cursor;
+
+static cursor start_at(const sf_net_tensor *x, int64_t first) {
+    cursor made = {.place = x->offset};
+    for (int axis = x->rank - 1; axis >= 0; axis--)
+        sf_extend_walk(&made.walk, (sf_stride_run){x->shape[axis], x->strides[axis]});
+    if (!made.walk.count)
+        made.walk.runs[made.walk.count++] = (sf_stride_run){1};
+    for (int i = 0; first; first /= made.walk.runs[i++].length)
+        made.place += (made.at[i] = first % made.walk.runs[i].length) * made.walk.runs[i].stride;
+    return made;
+}
+
+static stretch advance(cursor *cursor, int64_t most) {
+    const sf_stride_run *runs = cursor->walk.runs;
+    const stretch taken = {cursor->place, runs->stride, SF_MIN(most, runs->length - *cursor->at)};
+    int64_t carry = taken.count;
+    for (int i = 0; i < cursor->walk.count; i++, carry = 1) {
+        cursor->place += carry * runs[i].stride;
+        if ((cursor->at[i] += carry) < runs[i].length)
+            break;
+        cursor->place -= runs[i].length * runs[i].stride;
+        cursor->at[i] = 0;
+    }
+    return taken;
+}
+
+void sf_read_numbers(const sf_net_tensor *x, int64_t first, int64_t count, double *numbers) {
+    const sf_array array = *x->constant;
+    for (cursor from = start_at(x, first); count;) {
+        const stretch row = advance(&from, count);
+        for (int64_t i = 0; i < row.count; i++)
+            *numbers++ = sf_number_at(&array, row.place + i * row.stride);
+        count -= row.count;
+    }
+}
+
+void sf_read_integers(const sf_net_tensor *x, int64_t first, int64_t count, int64_t *integers) {
+    const sf_array array = *x->constant;
+    for (cursor from = start_at(x, first); count;) {
+        const stretch row = advance(&from, count);
+        for (int64_t i = 0, at = row.place; i < row.count; i++, at += row.stride)
+            *integers++ = array.integers ? array.integers[at] : 0;
+        count -= row.count;
+    }
+}
+
+static void copy_stretch(sf_array *array, stretch to, const sf_array *source, stretch from) {
+    if (array->reals && !array->doubles && source->reals)
+        for (int64_t i = 0; i < from.count; i++)
+            array->reals[to.place + i * to.stride] = source->reals[from.place + i * from.stride];
+    else if (array->integers && sf_element_of(array) == sf_element_of(source))
+        for (int64_t i = 0; i < from.count; i++)
+            array->integers[to.place + i * to.stride] =
+                source->integers[from.place + i * from.stride];
+    else
+        for (int64_t i = 0; i < from.count; i++)
+            sf_copy_number(array, to.place + i * to.stride, source, from.place + i * from.stride);
+}
+
+void sf_write_constant(sf_array *array, const sf_net_tensor *view, const sf_net_tensor *x) {
+    cursor from = start_at(x, 0), to = start_at(view, 0);
+    for (int64_t left = sf_term_count(x); left;) {
+        const stretch row = advance(&from, to.walk.runs->length - *to.at);
+        copy_stretch(array, advance(&to, row.count), x->constant, row);
+        left -= row.count;
+    }
 }
 
 sfumo_status sf_new_constant(sf_net_builder *builder, sf_element type, sf_net_tensor *x,
@@ -65,8 +144,7 @@ sfumo_status sf_copy_constant(sf_net_builder *builder, sf_element type, sf_net_t
     sf_net_tensor old = *x;
     sf_array *array;
     SF_TRY(sf_new_constant(builder, type, x, &array));
-    for (int64_t i = 0; i < array->count; i++)
-        sf_copy_number(array, i, old.constant, sf_place_of(&old, i));
+    sf_write_constant(array, x, &old);
     sf_seal_array(array);
     return SFUMO_OK;
 }
@@ -121,5 +199,37 @@ sfumo_status sf_rule_filled(sf_net_builder *builder, sf_net_tensor *x) {
     sf_seal_array(array);
     x->rank = shape.count; /* with strides of 0 */
     memcpy(x->shape, shape.integers, (size_t)shape.count * sizeof *x->shape);
+    return SFUMO_OK;
+}
+
+sfumo_status sf_rule_size(sf_net_builder *builder, sf_net_tensor *x) {
+    const int64_t count = sf_term_count(x);
+    sf_array *array;
+    *x = (sf_net_tensor){0};
+    SF_TRY(sf_new_constant(builder, SF_INT64, x, &array));
+    *array->integers = count;
+    return SFUMO_OK;
+}
+
+sfumo_status sf_rule_range(sf_net_builder *builder, sf_net_tensor *x) {
+    enum { START, LIMIT, STEP };
+    double given[3];
+    for (int i = START; i <= STEP; i++) {
+        if (!sf_input(builder, i)->constant || sf_term_count(sf_input(builder, i)) != 1)
+            return SF_REFUSE("its start, limit and delta must each be one number that depends "
+                             "only on shapes");
+        given[i] = sf_value_of(sf_input(builder, i), 0);
+    }
+    const double count = ceil((given[LIMIT] - given[START]) / given[STEP]);
+    if (!(count <= SF_MAX_LENGTH) || given[STEP] == 0)
+        return SF_REFUSE("from %g to %g in steps of %g is more than 2^26 numbers", given[START],
+                         given[LIMIT], given[STEP]);
+    const sf_element type = x->type;
+    sf_array *array;
+    *x = (sf_net_tensor){1, {(int64_t)fmax(count, 0)}};
+    SF_TRY(sf_new_constant(builder, type, x, &array));
+    for (int64_t i = 0; i < array->count; i++)
+        sf_set_number(array, i, given[START] + (double)i * given[STEP]);
+    sf_seal_array(array);
     return SFUMO_OK;
 }

@@ -12,14 +12,38 @@ static sfumo_status check_fit(double value, sf_element type) {
     return SFUMO_OK;
 }
 
+/* Whether integer features keep their values. Those beyond int32 are not exact in any case. */
+static bool always_fit(const sf_net_builder *builder, const sf_net_tensor *x,
+                       const sf_element_traits *to) {
+    const sf_element_traits *from = sf_traits_of(x->type);
+    const sf_layer *source = &builder->network.layers[x->source.layer];
+    while (source->kind == SF_REARRANGE && source->operand_count)
+        source = &builder->network.layers[source->in->layer];
+    if (from->is_integer && source->kind == SF_REDUCE_AXIS &&
+        (source->reduction.summary == SF_AXIS_ARGMAX ||
+         source->reduction.summary == SF_AXIS_ARGMIN))
+        return source->in->box.size[source->reduction.axis] - 1 <= to->most;
+    return from->is_integer && to->least <= SF_MAX(from->least, INT32_MIN) &&
+           to->most >= SF_MIN(from->most, INT32_MAX);
+}
+
+sf_element sf_cast_type(const sf_net_builder *builder) {
+    return sf_is(builder, "CastLike")
+               ? sf_input(builder, 1)->type
+               : (sf_element)sf_clamp(sf_integer(builder, "to", 0), 0, UINT8_MAX);
+}
+
 /* For features, all floating-point types are one: the device's precision decides. */
 sfumo_status sf_rule_cast(sf_net_builder *builder, sf_net_tensor *x) {
-    int64_t code = sf_integer(builder, "to", 0);
-    const sf_element_traits *from = sf_traits_of(x->type), *to = sf_traits_of(code);
-    bool widens = from->is_integer && to->least <= from->least && to->most >= from->most;
-    if (!to->size || code == SF_BFLOAT16 || (to->is_integer && !widens && !x->constant))
+    const sf_element type = sf_cast_type(builder);
+    const sf_element_traits *from = sf_traits_of(x->type), *to = sf_traits_of(type);
+    if (!x->constant && type == SF_BOOL && x->type != SF_BOOL) {
+        SF_TRY(sf_net_with_number(builder, SF_EQUAL, x, 0));
+        return sf_net_with_number(builder, SF_EQUAL, x, 0);
+    }
+    if (!to->size || type == SF_BFLOAT16 ||
+        (to->is_integer && !x->constant && !always_fit(builder, x, to)))
         return SF_REFUSE("Cast from %s to %s is not supported", from->name, to->name);
-    sf_element type = (sf_element)code;
     if (!x->constant || type == x->type)
         return SFUMO_OK;
     bool wraps = type == SF_BOOL || (from->is_integer && type != SF_UINT64);
@@ -30,95 +54,143 @@ sfumo_status sf_rule_cast(sf_net_builder *builder, sf_net_tensor *x) {
     return SFUMO_OK;
 }
 
-static double apply(const char *type, double a, double b, bool truncates) {
-    static const struct {
-        const char *type;
-        double (*unary)(double), (*binary)(double, double);
-    } functions[] = {{"Abs", fabs},       {"Ceil", ceil},      {"Floor", floor},  {"Sqrt", sqrt},
-                     {"Max", NULL, fmax}, {"Min", NULL, fmin}, {"Pow", NULL, pow}};
-    for (int i = 0; i < SF_COUNT(functions); i++)
-        if (!strcmp(type, functions[i].type))
-            return functions[i].unary ? functions[i].unary(a) : functions[i].binary(a, b);
-    if (!strcmp(type, "Mod")) {
-        double rest = fmod(a, b);
-        return !truncates && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+typedef enum operation {
+    ADD,
+    SUB,
+    MUL,
+    DIV,
+    MOD,
+    MAX,
+    MIN,
+    PRELU,
+    EQUAL,
+    ABS,
+    CEIL,
+    FLOOR,
+    POW, /* these two never use integer arithmetic */
+    SQRT,
+} operation;
+
+static operation operation_named(const char *type) {
+    static const char *const types[] = {"Add",   "Sub",   "Mul", "Div",  "Mod",   "Max", "Min",
+                                        "PRelu", "Equal", "Abs", "Ceil", "Floor", "Pow", "Sqrt"};
+    int i = 0;
+    while (i < SQRT && strcmp(type, types[i]) != 0)
+        i++;
+    return (operation)i;
+}
+
+static double apply(operation how, double a, double b, bool truncates) {
+    switch (how) {
+    case ADD: return a + b;
+    case SUB: return a - b;
+    case MUL: return a * b;
+    case DIV: return a / b;
+    case MOD: a = fmod(a, b); return !truncates && a != 0 && (a < 0) != (b < 0) ? a + b : a;
+    case MAX: return fmax(a, b);
+    case MIN: return fmin(a, b);
+    case PRELU: return a < 0 ? a * b : a;
+    case EQUAL: return a == b;
+    case ABS: return fabs(a);
+    case CEIL: return ceil(a);
+    case FLOOR: return floor(a);
+    case POW: return pow(a, b);
+    default: return sqrt(a);
     }
-    return *type == 'A'   ? a + b
-           : *type == 'S' ? a - b
-           : *type == 'M' ? a * b
-           : *type == 'D' ? a / b
-           : *type == 'E' ? a == b
-                          : (a < 0 ? a * b : a);
 }
 
 /* Sums and products wrap, and a quotient is truncated. The caller refuses a divisor of 0. */
-static uint64_t apply_to_integers(const char *type, int64_t a, int64_t b, bool truncates) {
-    uint64_t x = (uint64_t)a, y = (uint64_t)b;
-    if (b && !strcmp(type, "Div"))
-        return b == -1 ? -x : (uint64_t)(a / b);
-    if (b && !strcmp(type, "Mod")) {
-        int64_t rest = b == -1 ? 0 : a % b;
-        return (uint64_t)(!truncates && rest && (rest < 0) != (b < 0) ? rest + b : rest);
+static uint64_t apply_to_integers(operation how, int64_t a, int64_t b, bool truncates) {
+    const uint64_t x = (uint64_t)a, y = (uint64_t)b;
+    switch (how) {
+    case ADD: return x + y;
+    case SUB: return x - y;
+    case MUL: return x * y;
+    case DIV: return b == -1 ? -x : (uint64_t)(a / b);
+    case MOD:
+        a = b == -1 ? 0 : a % b;
+        return (uint64_t)(!truncates && a && (a < 0) != (b < 0) ? a + b : a);
+    case MAX: return (uint64_t)SF_MAX(a, b);
+    case MIN: return (uint64_t)SF_MIN(a, b);
+    case PRELU: return a < 0 ? x * y : x;
+    case EQUAL: return a == b;
+    case ABS: return a < 0 ? -x : x;
+    default: return x;
     }
-    return !strcmp(type, "Add")     ? x + y
-           : !strcmp(type, "Sub")   ? x - y
-           : !strcmp(type, "Mul")   ? x * y
-           : !strcmp(type, "Max")   ? (uint64_t)SF_MAX(a, b)
-           : !strcmp(type, "Min")   ? (uint64_t)SF_MIN(a, b)
-           : !strcmp(type, "Equal") ? a == b
-           : !strcmp(type, "Abs")   ? (a < 0 ? -x : x)
-           : !strcmp(type, "PRelu") ? (a < 0 ? x * y : x)
-                                    : x; /* Ceil and Floor */
 }
 
-static sfumo_status fold_one(const char *type, bool truncates, const sf_net_tensor *a,
-                             const sf_net_tensor *b, int64_t index, sf_array *result) {
-    if (!a->constant->integers || !b->constant->integers || !strcmp(type, "Pow") ||
-        !strcmp(type, "Sqrt")) {
-        double value = apply(type, sf_value_of(a, index), sf_value_of(b, index), truncates);
-        sf_set_number(result, index, value);
-        return result->integers ? check_fit(value, result->type) : SFUMO_OK;
+typedef struct folding {
+    operation how;
+    bool truncates;
+    sf_net_tensor terms[2];
+    sf_array *result;
+} folding;
+
+static sfumo_status fold_reals(const folding *job, int64_t first, int count) {
+    double a[SF_CHUNK], b[SF_CHUNK];
+    sf_array *result = job->result;
+    sf_read_numbers(&job->terms[0], first, count, a);
+    sf_read_numbers(&job->terms[1], first, count, b);
+    for (int i = 0; i < count; i++) {
+        const double value = apply(job->how, a[i], b[i], job->truncates);
+        SF_TRY(result->integers && job->how != EQUAL ? check_fit(value, result->type) : SFUMO_OK);
+        sf_set_number(result, first + i, value);
     }
-    int64_t first = a->constant->integers[sf_place_of(a, index)],
-            second = b->constant->integers[sf_place_of(b, index)];
-    if (!second && (!strcmp(type, "Div") || !strcmp(type, "Mod")))
-        return SF_REFUSE("%s divides an integer by 0", type);
-    int64_t value =
-        sf_wrap_integer(result->type, apply_to_integers(type, first, second, truncates));
-    result->integers[index] = value;
-    return result->type == SF_UINT64 && value < 0
-               ? SF_REFUSE("a uint64 of 2^63 or more is not supported")
-               : SFUMO_OK;
+    return SFUMO_OK;
+}
+
+static sfumo_status fold_integers(const folding *job, int64_t first, int count) {
+    int64_t *a = job->result->integers + first, b[SF_CHUNK];
+    const sf_element type = job->result->type;
+    sf_read_integers(&job->terms[0], first, count, a);
+    sf_read_integers(&job->terms[1], first, count, b);
+    for (int i = 0; i < count; i++) {
+        if (!b[i] && (job->how == DIV || job->how == MOD))
+            return SF_REFUSE("%s divides an integer by 0", job->how == DIV ? "Div" : "Mod");
+        const uint64_t bits = apply_to_integers(job->how, a[i], b[i], job->truncates);
+        a[i] = type == SF_INT64 ? (int64_t)bits : sf_wrap_integer(type, bits);
+        if (type == SF_UINT64 && a[i] < 0)
+            return SF_REFUSE("a uint64 of 2^63 or more is not supported");
+    }
+    return SFUMO_OK;
 }
 
 sfumo_status sf_fold_binary(sf_net_builder *builder, const char *type, sf_net_tensor *x,
                             sf_net_tensor other) {
-    sf_net_tensor first = *x;
-    SF_TRY(sf_align(&first, &other, x));
-    sf_stretch(&first, x);
-    sf_stretch(&other, x);
-    bool truncates = builder->op && sf_integer(builder, "fmod", 0);
-    sf_array *array;
-    SF_TRY(sf_new_constant(
-        builder, strcmp(type, "Equal") != 0 ? sf_element_of(first.constant) : SF_BOOL, x, &array));
-    for (int64_t i = 0; i < array->count; i++)
-        SF_TRY(fold_one(type, truncates, &first, &other, i, array));
-    sf_seal_array(array);
+    folding job = {
+        operation_named(type), builder->op && sf_integer(builder, "fmod", 0), {*x, other}};
+    const bool is_exact = x->constant->integers && other.constant->integers && job.how < POW;
+    const sf_element result = job.how == EQUAL ? SF_BOOL : sf_element_of(x->constant);
+    SF_TRY(sf_broadcast(job.terms, 2, x));
+    SF_TRY(sf_new_constant(builder, result, x, &job.result));
+    for (int64_t first = 0, count = job.result->count; first < count; first += SF_CHUNK)
+        SF_TRY((is_exact ? fold_integers : fold_reals)(&job, first,
+                                                       (int)SF_MIN(count - first, SF_CHUNK)));
+    sf_seal_array(job.result);
     return SFUMO_OK;
 }
 
 static sfumo_status fold_where(sf_net_builder *builder, sf_net_tensor *x) {
     sf_net_tensor terms[] = {*x, *sf_input(builder, 1), *sf_input(builder, 2)};
-    for (int i = 0; i < 2 * SF_COUNT(terms); i++) { /* twice, for all to reach the whole shape */
-        sf_net_tensor so_far = *x;
-        SF_TRY(sf_align(&so_far, &terms[i % SF_COUNT(terms)], x));
-        sf_stretch(&terms[i % SF_COUNT(terms)], x);
-    }
     sf_array *array;
+    SF_TRY(sf_broadcast(terms, SF_COUNT(terms), x));
     SF_TRY(sf_new_constant(builder, sf_element_of(terms[1].constant), x, &array));
-    for (int64_t i = 0; i < array->count; i++) {
-        const sf_net_tensor *chosen = &terms[sf_value_of(&terms[0], i) != 0 ? 1 : 2];
-        sf_copy_number(array, i, chosen->constant, sf_place_of(chosen, i));
+    sf_write_constant(array, x, &terms[2]);
+    for (int64_t first = 0; first < array->count; first += SF_CHUNK) {
+        const int64_t count = SF_MIN(array->count - first, SF_CHUNK);
+        double conditions[SF_CHUNK], reals[SF_CHUNK];
+        int64_t integers[SF_CHUNK];
+        sf_read_numbers(&terms[0], first, count, conditions);
+        if (array->integers)
+            sf_read_integers(&terms[1], first, count, integers);
+        else
+            sf_read_numbers(&terms[1], first, count, reals);
+        for (int i = 0; i < count; i++) {
+            if (conditions[i] != 0 && array->integers)
+                array->integers[first + i] = integers[i];
+            else if (conditions[i] != 0)
+                sf_set_number(array, first + i, reals[i]);
+        }
     }
     sf_seal_array(array);
     return SFUMO_OK;

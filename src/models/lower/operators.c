@@ -24,6 +24,7 @@ static sfumo_status drop_out(sf_net_builder *builder, sf_net_tensor *x) {
 }
 
 #define BROADCASTS "axis<7 broadcast<7"
+#define REDUCES "axes keepdims noop_with_empty_axes"
 #define WINDOW "auto_pad$ dilations kernel_shape pads strides "
 
 /* In the order of strcmp(). */
@@ -33,6 +34,8 @@ static const sf_operator_kind kinds[] = {
     {"Acosh", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Add", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, BROADCASTS},
     {"And", sf_rule_activation, 2, 2, SF_ON_ANYTHING, "broadcast<7"},
+    {"ArgMax", sf_rule_arg_extreme, 1, 1, SF_ON_ANYTHING, "axis keepdims select_last_index"},
+    {"ArgMin", sf_rule_arg_extreme, 1, 1, SF_ON_ANYTHING, "axis keepdims select_last_index"},
     {"Asin", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Asinh", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Atan", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
@@ -41,6 +44,7 @@ static const sf_operator_kind kinds[] = {
     {"BatchNormalization", sf_rule_batch_norm, 5, 5, SF_ON_REALS,
      "epsilon is_test<7 momentum spatial<9 training_mode"},
     {"Cast", sf_rule_cast, 1, 1, SF_ON_ANYTHING, "round_mode$ saturate to"},
+    {"CastLike", sf_rule_cast, 2, 2, SF_ON_ANYTHING, "round_mode$ saturate"},
     {"Ceil", sf_rule_exact, 1, 1, SF_ON_ANYTHING, ""},
     {"Celu", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha"},
     {"Clip", sf_rule_clip, 1, 3, SF_ON_ANYTHING, "max min"},
@@ -53,9 +57,11 @@ static const sf_operator_kind kinds[] = {
      WINDOW "group output_padding output_shape"},
     {"Cos", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Cosh", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"CumSum", sf_rule_running_sum, 2, 2, SF_ON_REALS_OR_SIZES, "exclusive reverse"},
     {"DepthToSpace", sf_rule_shuffle, 1, 1, SF_ON_ANYTHING, "blocksize mode$"},
     {"Div", sf_rule_arithmetic, 2, 2, SF_ON_REALS_OR_SIZES, BROADCASTS},
     {"Dropout", drop_out, 1, 3, SF_ON_REALS, "is_test<7 ratio seed"},
+    {"Einsum", sf_rule_einsum, 1, INT_MAX, SF_ON_REALS, "equation$"},
     {"Elu", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha"},
     {"Equal", sf_rule_exact, 2, 2, SF_ON_ANYTHING, "broadcast<7"},
     {"Erf", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
@@ -64,22 +70,30 @@ static const sf_operator_kind kinds[] = {
     {"Flatten", sf_rule_flatten, 1, 1, SF_ON_ANYTHING, "axis"},
     {"Floor", sf_rule_exact, 1, 1, SF_ON_ANYTHING, ""},
     {"Gather", sf_rule_gather, 2, 2, SF_ON_ANYTHING, "axis"},
+    {"GatherElements", sf_rule_gather_elements, 2, 2, SF_ON_ANYTHING, "axis"},
+    {"GatherND", sf_rule_gather_nd, 2, 2, SF_ON_ANYTHING, "batch_dims"},
     {"Gelu", sf_rule_activation, 1, 1, SF_ON_REALS, "approximate$"},
     {"Gemm", sf_rule_gemm, 2, 3, SF_ON_REALS, "alpha beta broadcast<7 transA transB"},
-    {"GlobalAveragePool", sf_rule_mean, 1, 1, SF_ON_REALS, ""},
+    {"GlobalAveragePool", sf_rule_global_mean, 1, 1, SF_ON_REALS, ""},
     {"GlobalMaxPool", sf_rule_pool, 1, 1, SF_ON_REALS, ""},
     {"Greater", sf_rule_activation, 2, 2, SF_ON_ANYTHING, "broadcast<7"},
     {"GreaterOrEqual", sf_rule_activation, 2, 2, SF_ON_ANYTHING, ""},
+    {"GridSample", sf_rule_grid_sample, 2, 2, SF_ON_REALS, "align_corners mode$ padding_mode$"},
+    {"GroupNormalization", sf_rule_group_norm, 3, 3, SF_ON_REALS, "epsilon num_groups stash_type"},
     {"HardSigmoid", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha beta"},
     {"HardSwish", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Identity", keep, 1, 1, SF_ON_ANYTHING, ""},
+    {"InstanceNormalization", sf_rule_group_norm, 3, 3, SF_ON_REALS, "epsilon"},
     {"IsInf", sf_rule_activation, 1, 1, SF_ON_REALS, "detect_negative detect_positive"},
     {"IsNaN", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"LRN", sf_rule_local_norm, 1, 1, SF_ON_REALS, "alpha beta bias size"},
     {"LayerNormalization", sf_rule_layer_norm, 2, 3, SF_ON_REALS, "axis epsilon stash_type"},
     {"LeakyRelu", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha"},
     {"Less", sf_rule_activation, 2, 2, SF_ON_ANYTHING, "broadcast<7"},
     {"LessOrEqual", sf_rule_activation, 2, 2, SF_ON_ANYTHING, ""},
     {"Log", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"LogSoftmax", sf_rule_softmax, 1, 1, SF_ON_REALS, "axis"},
+    {"LpNormalization", sf_rule_lp_norm, 1, 1, SF_ON_REALS, "axis p"},
     {"MatMul", sf_rule_matmul, 2, 2, SF_ON_REALS, ""},
     {"Max", sf_rule_arithmetic, 1, INT_MAX, SF_ON_ANYTHING, ""},
     {"MaxPool", sf_rule_pool, 1, 1, SF_ON_ANYTHING, WINDOW "ceil_mode storage_order"},
@@ -95,14 +109,25 @@ static const sf_operator_kind kinds[] = {
     {"Pad", sf_rule_pad, 1, 4, SF_ON_ANYTHING, "mode$ paddings<2 pads>1 value"},
     {"Pow", sf_rule_exact, 2, 2, SF_ON_REALS_OR_SIZES, "broadcast<7"},
     {"RMSNormalization", sf_rule_layer_norm, 2, 2, SF_ON_REALS, "axis epsilon stash_type"},
+    {"Range", sf_rule_range, 3, 3, SF_ON_CONSTANTS, "stash_type"},
     {"Reciprocal", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
-    {"ReduceMean", sf_rule_mean, 1, 2, SF_ON_REALS, "axes keepdims noop_with_empty_axes"},
+    {"ReduceL1", sf_rule_reduce, 1, 2, SF_ON_REALS, REDUCES},
+    {"ReduceL2", sf_rule_reduce, 1, 2, SF_ON_REALS, REDUCES},
+    {"ReduceLogSum", sf_rule_reduce, 1, 2, SF_ON_REALS, REDUCES},
+    {"ReduceLogSumExp", sf_rule_reduce, 1, 2, SF_ON_REALS, REDUCES},
+    {"ReduceMax", sf_rule_reduce, 1, 2, SF_ON_ANYTHING, REDUCES},
+    {"ReduceMean", sf_rule_reduce, 1, 2, SF_ON_REALS, REDUCES},
+    {"ReduceMin", sf_rule_reduce, 1, 2, SF_ON_ANYTHING, REDUCES},
+    {"ReduceProd", sf_rule_reduce, 1, 2, SF_ON_REALS_OR_SIZES, REDUCES},
+    {"ReduceSum", sf_rule_reduce, 1, 2, SF_ON_REALS_OR_SIZES, REDUCES},
+    {"ReduceSumSquare", sf_rule_reduce, 1, 2, SF_ON_REALS, REDUCES},
     {"Relu", sf_rule_activation, 1, 1, SF_ON_ANYTHING, ""},
     {"Reshape", sf_rule_reshape, 1, 2, SF_ON_ANYTHING, "allowzero shape"},
     {"Resize", sf_rule_resize, 1, 4, SF_ON_ANYTHING,
      "antialias>10 axes coordinate_transformation_mode$>10 cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy$ mode$ nearest_mode$>10"},
     {"Round", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"ScatterND", sf_rule_scatter_nd, 3, 3, SF_ON_ANYTHING, "reduction$"},
     {"Selu", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha gamma"},
     {"Shape", sf_rule_shape, 1, 1, SF_ON_ANYTHING, "end start"},
     {"Shrink", sf_rule_activation, 1, 1, SF_ON_REALS, "bias lambd"},
@@ -110,7 +135,9 @@ static const sf_operator_kind kinds[] = {
     {"Sign", sf_rule_activation, 1, 1, SF_ON_ANYTHING, ""},
     {"Sin", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Sinh", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"Size", sf_rule_size, 1, 1, SF_ON_ANYTHING, ""},
     {"Slice", sf_rule_slice, 1, 5, SF_ON_ANYTHING, "axes ends starts"},
+    {"Softmax", sf_rule_softmax, 1, 1, SF_ON_REALS, "axis"},
     {"Softplus", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Softsign", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"SpaceToDepth", sf_rule_shuffle, 1, 1, SF_ON_ANYTHING, "blocksize mode$"},
@@ -147,6 +174,7 @@ static const sf_operator_kind kinds[] = {
     {"ncnn.Reshape", sf_rule_ncnn_reshape, 2, 2},
     {"ncnn.Slice", sf_rule_ncnn_slice, 3, 4},
     {"sfumo.ChannelAttention", sf_rule_channel_attention, 4, 4, SF_ON_REALS, "grid heads window"},
+    {"sfumo.OffsetSample", sf_rule_offset_sample, 2, 2},
     {"sfumo.WindowAttention", sf_rule_window_attention, 3, 4, SF_ON_REALS,
      "crossed grid heads key_window multiple scale shift window"},
 };
@@ -220,13 +248,16 @@ sfumo_status sf_check_operators(const sf_model *model) {
         return SF_OUT_OF_MEMORY();
     char unknown[SF_ERROR_SIZE * 3 / 4] = "", item[160];
     varies[model->input] = true;
+    for (int i = 0; i < model->further_input_count; i++)
+        varies[model->further_inputs[i].wire] = true;
     for (const sf_operator *op = model->operators; op < end; op++) {
         bool on_features = false;
         for (int i = 0; i < op->input_count; i++)
             on_features |= op->inputs[i] != SF_ABSENT && varies[op->inputs[i]];
         for (int i = 0; i < op->output_count; i++)
             if (op->outputs[i] != SF_ABSENT)
-                varies[op->outputs[i]] = on_features && strcmp(op->type, "Shape") != 0;
+                varies[op->outputs[i]] =
+                    on_features && strcmp(op->type, "Shape") != 0 && strcmp(op->type, "Size") != 0;
         size_t length = strlen(unknown);
         sf_format(item, sizeof item, " %s,", op->type);
         if (!is_supported(model, op, on_features) && !strstr(unknown, item))

@@ -10,9 +10,7 @@ static sfumo_status set_formula(sf_net_builder *builder, const sf_formula_step *
 
 /* The view of `x` serves the new map as it did the old. */
 static sfumo_status emit_under_view(sf_net_builder *builder, sf_layer *layer, sf_net_tensor *x) {
-    sf_net_tensor whole = {SF_AXES, .source = x->source};
-    for (int axis = 0; axis < SF_AXES; axis++)
-        whole.shape[axis] = x->source.box.size[axis];
+    sf_net_tensor whole = sf_whole_map(x->source);
     SF_TRY(sf_emit_layer(builder, layer, sf_nchw, &whole));
     x->source = whole.source;
     return SFUMO_OK;
@@ -116,29 +114,19 @@ sfumo_status sf_net_call(sf_net_builder *builder, sf_function function, sf_net_t
     bool keeps_view = true;
     for (int k = 0; k < count; k++)
         keeps_view &= is_number(&arguments[k]) || have_one_view(&arguments[k], largest);
-    if (!keeps_view && sf_has_spare_batch(&shape)) {
-        for (int k = 0; k < count; k++)
-            sf_remove_axis(&arguments[k], 0);
-        SF_TRY(sf_net_call(builder, function, arguments));
-        sf_insert_axis(arguments, 0);
-        return SFUMO_OK;
-    }
-
-    int layout[SFUMO_MAX_RANK] = {0};
-    if (!keeps_view)
-        SF_TRY(sf_find_full_layout(builder, largest, layout));
+    sf_net_tensor result = *largest;
+    SF_TRY(keeps_view ? SFUMO_OK : sf_align_maps(builder, arguments, count, &result));
     sf_layer layer = {SF_FORMULA};
     sf_formula_step steps[SF_MAX_ARGUMENTS + 1], call = {function};
     for (int k = 0; k < count; k++) {
         SF_TRY(
-            read_argument(builder, keeps_view ? NULL : layout, &arguments[k], &layer, &steps[k]));
+            read_argument(builder, keeps_view ? NULL : sf_nchw, &arguments[k], &layer, &steps[k]));
         call.of[k] = k;
     }
     steps[count] = call;
     SF_TRY(set_formula(builder, steps, count + 1, &layer));
-    *arguments = keeps_view ? *largest : shape;
-    return keeps_view ? emit_under_view(builder, &layer, arguments)
-                      : sf_emit_layer(builder, &layer, layout, arguments);
+    *arguments = result;
+    return emit_under_view(builder, &layer, arguments);
 }
 
 sfumo_status sf_net_apply(sf_net_builder *builder, sf_function function, sf_net_tensor *x) {

@@ -1,7 +1,7 @@
 /* What the operators' rules share. */
 #pragma once
 
-#include "models/lower/builder.h"
+#include "models/lower/views.h"
 
 /* Turns `x`, a copy of the current operator's first input, into its first output. */
 typedef sfumo_status sf_rule(sf_net_builder *builder, sf_net_tensor *x);
@@ -10,16 +10,24 @@ typedef sfumo_status sf_rule(sf_net_builder *builder, sf_net_tensor *x);
 sf_rule sf_rule_reshape, sf_rule_flatten, sf_rule_squeeze, sf_rule_unsqueeze, sf_rule_transpose,
     sf_rule_expand, sf_rule_tile;
 /* constants.c, fold.c */
-sf_rule sf_rule_constant, sf_rule_shape, sf_rule_filled, sf_rule_cast, sf_rule_fold;
+sf_rule sf_rule_constant, sf_rule_shape, sf_rule_filled, sf_rule_range, sf_rule_size, sf_rule_cast,
+    sf_rule_fold;
 /* activations.c; sf_rule_exact leaves constants to sf_rule_fold */
 sf_rule sf_rule_arithmetic, sf_rule_activation, sf_rule_exact, sf_rule_clip, sf_rule_negate,
     sf_rule_batch_norm;
-/* windows.c, means.c, shuffles.c */
-sf_rule sf_rule_conv, sf_rule_conv_transpose, sf_rule_pool, sf_rule_mean, sf_rule_shuffle;
-/* products.c */
-sf_rule sf_rule_gemm, sf_rule_matmul;
+/* windows.c, shuffles.c */
+sf_rule sf_rule_conv, sf_rule_conv_transpose, sf_rule_pool, sf_rule_shuffle;
+/* reductions.c, norms.c */
+sf_rule sf_rule_reduce, sf_rule_global_mean, sf_rule_arg_extreme, sf_rule_softmax,
+    sf_rule_running_sum, sf_rule_group_norm, sf_rule_local_norm, sf_rule_lp_norm;
+/* products.c, einsum.c */
+sf_rule sf_rule_gemm, sf_rule_matmul, sf_rule_einsum;
+/* indexing.c */
+sf_rule sf_rule_gather, sf_rule_scatter_nd, sf_rule_gather_nd, sf_rule_gather_elements;
+/* grid_sample.c */
+sf_rule sf_rule_grid_sample, sf_rule_offset_sample;
 /* sampling.c, resize.c */
-sf_rule sf_rule_slice, sf_rule_split, sf_rule_gather, sf_rule_pad, sf_rule_concat, sf_rule_resize;
+sf_rule sf_rule_slice, sf_rule_split, sf_rule_pad, sf_rule_concat, sf_rule_resize;
 
 #define SF_REFUSE(...) SF_FAIL(SFUMO_BAD_DATA, __VA_ARGS__)
 
@@ -72,6 +80,14 @@ sf_net_tensor sf_constant_term(const sf_array *array);
 int64_t sf_place_of(const sf_net_tensor *x, int64_t index);
 double sf_value_of(const sf_net_tensor *x, int64_t index);
 
+/* Copies `count` elements of a constant, from element `first` on. Reals read as integers give 0. */
+enum { SF_CHUNK = 512 }; /* a count that suits the stack and the cache */
+void sf_read_numbers(const sf_net_tensor *x, int64_t first, int64_t count, double *numbers);
+void sf_read_integers(const sf_net_tensor *x, int64_t first, int64_t count, int64_t *integers);
+
+/* Copies all of a constant into a view, of the same shape, of an array that is being filled. */
+void sf_write_constant(sf_array *array, const sf_net_tensor *view, const sf_net_tensor *x);
+
 /* Makes `x` a new constant of its own shape, for the caller to fill and seal. */
 sfumo_status sf_new_constant(sf_net_builder *builder, sf_element type, sf_net_tensor *x,
                              sf_array **array);
@@ -96,16 +112,14 @@ sfumo_status sf_reshape(sf_net_builder *builder, int rank, const int64_t *shape,
 void sf_insert_axis(sf_net_tensor *x, int axis);
 void sf_remove_axis(sf_net_tensor *x, int axis);
 
-/* A map has four axes, so beyond them a batch of one is set aside while a layer is made. */
-static inline bool sf_has_spare_batch(const sf_net_tensor *x) {
-    return x->rank > SF_AXES && *x->shape == 1;
-}
-
 /* Gives both terms the same rank, and `shape` the shape that they broadcast to. */
 sfumo_status sf_align(sf_net_tensor *a, sf_net_tensor *b, sf_net_tensor *shape);
 
 /* Repeats the axes of length 1. */
 void sf_stretch(sf_net_tensor *x, const sf_net_tensor *shape);
+
+/* Both, for any number of terms. */
+sfumo_status sf_broadcast(sf_net_tensor *terms, int count, sf_net_tensor *shape);
 
 /* As sf_find_layout(), but fails rather than move anything. */
 bool sf_match_layout(const sf_net_tensor *x, int layout[SFUMO_MAX_RANK]);
@@ -123,6 +137,20 @@ sfumo_status sf_emit_layer(sf_net_builder *builder, sf_layer *layer, sf_layout l
 
 sfumo_status sf_fold_binary(sf_net_builder *builder, const char *type, sf_net_tensor *x,
                             sf_net_tensor other);
+
+/* What a Cast or a CastLike gives. */
+sf_element sf_cast_type(const sf_net_builder *builder);
+
+/* Picks `count` elements of an axis. The indices lie within it. */
+sfumo_status sf_net_take(sf_net_builder *builder, int axis, const int64_t *indices, int64_t count,
+                         sf_net_tensor *x);
+
+/* Leaves the axis with a length of 1, unless the summary is a softmax. */
+sfumo_status sf_net_reduce(sf_net_builder *builder, sf_axis_summary summary, int axis,
+                           sf_net_tensor *x);
+
+/* As ONNX's MatMul. */
+sfumo_status sf_net_matmul(sf_net_builder *builder, sf_net_tensor *a, sf_net_tensor b);
 
 /* `matrix` is a constant: outputs x the length of x's `axis`. `bias` may be NULL. */
 sfumo_status sf_multiply_along(sf_net_builder *builder, int axis, sf_net_tensor matrix,

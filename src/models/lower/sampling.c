@@ -1,4 +1,4 @@
-/* Operators that pick, pad and join elements. */
+/* Operators that pick and pad elements. */
 #include "models/lower/rules.h"
 
 sfumo_status sf_new_table(sf_net_builder *builder, int64_t length, int taps, sf_table *table,
@@ -39,18 +39,33 @@ static sfumo_status pick_constants(sf_net_builder *builder, const sf_axis *table
     return SFUMO_OK;
 }
 
+static sfumo_status pick_in_turn(sf_net_builder *builder, const sf_axis *tables,
+                                 const int64_t *lengths, double fill, sf_net_tensor *x) {
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (tables[axis].spans && !lengths[axis]) {
+            for (int i = 0; i < x->rank; i++)
+                x->shape[i] = tables[i].spans ? lengths[i] : x->shape[i];
+            return sf_make_empty(builder, x);
+        }
+    }
+    for (int axis = 0; axis < x->rank; axis++) {
+        sf_layer layer = {SF_GATHER, .gather.fill = (float)fill};
+        int along = SF_ABSENT;
+        if (!tables[axis].spans)
+            continue;
+        SF_TRY(sf_isolate(builder, axis, &along, x));
+        layer.gather.axes[along] = tables[axis];
+        SF_TRY(sf_emit_along(builder, &layer, axis, along, lengths[axis], x));
+    }
+    return SFUMO_OK;
+}
+
 /* Applies a table of single picks, or none, to each axis. `lengths` are those of the tables. */
 static sfumo_status pick_all(sf_net_builder *builder, const sf_axis *tables, const int64_t *lengths,
                              double fill, sf_net_tensor *x) {
-    if (!x->constant && sf_has_spare_batch(x) && !tables->spans) {
-        sf_remove_axis(x, 0);
-        SF_TRY(pick_all(builder, tables + 1, lengths + 1, fill, x));
-        sf_insert_axis(x, 0);
-        return SFUMO_OK;
-    }
     int layout[SFUMO_MAX_RANK] = {0};
-    if (!x->constant)
-        SF_TRY(sf_find_full_layout(builder, x, layout));
+    if (!x->constant && (x->rank > SF_AXES || !sf_match_layout(x, layout)))
+        return pick_in_turn(builder, tables, lengths, fill, x);
     const sf_net_tensor old = *x;
     sf_layer layer = {SF_GATHER, .gather.fill = (float)fill};
     for (int axis = 0; axis < x->rank; axis++) {
@@ -60,18 +75,6 @@ static sfumo_status pick_all(sf_net_builder *builder, const sf_axis *tables, con
     }
     return x->constant ? pick_constants(builder, tables, fill, &old, x)
                        : sf_emit_layer(builder, &layer, layout, x);
-}
-
-/* A crop of images, rows or columns is only a smaller operand. */
-static void crop(sf_layout layout, int axis, int64_t start, int64_t count, sf_net_tensor *x) {
-    sf_bounds *box = &x->source.box;
-    box->from[layout[axis]] += (int)start;
-    box->size[layout[axis]] = (int)(x->shape[axis] = count);
-    for (int i = 0; i < x->rank; i++) {
-        x->strides[i] = 1;
-        for (int inner = layout[i] + 1; inner < SF_AXES; inner++)
-            x->strides[i] *= box->size[inner];
-    }
 }
 
 sfumo_status sf_net_slice(sf_net_builder *builder, int axis, int64_t start, int64_t step,
@@ -84,13 +87,15 @@ sfumo_status sf_net_slice(sf_net_builder *builder, int axis, int64_t start, int6
         x->shape[axis] = count;
         return x->constant ? SFUMO_OK : sf_make_empty(builder, x);
     }
-    if (x->rank <= SF_AXES && (step == 1 || count == 1)) {
-        int layout[SFUMO_MAX_RANK] = {0};
-        SF_TRY(sf_find_full_layout(builder, x, layout));
-        if (layout[axis] != SF_C) {
-            crop(layout, axis, start, count, x);
-            return SFUMO_OK;
-        }
+    int along = sf_isolated_along(x, axis);
+    if (along == SF_ABSENT)
+        return sf_slice_view(builder, axis, start, step, count, x);
+    if (along != SF_C && (step == 1 || count == 1)) { /* only a smaller operand */
+        sf_operand cropped = x->source;
+        cropped.box.from[along] += (int)start;
+        cropped.box.size[along] = (int)count;
+        sf_view_resized(x, axis, along, cropped);
+        return SFUMO_OK;
     }
     sf_axis tables[SFUMO_MAX_RANK] = {0};
     int64_t lengths[SFUMO_MAX_RANK] = {0};
@@ -152,28 +157,20 @@ sfumo_status sf_rule_split(sf_net_builder *builder, sf_net_tensor *x) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_rule_gather(sf_net_builder *builder, sf_net_tensor *x) {
-    const sf_net_tensor *indices = sf_input(builder, 1);
-    int axis;
-    SF_TRY(sf_get_axis(builder, 0, x->rank, &axis));
-    if (!indices->constant || x->rank - 1 + indices->rank > SFUMO_MAX_RANK)
-        return SF_REFUSE("its indices must be constants with few axes");
+sfumo_status sf_net_take(sf_net_builder *builder, int axis, const int64_t *indices, int64_t count,
+                         sf_net_tensor *x) {
+    bool is_even = count > 0;
+    for (int64_t i = 1; i < count && is_even; i++)
+        is_even = indices[i] == *indices + i;
+    if (is_even)
+        return sf_net_slice(builder, axis, *indices, 1, count, x);
     sf_axis tables[SFUMO_MAX_RANK] = {0};
-    int64_t lengths[SFUMO_MAX_RANK] = {0}, shape[SFUMO_MAX_RANK];
+    int64_t lengths[SFUMO_MAX_RANK] = {0};
     sf_table table;
-    SF_TRY(sf_new_table(builder, lengths[axis] = sf_term_count(indices), 1, &table, &tables[axis]));
-    for (int64_t i = 0; i < lengths[axis]; i++) {
-        double index = sf_value_of(indices, i), length = (double)x->shape[axis];
-        if (!(index >= -length && index < length))
-            return SF_REFUSE("the index %g lies outside a length of %g", index, length);
-        pick(&table, i, (int64_t)(index < 0 ? index + length : index));
-    }
-    SF_TRY(pick_all(builder, tables, lengths, 0, x));
-    int rank = 0;
-    for (int i = 0; i < x->rank; i++)
-        for (int j = 0; j < (i == axis ? indices->rank : 1); j++)
-            shape[rank++] = i == axis ? indices->shape[j] : x->shape[i];
-    return sf_reshape(builder, rank, shape, x);
+    SF_TRY(sf_new_table(builder, lengths[axis] = count, 1, &table, &tables[axis]));
+    for (int64_t i = 0; i < count; i++)
+        pick(&table, i, indices[i]);
+    return pick_all(builder, tables, lengths, 0, x);
 }
 
 sfumo_status sf_merge_repeats(sf_net_builder *builder, const sf_net_tensor *shaped,
@@ -256,66 +253,6 @@ sfumo_status sf_rule_pad(sf_net_builder *builder, sf_net_tensor *x) {
         after[axes.count ? axes.integers[i] : i] = pads.integers[count + i];
     }
     return sf_net_pad(builder, before, after, borders[mode], fill.count ? *fill.reals : 0, x);
-}
-
-static bool same_operand(const sf_operand *a, const sf_operand *b) {
-    for (int axis = 0; axis < SF_AXES; axis++)
-        if (a->box.from[axis] != b->box.from[axis] || a->box.size[axis] != b->box.size[axis])
-            return false;
-    return a->layer == b->layer;
-}
-
-/* Dense blocks join ever longer lists that start alike, so a recent join may serve again. */
-static sfumo_status join(sf_net_builder *builder, sf_layout layout, int axis, sf_net_tensor *x,
-                         const sf_net_tensor *other) {
-    enum { LOOK_BACK = 64 };
-    sf_layer layer = {SF_JOIN, .operand_count = 2, .in = {x->source, other->source}};
-    x->shape[axis] += other->shape[axis];
-    SF_TRY(sf_emit_layer(builder, &layer, layout, x));
-    for (int i = SF_MAX(x->source.layer - LOOK_BACK, 0); i < x->source.layer; i++) {
-        const sf_layer *old = &builder->network.layers[i];
-        if (old->kind == SF_JOIN && same_operand(old->in, layer.in) &&
-            same_operand(old->in + 1, layer.in + 1)) {
-            builder->network.count--;
-            x->source.layer = i;
-        }
-    }
-    return SFUMO_OK;
-}
-
-sfumo_status sf_net_concat(sf_net_builder *builder, int axis, sf_net_tensor *x,
-                           sf_net_tensor other) {
-    for (int i = 0; i < x->rank; i++)
-        if (other.rank != x->rank || (i != axis && other.shape[i] != x->shape[i]))
-            return SF_REFUSE("cannot join %s and %s", sf_describe_net_tensor(x).text,
-                             sf_describe_net_tensor(&other).text);
-    if (!x->shape[axis] || !other.shape[axis]) {
-        *x = x->shape[axis] ? *x : other;
-        return SFUMO_OK;
-    }
-    if (x->rank <= SF_AXES && (!x->constant || !other.constant)) {
-        int layout[SFUMO_MAX_RANK] = {0};
-        SF_TRY(sf_find_full_layout(builder, x->constant ? &other : x, layout));
-        SF_TRY(sf_conform(builder, layout, x));
-        SF_TRY(sf_conform(builder, layout, &other));
-        if (layout[axis] == SF_C)
-            return join(builder, layout, axis, x, &other);
-    }
-    /* Along any other axis, each is padded with zeros in the other's place. */
-    int64_t none[SFUMO_MAX_RANK] = {0}, before[SFUMO_MAX_RANK] = {0}, after[SFUMO_MAX_RANK] = {0};
-    before[axis] = x->shape[axis];
-    after[axis] = other.shape[axis];
-    SF_TRY(sf_net_pad(builder, none, after, SFUMO_BORDER_CONSTANT, 0, x));
-    SF_TRY(sf_net_pad(builder, before, none, SFUMO_BORDER_CONSTANT, 0, &other));
-    return sf_net_combination(builder, SF_ADD, x, other);
-}
-
-sfumo_status sf_rule_concat(sf_net_builder *builder, sf_net_tensor *x) {
-    int axis;
-    SF_TRY(sf_get_axis(builder, 1, x->rank, &axis));
-    for (int i = 1; sf_input(builder, i); i++)
-        SF_TRY(sf_net_concat(builder, axis, x, *sf_input(builder, i)));
-    return SFUMO_OK;
 }
 
 sfumo_status sf_net_transpose(sf_net_builder *builder, sf_net_tensor *x) {
