@@ -124,6 +124,8 @@ sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     static const char *const layers[] = {"features.h", "formula.h", "layers.cl", NULL};
     static const char *const sums[] = {"features.h", "sums.cl", NULL};
     const sf_layer *layer = step->layer;
+    if (sf_is_transformer_layer(layer))
+        return sf_prepare_gpu_attention(gpu, step, heap);
     sf_gpu_layer_step *state = step->state = sf_heap_new(heap, 1, sizeof *state);
     if (!state)
         return SF_OUT_OF_MEMORY();
@@ -149,7 +151,7 @@ sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     return build(gpu, step, layers, sf_layer_kind_name(layer->kind), &state->kernels[0]);
 }
 
-static sf_gpu_patch patch_of(const sf_patch *patch) {
+sf_gpu_patch sf_gpu_patch_of(const sf_patch *patch) {
     sf_gpu_patch made = {patch->offset};
     memcpy(made.stride, patch->stride, sizeof made.stride);
     memcpy(made.from, patch->from, sizeof made.from);
@@ -170,13 +172,15 @@ static double work_of(const sf_layer *layer, const sf_layer_launch *launch) {
 }
 
 sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch) {
+    if (sf_is_transformer_layer(step->layer))
+        return sf_launch_gpu_attention(gpu, step, launch);
     const sf_gpu_layer_step *state = step->state;
     sf_layer_arguments arguments = {.layer = state->arguments};
     sf_gpu_layer *layer = &arguments.layer;
-    layer->in = patch_of(&launch->in[0]);
+    layer->in = sf_gpu_patch_of(&launch->in[0]);
     for (int k = 1; k < SF_MAX_OPERANDS; k++)
-        layer->others[k - 1] = patch_of(&launch->in[k]);
-    layer->out = patch_of(&launch->out);
+        layer->others[k - 1] = sf_gpu_patch_of(&launch->in[k]);
+    layer->out = sf_gpu_patch_of(&launch->out);
     layer->refuses_nan = step->refuses_nan;
     gpu->may_be_alarmed |= step->refuses_nan || step->tiling->type == SFUMO_F16;
     void *arena = launch->scratch.data;

@@ -19,6 +19,12 @@ typedef struct sf_gpu_layer_step {
 sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap);
 sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch);
 
+sfumo_status sf_prepare_gpu_attention(sf_gpu *gpu, sf_step *step, sf_heap *heap);
+sfumo_status sf_launch_gpu_attention(sf_gpu *gpu, const sf_step *step,
+                                     const sf_layer_launch *launch);
+
+sf_gpu_patch sf_gpu_patch_of(const sf_patch *patch);
+
 /* Defines what features.h needs. */
 void sf_define_features(sf_recipe *recipe, const sf_step *step);
 

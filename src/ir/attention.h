@@ -8,7 +8,11 @@
 #include "base/base.h"
 
 enum { SF_QUERIES, SF_KEYS, SF_VALUES, SF_ROLES }; /* an attention's operands */
-enum { SF_MAX_HEAD_DEPTH = 512, SF_MAX_WINDOW = 1 << 20 /* pixels */ };
+enum {
+    SF_MAX_HEAD_DEPTH = 512,
+    SF_MAX_MIXED_DEPTH = 64 /* in a channel attention */,
+    SF_MAX_WINDOW = 1 << 20 /* pixels */
+};
 
 #define SF_LOG2_E 1.44269504f /* kernels take powers of two */
 #define SF_LEAST_NORM 1e-12f  /* that a channel attention divides by */
@@ -53,6 +57,11 @@ static inline const sf_windows *sf_windows_down(const sf_attention *attention, i
 
 static inline const sf_windows *sf_windows_across(const sf_attention *attention, int head) {
     return head < attention->first_crossed ? &attention->across : &attention->crossed_across;
+}
+
+/* How many heads from `first` on have the same windows. */
+static inline int sf_heads_alike(const sf_attention *attention, int first) {
+    return (first < attention->first_crossed ? attention->first_crossed : attention->heads) - first;
 }
 
 /* In one window, of any head. */

@@ -96,9 +96,10 @@ static sfumo_status take_heads(sf_net_builder *builder, const sf_net_tensor *x, 
         layer->in[layer->operand_count++] = input.source;
         spec->first[role] = look_through_slices(&builder->network, &layer->in[role]);
     }
-    if (heads < 1 || x->shape[SF_C] % heads || x->shape[SF_C] / heads > SF_MAX_HEAD_DEPTH)
+    int deepest = layer->kind == SF_WINDOW_ATTENTION ? SF_MAX_HEAD_DEPTH : SF_MAX_MIXED_DEPTH;
+    if (heads < 1 || x->shape[SF_C] % heads || x->shape[SF_C] / heads > deepest)
         return SF_REFUSE("cannot deal %lld channels out to %lld heads of at most %d",
-                         (long long)x->shape[SF_C], (long long)heads, SF_MAX_HEAD_DEPTH);
+                         (long long)x->shape[SF_C], (long long)heads, deepest);
     spec->first_crossed = spec->heads = (int)heads;
     spec->depth = (int)(x->shape[SF_C] / heads);
     return SFUMO_OK;
