@@ -1,6 +1,7 @@
 #include "ir/formula.h"
 
 #include <math.h>
+#include <string.h>
 
 static double sign(double x) {
     return x > 0 ? 1 : x < 0 ? -1 : x;
@@ -115,6 +116,12 @@ double sf_function_value(sf_function function, const double *arguments) {
     return traits->of_one   ? traits->of_one(arguments[0])
            : traits->of_two ? traits->of_two(arguments[0], arguments[1])
                             : traits->of_three(arguments[0], arguments[1], arguments[2]);
+}
+
+bool sf_same_step(const sf_formula_step *a, const sf_formula_step *b) {
+    return a->function == b->function && !memcmp(a->of, b->of, sizeof a->of) &&
+           a->operand == b->operand && a->terms == b->terms && a->number == b->number &&
+           !signbit(a->number) == !signbit(b->number);
 }
 
 double sf_formula_value(const sf_formula *formula, int channel, const double *operands) {

@@ -99,6 +99,8 @@ typedef struct sf_formula_step {
     const float *terms; /* numbered as those of an sf_map */
 } sf_formula_step;
 
+bool sf_same_step(const sf_formula_step *a, const sf_formula_step *b);
+
 /* The last step is the result. Without steps, that is operand 0 as it is. */
 typedef struct sf_formula {
     const sf_formula_step *steps;

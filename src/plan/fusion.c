@@ -26,11 +26,11 @@ void sf_crop_operand(sf_operand *operand, const sf_bounds *box) {
     }
 }
 
-bool sf_open_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *source) {
+bool sf_crop_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *source) {
     const sf_layer *layer = &fusion->layers[operand->layer];
     const sf_bounds *box = &operand->box;
-    if (fusion->readers[operand->layer] != 1 || !sf_has_sums(layer) ||
-        layer->size[SF_N] != box->size[SF_N] || layer->size[SF_C] != box->size[SF_C])
+    if (!sf_has_sums(layer) || layer->size[SF_N] != box->size[SF_N] ||
+        layer->size[SF_C] != box->size[SF_C])
         return false;
     *source = *layer;
     if (sf_same_size(layer->size, box->size))
@@ -46,11 +46,16 @@ bool sf_open_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *
     return true;
 }
 
+bool sf_open_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *source) {
+    return fusion->readers[operand->layer] == 1 && sf_crop_sums(fusion, operand, source);
+}
+
 /* A pixel shuffle alone is a convolution without weights. */
 static bool fuse_shuffle(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
     const sf_layer *source = sf_sole_source(fusion, layer->in);
-    if (layer->weights.data || !source || source->kind != SF_CONV || sf_phases(source) > 1 ||
-        source->repeat || source->weights.transposed)
+    if (layer->weights.data || layer->map.offset || layer->formula.count || layer->stores ||
+        !source || source->kind != SF_CONV || sf_phases(source) > 1 || source->repeat ||
+        source->weights.transposed)
         return false;
     *merged = *source;
     merged->shuffle = layer->shuffle;
@@ -102,9 +107,19 @@ static const struct {
     sf_layer_kind kind;
     sf_merger *merge;
 } rules[] = {
-    {SF_FORMULA, sf_merge_formulas},  {SF_FORMULA, sf_fold_into_source},
-    {SF_FORMULA, sf_fuse_into_store}, {SF_CONV, fuse_shuffle},
-    {SF_CONV, fuse_flattening},       {SF_STORE, fuse_store},
+    {SF_FORMULA, sf_merge_formulas},
+    {SF_FORMULA, sf_fold_into_source},
+    {SF_FORMULA, sf_merge_added_branches},
+    {SF_FORMULA, sf_fuse_into_store},
+    {SF_CONV, fuse_shuffle},
+    {SF_CONV, fuse_flattening},
+    {SF_CONV, sf_fold_mix_before},
+    {SF_CONV, sf_fold_zeros_before},
+    {SF_CONV, sf_fold_mix_after},
+    {SF_POOL, sf_fold_zeros_before},
+    {SF_GATHER, sf_fold_mix_after},
+    {SF_JOIN, sf_merge_joined_branches},
+    {SF_STORE, fuse_store},
 };
 
 /* A layer that loses its last reader no longer counts as a reader itself. */
@@ -138,8 +153,8 @@ static void take_load(sf_layer *conv, const sf_layer *load) {
 }
 
 sfumo_status sf_fuse_layers(sf_network *network, sf_heap *heap, bool loads) {
-    sf_fusion fusion = {network->layers, sf_heap_new(heap, (size_t)network->count + 1, sizeof(int)),
-                        heap};
+    sf_fusion fusion = {network->layers, network->count,
+                        sf_heap_new(heap, (size_t)network->count + 1, sizeof(int)), heap};
     if (!fusion.readers)
         return SF_OUT_OF_MEMORY();
     sf_layer *end = network->layers + network->count;
@@ -151,8 +166,11 @@ sfumo_status sf_fuse_layers(sf_network *network, sf_heap *heap, bool loads) {
     for (sf_layer *layer = network->layers; layer < end; layer++)
         while (merge_once(&fusion, layer)) {
         }
-    for (sf_layer *layer = network->layers; loads && layer < end; layer++)
-        if (layer->kind == SF_CONV)
-            take_load(layer, &network->layers[layer->in->layer]);
+    SF_TRY(fusion.failed ? SF_OUT_OF_MEMORY() : sf_prune(network, heap));
+    fusion.count = network->count;
+    sf_merge_siblings(&fusion);
+    for (int i = 0; loads && i < network->count; i++)
+        if (network->layers[i].kind == SF_CONV)
+            take_load(&network->layers[i], &network->layers[network->layers[i].in->layer]);
     return fusion.failed ? SF_OUT_OF_MEMORY() : sf_prune(network, heap);
 }

@@ -5,10 +5,14 @@
 
 #include "ir/network.h"
 
+enum { SF_WIDEST_PLANE = 16 }; /* the most channels that any device pads a map to */
+
 typedef struct sf_fusion {
     sf_layer *layers;
+    int count;
     int *readers; /* how many operands name each layer */
     sf_heap *heap;
+    double work;    /* that has gone into new weights */
     bool has_jumps; /* some formula rounds or compares */
     bool failed;    /* for want of memory */
 } sf_fusion;
@@ -18,6 +22,20 @@ typedef bool sf_merger(sf_fusion *fusion, const sf_layer *layer, sf_layer *merge
 
 /* fusion_pointwise.c */
 sf_merger sf_merge_formulas, sf_fold_into_source, sf_fuse_into_store;
+/* fusion_chains.c */
+sf_merger sf_fold_mix_before, sf_fold_zeros_before, sf_fold_mix_after;
+/* fusion_branches.c */
+sf_merger sf_merge_added_branches, sf_merge_joined_branches;
+
+/* Makes one convolution of several that read one map. Their readers then take runs of its channels,
+ * which the other rules do not expect, so this comes last. */
+void sf_merge_siblings(sf_fusion *fusion);
+
+/* Whether a pointwise layer is a sum of multiples of its operands, none of them repeated, and an
+ * offset; and those multiples and that offset, for one channel. */
+bool sf_is_linear(const sf_fusion *fusion, const sf_layer *layer);
+double sf_scale_of(const sf_formula *formula, int operand, int channel);
+double sf_offset_of(const sf_formula *formula, int channel);
 
 /* NULL once memory has run out. */
 void *sf_fusion_new(sf_fusion *fusion, size_t count, size_t size);
@@ -30,7 +48,8 @@ static inline bool sf_same_size(const int a[SF_AXES], const int b[SF_AXES]) {
 const sf_layer *sf_sole_source(const sf_fusion *fusion, const sf_operand *operand);
 
 /* Makes `source` a convolution or a weighted pool that yields just the operand, if that is what
- * lies behind it and nothing else reads it. */
+ * lies behind it. sf_open_sums() also asks that nothing else reads it. */
+bool sf_crop_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *source);
 bool sf_open_sums(const sf_fusion *fusion, const sf_operand *operand, sf_layer *source);
 
 /* Narrows an operand of a formula to `box` of the formula's result. */

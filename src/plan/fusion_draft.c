@@ -1,19 +1,12 @@
 #include "plan/fusion_draft.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { NONE = -1 };
 
-static bool are_same(const sf_formula_step *a, const sf_formula_step *b) {
-    return a->function == b->function && !memcmp(a->of, b->of, sizeof a->of) &&
-           a->operand == b->operand && a->terms == b->terms && a->number == b->number &&
-           !signbit(a->number) == !signbit(b->number);
-}
-
 static int append(sf_draft *draft, sf_formula_step step) {
     for (int i = 0; i < draft->count; i++)
-        if (are_same(&draft->steps[i], &step))
+        if (sf_same_step(&draft->steps[i], &step))
             return i;
     if (draft->count == SF_LONGEST_DRAFT)
         return 0;

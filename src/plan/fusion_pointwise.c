@@ -88,12 +88,20 @@ bool sf_merge_formulas(sf_fusion *fusion, const sf_layer *layer, sf_layer *merge
 
 /* ---- A scale and an offset ---- */
 
-typedef struct line {
-    double scale, offset;
-} line;
+double sf_offset_of(const sf_formula *formula, int channel) {
+    return sf_formula_value(formula, channel, (double[SF_MAX_OPERANDS]){0});
+}
 
-/* Whether a formula only scales and offsets its one operand. */
-static bool is_linear(const sf_layer *layer, bool may_divide) {
+/* The far point keeps a large offset from swallowing a small scale. */
+double sf_scale_of(const sf_formula *formula, int operand, int channel) {
+    double far[SF_MAX_OPERANDS] = {0};
+    far[operand] = 0x1p100;
+    return (sf_formula_value(formula, channel, far) - sf_offset_of(formula, channel)) /
+           far[operand];
+}
+
+/* A quotient that may be rounded or compared later must stay exact, and so cannot be a product. */
+static bool has_linear_steps(const sf_layer *layer, bool may_divide) {
     bool varies[SF_LONGEST_FORMULA] = {false};
     for (int i = 0; i < layer->formula.count; i++) {
         const sf_formula_step *step = &layer->formula.steps[i];
@@ -117,30 +125,32 @@ static bool is_linear(const sf_layer *layer, bool may_divide) {
         }
         varies[i] = a || b || (step->function == SF_MULTIPLY_ADD && varies[step->of[2]]);
     }
-    return layer->operand_count == 1 && sf_same_size(layer->in->box.size, layer->size);
+    return true;
 }
 
-/* The far point keeps a large offset from swallowing a small scale. */
-static line line_of(const sf_formula *formula, int channel) {
-    const double far = 0x1p100, offset = sf_formula_value(formula, channel, &(double){0});
-    return (line){(sf_formula_value(formula, channel, &far) - offset) / far, offset};
-}
-
-static bool is_finite(line line) {
-    return isfinite((float)line.scale) && isfinite((float)line.offset);
+bool sf_is_linear(const sf_fusion *fusion, const sf_layer *layer) {
+    if (!has_linear_steps(layer, !fusion->has_jumps))
+        return false;
+    for (int k = 0; k < layer->operand_count; k++) {
+        if (!sf_same_size(layer->in[k].box.size, layer->size))
+            return false;
+        for (int c = 0; c < layer->size[SF_C]; c++)
+            if (!isfinite((float)sf_scale_of(&layer->formula, k, c)))
+                return false;
+    }
+    return true;
 }
 
 static bool fold_into_load(const sf_layer *layer, const sf_layer *load, sf_layer *merged) {
-    const line first = line_of(&layer->formula, 0);
-    for (int c = 1; c < layer->size[SF_C]; c++) {
-        const line other = line_of(&layer->formula, c);
-        if (other.scale != first.scale || other.offset != first.offset)
+    const sf_formula *formula = &layer->formula;
+    const double scale = sf_scale_of(formula, 0, 0), offset = sf_offset_of(formula, 0);
+    for (int c = 1; c < layer->size[SF_C]; c++)
+        if (sf_scale_of(formula, 0, c) != scale || sf_offset_of(formula, c) != offset)
             return false;
-    }
     *merged = *load;
-    merged->load.scale = (float)(load->load.scale * first.scale);
-    merged->load.offset = (float)(load->load.offset * first.scale + first.offset);
-    return is_finite(first);
+    merged->load.scale = (float)(load->load.scale * scale);
+    merged->load.offset = (float)(load->load.offset * scale + offset);
+    return true;
 }
 
 static int output_at(const sf_layer *conv, int phase, int channel) {
@@ -154,28 +164,25 @@ static bool fold_into_sums(sf_fusion *fusion, const sf_formula *formula, sf_laye
         return false;
     float *offset = scale + conv->weights.outputs;
     for (int c = 0; c < conv->size[SF_C]; c++) {
-        const line line = line_of(formula, c);
-        if (!is_finite(line))
-            return false;
+        const double factor = sf_scale_of(formula, 0, c), added = sf_offset_of(formula, c);
         for (int phase = 0; phase < sf_phases(conv); phase++) {
             int at = output_at(conv, phase, c);
-            scale[at] = (float)((old.scale ? old.scale[at] : 1) * line.scale);
-            offset[at] = (float)((old.offset ? old.offset[at] : 0) * line.scale + line.offset);
+            scale[at] = (float)((old.scale ? old.scale[at] : 1) * factor);
+            offset[at] = (float)((old.offset ? old.offset[at] : 0) * factor + added);
         }
     }
     conv->map = (sf_map){scale, offset};
     return true;
 }
 
-/* A quotient that is rounded or compared later must stay exact, so it does not become a product. */
 bool sf_fold_into_source(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
-    if (!is_linear(layer, !fusion->has_jumps))
+    if (layer->operand_count > 1)
         return false;
     const sf_layer *source = sf_sole_source(fusion, layer->in);
     if (source && source->kind == SF_LOAD)
-        return fold_into_load(layer, source, merged);
+        return sf_is_linear(fusion, layer) && fold_into_load(layer, source, merged);
     return sf_open_sums(fusion, layer->in, merged) && !merged->formula.count &&
-           fold_into_sums(fusion, &layer->formula, merged);
+           sf_is_linear(fusion, layer) && fold_into_sums(fusion, &layer->formula, merged);
 }
 
 /* ---- The store of a convolution ---- */
