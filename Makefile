@@ -5,17 +5,18 @@ VENV := .venv
 OUT := build/demo
 MAKEFLAGS += --no-print-directory
 EMULATOR ?= $(CURDIR)/build/fpga-emulator
+TORCH := build/torch
 IMAGE ?= $(OUT)/sample.ppm
 C_FILES = $(shell find include src cli python tests examples -name '*.[ch]' -o -name '*.cl' -o -name '*.cu')
 
 # Compiled kernels stay with the build, not in the user's cache.
-test test-sanitize test-threads test-oclgrind test-fpga bench: export SFUMO_CACHE_DIR ?= $(CURDIR)/build/kernel-cache
+test test-models test-sanitize test-threads test-oclgrind test-fpga bench: export SFUMO_CACHE_DIR ?= $(CURDIR)/build/kernel-cache
 # PoCL would compile each kernel a second time, for its group size.
 test test-sanitize test-threads: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 # Intel's driver, which comes with ocloc, loads libraries in a way that the sanitizers forbid.
 test-sanitize test-threads: export OCL_ICD_VENDORS ?= $(CURDIR)/build/pocl-only
 
-.PHONY: all demo test test-sanitize test-threads test-oclgrind test-fpga test-packages test-arm lint format bench clean
+.PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-packages test-arm lint format bench clean
 
 all:
 	cmake --preset release
@@ -40,6 +41,12 @@ test:
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 	$(VENV)/bin/pytest -q -n $(JOBS)
+
+test-models:
+	scripts/install-missing build test
+	scripts/install-torch $(TORCH)
+	$(MAKE) all
+	$(TORCH)/bin/pytest -q -n $(JOBS) tests/test_spandrel.py
 
 test-sanitize:
 	scripts/install-missing build test
@@ -100,7 +107,9 @@ format: $(VENV)/installed
 bench:
 	scripts/install-missing build test bench
 	cmake --preset release -DSFUMO_PYTHON=ON
+	scripts/install-torch $(TORCH)
 	$(MAKE) all $(VENV)/installed
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps pnnx
 	$(VENV)/bin/python bench/run.py $(SECTIONS)
 
 $(VENV)/installed: requirements-dev.txt

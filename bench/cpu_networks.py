@@ -10,7 +10,7 @@ import cases
 import cpu_peers as peers
 import cv2
 import numpy as np
-from library import BUILD, DATA, Array, Device, Job
+from library import BUILD, DATA, FP32, Array, Device, Job
 from measure import Runner, Table, ms, race, times
 
 import models
@@ -64,7 +64,7 @@ def networks() -> Iterator[Table]:
         "GFLOP/s",
         "Of the FMA peak",
     ]
-    table, device = Table("cpu-networks", [*head, "Speed-up"]), Device("cpu", CORES)
+    table, device = Table("cpu-networks", [*head, "Speed-up"]), Device("cpu", CORES, FP32)
     picture = np.ascontiguousarray(np.asarray(cv2.imread(str(PHOTO)))[..., ::-1])
     for model in models.vgg7(), models.upconv7(), models.animevideov3(), models.cunet():
         job, graph = Job(device, model.pipeline(), picture), peers.to_onnx(model.layers)

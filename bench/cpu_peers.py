@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import ncnn
@@ -77,11 +78,11 @@ def in_onnxruntime(model: bytes, threads: int) -> Network:
     return lambda x: np.asarray(session.run(None, {name: x})[0])
 
 
-def in_openvino(model: bytes, threads: int) -> Network:
+def in_openvino(model: bytes, threads: int, precision: str = "f32") -> Network:
     """Compiled for each shape that it meets, which is its fastest."""
     core, requests = openvino.Core(), {}
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "INFERENCE_NUM_THREADS": threads,
         "PERFORMANCE_HINT": "LATENCY",
         "ENABLE_HYPER_THREADING": True,
@@ -98,19 +99,26 @@ def in_openvino(model: bytes, threads: int) -> Network:
 
 
 def in_ncnn(layers: list[Layer], threads: int) -> Network:
-    net, path = ncnn.Net(), write_ncnn(layers, "peer")
+    ends = layers[0].outputs[0], layers[-1].outputs[0]
+    network = from_ncnn_file(write_ncnn(layers, "peer"), *ends, threads)
+    assert network, "ncnn refuses the model"
+    return network
+
+
+def from_ncnn_file(path: Path, first: str, last: str, threads: int) -> Network | None:
+    net = ncnn.Net()
     net.opt.num_threads = threads
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
     net.opt.use_bf16_storage = net.opt.use_vulkan_compute = False
     pools = ncnn.UnlockedPoolAllocator(), ncnn.PoolAllocator()
     net.opt.blob_allocator, net.opt.workspace_allocator = pools
-    net.load_param(str(path))
-    net.load_model(str(path.with_suffix(".bin")))
+    if net.load_param(str(path)) or net.load_model(str(path.with_suffix(".bin"))):
+        return None
 
     def run(x: Array, _kept: object = pools) -> Array:
         with net.create_extractor() as extractor:
-            extractor.input(layers[0].outputs[0], ncnn.Mat(x[0]).clone())
-            return np.array(extractor.extract(layers[-1].outputs[0])[1])[None]
+            extractor.input(first, ncnn.Mat(x[0]).clone())
+            return np.array(extractor.extract(last)[1])[None]
 
     return run
 

@@ -8,7 +8,7 @@ import cases
 import cv2
 import numpy as np
 import torch
-from library import DATA, DEVICE, Array, Device, Job
+from library import DATA, DEVICE, FP32, Array, Device, Job
 from measure import Runner, Table, ms, race, times
 from torch.nn import functional
 
@@ -71,7 +71,7 @@ def upscalers() -> Iterator[Table]:
         [*head, "CUDA, fp32", "OpenCL, fp32", "OpenCL, TFLOP/s", "Over torch.compile"],
     )
     torch.backends.cudnn.benchmark = True
-    devices = [Device("cuda"), Device("cuda", fp32=True), Device("opencl:gpu")]
+    devices = [Device("cuda"), Device("cuda", precision=FP32), Device("opencl:gpu")]
     source, matrix = photograph(), torch.randn(8192, 8192, device="cuda", dtype=torch.half)
     for model in models.vgg7(), models.upconv7(), models.compact():
         jobs = [Job(device, model.pipeline(), source, DEVICE) for device in devices]

@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("SFUMO_BUILD", ROOT / "build"))
 DATA = Path(os.environ.get("SFUMO_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 HOST, PINNED, DEVICE = range(3)
+BY_DEFAULT, FP32, FP16, BF16 = range(4)
 NO_BATCH, NHWC, NCHW = range(3)
 TYPES = ["", "uint8", "uint16", "int16", "float32", "float64"]
 TYPES += ["bool", "int8", "float16", "uint32", "int32", "uint64", "int64"]
@@ -41,11 +42,16 @@ class RunOptions(c.Structure):
 
 
 class DeviceOptions(c.Structure):
-    _fields_ = [("threads", c.c_int), ("precision", c.c_int), ("rest", c.c_uint64 * 9)]
+    _fields_ = [
+        ("threads", c.c_int),
+        ("precision", c.c_int),
+        ("memory", c.c_uint64),
+        ("rest", c.c_uint64 * 8),
+    ]
 
 
 lib = c.CDLL(str(BUILD / "libsfumo.so"))
-lib.sfumo_error.restype = c.c_char_p
+lib.sfumo_error.restype = lib.sfumo_plan_explain.restype = c.c_char_p
 lib.sfumo_graph_create.restype = c.c_void_p
 lib.sfumo_plan_output.restype = Tensor
 
@@ -62,9 +68,11 @@ def view(array: Array) -> Tensor:
 
 
 class Device:
-    def __init__(self, name: str, threads: int = 0, fp32: bool = False) -> None:
+    def __init__(
+        self, name: str, threads: int = 0, precision: int = BY_DEFAULT, memory: int = 0
+    ) -> None:
         self.handle = c.c_void_p()
-        options = DeviceOptions(threads, int(fp32))
+        options = DeviceOptions(threads, precision, memory)
         check(lib.sfumo_device_open(name.encode(), c.byref(options), c.byref(self.handle)))
 
     def __del__(self) -> None:
@@ -102,6 +110,9 @@ class Job:
     def output(self) -> Tensor:
         shape: Tensor = lib.sfumo_plan_output(self.plan)
         return shape
+
+    def explain(self) -> str:
+        return str(lib.sfumo_plan_explain(self.plan).decode())
 
     def allocate(self, tensor: Tensor, memory: int) -> Tensor:
         if memory == HOST:  # as the peers get it

@@ -27,7 +27,7 @@ def publish(table: Table) -> None:
 
 def main() -> None:
     on_gpu = (
-        ["gpu", "graphs_gpu", "vision.on_gpu", "jobs.on_gpu", "gpu_networks"]
+        ["gpu", "graphs_gpu", "vision.on_gpu", "jobs.on_gpu", "gpu_networks", "community_gpu"]
         if cases.device_name("cuda")
         else []
     )
@@ -40,6 +40,7 @@ def main() -> None:
         "vision_corners",
         "volumes",
         "cpu_networks",
+        "community",
         "product",
         "growth",
         "streaming",
