@@ -29,6 +29,14 @@ def depthwise(channels, kernel, size, stride=1, **attributes):
     )
 
 
+def shuffle(half, groups):
+    """A join, a shuffle and a slice, none of them on whole planes."""
+    g = Graph([2, half, 5, 13])
+    x = g.Reshape(g.Concat("x", g.Relu("x"), axis=1), [2, groups, -1, 5, 13])
+    x = g.Reshape(g.Transpose(x, perm=[0, 2, 1, 3, 4]), [2, -1, 5, 13])
+    return g, g.Slice(x, [half - 3, 1], [2 * half, 12], [1, 3])
+
+
 CASES = {
     "1x1 on a small map": ("direct", conv(83, 77, 1, (7, 8))),
     "1x1 in several blocks": ("direct", conv(21, 50, 1, (23, 42), 2)),
@@ -48,6 +56,10 @@ CASES = {
     "small patches": ("winograd2", conv(131, 101, 3, (7, 9))),
     "patches": ("winograd4", conv(37, 45, 3, (23, 32), 2)),
     "patches of 2x3 taps": ("winograd4", conv(67, 70, (2, 3), (23, 25))),
+    "large kernel": ("fourier", conv(17, 19, 17, (33, 71))),
+    "wide kernel": ("fourier", conv(33, 41, (3, 9), (30, 52), 2, dilations=[2, 1])),
+    "shuffle": ("channels", shuffle(58, 2)),
+    "shuffle of many groups": ("channels", shuffle(35, 5)),
     **{
         f"depthwise {kernel} by {stride}": ("depthwise", depthwise(19, kernel, (11, 32), stride))
         for kernel in (3, 5, 7)

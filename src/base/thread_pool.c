@@ -11,11 +11,13 @@
 /* Waking a sleeping thread costs as much as a small job, so threads poll this long first. */
 #define POLL_SECONDS 200e-6
 
-/* Consecutive tasks. The padding keeps each counter in a cache line of its own. */
+/* A thread's consecutive tasks. The padding gives each thread a cache line of its own, so a job
+ * starts and ends without their taking turns at one counter. */
 typedef struct share {
     char padding[SF_CACHE_LINE];
     _Atomic int64_t next;
     int64_t end;
+    atomic_bool inside; /* whether that thread may be at work on the job */
 } share;
 
 struct sf_thread_pool {
@@ -29,7 +31,7 @@ struct sf_thread_pool {
     int share_count;
 
     atomic_uint jobs; /* how many have been posted */
-    atomic_int inside, sleepers, named;
+    atomic_int sleepers, named;
     atomic_bool open, closing;
     atomic_bool taken; /* by a caller, or by the library's unloading */
 
@@ -70,8 +72,11 @@ static bool has_new_job(sf_thread_pool *pool, unsigned seen) {
     return pool->jobs != seen;
 }
 
-static bool has_helpers_inside(sf_thread_pool *pool, unsigned count) {
-    return pool->inside == (int)count;
+static bool have_left(sf_thread_pool *pool, unsigned helpers) {
+    bool inside = false;
+    for (unsigned n = 1; n <= helpers; n++)
+        inside |= pool->shares[n].inside;
+    return !inside;
 }
 
 static void work(sf_thread_pool *pool, int worker) {
@@ -92,10 +97,11 @@ static void *help(void *argument) {
         seen = pool->jobs;
         if (pool->closing)
             return NULL;
-        pool->inside++;
+        pool->shares[worker].inside = true;
         if (pool->open)
             work(pool, worker);
-        if (!--pool->inside && !pool->open)
+        pool->shares[worker].inside = false;
+        if (!pool->open)
             wake_sleepers(pool);
     }
 }
@@ -121,7 +127,9 @@ static void reset(void *object) {
     sf_thread_pool *pool = object;
     sf_mutex_init(&pool->lock);
     sf_condition_init(&pool->changed);
-    pool->inside = pool->sleepers = pool->named = pool->started = 0;
+    for (int n = 1; n <= pool->started; n++)
+        pool->shares[n].inside = false;
+    pool->sleepers = pool->named = pool->started = 0;
     pool->open = pool->closing = pool->taken = false;
 }
 
@@ -173,12 +181,12 @@ static void run(sf_thread_pool *pool, int64_t count, sf_task *task, void *contex
                               memory_order_relaxed);
         pool->shares[n].end = count * (n + 1) / pool->share_count;
     }
-    pool->open = true;
+    atomic_store_explicit(&pool->open, true, memory_order_release);
     pool->jobs++;
     wake_sleepers(pool);
     work(pool, 0);
     pool->open = false;
-    wait_until(pool, has_helpers_inside, 0);
+    wait_until(pool, have_left, (unsigned)pool->started);
     atomic_store_explicit(&pool->taken, false, memory_order_release);
 }
 

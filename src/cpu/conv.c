@@ -43,6 +43,7 @@ sfumo_status sf_plan_conv(const sf_cpu *cpu, sf_step *step, sf_heap *heap, int p
         group[1].offset = group->offset + (ptrdiff_t)points * inputs.count * planes * conv->lanes;
     }
     plan->group_count = (int)(group - plan->groups);
+    plan->uses = 1;
     sf_format(step->name, sizeof step->name, "conv_%dto%d_%dx%d_%s", sf_inputs(layer),
               layer->size[SF_C], layer->slide[SF_X].taps, layer->slide[SF_Y].taps, method);
     return SFUMO_OK;
@@ -115,7 +116,7 @@ static void deal(job *job, int threads, double unit_input) {
     const int groups = plan->group_count;
     const int64_t fewest = sf_ceil_div(job->units, plan->block);
     const double vectors = (double)plan->groups[groups].offset / plan->conv.lanes,
-                 unit_sums = vectors / 2 + FETCH_CYCLES * plan->conv.planes,
+                 unit_sums = vectors * plan->uses / 2 + FETCH_CYCLES * plan->conv.planes,
                  weights =
                      vectors * plan->conv.lanes * sizeof(float) / SF_CACHE_LINE * FETCH_CYCLES;
     double best = (double)job->units * (unit_input + unit_sums) + weights * (double)fewest;

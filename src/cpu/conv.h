@@ -7,6 +7,7 @@
 enum {
     SF_CONV_GROUP = 2,   /* planes of sums that are computed together, at most */
     SF_BLOCK_TILES = 16, /* in a block of the direct method, at most */
+    SF_WEIGHT_COST = 20, /* fetching a weight from the shared cache takes as long as so many uses */
     SF_FEW_INPUTS = 4,   /* up to here, the pixels under a row of taps are packed side by side */
 };
 
@@ -16,13 +17,25 @@ typedef struct sf_conv_group {
     ptrdiff_t offset; /* in floats, of its weights: [tap or point][input][sum] */
 } sf_conv_group;
 
+/* A small matrix that a kernel applies to vectors. Entries lie as features would: the columns are
+ * channels, and the rows positions. */
+typedef struct sf_transform {
+    float *entries;
+    int rows, columns;
+} sf_transform;
+
+/* For conv_fourier.c: rows of sums that a thread computes at a time, and a patch's largest side. */
+enum { SF_FOURIER_ROWS = 28, SF_LONGEST_FOURIER = 63 };
+
 /* What a convolution's step keeps. A launch works on a copy. */
 typedef struct sf_conv_plan {
     sf_conv conv;
     const float *packed;
     sf_conv_group *groups; /* and one more, whose offset is the end of the weights */
     int group_count;
-    int side;        /* of a transform's patch, or 0 */
+    int side;                        /* of a transform's patch, or 0 */
+    sf_transform inputs, taps, sums; /* into Fourier's points, and back */
+    int uses;                        /* of each weight, for one position or patch */
     int block;       /* positions or patches that a thread works on at a time, at most */
     int64_t scratch; /* bytes for each thread */
 } sf_conv_plan;
@@ -39,7 +52,9 @@ typedef void sf_conv_kernel(const sf_conv_plan *plan, sf_conv_part part);
 
 typedef struct sf_conv_kernels {
     int tile; /* positions whose sums stay in registers together, at most */
-    sf_conv_kernel *direct, *winograd;
+    sf_conv_kernel *direct, *winograd, *fourier;
+    /* From consecutive vectors to ones that lie `pitch` floats apart. */
+    void (*transform)(float *out, ptrdiff_t pitch, const sf_transform *matrix, const float *in);
     /* From [3][3][count] vectors to [side][side][count], whose points lie `pitch` floats apart. */
     void (*winograd_weights)(float *points, ptrdiff_t pitch, const float *taps, int count,
                              int side);

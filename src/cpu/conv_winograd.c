@@ -9,8 +9,7 @@ enum {
     MIN_INPUTS = 16,
     BLOCK_TILES = 2,
     PACKED_INPUTS = 16,
-    WEIGHT_COST = 20,    /* fetching a weight from the shared cache takes as long as so many uses */
-    TRANSFORM_COST = 12, /* and a point's transform, for one channel, as so many multiply-adds */
+    TRANSFORM_COST = 12, /* in multiply-adds, for one point of one channel */
 };
 
 /* Multiply-adds for the whole map, with a patch of that side or with none. Fetching overlaps them
@@ -21,7 +20,7 @@ static double cost_of(const sf_layer *layer, int side) {
     double units = layer->size[SF_N];
     for (int axis = SF_Y; axis <= SF_X; axis++)
         units *= (double)sf_ceil_div(layer->size[axis], (int64_t)factor[axis] * step);
-    double uses = SF_MAX(units, WEIGHT_COST) + SF_MIN(units, WEIGHT_COST) / 4;
+    double uses = SF_MAX(units, SF_WEIGHT_COST) + SF_MIN(units, SF_WEIGHT_COST) / 4;
     return side ? side * side * (inputs * sums * uses + (inputs + sums) * units * TRANSFORM_COST)
                 : sf_taps(layer) * inputs * sums * uses;
 }

@@ -175,7 +175,7 @@ sfumo_status sf_open_cpu(const char *isa_name, const sfumo_device_options *optio
     cpu->device.has_bf16 = isa->needs & SF_HAS_AVX512 && sf_processor_has(SF_HAS_AVX512_BF16);
     cpu->may_use_amx = !isa_name && cpu->device.has_bf16 && sf_processor_has(SF_HAS_AMX);
     cpu->device.feature_block = isa->kernels->lanes;
-    cpu->device.fuses_loads = true;
+    cpu->device.fuses_loads = cpu->device.skips_zeros = true;
     sf_format(cpu->device.id, sizeof cpu->device.id, "cpu%s%s", isa_name ? ":" : "",
               isa_name ? isa_name : "");
     describe(isa, cpu->device.name, sizeof cpu->device.name);

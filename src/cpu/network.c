@@ -5,8 +5,15 @@
 
 static const sf_layer_method *method_of(const sf_cpu *cpu, const sf_step *step) {
     static const sf_layer_method *const methods[] = {
-        &sf_attending,  &sf_convolving_in_bf16, &sf_convolving_planes, &sf_convolving_patches,
-        &sf_convolving, &sf_computing_formulas, &sf_computing_tensors,
+        &sf_attending,          /* attention and layer normalisation */
+        &sf_convolving_in_bf16, /* where the precision allows */
+        &sf_convolving_planes,  /* depthwise, and narrow groups */
+        &sf_convolving_patches, /* Winograd */
+        &sf_convolving_spectra, /* Fourier */
+        &sf_convolving,         /* all other convolutions */
+        &sf_picking_channels,   /* joins, slices and shuffles */
+        &sf_computing_formulas, /* pointwise work */
+        &sf_computing_tensors,  /* moves, reductions and products */
     };
     for (int i = 0; i < SF_COUNT(methods); i++)
         if (methods[i]->takes(cpu, step))

@@ -11,10 +11,20 @@ typedef struct sf_layer_method {
     bool (*launch)(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch);
 } sf_layer_method;
 
-extern const sf_layer_method sf_attending, sf_convolving, sf_convolving_in_bf16,
-    sf_convolving_patches, sf_convolving_planes, sf_computing_formulas, sf_computing_rows;
+extern const sf_layer_method sf_attending, sf_convolving_in_bf16, sf_convolving,
+    sf_convolving_patches, sf_convolving_planes, sf_convolving_spectra, sf_picking_channels,
+    sf_computing_formulas, sf_computing_rows;
+
+/* The lanes that a plane of the result takes from one plane of an operand. */
+typedef struct sf_pick {
+    int32_t from[SF_MAX_LANES]; /* a lane of that plane, or -1 */
+    int operand, plane;
+} sf_pick;
 
 typedef struct sf_layer_kernels {
+    /* `count` pixels of one plane, from column 0 of a row on. */
+    void (*pick)(const sf_layer_launch *launch, const sf_pick *picks, int pick_count, int n,
+                 int plane, int y, int count);
     /* A row of one plane. `terms` are a pool's weights. Returns as a method's launch does. */
     bool (*row)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms, int n,
                 int plane, int y);

@@ -2,6 +2,7 @@
 #include "plan/tiling.h"
 
 #include "base/text.h"
+#include "plan/groups.h"
 
 static bool uses_half(const sfumo_device *device, const sf_network *network) {
     sfumo_precision precision = device->options.precision;
@@ -30,6 +31,8 @@ sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *he
         return SF_OUT_OF_MEMORY();
     sf_network network = step->nodes->network;
     SF_TRY(sf_prune(&network, heap));
+    if (!device->skips_zeros)
+        SF_TRY(sf_split_groups(&network, heap));
     if (!device->runs_plain_layers)
         SF_TRY(sf_fuse_layers(&network, heap, device->fuses_loads));
     bool half = uses_half(device, &network);

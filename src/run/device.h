@@ -111,6 +111,7 @@ struct sfumo_device {
 
     int feature_block; /* channels in a plane; f16 features come in pairs of planes */
     bool has_half, has_bf16, fuses_loads, runs_plain_layers;
+    bool skips_zeros;       /* between the groups of a convolution */
     int64_t tile_bytes;     /* what suits it best */
     int64_t free_bytes;     /* 0 until known */
     bool opaque_buffers;    /* device `data` is a handle, not an address */

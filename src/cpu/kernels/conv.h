@@ -4,7 +4,9 @@
 #include "cpu/conv.h"
 #include "cpu/kernels/outlet.h"
 
-sf_conv_kernel FOR_ISA(sf_direct), FOR_ISA(sf_winograd);
+sf_conv_kernel FOR_ISA(sf_direct), FOR_ISA(sf_winograd), FOR_ISA(sf_fourier);
+void FOR_ISA(sf_transform)(float *out, ptrdiff_t pitch, const sf_transform *matrix,
+                           const float *in);
 void FOR_ISA(sf_winograd_weights)(float *points, ptrdiff_t pitch, const float *taps, int count,
                                   int side);
 void FOR_ISA(sf_depthwise)(const sf_conv *conv, const float *weights, int turns, int n, int plane,
@@ -38,6 +40,11 @@ extern multiplier *const FOR_ISA(sf_multipliers)[SF_CONV_GROUP][TILE];
 
 SF_INLINE multiplier *multiplier_for(int planes, int positions) {
     return FOR_ISA(sf_multipliers)[planes - 1][positions - 1];
+}
+
+/* The last two tiles share what is left, so that neither is short. */
+SF_INLINE int next_tile(int left) {
+    return left <= TILE ? left : SF_MIN((left + 1) / 2, TILE);
 }
 
 /* Spreads the prefetching of some weights over so many planes of inputs. */

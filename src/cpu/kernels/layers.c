@@ -84,23 +84,6 @@ static bool store_row(const row *row, const sf_patch *to) {
     return false;
 }
 
-static void join_row(const row *row) {
-    const int *at = row->at, split = row->in->size[SF_C];
-    if (at[SF_C] + LANES <= split || (at[SF_C] >= split && split % LANES == 0)) {
-        bool second = at[SF_C] >= split;
-        memcpy(row->out,
-               vector_of(&row->in[second], at[SF_N], at[SF_C] - second * split, at[SF_Y], at[SF_X]),
-               (size_t)row->width * VECTOR_BYTES);
-        return;
-    }
-    for (int lane = 0; lane < row->lanes; lane++) {
-        int second = at[SF_C] + lane >= split, channel = at[SF_C] + lane - second * split;
-        const vfloat *in = vector_of(&row->in[second], at[SF_N], channel, at[SF_Y], at[SF_X]);
-        for (int x = 0; x < row->width; x++)
-            row->out[x][lane] = in[x][channel % LANES];
-    }
-}
-
 /* The taps of a window that lie from `low` to before `high`. */
 static sf_span taps_within(const sf_slide *slide, int start, int low, int high) {
     if (start >= low && start + sf_extent(slide) <= high)
@@ -216,7 +199,7 @@ static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, cons
     static void (*const kernels[SF_LAYER_KINDS])(const row *) = {[SF_LOAD] = load_row,
                                                                  [SF_POOL] = pool_row,
                                                                  [SF_MEAN] = mean_row,
-                                                                 [SF_JOIN] = join_row,
+
                                                                  [SF_GATHER] = gather_row};
     const sf_patch *out = &launch->out;
     row row = {
@@ -237,4 +220,20 @@ static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, cons
     return false;
 }
 
-const sf_layer_kernels FOR_ISA(sf_layer_kernels) = {layer_row};
+static void pick(const sf_layer_launch *launch, const sf_pick *picks, int pick_count, int n,
+                 int plane, int y, int count) {
+    vint *out = (vint *)sf_patch_at(&launch->out, n, plane, y, 0);
+    for (int i = 0; i < pick_count; i += 2) {
+        const sf_pick *a = &picks[i], *b = &picks[SF_MIN(i + 1, pick_count - 1)];
+        const vint *in_a = (const vint *)sf_patch_at(&launch->in[a->operand], n, a->plane, y, 0),
+                   *in_b = (const vint *)sf_patch_at(&launch->in[b->operand], n, b->plane, y, 0);
+        const vint from_a = load_ints(a->from), from_b = load_ints(b->from);
+        for (int x = 0; x < count; x++) {
+            vint both = (shuffle(in_a[x], from_a & (LANES - 1)) & (from_a >= 0)) |
+                        (shuffle(in_b[x], from_b & (LANES - 1)) & (from_b >= 0));
+            out[x] = i ? out[x] | both : both;
+        }
+    }
+}
+
+const sf_layer_kernels FOR_ISA(sf_layer_kernels) = {pick, layer_row};

@@ -68,6 +68,10 @@ EACH_SIZE(DEFINE_BOTH)
 multiplier *const FOR_ISA(sf_multipliers)[SF_CONV_GROUP][TILE] = {{EACH_SIZE(SINGLE)},
                                                                   {EACH_SIZE(DOUBLE)}};
 
-const sf_conv_kernels FOR_ISA(sf_conv_kernels) = {TILE, FOR_ISA(sf_direct), FOR_ISA(sf_winograd),
+const sf_conv_kernels FOR_ISA(sf_conv_kernels) = {TILE,
+                                                  FOR_ISA(sf_direct),
+                                                  FOR_ISA(sf_winograd),
+                                                  FOR_ISA(sf_fourier),
+                                                  FOR_ISA(sf_transform),
                                                   FOR_ISA(sf_winograd_weights),
                                                   FOR_ISA(sf_depthwise)};

@@ -4,7 +4,7 @@
 #include "models/lower/rules.h"
 
 enum { EXPLICIT, VALID, SAME_UPPER, SAME_LOWER };
-enum { MAX_WINDOW = 1 << 24, MIN_SPLIT_INPUTS = 32 };
+enum { MAX_WINDOW = 1 << 24 };
 
 /* Indexed by SF_Y and SF_X. */
 typedef struct window {
@@ -146,40 +146,20 @@ static sfumo_status mismatch(const sf_net_tensor *x, const sf_net_tensor *weight
                      groups == 1 ? "" : "s", (long long)x->shape[SF_C]);
 }
 
-/* Backends treat groups as one convolution with zeros, so wide ones are halved first.
- * `layer` has all but the weights, and `result` has the whole shape. */
+/* `layer` has all but the weights, and `x` the result's height and width. */
 static sfumo_status convolve_groups(sf_net_builder *builder, sf_layer layer, sf_net_tensor weights,
-                                    int64_t groups, const sf_net_tensor *x, sf_net_tensor *result) {
-    int64_t outputs = *weights.shape, half = groups / 2;
-    result->shape[SF_C] = outputs;
-    if (groups == outputs && weights.shape[SF_C] == 1 && groups > 1) {
-        sf_map bias = layer.map;
-        layer.kind = SF_POOL;
-        layer.map = (sf_map){0};
-        layer.pool.kind = SF_WEIGHTED;
-        SF_TRY(sf_weights_of(builder, weights, &layer.weights));
-        layer.weights.groups = (int)groups;
-        SF_TRY(sf_emit_layer(builder, &layer, sf_nchw, result));
-        return bias.offset ? sf_net_map(builder, bias, result) : SFUMO_OK;
-    }
-    if (half * weights.shape[SF_C] < MIN_SPLIT_INPUTS) {
-        SF_TRY(sf_weights_of(builder, weights, &layer.weights));
-        layer.weights.groups = (int)groups;
-        result->source = x->source;
-        return sf_emit_layer(builder, &layer, sf_nchw, result);
-    }
-    sf_net_tensor second = *result;
-    for (int part = 0; part < 2; part++) {
-        int64_t first = part * half, count = part ? groups - half : half, each = outputs / groups;
-        sf_net_tensor inputs = *x, some = weights;
-        SF_TRY(sf_net_slice(builder, SF_C, first * weights.shape[SF_C], 1,
-                            count * weights.shape[SF_C], &inputs));
-        SF_TRY(sf_net_slice(builder, 0, first * each, 1, count * each, &some));
-        if (layer.map.offset)
-            layer.map.offset += first * each;
-        SF_TRY(convolve_groups(builder, layer, some, count, &inputs, part ? &second : result));
-    }
-    return sf_net_concat(builder, SF_C, result, second);
+                                    int64_t groups, sf_net_tensor *x) {
+    x->shape[SF_C] = *weights.shape;
+    SF_TRY(sf_weights_of(builder, weights, &layer.weights));
+    layer.weights.groups = (int)groups;
+    if (groups == 1 || groups != *weights.shape || weights.shape[SF_C] > 1)
+        return sf_emit_layer(builder, &layer, sf_nchw, x);
+    sf_map bias = layer.map;
+    layer.kind = SF_POOL;
+    layer.map = (sf_map){0};
+    layer.pool.kind = SF_WEIGHTED;
+    SF_TRY(sf_emit_layer(builder, &layer, sf_nchw, x));
+    return bias.offset ? sf_net_map(builder, bias, x) : SFUMO_OK;
 }
 
 sfumo_status sf_rule_conv(sf_net_builder *builder, sf_net_tensor *x) {
@@ -191,10 +171,9 @@ sfumo_status sf_rule_conv(sf_net_builder *builder, sf_net_tensor *x) {
     if (groups < 1 || *weights.shape % groups || weights.shape[SF_C] * groups != x->shape[SF_C])
         return mismatch(x, &weights, groups);
     SF_TRY(read_bias(builder, *weights.shape, &layer.map.offset));
-    const sf_net_tensor input = *x;
     SF_TRY(check_same_padding(builder, &window, false, x));
     SF_TRY(slide_window(&window, DROPPED, &layer, x));
-    SF_TRY(convolve_groups(builder, layer, weights, groups, &input, x));
+    SF_TRY(convolve_groups(builder, layer, weights, groups, x));
     if (window.flat)
         sf_remove_axis(x, SF_Y);
     return SFUMO_OK;

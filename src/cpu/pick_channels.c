@@ -1,0 +1,99 @@
+/* Layers that only move channels, such as joins, slices and shuffles. Each plane of the result is
+ * put together from the planes that hold its channels, by vector shuffles. */
+#include <string.h>
+
+#include "base/text.h"
+#include "cpu/network.h"
+
+enum { TASK_VECTORS = 1 << 11 };
+
+/* Among the channels of all the operands. */
+static int source_of(const sf_layer *layer, int channel) {
+    return layer->kind == SF_JOIN ? channel : layer->gather.axes[SF_C].spans[channel].first;
+}
+
+static bool only_picks(const sf_gather *gather) {
+    const sf_axis *axes = gather->axes;
+    return axes[SF_C].spans && !axes[SF_N].spans && !axes[SF_Y].spans && !axes[SF_X].spans &&
+           !gather->transposes;
+}
+
+static bool takes(const sf_cpu *cpu, const sf_step *step) {
+    (void)cpu;
+    const sf_layer *layer = step->layer;
+    if (layer->kind != SF_GATHER || !only_picks(&layer->gather))
+        return layer->kind == SF_JOIN;
+    const sf_axis *channels = &layer->gather.axes[SF_C];
+    for (ptrdiff_t c = 0; c < layer->size[SF_C]; c++)
+        if (channels->spans[c].count != 1 || channels->weights[c * channels->taps] != 1)
+            return false;
+    return true;
+}
+
+typedef struct picking {
+    sf_pick *picks;
+    int *starts; /* of each plane's picks, and the end of the last */
+} picking;
+
+static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
+    const sf_layer *layer = step->layer;
+    const int lanes = cpu->kernels->lanes, channels = layer->size[SF_C];
+    picking *made = step->state = sf_heap_new(heap, 1, sizeof *made);
+    if (!made || !(made->starts = sf_heap_new(heap, (size_t)channels / lanes + 2, sizeof(int))))
+        return SF_OUT_OF_MEMORY();
+    for (int c = 0, count = 0; c < channels; c++) {
+        const int source = source_of(layer, c), operand = source >= sf_inputs(layer),
+                  channel = source - operand * sf_inputs(layer);
+        int i = made->starts[c / lanes];
+        while (i < count &&
+               (made->picks[i].operand != operand || made->picks[i].plane != channel / lanes))
+            i++;
+        if (i == count) {
+            if (!(made->picks = sf_heap_grow(heap, made->picks, count++, sizeof(sf_pick))))
+                return SF_OUT_OF_MEMORY();
+            made->picks[i] = (sf_pick){.operand = operand, .plane = channel / lanes};
+            memset(made->picks[i].from, -1, sizeof made->picks[i].from);
+        }
+        made->picks[i].from[c % lanes] = channel % lanes;
+        made->starts[c / lanes + 1] = count;
+    }
+    sf_format(step->name, sizeof step->name, "%s_channels", sf_layer_kind_name(layer->kind));
+    return SFUMO_OK;
+}
+
+typedef struct job {
+    const sf_layer_kernels *kernels;
+    const picking *picking;
+    const sf_layer_launch *launch;
+    int planes, bands, band_rows, run_rows; /* a run's rows follow on from each other */
+} job;
+
+static void pick_band(void *context, int64_t task, int worker) {
+    (void)worker;
+    const job *job = context;
+    const int *size = job->launch->out.size, *starts = job->picking->starts;
+    const int first = (int)(task % job->bands) * job->band_rows,
+              end = SF_MIN(first + job->band_rows, size[SF_Y]);
+    for (int plane = 0; plane < job->planes; plane++)
+        for (int y = first; y < end; y += job->run_rows)
+            job->kernels->pick(job->launch, job->picking->picks + starts[plane],
+                               starts[plane + 1] - starts[plane], (int)(task / job->bands), plane,
+                               y, SF_MIN(job->run_rows, end - y) * size[SF_X]);
+}
+
+static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
+    const sf_patch *out = &launch->out;
+    job job = {cpu->kernels->layers, step->state, launch,
+               (int)sf_ceil_div(out->size[SF_C], cpu->kernels->lanes)};
+    job.band_rows = (int)sf_ceil_div(TASK_VECTORS, (int64_t)job.planes * out->size[SF_X]);
+    job.bands = (int)sf_ceil_div(out->size[SF_Y], job.band_rows);
+    const int64_t row = out->size[SF_X] * out->stride[SF_X];
+    bool is_dense = out->stride[SF_Y] == row;
+    for (int k = 0; k < step->layer->operand_count; k++)
+        is_dense &= launch->in[k].stride[SF_Y] == row;
+    job.run_rows = is_dense ? job.band_rows : 1;
+    sf_thread_pool_share(cpu->pool, (int64_t)out->size[SF_N] * job.bands, pick_band, &job);
+    return false;
+}
+
+const sf_layer_method sf_picking_channels = {takes, prepare, launch};
