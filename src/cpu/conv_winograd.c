@@ -14,9 +14,11 @@ enum {
 
 /* Multiply-adds for the whole map, with a patch of that side or with none. Fetching overlaps them
  * in part. */
-static double cost_of(const sf_layer *layer, int side) {
+static double cost_of(const sf_layer *layer, int lanes, int side) {
     const int step = side ? side - 2 : 1, *factor = layer->shuffle.factor;
-    const double inputs = sf_inputs(layer), sums = (double)layer->size[SF_C] * sf_phases(layer);
+    const double inputs = sf_inputs(layer),
+                 sums =
+                     (double)sf_round_up((int64_t)sf_pitch(layer, lanes) * sf_phases(layer), lanes);
     double units = layer->size[SF_N];
     for (int axis = SF_Y; axis <= SF_X; axis++)
         units *= (double)sf_ceil_div(layer->size[axis], (int64_t)factor[axis] * step);
@@ -27,7 +29,7 @@ static double cost_of(const sf_layer *layer, int side) {
 
 /* Smaller kernels are padded to 3x3. The largest patch errs by some 1e-5 more than the others, so
  * it serves only where the result has 8 bits. */
-static int best_side(const sf_step *step) {
+static int best_side(const sf_step *step, int lanes) {
     const sf_layer *layer = step->layer;
     if (layer->kind != SF_CONV || sf_inputs(layer) < MIN_INPUTS || layer->weights.groups > 1)
         return 0;
@@ -36,7 +38,7 @@ static int best_side(const sf_step *step) {
             return 0;
     int best = 0, largest = step->nodes->output->tensor.type == SFUMO_U8 ? 8 : 6;
     for (int side = 4; side <= largest; side += 2)
-        if (cost_of(layer, side) < cost_of(layer, best))
+        if (cost_of(layer, lanes, side) < cost_of(layer, lanes, best))
             best = side;
     return best;
 }
@@ -66,12 +68,11 @@ static void pack(const sf_cpu *cpu, const sf_conv_plan *plan, const sf_conv_grou
 }
 
 static bool takes(const sf_cpu *cpu, const sf_step *step) {
-    (void)cpu;
-    return best_side(step);
+    return best_side(step, cpu->kernels->lanes);
 }
 
 static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
-    const int side = best_side(step), points = side * side;
+    const int side = best_side(step, cpu->kernels->lanes), points = side * side;
     SF_TRY(sf_plan_conv(cpu, step, heap, points,
                         side == 4   ? "winograd2"
                         : side == 6 ? "winograd4"
