@@ -55,6 +55,7 @@ CASES = {
     "first layer, dilated": ("direct", first(2, 33, 3, (9, 23), dilations=[2, 3], pads=[4] * 4)),
     "small patches": ("winograd2", conv(131, 101, 3, (7, 9))),
     "patches": ("winograd4", conv(37, 45, 3, (23, 32), 2)),
+    "patches in chunks": ("winograd4", conv(149, 53, 3, (30, 42))),
     "patches of 2x3 taps": ("winograd4", conv(67, 70, (2, 3), (23, 25))),
     "large kernel": ("fourier", conv(17, 19, 17, (33, 71))),
     "wide kernel": ("fourier", conv(33, 41, (3, 9), (30, 52), 2, dilations=[2, 1])),

@@ -8,7 +8,9 @@ enum {
     SF_CONV_GROUP = 2,   /* planes of sums that are computed together, at most */
     SF_BLOCK_TILES = 16, /* in a block of the direct method, at most */
     SF_WEIGHT_COST = 20, /* fetching a weight from the shared cache takes as long as so many uses */
-    SF_FEW_INPUTS = 4,   /* up to here, the pixels under a row of taps are packed side by side */
+    SF_WINOGRAD_TILES = 2,  /* and of Winograd's */
+    SF_WINOGRAD_CHUNK = 64, /* channels whose points fit the L2 cache beside those of the sums */
+    SF_FEW_INPUTS = 4,      /* up to here, the pixels under a row of taps are packed side by side */
 };
 
 /* Planes of sums, and the inputs for which they have weights other than zero. */
@@ -36,6 +38,7 @@ typedef struct sf_conv_plan {
     int side;                        /* of a transform's patch, or 0 */
     sf_transform inputs, taps, sums; /* into Fourier's points, and back */
     int uses;                        /* of each weight, for one position or patch */
+    int chunk;       /* planes of inputs that Winograd's method transforms at a time */
     int block;       /* positions or patches that a thread works on at a time, at most */
     int64_t scratch; /* bytes for each thread */
 } sf_conv_plan;

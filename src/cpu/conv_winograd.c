@@ -7,8 +7,6 @@
 
 enum {
     MIN_INPUTS = 16,
-    BLOCK_TILES = 2,
-    PACKED_INPUTS = 16,
     TRANSFORM_COST = 12, /* in multiply-adds, for one point of one channel */
 };
 
@@ -43,14 +41,15 @@ static int best_side(const sf_step *step, int lanes) {
     return best;
 }
 
+/* As [chunk][point][input][sum]. */
 static void pack(const sf_cpu *cpu, const sf_conv_plan *plan, const sf_conv_group *group,
                  float *weights) {
     const sf_conv *conv = &plan->conv;
     const int down = conv->layer->slide[SF_Y].taps, across = conv->layer->slide[SF_X].taps;
     const ptrdiff_t sums = (ptrdiff_t)group->planes * conv->lanes;
-    float taps[9 * PACKED_INPUTS * SF_CONV_GROUP * SF_MAX_LANES];
-    for (int input = 0; input < group->inputs; input += PACKED_INPUTS) {
-        const int count = SF_MIN(group->inputs - input, PACKED_INPUTS);
+    float taps[9 * SF_MAX_LANES * SF_CONV_GROUP * SF_MAX_LANES];
+    for (int input = 0; input < group->inputs; input += conv->lanes) {
+        const int count = SF_MIN(group->inputs - input, conv->lanes);
         const ptrdiff_t tap = count * sums;
         for (int sum = 0; sum < sums; sum++)
             sf_list_weights(conv->layer, conv->pitch, group->first_plane * conv->lanes + sum, input,
@@ -62,8 +61,10 @@ static void pack(const sf_cpu *cpu, const sf_conv_plan *plan, const sf_conv_grou
             else
                 memset(taps + at * tap, 0, tap * sizeof *taps);
         }
-        cpu->kernels->conv->winograd_weights(weights + input * sums, group->inputs * sums, taps,
-                                             count * group->planes, plan->side);
+        const int chunk = plan->chunk * conv->lanes, first = input - input % chunk;
+        cpu->kernels->conv->winograd_weights(
+            weights + ((ptrdiff_t)first * plan->side * plan->side + input - first) * sums,
+            SF_MIN(group->inputs - first, chunk) * sums, taps, count * group->planes, plan->side);
     }
 }
 
@@ -79,10 +80,16 @@ static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
                                     : "winograd6"));
     sf_conv_plan *plan = step->state;
     plan->side = side;
-    plan->block = BLOCK_TILES * cpu->kernels->conv->tile;
-    int64_t floats =
-        (int64_t)(plan->conv.in_planes + SF_CONV_GROUP) * plan->block * plan->conv.lanes;
-    plan->scratch = points * (floats * (int64_t)sizeof(float) + 2 * SF_CACHE_LINE);
+    const sf_conv *conv = &plan->conv;
+    const int chunks = conv->planes * conv->lanes > SF_WINOGRAD_CHUNK
+                           ? 1
+                           : (int)sf_ceil_div(sf_inputs(step->layer), SF_WINOGRAD_CHUNK);
+    plan->chunk = (int)sf_ceil_div(conv->in_planes, chunks);
+    plan->block = SF_WINOGRAD_TILES * cpu->kernels->conv->tile;
+    const int64_t held = chunks > 1 ? plan->group_count : 1,
+                  floats = (plan->chunk + held * SF_CONV_GROUP) * plan->block * conv->lanes;
+    plan->scratch = sf_round_up(
+        points * (floats * (int64_t)sizeof(float) + (held + 1) * 2 * SF_CACHE_LINE), SF_CACHE_LINE);
     return sf_pack_conv(cpu, step, pack);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/conv.h"
-#include "cpu/kernels/outlet.h"
+#include "cpu/kernels/wishes.h"
 
 sf_conv_kernel FOR_ISA(sf_direct), FOR_ISA(sf_winograd), FOR_ISA(sf_fourier);
 void FOR_ISA(sf_transform)(float *out, ptrdiff_t pitch, const sf_transform *matrix,
@@ -13,14 +13,7 @@ void FOR_ISA(sf_depthwise)(const sf_conv *conv, const float *weights, int turns,
                            sf_span rows);
 
 /* Two planes of sums for a tile, their weights and an input fill the registers. */
-enum { TILE = REGISTERS / 2 - 2, LONGEST_RUN = 64 };
-
-/* Memory to prefetch while a product passes each plane of inputs. */
-typedef struct wish {
-    const char *next;
-    ptrdiff_t step;
-    int lines;
-} wish;
+enum { TILE = REGISTERS / 2 - 2 };
 
 /* A tile's inputs. Its positions are consecutive vectors, and the strides are in bytes. */
 typedef struct product {
@@ -28,8 +21,12 @@ typedef struct product {
     int first_input, inputs;
     ptrdiff_t down, across, plane;
     ptrdiff_t sums_pitch; /* vectors from one plane of sums to the next */
-    wish weights;         /* moves on from tile to tile */
-    wish later_inputs;
+    bool adds;            /* to the sums that are there */
+    wish_list *wishes;
+
+    /* Weights to prefetch: so many bytes at each plane of inputs, and on from tile to tile. */
+    const char *later_weights;
+    ptrdiff_t later_bytes;
 } product;
 
 /* A vector holds one position's sums for a plane of outputs. Weights are [tap][input][sum]. */
@@ -48,9 +45,10 @@ SF_INLINE int next_tile(int left) {
 }
 
 /* Spreads the prefetching of some weights over so many planes of inputs. */
-SF_INLINE wish wish_for_weights(const float *weights, ptrdiff_t floats, int64_t planes) {
-    ptrdiff_t step = sf_ceil_div(floats * (ptrdiff_t)sizeof(float), planes);
-    return (wish){(const char *)weights, step, (int)sf_ceil_div(step, SF_CACHE_LINE)};
+SF_INLINE void wish_for_weights(product *product, const float *weights, ptrdiff_t floats,
+                                int64_t planes) {
+    product->later_weights = (const char *)weights;
+    product->later_bytes = sf_ceil_div(floats * (ptrdiff_t)sizeof(float), planes);
 }
 
 /* Where a unit of `height` x `width` positions starts. */

@@ -42,7 +42,7 @@ SF_INLINE void convolve_rows(const sf_conv *conv, const vfloat *weights, int tur
         onward[lane] = lane;
     onward = (onward & -turns) | ((onward + 1) & (turns - 1));
 
-    vfloat sums[LONGEST_RUN];
+    vfloat sums[LONGEST_BATCH];
     place start = {n, rows.first};
     int summed = 0;
     for (int y = rows.first; y < rows.first + rows.count; y++) {
@@ -53,7 +53,7 @@ SF_INLINE void convolve_rows(const sf_conv *conv, const vfloat *weights, int tur
         while (first < end && top + (end - 1) * down.dilation >= height)
             end--;
         for (int x = 0; x < count; x += SPAN) {
-            if (summed + SPAN > LONGEST_RUN) {
+            if (summed + SPAN > LONGEST_BATCH) {
                 let_out_run(conv, &conv->outlets[plane], start, sums, summed);
                 start = (place){n, y, x}, summed = 0;
             }

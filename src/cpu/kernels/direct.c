@@ -122,12 +122,33 @@ static int cut_block(const sf_conv *conv, sf_conv_part part, const gathering *co
 }
 
 static void let_out(const sf_conv *conv, const sf_conv_group *group, place at,
-                    vfloat sums[][LONGEST_RUN], int count) {
+                    vfloat sums[][LONGEST_BATCH], int count) {
     for (int done = 0, length; done < count; done += length, at = (place){at.n + 1}) {
         length = left_in_image(conv, at, count - done);
         for (int plane = 0; plane < group->planes; plane++)
             let_out_run(conv, &conv->outlets[group->first_plane + plane], at, sums[plane] + done,
                         length);
+    }
+}
+
+/* While a group is summed: the next one's outlets, and a share of the next block's inputs. */
+static void wish_for_next(wish_list *wishes, const sf_conv_plan *plan, const sf_conv_part *part,
+                          const sf_conv_group *group, place at, place later) {
+    const sf_conv *conv = &plan->conv;
+    const sf_patch *in = conv->launch->in;
+    const int groups = part->end_group - part->first_group,
+              index = (int)(group - plan->groups) - part->first_group;
+    const bool is_last = index == groups - 1;
+    const sf_conv_group *next = is_last ? group - index : group + 1;
+    clear_wishes(wishes);
+    for (int plane = next->first_plane; plane < next->first_plane + next->planes; plane++)
+        wish_for_outlet(wishes, conv, &conv->outlets[plane], is_last ? later : at,
+                        is_last ? part->following : part->count, 1);
+    if (!conv->layer->loads && sf_taps(conv->layer) == 1 && conv->layer->slide[SF_X].stride == 1) {
+        const int first = (int)((int64_t)conv->in_planes * index / groups),
+                  end = (int)((int64_t)conv->in_planes * (index + 1) / groups);
+        wish_for(wishes, sf_patch_at(in, later.n, first, later.y, later.x), part->following,
+                 end - first, in->stride[SF_C]);
     }
 }
 
@@ -148,31 +169,30 @@ void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
     const ptrdiff_t strides[2][3] = {{down->dilation * in->stride[SF_Y],
                                       (ptrdiff_t)across->dilation * VECTOR_BYTES, in->stride[SF_C]},
                                      {columns * tap, tap, plane}};
-    /* Each group prefetches its share of the next block's inputs. */
-    const int lines =
-        part.following && sf_taps(conv->layer) == 1 && conv->layer->weights.groups == 1
-            ? (int)sf_ceil_div(TILE * VECTOR_BYTES / SF_CACHE_LINE, end - first)
-            : 0;
+    const place later = place_after(conv, tiles->at, part.count);
+    const bool is_large = part.following || part.first >= plan->block;
+    wish_list wishes;
     for (const sf_conv_group *group = first; group < end; group++) {
         product product = {down->taps, columns, group->first_input, packed * group->inputs,
-                           .sums_pitch = LONGEST_RUN};
+                           .sums_pitch = LONGEST_BATCH};
+        const int64_t grants =
+            (int64_t)count * down->taps * columns * ((product.inputs + LANES - 1) / LANES);
         if (group + 1 < end)
-            product.weights = wish_for_weights(
-                plan->packed + group[1].offset, group[2].offset - group[1].offset,
-                (int64_t)count * down->taps * columns * ((product.inputs + LANES - 1) / LANES));
-        const ptrdiff_t share = (group - first) * lines * SF_CACHE_LINE;
-        vfloat sums[SF_CONV_GROUP][LONGEST_RUN];
+            wish_for_weights(&product, plan->packed + group[1].offset,
+                             group[2].offset - group[1].offset, grants);
+        if (is_large) {
+            wish_for_next(product.wishes = &wishes, plan, &part, group, tiles->at, later);
+            spread_wishes(&wishes, grants);
+        }
+        vfloat sums[SF_CONV_GROUP][LONGEST_BATCH];
         for (int t = 0, start = 0, summed = 0; t < count; t++) {
             const tile *tile = &tiles[t];
             const ptrdiff_t *stride = strides[tile->is_gathered];
             product.down = stride[0], product.across = stride[1], product.plane = stride[2];
-            product.later_inputs =
-                (wish){tile->in + plane + share, product.plane,
-                       !tile->is_gathered && share < TILE * VECTOR_BYTES ? lines : 0};
             multiplier_for(group->planes, tile->count)(*sums + summed, tile->in,
                                                        plan->packed + group->offset, &product);
             summed += tile->count;
-            if (t + 1 == count || summed + TILE > LONGEST_RUN) {
+            if (t + 1 == count || summed + TILE > LONGEST_BATCH) {
                 let_out(conv, group, tiles[start].at, sums, summed);
                 start = t + 1, summed = 0;
             }

@@ -50,17 +50,16 @@ void FOR_ISA(sf_fourier)(const sf_conv_plan *plan, sf_conv_part part) {
          group < plan->groups + part.end_group; group++) {
         const float *weights = plan->packed + group->offset;
         const ptrdiff_t floats = (group[1].offset - group->offset) / points;
-        product product = {
-            down->taps,
-            1,
-            0,
-            group->inputs,
-            (ptrdiff_t)down->dilation * VECTOR_BYTES,
-            .plane = (ptrdiff_t)input_rows * VECTOR_BYTES,
-            .sums_pitch = TILE,
-            .weights = wish_for_weights(weights + floats, floats,
-                                        sf_ceil_div(rows, TILE) * down->taps * conv->in_planes)};
-        vfloat sums[LONGEST_RUN];
+        product product = {down->taps,
+                           1,
+                           0,
+                           group->inputs,
+                           (ptrdiff_t)down->dilation * VECTOR_BYTES,
+                           .plane = (ptrdiff_t)input_rows * VECTOR_BYTES,
+                           .sums_pitch = TILE};
+        wish_for_weights(&product, weights + floats, floats,
+                         sf_ceil_div(rows, TILE) * down->taps * conv->in_planes);
+        vfloat sums[LONGEST_BATCH];
         for (int point = 0; point < points; point++, weights += floats) {
             for (int row = 0, count; row < rows; row += count) {
                 count = next_tile(rows - row);

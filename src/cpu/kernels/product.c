@@ -1,17 +1,14 @@
 /* The matrix product under every convolution, for each size of tile. */
 #include "cpu/kernels/conv.h"
 
-SF_INLINE void grant(wish *wish) {
-    for (int line = 0; line < wish->lines; line++)
-        __builtin_prefetch(wish->next + line * SF_CACHE_LINE, 0, 2);
-    wish->next += wish->step;
-}
-
 SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, product *product,
                         int planes, int positions) {
     vfloat total[SF_CONV_GROUP * TILE];
     REPEAT(n, planes * positions)
         total[n] = (vfloat){0};
+    if (product->adds)
+        REPEAT(n, planes * positions)
+            total[n] = sums[n % planes * product->sums_pitch + n / planes];
     const unsigned first = (unsigned)product->first_input;
     in += first / LANES * product->plane;
     for (int j = 0; j < product->rows; j++, in += product->down) {
@@ -24,8 +21,11 @@ SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, prod
                 if (left > LANES)
                     REPEAT(line, (positions * VECTOR_BYTES + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
                         __builtin_prefetch(plane + line * SF_CACHE_LINE);
-                grant(&product->weights);
-                grant(&product->later_inputs);
+                for (ptrdiff_t at = 0; at < product->later_bytes; at += SF_CACHE_LINE)
+                    __builtin_prefetch(product->later_weights + at, 0, 2);
+                product->later_weights += product->later_bytes;
+                if (product->wishes)
+                    grant(product->wishes);
                 do {
                     vfloat w[SF_CONV_GROUP];
                     REPEAT(p, planes)

@@ -4,10 +4,11 @@
  * A patch of 4x4, 6x6 or 8x8 inputs is transformed into as many points. At each point the layer is
  * a plain matrix product, and the results transform into 2x2, 4x4 or 6x6 outputs. A task transforms
  * a block of patches, which stay in the L2 cache while each group of output planes is multiplied
- * and transformed back. `side` is always a constant. */
+ * and transformed back. With many inputs and few outputs the products stay instead, while the
+ * inputs pass in chunks. `side` is always a constant. */
 #include "cpu/kernels/conv.h"
 
-enum { MAX_SIDE = 8, BLOCK = 2 * TILE, MOST_WISHED_PLANES = 4 };
+enum { MAX_SIDE = 8, MOST_PATCHES = SF_WINOGRAD_TILES * TILE };
 
 SF_INLINE vfloat add_times(vfloat sum, float factor, vfloat v) {
     return multiply_add(floats_of(factor), v, sum);
@@ -117,13 +118,13 @@ void FOR_ISA(sf_winograd_weights)(float *points, ptrdiff_t pitch, const float *t
         transform_weights(points, pitch, taps, count, 8);
 }
 
-/* Prefetches the same patch of the next plane. */
+/* Prefetches the next patch, and the place for its points. */
 SF_INLINE void transform_patch(vfloat *points, ptrdiff_t point_stride, const char *in,
-                               ptrdiff_t row_stride, ptrdiff_t plane_stride, int side) {
+                               ptrdiff_t row_stride, int side) {
     vfloat d[MAX_SIDE], across[MAX_SIDE][MAX_SIDE], down[MAX_SIDE];
     for (int j = 0; j < side; j++, in += row_stride) {
         REPEAT(line, (side - 2) * VECTOR_BYTES / SF_CACHE_LINE)
-            __builtin_prefetch(in + plane_stride + 2 * VECTOR_BYTES + line * SF_CACHE_LINE);
+            __builtin_prefetch(in + side * VECTOR_BYTES + line * SF_CACHE_LINE);
         REPEAT(i, side)
             d[i] = load_floats(in + i * VECTOR_BYTES);
         transform_inputs(across[j], d, side);
@@ -132,8 +133,10 @@ SF_INLINE void transform_patch(vfloat *points, ptrdiff_t point_stride, const cha
         REPEAT(j, side)
             d[j] = across[j][i];
         transform_inputs(down, d, side);
-        REPEAT(j, side)
+        REPEAT(j, side) {
             points[(i * side + j) * point_stride] = down[j];
+            __builtin_prefetch(&points[(i * side + j) * point_stride + 1], 1);
+        }
     }
 }
 
@@ -144,135 +147,163 @@ SF_INLINE void load_patch(const sf_conv *conv, vfloat *points, ptrdiff_t point_s
     int top = conv->down.first_input + at.y, left = conv->across.first_input + at.x;
     if (top >= 0 && left >= 0 && top + side <= in->size[SF_Y] && left + side <= in->size[SF_X]) {
         transform_patch(points, point_stride, sf_patch_at(in, at.n, plane, top, left),
-                        in->stride[SF_Y], in->stride[SF_C], side);
+                        in->stride[SF_Y], side);
         return;
     }
     vfloat padded[MAX_SIDE][MAX_SIDE] = {0};
     for (int j = SF_MAX(-top, 0); j < SF_MIN(in->size[SF_Y] - top, side); j++)
         for (int i = SF_MAX(-left, 0); i < SF_MIN(in->size[SF_X] - left, side); i++)
             padded[j][i] = load_floats(sf_patch_at(in, at.n, plane, top + j, left + i));
-    transform_patch(points, point_stride, (const char *)padded, sizeof *padded, 0, side);
+    transform_patch(points, point_stride, (const char *)padded, sizeof *padded, side);
 }
 
-SF_INLINE void store_patch(const sf_conv *conv, const sf_outlet *outlet, const vfloat *points,
-                           ptrdiff_t point_stride, place at, int side) {
-    int width = conv->across.count - at.x, height = conv->down.count - at.y;
-    vfloat m[MAX_SIDE], down[MAX_SIDE][MAX_SIDE], across[MAX_SIDE];
-    for (int i = 0; i < side; i++) {
-        REPEAT(j, side)
-            m[j] = held(points[(i * side + j) * point_stride]);
-        transform_outputs(down[i], m, side);
-    }
-    for (int j = 0; j < SF_MIN(side - 2, height); j++) {
-        REPEAT(i, side)
-            m[i] = down[i][j];
-        transform_outputs(across, m, side);
-        let_out_row(conv, outlet, (place){at.n, at.y + j, at.x}, across, side - 2, width);
-    }
-}
-
-/* Rows of patches, to be fetched into the L2 cache while the products leave the memory idle. */
-typedef struct wish_list {
-    const char *rows[BLOCK * MAX_SIDE * (MOST_WISHED_PLANES + SF_CONV_GROUP)];
+/* Patches side by side. */
+typedef struct strip {
+    place at;
     int count;
-} wish_list;
+} strip;
 
-SF_INLINE void wish_for(wish_list *wishes, const char *patch, ptrdiff_t stride, int rows) {
-    REPEAT(j, rows)
-        wishes->rows[wishes->count + j] = patch + j * stride;
-    wishes->count += rows;
+typedef struct block {
+    int count;
+    strip strips[MOST_PATCHES];
+} block;
+
+SF_INLINE void cut_into_strips(const sf_conv *conv, int64_t first, int patches, int step,
+                               block *block) {
+    place at = place_of(conv, first, step, step);
+    for (block->count = 0; patches; patches -= block->strips[block->count++].count) {
+        block->strips[block->count] =
+            (strip){at, SF_MIN((conv->across.count - at.x + step - 1) / step, patches)};
+        at = at.y + step < conv->down.count ? (place){at.n, at.y + step} : (place){at.n + 1};
+    }
 }
 
-SF_INLINE void wish_for_outputs(wish_list *wishes, const sf_outlet *outlet, const place *places,
-                                int count, int side) {
-    for (int n = 0; n < count; n++)
-        wish_for(wishes, outlet->out + offset_of(outlet->steps, places[n]), outlet->steps[1],
-                 side - 2);
+/* Several patches go to the outlet together, a row at a time. Returns the points after theirs. */
+SF_INLINE const vfloat *store_strip(const sf_conv *conv, const sf_outlet *outlet,
+                                    const vfloat *points, ptrdiff_t point_stride, strip strip,
+                                    int side) {
+    const int step = side - 2, height = SF_MIN(conv->down.count - strip.at.y, step);
+    vfloat rows[MAX_SIDE - 2][LONGEST_BATCH + 1]; /* the odd length spreads them over the cache */
+    for (int x = 0; strip.count--; points++) {
+        vfloat m[MAX_SIDE], down[MAX_SIDE][MAX_SIDE];
+        for (int i = 0; i < side; i++) {
+            REPEAT(j, side)
+                m[j] = held(points[(i * side + j) * point_stride]);
+            transform_outputs(down[i], m, side);
+        }
+        for (int j = 0; j < height; j++) {
+            REPEAT(i, side)
+                m[i] = down[i][j];
+            transform_outputs(rows[j] + x, m, side);
+        }
+        x += step;
+        if (strip.count && x + step <= LONGEST_BATCH)
+            continue;
+        for (int j = 0; j < height; j++)
+            let_out_run(conv, outlet, (place){strip.at.n, strip.at.y + j, strip.at.x}, rows[j],
+                        SF_MIN(x, conv->across.count - strip.at.x));
+        strip.at.x += x, x = 0;
+    }
+    return points;
 }
 
-/* A patch shares its first two columns with the one before. */
-SF_INLINE void wish_for_inputs(wish_list *wishes, const sf_conv *conv, int plane,
-                               const place *places, int count, int side) {
+static void wish_for_inputs(wish_list *wishes, const sf_conv *conv, const block *block, int first,
+                            int end, int side) {
     const sf_patch *in = conv->launch->in;
-    for (const place *at = places; at < places + count; at++)
-        wish_for(wishes,
-                 sf_patch_at(in, at->n, plane, conv->down.first_input + at->y,
-                             conv->across.first_input + at->x + 2),
-                 in->stride[SF_Y], side);
+    for (int plane = first; plane < end; plane++)
+        for (const strip *each = block->strips; each < block->strips + block->count; each++)
+            wish_for(wishes,
+                     sf_patch_at(in, each->at.n, plane, conv->down.first_input + each->at.y,
+                                 conv->across.first_input + each->at.x),
+                     each->count * (side - 2) + 2, side, in->stride[SF_Y]);
 }
 
-/* From [point][input plane][patch] to [point][output plane][patch]. */
-static void multiply_points(vfloat *out, ptrdiff_t out_stride, const vfloat *in,
-                            ptrdiff_t in_stride, const sf_conv_plan *plan,
-                            const sf_conv_group *group, int count, const wish_list *wishes) {
-    const char *const *wish = wishes->rows, *const *last = wish + wishes->count;
-    const int points = plan->side * plan->side, share = (wishes->count + points - 1) / points,
-              second = count > TILE ? count / 2 : 0, first = count - second;
-    const ptrdiff_t floats = (ptrdiff_t)group->inputs * group->planes * LANES;
-    const float *weights = plan->packed + group->offset;
+static void wish_for_outlets(wish_list *wishes, const sf_conv *conv, const block *block,
+                             const sf_conv_group *group, int side) {
+    for (int plane = group->first_plane; plane < group->first_plane + group->planes; plane++)
+        for (const strip *each = block->strips; each < block->strips + block->count; each++)
+            wish_for_outlet(wishes, conv, &conv->outlets[plane], each->at, each->count * (side - 2),
+                            side - 2);
+}
+
+/* Points lie as [point][plane][patch]. */
+typedef struct points {
+    vfloat *data;
+    ptrdiff_t stride;
+} points;
+
+/* An odd number of cache lines between the points spreads them over the cache's sets. */
+SF_INLINE ptrdiff_t stride_for(int planes, int patches) {
+    enum { PER_LINE = SF_CACHE_LINE / VECTOR_BYTES };
+    return (sf_ceil_div((int64_t)planes * patches, PER_LINE) | 1) * PER_LINE;
+}
+
+/* For one group of sums, and the chunk of inputs from plane `first` on. */
+static void multiply_points(points out, points in, const sf_conv_plan *plan,
+                            const sf_conv_group *group, int first, int patches, wish_list *wishes) {
+    const int count = plan->side * plan->side,
+              inputs = SF_MIN(group->inputs - first * LANES, plan->chunk * LANES);
+    const ptrdiff_t sums = (ptrdiff_t)group->planes * LANES,
+                    grants = sf_ceil_div(inputs, LANES) * sf_ceil_div(patches, TILE);
+    const float *weights = plan->packed + group->offset + sums * first * LANES * count;
     product product = {1,
                        1,
                        0,
-                       group->inputs,
-                       .plane = count * VECTOR_BYTES,
-                       .sums_pitch = count,
-                       .weights =
-                           wish_for_weights(weights + floats, floats,
-                                            (int64_t)plan->conv.in_planes * (second ? 2 : 1))};
-    for (int point = 0; point < points;
-         point++, out += out_stride, in += in_stride, weights += floats) {
-        for (int n = 0; n < share && wish < last; n++, wish++)
-            REPEAT(line, (MAX_SIDE - 2) * VECTOR_BYTES / SF_CACHE_LINE)
-                __builtin_prefetch(*wish + line * SF_CACHE_LINE, 0, 2);
-        multiplier_for(group->planes, first)(out, (const char *)in, weights, &product);
-        if (second)
-            multiplier_for(group->planes, second)(out + first, (const char *)(in + first), weights,
-                                                  &product);
-    }
-}
-
-SF_INLINE void list_places(const sf_conv *conv, int64_t first, int count, int step, place *places) {
-    place at = place_of(conv, first, step, step);
-    for (int n = 0; n < count; n++) {
-        places[n] = at;
-        if ((at.x += step) >= conv->across.count) {
-            at.x = 0;
-            if ((at.y += step) >= conv->down.count)
-                at = (place){at.n + 1};
+                       inputs,
+                       .plane = (ptrdiff_t)patches * VECTOR_BYTES,
+                       .sums_pitch = patches,
+                       .adds = first,
+                       .wishes = wishes};
+    wish_for_weights(&product, weights + inputs * sums, inputs * sums, grants);
+    spread_wishes(wishes, count * grants);
+    for (int point = 0; point < count;
+         point++, out.data += out.stride, in.data += in.stride, weights += inputs * sums) {
+        for (int n = 0, tile; n < patches; n += tile) {
+            tile = next_tile(patches - n);
+            multiplier_for(group->planes, tile)(out.data + n, (const char *)(in.data + n), weights,
+                                                &product);
         }
     }
 }
 
 SF_INLINE void convolve_patches(const sf_conv_plan *plan, sf_conv_part part, int side) {
     const sf_conv *conv = &plan->conv;
-    const int in_planes = conv->in_planes, count = part.count;
-    /* Odd numbers of cache lines between the points spread them over the cache's sets. */
-    ptrdiff_t in_stride = (ptrdiff_t)in_planes * BLOCK + SF_CACHE_LINE / VECTOR_BYTES;
-    ptrdiff_t out_stride = SF_CONV_GROUP * BLOCK + SF_CACHE_LINE / VECTOR_BYTES;
-    vfloat *inputs = part.scratch, *products = inputs + side * side * in_stride;
-    place places[BLOCK], later[BLOCK];
-    list_places(conv, part.first, count, side - 2, places);
-    for (int plane = 0; plane < in_planes; plane++)
-        for (int n = 0; n < count; n++)
-            load_patch(conv, inputs + plane * count + n, in_stride, plane, places[n], side);
+    const int in_planes = conv->in_planes, groups = part.end_group - part.first_group;
+    block here, later;
+    cut_into_strips(conv, part.first, part.count, side - 2, &here);
+    cut_into_strips(conv, part.first + part.count, part.following, side - 2, &later);
+    const points inputs = {part.scratch, stride_for(plan->chunk, part.count)};
+    for (int first = 0, end; first < in_planes; first = end) {
+        end = SF_MIN(first + plan->chunk, in_planes);
+        vfloat *to = inputs.data;
+        for (int plane = first; plane < end; plane++)
+            for (const strip *each = here.strips; each < here.strips + here.count; each++)
+                for (place at = each->at; at.x < each->at.x + each->count * (side - 2);
+                     at.x += side - 2)
+                    load_patch(conv, to++, inputs.stride, plane, at, side);
 
-    list_places(conv, part.first + count, part.following, side - 2, later);
-    int share =
-        (int)SF_MIN(sf_ceil_div(in_planes, part.end_group - part.first_group), MOST_WISHED_PLANES);
-    for (int g = part.first_group, wished = 0; g < part.end_group; g++) {
-        const sf_conv_group *group = &plan->groups[g];
-        const sf_outlet *outlets = &conv->outlets[group->first_plane];
-        wish_list wishes;
-        wishes.count = 0;
-        for (int plane = 0; plane < group->planes && conv->is_plain && side > 4; plane++)
-            wish_for_outputs(&wishes, &outlets[plane], places, count, side);
-        for (int end = SF_MIN(wished + share, in_planes); wished < end && side > 4; wished++)
-            wish_for_inputs(&wishes, conv, wished, later, part.following, side);
-        multiply_points(products, out_stride, inputs, in_stride, plan, group, count, &wishes);
-        for (int plane = 0; plane < group->planes; plane++)
-            for (int n = 0; n < count; n++)
-                store_patch(conv, &outlets[plane], products + plane * count + n, out_stride,
-                            places[n], side);
+        const bool is_last = end == in_planes;
+        const int next = is_last ? 0 : end,
+                  wished = SF_MIN(SF_MIN(in_planes - next, plan->chunk), SF_WINOGRAD_CHUNK / LANES);
+        points sums = {inputs.data + side * side * inputs.stride,
+                       stride_for(SF_CONV_GROUP, part.count)};
+        for (int g = 0; g < groups; g++) {
+            const sf_conv_group *group = &plan->groups[part.first_group + g];
+            wish_list wishes;
+            clear_wishes(&wishes);
+            if (is_last)
+                wish_for_outlets(&wishes, conv, &here, group, side);
+            wish_for_inputs(&wishes, conv, is_last ? &later : &here, next + wished * g / groups,
+                            next + wished * (g + 1) / groups, side);
+            multiply_points(sums, inputs, plan, group, first, part.count, &wishes);
+            const vfloat *from = sums.data;
+            for (int plane = 0; is_last && plane < group->planes; plane++)
+                for (const strip *each = here.strips; each < here.strips + here.count; each++)
+                    from = store_strip(conv, &conv->outlets[group->first_plane + plane], from,
+                                       sums.stride, *each, side);
+            if (plan->chunk < in_planes)
+                sums.data += side * side * sums.stride;
+        }
     }
 }
 
