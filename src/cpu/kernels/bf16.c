@@ -8,6 +8,8 @@
 #include "cpu/kernels/outlet.h"
 #include "cpu/simd/bf16.h"
 
+enum { CACHED_WEIGHTS = 600 << 10 }; /* bytes that serve all of a block's strips from the L2 cache */
+
 /* ---- Rounding a block's inputs into sheets ---- */
 
 /* The pixels from `first` to `end`, of those `stride` apart from `from` on, lie within `length`. */
@@ -102,69 +104,117 @@ SF_INLINE void look_further(lookahead *ahead) {
     }
 }
 
-/* ---- Runs ---- */
+/* ---- Strips of two runs ---- */
 
-/* A run starts at a position of its block, and goes on through the halo into the next rows. */
-typedef struct start {
-    int y, x;
-} start;
+/* A run starts at a position of its block, and goes on through the halo into the next rows. The
+ * second run is empty if the block ends before it. */
+typedef struct strip {
+    run runs[2]; /* each counts the positions in its first row */
+    const char *lines[2];
+} strip;
 
-SF_INLINE start run_after(start at, int width, int pitch) {
-    for (at.x += SF_RUN; at.x >= width; at.y++)
-        at.x = SF_MAX(at.x - pitch, 0);
-    return at;
+/* `y` and `x` move on to the next strip. */
+SF_INLINE strip strip_at(const sf_bf16_conv *shared, const sf_bf16_block *block, const char *sheets,
+                         int *y, int *x) {
+    strip found = {.lines = {sheets, sheets}};
+    for (int i = 0; i < 2 && *y < block->height; i++) {
+        found.runs[i] = (run){{block->n, block->y + *y, block->x + *x}, SF_MIN(block->width - *x, SF_RUN)};
+        found.lines[i] += (ptrdiff_t)(*y * shared->pitch + *x) * VECTOR_BYTES;
+        for (*x += SF_RUN; *x >= block->width; ++*y)
+            *x = SF_MAX(*x - shared->pitch, 0);
+    }
+    return found;
 }
 
-/* Sums that wait to be let out: for each of two runs, two planes. */
+/* A strip's sums for one or two planes. Quarter q of them is run q % 2 of plane q / 2. */
 typedef struct batch {
-    vfloat sums[5][SF_RUN]; /* the last only pads */
-    start runs[2];
-    int plane, planes;
+    vfloat sums[4][SF_RUN];
+    strip strip;
+    const sf_outlet *outlets;
+    int planes;
 } batch;
 
-static __attribute__((noinline)) void let_out_pieces(const sf_bf16_conv *shared,
-                                                     const sf_bf16_block *block,
-                                                     const sf_outlet *outlet, start at,
-                                                     const vfloat *sums) {
-    for (int i = 0; i < SF_RUN && at.y < block->height;
-         i += shared->pitch - at.x, at = (start){at.y + 1})
-        let_out_row(&shared->conv, outlet, (place){block->n, block->y + at.y, block->x + at.x},
-                    sums + i, SF_RUN, SF_MIN(block->width - at.x, SF_RUN - i));
+/* Closes the gaps that the halo leaves between a plane's sums. */
+static void let_out_plane(const sf_bf16_conv *shared, const sf_bf16_block *block, batch *batch, int plane) {
+    run runs[2 * SF_RUN];
+    int run_count = 0;
+    vfloat *sums = batch->sums[2 * (ptrdiff_t)plane], *to = sums;
+    for (int half = 0; half < 2 && batch->strip.runs[half].count; half++) {
+        run next = batch->strip.runs[half];
+        for (int i = 0; i < SF_RUN && next.at.y < block->y + block->height;) {
+            const vfloat *from = sums + half * SF_RUN + i;
+            for (int k = 0; to != from && k < next.count; k++)
+                to[k] = from[k];
+            to += next.count;
+            runs[run_count++] = next;
+            i += shared->pitch - (next.at.x - block->x);
+            next = (run){{block->n, next.at.y + 1, block->x}, SF_MIN(block->width, SF_RUN - i)};
+        }
+    }
+    let_out_runs(&shared->conv, batch->outlets + plane, runs, run_count, sums);
 }
 
-SF_INLINE void let_out(const sf_bf16_conv *shared, const sf_bf16_block *block, const batch *batch,
+SF_INLINE void let_out_quarter(const sf_bf16_conv *shared, const sf_bf16_block *block, batch *batch,
                        int quarter) {
-    const start at = batch->runs[quarter / 2];
-    if (quarter % 2 >= batch->planes || at.y >= block->height)
+    const run *runs = batch->strip.runs;
+    if (quarter / 2 >= batch->planes)
         return;
-    const sf_outlet *outlet = &shared->conv.outlets[batch->plane + quarter % 2];
-    if (at.x + SF_RUN <= block->width)
-        let_out_row(&shared->conv, outlet, (place){block->n, block->y + at.y, block->x + at.x},
+    if (shared->conv.is_plain && runs[0].count + runs[1].count == 2 * SF_RUN)
+        let_out_row(&shared->conv, batch->outlets + quarter / 2, runs[quarter % 2].at,
                     batch->sums[quarter], SF_RUN, SF_RUN);
-    else
-        let_out_pieces(shared, block, outlet, at, batch->sums[quarter]);
+    else if (quarter % 2)
+        let_out_plane(shared, block, batch, quarter / 2);
+}
+
+/* The lines that letting out a quarter will write and read, to prefetch them. */
+typedef struct wishes {
+    const char *lines[SF_MAX_OPERANDS];
+    int streams, left;
+} wishes;
+
+SF_INLINE wishes wishes_of(const sf_conv *conv, const batch *batch, int quarter) {
+    const sf_outlet *outlet = batch->outlets + quarter / 2;
+    const run *run = &batch->strip.runs[quarter % 2];
+    if (quarter / 2 >= batch->planes || !conv->keeps_places)
+        return (wishes){0};
+    wishes found = {{outlet->out + offset_of(outlet->steps, run->at)}, 1, run->count};
+    for (int k = 1; k < conv->layer->operand_count; k++)
+        if (outlet->operands[k].steps[2])
+            found.lines[found.streams++] = outlet->operands[k].data + offset_of(outlet->operands[k].steps, run->at);
+    return found;
+}
+
+SF_INLINE void grant(wishes *wishes, int count) {
+    for (; count && wishes->left > 0; count--, wishes->left -= 4) {
+        for (int k = 0; k < wishes->streams; k++) {
+            REPEAT(i, 4)
+                __builtin_prefetch(wishes->lines[k] + i * VECTOR_BYTES, 0, 2);
+            wishes->lines[k] += 4 * VECTOR_BYTES;
+        }
+    }
 }
 
 /* ---- Products ---- */
 
+/* The weights pass by the L1 cache, where the strip's lines stay for the next planes. */
 SF_INLINE void multiply_tiles(const char *first, const char *second, const char *weights,
                               int planes) {
     LOAD_TILE(4, first);
-    LOAD_TILE(6, weights);
+    STREAM_TILE(6, weights);
     DOT_TILES(4, 6, 0);
     if (planes == 2) {
-        LOAD_TILE(7, weights + SF_OPERAND_BYTES);
-        DOT_TILES(4, 7, 1);
+        STREAM_TILE(7, weights + SF_OPERAND_BYTES);
+        DOT_TILES(4, 7, 2);
     }
     LOAD_TILE(5, second);
-    DOT_TILES(5, 6, 2);
+    DOT_TILES(5, 6, 1);
     if (planes == 2)
         DOT_TILES(5, 7, 3);
 }
 
 SF_INLINE void sum_on_amx(const sf_bf16_conv *shared, const sf_bf16_block *block, batch *made,
-                          const batch *before, const char *const lines[2], const char *weights,
-                          lookahead *ahead, int planes) {
+                          batch *before, const char *weights, lookahead *ahead, int planes) {
+    const char *first = made->strip.lines[0], *second = made->strip.lines[1];
     const int32_t *offsets = shared->offsets;
     const int depth = shared->depth;
     ZERO_TILE(0);
@@ -172,57 +222,52 @@ SF_INLINE void sum_on_amx(const sf_bf16_conv *shared, const sf_bf16_block *block
     ZERO_TILE(2);
     ZERO_TILE(3);
     for (int quarter = 0, k = 0; quarter < 4; quarter++) {
-        const sf_outlet *outlet = &shared->conv.outlets[made->plane + quarter % planes];
-        const start at = made->runs[quarter / 2];
-        const char *out = outlet->out + offset_of(outlet->steps, (place){block->n, block->y + at.y,
-                                                                         block->x + at.x});
-        const ptrdiff_t step = outlet->steps[2];
-        int left = quarter % 2 < planes && !shared->conv.layer->stores ? SF_RUN : 0;
+        wishes wishes = wishes_of(&shared->conv, made, quarter);
         for (const int end = (depth * (quarter + 1) + 3) / 4; k < end;
              k++, weights += 2 * SF_OPERAND_BYTES) {
-            multiply_tiles(lines[0] + offsets[k], lines[1] + offsets[k], weights, planes);
+            multiply_tiles(first + offsets[k], second + offsets[k], weights, planes);
             look_further(ahead);
-            if (left) {
-                REPEAT(i, 4)
-                    __builtin_prefetch(out + i * step, 0, 2);
-                out += 4 * step, left -= 4;
-            }
+            grant(&wishes, 1);
         }
-        let_out(shared, block, before, quarter);
+        grant(&wishes, SF_RUN);
+        let_out_quarter(shared, block, before, quarter);
     }
     STORE_TILE(made->sums[0], 0);
-    if (planes == 2)
-        STORE_TILE(made->sums[1], 1);
-    STORE_TILE(made->sums[2], 2);
-    if (planes == 2)
+    STORE_TILE(made->sums[1], 1);
+    if (planes == 2) {
+        STORE_TILE(made->sums[2], 2);
         STORE_TILE(made->sums[3], 3);
+    }
 }
 
 SF_INLINE void sum_on_avx512(const sf_bf16_conv *shared, const sf_bf16_block *block, batch *made,
-                             const batch *before, const char *const lines[2], const char *weights,
-                             lookahead *ahead, int planes) {
+                             batch *before, const char *weights, lookahead *ahead, int planes) {
     const int positions = SF_RUN / planes;
     for (int first = 0; first < 2 * SF_RUN; first += positions) {
         const vint *next = (const vint *)weights;
+        const int32_t *lines = (const int32_t *)made->strip.lines[first / SF_RUN] + first % SF_RUN * LANES;
+        wishes wishes = wishes_of(&shared->conv, made, first / positions);
         vfloat total[SF_RUN] = {0};
         for (int k = 0; k < shared->depth; k++, next += SF_RUN) {
-            const int32_t *from = (const int32_t *)(lines[first / SF_RUN] + shared->offsets[k]) +
-                                  first % SF_RUN * LANES;
+            const int32_t *from = lines + shared->offsets[k] / (int)sizeof *lines;
             for (const int32_t *end = from + LANES; from < end; from++, next++)
                 REPEAT(n, SF_RUN)
                     total[n] = dot_bf16(ints_of(from[n / planes * LANES]),
                                         next[n % planes * SF_RUN], total[n]);
             look_further(ahead);
+            grant(&wishes, 2);
         }
         REPEAT(n, SF_RUN)
-            made->sums[first / SF_RUN * 2 + n % planes][first % SF_RUN + n / planes] = total[n];
+            made->sums[n % planes * 2 + first / SF_RUN][first % SF_RUN + n / planes] = total[n];
     }
     for (int quarter = 0; quarter < 4; quarter++)
-        let_out(shared, block, before, quarter);
+        let_out_quarter(shared, block, before, quarter);
 }
 
 SF_INLINE void convolve(const sf_bf16_conv *shared, const sf_bf16_block *block,
                         const sf_bf16_block *next, char *sheets, bool on_amx) {
+    const ptrdiff_t plane_bytes = (ptrdiff_t)shared->depth * SF_OPERAND_BYTES;
+    const int at_once = 2 * (int)sf_ceil_div(CACHED_WEIGHTS, 2 * plane_bytes);
     for (int i = 0; i < shared->sheet_count; i++)
         fill_sheet(shared, block, shared->sheets[i], (vint *)(sheets + i * shared->sheet_bytes));
     lookahead ahead =
@@ -231,34 +276,29 @@ SF_INLINE void convolve(const sf_bf16_conv *shared, const sf_bf16_block *block,
                     sf_ceil_div((int64_t)block->height * block->width, 2 * SF_RUN));
     batch batches[2], *made = batches, *before = batches + 1;
     before->planes = 0;
-    before->runs[0] = before->runs[1] = (start){0};
-    for (int plane = block->first_plane; plane < block->end_plane; plane += 2) {
-        const char *weights = shared->weights + (ptrdiff_t)plane * shared->depth * SF_OPERAND_BYTES,
-                   *lines[2];
-        for (start at = {0}; at.y < block->height;) {
-            REPEAT(i, 2) {
-                made->runs[i] = at;
-                lines[i] = at.y < block->height
-                               ? sheets + (at.y * shared->pitch + at.x) * VECTOR_BYTES
-                               : sheets;
-                at = run_after(at, block->width, shared->pitch);
+    for (int first = block->first_plane; first < block->end_plane; first += at_once) {
+        for (int y = 0, x = 0; y < block->height;) {
+            const strip strip = strip_at(shared, block, sheets, &y, &x);
+            for (int plane = first; plane < SF_MIN(first + at_once, block->end_plane); plane += 2) {
+                const char *weights = shared->weights + plane * plane_bytes;
+                made->strip = strip;
+                made->outlets = shared->conv.outlets + plane;
+                made->planes = SF_MIN(block->end_plane - plane, 2);
+                if (on_amx && made->planes == 2)
+                    sum_on_amx(shared, block, made, before, weights, &ahead, 2);
+                else if (on_amx)
+                    sum_on_amx(shared, block, made, before, weights, &ahead, 1);
+                else if (made->planes == 2)
+                    sum_on_avx512(shared, block, made, before, weights, &ahead, 2);
+                else
+                    sum_on_avx512(shared, block, made, before, weights, &ahead, 1);
+                batch *spent = before;
+                before = made, made = spent;
             }
-            made->plane = plane;
-            made->planes = SF_MIN(block->end_plane - plane, 2);
-            if (on_amx && made->planes == 2)
-                sum_on_amx(shared, block, made, before, lines, weights, &ahead, 2);
-            else if (on_amx)
-                sum_on_amx(shared, block, made, before, lines, weights, &ahead, 1);
-            else if (made->planes == 2)
-                sum_on_avx512(shared, block, made, before, lines, weights, &ahead, 2);
-            else
-                sum_on_avx512(shared, block, made, before, lines, weights, &ahead, 1);
-            batch *spent = before;
-            before = made, made = spent;
         }
     }
-    for (int quarter = 0; quarter < 4; quarter++)
-        let_out(shared, block, before, quarter);
+    for (int plane = 0; plane < before->planes; plane++)
+        let_out_plane(shared, block, before, plane);
 }
 
 static void convolve_on_amx(const sf_bf16_conv *shared, const sf_bf16_block *block,
