@@ -30,9 +30,9 @@ NUMBERS |= {TYPES.UINT8, TYPES.UINT16, TYPES.UINT32, TYPES.UINT64}
 
 # The cases that are refused, beside those of types other than NUMBERS.
 EXCLUDED = {
-    "training|^test_batchnorm_.*_training": "training mode",
+    "training": "training mode",
     "pool_?3d|Pool3d|conv_?3d|convtranspose_3d|Conv3d|volumetric": "three axes of space",
-    "scatternd_(add|multiply|m..)": "a ScatterND that reduces",
+    "scatternd.*_(add|multiply|max|min)": "a ScatterND that reduces",
 }
 # Debian's cases that ONNX has since corrected.
 OUTDATED = "resize_downsample_scales_(cubic|linear)_align_corners"
@@ -119,7 +119,7 @@ def newest_cases():
     """The package makes an operator's cases when its module is imported."""
     node = importlib.import_module("onnx.backend.test.case.node")
     wanted = {name.lower() for name in OPERATORS}
-    wanted |= {"batchnorm", "instancenorm", "greaterequal", "lessequal"}
+    wanted |= {"batchnorm", "instancenorm", "rangeop"}
     with warnings.catch_warnings(action="ignore"):
         for module in pkgutil.iter_modules(node.__path__):
             if module.name.replace("_", "") in wanted:
