@@ -22,11 +22,10 @@ static void compute_rows(void *context, int64_t task, int worker) {
     (void)worker;
     job *job = context;
     const int *size = job->launch->out.size;
-    const float *terms = job->step->constant ? job->step->constant->bytes.data : NULL;
     int64_t planes = sf_ceil_div(size[SF_C], job->kernels->lanes);
     for (int64_t row = task * job->per_task; row < SF_MIN((task + 1) * job->per_task, job->rows);
          row++)
-        if (job->kernels->layers->row(job->step->layer, job->launch, terms,
+        if (job->kernels->layers->row(job->step->layer, job->launch,
                                       (int)(row / size[SF_Y] / planes),
                                       (int)(row / size[SF_Y] % planes), (int)(row % size[SF_Y])))
             job->stored_nan = true;

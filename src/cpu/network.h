@@ -25,7 +25,6 @@ typedef struct sf_layer_kernels {
     /* `count` pixels of one plane, from column 0 of a row on. */
     void (*pick)(const sf_layer_launch *launch, const sf_pick *picks, int pick_count, int n,
                  int plane, int y, int count);
-    /* A row of one plane. `terms` are a pool's weights. Returns as a method's launch does. */
-    bool (*row)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms, int n,
-                int plane, int y);
+    /* A row of one plane. Returns as a method's launch does. */
+    bool (*row)(const sf_layer *layer, const sf_layer_launch *launch, int n, int plane, int y);
 } sf_layer_kernels;

@@ -9,25 +9,38 @@ enum { TASK_VECTORS = 1 << 11 };
 
 /* Among the channels of all the operands. */
 static int source_of(const sf_layer *layer, int channel) {
+    if (layer->kind == SF_REARRANGE) {
+        int there[SF_AXES] = {[SF_C] = layer->rearrange.start[SF_C]};
+        sf_add_digits(&layer->rearrange, SF_C, channel, there);
+        return there[SF_C];
+    }
     return layer->kind == SF_JOIN ? channel : layer->gather.axes[SF_C].spans[channel].first;
 }
 
-static bool only_picks(const sf_gather *gather) {
-    const sf_axis *axes = gather->axes;
-    return axes[SF_C].spans && !axes[SF_N].spans && !axes[SF_Y].spans && !axes[SF_X].spans &&
-           !gather->transposes;
+static bool rearranges_channels(const sf_layer *layer) {
+    const sf_rearrange *view = &layer->rearrange;
+    bool does = layer->operand_count;
+    for (const sf_digit *digit = view->digits; digit < view->digits + view->count; digit++)
+        does &= digit->along == digit->axis &&
+                (digit->axis == SF_C ||
+                 (digit->step == 1 && digit->length == layer->size[digit->axis]));
+    return does;
+}
+
+static bool gathers_channels(const sf_layer *layer) {
+    const sf_axis *axes = layer->gather.axes, *channels = &axes[SF_C];
+    bool does = channels->spans && !axes[SF_N].spans && !axes[SF_Y].spans && !axes[SF_X].spans &&
+                !layer->gather.transposes;
+    for (ptrdiff_t c = 0; does && c < layer->size[SF_C]; c++)
+        does = channels->spans[c].count == 1 && channels->weights[c * channels->taps] == 1;
+    return does;
 }
 
 static bool takes(const sf_cpu *cpu, const sf_step *step) {
     (void)cpu;
     const sf_layer *layer = step->layer;
-    if (layer->kind != SF_GATHER || !only_picks(&layer->gather))
-        return layer->kind == SF_JOIN;
-    const sf_axis *channels = &layer->gather.axes[SF_C];
-    for (ptrdiff_t c = 0; c < layer->size[SF_C]; c++)
-        if (channels->spans[c].count != 1 || channels->weights[c * channels->taps] != 1)
-            return false;
-    return true;
+    return layer->kind == SF_JOIN || (layer->kind == SF_GATHER && gathers_channels(layer)) ||
+           (layer->kind == SF_REARRANGE && rearranges_channels(layer));
 }
 
 typedef struct picking {

@@ -4,10 +4,11 @@
 #include "cpu/kernels/outlet.h"
 #include "cpu/network.h"
 
+enum { POOLED = 6 }; /* windows at a time */
+
 typedef struct row {
     const sf_layer *layer;
     const sf_patch *in;
-    const float *terms;
     int at[SF_AXES];  /* of its first element in the whole map; the channel is the plane's first */
     int width, lanes; /* `lanes` are real channels */
     vfloat *out;
@@ -17,10 +18,6 @@ typedef struct row {
 SF_INLINE const vfloat *vector_of(const sf_patch *in, int n, int channel, int y, int x) {
     return (const vfloat *)sf_patch_at(in, n - in->from[SF_N], channel / LANES, y - in->from[SF_Y],
                                        x - in->from[SF_X]);
-}
-
-SF_INLINE float element_of(const sf_patch *in, int n, int channel, int y, int x) {
-    return (*vector_of(in, n, channel, y, x))[channel % LANES];
 }
 
 SF_INLINE const vfloat *row_of(const row *row, const sf_patch *in) {
@@ -93,51 +90,77 @@ static sf_span taps_within(const sf_slide *slide, int start, int low, int high) 
     return (sf_span){first, SF_MAX(end - first, 0)};
 }
 
-static void pool_row(const row *row) {
+/* The windows of `count` outputs from `x` on, which all have these taps. */
+SF_INLINE void pool_windows(const row *row, int x, sf_span rows, sf_span columns, int count) {
     const sf_layer *layer = row->layer;
     const sf_slide *down = &layer->slide[SF_Y], *across = &layer->slide[SF_X];
-    const int(*counted)[2] = layer->pool.counted, top = row->at[SF_Y] * down->stride - down->pad;
-    const sf_pooling kind = layer->pool.kind;
-    const sf_span rows = taps_within(down, top, 0, layer->in->box.size[SF_Y]);
+    const int(*counted)[2] = layer->pool.counted, top = row->at[SF_Y] * down->stride - down->pad,
+          left = (row->at[SF_X] + x) * across->stride - across->pad;
+    const bool averages = layer->pool.kind == SF_AVERAGE;
+    const ptrdiff_t stride = across->stride;
+    vfloat v[POOLED];
+    REPEAT(n, count)
+        v[n] = floats_of(averages ? 0 : -INFINITY);
+    for (int j = rows.first; j < rows.first + rows.count; j++) {
+        const vfloat *in =
+            vector_of(row->in, row->at[SF_N], row->at[SF_C], top + j * down->dilation,
+                      left + columns.first * across->dilation);
+        for (int i = 0; i < columns.count; i++, in += across->dilation)
+            REPEAT(n, count)
+                v[n] = averages ? v[n] + in[n * stride] : at_least(in[n * stride], v[n]);
+    }
+    const float taps =
+        averages ? (float)taps_within(down, top, counted[SF_Y][0], counted[SF_Y][1]).count *
+                       (float)taps_within(across, left, counted[SF_X][0], counted[SF_X][1]).count
+                 : 1;
+    REPEAT(n, count)
+        row->out[x + n] = taps > 1 ? v[n] / taps : v[n];
+}
+
+static void pool_row(const row *row) {
+    const sf_slide *down = &row->layer->slide[SF_Y], *across = &row->layer->slide[SF_X];
+    const int *size = row->layer->in->box.size;
+    const sf_span rows = taps_within(down, row->at[SF_Y] * down->stride - down->pad, 0, size[SF_Y]);
     for (int x = 0; x < row->width; x++) {
-        int left = (row->at[SF_X] + x) * across->stride - across->pad;
-        sf_span columns = taps_within(across, left, 0, layer->in->box.size[SF_X]);
-        vfloat v = floats_of(kind == SF_LARGEST ? -INFINITY : 0);
-        for (int j = rows.first; j < rows.first + rows.count; j++) {
-            const vfloat *in =
-                vector_of(row->in, row->at[SF_N], row->at[SF_C], top + j * down->dilation, left);
-            for (int i = columns.first; i < columns.first + columns.count; i++) {
-                vfloat under = in[i * across->dilation];
-                v = kind == SF_LARGEST ? at_least(under, v) : v + under;
-            }
+        const int left = (row->at[SF_X] + x) * across->stride - across->pad;
+        if (left >= 0 && x + POOLED <= row->width &&
+            left + (POOLED - 1) * across->stride + sf_extent(across) <= size[SF_X]) {
+            pool_windows(row, x, rows, (sf_span){0, across->taps}, POOLED);
+            x += POOLED - 1;
+        } else {
+            pool_windows(row, x, rows, taps_within(across, left, 0, size[SF_X]), 1);
         }
-        if (kind == SF_AVERAGE)
-            v /= fmaxf(
-                (float)taps_within(down, top, counted[SF_Y][0], counted[SF_Y][1]).count *
-                    (float)taps_within(across, left, counted[SF_X][0], counted[SF_X][1]).count,
-                1);
-        row->out[x] = v;
     }
 }
 
 static void mean_row(const row *row) {
+    enum { FLOAT_TERMS = 256 }; /* about as many are summed in floats, before doubles take over */
     const sf_patch *in = row->in;
     int n = row->at[SF_N] - in->from[SF_N];
     double *sums = (double *)sf_patch_at(&in[1], 0, 0, 0, 0) +
                    n * sf_round_up(in->size[SF_C], LANES) + row->at[SF_C];
     if (!in->from[SF_Y] && !in->from[SF_X])
         memset(sums, 0, LANES * sizeof *sums);
-    for (int y = 0; y < in->size[SF_Y]; y++) {
-        const vfloat *line = (const vfloat *)sf_patch_at(in, n, row->at[SF_C] / LANES, y, 0);
-        vfloat sum = {0};
-        for (int x = 0; x < in->size[SF_X]; x++)
-            sum += line[x];
-        REPEAT(lane, LANES)
+    const int width = in->size[SF_X], height = in->size[SF_Y], together = 1 + FLOAT_TERMS / width;
+    for (int top = 0; top < height; top += together) {
+        vfloat parts[4] = {0};
+        for (int y = top; y < SF_MIN(top + together, height); y++) {
+            const vfloat *line = (const vfloat *)sf_patch_at(in, n, row->at[SF_C] / LANES, y, 0);
+            int x = 0;
+            for (; x + 4 <= width; x += 4)
+                REPEAT(i, 4)
+                    parts[i] += line[x + i];
+            REPEAT(i, 3)
+                if (x + i < width)
+                    parts[i] += line[x + i];
+        }
+        const vfloat sum = parts[0] + parts[1] + (parts[2] + parts[3]);
+        for (int lane = 0; lane < LANES; lane++)
             sums[lane] += sum[lane];
     }
     const int *size = row->layer->in->box.size;
     REPEAT(lane, LANES)
-        (*row->out)[lane] = (float)(sums[lane] / size[SF_Y] / size[SF_X]);
+        (*row->out)[lane] = (float)(sums[lane] / ((double)size[SF_Y] * size[SF_X]));
 }
 
 typedef struct taps {
@@ -194,18 +217,19 @@ static void gather_row(const row *row) {
     }
 }
 
-static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
-                      int n, int plane, int y) {
+static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, int n, int plane,
+                      int y) {
     static void (*const kernels[SF_LAYER_KINDS])(const row *) = {[SF_LOAD] = load_row,
                                                                  [SF_POOL] = pool_row,
                                                                  [SF_MEAN] = mean_row,
 
                                                                  [SF_GATHER] = gather_row};
     const sf_patch *out = &launch->out;
-    row row = {
-        layer,           launch->in,
-        terms,           {out->from[SF_N] + n, plane * LANES, out->from[SF_Y] + y, out->from[SF_X]},
-        out->size[SF_X], SF_MIN(out->size[SF_C] - plane * LANES, LANES)};
+    row row = {layer,
+               launch->in,
+               {out->from[SF_N] + n, plane * LANES, out->from[SF_Y] + y, out->from[SF_X]},
+               out->size[SF_X],
+               SF_MIN(out->size[SF_C] - plane * LANES, LANES)};
     if (layer->kind == SF_STORE)
         return store_row(&row, out);
     row.out = (vfloat *)sf_patch_at(out, n, plane, y, 0);
