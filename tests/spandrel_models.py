@@ -251,7 +251,7 @@ def export(model, sample, path):
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            model,
+            nn.Sequential(model).eval(),  # Or optional arguments would become inputs.
             (sample,),
             str(path),
             input_names=["input"],
