@@ -12,6 +12,7 @@ import spandrel_models as seeded  # noqa: E402
 import torch  # noqa: E402
 
 torch.set_num_threads(1)
+pytestmark = pytest.mark.filterwarnings("ignore")  # of PyTorch about spandrel's code
 
 ONLY_AS_ONNX = [name for name in seeded.SMALL if name.startswith(("srformer", "rgt"))]
 NATIVE = [name for name in seeded.SMALL if name not in ONLY_AS_ONNX]
@@ -75,6 +76,15 @@ def runs_slowly_compiled(name):
 @pytest.mark.parametrize(("device", "name"), cases_on_devices(NATIVE, runs_slowly_compiled))
 def test_state_dicts_match_spandrel(sfumo, tmp_path, device, name):
     compare(sfumo, saved(tmp_path, name), odd_size(name), device)
+
+
+@pytest.mark.parametrize(("device", "name"), cases_on_devices(NINE, lambda _: False))
+def test_bytes_at_the_default_precision(sfumo, tmp_path, device, name):
+    path, picture = saved(tmp_path, name), seeded.picture(3, 37, 51, seed=1)
+    result = sfumo.apply(
+        f"upscale --model {path}", np.uint8(as_array(picture * 255).round()), device
+    )
+    assert np.abs(result - as_array(load(path)(picture) * 255).round()).max() <= 2
 
 
 @pytest.mark.parametrize("name", NATIVE)
@@ -214,6 +224,17 @@ LOOK_ALIKES = {
 def test_look_alikes_are_refused(sfumo, tmp_path, path):
     weights = seeded.find_class(path)(**LOOK_ALIKES[path]).state_dict()
     refuse(sfumo, save(tmp_path, weights), "torch.onnx.export")
+
+
+def test_the_advice_for_other_architectures_works(sfumo, tmp_path, monkeypatch):
+    path = save(
+        tmp_path, seeded.build("Swin2SR.Swin2SR", LOOK_ALIKES["Swin2SR.Swin2SR"]).state_dict()
+    )
+    np.save(tmp_path / "in.npy", np.zeros((8, 8, 3), np.uint8))
+    message = sfumo("upscale", "--model", path, "in.npy", "-o", "out.npy", status=1).stderr
+    monkeypatch.chdir(tmp_path)
+    exec(message.split("in Python, ")[1], {"torch": torch, "spandrel": spandrel, "FILE": path})
+    compare(sfumo, "model.onnx", (37, 51), reference=path)
 
 
 @pytest.mark.parametrize("name", NINE)
