@@ -110,6 +110,7 @@ sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **buil
                         recipe->sources,
                         .threads = recipe->threads,
                         .dynamic_bytes = recipe->dynamic_bytes,
+                        .starts_early = recipe->starts_early,
                         .is_batched = recipe->is_batched,
                         .argument_bytes = recipe->argument_bytes ? recipe->argument_bytes
                                                                  : (int)sizeof(sf_arguments),

@@ -37,6 +37,7 @@ typedef struct sf_gpu_kernel {
     const char *const *sources;
     char name[64];
     int threads, dynamic_bytes, argument_bytes, buffer_count;
+    bool starts_early;       /* it waits for the kernel before it by itself, as Hopper allows */
     bool is_batched;         /* its grid has the blocks of each item in turn */
     void *module, *function; /* the driver's */
     int max_threads;         /* what the driver allows this kernel, or 0 if it does not say */
@@ -48,6 +49,13 @@ typedef struct sf_gpu_rows {
     void *data;
     int64_t offset, pitch;
 } sf_gpu_rows;
+
+/* Four axes of 8-byte elements, the innermost first, of which a kernel copies boxes. */
+typedef struct sf_gpu_boxes {
+    void *data;
+    uint64_t size[4], stride[3]; /* in bytes, of all but the innermost */
+    uint32_t box[4];
+} sf_gpu_boxes;
 
 /* Work is queued in order. Only queue.c launches, copies and waits through these. */
 typedef struct sf_gpu_driver {
@@ -82,6 +90,9 @@ typedef struct sf_gpu_driver {
 
     /* Optional. As in sf_backend. */
     sfumo_status (*order)(sf_gpu *gpu, void *stream, bool device_first);
+
+    /* With warpgroups. Writes the 128 bytes that the copy engine needs. */
+    sfumo_status (*map_boxes)(const sf_gpu_boxes *boxes, void *map);
 } sf_gpu_driver;
 
 /* Each driver's device struct begins with this one. */
@@ -168,7 +179,7 @@ typedef struct sf_recipe {
     int threads, dynamic_bytes;
     int argument_bytes; /* if they are not sf_arguments */
     bool has_ports;     /* it is a PORT_KERNEL */
-    bool is_batched;
+    bool is_batched, starts_early;
     sf_text definitions;
 } sf_recipe;
 

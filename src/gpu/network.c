@@ -76,27 +76,16 @@ static int padded_channels(const sf_step *step) {
 
 static void pack_terms(void *bytes, const void *source) {
     const sf_step *step = source;
-    const sf_layer *layer = step->layer;
-    const int channels = padded_channels(step), taps = sf_taps(layer),
-              across = layer->slide[SF_X].taps;
-    float *weights = sf_pack_terms(layer, channels, channels, bytes);
-    for (int c = 0; layer->kind == SF_POOL && c < channels; c++)
-        for (int tap = 0; tap < taps; tap++)
-            weights[((ptrdiff_t)c / SF_PLANE * taps + tap) * SF_PLANE + c % SF_PLANE] =
-                sf_weight(layer, channels, c, c, tap / across, tap % across);
+    sf_pack_terms(step->layer, padded_channels(step), padded_channels(step), bytes);
 }
 
-/* Those of a formula, and a pool's weights. */
 static sfumo_status set_terms(sf_gpu *gpu, sf_step *step) {
-    const sf_layer *layer = step->layer;
     const int channels = padded_channels(step);
-    int64_t weights = layer->kind == SF_POOL ? (int64_t)channels * sf_taps(layer) : 0;
-    return sf_use_constant(&gpu->device, step, sf_conv_digest(layer, channels),
-                           sf_term_bytes(layer, channels) + weights * (int64_t)sizeof(float),
-                           pack_terms, step);
+    return sf_use_constant(&gpu->device, step, sf_conv_digest(step->layer, channels),
+                           sf_term_bytes(step->layer, channels), pack_terms, step);
 }
 
-static sfumo_status set_pool(sf_gpu *gpu, sf_step *step, sf_gpu_layer *arguments) {
+static void set_pool(const sf_step *step, sf_gpu_layer *arguments) {
     for (int axis = 0; axis < SF_AXES; axis++) {
         const sf_slide *slide = &step->layer->slide[axis];
         arguments->u.pool.taps[axis] = slide->taps;
@@ -105,7 +94,6 @@ static sfumo_status set_pool(sf_gpu *gpu, sf_step *step, sf_gpu_layer *arguments
         arguments->u.pool.pad[axis] = slide->pad;
     }
     memcpy(arguments->u.pool.counted, step->layer->pool.counted, sizeof arguments->u.pool.counted);
-    return sf_has_sums(step->layer) ? set_terms(gpu, step) : SFUMO_OK;
 }
 
 static sfumo_status build(sf_gpu *gpu, const sf_step *step, const char *const *sources,
@@ -140,9 +128,10 @@ sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
         memcpy(arguments->sizes[k], layer->in[k].box.size, sizeof arguments->sizes[k]);
     if (sf_is_tensor_layer(layer))
         return sf_prepare_gpu_tensor_layer(gpu, step, state);
+    if (sf_has_sums(layer))
+        return sf_prepare_gpu_conv(gpu, step, heap);
     switch (layer->kind) {
-    case SF_CONV: return sf_prepare_gpu_conv(gpu, step, state);
-    case SF_POOL: SF_TRY(set_pool(gpu, step, arguments)); break;
+    case SF_POOL: set_pool(step, arguments); break;
     case SF_MEAN: SF_TRY(build(gpu, step, sums, "sums", &state->kernels[1])); break;
     case SF_FORMULA: SF_TRY(set_terms(gpu, step)); break;
     case SF_GATHER: SF_TRY(set_gather(gpu, step, arguments)); break;
@@ -188,12 +177,12 @@ sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_laye
                        step->constant ? step->constant->bytes.data : arena, arena};
     if (sf_is_tensor_layer(step->layer))
         return sf_launch_gpu_tensor_layer(gpu, step, launch, buffers, &arguments);
+    if (sf_has_sums(step->layer))
+        return sf_launch_gpu_conv(gpu, step, launch, &arguments, buffers);
     const int *size = launch->out.size;
     sf_grid grid = {
         sf_ceil_div((int64_t)layer->planes * size[SF_Y] * size[SF_X], state->kernels[0]->threads),
         size[SF_N], work_of(step->layer, launch)};
-    if (step->layer->kind == SF_CONV)
-        sf_place_gpu_conv(gpu, step, launch, layer, &grid);
     if (step->layer->kind == SF_MEAN)
         SF_TRY(
             sf_launch_grid(gpu, state->kernels[1],

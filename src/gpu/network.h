@@ -9,11 +9,8 @@ enum { SF_PLANE = 8 }; /* channels */
 /* What a layer's step keeps. */
 typedef struct sf_gpu_layer_step {
     const sf_gpu_kernel *kernels[2];
-    sf_gpu_layer arguments; /* those that are the same for every tile */
-
-    /* Of a convolution: how many blocks share a place, and the positions that each takes. */
-    enum { SF_CONV_SPLIT, SF_CONV_TILED, SF_CONV_MMA, SF_CONV_WGMMA } method;
-    int groups, width, height;
+    sf_gpu_layer arguments;              /* those that are the same for every tile */
+    const struct sf_conv_design *design; /* of a convolution */
 } sf_gpu_layer_step;
 
 sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap);
@@ -28,8 +25,7 @@ sf_gpu_patch sf_gpu_patch_of(const sf_patch *patch);
 /* Defines what features.h needs. */
 void sf_define_features(sf_recipe *recipe, const sf_step *step);
 
-sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_gpu_layer_step *state);
-
-/* Completes a convolution's arguments, and gives its grid. */
-void sf_place_gpu_conv(const sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch,
-                       sf_gpu_layer *arguments, sf_grid *grid);
+/* For an SF_CONV or a weighted SF_POOL. The second completes the arguments. */
+sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap);
+sfumo_status sf_launch_gpu_conv(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch,
+                                sf_layer_arguments *arguments, void *const *buffers);

@@ -116,6 +116,7 @@ static const struct {
     {SF_CONV, sf_fold_mix_before},
     {SF_CONV, sf_fold_zeros_before},
     {SF_CONV, sf_fold_mix_after},
+    {SF_CONV, sf_fuse_enlargement},
     {SF_POOL, sf_fold_zeros_before},
     {SF_GATHER, sf_fold_mix_after},
     {SF_JOIN, sf_merge_joined_branches},

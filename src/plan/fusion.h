@@ -37,6 +37,12 @@ bool sf_is_linear(const sf_fusion *fusion, const sf_layer *layer);
 double sf_scale_of(const sf_formula *formula, int operand, int channel);
 double sf_offset_of(const sf_formula *formula, int channel);
 
+/* How many times a layer repeats each pixel of its operand, or 0 if it does anything else. */
+int sf_repetition_of(const sf_layer *layer);
+
+/* fusion_enlarged.c */
+sf_merger sf_fuse_enlargement;
+
 /* NULL once memory has run out. */
 void *sf_fusion_new(sf_fusion *fusion, size_t count, size_t size);
 

@@ -198,8 +198,7 @@ static const float *by_output(sf_fusion *fusion, const sf_layer *conv, const flo
     return spread;
 }
 
-/* How many times a layer repeats each pixel of its operand, or 0 if it does anything else. */
-static int repetition_of(const sf_layer *layer) {
+int sf_repetition_of(const sf_layer *layer) {
     const sf_axis *axes = layer->gather.axes;
     if (layer->kind != SF_GATHER || axes[SF_N].spans || axes[SF_C].spans ||
         layer->gather.transposes)
@@ -219,7 +218,7 @@ static int repetition_of(const sf_layer *layer) {
 /* A further operand that only enlarges a map as the shuffle does is read before it is enlarged. */
 static void skip_enlarging(const sf_fusion *fusion, sf_layer *conv) {
     const sf_layer *source = conv->operand_count == 2 ? sf_sole_source(fusion, &conv->in[1]) : NULL;
-    int repeat = source && sf_same_size(source->size, conv->size) ? repetition_of(source) : 0;
+    int repeat = source && sf_same_size(source->size, conv->size) ? sf_repetition_of(source) : 0;
     for (int axis = SF_Y; axis <= SF_X && repeat > 1; axis++)
         if (conv->shuffle.factor[axis] != repeat || conv->shuffle.crop[axis] % repeat)
             repeat = 0;

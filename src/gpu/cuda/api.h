@@ -18,6 +18,8 @@ enum {
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     CU_EVENT_DISABLE_TIMING = 2,
     CU_MEMORYTYPE_UNIFIED = 4,
+    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+    CU_TENSOR_MAP_DATA_TYPE_UINT64 = 4,
 };
 
 /* CUDA_MEMCPY2D, whose two sides have one layout. */
@@ -32,6 +34,18 @@ typedef struct cuda_copy {
     cuda_copy_side from, to;
     size_t row_bytes, rows;
 } cuda_copy;
+
+/* CUlaunchAttribute and CUlaunchConfig. */
+typedef struct cuda_launch_attribute {
+    int name, unused, value[16];
+} cuda_launch_attribute;
+
+typedef struct cuda_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    const cuda_launch_attribute *attributes;
+    unsigned attribute_count;
+} cuda_launch;
 
 #define CUDA_FUNCTIONS(X)                                                                    \
     X(int, cuInit, (unsigned))                                                               \
@@ -70,6 +84,13 @@ typedef struct cuda_copy {
     X(int, cuLaunchKernel,                                                                   \
       (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, \
        void **, void **))
+
+/* Only for warpgroups, which need CUDA 12. */
+#define CUDA_12_FUNCTIONS(X)                                                                \
+    X(int, cuLaunchKernelEx, (const cuda_launch *, void *, void **, void **))               \
+    X(int, cuTensorMapEncodeTiled,                                                          \
+      (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *, const uint32_t *, \
+       const uint32_t *, int, int, int, int))
 
 #define NVRTC_FUNCTIONS(X)                                                                 \
     X(int, nvrtcVersion, (int *, int *))                                                   \

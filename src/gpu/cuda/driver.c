@@ -14,7 +14,8 @@ typedef struct cuda {
 } cuda;
 
 static struct { CUDA_FUNCTIONS(SF_FUNCTION_POINTER) } api;
-static bool loaded;
+static struct { CUDA_12_FUNCTIONS(SF_FUNCTION_POINTER) } api_12;
+static bool loaded, loaded_12;
 static long starter;
 
 static sfumo_status check(int error, const char *call) {
@@ -99,6 +100,27 @@ static sfumo_status order(sf_gpu *gpu, void *stream, bool device_first) {
     return CALL(cuStreamWaitEvent, device_first ? stream : self->stream, self->events[ORDER], 0);
 }
 
+static sfumo_status map_boxes(const sf_gpu_boxes *boxes, void *map) {
+    static const uint32_t steps[] = {1, 1, 1, 1};
+    return check(api_12.cuTensorMapEncodeTiled(map, CU_TENSOR_MAP_DATA_TYPE_UINT64, SF_COUNT(steps),
+                                               boxes->data, boxes->size, boxes->stride, boxes->box,
+                                               steps, 0, 0, 0, 0),
+                 "cuTensorMapEncodeTiled");
+}
+
+static sfumo_status enqueue(const cuda *self, const sf_gpu_kernel *kernel, unsigned across,
+                            unsigned down, void **parameters) {
+    static const cuda_launch_attribute early = {
+        CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, .value = {true}};
+    unsigned threads = (unsigned)kernel->threads, bytes = (unsigned)kernel->dynamic_bytes;
+    if (!kernel->starts_early)
+        return CALL(cuLaunchKernel, kernel->function, across, down, 1, threads, 1, 1, bytes,
+                    self->stream, parameters, NULL);
+    cuda_launch launch = {{across, down, 1}, {threads, 1, 1}, bytes, self->stream, &early, 1};
+    return check(api_12.cuLaunchKernelEx(&launch, kernel->function, parameters, NULL),
+                 "cuLaunchKernelEx");
+}
+
 static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const *buffers, const void *arguments, double *seconds) {
     cuda *self = (cuda *)gpu;
@@ -109,9 +131,7 @@ static sfumo_status launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across,
     parameters[kernel->buffer_count + 1] = (void *)&gpu->alarms;
     if (seconds)
         SF_TRY(signal_event(gpu, START));
-    SF_TRY(CALL(cuLaunchKernel, kernel->function, (unsigned)across, (unsigned)down, 1,
-                (unsigned)kernel->threads, 1, 1, (unsigned)kernel->dynamic_bytes, self->stream,
-                parameters, NULL));
+    SF_TRY(enqueue(self, kernel, (unsigned)across, (unsigned)down, parameters));
     if (!seconds)
         return SFUMO_OK;
     float milliseconds = 0;
@@ -159,10 +179,12 @@ static sfumo_status finish(sf_gpu *gpu) {
 static void load_driver(void) {
     static const char *const files[] = {"libcuda.so.1", NULL};
     static const char *const names[] = {CUDA_FUNCTIONS(SF_FUNCTION_NAME) NULL};
+    static const char *const names_12[] = {CUDA_12_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     if (starter) /* the parent was forked in here */
         return;
     starter = sf_process_id();
     loaded = sf_load_library(files, names, &api);
+    loaded_12 = sf_load_library(files, names_12, &api_12);
 }
 
 static sfumo_status count_devices(int *count) {
@@ -218,7 +240,7 @@ static sfumo_status identify(cuda *self, int index) {
     self->gpu.has_tensor_cores =
         self->target.architecture >= FIRST_TENSOR_CORES && !lacks_tensor_cores(own, device->name);
     self->gpu.flops = 2e3 * kilohertz * self->gpu.multiprocessors * sf_nvidia_lanes((int)own);
-    self->gpu.has_warpgroups = self->target.has_warpgroups;
+    self->gpu.has_warpgroups = self->target.has_warpgroups && loaded_12;
     if (asked < own) /* as Turing has */
         self->gpu.max_dynamic_bytes = SF_MIN(self->gpu.max_dynamic_bytes, 64 << 10);
     sf_format(self->gpu.identity, sizeof self->gpu.identity, "%s, driver %d, %s", device->name,
@@ -239,9 +261,9 @@ static sfumo_status create_queue(cuda *self) {
 
 sfumo_status sf_open_cuda(const char *selector, const sfumo_device_options *options,
                           sfumo_device **device) {
-    static const sf_gpu_driver driver = {enter,        leave,       close_cuda, compile, load,
-                                         unload,       launch,      allocate,   release, copy,
-                                         signal_event, await_event, poll_event, finish,  order};
+    static const sf_gpu_driver driver = {
+        enter,   leave, close_cuda,   compile,     load,       unload, launch, allocate,
+        release, copy,  signal_event, await_event, poll_event, finish, order,  map_boxes};
     int64_t index = 0;
     int count = 0;
     if (selector && (!sf_scan_integer(&selector, &index) || *selector))

@@ -63,22 +63,71 @@ INLINE void fetch_operands(operands *got, GLOBAL const uchar *arena, const sf_gp
     }
 }
 
+/* Around a branch, the compiler would work out each address afresh, and wait for each in turn. */
+#define IF_WANTED "{.reg .pred p; setp.ne.u32 p, %0, 0; @p "
+
+INLINE void write_features_if(bool is_wanted, GLOBAL uchar *address, const float *v, int count) {
+#if HALF
+    if (count == 4)
+        asm volatile(IF_WANTED "st.global.v2.b32 [%1], {%2, %3};}" ::"r"((uint)is_wanted),
+                     "l"(address), "r"(pack_halves(v[0], v[1])), "r"(pack_halves(v[2], v[3])));
+    else
+        asm volatile(IF_WANTED "st.global.v4.b32 [%1], {%2, %3, %4, %5};}" ::"r"((uint)is_wanted),
+                     "l"(address), "r"(pack_halves(v[0], v[1])), "r"(pack_halves(v[2], v[3])),
+                     "r"(pack_halves(v[4], v[5])), "r"(pack_halves(v[6], v[7])));
+#else
+    if (is_wanted)
+        write_features(address, v, count);
+#endif
+}
+
+#if STORE_TYPE
+
+INLINE void write_sample_if(bool is_wanted, GLOBAL uchar *address, uint bits) {
+#if HALF && SIZE_OF(STORE_TYPE) == 1
+    asm volatile(IF_WANTED "st.global.u8 [%1], %2;}" ::"r"((uint)is_wanted), "l"(address),
+                 "r"(bits));
+#else
+    if (is_wanted)
+        write_bits(STORE_TYPE, address, bits);
+#endif
+}
+
+/* Each address is a part for the position plus a part for the sum, so few are worked out. */
+INLINE void store_run(GLOBAL uchar *out, GLOBAL int *alarms, const sf_gpu_layer *layer, int n,
+                      int y, int x, uint sum, const float *v, int count) {
+    const outlet first = outlet_of(layer, y, x, 0), origin = outlet_of(layer, 0, 0, 0);
+    out += sample_at(&layer->out, n, 0, first.y, first.x);
+    bool is_alarming = false;
+    REPEAT(i, min(count, FACTOR_Y * FACTOR_X * PITCH)) {
+        const outlet to = outlet_of(layer, 0, 0, sum + i);
+        const bool is_inside = outlet_of(layer, y, x, sum + i).is_inside;
+        const long offset = to.channel * layer->out.stride[C] +
+                            (to.y - origin.y) * layer->out.stride[Y] +
+                            (to.x - origin.x) * layer->out.stride[X];
+        const uint bits = sample_bits(STORE_TYPE, v[i] * layer->store_scale);
+        is_alarming |= is_inside & raises_alarm(layer, v[i]);
+        write_sample_if(is_inside, out + offset, bits);
+    }
+    if (is_alarming)
+        alarms[STORE_ALARM] = 1;
+}
+
+#endif
+
 /* Takes `count` sums with their bias, from `sum` on, through the formula and the shuffle. In
  * features they stay together; in the network's output each has its own place. */
 INLINE void let_out(GLOBAL uchar *out, GLOBAL const uchar *constants, GLOBAL int *alarms,
                     const sf_gpu_layer *layer, int n, int y, int x, uint sum, float *v,
                     const operands *got, int count) {
     apply_formula(constants + 4 * (SUMS + sum), SUMS, alarms, layer, v, got, count);
-    REPEAT(i, STORE_TYPE ? count : 1) {
-        const outlet to = outlet_of(layer, y, x, sum + i);
 #if STORE_TYPE
-        if (to.is_inside)
-            store(out + sample_at(&layer->out, n, to.channel, to.y, to.x), alarms, layer, v[i]);
+    store_run(out, alarms, layer, n, y, x, sum, v, count);
 #else
-        REPEAT(c, IS_TAME ? 0 : count)
-            v[c] = to.channel + c < layer->out.size[C] ? v[c] : 0.0f;
-        if (to.is_inside)
-            write_features(out + feature_at(&layer->out, n, to.channel, to.y, to.x), v, count);
+    const outlet to = outlet_of(layer, y, x, sum);
+    REPEAT(c, IS_TAME ? 0 : count)
+        v[c] = to.channel + c < layer->out.size[C] ? v[c] : 0.0f;
+    write_features_if(to.is_inside, out + feature_at(&layer->out, n, to.channel, to.y, to.x), v,
+                      count);
 #endif
-    }
 }

@@ -1,70 +1,43 @@
 /* What the two convolutions on tensor cores share: implicit matrix products in f16, with f32 sums.
  *
- * Four warps take 32 x 2 ROWS positions of OUTPUTS sums, each warp 16 x ROWS of them. The input
- * comes 16 channels at a time. Eight pixels of a plane are one 8x8 matrix, so a tap is just an
- * address.
+ * Each warp takes ROWS rows of 16 positions, and OUTPUTS sums. The input comes in chunks of 16
+ * channels. Eight pixels of a plane are one 8x8 matrix, so a tap is just an address.
  *
- * For each group of OUTPUTS, the weights are [16 inputs][tap][8 outputs][8 inputs][output][input].
- * Their outputs are dealt out so that each thread ends with runs of RUN neighbouring sums. */
-#define GROUPS (SUMS / OUTPUTS)
-#define CHUNKS CEIL_DIV(INPUTS, 16)
+ * For each group of OUTPUTS, the weights are [chunk][column][row, from the last][8 outputs]
+ * [8 inputs][output][input], with STACK - 1 taps of zeros around each column. Their outputs are
+ * dealt out so that each thread ends with runs of RUN neighbouring sums. */
 #define RUN (OUTPUTS % 32 ? 4 : 8)
-#define PATCH_WIDTH SPAN_X(32)
-#define PATCH_PIXELS (PATCH_WIDTH * SPAN_Y(2 * ROWS))
-#define PATCH_ROUNDS CEIL_DIV(PATCH_PIXELS, 128)
 #define TAP_WORDS (2 * OUTPUTS) /* all sizes are in 16-byte words */
-#define CHUNK_WORDS (TAPS * TAP_WORDS)
-#define LANE (THREAD % 32)
-#define MEMBER (THREAD % 128)
+#define COLUMN_WORDS ((TAPS_Y + STACK - 1) * TAP_WORDS)
+#define CHUNK_WORDS (TAPS_X * COLUMN_WORDS + (STACK - 1) * TAP_WORDS)
+#define LANE ((uint)THREAD % 32)
+#define WARP ((uint)THREAD / 32 % (TILE_WIDTH * TILE_HEIGHT / (16 * ROWS))) /* within its tile */
 
-struct corner {
-    int n, y, x;
-};
+/* From one of a warp's rows to the next: in the tile, and in the patch. */
+#define ROW_STEP (POINTWISE ? 16 : TILE_WIDTH)
+#define PATCH_STEP (POINTWISE ? 16 : PATCH_WIDTH)
 
-/* Where one thread's pixels of a patch come from. */
-struct source {
-    const uchar *planes;
-    int offsets[PATCH_ROUNDS]; /* negative in the padding */
-};
-
-INLINE source source_of(const uchar *in, const sf_gpu_layer *layer, corner at) {
-    source made = {in + feature_at(&layer->in, at.n, 0, 0, 0)};
-    REPEAT(round, PATCH_ROUNDS) {
-        int y = layer->first_input[Y] + at.y * STRIDE_Y + (round * 128 + MEMBER) / PATCH_WIDTH;
-        int x = layer->first_input[X] + at.x * STRIDE_X + (round * 128 + MEMBER) % PATCH_WIDTH;
-        bool inside = (uint)y < (uint)layer->in.size[Y] && (uint)x < (uint)layer->in.size[X];
-        made.offsets[round] = inside ? y * (int)layer->in.stride[Y] + 16 * x : -1;
-    }
-    return made;
+INLINE uint first_position() {
+    return WARP / (ROW_STEP / 16) * ROWS * ROW_STEP + WARP % (ROW_STEP / 16) * 16;
 }
 
-/* Starts copying the next two planes. */
-INLINE void start_patch(uint4 *patch, const sf_gpu_layer *layer, source *from) {
-    REPEAT(plane, 2) {
-        REPEAT(round, PATCH_ROUNDS)
-            if (round * 128 + MEMBER < PATCH_PIXELS)
-                start_copy(patch + plane * PATCH_PIXELS + round * 128 + MEMBER,
-                           from->planes + (uint)max(from->offsets[round], 0),
-                           from->offsets[round] >= 0);
-        from->planes += layer->in.stride[C];
-    }
-}
-
-/* The word of a patch that this thread names to load_matrices(), for its warp's first position. */
+/* The word of a patch that this thread names to load_matrices(), for its warp's first row. */
 INLINE int first_word() {
-    return LANE / 16 * PATCH_PIXELS + MEMBER / 64 * ROWS * STRIDE_Y * PATCH_WIDTH +
-           (MEMBER / 32 % 2 * 16 + LANE % 16) * STRIDE_X;
+    uint at = first_position() + LANE % 16;
+    return LANE / 16 * PATCH_PIXELS + at / ROW_STEP * STRIDE_Y * PATCH_STEP +
+           at % ROW_STEP * STRIDE_X;
 }
 
 /* The total that holds sum `i` of a run, for the first or second of a thread's two columns. */
 #define TOTAL(row, run, column, i) \
-    totals[row][2 * RUN * (run) + (i) / 2 * 4 + 2 * (column) + (i) % 2]
+    totals[(row) * (OUTPUTS / 2) + 2 * RUN * (run) + (i) / 2 * 4 + 2 * (column) + (i) % 2]
+#define TOTALS (ROWS * OUTPUTS / 2)
 
 INLINE int first_sum(int group, int run) {
     return group * OUTPUTS + (4 * run + LANE % 4) * RUN;
 }
 
-INLINE void start_totals(float (*totals)[OUTPUTS / 2], const uchar *constants, int group) {
+INLINE void start_totals(float *totals, const uchar *constants, int group) {
     REPEAT(run, OUTPUTS / 4 / RUN) {
         float bias[RUN];
         read_floats(BIASES + 4 * first_sum(group, run), bias, RUN);
@@ -74,21 +47,39 @@ INLINE void start_totals(float (*totals)[OUTPUTS / 2], const uchar *constants, i
     }
 }
 
-INLINE void let_totals_out(float (*totals)[OUTPUTS / 2], uchar *out, const uchar *constants,
-                           const uchar *arena, int *alarms, const sf_gpu_layer *layer, corner at,
+/* A thread lets its totals out in pieces: one run at one position. What a piece needs from other
+ * operands is fetched ahead: at first for FETCHED pieces, which is as far as the registers go. */
+#define PIECES (TOTALS / RUN)
+#define RUN_OF(piece) ((piece) / (2 * ROWS))
+
+INLINE place place_of_piece(place corner, int piece) {
+    if (POINTWISE)
+        return place_in(corner, first_position() + piece % (2 * ROWS) * 8 + LANE / 4);
+    place at = place_in(corner, first_position() + LANE / 4);
+    return {at.n, at.y + piece / 2 % ROWS, at.x + piece % 2 * 8};
+}
+
+INLINE void fetch_pieces(operands *got, const uchar *arena, const sf_gpu_layer *layer, place corner,
+                         int group, int first, int count) {
+    REPEAT(i, count) {
+        place at = place_of_piece(corner, first + i);
+        if (first + i < PIECES)
+            fetch_operands(got + first + i, arena, layer, at.n, at.y, at.x,
+                           first_sum(group, RUN_OF(first + i)), RUN);
+    }
+}
+
+INLINE void let_totals_out(const float *totals, operands *got, uchar *out, const uchar *constants,
+                           const uchar *arena, int *alarms, const sf_gpu_layer *layer, place corner,
                            int group) {
-    REPEAT(run, OUTPUTS / 4 / RUN) {
-        const int top = at.y + MEMBER / 64 * ROWS, left = at.x + MEMBER / 32 % 2 * 16 + LANE / 4,
-                  sum = first_sum(group, run);
-        operands got[2 * ROWS];
-        REPEAT(p, 2 * ROWS)
-            fetch_operands(&got[p], arena, layer, at.n, top + p / 2, left + p % 2 * 8, sum, RUN);
-        REPEAT(p, 2 * ROWS) {
-            float v[8];
-            REPEAT(i, RUN)
-                v[i] = TOTAL(p / 2, run, p % 2, i);
-            let_out(out, constants, alarms, layer, at.n, top + p / 2, left + p % 2 * 8, sum, v,
-                    &got[p], RUN);
-        }
+    REPEAT(piece, PIECES) {
+        float v[8];
+        REPEAT(i, RUN)
+            v[i] = TOTAL(piece / 2 % ROWS, RUN_OF(piece), piece % 2, i);
+        place at = place_of_piece(corner, piece);
+        let_out(out, constants, alarms, layer, at.n, at.y, at.x, first_sum(group, RUN_OF(piece)), v,
+                got + piece, RUN);
+        /* The totals that are out leave room for the operands of two more. */
+        fetch_pieces(got, arena, layer, corner, group, FETCHED + 2 * piece, 2);
     }
 }

@@ -1,132 +1,170 @@
-/* A convolution of stride 1 with Hopper's wgmma. One block stays on each multiprocessor and keeps a
- * group's weights in shared memory. Each of its warpgroups takes its own blocks of positions,
- * through its own ring of STAGES patches, so one stores while another multiplies.
+/* A convolution of stride 1 with Hopper's wgmma. One block stays on each multiprocessor, and takes
+ * one group of sums of many tiles. Its last warpgroup has the copy engine fill a ring of STAGES,
+ * each with STAGE_CHUNKS chunks of a patch. The others form CREWS, which take tiles in turn, so one
+ * stores while another multiplies. The weights stay in shared memory, or if the layer STREAMS them,
+ * come with each stage.
  *
  * Pixels go through registers, where a row of them serves every vertical tap. That leaves shared
- * memory the bandwidth to feed the weights at the tensor cores' full rate. */
-#define TEAMS (THREADS / 128)
-#define PATCH_WORDS (2 * PATCH_PIXELS)
+ * memory the bandwidth to feed the weights at the tensor cores' full rate.
+ *
+ * A product with few sums is slow, so one may yield STACK rows of positions. A row of pixels then
+ * meets STACK neighbouring taps of a column, some of which may be the zeros around it. */
+#undef ARGUMENTS
+#define ARGUMENTS __grid_constant__ sf_box_arguments
+#define CREW_THREADS ((THREADS - 128) / CREWS)
+#define STEPS (CHUNKS / STAGE_CHUNKS)
+#define PATCH_WORDS (2 * STAGE_CHUNKS * PATCH_PIXELS)
+#define STEP_WORDS (STAGE_CHUNKS * CHUNK_WORDS)
+#define STAGE_WORDS (ROUND_UP(PATCH_WORDS, 8) + (STREAMS ? STEP_WORDS : 0))
+#define COLUMNS (STAGE_CHUNKS * TAPS_X)
+#define BATCHES CEIL_DIV(SPAN_Y(ROWS), BATCH_ROWS)
 
-#define FOUR(at) "+f"(sums[at]), "+f"(sums[at + 1]), "+f"(sums[at + 2]), "+f"(sums[at + 3])
-#define SIXTEEN(at) FOUR(at), FOUR(at + 4), FOUR(at + 8), FOUR(at + 12)
-#define FACTORS "r"(pixels[0]), "r"(pixels[1]), "r"(pixels[2]), "r"(pixels[3]), "l"(weights)
+struct shared_memory {
+    uint4 stages[STAGES][STAGE_WORDS];
+    uint4 weights[STREAMS ? 1 : CHUNKS * CHUNK_WORDS];
 
-/* Starts 64 pixels x 16 inputs, times 16 inputs x OUTPUTS. */
-INLINE void start_product(float *sums, const uint *pixels, ulong weights) {
-#if OUTPUTS == 16
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7}, "
-        "{%8, %9, %10, %11}, %12, 1, 1, 1, 0;"
-        : FOUR(0), FOUR(4)
-        : FACTORS);
-#elif OUTPUTS == 32
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7, "
-        "%8, %9, %10, %11, %12, %13, %14, %15}, {%16, %17, %18, %19}, %20, 1, 1, 1, 0;"
-        : SIXTEEN(0)
-        : FACTORS);
-#else
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7, "
-        "%8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, "
-        "%25, %26, %27, %28, %29, %30, %31}, {%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
-        : SIXTEEN(0), SIXTEEN(16)
-        : FACTORS);
-#endif
-}
-
-template <int PENDING> INLINE void await_products() {
-    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
-}
-
-/* Keeps the compiler from moving any use of the totals across this point. */
-INLINE void pin(float (*totals)[OUTPUTS / 2]) {
-    REPEAT(row, ROWS)
-        REPEAT(i, OUTPUTS / 2)
-            asm volatile("" : "+f"(totals[row][i])::"memory");
-}
-
-/* Unswizzled 8x8 matrices, 8 words apart along the inputs and 16 along the outputs. */
-INLINE ulong describe(const uint4 *weights) {
-    return __cvta_generic_to_shared(weights) / 16 | 8UL << 16 | 16UL << 32;
-}
-
-INLINE void multiply_chunk(float (*totals)[OUTPUTS / 2], const uint4 *patch, ulong weights) {
-    REPEAT(i, TAPS_X) {
-        uint pixels[SPAN_Y(ROWS)][4];
-        REPEAT(row, SPAN_Y(ROWS))
-            load_matrices(pixels[row], patch + row * PATCH_WIDTH + i * DILATION_X);
-        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-        REPEAT(j, TAPS_Y)
-            REPEAT(row, ROWS)
-                start_product(totals[row], pixels[row + j * DILATION_Y],
-                              weights + (j * TAPS_X + i) * TAP_WORDS);
-        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-        await_products<(TAPS_X > 1)>();
-    }
-}
-
-INLINE corner corner_of(const sf_gpu_layer *layer, uint block) {
-    uint across = CEIL_DIV(layer->count[X], 32), down = CEIL_DIV(layer->count[Y], 2 * ROWS),
-         row = block / across;
-    return {(int)(row / down), (int)(row % down * 2 * ROWS), (int)(block % across * 32)};
-}
-
-/* The copies, which run STAGES - 1 chunks ahead of the products. */
-struct feeder {
-    source from;
-    uint block, blocks, step;
-    int chunk, stage;
+    /* A crew skips the others' stages, so it could not follow the phases of a common barrier. */
+    ulong filled[CREWS][STAGES], emptied[STAGES], has_weights;
 };
+static_assert(sizeof(shared_memory) <= SHARED_BYTES, "the host has counted its bytes");
 
-INLINE void feed(feeder *f, uint4 *ring, const uchar *in, const sf_gpu_layer *layer) {
-    if (f->block < f->blocks) {
-        if (!f->chunk)
-            f->from = source_of(in, layer, corner_of(layer, f->block));
-        start_patch(ring + f->stage * PATCH_WORDS, layer, &f->from);
-        f->stage = f->stage + 1 < STAGES ? f->stage + 1 : 0;
-        if (++f->chunk == CHUNKS)
-            f->chunk = 0, f->block += f->step;
+/* Starts 64 pixels x 16 inputs, times 16 inputs x STACK * OUTPUTS. The host lists the sums. */
+INLINE void start_product(float *sums, const uint *pixels, ulong weights) {
+    asm volatile(PRODUCT:PRODUCT_SUMS
+                 : "r"(pixels[0]), "r"(pixels[1]), "r"(pixels[2]), "r"(pixels[3]), "l"(weights));
+}
+
+/* The next rows of pixels are loaded while the products of the last ones run. */
+INLINE void multiply_column(float *totals, const uint4 *patch, ulong weights) {
+    REPEAT(batch, BATCHES) {
+        const int first = batch * BATCH_ROWS, count = min(BATCH_ROWS, SPAN_Y(ROWS) - first);
+        uint pixels[BATCH_ROWS][4];
+        REPEAT(y, BATCH_ROWS)
+            if (y < count)
+                load_matrices(pixels[y], patch + (first + y) * PATCH_STEP);
+        open_products();
+        REPEAT(j, TAPS_Y + STACK - 1) {
+            REPEAT(stack, ROWS / STACK) {
+                int y = stack * STACK + j * DILATION_Y - first;
+                if (y >= 0 && y < count)
+                    start_product(totals + stack * STACK * (OUTPUTS / 2), pixels[y],
+                                  weights + (TAPS_Y + STACK - 2 - j) * TAP_WORDS);
+            }
+        }
+        commit_products();
+        await_products<(BATCHES > 1 || UNROLLED_COLUMNS > 1)>();
     }
-    commit_copies();
+}
+
+INLINE uint tile_count(const sf_gpu_layer *layer) {
+    return layer->count[N] * CEIL_DIV(layer->count[Y], TILE_HEIGHT) *
+           CEIL_DIV(layer->count[X], TILE_WIDTH);
+}
+
+INLINE uint tile_of(uint turn) {
+    return turn * (gridDim.x / GROUPS) + blockIdx.x / GROUPS;
+}
+
+INLINE place corner_of_tile(const sf_box_arguments &a, uint tile) {
+    uint across = CEIL_DIV(LAYER.count[X], TILE_WIDTH);
+    tile = a.backwards ? tile_count(&LAYER) - 1 - tile : tile;
+    return corner_of(&LAYER, tile % across, tile / across);
+}
+
+INLINE void fill_stages(shared_memory *shared, const sf_box_arguments &a, const uchar *weights) {
+    uint stage = 0, parity = 1;
+    for (uint turn = 0; tile_of(turn) < tile_count(&LAYER); turn++) {
+        place at = corner_of_tile(a, tile_of(turn));
+#pragma unroll 1
+        for (int step = 0; step < STEPS; step++) {
+            ulong *filled = &shared->filled[turn % CREWS][stage];
+            uint4 *to = shared->stages[stage];
+            await_phase(&shared->emptied[stage], parity);
+            arrive_and_expect(filled, 16 * (PATCH_WORDS + (STREAMS ? STEP_WORDS : 0)));
+            start_box(to, a.input_map, 2 * (LAYER.first_input[X] + at.x),
+                      LAYER.first_input[Y] + at.y, 2 * STAGE_CHUNKS * step, at.n, filled);
+            if (STREAMS)
+                start_words(to + STAGE_WORDS - STEP_WORDS, weights + (long)step * STEP_WORDS * 16,
+                            STEP_WORDS, filled);
+            if (++stage == STAGES)
+                stage = 0, parity ^= 1;
+        }
+    }
+}
+
+/* `parities` has a bit for each of the crew's barriers. */
+INLINE void multiply_tile(float *totals, shared_memory *shared, uint crew, uint stage,
+                          uint *parities) {
+    uint previous = 0;
+#pragma unroll 1
+    for (int step = 0; step < STEPS; step++) {
+        const uint4 *patch = shared->stages[stage];
+        ulong weights = describe_matrices(STREAMS ? patch + STAGE_WORDS - STEP_WORDS
+                                                  : shared->weights + step * STEP_WORDS);
+        await_phase(&shared->filled[crew][stage], *parities >> stage & 1);
+        *parities ^= 1 << stage;
+        constexpr int unrolled = UNROLLED_COLUMNS;
+#pragma unroll unrolled
+        for (int column = 0; column < COLUMNS; column++) {
+            int chunk = column / TAPS_X, i = column % TAPS_X;
+            multiply_column(totals,
+                            patch + first_word() + 2 * chunk * PATCH_PIXELS + i * DILATION_X,
+                            weights + chunk * CHUNK_WORDS + i * COLUMN_WORDS);
+            if (STREAMS && step && !column && !LANE) /* the products that read it have now ended */
+                arrive(&shared->emptied[previous]);
+        }
+        if (!STREAMS && !LANE)
+            arrive(&shared->emptied[stage]);
+        previous = stage;
+        stage = stage + 1 < STAGES ? stage + 1 : 0;
+    }
 }
 
 KERNEL {
-    extern SHARED __align__(128) uint4 weights[];
-    const int group = BLOCK_X % GROUPS, team = __shfl_sync(~0u, THREAD / 128, 0);
-    uint4 *ring = weights + CHUNKS * CHUNK_WORDS + team * STAGES * PATCH_WORDS;
-    for (int at = THREAD; at < CHUNKS * CHUNK_WORDS; at += THREADS)
-        start_copy(weights + at, WEIGHTS + ((long)group * CHUNKS * CHUNK_WORDS + at) * 16, true);
-
-    const uint step = gridDim.x / GROUPS * TEAMS,
-               first = team * (gridDim.x / GROUPS) + BLOCK_X / GROUPS;
-    const uint blocks =
-        LAYER.count[N] * CEIL_DIV(LAYER.count[Y], 2 * ROWS) * CEIL_DIV(LAYER.count[X], 32);
-    feeder ahead = {{}, first, blocks, step};
-#pragma unroll 1
-    for (int i = 0; i < STAGES - 1; i++)
-        feed(&ahead, ring, in, &LAYER);
-    await_copies<STAGES - 2>();
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    extern SHARED __align__(128) shared_memory shared[];
+    const uint group = blockIdx.x % GROUPS, warp = __shfl_sync(~0u, THREAD / 32, 0);
+    const uchar *weights = WEIGHTS + (long)group * CHUNKS * CHUNK_WORDS * 16;
+    if (THREAD < STAGES) {
+        REPEAT(crew, CREWS)
+            create_barrier(&shared->filled[crew][THREAD], 1);
+        create_barrier(&shared->emptied[THREAD], CREW_THREADS / 32);
+        if (!THREAD)
+            create_barrier(&shared->has_weights, 1);
+        publish_barriers();
+    }
     BARRIER();
+    if (!STREAMS && !THREAD) {
+        arrive_and_expect(&shared->has_weights, sizeof shared->weights);
+        start_words(shared->weights, weights, CHUNKS * CHUNK_WORDS, &shared->has_weights);
+    }
+    await_earlier_kernels();
 
-    int stage = 0;
-    for (uint block = first; block < blocks; block += step) {
-        float totals[ROWS][OUTPUTS / 2];
-        start_totals(totals, constants, group);
-        pin(totals);
-#pragma unroll 1
-        for (int chunk = 0; chunk < CHUNKS; chunk++) {
-            await_copies<STAGES - 2>();
-            asm volatile("bar.sync %0, 128;" ::"r"(team + 1) : "memory");
-            feed(&ahead, ring, in, &LAYER);
-            multiply_chunk(totals, ring + stage * PATCH_WORDS + first_word(),
-                           describe(weights) + chunk * CHUNK_WORDS);
-            stage = stage + 1 < STAGES ? stage + 1 : 0;
+    if (warp >= CREWS * CREW_THREADS / 32) {
+        lower_registers<FILLER_REGISTERS>();
+        if (warp % 4 == 0 && !LANE)
+            fill_stages(shared, a, weights);
+    } else {
+        raise_registers<CREW_REGISTERS>();
+        const uint crew = warp / (CREW_THREADS / 32);
+        uint parities = 0;
+        if (!STREAMS)
+            await_phase(&shared->has_weights, 0);
+        for (uint turn = crew; tile_of(turn) < tile_count(&LAYER); turn += CREWS) {
+            float totals[TOTALS];
+            operands got[PIECES];
+            place corner = corner_of_tile(a, tile_of(turn));
+            uint stage = turn % STAGES * STEPS % STAGES;
+            fetch_pieces(got, scratch, &LAYER, corner, group, 0, FETCHED_EARLY);
+            start_totals(totals, constants, group);
+            pin(totals, TOTALS);
+            multiply_tile(totals, shared, crew, stage, &parities);
+            await_products<0>();
+            pin(totals, TOTALS);
+            if (STREAMS && !LANE)
+                arrive(&shared->emptied[(stage + STEPS - 1) % STAGES]);
+            fetch_pieces(got, scratch, &LAYER, corner, group, FETCHED_EARLY,
+                         FETCHED - FETCHED_EARLY);
+            let_totals_out(totals, got, out, constants, scratch, alarms, &LAYER, corner, group);
         }
-        await_products<0>();
-        pin(totals);
-        let_totals_out(totals, out, constants, scratch, alarms, &LAYER, corner_of(&LAYER, block),
-                       group);
     }
 }

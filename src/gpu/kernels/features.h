@@ -126,11 +126,17 @@ INLINE void watch(GLOBAL int *alarms, const float *v, int count) {
 
 #if STORE_TYPE
 
+#define STORE_ALARM (HALF ? SF_OVERFLOW_ALARM : SF_NAN_ALARM)
+
+INLINE bool raises_alarm(const sf_gpu_layer *layer, float value) {
+    return HALF ? !isfinite(value) : layer->refuses_nan && value != value;
+}
+
 /* Writes a sample of the network's output. */
 INLINE void store(GLOBAL uchar *address, GLOBAL int *alarms, const sf_gpu_layer *layer,
                   float value) {
-    if (HALF ? !isfinite(value) : layer->refuses_nan && value != value)
-        alarms[HALF ? SF_OVERFLOW_ALARM : SF_NAN_ALARM] = 1;
+    if (raises_alarm(layer, value))
+        alarms[STORE_ALARM] = 1;
     write_bits(STORE_TYPE, address, sample_bits(STORE_TYPE, value * layer->store_scale));
 }
 

@@ -25,7 +25,7 @@ COMPUTE {
     read_features(find(in, &layer->in, at), v, 8);
 }
 
-#elif KIND == SF_POOL /* its weights follow the terms, as [plane][tap][channel] */
+#elif KIND == SF_POOL /* without weights */
 
 INLINE int tap_position(const sf_gpu_layer *layer, int axis, int at, int tap) {
     return at * layer->u.pool.stride[axis] + tap * layer->u.pool.dilation[axis] -
@@ -34,15 +34,11 @@ INLINE int tap_position(const sf_gpu_layer *layer, int axis, int at, int tap) {
 
 COMPUTE {
     int there[4] = {at[N], at[C]}, counted = 0;
-    float under[8], w[8];
+    float under[8];
     REPEAT(c, 8)
         v[c] = POOLING != SF_LARGEST ? 0.0f : as_float(0xff800000u);
-    if (POOLING == SF_WEIGHTED)
-        read_floats(constants + 4 * at[C], v, 8);
-    constants += 32L * layer->planes * (1 + TERM_ROWS) +
-                 (long)at[C] * layer->u.pool.taps[Y] * layer->u.pool.taps[X] * 4;
     for (int j = 0; j < layer->u.pool.taps[Y]; j++) {
-        for (int i = 0; i < layer->u.pool.taps[X]; i++, constants += 32) {
+        for (int i = 0; i < layer->u.pool.taps[X]; i++) {
             int y = there[Y] = tap_position(layer, Y, at[Y], j),
                 x = there[X] = tap_position(layer, X, at[X], i);
             counted += y >= layer->u.pool.counted[Y][0] && y < layer->u.pool.counted[Y][1] &&
@@ -52,12 +48,8 @@ COMPUTE {
             read_features(find(in, &layer->in, there), under, 8);
             if (POOLING == SF_LARGEST)
                 watch(alarms, under, 8);
-            if (POOLING == SF_WEIGHTED)
-                read_floats(constants, w, 8);
             REPEAT(c, 8)
-                v[c] = POOLING == SF_WEIGHTED  ? MULTIPLY_ADD(under[c], w[c], v[c])
-                       : POOLING != SF_LARGEST ? v[c] + under[c]
-                                               : fmax(v[c], under[c]);
+                v[c] = POOLING == SF_LARGEST ? fmax(v[c], under[c]) : v[c] + under[c];
         }
     }
     if (POOLING == SF_AVERAGE)

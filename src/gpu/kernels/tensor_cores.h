@@ -18,10 +18,10 @@ INLINE void commit_copies() {
 #endif
 }
 
-/* Waits for this thread's copies, but for the latest PENDING commits. */
-template <int PENDING> INLINE void await_copies() {
+/* Waits for the copies that this thread has committed. */
+INLINE void await_copies() {
 #if PTX >= 80
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+    asm volatile("cp.async.wait_group 0;" ::: "memory");
 #endif
 }
 
@@ -33,19 +33,19 @@ INLINE void load_matrices(uint *m, const uint4 *row) {
                  : "memory");
 }
 
-/* 16 pixels x 16 inputs, times 16 inputs x 8 outputs. */
-INLINE void multiply(float *sum, const uint *pixels, const uint *weights) {
-#if PTX >= 80
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
-        "{%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-        : "r"(pixels[0]), "r"(pixels[1]), "r"(pixels[2]), "r"(pixels[3]), "r"(weights[0]),
-          "r"(weights[1]));
-#else
-    REPEAT(part, 2)
-        asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
-            "{%0, %1, %2, %3};"
+/* 16 pixels x 8 or 16 inputs, times those inputs x 8 outputs. */
+template <int DEEP> INLINE void multiply(float *sum, const uint *pixels, const uint *weights) {
+    if constexpr (PTX >= 80 && DEEP == 16)
+        asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+            "{%8, %9}, {%0, %1, %2, %3};"
             : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-            : "r"(pixels[2 * part]), "r"(pixels[2 * part + 1]), "r"(weights[part]));
-#endif
+            : "r"(pixels[0]), "r"(pixels[1]), "r"(pixels[2]), "r"(pixels[3]), "r"(weights[0]),
+              "r"(weights[1]));
+    else
+        REPEAT(part, DEEP / 8)
+            asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, "
+                "{%6}, "
+                "{%0, %1, %2, %3};"
+                : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+                : "r"(pixels[2 * part]), "r"(pixels[2 * part + 1]), "r"(weights[part]));
 }

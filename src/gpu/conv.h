@@ -1,0 +1,69 @@
+/* How a kernel runs a convolution. The kernels' files explain these numbers, under the same names.
+ */
+#pragma once
+
+#include "gpu/network.h"
+
+enum { SF_CHUNK = 16 };           /* the inputs of one product on tensor cores */
+enum { SF_MAX_CONV_EXTENT = 31 }; /* of the taps of a kernel that works in tiles */
+
+typedef enum sf_conv_method {
+    SF_CONV_DEPTHWISE,
+    SF_CONV_SPLIT,
+    SF_CONV_TILED,
+    SF_CONV_MMA, /* this and the next multiply in f16 */
+    SF_CONV_WGMMA,
+} sf_conv_method;
+
+typedef struct sf_conv_design {
+    const sf_layer *layer;
+    sf_conv_method method;
+    int pitch, sums, outputs; /* all the sums, padded to whole groups of `outputs` */
+    int inputs;               /* padded as the kernel takes them */
+    int threads, dynamic_bytes;
+    int width, height; /* of a tile */
+    int rows, split, held, unrolled_columns, stack, fetched;
+
+    /* Only of SF_CONV_WGMMA. */
+    int crews, stages, stage_chunks, batch_rows, fetched_early;
+    bool streams;
+    bool backwards; /* it starts with the last tile, as the layer before left that in the cache */
+} sf_conv_design;
+
+/* conv_design.c */
+sf_conv_design sf_design_conv(const sf_gpu *gpu, const sf_step *step);
+
+/* Whether a layer has too many taps for a kernel to spell them all out. */
+bool sf_has_many_taps(const sf_layer *layer);
+
+/* A layer in which each position reads one pixel, beside that of the last. */
+bool sf_is_pointwise(const sf_layer *layer);
+
+/* Sets the width and height of a tile of `area` positions. A pointwise layer may get another width
+ * than `usual`, up to `widest`, that suits its map better. */
+void sf_shape_tile(sf_conv_design *design, int area, int usual, int widest);
+int64_t sf_patch_span(const sf_conv_design *design, int axis);
+
+/* The size of equal groups of at most `most` sums. */
+int sf_share_of_sums(const sf_conv_design *design, int most, int multiple);
+
+/* How many pieces of a thread's results can have their operands in `registers`. */
+int sf_fetched_pieces(const sf_conv_design *design, int registers);
+
+/* conv_wgmma.c */
+bool sf_design_wgmma(const sf_gpu *gpu, sf_conv_design *design);
+void sf_define_wgmma(sf_recipe *recipe, const sf_conv_design *design);
+sfumo_status sf_launch_wgmma(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch,
+                             const sf_layer_arguments *arguments, void *const *buffers,
+                             int64_t tasks);
+
+/* conv_weights.c. Gives the step its constant. */
+sfumo_status sf_use_conv_weights(sf_gpu *gpu, sf_step *step, const sf_conv_design *design);
+
+/* The bytes of one chunk's weights for one group, on tensor cores. */
+int64_t sf_chunk_bytes(const sf_conv_design *design);
+
+/* A thread on tensor cores ends with runs of this many neighbouring sums. */
+static inline int sf_run_length(const sf_conv_design *design) {
+    return design->outputs % 32 ? 4 : 8;
+}
