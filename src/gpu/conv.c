@@ -49,7 +49,7 @@ static void define_conv(sf_recipe *recipe, const sf_conv_design *design) {
 
 static bool runs_backwards(const sf_step *step) {
     const sf_gpu_layer_step *state = step->state;
-    return state && state->design && state->design->backwards;
+    return state && sf_has_sums(step->layer) && state->design->backwards;
 }
 
 sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
