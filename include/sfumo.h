@@ -307,7 +307,8 @@ typedef struct sfumo_upscale_options {
     double white; /* default: the type's maximum, or for floats and s16 what the samples show */
     sfumo_alpha alpha;   /* default: weighted, in plain arrays too */
     sfumo_border border; /* replicate, the default, or wrap for a texture that tiles */
-    uint64_t reserved[10];
+    int overlap; /* blend tiles that share this many input pixels; default: only if need be */
+    uint64_t reserved[9];
 } sfumo_upscale_options;
 
 typedef struct sfumo_infer_options {

@@ -134,3 +134,74 @@ def test_dense_blocks_copy_nothing(sfumo):
     _, plan = upscale(sfumo, upscaler([dense, dense, gate]), noise(9, 11), "cpu")
     assert len(re.findall(r" in place +->", plan)) == 6
     assert not re.search(r" (join|gather) +->", plan)
+
+
+def lifted_by_the_brightest(g, x):
+    return g.Add(x, g.GlobalMaxPool(x))
+
+
+def lifted_by_the_mean(g, x):
+    return g.Add(x, g.GlobalAveragePool(x))
+
+
+def plain(block):
+    g = Graph([1, 3, "rows", "columns"])
+    return g.model(g.Resize(block(g, "x"), "", [1.0, 1, 2, 2]))
+
+
+def slope(rows, columns):
+    y, x = np.mgrid[:rows, :columns]
+    return np.repeat((y / rows + x / columns)[..., None] / 4, 3, 2).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--scale", 1.3], ["--scale", 4], ["--border", "wrap", "--width", 100], ["--tta"]],
+    ids=str,
+)
+def test_blending_is_exact_where_the_overlap_covers_the_reach(sfumo, options):
+    model = upscaler([])  # reaches 2 pixels, and 3 in two passes
+    picture = np.dstack([noise(83, 131), noise(83, 131, 1)[..., :1] / 2 + 0.5])
+    expected, _ = upscale(sfumo, model, picture, "cpu", *options)
+    got, plan = upscale(sfumo, model, picture, "cpu", *options, "--tile", 61, "--overlap", 24)
+    assert "not exact: blends" in plan
+    assert_agrees(got, expected)
+
+
+def test_what_sees_all_and_does_not_fit_is_blended_without_seams(sfumo, device):
+    model, picture = plain(lifted_by_the_brightest), slope(401, 515)
+    whole, plan = upscale(sfumo, model, picture, device, "--precision", "fp32")
+    assert "blends" not in plan
+    memory = ["--memory", int(arena(plan) / 8)]
+    got, plan = upscale(sfumo, model, picture, device, "--precision", "fp32", *memory)
+    assert int(re.search(r"not exact: blends (\d+) overlapping", plan)[1]) >= 4
+    error = got - whole
+    assert np.abs(error[-50:, -50:]).max() < 1e-5 and error[0, 0, 0] < -0.1
+    for axis in 0, 1:  # butted tiles would step by a third or more of the largest error
+        assert np.abs(np.diff(error, axis=axis)).max() < np.abs(error).max() / 40
+
+
+def test_few_means_stay_exact_and_many_are_blended(sfumo):
+    picture = noise(150, 330)
+    for count in 1, 24:
+        model = upscaler([dilated, lambda g, x: g.Tanh(lifted_by_the_mean(g, x))] * count)
+        whole, plan = upscale(sfumo, model, picture, "cpu")
+        got, plan = upscale(sfumo, model, picture, "cpu", "--memory", int(arena(plan) * 0.7))
+        assert ("blends" in plan) == (count > 1) != ("passes for means" in plan)
+        assert np.abs(got - whole).max() < (0.1 if count > 1 else 1e-4) * np.abs(whole).max()
+
+
+def test_a_wasteful_plan_is_refused_with_the_memory_that_it_needs(sfumo):
+    model = upscaler([dilated] * 40)
+    (sfumo.folder / "m.onnx").write_bytes(model.SerializeToString())
+    np.save(sfumo.folder / "in.npy", np.zeros((260, 260, 3), np.uint8))
+    words = ["upscale", "in.npy", "-o", "out.npy", "--model", "m.onnx", "--device", "cpu"]
+    words += ["--threads", 1]
+    said = sfumo(*words, "--memory", "2M", status=1).stderr
+    assert "repeat most of its work" in said and "--overlap" in said
+    needed = int(re.search(r"needs --memory (\d+)M", said)[1])
+    plan = sfumo(*words, "--memory", f"{needed}M", "--explain").stderr
+    assert repetition(plan) <= 2 and arena(plan) <= needed * 2**20
+    sfumo.fails(*words, "--tile", 30, "--overlap", 16, status=2, saying="more than half")
+    np.save(sfumo.folder / "in.npy", np.zeros((1500, 1500, 3), np.uint8))
+    sfumo.fails(*words, "--tile", 16, status=2, saying="leave --tile out, or add --overlap")

@@ -448,6 +448,7 @@ def upscale(
     model_scale: int | None = None,
     white: float | None = None,
     tile: int | None = None,
+    overlap: int | None = None,
     border: Literal["replicate", "wrap"] | None = None,
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],

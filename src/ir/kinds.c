@@ -115,7 +115,7 @@ static double each_layer(const sf_node *node) {
     double flops = 0;
     for (int i = 0; i < node->network.count; i++)
         flops += sf_layer_flops(&node->network.layers[i], node->network.layers[i].size);
-    return flops;
+    return flops * sf_cell_count(&node->network);
 }
 
 static int64_t row_of_sums(const sf_node *node) {

@@ -14,7 +14,8 @@ static bool suits(const sf_lowering *kept, const sfumo_graph *graph, const sfumo
                 kept->latest.port == graph->latest.port &&
                 program->input_count == graph->input_count &&
                 program->output_count == 1 + graph->further_count &&
-                sf_same_usage(&program->usage, usage) && program->usage.adapts == usage->adapts;
+                sf_same_usage(&program->usage, usage) && program->usage.adapts == usage->adapts &&
+                program->usage.blended_side == usage->blended_side;
     for (int i = 0; same && i < graph->input_count; i++)
         same = sf_same_shape(&kept->given[i], &inputs[i]);
     return same;

@@ -124,13 +124,32 @@ typedef struct sf_layer {
     float store_scale;
 } sf_layer;
 
+/* Where a picture cannot be cut exactly, overlapping tiles of it may each run as a picture. */
+typedef struct sf_blending {
+    int overlap;   /* the input pixels that neighbours share; 0 if the network must be exact */
+    bool is_asked; /* so whatever does not fit whole is blended */
+
+    /* If set, the input and the output are a grid of such tiles, and the layers are for one. */
+    int cells[SF_AXES];
+    double repetition; /* their area over the picture's */
+} sf_blending;
+
 typedef struct sf_network {
     sf_layer *layers; /* each reads only earlier ones, and the last stores */
     int count;
     bool prefers_half; /* unless the device's options give a precision */
     bool needs_single; /* whatever they give */
     int tile_side;     /* as asked for, in input pixels, or 0 */
+    sf_blending blending;
 } sf_network;
+
+static inline int sf_cells_along(const sf_network *network, int axis) {
+    return SF_MAX(network->blending.cells[axis], 1);
+}
+
+static inline int sf_cell_count(const sf_network *network) {
+    return sf_cells_along(network, SF_Y) * sf_cells_along(network, SF_X);
+}
 
 /* Appends a layer, and makes `result` all of its map. Refuses a size that is out of range. */
 sfumo_status sf_add_layer(sf_network *network, sf_heap *heap, const sf_layer *layer,

@@ -105,6 +105,7 @@ typedef struct sf_usage {
     bool keeps_types;      /* derivatives give their input's type, as the caller's output has it */
     bool adapts;           /* each run's tensors may call for another usage: see variants.h */
     sf_tones tones;        /* for a part of a graph: those that the stages before it leave */
+    int blended_side; /* of an upscale's tiles, once the planner has found that it must blend */
     sfumo_batch batch;
     bool is_item; /* the inputs are one item of a batch, and only the result's shape is wanted */
     sf_meaning further[SF_MAX_PORTS]; /* of the inputs after the first, by their index */

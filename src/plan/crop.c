@@ -58,6 +58,10 @@ static void crop_network(sf_network *network, sf_spans from, sf_spans to) {
     sf_layer *store = &network->layers[network->count - 1];
     for (int side = 0; side < 2; side++) {
         int axis = SF_Y + side;
+        if (network->blending.cells[axis]) {
+            network->blending.cells[axis] = to.along[side].count / store->size[axis];
+            continue;
+        }
         store->in->box.from[axis] += to.along[side].first;
         store->in->box.size[axis] = store->size[axis] = to.along[side].count;
         for (sf_layer *layer = network->layers; layer < store; layer++)

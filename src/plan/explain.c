@@ -6,13 +6,22 @@ static void explain_network(const sf_tiling *tiling, sf_text *text) {
         return;
     const sf_pass *last = sf_last_pass(tiling);
     int64_t tiles = sf_tile_count(tiling, last);
+    const sf_network *network = &tiling->network;
+    if (network->blending.cells[SF_Y])
+        sf_append(
+            text,
+            "     not exact: blends %d overlapping tiles of %dx%d input pixels, which share %d "
+            "or more; each runs as a picture, in\n",
+            sf_cell_count(network), tiling->input_size[SF_X], tiling->input_size[SF_Y],
+            network->blending.overlap);
     sf_append(text, "     %lld tile%s of %dx%d output pixels", (long long)tiles,
               tiles > 1 ? "s" : "", last->side[SF_X], last->side[SF_Y]);
     if (last > tiling->passes + tiling->first_pass)
         sf_append(text, ", after %d passes for means", tiling->pass_count - 1);
     if (tiling->band_count)
         sf_append(text, ", in %d bands of %d input rows", tiling->band_count, tiling->band_height);
-    sf_append(text, "\n     arithmetic: %.2f times what is needed", tiling->repetition);
+    if (sf_has_layer(network, SF_CONV))
+        sf_append(text, "\n     arithmetic: %.2f times what is needed", tiling->repetition);
     for (const sf_step *step = tiling->steps; step < tiling->steps + tiling->network.count;
          step++) {
         const int *size = step->layer->size;

@@ -89,12 +89,26 @@ static sfumo_status make_steps(sfumo_plan *plan, sf_part part) {
     return SFUMO_OK;
 }
 
-/* Cuts each network to at most `most` bytes if it can, and sets `largest` to what they take. */
-static sfumo_status size_arena(sfumo_plan *plan, int64_t most, int64_t *largest) {
+static sfumo_status refuse(sfumo_plan *plan, const sf_tiling *tiling) {
+    const sf_blending *blending = &tiling->network.blending;
+    bool may_blend = blending->overlap && !blending->is_asked && !blending->cells[SF_Y];
+    plan->arena_size = 0; /* pieces would repeat as much */
+    plan->blended_side = tiling->blended_side;
+    return SF_FAIL(SFUMO_NO_MEMORY, "the network needs --memory %.0fM or more%s%s",
+                   ceil((double)tiling->bytes / (1 << 20)),
+                   tiling->is_whole ? "" : ", or it would repeat most of its work",
+                   may_blend ? "; --overlap 16 takes less, but is not exact" : "");
+}
+
+/* Cuts each network to at most `most` bytes if it can, and sets `largest` to what they take. It
+ * refuses one that takes more than `limit`. */
+static sfumo_status size_arena(sfumo_plan *plan, int64_t most, int64_t limit, int64_t *largest) {
     int64_t scratch = *largest = 0;
     for (sf_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->tiling) {
             SF_TRY(sf_cut_tiles(step->tiling, most));
+            if (step->tiling->blended_side || step->tiling->bytes > limit)
+                return refuse(plan, step->tiling);
             step->scratch = step->tiling->bytes;
             *largest = SF_MAX(*largest, step->scratch);
         }
@@ -114,24 +128,16 @@ static int64_t room_for_tiles(sfumo_plan *plan) {
     return device->free_bytes / 2;
 }
 
-static sfumo_status refuse(sfumo_plan *plan, int64_t needed) {
-    plan->arena_size = 0; /* pieces would repeat as much */
-    return SF_FAIL(SFUMO_NO_MEMORY,
-                   "the network needs --memory %.0fM or more, or it would repeat most of its work",
-                   ceil((double)needed / (1 << 20)));
-}
-
 /* Takes smaller tiles for as long as the device refuses the memory. */
 static sfumo_status reserve_memory(sfumo_plan *plan) {
     SF_TRY(sf_place_values(plan));
     int64_t most = room_for_tiles(plan), taken;
-    SF_TRY(size_arena(plan, most, &taken));
-    if (taken > (plan->device->options.memory ? most : 2 * most))
-        return refuse(plan, taken);
+    SF_TRY(size_arena(plan, most, plan->device->options.memory ? most : 2 * most, &taken));
     while (!plan->needs_pieces) {
         sfumo_status status = sf_reserve_arena(plan->device, plan->arena_size);
         int64_t refused = taken;
-        if (status != SFUMO_NO_MEMORY || size_arena(plan, refused / 2, &taken) || taken >= refused)
+        if (status != SFUMO_NO_MEMORY || size_arena(plan, refused / 2, INT64_MAX, &taken) ||
+            taken >= refused)
             return status;
     }
     return SFUMO_OK;
@@ -218,6 +224,11 @@ typedef struct request {
 static bool amend(request *asked, const sfumo_plan *failed, sfumo_status status) {
     if (status == SFUMO_OVERFLOW && !asked->in_single)
         return asked->in_single = true;
+    for (const sfumo_plan *leg = failed; leg && !asked->is_piece; leg = leg->next_leg) {
+        int *side = &asked->usage.blended_side;
+        if (leg->blended_side && (!*side || leg->blended_side < *side))
+            return (*side = leg->blended_side) > 0;
+    }
     if (!failed->device || !asked->device->backend->choose || !sf_has_own_memory(failed->device) ||
         (status != SFUMO_NO_MEMORY && status != SFUMO_DEVICE_ERROR))
         return false;

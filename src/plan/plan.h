@@ -15,7 +15,8 @@ struct sfumo_plan {
     sf_step *steps;
     int step_count;
     int64_t scratch_offset, arena_size;
-    double flops; /* of the whole job, without what tiles repeat */
+    int blended_side; /* of a plan that has failed for want of it: see sf_tiling */
+    double flops;     /* of the whole job, without what tiles repeat */
     char *explanation;
     const sfumo_tensor *given; /* the types and shapes of the inputs, as the caller has them */
     sf_stack *input_places, *output_places; /* in the arena of a device with its own memory */

@@ -110,6 +110,21 @@ static sf_spans under_load(const sf_load_spec *load, sf_spans input, sf_spans ar
     return area;
 }
 
+/* A network runs whole cells. Widens `part` of its output to those, and gives their input. */
+static sf_spans under_cells(const sf_node *node, sf_spans *part) {
+    sf_spans input;
+    for (int side = 0; side < 2; side++) {
+        int axis = SF_Y + side, cells = sf_cells_along(&node->network, axis);
+        int in = (int)node->input->tensor.shape[axis] / cells,
+            out = (int)node->output->tensor.shape[axis] / cells;
+        int first = part->along[side].first / out,
+            count = (int)sf_ceil_div(end_of(part->along[side]), out) - first;
+        part->along[side] = (sf_span){first * out, count * out};
+        input.along[side] = (sf_span){first * in, count * in};
+    }
+    return input;
+}
+
 static sfumo_status under_network(const sf_node *node, sf_spans part, sf_heap *heap,
                                   sf_spans *input) {
     const sf_network *network = &node->network;
@@ -151,11 +166,14 @@ static sfumo_status visit(const sf_demands *demands, const sf_node *node, int in
                           sf_heap *heap) {
     const sf_kind_info *kind = sf_kind_of(node);
     int rows = sf_row_axis(node);
-    sf_spans part = demands->writes[index] = to_write(demands, node),
-             *read = &demands->reads[index];
+    sf_spans part = to_write(demands, node), *read = &demands->reads[index];
+    bool has_cells = kind->reach == SF_BY_LAYERS && node->network.blending.cells[SF_Y];
+    if (has_cells)
+        *read = under_cells(node, &part);
+    demands->writes[index] = part;
     include(&sf_demand_on(demands, node->output)->area, under_view(node->output, rows, part));
     if (kind->reach == SF_BY_LAYERS)
-        SF_TRY(under_network(node, part, heap, read));
+        SF_TRY(has_cells ? SFUMO_OK : under_network(node, part, heap, read));
     else
         for (int side = 0; side < 2; side++)
             read->along[side] =

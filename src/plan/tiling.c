@@ -54,7 +54,8 @@ sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *he
     tiling->mover = &steps[network.count];
     tiling->held = tiling->boxes + network.count;
     for (int axis = 0; axis < SF_AXES; axis++)
-        tiling->input_size[axis] = (int)SF_MAX(step->nodes->input->tensor.shape[axis], 1);
+        tiling->input_size[axis] =
+            (int)SF_MAX(step->nodes->input->tensor.shape[axis] / sf_cells_along(&network, axis), 1);
     sf_format(step->name, sizeof step->name, "network_%s",
               tiling->in_bf16 ? "bf16" : sf_types[tiling->type].name);
     for (int i = 0; i < network.count; i++) {

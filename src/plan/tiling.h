@@ -56,8 +56,10 @@ struct sf_tiling {
 
     sf_pass *passes; /* one for each mean and one for the output; those before `first_pass` idle */
     int pass_count, first_pass;
+    bool is_whole; /* each image runs at once */
     int64_t sums_offset, scratch_offset, bytes;
     double repetition; /* the arithmetic of all passes, over what the output needs */
+    int blended_side;  /* if set, it cannot run: the plan should blend tiles of this side instead */
 
     int band_count, band_height; /* 0 without bands; the height is in input pixels */
     sf_band_rows *bands;         /* for each layer of each band */
@@ -106,7 +108,8 @@ void sf_find_boxes(const sf_tiling *tiling, const sf_pass *pass, const sf_bounds
 sf_bounds sf_operand_box(const sf_tiling *tiling, const sf_pass *pass, const sf_bounds *tile,
                          int layer, const sf_bounds *box, int operand);
 
-/* Whether one pixel of some layer depends on most rows or columns of a large operand. */
+/* Whether one pixel of a layer, other than a mean, depends on most rows or columns of a large
+ * operand. */
 bool sf_sees_far(const sf_network *network);
 
 /* ---- tiling_bands.c ---- */
@@ -140,7 +143,8 @@ sfumo_status sf_lay_out_cut(sf_tiling *tiling, sf_cut *cut, bool is_final);
 /* ---- tiling_search.c ---- */
 
 /* Chooses a cut within `most` bytes, or else the smallest that does not repeat most of its work.
- * It exceeds the bytes that the device prefers only where that spares much. Sets tiling->bytes. */
+ * It exceeds the bytes that the device prefers only where that spares much. Sets tiling->bytes,
+ * or else tiling->blended_side. */
 sfumo_status sf_cut_tiles(sf_tiling *tiling, int64_t most);
 
 /* ---- run/run_network.c ---- */

@@ -11,7 +11,7 @@ enum { MAX_BATCH_CUTS = 1 << 16, COUNTED_TILES = 61 };
 
 /* The flops that take as long as writing a byte: on tensor cores, and elsewhere. */
 #define HALF_FLOPS_PER_BYTE 300
-#define FLOPS_PER_BYTE 30
+#define FLOPS_PER_BYTE 50
 
 /* What a launch is worth. Threads wait for each other, so one alone loses little. */
 #define THREAD_LAUNCH_FLOPS 2e6
@@ -193,16 +193,17 @@ static sfumo_status add_bands(const layout *layout) {
 static sfumo_status lay_out(const layout *layout) {
     sf_tiling *tiling = layout->tiling;
     sf_cut *cut = layout->cut;
-    bool whole_images =
+    tiling->is_whole =
         cut->cuts[SF_Y] == 1 && cut->cuts[SF_X] == 1 && !cut->band_height && !tiling->windows;
-    tiling->first_pass = whole_images ? tiling->pass_count - 1 : 0;
+    tiling->first_pass = tiling->is_whole ? tiling->pass_count - 1 : 0;
     tiling->band_height = cut->band_height;
     tiling->band_count = 0;
     sf_pass *first = tiling->passes + tiling->first_pass;
     for (sf_pass *pass = first; pass <= sf_last_pass(tiling); pass++) {
         for (int axis = 0; axis < SF_AXES; axis++) {
             int length = sf_tiled_size(tiling, pass)[axis];
-            bool singly = axis == SF_N && !whole_images; /* a mean's parts must follow each other */
+            bool singly =
+                axis == SF_N && !tiling->is_whole; /* a mean's parts must follow each other */
             pass->side[axis] = singly ? 1 : (int)sf_ceil_div(length, cut->cuts[axis]);
             pass->cuts[axis] = (int)sf_ceil_div(length, pass->side[axis]);
         }

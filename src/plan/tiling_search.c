@@ -17,12 +17,17 @@
  */
 enum { MIN_TILE = 8, MAX_TILE = 8192, BAND = 24, CPU_ROWS = 6, GPU_ROWS = 8 };
 
+/* Blended tiles: how much of the room they aim for, and their least side in overlaps. A picture
+ * that is large, and still cannot be cut, is out of any local model's reach. */
+#define BLENDED_FILL 0.95
+enum { LEAST_OVERLAPS = 4, LARGE_PICTURE = 1 << 20 /* pixels */ };
+
 typedef struct search {
     sf_tiling *tiling;
     sfumo_status status; /* the first failure; no cut fits after it */
     sf_cut whole;
     double passes; /* the flops of all passes without any halo, as far as they were counted */
-    bool may_band;
+    bool sees_far, may_band;
     sf_cut bands; /* the latest of the full width, and of BAND rows or more */
 } search;
 
@@ -210,23 +215,62 @@ static sfumo_status settle(search *search, int64_t most, sf_cut *cut) {
     }
 }
 
+/* ---- Blending ---- */
+
+/* The side of the largest tiles that would fit whole, or 0 if they would mostly overlap. */
+static int side_within(const search *search, int64_t most) {
+    const int *size = search->tiling->input_size;
+    const double shorter = SF_MIN(size[SF_Y], size[SF_X]), longer = SF_MAX(size[SF_Y], size[SF_X]);
+    double share = search->whole.bytes < SF_TOO_LARGE ? (double)most / (double)search->whole.bytes
+                                                      : 0.25,
+           area = BLENDED_FILL * share * shorter * longer;
+    int least = LEAST_OVERLAPS * search->tiling->network.blending.overlap;
+    return longer > least ? (int)fmax(fmax(sqrt(area), area / shorter), least) : 0;
+}
+
+/* Whether no exact cut is to be had, however much memory short of the whole's there were. */
+static bool resists_cutting(const search *search, const sf_cut *least) {
+    const int *size = search->tiling->input_size;
+    bool is_whole = least->cuts[SF_Y] == 1 && least->cuts[SF_X] == 1 && !least->band_height;
+    return search->sees_far || has_dear_passes(search) ||
+           (!search->tiling->network.tile_side && (is_whole || least->bytes == SF_TOO_LARGE) &&
+            (int64_t)size[SF_Y] * size[SF_X] > LARGE_PICTURE);
+}
+
+/* Or 0, if `cut` stands. */
+static int side_to_blend(const search *search, const sf_cut *cut, int64_t most) {
+    const sf_blending *blending = &search->tiling->network.blending;
+    const int *size = search->tiling->input_size, asked = search->tiling->network.tile_side;
+    if (!blending->overlap)
+        return 0;
+    if (blending->is_asked || blending->cells[SF_Y])
+        return search->whole.bytes > most ? side_within(search, most) : 0;
+    if (!resists_cutting(search, cut))
+        return 0;
+    if (asked && asked < SF_MAX(size[SF_Y], size[SF_X]) &&
+        (cut->bytes > most || has_dear_passes(search)))
+        return asked;
+    return cut->bytes > most ? side_within(search, most) : 0;
+}
+
 sfumo_status sf_cut_tiles(sf_tiling *tiling, int64_t most) {
     if (!tiling->network.count)
         return SFUMO_OK;
+    const sf_blending *blending = &tiling->network.blending;
     const int asked = tiling->network.tile_side;
     search search = {tiling};
-    search.whole = costed(&search, (sf_cut){{1, 1, 1, 1}});
-    sf_cut cut = search.whole;
-    if (tiling->windows) {
-        SF_TRY(sf_lay_out_cut(tiling, &cut, true));
-    } else {
-        count_passes(&search);
-        search.may_band = !asked && tiling->pass_count == 1 &&
-                          tiling->input_size[SF_Y] > 2 * CPU_ROWS && !sf_sees_far(&tiling->network);
-        SF_TRY(settle(&search, SF_MIN(most, SF_TOO_LARGE - 1), &cut));
-    }
-    tiling->repetition =
-        search.whole.flops && !tiling->windows ? cut.flops / search.whole.flops : 1;
+    sf_cut cut = search.whole = costed(&search, (sf_cut){{1, 1, 1, 1}});
+    if (tiling->windows)
+        return sf_lay_out_cut(tiling, &cut, true);
+    count_passes(&search);
+    search.sees_far = sf_sees_far(&tiling->network);
+    search.may_band = !asked && tiling->pass_count == 1 &&
+                      tiling->input_size[SF_Y] > 2 * CPU_ROWS && !search.sees_far;
+    SF_TRY(settle(&search, SF_MIN(most, SF_TOO_LARGE - 1), &cut));
+    if ((tiling->blended_side = side_to_blend(&search, &cut, most)))
+        return SFUMO_OK;
+    tiling->repetition = search.whole.flops ? cut.flops / search.whole.flops : 1;
+    tiling->repetition *= blending->cells[SF_Y] ? blending->repetition : 1;
     if (cut.bytes < SF_TOO_LARGE)
         return SFUMO_OK;
     if (asked)

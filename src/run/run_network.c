@@ -10,8 +10,9 @@
 typedef struct tile_run {
     sfumo_device *device;
     const sf_tiling *tiling;
-    const sf_launch *launch;
     const sfumo_run_options *options;
+    const sfumo_tensor *inputs;
+    sfumo_tensor input, output, scratch; /* the first two are those of the cell */
     const sf_pass *pass;
     sf_bounds tile;
 } tile_run;
@@ -40,7 +41,7 @@ static sf_patch of_features(const tile_run *run, const sf_operand *operand, cons
     const sf_tiling *tiling = run->tiling;
     const sf_home *home = &tiling->homes[operand->layer];
     const sf_buffer *buffer = &run->pass->buffers[home->layer];
-    const sfumo_tensor *memory = &run->launch->scratch;
+    const sfumo_tensor *memory = &run->scratch;
     sf_patch patch = {memory->data, memory->offset + buffer->offset, tiling->type};
     sf_lay_out_features(tiling, buffer->size, patch.stride);
     bool whole = tiling->network.layers[operand->layer].kind == SF_MEAN;
@@ -54,11 +55,12 @@ static sf_patch of_features(const tile_run *run, const sf_operand *operand, cons
 static sf_layer_launch launch_of(const tile_run *run, int index, const sf_bounds *box) {
     const sf_tiling *tiling = run->tiling;
     const sf_layer *layer = &tiling->network.layers[index];
-    sf_layer_launch launch = {.scratch = run->launch->scratch};
-    launch.out = layer->stores ? cut_to(of_tensor(&run->launch->output), (int[SF_AXES]){0}, box)
+    sf_layer_launch launch = {.scratch = run->scratch};
+    launch.out = layer->stores ? cut_to(of_tensor(&run->output), (int[SF_AXES]){0}, box)
                                : of_features(run, &(sf_operand){index}, box);
     if (layer->loads)
-        launch.in[0] = of_tensor(&run->launch->inputs[layer->load.input]);
+        launch.in[0] =
+            of_tensor(layer->load.input ? &run->inputs[layer->load.input] : &run->input);
     for (int k = layer->loads; k < layer->operand_count; k++) {
         sf_bounds needed = sf_operand_box(tiling, run->pass, &run->tile, index, box, k);
         launch.in[k] = of_features(run, &layer->in[k], &needed);
@@ -114,9 +116,9 @@ static sfumo_status move_kept(const tile_run *run, int index, const sf_band_rows
     if (box.size[SF_Y] <= 0)
         return SFUMO_OK;
     sf_patch held = of_features(run, &(sf_operand){index}, &box), aside = held;
-    aside.offset = run->launch->scratch.offset + buffers[index].kept_offset;
+    aside.offset = run->scratch.offset + buffers[index].kept_offset;
     sf_lay_out_features(tiling, box.size, aside.stride);
-    sf_layer_launch launch = {.scratch = run->launch->scratch};
+    sf_layer_launch launch = {.scratch = run->scratch};
     launch.in[0] = puts_aside ? held : aside;
     launch.out = puts_aside ? aside : held;
     for (int i = 0; i < 2; i++) { /* to the mover, each few planes are an image */
@@ -165,10 +167,8 @@ static sfumo_status run_tile(const tile_run *run, double done, double share) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_run_network(sfumo_device *device, const sf_step *step, const sf_launch *launch,
-                            const sfumo_run_options *options, double done, double share) {
-    const sf_tiling *tiling = step->tiling;
-    tile_run run = {device, tiling, launch, options};
+static sfumo_status run_passes(tile_run run, double done, double share) {
+    const sf_tiling *tiling = run.tiling;
     int passes = tiling->pass_count - tiling->first_pass;
     for (int pass = 0; pass < passes; pass++) {
         run.pass = &tiling->passes[tiling->first_pass + pass];
@@ -176,10 +176,35 @@ sfumo_status sf_run_network(sfumo_device *device, const sf_step *step, const sf_
             double each = share / passes / (double)count,
                    before = done + each * (double)(pass * count + n);
             if (n || pass)
-                SF_TRY(sf_report_progress(device, options, before));
+                SF_TRY(sf_report_progress(run.device, run.options, before));
             run.tile = sf_tile_at(tiling, run.pass, n);
             SF_TRY(run_tile(&run, before, each));
         }
+    }
+    return SFUMO_OK;
+}
+
+static sfumo_tensor cell_of(sfumo_tensor tensor, const sf_network *network, int cell) {
+    for (int axis = SF_X; axis >= SF_Y; cell /= sf_cells_along(network, axis--)) {
+        tensor.shape[axis] /= sf_cells_along(network, axis);
+        tensor.offset +=
+            cell % sf_cells_along(network, axis) * tensor.shape[axis] * tensor.strides[axis];
+    }
+    return tensor;
+}
+
+sfumo_status sf_run_network(sfumo_device *device, const sf_step *step, const sf_launch *launch,
+                            const sfumo_run_options *options, double done, double share) {
+    const sf_network *network = &step->tiling->network;
+    share /= sf_cell_count(network);
+    for (int cell = 0; cell < sf_cell_count(network); cell++) {
+        tile_run run = {device,
+                        step->tiling,
+                        options, launch->inputs, cell_of(launch->input, network, cell),
+                        cell_of(launch->output, network, cell),
+                        launch->scratch};
+        SF_TRY(cell ? sf_report_progress(device, options, done + share * cell) : SFUMO_OK);
+        SF_TRY(run_passes(run, done + share * cell, share));
     }
     return SFUMO_OK;
 }

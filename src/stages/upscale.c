@@ -7,13 +7,16 @@
 #include "stages/hidden.h"
 #include "stages/stages.h"
 
-enum { MAX_RATIO = 1024 };
+enum { MAX_RATIO = 1024, MAX_OVERLAP = 4096 };
 
 static sfumo_status prepare(void *options, sf_heap *heap) {
     sf_upscale_stage *stage = options;
     if (stage->options.scale && (stage->options.width || stage->options.height))
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give either --scale, or --width, --height or both");
     const sfumo_upscale_options *given = &stage->options;
+    if (given->tile && given->tile < 2 * given->overlap)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--overlap %d is more than half of --tile %d",
+                       given->overlap, given->tile);
     bool runs_none = given->scale && given->scale < 1 && !given->noise && !stage->as_w2xc;
     SF_TRY(sf_choose_upscalers(stage, heap));
     if (runs_none && !stage->both && !stage->denoiser && (given->tta || given->model))
@@ -148,6 +151,9 @@ static const sf_option options[] = {
     {OPTION("tile", "N", INTEGER, tile,
             "the largest side of a tile, in input pixels (default: from --memory)"),
      .high = SF_MAX_SIDE},
+    {OPTION("overlap", "N", INTEGER, overlap,
+            "blend tiles that share N pixels, which is not exact (default: only if need be)"),
+     .low = 1, .high = MAX_OVERLAP},
     {OPTION("border", "replicate|wrap", CHOICE, border,
             "wrap, for a texture that tiles (default: replicate)"),
      .low = SFUMO_BORDER_REPLICATE, .high = SFUMO_BORDER_WRAP},

@@ -25,3 +25,36 @@ typedef struct sf_upscaling {
 } sf_upscaling;
 
 sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job);
+
+/* ---- What upscale_network.c and upscale_tiles.c share. Arrays are indexed by SF_Y and SF_X. ----
+ */
+
+/* A picture that wraps is surrounded by copies of itself, to a width that is whole in the result.
+ */
+typedef struct sf_frame {
+    int64_t margin[SF_AXES], given[SF_AXES]; /* in input pixels: the width, and the size with it */
+    int64_t crop[SF_AXES], wanted[SF_AXES];  /* the same in the result */
+} sf_frame;
+
+sf_frame sf_frame_of(const sf_upscaling *job);
+sfumo_status sf_net_unframe(sf_net_builder *builder, const sf_frame *frame, sf_net_tensor *x);
+
+/* How much the models enlarge in all, before the step to the wanted size. */
+double sf_gain_of(const sf_upscaling *job, const sf_frame *frame);
+sfumo_status sf_net_to_size(sf_net_builder *builder, const sf_upscaling *job, const int64_t *wanted,
+                            sf_net_tensor *x);
+
+/* From its load to its store, a network for a picture that does not wrap. */
+sfumo_status sf_build_picture(sf_net_builder *builder, const sf_upscaling *job,
+                              const int64_t *given, const int64_t *wanted);
+sfumo_status sf_emit_network(sf_program *program, const sf_network *network, sf_value *input,
+                             sf_value *output);
+
+sf_blending sf_blending_of(const sf_upscaling *job);
+
+/* Blends tiles with sides of at most `most` input pixels. */
+sfumo_status sf_emit_in_tiles(sf_program *program, const sf_upscaling *job, int most);
+
+static inline int64_t sf_common_divisor(int64_t a, int64_t b) {
+    return b ? sf_common_divisor(b, a % b) : a;
+}

@@ -1,8 +1,10 @@
 /* Every pass of an upscale, and the step to the final size, as one network, so that tiles bound
  * them all. */
+#include <math.h>
+
 #include "stages/upscale.h"
 
-enum { ORIENTATIONS = 8 };
+enum { ORIENTATIONS = 8, USUAL_OVERLAP = 32 };
 
 /* In input pixels. Few models reach further, and what lies beyond has next to no weight. */
 enum { WRAPPED_MARGIN = 64 };
@@ -79,6 +81,12 @@ static sfumo_status build_all_ways(sf_net_builder *builder, const sf_upscaler *u
     return sf_net_map(builder, (sf_map){.scale = shares}, x);
 }
 
+sfumo_status sf_net_to_size(sf_net_builder *builder, const sf_upscaling *job, const int64_t *wanted,
+                            sf_net_tensor *x) {
+    return sf_net_resize(builder, job->stage->as_w2xc ? SFUMO_RESIZE_LINEAR : SFUMO_RESIZE_LANCZOS,
+                         wanted[SF_Y], wanted[SF_X], x);
+}
+
 /* The first pass is `first`, if there is one, and `again` repeats until the picture is large
  * enough. */
 static sfumo_status build_passes(sf_net_builder *builder, const sf_upscaling *job,
@@ -95,8 +103,7 @@ static sfumo_status build_passes(sf_net_builder *builder, const sf_upscaling *jo
         if (!is_last && sf_types[job->input->tensor.type].kind == 'u')
             SF_TRY(sf_net_clip(builder, 0, 1, x));
     }
-    return sf_net_resize(builder, job->stage->as_w2xc ? SFUMO_RESIZE_LINEAR : SFUMO_RESIZE_LANCZOS,
-                         wanted[SF_Y], wanted[SF_X], x);
+    return sf_net_to_size(builder, job, wanted, x);
 }
 
 /* Keeps `x` within the range that `original`, which is smaller, has around each place. */
@@ -114,40 +121,57 @@ static sfumo_status confine(sf_net_builder *builder, sf_net_tensor original, sf_
     return sf_net_combination(builder, SF_LARGER, x, lowest);
 }
 
+static const sf_upscaler *first_of(const sf_upscale_stage *stage, bool grows) {
+    return stage->both && (grows || !stage->denoiser) ? stage->both : stage->denoiser;
+}
+
+static const sf_upscaler *enlarger_of(const sf_upscale_stage *stage) {
+    return stage->scaler ? stage->scaler : stage->both;
+}
+
 static sfumo_status build_job(sf_net_builder *builder, const sf_upscaling *job,
                               const int64_t *wanted, sf_net_tensor *x) {
     const sf_upscale_stage *stage = job->stage;
     const sf_net_tensor original = *x;
     bool grows = x->shape[SF_Y] < wanted[SF_Y] || x->shape[SF_X] < wanted[SF_X];
     if (!job->is_alpha)
-        return build_passes(builder, job, wanted,
-                            stage->both && (grows || !stage->denoiser) ? stage->both
-                                                                       : stage->denoiser,
-                            stage->scaler ? stage->scaler : stage->both, x);
+        return build_passes(builder, job, wanted, first_of(stage, grows), enlarger_of(stage), x);
     SF_TRY(build_passes(builder, job, wanted, NULL, stage->for_alpha, x));
     return grows ? confine(builder, original, x) : SFUMO_OK;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    return b ? common_divisor(b, a % b) : a;
+double sf_gain_of(const sf_upscaling *job, const sf_frame *frame) {
+    double least = fmax((double)frame->wanted[SF_Y] / (double)frame->given[SF_Y],
+                        (double)frame->wanted[SF_X] / (double)frame->given[SF_X]);
+    const sf_upscaler *first = first_of(job->stage, least > 1), *again = enlarger_of(job->stage);
+    double gain = first ? sf_upscaler_scale(first) : 1;
+    while (gain < least && again && sf_upscaler_scale(again) > 1)
+        gain *= sf_upscaler_scale(again);
+    return fmax(gain, least);
 }
 
-/* Surrounds the picture with copies of itself, to a width that is whole in the result too. Only the
- * part of them that the result depends on is ever computed. */
-static sfumo_status build_wrapped(sf_net_builder *builder, const sf_upscaling *job,
-                                  sf_net_tensor *x) {
-    const int64_t *size = job->output->tensor.shape;
-    int64_t margin[SF_AXES] = {0}, crop[SF_AXES], wanted[SF_AXES];
+sf_frame sf_frame_of(const sf_upscaling *job) {
+    sf_frame frame = {0};
     for (int axis = SF_Y; axis <= SF_X; axis++) {
-        int64_t from = x->shape[axis], unit = from / common_divisor(from, size[axis]);
-        margin[axis] = sf_round_up(WRAPPED_MARGIN * SF_MAX(from / size[axis], 1), unit);
-        crop[axis] = margin[axis] * size[axis] / from;
-        wanted[axis] = size[axis] + 2 * crop[axis];
+        int64_t from = job->input->tensor.shape[axis - SF_Y],
+                to = job->output->tensor.shape[axis - SF_Y];
+        if (job->stage->options.border == SFUMO_BORDER_WRAP) {
+            frame.margin[axis] = sf_round_up(WRAPPED_MARGIN * SF_MAX(from / to, 1),
+                                             from / sf_common_divisor(from, to));
+            frame.crop[axis] = frame.margin[axis] * to / from;
+        }
+        frame.given[axis] = from + 2 * frame.margin[axis];
+        frame.wanted[axis] = to + 2 * frame.crop[axis];
     }
-    SF_TRY(sf_net_pad(builder, margin, margin, SFUMO_BORDER_WRAP, 0, x));
-    SF_TRY(build_job(builder, job, wanted, x));
-    SF_TRY(sf_net_slice(builder, SF_Y, crop[SF_Y], 1, size[SF_Y], x));
-    return sf_net_slice(builder, SF_X, crop[SF_X], 1, size[SF_X], x);
+    return frame;
+}
+
+/* Only the part of a frame that the result depends on is ever computed. */
+sfumo_status sf_net_unframe(sf_net_builder *builder, const sf_frame *frame, sf_net_tensor *x) {
+    for (int axis = SF_Y; axis <= SF_X; axis++)
+        SF_TRY(sf_net_slice(builder, axis, frame->crop[axis], 1,
+                            frame->wanted[axis] - 2 * frame->crop[axis], x));
+    return SFUMO_OK;
 }
 
 /* A load or a store has one scale. This adds what differs between the channels. */
@@ -167,25 +191,61 @@ static sfumo_status adjust(sf_net_builder *builder, double offset, double last_s
     return sf_net_map(builder, (sf_map){.scale = scales, .offset = offsets}, x);
 }
 
-sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job) {
+static sfumo_status build_framed(sf_net_builder *builder, const sf_upscaling *job,
+                                 const sf_frame *frame) {
+    sf_net_tensor x = {SF_AXES, {1, sf_channels(&job->input->tensor)}};
+    for (int axis = SF_Y; axis <= SF_X; axis++)
+        x.shape[axis] = frame->given[axis] - 2 * frame->margin[axis];
+    double span = job->white - job->black, lift = job->black / span;
+    double last_span = job->opaque ? job->opaque / span : 1, last_lift = job->opaque ? 0 : lift;
+    SF_TRY(sf_net_load(builder, sf_nchw, (sf_load_spec){1, .scale = 1 / (float)span}, &x));
+    SF_TRY(adjust(builder, -lift, 1 / last_span, -last_lift, &x));
+    SF_TRY(sf_net_pad(builder, frame->margin, frame->margin, SFUMO_BORDER_WRAP, 0, &x));
+    SF_TRY(build_job(builder, job, frame->wanted, &x));
+    SF_TRY(sf_net_unframe(builder, frame, &x));
+    SF_TRY(adjust(builder, lift, last_span, last_lift, &x));
+    return sf_net_store(builder, sf_nchw, (float)span, &x);
+}
+
+sfumo_status sf_build_picture(sf_net_builder *builder, const sf_upscaling *job,
+                              const int64_t *given, const int64_t *wanted) {
+    return build_framed(builder, job,
+                        &(sf_frame){.given = {[SF_Y] = given[SF_Y], given[SF_X]},
+                                    .wanted = {[SF_Y] = wanted[SF_Y], wanted[SF_X]}});
+}
+
+sfumo_status sf_emit_network(sf_program *program, const sf_network *network, sf_value *input,
+                             sf_value *output) {
     static const int axes[] = {SF_Y, SF_X, SF_C};
-    if (!(job.input = sf_network_view(program, job.input, axes)) ||
-        !(job.output = sf_network_view(program, job.output, axes)))
+    if (!(input = sf_network_view(program, input, axes)) ||
+        !(output = sf_network_view(program, output, axes)))
         return SF_OUT_OF_MEMORY();
+    program->output = input;
+    return sf_emit_to(program, (sf_node){SF_NETWORK, .network = *network}, output);
+}
+
+sf_blending sf_blending_of(const sf_upscaling *job) {
+    const sfumo_upscale_options *options = &job->stage->options;
+    const sf_frame frame = sf_frame_of(job);
+    if (job->is_alpha || (!first_of(job->stage, false) && sf_gain_of(job, &frame) == 1))
+        return (sf_blending){0};
+    int usual = options->tile ? SF_MIN(USUAL_OVERLAP, options->tile / 4) : USUAL_OVERLAP;
+    return (sf_blending){options->overlap ? options->overlap : usual, options->overlap > 0,
+                         .repetition = 1};
+}
+
+sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job) {
+    const sf_frame frame = sf_frame_of(&job);
+    const sf_blending blending = sf_blending_of(&job);
+    int tile = job.stage->options.tile, side = program->usage.blended_side;
+    if (tile && (side ? tile < side : blending.is_asked))
+        side = tile;
+    if (blending.overlap && side && side >= 2 * blending.overlap &&
+        side < SF_MAX(frame.given[SF_Y], frame.given[SF_X]))
+        return sf_emit_in_tiles(program, &job, side);
     sf_net_builder builder = {program->heap,
-                              {.prefers_half = true, .tile_side = job.stage->options.tile},
+                              {.prefers_half = true, .tile_side = tile, .blending = blending},
                               job.is_alpha ? "alpha" : "upscale"};
-    const int64_t *shape = job.input->tensor.shape;
-    sf_net_tensor x = {SF_AXES, {1, shape[SF_C], shape[SF_Y], shape[SF_X]}};
-    double span = job.white - job.black, lift = job.black / span;
-    double last_span = job.opaque ? job.opaque / span : 1, last_lift = job.opaque ? 0 : lift;
-    SF_TRY(sf_net_load(&builder, sf_nchw, (sf_load_spec){1, .scale = 1 / (float)span}, &x));
-    SF_TRY(adjust(&builder, -lift, 1 / last_span, -last_lift, &x));
-    SF_TRY(job.stage->options.border == SFUMO_BORDER_WRAP
-               ? build_wrapped(&builder, &job, &x)
-               : build_job(&builder, &job, job.output->tensor.shape, &x));
-    SF_TRY(adjust(&builder, lift, last_span, last_lift, &x));
-    SF_TRY(sf_net_store(&builder, sf_nchw, (float)span, &x));
-    program->output = job.input;
-    return sf_emit_to(program, (sf_node){SF_NETWORK, .network = builder.network}, job.output);
+    SF_TRY(build_framed(&builder, &job, &frame));
+    return sf_emit_network(program, &builder.network, job.input, job.output);
 }

@@ -273,7 +273,7 @@ static scope choose_scope(const sf_segment *segment) {
     if (!is_lone_network(segment) || segment->checker->full || segment->plan->flops < WHOLE_FLOPS ||
         ends_in_table(segment))
         return EVERYTHING;
-    return segment->network->pass_count == 1 &&
+    return segment->network->pass_count == 1 && sf_cell_count(&segment->network->network) == 1 &&
                    WINDOWS * flops_for_window(segment->network) < WINDOWS_FLOPS
                ? IN_WINDOWS
                : ON_A_CROP;
