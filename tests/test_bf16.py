@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
-from graphs import Graph
+from graphs import Graph, run_onnxruntime
 
 FLAGS = Path("/proc/cpuinfo").read_text().split()
 needs_amx = pytest.mark.skipif("amx_bf16" not in FLAGS, reason="the processor has no AMX")
@@ -59,6 +60,36 @@ def test_small_whole_numbers_are_exact(sfumo, device, kernel, shape, outputs, ta
         got, plan = infer(sfumo, device, "--precision", "bf16", "--threads", threads)
         assert (kernel in plan) != is_winograds
         assert np.abs(got - expected).max() <= is_winograds
+
+
+def sparse(g, x, inputs, outputs, side):
+    """Each sum is one input or its negative, so whole numbers stay small in any depth."""
+    weights = np.zeros((outputs, inputs * side * side), np.float32)
+    picked = g.random.integers(weights.shape[1], size=outputs)
+    weights[range(outputs), picked] = g.random.choice([-1, 1], outputs)
+    bias = g.random.integers(-2, 3, outputs).astype(np.float32)
+    return g.Conv(x, weights.reshape(outputs, inputs, side, side), bias, pads=[side // 2] * 4)
+
+
+@pytest.mark.parametrize(("device", "kernel"), KERNELS)
+@pytest.mark.parametrize("options", [["--threads", 1], ["--threads", 3, "--memory", "5M"]], ids=str)
+def test_features_in_bf16_beside_those_in_fp32(sfumo, device, kernel, options):
+    """Joins, slices and residuals decide which pairs of planes may be kept in bf16."""
+    g, side = Graph([1, 32, 40, 141]), 3 if device == "cpu" else 1
+    first = g.Relu(sparse(g, "x", 32, 64, side))
+    second = g.Clip(sparse(g, first, 64, 32, side), -9.0, 9.0)
+    third = g.Relu(sparse(g, g.Concat(first, second, axis=1), 96, 80, side))
+    middle = g.Slice(third, [16], [48], [1])
+    fourth = g.Add(g.Relu(sparse(g, middle, 32, 32, side)), "x")
+    fifth = g.Relu(sparse(g, g.Concat(third, fourth, axis=1), 112, 43, side))
+    sixth = g.Relu(sparse(g, fifth, 43, 64, side))
+    last = sparse(g, g.Concat(sixth, g.Relu(sparse(g, sixth, 64, 32, side)), axis=1), 96, 32, side)
+    g.save(g.Add(last, g.Slice(sixth, [32], [64], [1])), sfumo.folder / "m.onnx")
+    np.save(sfumo.folder / "in.npy", whole_numbers(g, *g.shape))
+    got, plan = infer(sfumo, device, "--precision", "bf16", *options)
+    assert plan.count(kernel) == 8
+    expected = run_onnxruntime(onnx.load(sfumo.folder / "m.onnx"), np.load(sfumo.folder / "in.npy"))
+    assert np.array_equal(got, expected)
 
 
 def save_upscaler(sfumo):

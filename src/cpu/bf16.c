@@ -50,11 +50,9 @@ static int64_t most_products(const sf_layer *layer) {
     return sf_ceil_div(sf_inputs(layer), 2 * SF_RUN) * sf_taps(layer);
 }
 
-static bool takes(const sf_cpu *cpu, const sf_step *step) {
-    const sf_layer *layer = step->layer;
-    if (layer->kind != SF_CONV || !step->tiling->in_bf16 || !layer->weights.data ||
-        layer->weights.groups > 1 || sf_inputs(layer) < LEAST_INPUTS ||
-        (layer->size[SF_Y] == 1 && layer->size[SF_X] == 1))
+bool sf_suits_bf16(const sf_cpu *cpu, const sf_layer *layer) {
+    if (layer->kind != SF_CONV || !layer->weights.data || layer->weights.groups > 1 ||
+        sf_inputs(layer) < LEAST_INPUTS || (layer->size[SF_Y] == 1 && layer->size[SF_X] == 1))
         return false;
     bool suits_winograd = true;
     for (const sf_slide *slide = &layer->slide[SF_Y]; slide <= &layer->slide[SF_X]; slide++) {
@@ -65,6 +63,10 @@ static bool takes(const sf_cpu *cpu, const sf_step *step) {
     return sf_taps(layer) <= MOST_TAPS && most_sheets(layer) <= MOST_SHEETS &&
            most_products(layer) <= MOST_PRODUCTS &&
            (!suits_winograd || sf_bf16_kernels_of(cpu)->beats_winograd);
+}
+
+static bool takes(const sf_cpu *cpu, const sf_step *step) {
+    return step->tiling->in_bf16 && sf_suits_bf16(cpu, step->layer);
 }
 
 static int find_sheet(sf_bf16_conv *shared, sf_sheet wanted) {
@@ -134,6 +136,18 @@ static int64_t sheet_bytes(const sf_bf16_conv *shared, int height, int width) {
            SF_CACHE_LINE;
 }
 
+static void find_pairs(sf_bf16_conv *shared, const sf_step *step) {
+    const sf_layer *layer = step->layer;
+    shared->in_pairs = sf_bf16_pairs(step->tiling, layer->in);
+    for (int plane = 0; plane < shared->conv.in_planes; plane += 2)
+        shared->reads_in_place |= shared->in_pairs[plane] && layer->slide[SF_Y].stride == 1 &&
+                                  layer->slide[SF_X].stride == 1;
+    const bool *written =
+        sf_bf16_pairs(step->tiling, &(sf_operand){(int)(step - step->tiling->steps)});
+    for (int plane = 0; shared->conv.keeps_places && plane < shared->conv.planes; plane++)
+        shared->conv.outlets[plane].holds_results = written[plane - plane % 2];
+}
+
 static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     const sf_layer *layer = step->layer;
     packing *made = step->state = sf_heap_new(heap, 1, sizeof *made);
@@ -142,14 +156,18 @@ static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     sf_bf16_conv *shared = &made->shared;
     made->kernels = sf_bf16_kernels_of(cpu);
     made->products = sf_heap_new(heap, (size_t)most_products(layer), sizeof *made->products);
-    shared->offsets = sf_heap_new(heap, (size_t)most_products(layer), sizeof *shared->offsets);
+    *shared->sources =
+        sf_heap_new(heap, 2 * (size_t)most_products(layer), sizeof **shared->sources);
     shared->sheets = sf_heap_new(heap, (size_t)most_sheets(layer), sizeof *shared->sheets);
-    if (!made->products || !shared->offsets || !shared->sheets)
+    if (!made->products || !*shared->sources || !shared->sheets)
         return SF_OUT_OF_MEMORY();
     SF_TRY(sf_prepare_outlets(cpu, step, heap, &shared->conv));
     shared->halo_y = halo_of(&layer->slide[SF_Y]);
     shared->halo_x = halo_of(&layer->slide[SF_X]);
     list_products(made);
+    shared->sources[1] = *shared->sources + shared->depth;
+    SF_TRY(step->tiling->state ? SFUMO_OK : sf_choose_bf16_pairs(cpu, step->tiling, heap));
+    find_pairs(shared, step);
     made->scratch = SF_MAX(BLOCK_BYTES, shared->sheet_count * sheet_bytes(shared, 2, SF_RUN));
     step->scratch = cpu->device.options.threads * made->scratch;
     sf_format(step->name, sizeof step->name, "conv_%dto%d_%dx%d_%s", sf_inputs(layer),
@@ -240,9 +258,16 @@ static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch
     shared->sheet_bytes = sheet_bytes(shared, job.height, job.width);
     for (int k = 0; k < shared->depth; k++) {
         const product *product = &job.packing.products[k];
-        shared->offsets[k] =
-            (int32_t)(product->sheet * shared->sheet_bytes +
-                      (product->down * shared->pitch + product->across) * (ptrdiff_t)SF_CACHE_LINE);
+        const int plane = shared->sheets[product->sheet].plane;
+        const ptrdiff_t across = (ptrdiff_t)product->across * SF_CACHE_LINE;
+        shared->sources[0][k] = shared->sources[1][k] =
+            (sf_bf16_source){product->sheet * shared->sheet_bytes +
+                             (ptrdiff_t)product->down * shared->pitch * SF_CACHE_LINE + across};
+        if (shared->in_pairs[plane])
+            shared->sources[1][k] =
+                (sf_bf16_source){plane * launch->in->stride[SF_C] +
+                                     product->down * launch->in->stride[SF_Y] + across,
+                                 true};
     }
     sf_thread_pool_share(cpu->pool, job.tasks, compute_block, &job);
     return stored_nan;

@@ -1,8 +1,9 @@
 /* Convolutions that multiply in bf16 and sum in fp32: what bf16.c shares with the kernels.
  *
- * Features stay in fp32. A task rounds the inputs of a block of positions into sheets, which have
- * a cache line for each pixel: two planes of channels. A run of 16 lines is one operand of a matrix
- * product, and the same run a few lines on serves the next tap. */
+ * A product reads 16 cache lines, each with two planes of one pixel's channels in bf16. The same
+ * run a few lines on serves the next tap. Some pairs of planes are kept that way, in the room of
+ * the first. The others are in fp32, and a task rounds those under its block of positions into
+ * sheets. */
 #pragma once
 
 #include "cpu/outlet.h"
@@ -18,8 +19,16 @@ typedef struct sf_sheet {
     int plane, phase_y, phase_x;
 } sf_sheet;
 
+/* Where a product's lines start, for the first position of a block. */
+typedef struct sf_bf16_source {
+    ptrdiff_t offset; /* among the sheets, or from the pixel of the operand's first plane */
+    bool is_in_place;
+} sf_bf16_source;
+
 typedef struct sf_bf16_conv {
     sf_conv conv;
+    const bool *in_pairs; /* see sf_bf16_pairs() */
+    bool reads_in_place;  /* some of those, where a block needs no padding */
     sf_sheet *sheets;
     int sheet_count;
     int halo_y, halo_x; /* how much larger a sheet is than its block */
@@ -29,7 +38,7 @@ typedef struct sf_bf16_conv {
     const char *weights; /* [pair of planes][product][plane][pair of inputs][sum][input] */
     int pitch;           /* lines from row to row of a sheet */
     ptrdiff_t sheet_bytes;
-    int32_t *offsets; /* of each product's operand, for a block's first position */
+    sf_bf16_source *sources[2]; /* with sheets for all planes, and for those in fp32 only */
 } sf_bf16_conv;
 
 typedef struct sf_bf16_block {
@@ -50,3 +59,11 @@ extern const sf_bf16_kernels sf_bf16_on_amx, sf_bf16_on_avx512;
 
 /* The kernels for a network in bf16, or NULL. Asks the system for AMX, where there is any. */
 const sf_bf16_kernels *sf_bf16_kernels_of(const sf_cpu *cpu);
+
+bool sf_suits_bf16(const sf_cpu *cpu, const sf_layer *layer);
+
+/* Sets tiling->state, which sf_bf16_pairs() reads. */
+sfumo_status sf_choose_bf16_pairs(const sf_cpu *cpu, sf_tiling *tiling, sf_heap *heap);
+
+/* For each plane of an operand, whether it holds itself and the next in bf16. */
+const bool *sf_bf16_pairs(const sf_tiling *tiling, const sf_operand *operand);

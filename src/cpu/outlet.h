@@ -14,6 +14,7 @@ typedef struct sf_inlet {
 typedef struct sf_outlet {
     /* Vectors. `slopes` serve a plain convolution, and `constants` the formula of any other. */
     const float *biases, *slopes, *constants;
+    bool holds_results; /* sf_let_out() leaves them in the sums, for the caller to store */
 
     /* For positions in this range, or any if it keeps_places, all of its sums lie inside the
      * output, and these serve. */

@@ -45,8 +45,9 @@ struct sf_tiling {
     sf_network network;
     sf_step *steps; /* one for each layer, and then `mover` */
     sf_home *homes; /* one for each layer */
+    void *state;    /* what the backend keeps for all layers */
     sfumo_type type;
-    bool in_bf16;        /* products may round their factors to it; the features are f32 */
+    bool in_bf16; /* products may round their factors to it; the features have room for f32 */
     int block, multiple; /* channels in a plane, and what channel counts are padded to */
     int input_size[SF_AXES];
 

@@ -169,9 +169,10 @@ void FOR_ISA(sf_let_out)(const sf_conv *conv, const sf_outlet *outlet, const run
     for (int k = layer->kind != SF_FORMULA; k < layer->operand_count; k++)
         operands[k] = read_operand(&batch, k, k ? copies[k - 1] : sums);
 
-    bool is_written = false;
+    bool is_written = outlet->holds_results;
     if (conv->formula.call_count) {
-        is_written = !layer->stores && find_stream(&batch, outlet->out, outlet->steps, &results);
+        is_written = is_written ||
+                     (!layer->stores && find_stream(&batch, outlet->out, outlet->steps, &results));
         run_formula(&conv->formula, outlet->constants, operands, results, batch.count);
     } else if (operands->data != results.data) {
         for (int i = 0; i < batch.count; i++)

@@ -1,0 +1,178 @@
+/* Where a convolution in bf16 finds its inputs: in sheets or in place, a strip at a time. */
+#pragma once
+
+#include "cpu/bf16.h"
+#include "cpu/kernels/outlet.h"
+#include "cpu/simd/bf16.h"
+
+/* ---- Rounding a block's inputs into sheets ---- */
+
+/* The pixels from `first` to `end`, of those `stride` apart from `from` on, lie within `length`. */
+static void find_inside(int from, int stride, int count, int length, int *first, int *end) {
+    *first = (int)SF_MIN(sf_ceil_div(SF_MAX(-from, 0), stride), count);
+    *end = (int)sf_clamp(sf_ceil_div(SF_MAX(length - from, 0), stride), *first, count);
+}
+
+SF_INLINE vfloat load_or_zero(const char *row, int x, int width) {
+    return (unsigned)x < (unsigned)width ? load_floats(row + (ptrdiff_t)x * VECTOR_BYTES)
+                                         : (vfloat){0};
+}
+
+static void fill_sheet(const sf_bf16_conv *shared, const sf_bf16_block *block, sf_sheet sheet,
+                       vint *lines) {
+    const sf_conv *conv = &shared->conv;
+    const sf_patch *in = conv->launch->in;
+    const sf_slide down = conv->layer->slide[SF_Y], across = conv->layer->slide[SF_X];
+    const bool is_alone = sheet.plane + 1 == conv->in_planes,
+               is_rounded = shared->in_pairs[sheet.plane];
+    const int count = block->width + shared->halo_x, width = in->size[SF_X],
+              shift = is_alone && across.taps > 1 ? across.dilation : 0,
+              left = conv->across.first_input + block->x * across.stride + sheet.phase_x;
+    const ptrdiff_t step = (ptrdiff_t)across.stride * VECTOR_BYTES,
+                    other = is_alone ? 0 : in->stride[SF_C];
+    int first, end, y = conv->down.first_input + block->y * down.stride + sheet.phase_y;
+    find_inside(left, across.stride, count, width - shift, &first, &end);
+    for (int j = 0; j < block->height + shared->halo_y;
+         j++, y += down.stride, lines += shared->pitch) {
+        if ((unsigned)y >= (unsigned)in->size[SF_Y]) {
+            memset(lines, 0, (size_t)count * VECTOR_BYTES);
+            continue;
+        }
+        const char *row = sf_patch_at(in, block->n, sheet.plane, y, 0),
+                   *from = row + (ptrdiff_t)(left + first * across.stride) * VECTOR_BYTES;
+        const ptrdiff_t partner = other + (ptrdiff_t)shift * VECTOR_BYTES;
+        for (int i = first; i < end; i++, from += step)
+            lines[i] = is_rounded ? load_ints(from)
+                                  : to_bf16(load_floats(from), load_floats(from + partner));
+        for (int i = first ? 0 : end; i < count; i = i + 1 == first ? end : i + 1)
+            lines[i] =
+                is_rounded
+                    ? (vint){0}
+                    : to_bf16(load_or_zero(row, left + i * across.stride, width),
+                              load_or_zero(row + other, left + i * across.stride + shift, width));
+    }
+}
+
+/* ---- Prefetching the next block's inputs ---- */
+
+typedef struct lookahead {
+    const char *plane, *row;
+    ptrdiff_t at, row_bytes, down, plane_bytes;
+    const bool *is_pair, *end;
+    int rows, rows_left;
+    int share; /* lines for each product */
+} lookahead;
+
+/* The inputs under a block along one axis. They may leave the operand. */
+static sf_span span_under(const sf_conv *conv, const sf_bf16_block *block, int axis) {
+    const sf_slide *slide = &conv->layer->slide[axis];
+    return (sf_span){axis == SF_Y ? conv->down.first_input + block->y * slide->stride
+                                  : conv->across.first_input + block->x * slide->stride,
+                     ((axis == SF_Y ? block->height : block->width) - 1) * slide->stride +
+                         sf_extent(slide)};
+}
+
+static sf_span span_inside(const sf_conv *conv, const sf_bf16_block *block, int axis) {
+    const sf_span all = span_under(conv, block, axis);
+    const int first = SF_MAX(all.first, 0);
+    return (sf_span){first, SF_MIN(all.first + all.count, conv->launch->in->size[axis]) - first};
+}
+
+static lookahead look_at(const sf_bf16_conv *shared, const sf_bf16_block *block, int64_t products) {
+    enum { LARGEST_SHARE = 16 };
+    const sf_conv *conv = &shared->conv;
+    const sf_patch *in = conv->launch->in;
+    const sf_span rows = span_inside(conv, block, SF_Y), columns = span_inside(conv, block, SF_X);
+    if (!block->height || rows.count <= 0 || columns.count <= 0)
+        return (lookahead){0};
+    int64_t planes = conv->in_planes;
+    for (int plane = 0; plane < conv->in_planes; plane += 2)
+        planes -= shared->in_pairs[plane];
+    const char *corner = sf_patch_at(in, block->n, 0, rows.first, columns.first);
+    return (lookahead){
+        corner,
+        corner,
+        0,
+        (ptrdiff_t)columns.count * VECTOR_BYTES,
+        in->stride[SF_Y],
+        in->stride[SF_C],
+        shared->in_pairs,
+        shared->in_pairs + conv->in_planes,
+        rows.count,
+        rows.count,
+        (int)SF_MIN(sf_ceil_div(planes * rows.count * columns.count, products), LARGEST_SHARE)};
+}
+
+SF_INLINE void look_further(lookahead *ahead) {
+    for (int i = 0; i < ahead->share; i++) {
+        __builtin_prefetch(ahead->row + ahead->at, 0, 2);
+        if ((ahead->at += VECTOR_BYTES) < ahead->row_bytes)
+            continue;
+        ahead->at = 0;
+        ahead->row += ahead->down;
+        if (--ahead->rows_left)
+            continue;
+        const int planes = 1 + *ahead->is_pair;
+        ahead->rows_left = ahead->rows;
+        ahead->row = ahead->plane += planes * ahead->plane_bytes;
+        if ((ahead->is_pair += planes) >= ahead->end)
+            ahead->share = 0;
+    }
+}
+
+/* ---- Strips of two runs ---- */
+
+/* A block, and where its lines are. */
+typedef struct work {
+    const sf_bf16_conv *shared;
+    sf_bf16_block block;
+    const sf_bf16_source *sources;
+    const char *sheets, *corner; /* `corner` is in the operand */
+    int wrap; /* a run goes on this many lines after the start of a row, at that of the next */
+} work;
+
+/* A run that is read in place stays in its row, so narrow blocks are better off with sheets. It may
+ * reach past its plane, into the room of the pair's second. */
+static work start_work(const sf_bf16_conv *shared, const sf_bf16_block *block, char *sheets) {
+    const sf_conv *conv = &shared->conv;
+    const sf_span rows = span_inside(conv, block, SF_Y), columns = span_inside(conv, block, SF_X);
+    const bool in_place = shared->reads_in_place &&
+                          (block->width > 3 * SF_RUN || block->width % SF_RUN == 0) &&
+                          rows.count == span_under(conv, block, SF_Y).count &&
+                          columns.count == span_under(conv, block, SF_X).count;
+    for (int i = 0; i < shared->sheet_count; i++)
+        if (!in_place || !shared->in_pairs[shared->sheets[i].plane])
+            fill_sheet(shared, block, shared->sheets[i],
+                       (vint *)(sheets + i * shared->sheet_bytes));
+    return (work){shared,
+                  *block,
+                  shared->sources[in_place],
+                  sheets,
+                  in_place ? sf_patch_at(conv->launch->in, block->n, 0, rows.first, columns.first)
+                           : sheets,
+                  in_place ? block->width + SF_RUN : shared->pitch};
+}
+
+/* A run starts at a position of its block, and may go on through the halo into the next rows. The
+ * second run is empty if the block ends before it. */
+typedef struct strip {
+    run runs[2];             /* each counts the positions in its first row */
+    const char *lines[2][2]; /* [in place][run] */
+} strip;
+
+/* `y` and `x` move on to the next strip. */
+SF_INLINE void find_strip(const work *work, int *y, int *x, strip *found) {
+    const sf_bf16_block *block = &work->block;
+    REPEAT(i, 2) {
+        const bool is_empty = *y >= block->height;
+        const ptrdiff_t row = is_empty ? 0 : *y,
+                        across = is_empty ? 0 : (ptrdiff_t)*x * VECTOR_BYTES;
+        found->runs[i] = (run){{block->n, block->y + *y, block->x + *x},
+                               is_empty ? 0 : SF_MIN(block->width - *x, SF_RUN)};
+        found->lines[0][i] = work->sheets + row * work->shared->pitch * VECTOR_BYTES + across;
+        found->lines[1][i] =
+            work->corner + row * work->shared->conv.launch->in->stride[SF_Y] + across;
+        for (*x += SF_RUN; *x >= block->width; ++*y)
+            *x = SF_MAX(*x - work->wrap, 0);
+    }
+}
