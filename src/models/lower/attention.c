@@ -2,23 +2,40 @@
 
 #include <math.h>
 
+#include "models/lower/pixel_moves.h"
+
 /* ---- Layer normalisation ---- */
+
+/* Along the last axis, as where a perceptron makes a bias of positions. */
+static sfumo_status normalise_constant(sf_net_builder *builder, const sf_layer_norm *norm,
+                                       sf_net_tensor *x) {
+    const sf_net_tensor given = *x;
+    const int64_t length = x->shape[x->rank - 1];
+    sf_array *array;
+    SF_TRY(sf_new_constant(builder, SF_FLOAT32, x, &array));
+    for (int64_t first = 0; first < array->count; first += length) {
+        double mean = 0, variance = 0;
+        for (int64_t i = 0; norm->centres && i < length; i++)
+            mean += sf_value_of(&given, first + i) / (double)length;
+        for (int64_t i = 0; i < length; i++)
+            variance += pow(sf_value_of(&given, first + i) - mean, 2) / (double)length;
+        for (int64_t i = 0; i < length; i++)
+            array->reals[first + i] =
+                (float)((sf_value_of(&given, first + i) - mean) / sqrt(variance + norm->epsilon) *
+                            (norm->scale ? norm->scale[i] : 1) +
+                        (norm->offset ? norm->offset[i] : 0));
+    }
+    sf_seal_array(array);
+    return SFUMO_OK;
+}
 
 sfumo_status sf_normalise_along(sf_net_builder *builder, int axis, sf_layer_norm norm,
                                 sf_net_tensor *x) {
-    sf_layer layer = {SF_LAYER_NORM, .norm = norm};
-    int layout[SFUMO_MAX_RANK] = {0};
-    if (sf_match_layout(x, layout) && layout[axis] == SF_C)
-        return sf_emit_layer(builder, &layer, layout, x);
-    const sf_net_tensor old = *x;
-    int64_t shape[3] = {1, x->shape[axis], 1};
-    for (int i = 0; i < x->rank; i++)
-        shape[i < axis ? 0 : 2] *= i == axis ? 1 : x->shape[i];
-    sf_layout lines = (const int[]){SF_Y, SF_C, SF_X};
-    SF_TRY(sf_reshape(builder, 3, shape, x));
-    SF_TRY(sf_conform(builder, lines, x));
-    SF_TRY(sf_emit_layer(builder, &layer, lines, x));
-    return sf_reshape(builder, old.rank, old.shape, x);
+    if (x->constant && axis == x->rank - 1)
+        return normalise_constant(builder, &norm, x);
+    SF_TRY(sf_isolate(builder, axis, &(int){SF_C}, x));
+    return sf_emit_along(builder, &(sf_layer){SF_LAYER_NORM, .norm = norm}, axis, SF_C,
+                         x->shape[axis], x);
 }
 
 /* Whether a scale or an offset is absent, or a constant with one number for each of a line. */
@@ -60,27 +77,6 @@ sfumo_status sf_rule_layer_norm(sf_net_builder *builder, sf_net_tensor *x) {
 
 /* ---- Attention ---- */
 
-/* If an operand is only consecutive channels of another map, makes it that map. Returns the first.
- */
-static int look_through_slices(const sf_network *network, sf_operand *operand) {
-    const sf_layer *slice = &network->layers[operand->layer];
-    const sf_axis *axes = slice->gather.axes, *channels = &axes[SF_C];
-    if (slice->kind != SF_GATHER || slice->gather.transposes || !channels->spans ||
-        axes[SF_N].spans || axes[SF_Y].spans || axes[SF_X].spans || channels->taps != 1)
-        return 0;
-    for (int c = 0; c < slice->size[SF_C]; c++)
-        if (channels->spans[c].first != channels->spans->first + c || !channels->spans[c].count ||
-            channels->weights[c] != 1)
-            return 0;
-    const sf_bounds crop = operand->box;
-    *operand = *slice->in;
-    for (int axis = 0; axis < SF_AXES; axis++) {
-        operand->box.from[axis] += axis == SF_C ? 0 : crop.from[axis];
-        operand->box.size[axis] = axis == SF_C ? operand->box.size[axis] : crop.size[axis];
-    }
-    return crop.from[SF_C] + channels->spans->first + look_through_slices(network, operand);
-}
-
 static sfumo_status take_heads(sf_net_builder *builder, const sf_net_tensor *x, sf_layer *layer) {
     sf_attention *spec = &layer->attention;
     int64_t heads = sf_integer(builder, "heads", 1);
@@ -94,7 +90,7 @@ static sfumo_status take_heads(sf_net_builder *builder, const sf_net_tensor *x, 
                              sf_describe_net_tensor(x).text, sf_describe_net_tensor(&input).text);
         SF_TRY(sf_conform(builder, sf_nchw, &input));
         layer->in[layer->operand_count++] = input.source;
-        spec->first[role] = look_through_slices(&builder->network, &layer->in[role]);
+        spec->first[role] = sf_look_through_slices(&builder->network, &layer->in[role]);
     }
     int deepest = layer->kind == SF_WINDOW_ATTENTION ? SF_MAX_HEAD_DEPTH : SF_MAX_MIXED_DEPTH;
     if (heads < 1 || x->shape[SF_C] % heads || x->shape[SF_C] / heads > deepest)

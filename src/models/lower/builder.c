@@ -1,6 +1,7 @@
 /* The walk through a model, which also follows each tensor's type. */
 #include <stdlib.h>
 
+#include "models/lower/idioms.h"
 #include "models/lower/operators.h"
 #include "models/lower/repeats.h"
 
@@ -52,8 +53,10 @@ static sfumo_status lower_operator(sf_net_builder *builder) {
                                                           : x.type;
     SF_TRY(check_types(builder, kind, &x));
     SF_TRY(sf_is(builder, "Sub") ? defer_large_result(builder, &x) : SFUMO_OK);
+    const int first_layer = builder->network.count;
     SF_TRY(kind->rule(builder, &x));
     SF_TRY(sf_check_term(&x));
+    SF_TRY(sf_recognise_idioms(builder, first_layer, &x));
     if (kind->rule == sf_rule_activation || kind->rule == sf_rule_exact)
         type = x.type;
     if (op->outputs[0] != SF_ABSENT)
