@@ -1,5 +1,7 @@
 """Building ONNX models for the tests."""
 
+import itertools
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -15,10 +17,11 @@ class Graph:
         self.shape, self.opset, self.dtype = shape, opset, np.dtype(dtype)
         self.random = np.random.default_rng(seed)
         self.nodes, self.constants, self.sparse = [], [], []
+        self.numbers = itertools.count()
 
     def __getattr__(self, kind):
         def add(*inputs, **attributes):
-            name = f"{kind.lower()}{len(self.nodes)}"
+            name = f"{kind.lower()}{next(self.numbers)}"
             inputs = [x if isinstance(x, str) else self.constant(x) for x in inputs]
             self.nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
             return name

@@ -32,7 +32,8 @@ NUMBERS |= {TYPES.UINT8, TYPES.UINT16, TYPES.UINT32, TYPES.UINT64}
 EXCLUDED = {
     "training": "training mode",
     "pool_?3d|Pool3d|conv_?3d|convtranspose_3d|Conv3d|volumetric": "three axes of space",
-    "scatternd.*_(add|multiply|max|min)": "a ScatterND that reduces",
+    "scatternd.*_(add|multiply|max|min|mean)": "a ScatterND with a reduction",
+    "attention.*_(past|padded_kv|nonpad|window)": "past keys, lengths of keys or a sliding window",
 }
 # Debian's cases that ONNX has since corrected.
 OUTDATED = "resize_downsample_scales_(cubic|linear)_align_corners"

@@ -62,6 +62,21 @@ def sampling(**attributes):
     return [2, 19, 7, 11], build, 20
 
 
+def assignment(*picks):
+    """x[np.ix_(*picks)] = -x[np.ix_(*picks)], as exporters write it."""
+    indices = np.stack(np.meshgrid(*picks, indexing="ij"), -1)
+    return MAP, lambda g: g.ScatterND("x", indices, g.Neg(g.GatherND("x", indices)))
+
+
+def large_mask(g):
+    """It compares the 64 pixels of each of 1,100 windows, and is too large to fold."""
+    regions = g.ScatterND(
+        np.zeros((1100, 64)), [[7], [1099]], g.random.integers(3, size=(2, 64)) / 1
+    )
+    gaps = g.Sub(g.Unsqueeze(regions, [1]), g.Unsqueeze(regions, [2]))
+    return g.ReduceSum(g.Mul("x", g.Where(g.Not(g.Equal(gaps, 0.0)), -100.0, gaps)), [2])
+
+
 MAP = [2, 19, 5, 37]
 CASES = {
     "windows": ([2, 3, 8, 12], windows),
@@ -83,6 +98,10 @@ CASES = {
         MAP,
         lambda g: g.Cast(g.ArgMin(g.Relu("x"), axis=3, select_last_index=1), to=1),
     ),
+    "slice_assignment": assignment(range(2), range(3, 11)),
+    "scattered_assignment": assignment([1], [4, -1, 0], [2, 3]),
+    "large_mask": ([64], large_mask),
+    "repeated": ([3, 1, 5], lambda g: g.Mul(g.Expand("x", [3, 20, 5]), g.weights(20, 1))),
     "long_softmax": ([1, 20000], lambda g: g.Mul(g.Softmax("x"), 1000.0)),
     "old_softmax": (MAP, lambda g: g.LogSoftmax("x", axis=2), 11),
 }

@@ -34,6 +34,7 @@ typedef struct sf_operator {
     int *inputs, *outputs; /* wires, or SF_ABSENT */
     sf_attribute *attributes;
     int input_count, output_count, attribute_count;
+    const int *guard; /* in a branch of an If: the wire that is true if the branch is taken */
 } sf_operator;
 
 typedef struct sf_wire {

@@ -7,12 +7,17 @@
 #include "models/model.h"
 #include "onnx.pb-c.h"
 
-enum { EXTERNAL = 1 };
+enum { EXTERNAL = 1, DEEPEST_BRANCH = 8 };
 
 typedef struct reading {
     sf_model *model;
     const char *path;
+    const int *guard; /* of the branch that is being read, or NULL */
+    int depth;
 } reading;
+
+static sfumo_status read_branch(const reading *outer, const Sfonnx__Node *node, bool is_then,
+                                int *inputs);
 
 static const char *external_field(const Sfonnx__Tensor *tensor, const char *key) {
     for (size_t i = 0; i < tensor->n_external; i++)
@@ -127,6 +132,32 @@ static bool is_standard(const char *domain) {
     return !domain || !*domain || !strcmp(domain, "ai.onnx");
 }
 
+/* Both branches become operators of the model. The If then reads the guard of the first and its
+ * outputs, and after those the same of the second. */
+static sfumo_status read_if(const reading *reading, const Sfonnx__Node *node, const char *name) {
+    sf_model *model = reading->model;
+    const int count = (int)node->n_outputs;
+    int *wires = sf_heap_new(model->heap, 3 * node->n_outputs + 2, sizeof *wires);
+    if (!wires)
+        return SF_OUT_OF_MEMORY();
+    int *inputs = wires + count;
+    for (int i = 0; i < count; i++)
+        wires[i] = wire_of(model, node->outputs[i]);
+    for (int k = 0; k < 2; k++) {
+        int *guard = inputs + (ptrdiff_t)k * (1 + count);
+        *guard = SF_APPLY(model, k ? "Not" : "Identity", name,
+                          wire_of(model, node->n_inputs ? *node->inputs : NULL));
+        if (model->failed)
+            return SF_OUT_OF_MEMORY();
+        model->operators[model->operator_count - 1].guard = reading->guard;
+        sfumo_status status = read_branch(reading, node, !k, guard);
+        if (status)
+            return SF_BLAME(status, "%s", name);
+    }
+    sf_add_operator(model, "If", name, 2 * (1 + count), inputs, count, wires);
+    return SFUMO_OK;
+}
+
 static sfumo_status read_node(const reading *reading, const Sfonnx__Node *node, size_t index) {
     sf_model *model = reading->model;
     char type[128], name[160];
@@ -136,6 +167,8 @@ static sfumo_status read_node(const reading *reading, const Sfonnx__Node *node, 
         sf_format(name, sizeof name, "%s", node->name);
     else
         sf_format(name, sizeof name, "%s %zu", type, index + 1);
+    if (!strcmp(type, "If"))
+        return read_if(reading, node, keep(model, name));
     int *wires = sf_heap_new(model->heap, node->n_inputs + node->n_outputs, sizeof *wires);
     if (!wires)
         return SF_OUT_OF_MEMORY();
@@ -218,11 +251,14 @@ static sfumo_status read_graph(const reading *reading, const Sfonnx__Graph *grap
     }
     for (size_t i = 0; i < graph->n_initializers; i++)
         SF_TRY(read_initializer(reading, graph->initializers[i]));
-    for (size_t i = 0; i < graph->n_inputs; i++)
+    for (size_t i = 0; i < graph->n_inputs && !reading->depth; i++)
         SF_TRY(read_input(reading->model, graph->inputs[i]));
-    for (size_t i = 0; i < graph->n_nodes; i++)
+    for (size_t i = 0; i < graph->n_nodes && !reading->model->failed; i++) {
         SF_TRY(read_node(reading, graph->nodes[i], i));
-    for (size_t i = 0; i < graph->n_outputs; i++)
+        if (!reading->model->failed)
+            reading->model->operators[reading->model->operator_count - 1].guard = reading->guard;
+    }
+    for (size_t i = 0; i < graph->n_outputs && !reading->depth; i++)
         sf_add_output(reading->model, wire_of(reading->model, graph->outputs[i]->name));
     return SFUMO_OK;
 }
@@ -264,18 +300,45 @@ static bool take_message(sf_bytes *rest, uint64_t field, sf_bytes *message) {
 }
 
 /* Unpacking has no limits, and a node of two bytes takes over a hundred. */
-static sfumo_status count_operators(sf_bytes file) {
-    enum { GRAPH = 7, NODE = 1 };
-    int count = 0;
-    for (sf_bytes graph, node; take_message(&file, GRAPH, &graph);)
-        while (take_message(&graph, NODE, &node))
-            if (++count > SF_MAX_OPERATORS)
-                return SF_FAIL(SFUMO_BAD_DATA, "has more than %d operators", SF_MAX_OPERATORS);
+static sfumo_status count_operators(sf_bytes graph, int *count) {
+    enum { NODE = 1 };
+    for (sf_bytes node; take_message(&graph, NODE, &node);)
+        if (++*count > SF_MAX_OPERATORS)
+            return SF_FAIL(SFUMO_BAD_DATA, "has more than %d operators", SF_MAX_OPERATORS);
     return SFUMO_OK;
 }
 
+/* `inputs` starts with the branch's guard, and gets its outputs after that. */
+static sfumo_status read_branch(const reading *outer, const Sfonnx__Node *node, bool is_then,
+                                int *inputs) {
+    const char *name = is_then ? "then_branch" : "else_branch";
+    sf_model *model = outer->model;
+    sf_bytes packed = {0};
+    for (size_t i = 0; i < node->n_attributes; i++)
+        if (node->attributes[i]->name && !strcmp(node->attributes[i]->name, name))
+            packed = (sf_bytes){node->attributes[i]->graph.data, node->attributes[i]->graph.len};
+    if (outer->depth == DEEPEST_BRANCH)
+        return SF_FAIL(SFUMO_BAD_DATA, "its branches nest more than %d deep", DEEPEST_BRANCH);
+    SF_TRY(count_operators(packed, &(int){model->operator_count}));
+    ProtobufCAllocator allocator = {allocate, release, model};
+    Sfonnx__Graph *graph =
+        packed.size ? sfonnx__graph__unpack(&allocator, packed.size, packed.data) : NULL;
+    sfumo_status status =
+        graph && graph->n_outputs == node->n_outputs
+            ? read_graph(&(reading){model, outer->path, inputs, outer->depth + 1}, graph)
+            : SF_FAIL(SFUMO_BAD_DATA, "its %s is no graph with as many outputs", name);
+    for (size_t i = 0; !status && i < node->n_outputs; i++)
+        inputs[1 + i] = wire_of(model, graph->outputs[i]->name);
+    if (graph)
+        sfonnx__graph__free_unpacked(graph, &allocator);
+    return status;
+}
+
 sfumo_status sf_read_onnx(const sf_bytes *file, const char *path, sf_model *model) {
-    SF_TRY(count_operators(*file));
+    enum { GRAPH = 7 };
+    int count = 0;
+    for (sf_bytes rest = *file, graph; take_message(&rest, GRAPH, &graph);)
+        SF_TRY(count_operators(graph, &count));
     ProtobufCAllocator allocator = {allocate, release, model};
     Sfonnx__Model *message = sfonnx__model__unpack(&allocator, file->size, file->data);
     sfumo_status status =

@@ -91,6 +91,15 @@ static sf_model with_first(const sf_model *model, const sf_model_input *input) {
     return made;
 }
 
+/* As with the first input, a batch and a picture may have other sizes than the model declares. */
+static sfumo_status check_shape(const sf_model *model, const sf_net_tensor *x) {
+    for (int axis = 1; axis < model->input_rank; axis++)
+        if (model->input_shape[axis] && model->input_shape[axis] != x->shape[axis] &&
+            (model->input_rank != SF_AXES || axis == sf_channel_axis(model)))
+            return sf_refuse_shape(model, x);
+    return SFUMO_OK;
+}
+
 sfumo_status sf_load_model_inputs(sf_program *program, sf_net_builder *builder,
                                   const sf_infer_stage *infer, int64_t channels, sf_node *node,
                                   sf_net_tensor loaded[SF_MAX_PORTS]) {
@@ -103,7 +112,7 @@ sfumo_status sf_load_model_inputs(sf_program *program, sf_net_builder *builder,
             load_input(program, builder, &one,
                        one.input_rank == SF_AXES ? one.input_shape[sf_channel_axis(&one)] : 0, node,
                        &loaded[1 + i]);
-        if (status)
+        if (status || (status = check_shape(&one, &loaded[1 + i])))
             return SF_BLAME(status, "its input '%s'",
                             model->wires[model->further_inputs[i].wire].name);
     }

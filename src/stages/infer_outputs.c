@@ -1,5 +1,6 @@
 /* A network stores one map. Outputs whose maps differ only in their channels are joined into one,
- * so their trunk runs once. Each other size takes a network of its own. */
+ * so their trunk runs once. Each other size takes a network of its own, unless all are small enough
+ * to lie side by side in a strip. */
 #include "stages/infer_outputs.h"
 
 #include <string.h>
@@ -146,6 +147,60 @@ static sfumo_status emit_heads(sf_program *program, sf_net_builder *builder, con
     return SFUMO_OK;
 }
 
+/* A strip cannot be tiled, and it takes a few passes to fill. */
+static bool suit_a_strip(const sf_network *network, const head *heads, int count) {
+    enum { LARGEST_MAP = 1 << 24, FLOPS_PER_PASS = 64 };
+    double channels = 0, pixels = 0, flops = 0;
+    bool suit = true, differ = false;
+    for (const head *each = heads; each < heads + count; each++) {
+        const int *size = each->tensor.source.box.size;
+        suit &= !is_empty(each) && size[SF_N] == heads->tensor.source.box.size[SF_N];
+        differ |= each->network != 0;
+        channels = SF_MAX(channels, size[SF_C]);
+        pixels += (double)size[SF_N] * size[SF_Y] * size[SF_X];
+    }
+    for (const sf_layer *layer = network->layers; layer < network->layers + network->count;
+         layer++) {
+        suit &= sf_volume(layer->size) <= LARGEST_MAP;
+        flops += sf_layer_flops(layer, layer->size);
+    }
+    return suit && differ && channels * pixels <= LARGEST_MAP &&
+           flops > FLOPS_PER_PASS * count * channels * pixels;
+}
+
+/* Each map becomes one row, with as many channels as the deepest. */
+static sfumo_status emit_strip(sf_program *program, sf_net_builder *builder, const sf_node *node,
+                               const head *heads, int count, sf_value **values) {
+    head strip = {{SF_AXES, {heads->tensor.source.box.size[SF_N], 0, 1, 0}},
+                  {SF_N, SF_C, SF_Y, SF_X}};
+    int64_t *shape = strip.tensor.shape, first = 0;
+    for (int i = 0; i < count; i++)
+        shape[SF_C] = SF_MAX(shape[SF_C], heads[i].tensor.source.box.size[SF_C]);
+    for (int i = 0; i < count; i++) {
+        sf_net_tensor row = sf_whole_map(heads[i].tensor.source);
+        SF_TRY(sf_conform(builder, (const int[]){SF_N, SF_C, SF_X, SF_X}, &row));
+        row = sf_whole_map(row.source);
+        SF_TRY(sf_net_pad(builder, (int64_t[SF_AXES]){0},
+                          (int64_t[SF_AXES]){[SF_C] = shape[SF_C] - row.shape[SF_C]},
+                          SFUMO_BORDER_CONSTANT, 0, &row));
+        SF_TRY(sf_net_concat(builder, SF_X, &strip.tensor, row));
+    }
+    sf_value *all;
+    SF_TRY(emit_network(program, builder, *node, &strip, &all));
+    for (int i = 0; i < count; i++) {
+        const int *size = heads[i].tensor.source.box.size;
+        if (!(values[i] = view_of_head(program, all, &heads[i])))
+            return SF_OUT_OF_MEMORY();
+        sf_slice *slice = &values[i]->slice;
+        for (int axis = 0; axis < heads[i].tensor.rank; axis++)
+            if (slice->axis[axis] == SF_Y)
+                slice->axis[axis] = SF_X, slice->step[axis] *= size[SF_X];
+        slice->start[SF_X] = first;
+        first += (int64_t)size[SF_Y] * size[SF_X];
+    }
+    return SFUMO_OK;
+}
+
 sfumo_status sf_emit_model_outputs(sf_program *program, sf_net_builder *builder,
                                    const sf_node *node, const sf_net_tensor *outputs, int count,
                                    sf_value **values) {
@@ -159,7 +214,9 @@ sfumo_status sf_emit_model_outputs(sf_program *program, sf_net_builder *builder,
         while (each->network < i && !can_join(&heads[each->network], each))
             each->network++;
     }
-    for (int i = 0; i < count; i++)
+    const bool in_strip = suit_a_strip(&builder->network, heads, count);
+    SF_TRY(in_strip ? emit_strip(program, builder, node, heads, count, values) : SFUMO_OK);
+    for (int i = 0; i < count && !in_strip; i++)
         SF_TRY(emit_heads(program, builder, node, heads, count, i, values));
     for (int i = 0; i < count; i++) {
         SF_TRY(shape_result(program, values[i], heads[i].layout));

@@ -1,5 +1,6 @@
 /* The walk through a model, which also follows each tensor's type. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "models/lower/idioms.h"
 #include "models/lower/operators.h"
@@ -44,6 +45,14 @@ static sfumo_status defer_large_result(sf_net_builder *builder, sf_net_tensor *x
                : SFUMO_OK;
 }
 
+/* Every term has a type once it has a value. */
+static sfumo_status check_given(const sf_net_builder *builder, int wire) {
+    return wire == SF_ABSENT || builder->terms[wire].type
+               ? SFUMO_OK
+               : SF_REFUSE("needs '%s', which only a branch that is not taken provides",
+                           builder->model->wires[wire].name);
+}
+
 static sfumo_status lower_operator(sf_net_builder *builder) {
     const sf_operator *op = builder->op;
     const sf_operator_kind *kind = sf_kind_of(op);
@@ -51,6 +60,8 @@ static sfumo_status lower_operator(sf_net_builder *builder) {
     sf_element type = kind->rule == sf_rule_cast          ? sf_cast_type(builder)
                       : kind->rule == sf_rule_arg_extreme ? SF_INT64
                                                           : x.type;
+    for (int i = 0; i < op->input_count; i++)
+        SF_TRY(check_given(builder, op->inputs[i]));
     SF_TRY(check_types(builder, kind, &x));
     SF_TRY(sf_is(builder, "Sub") ? defer_large_result(builder, &x) : SFUMO_OK);
     const int first_layer = builder->network.count;
@@ -68,6 +79,44 @@ static sfumo_status lower_operator(sf_net_builder *builder) {
     return SFUMO_OK;
 }
 
+static bool is_true(const sf_net_tensor *x) {
+    return x->constant && sf_term_count(x) == 1 && sf_value_of(x, 0) != 0;
+}
+
+/* onnx.c says what its inputs are. */
+static sfumo_status lower_if(sf_net_builder *builder) {
+    const sf_operator *op = builder->op;
+    const int guard = is_true(sf_input(builder, 0)) ? 0 : 1 + op->output_count;
+    if (!is_true(sf_input(builder, guard)))
+        return SF_REFUSE("its condition must be one value that depends only on shapes");
+    for (int i = 0; i < op->output_count; i++) {
+        SF_TRY(check_given(builder, op->inputs[guard + 1 + i]));
+        if (op->outputs[i] != SF_ABSENT)
+            builder->terms[op->outputs[i]] = *sf_input(builder, guard + 1 + i);
+    }
+    return SFUMO_OK;
+}
+
+static bool is_in_branch_taken(const sf_net_builder *builder) {
+    return !builder->op->guard || is_true(&builder->terms[*builder->op->guard]);
+}
+
+/* Only Real-CUGAN's strength, which its exports take as an input, has a known default. */
+static sfumo_status give_further_input(sf_net_builder *builder, int index) {
+    const sf_model_input *input = &builder->model->further_inputs[index];
+    const char *name = builder->model->wires[input->wire].name;
+    sf_net_tensor *x = &builder->terms[input->wire];
+    if (builder->further_inputs) {
+        *x = builder->further_inputs[index];
+        x->type = input->type;
+        return SFUMO_OK;
+    }
+    if (input->rank || strcmp(name, "alpha") != 0)
+        return SF_REFUSE("has a further input, '%s': try infer", name);
+    SF_TRY(sf_net_number(builder, 1, x));
+    return sf_copy_constant(builder, input->type, x);
+}
+
 static sfumo_status lower_all(sf_net_builder *builder, sf_repeats *repeats, sf_net_tensor *x) {
     const sf_model *model = builder->model;
     sf_net_tensor *terms = builder->terms;
@@ -76,26 +125,27 @@ static sfumo_status lower_all(sf_net_builder *builder, sf_repeats *repeats, sf_n
             terms[wire] = sf_constant_term(model->wires[wire].constant);
     terms[model->input] = *x;
     terms[model->input].type = model->input_type ? model->input_type : SF_FLOAT32;
-    for (int i = 0; i < model->further_input_count; i++) {
-        const sf_model_input *input = &model->further_inputs[i];
-        if (!builder->further_inputs)
-            return SF_REFUSE("has a second input, '%s': try infer", model->wires[input->wire].name);
-        terms[input->wire] = builder->further_inputs[i];
-        terms[input->wire].type = input->type;
-    }
+    for (int i = 0; i < model->further_input_count; i++)
+        SF_TRY(give_further_input(builder, i));
     for (int i = 0; i < model->operator_count; i++) {
         builder->op = &model->operators[i];
         builder->name = builder->op->name;
+        if (!is_in_branch_taken(builder))
+            continue;
         const int earlier = sf_find_repeat(repeats, builder);
-        sfumo_status status = earlier == SF_ABSENT ? lower_operator(builder) : SFUMO_OK;
+        sfumo_status status = earlier != SF_ABSENT   ? SFUMO_OK
+                              : sf_is(builder, "If") ? lower_if(builder)
+                                                     : lower_operator(builder);
         if (status)
             return SF_BLAME(status, "%s", builder->name);
         if (earlier != SF_ABSENT)
             terms[*builder->op->outputs] = terms[earlier];
     }
-    *x = terms[model->output];
-    for (int i = 0; i < sf_further_given(model); i++)
-        x[1 + i] = terms[model->further[i]];
+    for (int i = 0; i <= sf_further_given(model); i++) {
+        const int wire = i ? model->further[i - 1] : model->output;
+        SF_TRY(check_given(builder, wire));
+        x[i] = terms[wire];
+    }
     return SFUMO_OK;
 }
 

@@ -40,6 +40,8 @@ static const sf_operator_kind kinds[] = {
     {"Asinh", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Atan", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Atanh", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
+    {"Attention", sf_rule_token_attention, 3, 4, SF_ON_REALS,
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
     {"AveragePool", sf_rule_pool, 1, 1, SF_ON_REALS, WINDOW "ceil_mode count_include_pad"},
     {"BatchNormalization", sf_rule_batch_norm, 5, 5, SF_ON_REALS,
      "epsilon is_test<7 momentum spatial<9 training_mode"},
@@ -83,6 +85,7 @@ static const sf_operator_kind kinds[] = {
     {"HardSigmoid", sf_rule_activation, 1, 1, SF_ON_REALS, "alpha beta"},
     {"HardSwish", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
     {"Identity", keep, 1, 1, SF_ON_ANYTHING, ""},
+    {"If", keep, 4, INT_MAX, SF_ON_ANYTHING, ""},
     {"InstanceNormalization", sf_rule_group_norm, 3, 3, SF_ON_REALS, "epsilon"},
     {"IsInf", sf_rule_activation, 1, 1, SF_ON_REALS, "detect_negative detect_positive"},
     {"IsNaN", sf_rule_activation, 1, 1, SF_ON_REALS, ""},
@@ -191,7 +194,8 @@ const sf_operator_kind *sf_kind_of(const sf_operator *op) {
 static sfumo_status check_wire(const sf_model *model, int wire) {
     int writer = wire == SF_ABSENT ? SF_ABSENT : model->wires[wire].writer;
     const sf_operator *op = writer == SF_ABSENT ? NULL : &model->operators[writer];
-    if (op && op->outputs[0] != wire && strcmp(op->type, "Split") != 0)
+    if (op && op->outputs[0] != wire && strcmp(op->type, "Split") != 0 &&
+        strcmp(op->type, "If") != 0)
         return SF_REFUSE("%s: only the first output of %s is supported", op->name, op->type);
     return SFUMO_OK;
 }

@@ -20,8 +20,8 @@ sf_rule sf_rule_conv, sf_rule_conv_transpose, sf_rule_pool, sf_rule_shuffle;
 /* reductions.c, norms.c */
 sf_rule sf_rule_reduce, sf_rule_global_mean, sf_rule_arg_extreme, sf_rule_softmax,
     sf_rule_running_sum, sf_rule_group_norm, sf_rule_local_norm, sf_rule_lp_norm;
-/* products.c, einsum.c */
-sf_rule sf_rule_gemm, sf_rule_matmul, sf_rule_einsum;
+/* products.c, einsum.c, token_attention.c */
+sf_rule sf_rule_gemm, sf_rule_matmul, sf_rule_einsum, sf_rule_token_attention;
 /* indexing.c */
 sf_rule sf_rule_gather, sf_rule_scatter_nd, sf_rule_gather_nd, sf_rule_gather_elements;
 /* grid_sample.c */
