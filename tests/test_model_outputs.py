@@ -76,11 +76,11 @@ def test_a_result_becomes_a_picture_file(sfumo, heads):
 
 def test_an_output_that_cannot_be_built_matters_only_if_it_is_read(sfumo):
     g = graphs.Graph([1, 4])
-    first, second = g.Relu("x"), g.Erf("x")
+    first, second = g.Relu("x"), g.Hardmax("x")
     expected = save(sfumo, g, first, second)[first]
     assert np.array_equal(result(sfumo, "infer --model m.onnx"), expected)
     words = ("run", f"infer --model m.onnx; {second}", "x.npy", "-o", "p.npy")
-    sfumo.fails(*words, status=1, saying="further outputs: unsupported operators: Erf")
+    sfumo.fails(*words, status=1, saying="further outputs: unsupported operators: Hardmax")
 
 
 def test_the_unread_blobs_of_ncnn_are_outputs(sfumo):

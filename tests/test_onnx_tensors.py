@@ -165,7 +165,7 @@ def random_step(g, x, shape):
             return g.Transpose(x, perm=order), [shape[i] for i in order]
         case 6:
             start, step = int(random.integers(length)), int(random.choice([1, 1, 2, -1]))
-            part = g.Slice(x, [start], [step * 9999], [axis], [step])
+            part = g.Slice(x, [start], [step * 10**9], [axis], [step])
             return part, resized(len(range(length)[start::step]))
         case 7:
             return g.Sub(x, g.ReduceMax(x, axes=[axis])), shape

@@ -154,7 +154,7 @@ static bool suit_a_strip(const sf_network *network, const head *heads, int count
     bool suit = true, differ = false;
     for (const head *each = heads; each < heads + count; each++) {
         const int *size = each->tensor.source.box.size;
-        suit &= !is_empty(each) && size[SF_N] == heads->tensor.source.box.size[SF_N];
+        suit &= !is_empty(each);
         differ |= each->network != 0;
         channels = SF_MAX(channels, size[SF_C]);
         pixels += (double)size[SF_N] * size[SF_Y] * size[SF_X];
@@ -171,14 +171,13 @@ static bool suit_a_strip(const sf_network *network, const head *heads, int count
 /* Each map becomes one row, with as many channels as the deepest. */
 static sfumo_status emit_strip(sf_program *program, sf_net_builder *builder, const sf_node *node,
                                const head *heads, int count, sf_value **values) {
-    head strip = {{SF_AXES, {heads->tensor.source.box.size[SF_N], 0, 1, 0}},
-                  {SF_N, SF_C, SF_Y, SF_X}};
+    head strip = {{SF_AXES, {1, 0, 1, 0}}, {SF_N, SF_C, SF_Y, SF_X}};
     int64_t *shape = strip.tensor.shape, first = 0;
     for (int i = 0; i < count; i++)
         shape[SF_C] = SF_MAX(shape[SF_C], heads[i].tensor.source.box.size[SF_C]);
     for (int i = 0; i < count; i++) {
         sf_net_tensor row = sf_whole_map(heads[i].tensor.source);
-        SF_TRY(sf_conform(builder, (const int[]){SF_N, SF_C, SF_X, SF_X}, &row));
+        SF_TRY(sf_conform(builder, (const int[]){SF_X, SF_C, SF_X, SF_X}, &row));
         row = sf_whole_map(row.source);
         SF_TRY(sf_net_pad(builder, (int64_t[SF_AXES]){0},
                           (int64_t[SF_AXES]){[SF_C] = shape[SF_C] - row.shape[SF_C]},
@@ -192,11 +191,13 @@ static sfumo_status emit_strip(sf_program *program, sf_net_builder *builder, con
         if (!(values[i] = view_of_head(program, all, &heads[i])))
             return SF_OUT_OF_MEMORY();
         sf_slice *slice = &values[i]->slice;
-        for (int axis = 0; axis < heads[i].tensor.rank; axis++)
-            if (slice->axis[axis] == SF_Y)
-                slice->axis[axis] = SF_X, slice->step[axis] *= size[SF_X];
+        const int64_t steps[] = {(int64_t)size[SF_Y] * size[SF_X], 1, size[SF_X], 1};
+        for (int axis = 0; axis < heads[i].tensor.rank; axis++) {
+            slice->step[axis] *= steps[slice->axis[axis]];
+            slice->axis[axis] = slice->axis[axis] == SF_C ? SF_C : SF_X;
+        }
         slice->start[SF_X] = first;
-        first += (int64_t)size[SF_Y] * size[SF_X];
+        first += size[SF_N] * steps[SF_N];
     }
     return SFUMO_OK;
 }
