@@ -10,6 +10,7 @@
 #include "os/process.h"
 #include "run/arena.h"
 #include "run/inherit.h"
+#include "run/slabs.h"
 #include "run/turns.h"
 
 enum {
@@ -135,6 +136,14 @@ void sf_trim_arena(const sfumo_plan *plan) {
     sf_mutex_unlock(&device->lock);
 }
 
+static void free_constant(sfumo_device *device, sf_constant *constant) {
+    if (constant->slab)
+        sf_leave_slab(constant->slab);
+    else
+        release(device, &constant->bytes);
+    free(constant);
+}
+
 /* Constants outlive their plans, as the next picture needs the same ones, but only so many. */
 static void drop_idle_constants(sfumo_device *device, int64_t keep_count, int64_t keep_bytes) {
     for (sf_constant **link = &device->constants, *constant; (constant = *link);) {
@@ -144,15 +153,30 @@ static void drop_idle_constants(sfumo_device *device, int64_t keep_count, int64_
             continue;
         }
         *link = constant->next;
-        release(device, &constant->bytes);
-        free(constant);
+        free_constant(device, constant);
     }
 }
 
+/* The slab of the most recent constant that has one. */
+static sf_slab *latest_slab(const sfumo_device *device) {
+    const sf_constant *constant = device->constants;
+    while (constant && !constant->slab)
+        constant = constant->next;
+    return constant ? constant->slab : NULL;
+}
+
 static sfumo_status upload_constant(sfumo_device *device, int64_t size, sf_fill *fill,
-                                    const void *source, sfumo_tensor *bytes) {
-    sfumo_tensor host = {.type = SFUMO_U8, .rank = 1, .shape = {size}};
-    SF_TRY(allocate(device, SFUMO_MEMORY_HOST, &host));
+                                    const void *source, sf_constant *constant) {
+    sfumo_tensor host = {.type = SFUMO_U8, .rank = 1, .shape = {size}, .strides = {1}},
+                 *bytes = &constant->bytes;
+    if (!sf_has_own_memory(device) && sf_suits_slab(size)) {
+        SF_TRY(sf_check_memory((double)size));
+        constant->slab = latest_slab(device);
+        if (!(host.data = sf_take_from_slab(&constant->slab, size)))
+            return SF_OUT_OF_MEMORY();
+    } else {
+        SF_TRY(allocate(device, SFUMO_MEMORY_HOST, &host));
+    }
     fill(memset(host.data, 0, (size_t)size), source);
     device->counts.constants++;
     if (!sf_has_own_memory(device)) {
@@ -176,13 +200,14 @@ sfumo_status sf_use_constant(sfumo_device *device, sf_step *step, uint64_t key, 
         *link = constant->next;
     } else {
         drop_idle_constants(device, MAX_IDLE_CONSTANTS, MAX_IDLE_BYTES);
-        sfumo_tensor bytes;
-        SF_TRY(upload_constant(device, size, fill, source, &bytes));
-        if (!(constant = malloc(sizeof *constant))) {
-            release(device, &bytes);
+        if (!(constant = malloc(sizeof *constant)))
             return SF_OUT_OF_MEMORY();
+        *constant = (sf_constant){.key = key};
+        sfumo_status status = upload_constant(device, size, fill, source, constant);
+        if (status) {
+            free(constant);
+            return status;
         }
-        *constant = (sf_constant){.key = key, .bytes = bytes};
     }
     constant->users++;
     constant->next = device->constants;

@@ -13,6 +13,7 @@ typedef struct sf_constant {
     uint64_t key;
     int users;
     sfumo_tensor bytes;
+    struct sf_slab *slab; /* that holds the bytes, if any */
 } sf_constant;
 
 typedef struct sf_tiling sf_tiling;

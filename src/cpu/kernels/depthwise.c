@@ -2,7 +2,12 @@
  * and each input is loaded once for all the taps of a row that read it. */
 #include "cpu/kernels/conv.h"
 
-enum { SPAN = 7, MOST_TAPS = 7 };
+enum { SPAN = 7, MOST_TAPS = 7, AHEAD = 4096 /* bytes */ };
+
+SF_INLINE void prefetch_span(const char *here, int vectors) {
+    REPEAT(line, (vectors * VECTOR_BYTES + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
+        __builtin_prefetch(here + AHEAD + line * SF_CACHE_LINE, 0, 2);
+}
 
 /* Adds a row of taps. Bit i of `inside` says that input i is no padding. */
 SF_INLINE void add_row(vfloat total[SPAN], const vfloat *in, const vfloat *weights, uint32_t inside,
@@ -37,6 +42,9 @@ SF_INLINE void convolve_rows(const sf_conv *conv, const vfloat *weights, int tur
     const int height = in->size[SF_Y], width = in->size[SF_X], count = conv->across.count;
     const ptrdiff_t row_stride = in->stride[SF_Y],
                     turn_weights = (ptrdiff_t)down.taps * across.taps;
+    const sf_outlet *outlet = &conv->outlets[plane];
+    const bool is_large =
+        conv->keeps_places && (int64_t)rows.count * count * VECTOR_BYTES > 4 * AHEAD;
     vint onward;
     REPEAT(lane, LANES)
         onward[lane] = lane;
@@ -54,12 +62,20 @@ SF_INLINE void convolve_rows(const sf_conv *conv, const vfloat *weights, int tur
             end--;
         for (int x = 0; x < count; x += SPAN) {
             if (summed + SPAN > LONGEST_BATCH) {
-                let_out_run(conv, &conv->outlets[plane], start, sums, summed);
+                let_out_run(conv, outlet, start, sums, summed);
                 start = (place){n, y, x}, summed = 0;
             }
             const int left = conv->across.first_input + x * across.stride;
             const uint32_t inside =
                 (1u << sf_clamp(width - left, 0, 31)) - (1u << sf_clamp(-left, 0, 31));
+            if (is_large) {
+                const char *to = outlet->out + offset_of(outlet->steps, (place){n, y, x}),
+                           *from = image + (top + sf_extent(&down) - 1) * row_stride +
+                                   left * VECTOR_BYTES;
+                prefetch_span(to, SPAN);
+                REPEAT(j, stride)
+                    prefetch_span(from - j * row_stride, SPAN * stride);
+            }
             vfloat total[SPAN];
             REPEAT(i, SPAN)
                 total[i] = (vfloat){0};
@@ -83,7 +99,7 @@ SF_INLINE void convolve_rows(const sf_conv *conv, const vfloat *weights, int tur
             summed += SF_MIN(count - x, SPAN);
         }
     }
-    let_out_run(conv, &conv->outlets[plane], start, sums, summed);
+    let_out_run(conv, outlet, start, sums, summed);
 }
 
 void FOR_ISA(sf_depthwise)(const sf_conv *conv, const float *weights, int turns, int n, int plane,

@@ -144,12 +144,18 @@ static void wish_for_next(wish_list *wishes, const sf_conv_plan *plan, const sf_
     for (int plane = next->first_plane; plane < next->first_plane + next->planes; plane++)
         wish_for_outlet(wishes, conv, &conv->outlets[plane], is_last ? later : at,
                         is_last ? part->following : part->count, 1);
-    if (!conv->layer->loads && sf_taps(conv->layer) == 1 && conv->layer->slide[SF_X].stride == 1) {
-        const int first = (int)((int64_t)conv->in_planes * index / groups),
-                  end = (int)((int64_t)conv->in_planes * (index + 1) / groups);
-        wish_for(wishes, sf_patch_at(in, later.n, first, later.y, later.x), part->following,
-                 end - first, in->stride[SF_C]);
-    }
+    if (conv->layer->loads)
+        return;
+    const sf_slide *down = &conv->layer->slide[SF_Y], *across = &conv->layer->slide[SF_X];
+    const int first = (int)((int64_t)conv->in_planes * index / groups),
+              end = (int)((int64_t)conv->in_planes * (index + 1) / groups),
+              fresh = SF_MIN(down->stride, down->taps); /* rows that the row above did not read */
+    for (int j = down->taps - fresh; j < down->taps && across->stride <= 2; j++)
+        wish_for(wishes,
+                 sf_patch_at(in, later.n, first,
+                             conv->down.first_input + later.y * down->stride + j * down->dilation,
+                             conv->across.first_input + later.x * across->stride),
+                 (ptrdiff_t)part->following * across->stride, end - first, in->stride[SF_C]);
 }
 
 void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {

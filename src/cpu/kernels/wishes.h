@@ -36,13 +36,14 @@ SF_INLINE void wish_for(wish_list *list, const void *row, ptrdiff_t vectors, int
 /* For where a box of sums will go, and the operands of their formula there. */
 static inline void wish_for_outlet(wish_list *list, const sf_conv *conv, const sf_outlet *outlet,
                                    place at, int width, int height) {
-    if (!conv->keeps_places)
+    if (conv->layer->stores)
         return;
-    wish_for(list, outlet->out + offset_of(outlet->steps, at), width, height, outlet->steps[1]);
+    wish_for(list, outlet->out + offset_of(outlet->steps, at),
+             width * outlet->steps[2] / VECTOR_BYTES, height, outlet->steps[1]);
     for (const sf_inlet *in = outlet->operands + 1;
          in < outlet->operands + conv->layer->operand_count; in++)
-        if (in->steps[2] == VECTOR_BYTES)
-            wish_for(list, in->data + offset_of(in->steps, at), width, height, in->steps[1]);
+        wish_for(list, in->data + offset_of(in->steps, at), width * in->steps[2] / VECTOR_BYTES,
+                 height, in->steps[1]);
 }
 
 SF_INLINE void spread_wishes(wish_list *list, int64_t grants) {
