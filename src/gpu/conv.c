@@ -47,11 +47,6 @@ static void define_conv(sf_recipe *recipe, const sf_conv_design *design) {
         sf_define(recipe, values[i].name, values[i].value);
 }
 
-static bool runs_backwards(const sf_step *step) {
-    const sf_gpu_layer_step *state = step->state;
-    return state && sf_has_sums(step->layer) && state->design->backwards;
-}
-
 sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     const sf_layer *layer = step->layer;
     sf_gpu_layer_step *state = step->state;
@@ -59,8 +54,6 @@ sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     if (!design)
         return SF_OUT_OF_MEMORY();
     *design = sf_design_conv(gpu, step);
-    design->backwards =
-        design->method == SF_CONV_WGMMA && step > step->tiling->steps && !runs_backwards(step - 1);
     state->design = design;
     SF_TRY(sf_use_conv_weights(gpu, step, design));
 

@@ -27,7 +27,6 @@ typedef struct sf_conv_design {
     /* Only of SF_CONV_WGMMA. */
     int crews, stages, stage_chunks, batch_rows, fetched_early;
     bool streams;
-    bool backwards; /* it starts with the last tile, as the layer before left that in the cache */
 } sf_conv_design;
 
 /* conv_design.c */

@@ -145,7 +145,7 @@ sfumo_status sf_launch_wgmma(sf_gpu *gpu, const sf_step *step, const sf_layer_la
         {(uint64_t)in->stride[SF_Y], (uint64_t)in->stride[SF_C], (uint64_t)in->stride[SF_N]},
         {2 * (uint32_t)sf_patch_span(design, SF_X), (uint32_t)sf_patch_span(design, SF_Y),
          2 * (uint32_t)design->stage_chunks, 1}};
-    sf_box_arguments all = {.layer = arguments->layer, .backwards = design->backwards};
+    sf_box_arguments all = {.layer = arguments->layer};
     SF_TRY(gpu->driver->map_boxes(&boxes, all.input_map));
     int groups = design->sums / design->outputs;
     int64_t blocks = groups * sf_clamp(gpu->multiprocessors / groups, 1, tasks / groups);

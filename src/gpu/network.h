@@ -11,6 +11,7 @@ typedef struct sf_gpu_layer_step {
     const sf_gpu_kernel *kernels[2];
     sf_gpu_layer arguments;              /* those that are the same for every tile */
     const struct sf_conv_design *design; /* of a convolution */
+    int groups;                          /* into which another layer's kernel divides its threads */
 } sf_gpu_layer_step;
 
 sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap);

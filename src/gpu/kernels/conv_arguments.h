@@ -5,7 +5,6 @@
 typedef struct sf_box_arguments {
     long input_map[16] __attribute__((aligned(64))); /* the driver's description of the input */
     sf_gpu_layer layer;
-    int backwards;
 } sf_box_arguments;
 
 #endif

@@ -67,7 +67,6 @@ INLINE uint tile_of(uint turn) {
 
 INLINE place corner_of_tile(const sf_box_arguments &a, uint tile) {
     uint across = CEIL_DIV(LAYER.count[X], TILE_WIDTH);
-    tile = a.backwards ? tile_count(&LAYER) - 1 - tile : tile;
     return corner_of(&LAYER, tile % across, tile / across);
 }
 
