@@ -51,12 +51,12 @@ def swinir(*sizes, **more):
 
 
 def span(channels, features, scale, **more):
-    ends = dict(num_in_ch=channels, num_out_ch=channels)
+    ends = {"num_in_ch": channels, "num_out_ch": channels}
     return "SPAN.SPAN", dict(feature_channels=features, upscale=scale, **ends, **more)
 
 
 def compact(channels, features, layers, scale):
-    ends = dict(num_in_ch=channels, num_out_ch=channels)
+    ends = {"num_in_ch": channels, "num_out_ch": channels}
     return "Compact.Compact", dict(num_feat=features, num_conv=layers, upscale=scale, **ends)
 
 
@@ -69,14 +69,22 @@ FULL = {
     "span": span(3, 48, 2),
     "cugan": ("RealCUGAN.UpCunet2x", {}),
     "realplksr": ("PLKSR.RealPLKSR", {}),
-    "omnisr": ("OmniSR.OmniSR", dict(res_num=5)),
+    "omnisr": ("OmniSR.OmniSR", {"res_num": 5}),
     "swinir": swinir(180, [6] * 6, 6, 8, upscale=4, upsampler="pixelshuffle"),
     "swinir_light": swinir(60, [6] * 4, 6, 8, upscale=4, upsampler=DIRECT),
     "dat": ("DAT.DAT", dual(180, [6] * 6, 6, [8, 32], expansion_factor=4, upscale=4)),
     "dat_light": (
         "DAT.DAT",
-        dual(60, [18], 6, [8, 32], expansion_factor=2, upscale=4, upsampler=DIRECT)
-        | dict(resi_connection="3conv"),
+        dual(
+            60,
+            [18],
+            6,
+            [8, 32],
+            expansion_factor=2,
+            upscale=4,
+            upsampler=DIRECT,
+            resi_connection="3conv",
+        ),
     ),
     "hat": ("HAT.HAT", swin(180, [6] * 6, 6, 16, upscale=4)),
 }
@@ -95,17 +103,17 @@ SMALL = {
     "span_no_norm": span(3, 16, 4, norm=False),
     "span_grey_1x": span(1, 12, 1, norm=False),
     "cugan": ("RealCUGAN.UpCunet2x", {}),
-    "cugan_pro_3x": ("RealCUGAN.UpCunet3x", dict(pro=True)),
+    "cugan_pro_3x": ("RealCUGAN.UpCunet3x", {"pro": True}),
     "cugan_4x": ("RealCUGAN.UpCunet4x", {}),
     "cugan_fast": ("RealCUGAN.UpCunet2x_fast", {}),
-    "plksr": ("PLKSR.PLKSR", dict(dim=16, n_blocks=2, upscaling_factor=2, kernel_size=9)),
+    "plksr": ("PLKSR.PLKSR", {"dim": 16, "n_blocks": 2, "upscaling_factor": 2, "kernel_size": 9}),
     "realplksr": realplksr(4),
     "realplksr_no_ea_1x": realplksr(1, kernel_size=13, use_ea=False),
     "realplksr_dysample": realplksr(2, layer_norm=True, dysample=True),
     "realplksr_dysample_3x": realplksr(3, kernel_size=7, dysample=True),
-    "omnisr": ("OmniSR.OmniSR", dict(num_feat=32, res_num=2, up_scale=2)),
-    "omnisr_no_pe": ("OmniSR.OmniSR", dict(num_feat=16, block_num=2, pe=False, bias=False)),
-    "omnisr_window_4": ("OmniSR.OmniSR", dict(num_feat=24, window_size=4, up_scale=3)),
+    "omnisr": ("OmniSR.OmniSR", {"num_feat": 32, "res_num": 2, "up_scale": 2}),
+    "omnisr_no_pe": ("OmniSR.OmniSR", {"num_feat": 16, "block_num": 2, "pe": False, "bias": False}),
+    "omnisr_window_4": ("OmniSR.OmniSR", {"num_feat": 24, "window_size": 4, "up_scale": 3}),
     "swinir": swinir(24, [2, 2], 2, 8, upscale=4, upsampler="pixelshuffle"),
     "swinir_light": swinir(30, [3], 3, 8, upscale=3, upsampler=DIRECT),
     "swinir_real": swinir(
@@ -120,7 +128,7 @@ SMALL = {
     "dat_light": (
         "DAT.DAT",
         dual(60, [4], 6, [8, 16], expansion_factor=2, upscale=3, upsampler=DIRECT, img_size=16)
-        | dict(resi_connection="3conv", qkv_bias=False),
+        | {"resi_connection": "3conv", "qkv_bias": False},
     ),
     "hat": ("HAT.HAT", swin(36, [2, 2], 3, 8, upscale=2, squeeze_factor=6)),
     "hat_window_16": ("HAT.HAT", swin(30, [2], 1, 16, upscale=3, squeeze_factor=5, num_feat=16)),
@@ -165,7 +173,7 @@ def draw(model):
             elif name == "bias":
                 value.normal_(0, 0.1)
             elif isinstance(module, LINEAR):
-                value.normal_(0, value[0].numel() ** -0.5)
+                value.normal_(0, max(value.shape[1:].numel(), 1) ** -0.5)
             elif name == "temperature":
                 value.uniform_(2, 6)
             elif value.dim() == 1:

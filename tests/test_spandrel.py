@@ -16,8 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # of PyTorch about spandrel's
 
 ONLY_AS_ONNX = [name for name in seeded.SMALL if name.startswith(("srformer", "rgt"))]
 NATIVE = [name for name in seeded.SMALL if name not in ONLY_AS_ONNX]
-ELEVEN = "esrgan compact span cugan realplksr omnisr swinir dat hat srformer rgt".split()
-NINE = ELEVEN[:9]
+NINE = ["esrgan", "compact", "span", "cugan", "realplksr", "omnisr", "swinir", "dat", "hat"]
+ELEVEN = [*NINE, "srformer", "rgt"]
 
 # In levels of 255. The promise is 1, but a small mistake in one seeded layer may stay below that.
 TOLERANCE = 0.05
@@ -94,7 +94,7 @@ def test_tiny_pictures_and_whole_windows(sfumo, tmp_path, name):
         compare(sfumo, path, size)
 
 
-@pytest.mark.parametrize("name", NINE + ["realplksr_dysample", "swinir_grey_jpeg"])
+@pytest.mark.parametrize("name", [*NINE, "realplksr_dysample", "swinir_grey_jpeg"])
 def test_tiles_match_spandrel(sfumo, tmp_path, name):
     compare(sfumo, saved(tmp_path, name), (83, 101), options="--tile 48")
 
@@ -128,9 +128,9 @@ def fill_from_ncnn(model, path):
 
 
 CONVERTED = {
-    "esrgan/realesrgan-x4plus-anime": ("ESRGAN.ESRGAN", dict(num_blocks=6)),
+    "esrgan/realesrgan-x4plus-anime": ("ESRGAN.ESRGAN", {"num_blocks": 6}),
     "realcugan/models-se/up4x-conservative": ("RealCUGAN.UpCunet4x", {}),
-    "realcugan/models-pro/up2x-conservative": ("RealCUGAN.UpCunet2x", dict(pro=True)),
+    "realcugan/models-pro/up2x-conservative": ("RealCUGAN.UpCunet2x", {"pro": True}),
 }
 
 
@@ -214,7 +214,7 @@ def refuse(sfumo, path, saying):
 LOOK_ALIKES = {
     "Swin2SR.Swin2SR": seeded.swin(24, [2], 2, 8, upscale=2, upsampler="pixelshuffle"),
     "DRCT.DRCT": seeded.swin(36, [6], 2, 8, upscale=2, upsampler="pixelshuffle", gc=4),
-    "PLKSR.PLKSR": dict(dim=16, n_blocks=1, lk_type="RectSparsePLK"),
+    "PLKSR.PLKSR": {"dim": 16, "n_blocks": 1, "lk_type": "RectSparsePLK"},
     "HAT.HAT": seeded.swin(30, [2], 2, 8, img_size=16, ape=True),
     **{seeded.SMALL[name][0]: seeded.SMALL[name][1] for name in ONLY_AS_ONNX},
 }
@@ -261,7 +261,7 @@ def exported(tmp_path_factory):
     return export
 
 
-EXPORTS = ELEVEN + ["esrgan_unshuffle_2x", "cugan_4x", "realplksr_dysample", "swinir_real"]
+EXPORTS = [*ELEVEN, "esrgan_unshuffle_2x", "cugan_4x", "realplksr_dysample", "swinir_real"]
 
 
 @pytest.mark.parametrize(("device", "name"), cases_on_devices(EXPORTS, lambda _: False))

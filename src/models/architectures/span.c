@@ -42,7 +42,7 @@ static sf_features merge_branches(sf_features x) {
     sf_array *weights = SF_NEW_WEIGHTS(net, narrow.outputs, inputs, 3, 3);
     sf_array *bias = SF_NEW_WEIGHTS(net, narrow.outputs);
     sf_array *room = SF_NEW_WEIGHTS(net, TAPS, widen.outputs + inputs);
-    if (!room)
+    if (!room || !widen.weights || !middle.weights || !narrow.weights || !skip.weights)
         return x;
     float *wide = room->reals, *by_tap = wide + TAPS * widen.outputs;
     for (int64_t output = 0; output < narrow.outputs; output++) {
