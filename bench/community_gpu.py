@@ -41,8 +41,9 @@ def do_once(model: Any, planes: Any) -> None:
             made = calculate(*sizes, **more)
             many = isinstance(made, tuple)
             masks[type(module)] = tuple(m.to(planes) for m in made) if many else made.to(planes)
-        module.calculate_mask = lambda *_, mask=masks[type(module)], **__: mask
-        return masks[type(module)]
+        mask = masks[type(module)]
+        module.calculate_mask = lambda *_, **__: mask
+        return mask
 
     for module in model.modules():
         if hasattr(module, "calculate_mask"):
