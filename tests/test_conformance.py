@@ -98,6 +98,11 @@ def older_cases():
     return found
 
 
+def older_case(folder):
+    model = onnx.load(folder / "model.onnx")
+    return model, prepare(model, map(read, sorted(folder.glob("test_data_set_0/input_*.pb"))))
+
+
 def test_the_older_cases_are_installed():
     assert sum(map(len, older_cases().values())) > 600
 
@@ -108,11 +113,10 @@ def test_the_older_cases_are_installed():
 )
 def test_the_older_cases(tmp_path, device, operator):
     for folder in older_cases()[operator]:
-        model, data = onnx.load(folder / "model.onnx"), folder / "test_data_set_0"
-        first = prepare(model, map(read, sorted(data.glob("input_*.pb"))))
+        model, first = older_case(folder)
         onnx.save(model, path := tmp_path / f"{folder.name}.onnx")
         got = sf.infer(first, model=path, device=device)
-        compare(got, read(data / "output_0.pb"), folder.name)
+        compare(got, read(folder / "test_data_set_0/output_0.pb"), folder.name)
 
 
 @functools.cache
@@ -151,8 +155,17 @@ def test_the_newest_cases(tmp_path, operator):
 
 @pytest.mark.parametrize(
     "name",
-    "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet vgg19 "
-    "zfnet512".split(),
+    [
+        "bvlc_alexnet",
+        "densenet121",
+        "inception_v1",
+        "inception_v2",
+        "resnet50",
+        "shufflenet",
+        "squeezenet",
+        "vgg19",
+        "zfnet512",
+    ],
 )
 def test_the_light_models(sfumo, name):
     ramp = np.linspace(0, 1, 3 * 224 * 224, endpoint=False, dtype=np.float32)

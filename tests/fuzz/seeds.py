@@ -1,6 +1,7 @@
 """Writes small valid inputs for each fuzz target into the folders of a given folder."""
 
 import io
+import itertools
 import json
 import struct
 import sys
@@ -33,11 +34,10 @@ def onnx_models():
     ):
         g = Graph([1, 3, "h", "w"])
         yield g.model(build(g))
-    for folder in test_conformance.find_cases():
+    for folder in itertools.chain(*test_conformance.older_cases().values()):
         if sum(path.stat().st_size for path in folder.rglob("*.*")) < 4000:
-            model, _ = test_conformance.with_constants(folder)
-            ports = model.graph.input
-            ports[0].type.tensor_type.ClearField("shape")
+            model, _ = test_conformance.older_case(folder)
+            model.graph.input[0].type.tensor_type.ClearField("shape")
             yield onnx.ModelProto(graph=model.graph, opset_import=model.opset_import)
 
 
