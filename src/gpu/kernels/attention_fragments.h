@@ -49,11 +49,8 @@ INLINE float sum_of_row(float v) {
 INLINE void multiply_planes(float *sum, const uint *left, const uint *right, int pitch, int count) {
     REPEAT(i, count / 2) {
         const uint both[] = {right[2 * i * pitch], right[(2 * i + 1) * pitch]};
-        multiply(sum, left + 4 * i, both);
+        multiply<16>(sum, left + 4 * i, both);
     }
     if (count % 2)
-        asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
-            "{%0, %1, %2, %3};"
-            : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-            : "r"(left[2 * count - 2]), "r"(left[2 * count - 1]), "r"(right[(count - 1) * pitch]));
+        multiply<8>(sum, left + 2 * count - 2, right + (count - 1) * pitch);
 }
