@@ -150,7 +150,7 @@ KERNEL {
             REPEAT(t, TILES)
                 start_scores(&tiles[t], bias[t] + 2 * first);
             if (!step) {
-                await_copies<0>();
+                await_copies();
                 BARRIER();
                 if (index + 1 < CHUNKS)
                     start_chunk(staged[(index + 1) % 2], in, &a, &w, index + 1);
