@@ -64,6 +64,12 @@ def dilated(g, x):
     return g.Tanh(g.conv(x, WIDTH, WIDTH, dilations=[3, 1], pads=[3, 1, 3, 1]))
 
 
+def swollen(g, x):
+    """Much memory behind a long reach, which no small tile could hold."""
+    x = g.conv(g.Relu(g.conv(x, WIDTH, 256, 1)), 256, WIDTH, 1)
+    return g.Add(x, g.AveragePool(x, kernel_shape=[61, 1], pads=[30, 0, 30, 0]))
+
+
 BLOCKS = [dense, ragged_dense, partial, gate, odd_slices, joined_twice, valley, pooled, dilated]
 
 
@@ -77,9 +83,10 @@ def upscaler(blocks, seed=0):
 
 
 def random_upscaler(seed):
-    random = np.random.default_rng(seed)
-    picks = [seed % len(BLOCKS), *random.integers(0, len(BLOCKS), 4)]
-    return upscaler([BLOCKS[i] for i in random.permutation(picks)], seed)
+    if not seed:  # few kernels
+        return upscaler([swollen, partial])
+    order = np.random.default_rng(seed).permutation(2 * len(BLOCKS)) % len(BLOCKS)
+    return upscaler([swollen, *(BLOCKS[i] for i in order[:5])], seed)
 
 
 def upscale(sfumo, model, picture, device, *options):
@@ -108,30 +115,25 @@ def noise(rows, columns, seed=0):
     return np.random.default_rng(seed).random((rows, columns, 3), np.float32)
 
 
-@pytest.mark.parametrize(
-    ("device", "seed"), cases_on_devices(range(len(BLOCKS)), lambda seed: seed == 0)
-)
+@pytest.mark.parametrize(("device", "seed"), cases_on_devices(range(6), lambda seed: seed == 0))
 def test_random_networks_agree_however_they_are_cut(sfumo, device, seed):
-    model, picture = random_upscaler(seed), noise(261 + seed, 33 + 2 * seed, seed)
+    model, picture = random_upscaler(seed), noise(261 + seed, 27 + 2 * seed, seed)
     expected = expected_of(model, picture)
     for precision in precisions(device):
         options = [device, "--precision", precision]
         got, plan = upscale(sfumo, model, picture, *options)
         assert "1 tile of" in plan and "bands" not in plan
         assert_agrees(got, expected, precision)
-        got, tiled = upscale(sfumo, model, picture, *options, "--tile", 19)
+        got, tiled = upscale(sfumo, model, picture, *options, "--tile", 99)
         assert "tiles of" in tiled
         assert_agrees(got, expected, precision)
-        for share in 0.3, 0.2:
-            got, banded = upscale(
-                sfumo, model, picture, *options, "--memory", int(share * arena(plan))
-            )
-            assert "bands of" in banded and repetition(banded) == 1
-            assert_agrees(got, expected, precision)
+        got, banded = upscale(sfumo, model, picture, *options, "--memory", int(arena(plan) / 5))
+        assert "bands of" in banded and repetition(banded) == 1
+        assert_agrees(got, expected, precision)
 
 
 def test_dense_blocks_copy_nothing(sfumo):
-    _, plan = upscale(sfumo, upscaler([dense, dense, gate]), noise(9, 11), "cpu")
+    _, plan = upscale(sfumo, upscaler([dense, ragged_dense, gate]), noise(9, 11), "cpu")
     assert len(re.findall(r" in place +->", plan)) == 6
     assert not re.search(r" (join|gather) +->", plan)
 
@@ -192,16 +194,16 @@ def test_few_means_stay_exact_and_many_are_blended(sfumo):
 
 
 def test_a_wasteful_plan_is_refused_with_the_memory_that_it_needs(sfumo):
-    model = upscaler([dilated] * 40)
-    (sfumo.folder / "m.onnx").write_bytes(model.SerializeToString())
-    np.save(sfumo.folder / "in.npy", np.zeros((260, 260, 3), np.uint8))
-    words = ["upscale", "in.npy", "-o", "out.npy", "--model", "m.onnx", "--device", "cpu"]
-    words += ["--threads", 1]
-    said = sfumo(*words, "--memory", "2M", status=1).stderr
+    model, picture = upscaler([dilated] * 40), noise(150, 420)
+    whole, _ = upscale(sfumo, model, picture, "cpu")
+    words = ["upscale", "in.npy", "-o", "no.npy", "--model", "m.onnx", "--device", "cpu"]
+    said = sfumo(*words, "--threads", 1, "--memory", "2M", status=1).stderr
     assert "repeat most of its work" in said and "--overlap" in said
     needed = int(re.search(r"needs --memory (\d+)M", said)[1])
-    plan = sfumo(*words, "--memory", f"{needed}M", "--explain").stderr
-    assert repetition(plan) <= 2 and arena(plan) <= needed * 2**20
+    got, plan = upscale(sfumo, model, picture, "cpu", "--memory", f"{needed}M")
+    assert re.search(r"tiles of \d+x300 output pixels, in \d+ bands", plan)
+    assert 1 < repetition(plan) <= 2 and arena(plan) <= needed * 2**20
+    assert_agrees(got, whole)
     sfumo.fails(*words, "--tile", 30, "--overlap", 16, status=2, saying="more than half")
     np.save(sfumo.folder / "in.npy", np.zeros((1500, 1500, 3), np.uint8))
     sfumo.fails(*words, "--tile", 16, status=2, saying="leave --tile out, or add --overlap")

@@ -80,6 +80,11 @@ sfumo_status sf_prepare_mover(sf_tiling *tiling);
 int64_t sf_lay_out_features(const sf_tiling *tiling, const int size[SF_AXES],
                             int64_t stride[SF_AXES]);
 
+/* ---- tiling_gaps.c ---- */
+
+/* Widens the first operand of joins to a multiple of channels, where their readers can bear it. */
+sfumo_status sf_leave_gaps(sf_network *network, int multiple, sf_heap *heap);
+
 /* ---- tiling_homes.c ---- */
 
 /* Sets the homes. If it `shares`, it rewrites the network so that few channels have to move; an
@@ -109,16 +114,13 @@ void sf_find_boxes(const sf_tiling *tiling, const sf_pass *pass, const sf_bounds
 sf_bounds sf_operand_box(const sf_tiling *tiling, const sf_pass *pass, const sf_bounds *tile,
                          int layer, const sf_bounds *box, int operand);
 
-/* Whether one pixel of a layer, other than a mean, depends on most rows or columns of a large
- * operand. */
-bool sf_sees_far(const sf_network *network);
-
 /* ---- tiling_bands.c ---- */
 
-/* Sets tiling->band_count, and the rows that the last pass's buffers hold and keep, for bands of
- * tiling->band_height. `table` may be NULL, or has room for the count that an earlier call found.
- * `moved` gets the rows that each layer moves in all. The count is 0 if there would be too many. */
-sfumo_status sf_schedule_bands(sf_tiling *tiling, sf_band_rows *table, int64_t *moved);
+/* Sets the rows that the last pass's buffers hold and keep, for bands of tiling->band_height, and
+ * their count: 0 if there would be too many. `table` may be NULL, or has room for the count that an
+ * earlier call has set. `moved` gets the rows that each layer moves in all. */
+sfumo_status sf_schedule_bands(sf_tiling *tiling, sf_band_rows *table, int *band_count,
+                               int64_t *moved);
 
 /* Sets the row at which each buffer starts in a band, in tiling->held. */
 void sf_enter_band(const sf_tiling *tiling, int band);
@@ -132,6 +134,7 @@ typedef struct sf_cut {
     int cuts[SF_AXES]; /* of the input; each pass cuts its own map as often */
     int band_height;
 
+    int band_count;
     int64_t bytes, kept_bytes; /* in all, and of those what bands keep */
     double flops;
     double effort; /* the flops, and as many as its writes and launches are worth */

@@ -20,7 +20,11 @@ typedef struct front {
 /* The rows of an operand's map that some rows of a layer read, in any tile. */
 static sf_span rows_under(const sf_tiling *tiling, int index, int operand, int first, int end) {
     const sf_layer *layer = &tiling->network.layers[index];
+    if (tiling->homes[index].is_idle)
+        return (sf_span){first, end - first};
     sf_bounds box = tiling->boxes[index];
+    if (layer->kind == SF_GATHER && !layer->gather.transposes) /* it would visit every column */
+        box.size[SF_X] = 1;
     box.from[SF_Y] = first;
     box.size[SF_Y] = end - first;
     box = sf_needed(layer, operand, &box);
@@ -78,7 +82,7 @@ static bool step_back(const sf_tiling *tiling, front *fronts) {
         goes_on |= rows->first > top;
         for (int k = layer->loads; k < layer->operand_count && rows->end > top; k++) {
             front *source = &fronts[layer->in[k].layer];
-            if (rows->first > top)
+            if (rows->first > top && source->due < source->rows.first)
                 source->due =
                     SF_MAX(source->due, end_of(rows_under(tiling, i, k, top, rows->first)));
             if (tiling->homes[i].is_idle)
@@ -112,8 +116,9 @@ static void make_room(const sf_tiling *tiling, front *fronts, int64_t *moved) {
     }
 }
 
-sfumo_status sf_schedule_bands(sf_tiling *tiling, sf_band_rows *table, int64_t *moved) {
-    const int count = tiling->network.count, known = tiling->band_count;
+sfumo_status sf_schedule_bands(sf_tiling *tiling, sf_band_rows *table, int *band_count,
+                               int64_t *moved) {
+    const int count = tiling->network.count;
     const sf_pass *pass = sf_last_pass(tiling);
     front *fronts = calloc((size_t)count, sizeof *fronts);
     if (!fronts)
@@ -127,14 +132,14 @@ sfumo_status sf_schedule_bands(sf_tiling *tiling, sf_band_rows *table, int64_t *
         moved[i] = 0;
     }
     bool goes_on = true;
-    for (tiling->band_count = 0; goes_on && tiling->band_count < MAX_ENTRIES / count;) {
+    int found = 0;
+    while (goes_on && found++ < MAX_ENTRIES / count) {
         goes_on = step_back(tiling, fronts);
         make_room(tiling, fronts, moved);
-        tiling->band_count++;
         for (int i = 0; table && i < count; i++)
-            table[(known - tiling->band_count) * count + i] = fronts[i].rows;
+            table[(*band_count - found) * count + i] = fronts[i].rows;
     }
-    tiling->band_count *= !goes_on;
+    *band_count = goes_on ? 0 : found;
     free(fronts);
     return SFUMO_OK;
 }

@@ -58,8 +58,13 @@ static bool is_view(const sf_tiling *tiling, const sf_layer *layer) {
 
 static bool may_move(const sf_tiling *tiling, const sf_operand *operand) {
     const sf_layer *source = &tiling->network.layers[operand->layer];
-    return tiling->homes[operand->layer].layer == operand->layer && source->kind != SF_MEAN &&
-           !memcmp(source->size, operand->box.size, sizeof source->size);
+    bool may = tiling->homes[operand->layer].layer == operand->layer && source->kind != SF_MEAN;
+    for (int axis = 0; axis < SF_AXES; axis++) {
+        int unit = axis == SF_C ? tiling->multiple : 1;
+        may &= !operand->box.from[axis] &&
+               sf_round_up(operand->box.size[axis], unit) == sf_round_up(source->size[axis], unit);
+    }
+    return may;
 }
 
 /* An operand that lives elsewhere already, or that is only a part of a map, is copied. */
@@ -133,6 +138,7 @@ static sfumo_status take_all(const rewrite *rewrite, int count) {
 }
 
 sfumo_status sf_find_homes(sf_tiling *tiling, bool shares, sf_heap *heap) {
+    SF_TRY(shares ? sf_leave_gaps(&tiling->network, tiling->multiple, heap) : SFUMO_OK);
     int count = tiling->network.count;
     rewrite rewrite = {tiling, heap, tiling->network.layers,
                        sf_heap_new(heap, (size_t)count + 1, sizeof(given))};

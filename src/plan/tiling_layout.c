@@ -13,9 +13,11 @@ enum { MAX_BATCH_CUTS = 1 << 16, COUNTED_TILES = 61 };
 #define HALF_FLOPS_PER_BYTE 300
 #define FLOPS_PER_BYTE 50
 
-/* What a launch is worth. Threads wait for each other, so one alone loses little. */
-#define THREAD_LAUNCH_FLOPS 2e6
-#define GPU_LAUNCH_BYTES 4e6
+/* What a launch is worth. A CPU's threads wait for each other, and each fetches all the weights,
+ * which takes as long as computing some pixels. */
+#define WAITING_FLOPS 2e6
+#define FETCHING_PIXELS 200
+#define GPU_LAUNCH_BYTES 5e6
 
 typedef struct layout {
     sf_tiling *tiling;
@@ -34,10 +36,12 @@ static double effort_of_writing(const sf_tiling *tiling, const int size[SF_AXES]
     return (double)sf_lay_out_features(tiling, size, stride) * flops_per_byte(tiling);
 }
 
-static double effort_of_launching(const sf_tiling *tiling) {
-    if (!sf_has_own_memory(tiling->device))
-        return THREAD_LAUNCH_FLOPS * (tiling->device->options.threads - 0.9);
-    return GPU_LAUNCH_BYTES * flops_per_byte(tiling);
+/* Of a launch that does so many flops for each pixel. */
+static double effort_of_launching(const sf_tiling *tiling, double flops) {
+    int threads = tiling->device->options.threads;
+    if (sf_has_own_memory(tiling->device))
+        return GPU_LAUNCH_BYTES * flops_per_byte(tiling);
+    return (threads - 1) * WAITING_FLOPS + threads * FETCHING_PIXELS * flops;
 }
 
 /* Adds the cost of `times` tiles like the current one. */
@@ -50,13 +54,17 @@ static void add_cost(const layout *layout, double times) {
         sf_bounds box = tiling->boxes[i];
         if (!box.size[SF_N] || tiling->homes[i].is_idle)
             continue;
-        double flops = sf_layer_flops(&tiling->network.layers[i], box.size);
+        const sf_layer *layer = &tiling->network.layers[i];
+        double flops = sf_layer_flops(layer, box.size);
         double rows = box.size[SF_Y] + (double)layout->moved[i];
-        double launches = layout->moved[i] ? 3 * bands : bands;
+        double launches =
+            effort_of_launching(tiling, sf_layer_flops(layer, (int[]){1, box.size[SF_C], 1, 1}) *
+                                            (layer->kind == SF_CONV));
+        launches += layout->moved[i] ? 2 * effort_of_launching(tiling, 0) : 0;
         box.size[SF_Y] = 1;
         layout->cut->flops += times * flops;
-        layout->cut->effort += times * (flops + rows * effort_of_writing(tiling, box.size) +
-                                        launches * effort_of_launching(tiling));
+        layout->cut->effort +=
+            times * (flops + rows * effort_of_writing(tiling, box.size) + bands * launches);
     }
 }
 
@@ -179,14 +187,14 @@ static int64_t place_buffers(const layout *layout, const sf_pass *pass, int64_t 
 
 static sfumo_status add_bands(const layout *layout) {
     sf_tiling *tiling = layout->tiling;
-    SF_TRY(sf_schedule_bands(tiling, NULL, layout->moved));
-    if (!layout->is_final || !tiling->band_count)
-        return SFUMO_OK;
+    if (!layout->is_final)
+        return sf_schedule_bands(tiling, NULL, &layout->cut->band_count, layout->moved);
+    tiling->band_count = layout->cut->band_count;
     tiling->bands = sf_heap_new(tiling->heap, (size_t)tiling->band_count,
                                 (size_t)tiling->network.count * sizeof *tiling->bands);
     if (!tiling->bands)
         return SF_OUT_OF_MEMORY();
-    SF_TRY(sf_schedule_bands(tiling, tiling->bands, layout->moved));
+    SF_TRY(sf_schedule_bands(tiling, tiling->bands, &tiling->band_count, layout->moved));
     return sf_prepare_mover(tiling);
 }
 
@@ -212,7 +220,7 @@ static sfumo_status lay_out(const layout *layout) {
         size_buffers(layout, pass);
         find_lifetimes(tiling, pass);
         SF_TRY(cut->band_height ? add_bands(layout) : SFUMO_OK);
-        if (cut->band_height && !tiling->band_count)
+        if (cut->band_height && !cut->band_count)
             return SFUMO_OK;
         count_cost(layout, pass);
     }

@@ -1,9 +1,12 @@
 /* Choosing among the whole, tiles and bands. */
 #include <math.h>
 
+#include "ir/reach.h"
 #include "plan/tiling.h"
 
-#define TOLERABLE_EFFORT 1.1 /* over that of the whole, before more memory is tried */
+/* Over the whole's, before more memory is tried. On a CPU that would leave the caches. */
+#define TOLERABLE_EFFORT 1.25
+#define TOLERABLE_GPU_EFFORT 1.04
 #define WORTHWHILE_SAVING 0.96
 
 /* Beyond these a cut is wasteful, unless it repeats only a few flops: for halos, and for all the
@@ -17,9 +20,12 @@
  */
 enum { MIN_TILE = 8, MAX_TILE = 8192, BAND = 24, CPU_ROWS = 6, GPU_ROWS = 8 };
 
-/* Blended tiles: how much of the room they aim for, and their least side in overlaps. A picture
- * that is large, and still cannot be cut, is out of any local model's reach. */
+/* Blended tiles aim for this much of the room. Memory may grow faster than their area, so one try
+ * keeps a least share of that. */
 #define BLENDED_FILL 0.95
+#define LEAST_SHARE 0.125
+
+/* A blended tile's least side, in overlaps; and a picture beyond any local model's reach. */
 enum { LEAST_OVERLAPS = 4, LARGE_PICTURE = 1 << 20 /* pixels */ };
 
 typedef struct search {
@@ -164,6 +170,8 @@ static void consider(const search *search, sf_cut cut, int64_t most, sf_cut *bes
 /* Its bytes are SF_TOO_LARGE if no cut suits. */
 static sf_cut choose(search *search, int64_t least, int64_t most) {
     sf_cut best = {.bytes = SF_TOO_LARGE};
+    const double tolerable =
+        sf_has_own_memory(search->tiling->device) ? TOLERABLE_GPU_EFFORT : TOLERABLE_EFFORT;
     search->bands = (sf_cut){0};
     for (int64_t budget = SF_MIN(least, most);; budget = budget > most / 2 ? most : 2 * budget) {
         sf_cut tiles = fit_tiles(search, budget);
@@ -174,7 +182,7 @@ static sf_cut choose(search *search, int64_t least, int64_t most) {
             consider(search, fit_bands(search, budget, most), most, &best);
         if (budget == most || search->status ||
             (best.bytes < SF_TOO_LARGE &&
-             (!cuts_images || best.effort <= TOLERABLE_EFFORT * search->whole.effort)))
+             (!cuts_images || best.effort <= tolerable * search->whole.effort)))
             return best;
     }
 }
@@ -196,11 +204,21 @@ static sf_cut least_above(search *search, int64_t low) {
     return best;
 }
 
+/* The packed weights count against a limit that was given, up to a quarter of it. */
+static int64_t room_beside_weights(const sf_tiling *tiling, int64_t most) {
+    int64_t weights = 0;
+    for (int i = 0; i < tiling->network.count && tiling->device->options.memory; i++)
+        weights += tiling->steps[i].constant ? tiling->steps[i].constant->bytes.shape[0] : 0;
+    return most - SF_MIN(weights, most / 4);
+}
+
 /* A final layout looks at every tile, and may take more than the search expected. */
 static sfumo_status settle(search *search, int64_t most, sf_cut *cut) {
     sf_tiling *tiling = search->tiling;
-    for (int64_t room = most;;) {
-        *cut = choose(search, tiling->device->tile_bytes, room);
+    for (int64_t room = most, wished = room_beside_weights(tiling, most);; wished = room) {
+        *cut = choose(search, tiling->device->tile_bytes, wished);
+        if (cut->bytes > wished && wished < room)
+            continue;
         bool fits = cut->bytes <= room;
         if (!fits)
             *cut = least_above(search, most);
@@ -221,8 +239,7 @@ static sfumo_status settle(search *search, int64_t most, sf_cut *cut) {
 static int side_within(const search *search, int64_t most) {
     const int *size = search->tiling->input_size;
     const double shorter = SF_MIN(size[SF_Y], size[SF_X]), longer = SF_MAX(size[SF_Y], size[SF_X]);
-    double share = search->whole.bytes < SF_TOO_LARGE ? (double)most / (double)search->whole.bytes
-                                                      : 0.25,
+    double share = fmax((double)most / (double)search->whole.bytes, LEAST_SHARE),
            area = BLENDED_FILL * share * shorter * longer;
     int least = LEAST_OVERLAPS * search->tiling->network.blending.overlap;
     return longer > least ? (int)fmax(fmax(sqrt(area), area / shorter), least) : 0;

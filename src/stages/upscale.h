@@ -52,6 +52,9 @@ sfumo_status sf_emit_network(sf_program *program, const sf_network *network, sf_
 
 sf_blending sf_blending_of(const sf_upscaling *job);
 
+/* Sets a side for blended tiles, if even building the whole picture's network would be too dear. */
+sfumo_status sf_limit_side(const sf_upscaling *job, int *side);
+
 /* Blends tiles with sides of at most `most` input pixels. */
 sfumo_status sf_emit_in_tiles(sf_program *program, const sf_upscaling *job, int most);
 

@@ -238,6 +238,7 @@ sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job) {
     const sf_frame frame = sf_frame_of(&job);
     const sf_blending blending = sf_blending_of(&job);
     int tile = job.stage->options.tile, side = program->usage.blended_side;
+    SF_TRY(blending.overlap && !side ? sf_limit_side(&job, &side) : SFUMO_OK);
     if (tile && (side ? tile < side : blending.is_asked))
         side = tile;
     if (blending.overlap && side && side >= 2 * blending.overlap &&

@@ -3,29 +3,54 @@
  * Three networks do it. The first lays the tiles side by side, the second runs the model on each of
  * those cells, and the third blends the results.
  */
+#include "ir/reach.h"
 #include "stages/tile_row.h"
 #include "stages/upscale.h"
 
-enum { USUAL_PERIOD = 16, LONGEST_PERIOD = 1 << 12, PROBED_SIDE = 96 };
+enum { USUAL_PERIOD = 16, LONGEST_PERIOD = 1 << 12, PROBED_SIDE = 128 };
+enum { MOST_MASKED_PIXELS = 1 << 22, MASKED_SIDE = 1280 };
 
-/* Tiles that start at multiples of this see the same strides and windows as the whole picture. */
-static sfumo_status find_period(const sf_upscaling *job, double gain, int *period) {
+/* What a network for a small square shows. */
+typedef struct traits {
+    int period; /* tiles that start at multiples of it have the whole picture's strides and windows
+                 */
+    int64_t constants;
+    bool sees_far;
+} traits;
+
+static sfumo_status probe(const sf_upscaling *job, int64_t side, traits *found) {
+    const sf_frame frame = sf_frame_of(job);
+    const int64_t wanted = (int64_t)((double)side * sf_gain_of(job, &frame));
     sf_heap heap = {0};
     sf_net_builder builder = {&heap, .name = "upscale"};
-    const int64_t side = (int64_t)(PROBED_SIDE * gain);
-    sfumo_status status = sf_build_picture(
-        &builder, job, (int64_t[]){1, 1, PROBED_SIDE, PROBED_SIDE}, (int64_t[]){1, 1, side, side});
-    int64_t found = USUAL_PERIOD;
+    sfumo_status status = sf_build_picture(&builder, job, (int64_t[]){1, 1, side, side},
+                                           (int64_t[]){1, 1, wanted, wanted});
+    *found = (traits){USUAL_PERIOD, .sees_far = sf_sees_far(&builder.network)};
     for (int i = 0; i < builder.network.count; i++) {
         const sf_layer *layer = &builder.network.layers[i];
         const sf_windows *both[] = {&layer->attention.down, &layer->attention.across};
         for (int k = 0; layer->kind == SF_WINDOW_ATTENTION && k < 2; k++)
-            if (both[k]->step <= 1 && both[k]->length < PROBED_SIDE / 2 && found < LONGEST_PERIOD)
-                found *= both[k]->length / sf_common_divisor(found, both[k]->length);
+            if (both[k]->step <= 1 && both[k]->length < side / 2 && found->period < LONGEST_PERIOD)
+                found->period *=
+                    both[k]->length / (int)sf_common_divisor(found->period, both[k]->length);
+        if (layer->kind == SF_REARRANGE && !layer->operand_count)
+            found->constants += sf_volume(layer->size);
     }
-    *period = (int)found;
     sf_heap_free(&heap);
-    return status;
+    return status == SFUMO_BAD_DATA ? SFUMO_OK : status; /* the real size decides that */
+}
+
+/* An exported transformer works out masks for the whole picture, in gigabytes of the host's. */
+sfumo_status sf_limit_side(const sf_upscaling *job, int *side) {
+    const sf_frame frame = sf_frame_of(job);
+    traits small = {0}, large = {0};
+    if (frame.given[SF_Y] * frame.given[SF_X] <= MOST_MASKED_PIXELS)
+        return SFUMO_OK;
+    SF_TRY(probe(job, PROBED_SIDE, &small));
+    SF_TRY(small.sees_far && small.constants ? probe(job, 2 * PROBED_SIDE, &large) : SFUMO_OK);
+    if (large.constants > small.constants)
+        *side = MASKED_SIDE;
+    return SFUMO_OK;
 }
 
 /* These networks only move and mix samples, whatever they mean. */
@@ -50,15 +75,15 @@ sfumo_status sf_emit_in_tiles(sf_program *program, const sf_upscaling *job, int 
     const sf_frame frame = sf_frame_of(job);
     const double gain = sf_gain_of(job, &frame);
     sf_blending blending = sf_blending_of(job);
-    int period;
-    SF_TRY(find_period(job, gain, &period));
+    traits model;
+    SF_TRY(probe(job, PROBED_SIDE, &model));
     sf_tile_row rows[SF_AXES];
     int64_t side[SF_AXES], cell[SF_AXES];
     sf_net_builder builder;
     sf_net_tensor x;
     SF_TRY(start(program, "tiles", job->input, &builder, &x));
     for (int axis = SF_Y; axis <= SF_X; axis++) {
-        rows[axis] = sf_divide_into_tiles(frame.given[axis], most, blending.overlap, period);
+        rows[axis] = sf_divide_into_tiles(frame.given[axis], most, blending.overlap, model.period);
         side[axis] = rows[axis].side;
         cell[axis] = (int64_t)((double)side[axis] * gain);
         blending.cells[axis] = rows[axis].count;
