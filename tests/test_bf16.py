@@ -131,6 +131,33 @@ def test_an_upscaler_is_close_and_independent_of_tiles_and_threads(sfumo, pictur
     sfumo("verify", *words)
 
 
+@needs_amx
+@pytest.mark.parametrize(("inputs", "outputs"), [(64, 96), (77, 49)])
+def test_by_default_bytes_get_split_factors_which_stay_exact(sfumo, picture, inputs, outputs):
+    """The features are large, and cancel, which bf16 alone cannot bear."""
+    g = Graph([1, 3, "h", "w"])
+    wide = g.Relu(g.Conv("x", g.weights(inputs, 3, 1, 1), np.full(inputs, 20.0)))
+    weights = g.weights(outputs, inputs, 1, 1)
+    mixed = g.Tanh(g.Conv(wide, weights, -20 * weights.sum((1, 2, 3))))
+    g.save(g.Add(g.conv(mixed, outputs, 3, 1), "x"), sfumo.folder / "m.onnx")
+
+    def upscale(device, *options, source="picture.npy"):
+        words = ["--model", "m.onnx", source, "-o", "out.npy", "--device", device, "--explain"]
+        plan = sfumo("upscale", *words, *options).stderr
+        return np.load(sfumo.folder / "out.npy").astype(int), "split_bf16" in plan
+
+    expected, _ = upscale("reference")
+    got, splits = upscale("cpu")
+    assert splits
+    assert np.abs(got - expected).max() <= 1
+    assert np.mean(got != expected) < 0.02
+    assert np.abs(upscale("cpu", "--precision", "bf16")[0] - expected).max() > 2
+    np.save(sfumo.folder / "floats.npy", picture / np.float32(255))
+    assert not upscale("cpu", source="floats.npy")[1]
+    assert not upscale("cpu", "--precision", "fp32")[1]
+    assert not upscale("cpu:avx512")[1]
+
+
 @pytest.mark.parametrize("device", ["cpu:baseline" if "sse2" in FLAGS else "cpu", "reference"])
 def test_other_devices_stay_in_fp32(sfumo, picture, device):
     save_upscaler(sfumo)

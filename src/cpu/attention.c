@@ -55,11 +55,12 @@ static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     const packing packing = {layer, cpu->kernels->lanes};
     const int64_t size = sizeof(float);
     sf_format(step->name, sizeof step->name, "%s", sf_layer_kind_name(layer->kind));
+    step->scratch = cpu->device.options.threads * thread_bytes(cpu, layer);
     if (layer->kind == SF_LAYER_NORM)
         return sf_use_constant(&cpu->device, step, sf_constant_digest(layer),
                                2 * sf_round_up(layer->size[SF_C], packing.lanes) * size, pack_terms,
                                &packing);
-    step->scratch = cpu->device.options.threads * thread_bytes(cpu, layer);
+
     if (layer->kind == SF_CHANNEL_ATTENTION)
         step->scratch += SF_MAX(MAX_PARTS, cpu->device.options.threads) *
                          sf_product_floats(spec, packing.lanes) * size;
@@ -81,6 +82,11 @@ typedef struct job {
     int64_t per_part; /* pixels */
 } job;
 
+static float *scratch_of(const job *job, int worker) {
+    return (float *)(sf_origin(&job->launch->scratch) +
+                     worker * thread_bytes(job->cpu, job->step->layer));
+}
+
 static sf_attention_task task_at(const job *job, int64_t index, int worker) {
     const sf_layer *layer = job->step->layer;
     const sf_attention *spec = &layer->attention;
@@ -98,8 +104,7 @@ static sf_attention_task task_at(const job *job, int64_t index, int worker) {
     if (spec->bias)
         task.bias = (const float *)job->step->constant->bytes.data +
                     task.head * bias_floats(spec, job->cpu->kernels->lanes);
-    task.scratch =
-        (float *)(sf_origin(&job->launch->scratch) + worker * thread_bytes(job->cpu, layer));
+    task.scratch = scratch_of(job, worker);
     return task;
 }
 
@@ -168,15 +173,15 @@ static int64_t pixel_count(const sf_patch *patch) {
 }
 
 static void normalise(void *context, int64_t index, int worker) {
-    (void)worker;
+
     const job *job = context;
     job->cpu->kernels->attention->normalise(
         job->step->layer, job->launch, job->step->constant->bytes.data, index * job->per_part,
-        SF_MIN((index + 1) * job->per_part, pixel_count(&job->launch->out)));
+        SF_MIN((index + 1) * job->per_part, pixel_count(&job->launch->out)),
+        scratch_of(job, worker));
 }
 
-static bool launch_layer(const sf_cpu *cpu, const sf_step *step,
-                                     const sf_layer_launch *launch) {
+static bool launch_layer(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
     const sf_attention *spec = &step->layer->attention;
     job job = {cpu, step, launch};
     if (step->layer->kind == SF_LAYER_NORM) {

@@ -43,5 +43,5 @@ typedef struct sf_attention_kernels {
 
     /* Pixels in reading order. `terms` has a vector of scales and one of offsets for each plane. */
     void (*normalise)(const sf_layer *layer, const sf_layer_launch *launch, const float *terms,
-                      int64_t first, int64_t end);
+                      int64_t first, int64_t end, float *scratch);
 } sf_attention_kernels;

@@ -19,6 +19,13 @@ typedef struct sf_sheet {
     int plane, phase_y, phase_x;
 } sf_sheet;
 
+/* A product reads the line of a sheet that holds a tap. `taps` are those of `row` that it weighs in
+ * each half of the line, or -1. */
+typedef struct sf_bf16_product {
+    int sheet, down, across;
+    int row, taps[2];
+} sf_bf16_product;
+
 /* Where a product's lines start, for the first position of a block. */
 typedef struct sf_bf16_source {
     ptrdiff_t offset; /* among the sheets, or from the pixel of the operand's first plane */
@@ -31,15 +38,23 @@ typedef struct sf_bf16_conv {
     bool reads_in_place;  /* some of those, where a block needs no padding */
     sf_sheet *sheets;
     int sheet_count;
+    bool splits;        /* as many sheets again follow, with what rounding left over */
     int halo_y, halo_x; /* how much larger a sheet is than its block */
     int depth;          /* products in a sum */
+    sf_bf16_product *products;
+    float (*listed)[SF_RUN]; /* room for the taps of a plane, while packing */
 
     /* Of one launch. */
-    const char *weights; /* [pair of planes][product][plane][pair of inputs][sum][input] */
+    const char *weights; /* [pair of planes][product][rest][plane][pair of inputs][sum][input] */
     int pitch;           /* lines from row to row of a sheet */
     ptrdiff_t sheet_bytes;
     sf_bf16_source *sources[2]; /* with sheets for all planes, and for those in fp32 only */
 } sf_bf16_conv;
+
+/* The bytes of weights for each plane of sums. */
+static inline ptrdiff_t sf_plane_weights(const sf_bf16_conv *conv) {
+    return (ptrdiff_t)conv->depth * (1 + conv->splits) * SF_OPERAND_BYTES;
+}
 
 typedef struct sf_bf16_block {
     int n, y, x, height, width; /* among the positions of a launch */
@@ -48,7 +63,7 @@ typedef struct sf_bf16_block {
 
 typedef struct sf_bf16_kernels {
     const char *name;
-    bool beats_winograd; /* in fp32, which needs up to five times fewer products */
+    bool is_amx; /* only that takes a convolution that splits */
     /* It prefetches the inputs of `next`, which may be empty. */
     void (*convolve)(const sf_bf16_conv *conv, const sf_bf16_block *block,
                      const sf_bf16_block *next, char *sheets);
@@ -59,6 +74,10 @@ extern const sf_bf16_kernels sf_bf16_on_amx, sf_bf16_on_avx512;
 
 /* The kernels for a network in bf16, or NULL. Asks the system for AMX, where there is any. */
 const sf_bf16_kernels *sf_bf16_kernels_of(const sf_cpu *cpu);
+
+/* Sets the sheets, the products and their counts. */
+void sf_list_bf16_products(sf_bf16_conv *shared);
+sf_fill sf_pack_bf16_weights; /* from an sf_bf16_conv */
 
 bool sf_suits_bf16(const sf_cpu *cpu, const sf_layer *layer);
 

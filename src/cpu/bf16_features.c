@@ -44,10 +44,12 @@ sfumo_status sf_choose_bf16_pairs(const sf_cpu *cpu, sf_tiling *tiling, sf_heap 
     }
     tiling->state = buffers;
     for (int i = 0; i < count; i++)
-        if (sf_suits_bf16(cpu, &layers[i]) && sf_phases(&layers[i]) == 1 && !layers[i].stores)
+        if (tiling->in_bf16 && sf_suits_bf16(cpu, &layers[i]) && sf_phases(&layers[i]) == 1 &&
+            !layers[i].stores)
             mark_written(tiling, i);
     for (int i = 0; i < count; i++)
         for (int k = layers[i].loads; !tiling->homes[i].is_idle && k < layers[i].operand_count; k++)
-            unmark_read(tiling, &layers[i].in[k], !k && sf_suits_bf16(cpu, &layers[i]));
+            unmark_read(tiling, &layers[i].in[k],
+                        !k && tiling->in_bf16 && sf_suits_bf16(cpu, &layers[i]));
     return SFUMO_OK;
 }

@@ -7,9 +7,8 @@
 #if defined(__AVX512BW__)
 #include "cpu/kernels/bf16_inputs.h"
 
-enum {
-    CACHED_WEIGHTS = 600 << 10
-}; /* bytes that serve all of a block's strips from the L2 cache */
+/* Bytes that serve all of a block's strips from the L2 cache. */
+enum { CACHED_WEIGHTS = 600 << 10 };
 
 /* ---- Letting sums out ---- */
 
@@ -134,11 +133,34 @@ SF_INLINE void multiply_tiles(const char *first, const char *second, const char 
         DOT_TILES(5, 7, 3);
 }
 
+/* Three products, which leave out only that of both rests. They share their operands. */
+SF_INLINE void multiply_split(const char *first, const char *second, ptrdiff_t rest,
+                              const char *weights, int planes) {
+    multiply_tiles(first + rest, second + rest, weights, planes);
+    LOAD_TILE(4, first);
+    DOT_TILES(4, 6, 0);
+    if (planes == 2)
+        DOT_TILES(4, 7, 2);
+    LOAD_TILE(5, second);
+    DOT_TILES(5, 6, 1);
+    if (planes == 2)
+        DOT_TILES(5, 7, 3);
+    STREAM_TILE(6, weights + 2 * SF_OPERAND_BYTES);
+    DOT_TILES(4, 6, 0);
+    DOT_TILES(5, 6, 1);
+    if (planes == 2) {
+        STREAM_TILE(7, weights + 3 * SF_OPERAND_BYTES);
+        DOT_TILES(4, 7, 2);
+        DOT_TILES(5, 7, 3);
+    }
+}
+
 SF_INLINE void sum_on_amx(const work *work, batch *made, batch *before, const char *weights,
                           lookahead *ahead, int planes) {
     const sf_bf16_conv *shared = work->shared;
     const sf_bf16_source *sources = work->sources;
     const int depth = shared->depth;
+    const ptrdiff_t rest = shared->splits ? shared->sheet_count * shared->sheet_bytes : 0;
     ZERO_TILE(0);
     ZERO_TILE(1);
     ZERO_TILE(2);
@@ -146,10 +168,14 @@ SF_INLINE void sum_on_amx(const work *work, batch *made, batch *before, const ch
     for (int quarter = 0, k = 0; quarter < 4; quarter++) {
         wishes wishes = wishes_of(&shared->conv, made, quarter);
         for (const int end = (depth * (quarter + 1) + 3) / 4; k < end;
-             k++, weights += 2 * SF_OPERAND_BYTES) {
+             k++, weights += (rest ? 4 : 2) * SF_OPERAND_BYTES) {
             const char *const *lines = made->strip->lines[sources[k].is_in_place];
-            multiply_tiles(lines[0] + sources[k].offset, lines[1] + sources[k].offset, weights,
-                           planes);
+            const char *first = lines[0] + sources[k].offset,
+                       *second = lines[1] + sources[k].offset;
+            if (rest)
+                multiply_split(first, second, rest, weights, planes);
+            else
+                multiply_tiles(first, second, weights, planes);
             look_further(ahead);
             grant(&wishes, 1);
         }
@@ -195,7 +221,7 @@ SF_INLINE void sum_on_avx512(const work *work, batch *made, batch *before, const
 
 SF_INLINE void convolve(const sf_bf16_conv *shared, const sf_bf16_block *block,
                         const sf_bf16_block *next, char *sheets, bool on_amx) {
-    const ptrdiff_t plane_bytes = (ptrdiff_t)shared->depth * SF_OPERAND_BYTES;
+    const ptrdiff_t plane_bytes = sf_plane_weights(shared);
     const int at_once = 2 * (int)sf_ceil_div(CACHED_WEIGHTS, 2 * plane_bytes);
     const work work = start_work(shared, block, sheets);
     lookahead ahead =

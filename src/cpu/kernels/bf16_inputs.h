@@ -7,15 +7,28 @@
 
 /* ---- Rounding a block's inputs into sheets ---- */
 
-/* The pixels from `first` to `end`, of those `stride` apart from `from` on, lie within `length`. */
-static void find_inside(int from, int stride, int count, int length, int *first, int *end) {
-    *first = (int)SF_MIN(sf_ceil_div(SF_MAX(-from, 0), stride), count);
-    *end = (int)sf_clamp(sf_ceil_div(SF_MAX(length - from, 0), stride), *first, count);
+/* Of `count` pixels, `stride` apart from `from` on, those that lie within `length`. */
+static sf_span find_inside(int from, int stride, int count, int length) {
+    const int first = (int)SF_MIN(sf_ceil_div(SF_MAX(-from, 0), stride), count);
+    return (sf_span){
+        first, (int)sf_clamp(sf_ceil_div(SF_MAX(length - from, 0), stride), first, count) - first};
 }
 
 SF_INLINE vfloat load_or_zero(const char *row, int x, int width) {
     return (unsigned)x < (unsigned)width ? load_floats(row + (ptrdiff_t)x * VECTOR_BYTES)
                                          : (vfloat){0};
+}
+
+/* The rest goes `rest` bytes on, unless that is 0. */
+SF_INLINE void fill_line(vint *line, ptrdiff_t rest, vfloat low, vfloat high) {
+    if (!rest) {
+        *line = to_bf16(low, high);
+        return;
+    }
+    const vfloat first = (vfloat)(((vuint)low + 0x8000) & 0xffff0000),
+                 second = (vfloat)(((vuint)high + 0x8000) & 0xffff0000);
+    *line = to_bf16(first, second);
+    store_ints((char *)line + rest, to_bf16(low - first, high - second));
 }
 
 static void fill_sheet(const sf_bf16_conv *shared, const sf_bf16_block *block, sf_sheet sheet,
@@ -25,31 +38,29 @@ static void fill_sheet(const sf_bf16_conv *shared, const sf_bf16_block *block, s
     const sf_slide down = conv->layer->slide[SF_Y], across = conv->layer->slide[SF_X];
     const bool is_alone = sheet.plane + 1 == conv->in_planes,
                is_rounded = shared->in_pairs[sheet.plane];
-    const int count = block->width + shared->halo_x, width = in->size[SF_X],
+    const int count = block->width + shared->halo_x,
               shift = is_alone && across.taps > 1 ? across.dilation : 0,
               left = conv->across.first_input + block->x * across.stride + sheet.phase_x;
     const ptrdiff_t step = (ptrdiff_t)across.stride * VECTOR_BYTES,
-                    other = is_alone ? 0 : in->stride[SF_C];
-    int first, end, y = conv->down.first_input + block->y * down.stride + sheet.phase_y;
-    find_inside(left, across.stride, count, width - shift, &first, &end);
+                    other = is_alone ? 0 : in->stride[SF_C],
+                    partner = other + (ptrdiff_t)shift * VECTOR_BYTES,
+                    rest = shared->splits ? shared->sheet_count * shared->sheet_bytes : 0;
+    int y = conv->down.first_input + block->y * down.stride + sheet.phase_y;
+    const sf_span inner = find_inside(left, across.stride, count, in->size[SF_X] - shift);
     for (int j = 0; j < block->height + shared->halo_y;
          j++, y += down.stride, lines += shared->pitch) {
-        if ((unsigned)y >= (unsigned)in->size[SF_Y]) {
-            memset(lines, 0, (size_t)count * VECTOR_BYTES);
-            continue;
-        }
-        const char *row = sf_patch_at(in, block->n, sheet.plane, y, 0),
+        const bool has_row = (unsigned)y < (unsigned)in->size[SF_Y];
+        const int first = inner.first, end = first + has_row * inner.count,
+                  width = has_row * in->size[SF_X];
+        const char *row = sf_patch_at(in, block->n, sheet.plane, has_row * y, 0),
                    *from = row + (ptrdiff_t)(left + first * across.stride) * VECTOR_BYTES;
-        const ptrdiff_t partner = other + (ptrdiff_t)shift * VECTOR_BYTES;
-        for (int i = first; i < end; i++, from += step)
-            lines[i] = is_rounded ? load_ints(from)
-                                  : to_bf16(load_floats(from), load_floats(from + partner));
+        for (int i = first; i < end && is_rounded; i++, from += step)
+            lines[i] = load_ints(from);
+        for (int i = first; i < end && !is_rounded; i++, from += step)
+            fill_line(lines + i, rest, load_floats(from), load_floats(from + partner));
         for (int i = first ? 0 : end; i < count; i = i + 1 == first ? end : i + 1)
-            lines[i] =
-                is_rounded
-                    ? (vint){0}
-                    : to_bf16(load_or_zero(row, left + i * across.stride, width),
-                              load_or_zero(row + other, left + i * across.stride + shift, width));
+            fill_line(lines + i, rest, load_or_zero(row, left + i * across.stride, width),
+                      load_or_zero(row + other, left + i * across.stride + shift, width));
     }
 }
 

@@ -1,0 +1,153 @@
+/* Window attention. Each lane has a query of its own, so heads of any depth fill the vectors, and a
+ * softmax needs no sums across lanes. Keys come in rounds whose scores stay in the L1 cache; the
+ * sums so far fade whenever a round brings a larger score. */
+#pragma once
+
+#include <float.h>
+
+#include "cpu/kernels/heads.h"
+#include "cpu/kernels/small_products.h"
+
+enum {
+    BLOCK = WIDTH * LANES, /* queries */
+    KEYS_AT_ONCE = 12 * ROWS,
+    MOST_WISHES = 16 * BLOCK,
+};
+
+static int64_t window_floats(const sf_attention *spec) {
+    const int64_t pitch = sf_head_pitch(spec, LANES);
+    return (2 * pitch + KEYS_AT_ONCE) * BLOCK + sf_key_count(spec) * (2 * pitch + 1);
+}
+
+/* Copies the keys and values that take part, a row each, and notes their numbers. */
+static int copy_keys(const sf_attention_task *task, float *keys, float *values, int *numbers) {
+    const sf_windows down = *task->down, across = *task->across;
+    const head k = operand(task, SF_KEYS), v = operand(task, SF_VALUES);
+    const ptrdiff_t pitch = sf_head_pitch(task->spec, LANES);
+    int count = 0;
+    for (int j = 0, y = task->top - down.margin; j < down.keys; j++, y += down.step) {
+        for (int i = 0, x = task->left - across.margin; i < across.keys; i++, x += across.step) {
+            if (y < -down.margin || y >= down.end || x < -across.margin || x >= across.end)
+                continue;
+            copy_pixel(&k, pixel_at(&k, y, x), keys + count * pitch);
+            copy_pixel(&v, pixel_at(&v, y, x), values + count * pitch);
+            numbers[count++] = j * across.keys + i;
+        }
+    }
+    return count;
+}
+
+/* Lists the lines that the next window along the row has in place of a block's pixels. */
+static wish_list wish_for_next(const sf_attention_task *task, int64_t first, const char **lines) {
+    const sf_windows *across = task->across;
+    const int left = task->left + (across->step > 1 ? 1 : across->length),
+              count = (int)SF_MIN(task->end - first, BLOCK);
+    int rows[BLOCK], columns[BLOCK], listed = 1;
+    for (int i = 0, y = (int)(first / across->length), x = (int)(first % across->length); i < count;
+         i++) {
+        rows[i] = task->top + y * task->down->step;
+        columns[i] = left + x * across->step;
+        if (++x == across->length)
+            x = 0, y++;
+    }
+    *lines = (const char *)task->scratch;
+    for (int role = 0; role <= SF_ROLES; role++) {
+        const head in =
+            role < SF_ROLES ? operand(task, role) : head_in(task, &task->launch->out, 0);
+        if (!pixel_at(&in, SF_MAX(*rows, in.top), left) || listed + in.planes * count > MOST_WISHES)
+            continue;
+        for (int plane = 0; plane < in.planes; plane++, listed += count)
+            for (int i = 0; i < count; i++)
+                lines[listed + i] = in.origin + plane * in.plane + (rows[i] - in.top) * in.down +
+                                    (ptrdiff_t)(columns[i] - in.left) * VECTOR_BYTES;
+    }
+    return (wish_list){lines, lines + listed};
+}
+
+/* Gives each channel of the queries' planes a row. */
+static void turn_queries(const sf_attention_task *task, int64_t first, int vectors, float *turned) {
+    const head q = operand(task, SF_QUERIES);
+    const float scale = task->spec->scale * SF_LOG2_E;
+    char *from[BLOCK];
+    list_pixels(task, &q, first, BLOCK, from);
+    for (int v = 0; v < vectors; v++) {
+        for (int plane = 0; plane < q.planes; plane++) {
+            vfloat square[LANES];
+            REPEAT(i, LANES)
+                square[i] = plane_of(&q, from[v * LANES + i], plane) * scale;
+            transpose(square);
+            REPEAT(i, LANES)
+                store_floats(turned + (plane * LANES + i) * BLOCK + v * LANES, square[i]);
+        }
+    }
+}
+
+/* Turns one vector of each row of scores into weights, and returns their sum. */
+static vfloat weigh(float *scores, ptrdiff_t pitch, int count, vfloat largest) {
+    vfloat total = {0};
+    for (int i = 0; i < count; i++) {
+        const vfloat weight = power_of_two(load_floats(scores + i * pitch) - largest);
+        store_floats(scores + i * pitch, weight);
+        total += weight;
+    }
+    return total;
+}
+
+/* Stores one vector of each row of sums. The rows around the head's may hold anything. */
+static void store_turned(const sf_attention_task *task, const head *out, char *const *to,
+                         float *sums, vfloat factor) {
+    for (ptrdiff_t row = out->phase; row < out->end; row++)
+        *(vfloat *)(sums + row * BLOCK) *= factor;
+    for (int plane = 0; plane < out->planes; plane++) {
+        vfloat square[LANES];
+        REPEAT(i, LANES)
+            square[i] = load_floats(sums + (plane * LANES + i) * BLOCK);
+        transpose(square);
+        store_plane(task, out, to, LANES, plane, square, 1);
+    }
+}
+
+static void attend(const sf_attention_task *task) {
+    const sf_attention *spec = task->spec;
+    const head out = head_in(task, &task->launch->out, 0);
+    const ptrdiff_t pitch = sf_head_pitch(spec, LANES), all = sf_key_count(spec);
+    float *queries = task->scratch, *sums = queries + pitch * BLOCK, *scores = sums + pitch * BLOCK,
+          *keys = scores + KEYS_AT_ONCE * BLOCK, *values = keys + all * pitch;
+    const int phases[] = {operand(task, SF_QUERIES).phase, operand(task, SF_KEYS).phase,
+                          operand(task, SF_VALUES).phase};
+    int *numbers = (int *)(values + all * pitch), count = 0;
+    for (int64_t first = task->first; first < task->end; first += BLOCK) {
+        const int vectors = (int)sf_ceil_div(SF_MIN(task->end - first, BLOCK), LANES);
+        const char *lines[MOST_WISHES];
+        char *to[BLOCK];
+        if (!list_pixels(task, &out, first, BLOCK, to))
+            continue;
+        count = count ? count : copy_keys(task, keys, values, numbers);
+        turn_queries(task, first, vectors, queries);
+        wish_list wishes = wish_for_next(task, first, lines);
+        vfloat largest[WIDTH], fades[WIDTH], totals[WIDTH] = {0};
+        REPEAT(v, WIDTH)
+            largest[v] = floats_of(-FLT_MAX);
+        for (ptrdiff_t key = 0; key < count; key += KEYS_AT_ONCE) {
+            const int round = (int)SF_MIN(count - key, KEYS_AT_ONCE);
+            memcpy(fades, largest, sizeof fades);
+            multiply(&(product){scores, keys + key * pitch + phases[SF_KEYS],
+                                queries + phases[SF_QUERIES] * BLOCK, pitch, 1, BLOCK, round,
+                                spec->depth, &wishes,
+                                .bias = task->bias ? task->bias + first * all : NULL, numbers + key,
+                                all * LANES, largest},
+                     vectors);
+            for (int v = 0; v < vectors; v++) {
+                fades[v] = power_of_two(fades[v] - largest[v]);
+                totals[v] =
+                    totals[v] * fades[v] + weigh(scores + v * LANES, BLOCK, round, largest[v]);
+            }
+            multiply(&(product){sums + out.phase * BLOCK, values + key * pitch + phases[SF_VALUES],
+                                scores, 1, pitch, BLOCK, spec->depth, round, &wishes,
+                                key ? fades : NULL},
+                     vectors);
+        }
+        for (int v = 0; v < vectors; v++)
+            store_turned(task, &out, to + v * LANES, sums + v * LANES, 1 / totals[v]);
+    }
+}
