@@ -98,14 +98,24 @@ static vfloat summarise(sf_axis_summary how, const line *line, int length) {
 }
 
 /* Writes `count` vectors of the line's softmax, from vector `first` on. */
-SF_INLINE void soften(sf_axis_summary how, const line *line, int first, int count, vint real,
-                      char *out, ptrdiff_t stride) {
+static void soften(sf_axis_summary how, const line *line, int first, int count, vint real,
+                   char *out, ptrdiff_t stride) {
     const vfloat largest = fold(SF_AXIS_MAX, line, (vfloat){0});
-    const vfloat sum = fold(SF_AXIS_LOG_SUM_EXP, line, largest);
+    const bool keeps_powers = how == SF_AXIS_SOFTMAX && count == line->count;
+    struct line source = *line;
+    if (keeps_powers) {
+        for (int i = 0; i < count; i++)
+            store_floats(out + i * stride, term_of(SF_AXIS_LOG_SUM_EXP, line, i, largest));
+        source.in = out, source.stride = stride;
+    }
+    const vfloat sum = keeps_powers ? fold(SF_AXIS_SUM, &source, largest)
+                                    : fold(SF_AXIS_LOG_SUM_EXP, line, largest);
     const vfloat term = how == SF_AXIS_SOFTMAX ? 1 / sum : logarithms(line, sum);
     for (int i = first; i < first + count; i++, out += stride) {
-        vfloat v = load_floats(line->in + i * line->stride) - largest;
-        v = how == SF_AXIS_SOFTMAX ? small_exp(v) * term : v - term;
+        vfloat v = load_floats(source.in + i * source.stride);
+        v = keeps_powers             ? v * term
+            : how == SF_AXIS_SOFTMAX ? small_exp(v - largest) * term
+                                     : v - largest - term;
         store_floats(out, keep_if(i == line->count - 1 ? real & line->last_lanes : real, v));
     }
 }
