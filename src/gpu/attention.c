@@ -7,11 +7,13 @@
 
 #include "gpu/kernels/attention_arguments.h"
 
+#define LARGEST_HALF 65504.0f
+
 enum {
     WARP = 32,
     DEEPEST_ON_TENSOR_CORES = 80, /* channels of a head, for the sake of registers */
     STAGED_FLOATS = 2048,         /* of keys, without tensor cores */
-    MAX_PARTS = 4096,             /* of all the windows of a channel attention, if any is cut */
+    MAX_PARTS = 2048,             /* of all the windows of a channel attention, if any is cut */
     LEAST_PART = 128,             /* pixels */
     PLANES_PER_THREAD = 4,        /* of a layer normalisation */
 };
@@ -25,7 +27,8 @@ typedef struct attention_step {
     /* For the plain and the crossed heads, or a channel attention's own and that of its parts. */
     const sf_gpu_kernel *kernels[2];
     int per_block; /* queries, parts of windows, or pixels */
-    int sums;      /* of a part of a channel attention */
+    bool takes_heads_in_turn;
+    int sums; /* of a part of a channel attention */
 } attention_step;
 
 static sf_recipe start_recipe(const sf_step *step, const char *const *sources, int threads) {
@@ -73,12 +76,12 @@ static void pack_bias_fragments(void *bytes, const void *source) {
     const float *bias = spec->bias, factor = 1 / spec->scale;
     memset(bytes, 0, (size_t)(spec->heads * rows * columns) * sizeof(uint16_t));
     for (int head = 0; head < spec->heads; head++) {
-        for (int64_t q = 0; q < queries; q++) {
+        for (int64_t q = 0; q < queries; q++, bias += keys) {
             uint16_t *row = (uint16_t *)bytes + (head * rows + q / 16 * 16) * columns + q % 8 * 32 +
                             (q & 8) / 4;
             for (int64_t k = 0; k < keys; k++)
                 row[(k >> 4) * 256 + (k & 6) * 4 + (k & 8) / 2 + (k & 1)] =
-                    sf_to_half(*bias++ * factor);
+                    sf_to_half(SF_MAX(bias[k] * factor, -LARGEST_HALF));
         }
     }
 }
@@ -115,11 +118,12 @@ static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *
     const bool on_tensor_cores = step->tiling->type == SFUMO_F16 &&
                                  spec->depth <= DEEPEST_ON_TENSOR_CORES && spec->scale >= 0x1p-8f &&
                                  spec->scale <= 0x1p8f;
-    const int tiles = tune("A_TILES", queries >= 128 && spec->depth <= 32 ? 2 : 1);
+    const int tiles = queries >= 128 && spec->depth <= 32 ? tune("A_TILES", 2) : 1;
     const int threads = on_tensor_cores
                             ? (int)sf_clamp(sf_round_up(2 * queries / tiles, SF_KEY_CHUNK),
                                             SF_KEY_CHUNK, tune("A_THREADS", 128))
                             : sf_block_threads(gpu, queries > 64 ? 128 : 64);
+    state->takes_heads_in_turn = on_tensor_cores;
     state->per_block = on_tensor_cores ? threads / 2 * tiles : threads;
     for (int head = 0; head < spec->heads; head += sf_heads_alike(spec, head)) {
         const sf_windows *down = sf_windows_down(spec, head),
@@ -133,8 +137,12 @@ static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *
         sf_define(&recipe, "HAS_BIAS", spec->bias != NULL);
         sf_define(&recipe, "CHUNK", (int)sf_clamp(STAGED_FLOATS / spec->depth / 8 * 8, 8, 64));
         sf_define(&recipe, "TILES", tiles);
-        sf_define(&recipe, "STEP", on_tensor_cores ? tune("A_STEP", SF_KEY_CHUNK / tiles) : 8);
-        sf_define(&recipe, "MIN_BLOCKS", tune("A_BLOCKS", 0)); // TUNE
+        sf_define(&recipe, "STEP",
+                  on_tensor_cores
+                      ? (queries < 128 ? SF_KEY_CHUNK : tune("A_STEP", SF_KEY_CHUNK / tiles))
+                      : 8);
+        sf_define(&recipe, "MIN_BLOCKS",
+                  queries < 128 ? tune("S_BLOCKS", 0) : tune("A_BLOCKS", 0)); // TUNE
         sf_define(&recipe, "KEY_PLANES", planes_of(spec, SF_KEYS));
         sf_define(&recipe, "VALUE_PLANES", planes_of(spec, SF_VALUES));
         SF_TRY(sf_build(gpu, &recipe, &state->kernels[head > 0]));
@@ -241,8 +249,19 @@ sfumo_status sf_launch_gpu_attention(sf_gpu *gpu, const sf_step *step,
         a.across = windows_over(sf_windows_across(spec, head), out, SF_X);
         units = (int64_t)sf_heads_alike(spec, head) * a.down.count * a.across.count;
         grid.across = units * sf_ceil_div(pixels, state->per_block);
-        if (layer->kind == SF_WINDOW_ATTENTION)
-            SF_TRY(LAUNCH(head > 0, grid));
+        if (layer->kind != SF_WINDOW_ATTENTION)
+            continue;
+        const int heads = sf_heads_alike(spec, head);
+        a.per_part =
+            state->takes_heads_in_turn
+                ? sf_clamp(grid.across * grid.down / (tune("A_FILL", 8) * gpu->multiprocessors), 1,
+                           heads)
+                : 1;
+        while (heads % a.per_part)
+            a.per_part--;
+        a.parts = heads / (int)a.per_part;
+        grid.across /= a.per_part;
+        SF_TRY(LAUNCH(head > 0, grid));
     }
     if (layer->kind == SF_WINDOW_ATTENTION)
         return SFUMO_OK;

@@ -22,14 +22,14 @@ INLINE window window_at(const sf_attention_arguments *a, int n, int head, uint p
     return made;
 }
 
-/* The offset of a pixel of the window in a plane of the patch, or -1 outside the patch. */
+/* The offset of a pixel of the window in a plane of the patch, or -1 outside it or unless `real`.
+ */
 INLINE int pixel_at(const sf_attention_arguments *a, const sf_gpu_patch *patch, const window *w,
-                    int row, int column) {
-    int y = w->top + row * a->down.step - patch->from[Y],
-        x = w->left + column * a->across.step - patch->from[X];
-    return (uint)y < (uint)patch->size[Y] && (uint)x < (uint)patch->size[X]
-               ? y * (int)patch->stride[Y] + x * 8 * FEATURE_BYTES
-               : -1;
+                    int row, int column, bool real) {
+    const uint y = w->top + row * a->down.step - patch->from[Y],
+               x = w->left + column * a->across.step - patch->from[X];
+    const int offset = (int)(y * (uint)patch->stride[Y] + x * 8 * FEATURE_BYTES);
+    return real & (y < (uint)patch->size[Y]) & (x < (uint)patch->size[X]) ? offset : -1;
 }
 
 /* The offset of the patch's first pixel in a channel of the window's head. */
@@ -47,9 +47,13 @@ INLINE void write_feature(GLOBAL uchar *address, float value) {
 /* The last head clears the channels that only pad the planes. `threads` threads share a pixel. */
 INLINE void clear_padding(GLOBAL uchar *out, const sf_attention_arguments *a, const window *w,
                           int pixel, int thread, int threads) {
-    if ((w->head + 1) * DEPTH == CHANNELS && pixel >= 0)
-        for (int c = thread; c < PADDED_CHANNELS - CHANNELS; c += threads)
-            write_feature(out + channel_at(&a->out, w, 0, DEPTH + c) + pixel, 0);
+    if ((w->head + 1) * DEPTH != CHANNELS || pixel < 0)
+        return;
+    REPEAT(i, CEIL_DIV(PADDED_CHANNELS - CHANNELS, threads)) {
+        const int channel = CHANNELS + i * threads + thread;
+        if (channel < PADDED_CHANNELS)
+            write_feature(out + feature_at(&a->out, w->n, channel, 0, 0) + pixel, 0);
+    }
 }
 
 #ifdef ROWS /* A window has ROWS x COLUMNS queries, and KEY_ROWS x KEY_COLUMNS keys. */
@@ -61,22 +65,20 @@ INLINE void clear_padding(GLOBAL uchar *out, const sf_attention_arguments *a, co
 
 INLINE int query_at(const sf_attention_arguments *a, const sf_gpu_patch *patch, const window *w,
                     uint query) {
-    return query < QUERIES ? pixel_at(a, patch, w, query / COLUMNS, query % COLUMNS) : -1;
+    return pixel_at(a, patch, w, query / COLUMNS, query % COLUMNS, query < QUERIES);
 }
 
 INLINE int key_at(const sf_attention_arguments *a, const sf_gpu_patch *patch, const window *w,
                   uint key) {
-    return key < KEYS ? pixel_at(a, patch, w, (int)(key / KEY_COLUMNS) - TOP_MARGIN,
-                                 (int)(key % KEY_COLUMNS) - LEFT_MARGIN)
-                      : -1;
+    return pixel_at(a, patch, w, (int)(key / KEY_COLUMNS) - TOP_MARGIN,
+                    (int)(key % KEY_COLUMNS) - LEFT_MARGIN, key < KEYS);
 }
 
 INLINE bool takes_part(const sf_attention_arguments *a, const window *w, uint key) {
-    return key < KEYS &&
-           (uint)(w->top + (int)(key / KEY_COLUMNS) * a->down.step) <
-               (uint)(a->down.end + TOP_MARGIN) &&
-           (uint)(w->left + (int)(key % KEY_COLUMNS) * a->across.step) <
-               (uint)(a->across.end + LEFT_MARGIN);
+    const uint y = w->top + key / KEY_COLUMNS * a->down.step,
+               x = w->left + key % KEY_COLUMNS * a->across.step;
+    return (key < KEYS) & (y < (uint)a->down.end + TOP_MARGIN) &
+           (x < (uint)a->across.end + LEFT_MARGIN);
 }
 
 #endif

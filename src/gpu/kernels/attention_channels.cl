@@ -7,7 +7,7 @@
 
 INLINE int pixel_of(const sf_attention_arguments *a, const sf_gpu_patch *patch, const window *w,
                     uint at, uint end) {
-    return at < end ? pixel_at(a, patch, w, at / a->across.length, at % a->across.length) : -1;
+    return pixel_at(a, patch, w, at / a->across.length, at % a->across.length, at < end);
 }
 
 INLINE void stage(LOCAL float *rows, GLOBAL const uchar *in, const sf_attention_arguments *a,

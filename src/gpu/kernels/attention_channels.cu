@@ -22,14 +22,15 @@ INLINE cursor start_at(const sf_attention_arguments *a, uint first, uint end) {
 }
 
 INLINE void advance(const sf_attention_arguments *a, cursor *at) {
+    const bool wraps = (at->column += 8 % a->across.length) >= a->across.length;
+    at->column -= wraps ? a->across.length : 0;
+    at->row += 8 / a->across.length + wraps;
     at->left -= 8;
-    for (at->column += 8; at->column >= a->across.length; at->row++)
-        at->column -= a->across.length;
 }
 
 INLINE int pixel_of(const sf_attention_arguments *a, const sf_gpu_patch *patch, const window *w,
                     cursor at) {
-    return at.left > 0 ? pixel_at(a, patch, w, at.row, at.column) : -1;
+    return pixel_at(a, patch, w, at.row, at.column, at.left > 0);
 }
 
 INLINE void add_batch(products *sums, const uchar *in, const sf_attention_arguments *a,
@@ -42,8 +43,8 @@ INLINE void add_batch(products *sums, const uchar *in, const sf_attention_argume
         REPEAT(role, 2)
             REPEAT(plane, PLANES)
                 m[role][i][plane] =
-                    read_pair(in, &a->in[role], w, role ? FIRST_K : FIRST_Q,
-                              8 * plane + 2 * (LANE % 4), pixel_of(a, &a->in[role], w, places[i]));
+                    read_pair(in, pairs_of(&a->in[role], w, role ? FIRST_K : FIRST_Q, 0), plane,
+                              pixel_of(a, &a->in[role], w, places[i]));
     REPEAT(i, BATCH / 8) {
         REPEAT(role, 2) {
             REPEAT(plane, PLANES) {
@@ -102,7 +103,7 @@ INLINE void mix_batch(const uint weights[PLANES][PLANES], const uchar *in, uchar
     REPEAT(i, BATCH / 8)
         REPEAT(plane, PLANES)
             values[i / 2][2 * plane + i % 2] =
-                read_pair(in, &a->in[2], w, FIRST_V, 8 * plane + 2 * (LANE % 4),
+                read_pair(in, pairs_of(&a->in[2], w, FIRST_V, 0), plane,
                           pixel_of(a, &a->in[2], w, places[i]));
     REPEAT(i, BATCH / 16) {
         const int pixels[] = {pixel_of(a, &a->out, w, places[2 * i]),
@@ -111,11 +112,9 @@ INLINE void mix_batch(const uint weights[PLANES][PLANES], const uchar *in, uchar
             float mixed[4] = {0};
             multiply_planes(mixed, values[i], weights[plane], 1, PLANES);
             REPEAT(row, 2)
-                write_pair(out, &a->out, w, 8 * plane + 2 * (LANE % 4), pixels[row],
+                write_pair(out, pairs_of(&a->out, w, 0, 0), plane, pixels[row],
                            pack_halves(mixed[2 * row], mixed[2 * row + 1]));
         }
-        REPEAT(row, 2)
-            clear_padding(out, a, w, pixels[row], LANE % 4, 4);
     }
 }
 
@@ -150,4 +149,7 @@ KERNEL {
     at = start;
     for (uint done = first; done < end; done += BATCH)
         mix_batch(weights, in, out, &a, &w, &at);
+    for (at = start; PADDED_CHANNELS > CHANNELS && w.head + 1 == HEADS && at.left > 0;
+         advance(&a, &at))
+        clear_padding(out, &a, &w, pixel_of(&a, &a.out, &w, at), LANE % 4, 4);
 }

@@ -4,27 +4,42 @@
 #define WARP (THREAD / 32)
 #define IN_PAIRS ((DEPTH | FIRST_Q | FIRST_K | FIRST_V) % 2 == 0)
 
-/* Two channels of a head at a pixel, with zeros outside either. */
-INLINE uint read_pair(const uchar *in, const sf_gpu_patch *patch, const window *w, int first,
-                      int channel, int pixel) {
+/* Where a lane's pairs of a head's channels lie, for matrices that start `lead` channels early. */
+typedef struct pairs {
+    long first[2], stride;
+    int channel;
+} pairs;
+
+INLINE pairs pairs_of(const sf_gpu_patch *patch, const window *w, int first, int lead) {
+    const int channel = 2 * (LANE % 4) - lead;
+    return {{channel_at(patch, w, first, channel + 8) - patch->stride[C],
+             channel_at(patch, w, first, channel + 9) - patch->stride[C]},
+            patch->stride[C],
+            channel};
+}
+
+INLINE bool is_in_head(const pairs &of, int plane, int i) {
+    return (plane > 0 && 8 * plane + 8 <= DEPTH) || (uint)(of.channel + 8 * plane + i) < DEPTH;
+}
+
+/* Gives zeros outside the head, and for a pixel of -1. */
+INLINE uint read_pair(const uchar *in, const pairs &of, int plane, int pixel) {
     uint pair = 0;
     REPEAT(i, IN_PAIRS ? 1 : 2) {
-        const uchar *from = in + channel_at(patch, w, first, channel + i) + (uint)pixel;
-        if (pixel >= 0 && (uint)(channel + i) < DEPTH)
+        const uchar *from = in + of.first[i] + (uint)pixel + plane * of.stride;
+        if (pixel >= 0 & is_in_head(of, plane, i))
             pair |= IN_PAIRS ? READ(uint, from) : (uint)READ(ushort, from) << 16 * i;
     }
     return pair;
 }
 
-INLINE void write_pair(uchar *out, const sf_gpu_patch *patch, const window *w, int channel,
-                       int pixel, uint pair) {
+INLINE void write_pair(uchar *out, const pairs &of, int plane, int pixel, uint pair) {
     REPEAT(i, IN_PAIRS ? 1 : 2) {
-        uchar *to = out + channel_at(patch, w, 0, channel + i) + (uint)pixel;
-        if (pixel < 0 || (uint)(channel + i) >= DEPTH)
-            continue;
-        if (IN_PAIRS)
+        uchar *to = out + of.first[i] + (uint)pixel + plane * of.stride;
+        const bool writes = pixel >= 0 & is_in_head(of, plane, i);
+        if (IN_PAIRS && writes)
             WRITE(uint, to) = pair;
-        else
+        else if (writes)
             WRITE(ushort, to) = (ushort)(pair >> 16 * i);
     }
 }
