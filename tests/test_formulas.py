@@ -120,9 +120,9 @@ def test_a_quotient_that_is_rounded_stays_exact(sfumo):
 def test_channels_that_pad_stay_finite(sfumo, device):
     """They hold zeros, whose logarithm would spoil the next convolution's sums."""
     g = Graph((1, 3, 9, 9))
-    y = g.Log(g.Abs(g.conv("x", 3, 21)))
-    y = g.conv(g.Div(y, g.Exp(g.MaxPool(y, kernel_shape=[1, 1]))), 21, 5)
-    x = np.ones(g.shape, np.float32)
+    y = g.Log(g.Conv("x", g.random.uniform(0.5, 1, (21, 3, 3, 3))))
+    y = g.conv(g.Div(y, g.MaxPool(y, kernel_shape=[3, 3], pads=[1] * 4)), 21, 5)
+    x = g.random.uniform(0.5, 1, g.shape).astype(np.float32)
     g.save(y, sfumo.folder / "m.onnx")
     for precision in precisions(device):
         got = sfumo.apply("infer --model m.onnx", x, device, "--precision", precision)

@@ -76,6 +76,11 @@ def halves(g, x):
     return same(g, g.Mul(gelu(g, channels(g, y, 0, 12)), channels(g, y, 12, 24)), 12, C)
 
 
+def gated_halves(g, x):
+    y = g.PRelu(same(g, same(g, x, C, 64, 1), 64, group=64), terms(g, 64))
+    return same(g, g.Mul(gelu(g, channels(g, y, 0, 32)), channels(g, y, 32, 64)), 32, C, 1)
+
+
 def shuffled_residual(g, x):
     y = g.PRelu(same(g, x, C, 4 * C), terms(g, 4 * C))
     y = g.Add(g.DepthToSpace(y, blocksize=2, mode="CRD"), g.Resize(x, "", [1.0, 1, 2, 2]))
@@ -115,6 +120,7 @@ BLOCKS = {
     ),
     "padded_channels": (lambda g, x: pad(g, same(g, pad(g, x, 1, 2), C + 3, C - 3), 2, 1), "3x3"),
     "halves": (halves, "1x1 1x1 3x3"),
+    "gated_halves": (gated_halves, "1x1 3x3 3x3 1x1"),
     "joined": (lambda g, x: g.Concat(same(g, x, C, 5), same(g, x, C, C - 5), axis=1), "3x3"),
     "projections": (projections, "1x1 pool pool pool pointwise 3x3"),
 }
@@ -144,6 +150,13 @@ def test_what_a_block_leaves_to_run(sfumo, device, name):
     kernels = re.findall(r"^ {5}\S+ +(\w+) +-> ", plan, re.MULTILINE)
     kinds = [re.search(r"\d+x\d+|$", name)[0] or name.split("_")[0] for name in kernels]
     assert kinds[2:-2] == expected.split(), plan
+
+
+@pytest.mark.parametrize(("device", "count"), cases_on_devices([1, 3, 4, 5], lambda count: False))
+def test_a_convolution_loads_and_normalises_a_picture(sfumo, device, count):
+    g = Graph((2, count, 13, 37))
+    y = same(g, g.Div(g.Sub("x", terms(g, count)), terms(g, count)), count, C)
+    assert ("pointwise" in check(sfumo, device, g, y)) == (count > 4)
 
 
 class RandomGraph:

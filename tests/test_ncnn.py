@@ -136,7 +136,7 @@ def test_known_results(sfumo, lines, expected):
         ("ReLU r 2 1 x x y", "r: ReLU with these parameters takes 1 input, not 2"),
         ("BinaryOp b 1 1 x y", "b: BinaryOp with these parameters takes 2 inputs, not 1"),
         ("ReLU r 1 2 x y z", "r: ReLU has one output, not 2"),
-        ("BinaryOp b 1 1 x y 0=6 1=1 2=2.0", "b: BinaryOp with 0=6 is not supported"),
+        ("BinaryOp b 1 1 x y 0=10 1=1 2=2.0", "b: BinaryOp with 0=10 is not supported"),
         ("Reshape r 1 1 x y 0=6 12=0 13=0", "r: Reshape with 12=0 is not supported"),
         ("Concat c 2 1 x x y 0=-4", "c: there is no axis -4 in a blob of 1x1x6"),
         ("Crop c 1 1 x y 3=4", "c: cannot crop 0 from position 0"),

@@ -133,10 +133,10 @@ class RandomNet(Net):
 
     def BinaryOp(self):
         x, shape = self.blob()
-        kind = self.pick(*range(9))
+        kind = self.pick(*range(10))
         x = self.add("Sigmoid", [x])
         if self.pick(0, 0, 0, 1):
-            self.add("BinaryOp", [x], f"0={kind} 1=1 2={self.pick(2, -0.5)}")
+            self.add("BinaryOp", [x], f"0={kind} 1=1 2={self.pick(2, 0.5 if kind == 9 else -0.5)}")
             return
         other = [self.pick(length, length, 1) for length in shape][: self.pick(1, 2, 3, 4)]
         y = self.constant(self.pick(other, other, shape[-1:]))
@@ -224,6 +224,13 @@ class RandomNet(Net):
         kind = self.pick(*kinds)
         choices = [(0, [0.1, 0.3, 1]), (1, [0.2, 0.6, 2])]
         self.add(kind, [self.blob()[0]], self.some(dict(choices[: kinds[kind]])))
+
+    def Curve(self):
+        x, kind = self.blob()[0], self.pick("AbsVal", "Erf", "GELU", "Mish", "Softplus")
+        if self.pick(0, 1, 1):
+            self.add("UnaryOp", [self.add("Sigmoid", [x])], f"0={self.pick(*range(20))}")
+        else:
+            self.add(kind, [x], self.some({0: [1]} if kind == "GELU" else {}))
 
     def Shuffle(self):
         size = self.pick(1, 2, 3)

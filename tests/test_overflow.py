@@ -91,12 +91,21 @@ def test_weights_too_small_for_fp16_are_planned_in_fp32(sfumo, picture, with_car
 
 # ---- The kernels, on a card ----
 
+
+def written(g, x):
+    """Has the features written to memory, as no layer merges across this one."""
+    return g.AveragePool(x, kernel_shape=[1, 1])
+
+
 HIDING = {
     "nothing": lambda g, x: x,
     "relu": lambda g, x: gain(g, g.Relu(gain(g, x, -1e-3)), 1),
     "clip": lambda g, x: g.Clip(gain(g, x, 1e-3), 0.0, 2000.0),
-    "clip alone": lambda g, x: g.Clip(g.Mul(g.Add(x, x), 1e-3), 0.0, 4000.0),
-    "sigmoid": lambda g, x: g.Sigmoid(g.Mul(g.Add(x, x), 1e-6)),
+    "clip alone": lambda g, x: g.Clip(g.Mul(written(g, x), 1e-3), 0.0, 4000.0),
+    "sigmoid": lambda g, x: g.Sigmoid(g.Mul(written(g, x), 1e-6)),
+    "gelu": lambda g, x: g.Gelu(g.Sub(1.0, g.Mul(written(g, x), 2e-6))),
+    "operand": lambda g, x: g.Mul(gain(g, "x", 1), g.Sigmoid(g.Mul(written(g, x), 1e-6))),
+    "comparison": lambda g, x: g.Where(g.Less(written(g, x), 2e6), "x", 5.0),
     "tanh": lambda g, x: g.Tanh(gain(g, gain(g, x, 1e-3), 1e-3)),
     "max": lambda g, x: g.Max(gain(g, gain(g, x, 1e-3), 2e-3), "x"),
     "min": lambda g, x: g.Min(gain(g, gain(g, x, 1e-3), 5e-4), "x"),
@@ -115,7 +124,7 @@ def assert_right_in_fp16(sfumo, card, g, output, array):
 @pytest.mark.parametrize("hiding", HIDING)
 def test_no_layer_hides_an_overflow(sfumo, card, hiding):
     """Only one sample overflows, and only fp32 comes this close."""
-    g = Graph([1, 3, 40, 50])
+    g = Graph([1, 3, 40, 50], opset=20)
     array = g.random.uniform(0.01, 0.05, g.shape).astype(np.float32)
     array[0, 2, 39, 49] = 1
     assert_right_in_fp16(sfumo, card, g, HIDING[hiding](g, swollen(g, "x")), array)

@@ -3,7 +3,7 @@
 #include "cpu/network.h"
 #include "cpu/outlet.h"
 
-enum { TASK_VECTORS = 1 << 11 };
+enum { TASK_VECTORS = 1 << 9 };
 
 static bool takes(const sf_cpu *cpu, const sf_step *step) {
     (void)cpu;

@@ -120,9 +120,9 @@ sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     sf_gpu_layer *arguments = &state->arguments;
     *arguments = (sf_gpu_layer){.planes = padded_channels(step) / SF_PLANE,
                                 .load_scale = layer->load.scale,
-                                .load_offset = layer->load.offset,
                                 .store_scale = layer->store_scale};
     sf_set_numbers(&layer->formula, arguments);
+    memcpy(arguments->load_offsets, layer->load.offsets, sizeof arguments->load_offsets);
     memcpy(arguments->load_pad, layer->load.pad, sizeof arguments->load_pad);
     for (int k = 0; k < SF_MAX_OPERANDS; k++)
         memcpy(arguments->sizes[k], layer->in[k].box.size, sizeof arguments->sizes[k]);

@@ -39,10 +39,13 @@ typedef enum sf_layer_kind {
     SF_LAYER_KINDS,
 } sf_layer_kind;
 
-/* Repeats each pixel `enlarge` times, extends the edges by `pad`, and gives x * scale + offset. */
+enum { SF_LOADED_CHANNELS = 4 }; /* the most that a convolution loads for itself */
+
+/* Repeats each pixel `enlarge` times, extends the edges by `pad`, and gives x * scale + offset.
+ * With more channels than offsets, these are all alike. */
 typedef struct sf_load_spec {
     int enlarge, pad[SF_AXES];
-    float scale, offset;
+    float scale, offsets[SF_LOADED_CHANNELS];
     int input; /* among those of the network's node */
 } sf_load_spec;
 

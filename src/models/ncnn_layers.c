@@ -21,7 +21,7 @@ static sfumo_status hard_sigmoid(ncnn_layer *layer, int id, float slope, float o
 }
 
 sfumo_status sf_ncnn_activation(ncnn_layer *layer, int *wire) {
-    enum { NONE, RELU, LEAKY, CLIP, SIGMOID, HARD_SWISH = 6 };
+    enum { NONE, RELU, LEAKY, CLIP, SIGMOID, MISH, HARD_SWISH };
     const ncnn_parameter *list = sf_ncnn_list(layer, 10, true);
     int64_t kind = WHOLE(9, NONE);
     if (list->count < (kind == CLIP || kind == HARD_SWISH ? 2 : kind == LEAKY))
@@ -34,6 +34,7 @@ sfumo_status sf_ncnn_activation(ncnn_layer *layer, int *wire) {
     case LEAKY: *wire = leaky(layer, *wire, first); break;
     case CLIP: *wire = APPLY("Clip", *wire, REALS(first), REALS(second)); break;
     case SIGMOID: *wire = APPLY("Sigmoid", *wire); break;
+    case MISH: *wire = APPLY("Mish", *wire); break;
     case HARD_SWISH:
         SF_TRY(hard_sigmoid(layer, 10, first, second, &gate));
         *wire = APPLY("Mul", *wire, gate);
@@ -54,9 +55,29 @@ static sfumo_status pointwise(ncnn_layer *layer, int *wire) {
         *wire = APPLY("Clip", *wire, REALS(REAL(0, -FLT_MAX)), REALS(REAL(1, FLT_MAX)));
     } else if (!strcmp(type, "Dropout")) {
         *wire = APPLY("Mul", *wire, REALS(REAL(0, 1)));
-    } else {
-        *wire = APPLY("Tanh", *wire);
+    } else if (!strcmp(type, "GELU")) {
+        *wire = APPLY("Gelu", *wire);
+        SET_TEXT("approximate", WHOLE(0, 0) ? "tanh" : "none");
+    } else { /* AbsVal, Erf, Mish, Softplus or TanH */
+        static const char *const types[] = {"Abs", "Erf", "Mish", "Softplus", "Tanh"};
+        for (int i = 0; i < SF_COUNT(types); i++)
+            if (*types[i] == *type)
+                *wire = APPLY(types[i], *wire);
     }
+    return SFUMO_OK;
+}
+
+static sfumo_status unary_op(ncnn_layer *layer, int *wire) {
+    enum { SQUARE = 4, RECIPROCAL_ROOT = 6 };
+    static const char *const types[] = {
+        "Abs", "Neg", "Floor", "Ceil", "Pow",  "Sqrt",       "Pow",  "Exp", "Log",  "Sin",
+        "Cos", "Tan", "Asin",  "Acos", "Atan", "Reciprocal", "Tanh", NULL,  "Round"};
+    int64_t kind = WHOLE(0, 0);
+    if (kind < 0 || kind >= SF_COUNT(types) || !types[kind])
+        return sf_refuse_ncnn_parameter(layer, 0);
+    *wire = kind == SQUARE || kind == RECIPROCAL_ROOT
+                ? APPLY(types[kind], *wire, REALS(kind == SQUARE ? 2 : -0.5f))
+                : APPLY(types[kind], *wire);
     return SFUMO_OK;
 }
 
@@ -131,9 +152,9 @@ static sfumo_status eltwise(ncnn_layer *layer, int *wire) {
 static sfumo_status binary_op(ncnn_layer *layer, int *wire) {
     enum { REVERSED = 7 };
     static const char *const types[] = {
-        "Add", "Sub", "Mul", "Div", "Max", "Min", [REVERSED] = "Sub", "Div"};
+        "Add", "Sub", "Mul", "Div", "Max", "Min", "Pow", [REVERSED] = "Sub", "Div", "Pow"};
     int64_t kind = WHOLE(0, 0);
-    if (kind < 0 || kind >= SF_COUNT(types) || !types[kind])
+    if (kind < 0 || kind >= SF_COUNT(types))
         return sf_refuse_ncnn_parameter(layer, 0);
     int first = *wire, second = REALS(REAL(2, 0));
     if (!WHOLE(1, 0)) {
@@ -180,6 +201,7 @@ static const struct entry {
     const char *type;
     ncnn_translation *translate; /* NULL passes inputs on, to any number of outputs */
 } entries[] = {
+    {"AbsVal", pointwise},
     {"BatchNorm", batch_norm},
     {"BinaryOp", binary_op},
     {"Clip", pointwise},
@@ -192,13 +214,16 @@ static const struct entry {
     {"Dropout", pointwise},
     {"ELU", pointwise},
     {"Eltwise", eltwise},
+    {"Erf", pointwise},
     {"Flatten", sf_ncnn_flatten},
+    {"GELU", pointwise},
     {"HardSigmoid", gated},
     {"HardSwish", gated},
     {"InnerProduct", sf_ncnn_inner_product},
     {"Input", input},
     {"Interp", sf_ncnn_interp},
     {"MemoryData", memory_data},
+    {"Mish", pointwise},
     {"Noop", NULL},
     {"PReLU", prelu},
     {"Padding", sf_ncnn_padding},
@@ -209,9 +234,11 @@ static const struct entry {
     {"Reshape", sf_ncnn_reshape},
     {"Scale", scale},
     {"Sigmoid", gated},
+    {"Softplus", pointwise},
     {"Split", NULL},
     {"Swish", gated},
     {"TanH", pointwise},
+    {"UnaryOp", unary_op},
 };
 
 static const struct entry *entry_of(const char *type) {

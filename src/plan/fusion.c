@@ -2,8 +2,6 @@
  * is after everything that either of them reads. */
 #include "plan/fusion.h"
 
-enum { MAX_LOADED_CHANNELS = 4 };
-
 void *sf_fusion_new(sf_fusion *fusion, size_t count, size_t size) {
     void *made = fusion->failed ? NULL : sf_heap_new(fusion->heap, count, size);
     fusion->failed = !made;
@@ -119,6 +117,7 @@ static const struct {
     {SF_CONV, sf_fuse_enlargement},
     {SF_POOL, sf_fold_zeros_before},
     {SF_GATHER, sf_fold_mix_after},
+    {SF_GATHER, sf_split_pool},
     {SF_JOIN, sf_merge_joined_branches},
     {SF_STORE, fuse_store},
 };
@@ -144,7 +143,7 @@ static bool merge_once(sf_fusion *fusion, sf_layer *layer) {
 }
 
 static void take_load(sf_layer *conv, const sf_layer *load) {
-    if (load->kind != SF_LOAD || load->size[SF_C] > MAX_LOADED_CHANNELS ||
+    if (load->kind != SF_LOAD || load->size[SF_C] > SF_LOADED_CHANNELS ||
         load->size[SF_N] != conv->size[SF_N])
         return;
     conv->loads = true;
@@ -165,8 +164,8 @@ sfumo_status sf_fuse_layers(sf_network *network, sf_heap *heap, bool loads) {
             fusion.has_jumps |= sf_functions[layer->formula.steps[i].function].has_jumps;
     }
     for (sf_layer *layer = network->layers; layer < end; layer++)
-        while (merge_once(&fusion, layer)) {
-        }
+        while (merge_once(&fusion, layer))
+            continue;
     SF_TRY(fusion.failed ? SF_OUT_OF_MEMORY() : sf_prune(network, heap));
     fusion.count = network->count;
     sf_merge_siblings(&fusion);

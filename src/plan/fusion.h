@@ -22,13 +22,15 @@ typedef bool sf_merger(sf_fusion *fusion, const sf_layer *layer, sf_layer *merge
 
 /* fusion_pointwise.c */
 sf_merger sf_merge_formulas, sf_fold_into_source, sf_fuse_into_store;
-/* fusion_chains.c */
-sf_merger sf_fold_mix_before, sf_fold_zeros_before, sf_fold_mix_after;
+/* fusion_chains.c, fusion_padding.c, fusion_picks.c */
+sf_merger sf_fold_mix_before, sf_fold_mix_after, sf_fold_zeros_before, sf_split_pool;
+/* fusion_enlarged.c */
+sf_merger sf_fuse_enlargement;
 /* fusion_branches.c */
 sf_merger sf_merge_added_branches, sf_merge_joined_branches;
 
 /* Makes one convolution of several that read one map. Their readers then take runs of its channels,
- * which the other rules do not expect, so this comes last. */
+ * which keeps their formulas out of its store, so this comes last. */
 void sf_merge_siblings(sf_fusion *fusion);
 
 /* Whether a pointwise layer is a sum of multiples of its operands, none of them repeated, and an
@@ -40,8 +42,15 @@ double sf_offset_of(const sf_formula *formula, int channel);
 /* How many times a layer repeats each pixel of its operand, or 0 if it does anything else. */
 int sf_repetition_of(const sf_layer *layer);
 
-/* fusion_enlarged.c */
-sf_merger sf_fuse_enlargement;
+/* Whether a layer is a gather along the channels alone; and one that only picks channels. */
+bool sf_gathers_channels(const sf_layer *layer);
+bool sf_only_picks(const sf_layer *layer);
+
+/* Whether a layer's readers only pick parts of it, each of which had better be computed alone. */
+bool sf_is_split(const sf_fusion *fusion, int index);
+
+/* Gives a convolution's formula the terms of the channels that `table` picks. */
+bool sf_pick_terms(sf_fusion *fusion, const sf_axis *table, sf_layer *conv);
 
 /* NULL once memory has run out. */
 void *sf_fusion_new(sf_fusion *fusion, size_t count, size_t size);

@@ -13,12 +13,6 @@ typedef struct mix {
     float *offsets;
 } mix;
 
-static bool gathers_channels(const sf_layer *layer) {
-    const sf_axis *axes = layer->gather.axes;
-    return layer->kind == SF_GATHER && axes[SF_C].spans && !axes[SF_N].spans && !axes[SF_Y].spans &&
-           !axes[SF_X].spans && !layer->gather.transposes;
-}
-
 static bool reads_padding(const sf_layer *conv) {
     for (int axis = SF_Y; axis <= SF_X; axis++) {
         const sf_slide *slide = &conv->slide[axis];
@@ -35,7 +29,7 @@ static bool is_mix(const sf_fusion *fusion, const sf_layer *layer) {
     if (layer->kind == SF_FORMULA)
         return layer->operand_count == 1 && sf_is_linear(fusion, layer);
     if (!sf_is_dense(layer))
-        return gathers_channels(layer) && isfinite(layer->gather.fill);
+        return sf_gathers_channels(layer) && isfinite(layer->gather.fill);
     for (int axis = SF_Y; axis <= SF_X; axis++)
         if (layer->slide[axis].stride > 1 || layer->slide[axis].pad || layer->shuffle.crop[axis])
             return false;
@@ -127,108 +121,14 @@ bool sf_fold_mix_before(sf_fusion *fusion, const sf_layer *layer, sf_layer *merg
     return true;
 }
 
-/* Narrows `to`, the gather's operand, to what a range of a gather shows between zeros. Returns how
- * many zeros come first, or -1 if the gather does anything else. */
-static int zeros_before(const sf_axis *table, const sf_bounds *range, int axis, sf_bounds *to) {
-    int first = range->from[axis], end = first + range->size[axis];
-    while (table->spans && first < end && !table->spans[first].count)
-        first++;
-    while (table->spans && first < end && !table->spans[end - 1].count)
-        end--;
-    if (first == end)
-        return -1;
-    const int start = table->spans ? table->spans[first].first : first;
-    for (int i = first; table->spans && i < end; i++)
-        if (table->spans[i].first != start + i - first || table->spans[i].count != 1 ||
-            table->weights[(ptrdiff_t)i * table->taps] != 1)
-            return -1;
-    to->from[axis] += start;
-    to->size[axis] = end - first;
-    return first - range->from[axis];
-}
-
-/* Rows and columns of zeros become the layer's own padding. A 1x1 leaves them for a larger kernel
- * that it may yet merge with. */
-bool sf_fold_zeros_before(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
-    const sf_layer *source = &fusion->layers[layer->in->layer];
-    const sf_gather *gather = &source->gather;
-    if (!sf_has_plain_weights(layer) || sf_taps(layer) == 1 || source->kind != SF_GATHER ||
-        gather->transposes || gather->fill != 0 || gather->axes[SF_N].spans ||
-        gather->axes[SF_C].spans)
-        return false;
-    *merged = *layer;
-    *merged->in = *source->in;
-    for (int axis = 0; axis < SF_AXES; axis++) {
-        int zeros = zeros_before(&gather->axes[axis], &layer->in->box, axis, &merged->in->box);
-        if (zeros < 0)
-            return false;
-        merged->slide[axis].pad += zeros;
-    }
-    return true;
-}
-
 /* ---- After a convolution ---- */
-
-/* Whether each channel is a channel of the operand. */
-static bool only_picks(const sf_layer *layer) {
-    const sf_axis *table = &layer->gather.axes[SF_C];
-    if (!gathers_channels(layer))
-        return false;
-    for (int c = 0; c < layer->size[SF_C]; c++)
-        if (table->spans[c].count != 1 || table->weights[(ptrdiff_t)c * table->taps] != 1)
-            return false;
-    return true;
-}
-
-/* Planes of channels in their order cost nothing as they are: see tiling_homes.c. */
-static bool is_free(const sf_layer *layer) {
-    const sf_span *spans = layer->gather.axes[SF_C].spans;
-    for (int c = 0; c < layer->size[SF_C]; c++)
-        if (spans[c].first != spans->first + c)
-            return false;
-    return spans->first % SF_WIDEST_PLANE == 0;
-}
-
-/* Whether a layer is only split into parts, each of which had better be a convolution of its own.
- */
-static bool is_split(const sf_fusion *fusion, int index) {
-    enum { FARTHEST_READER = 256 };
-    int64_t channels = 0;
-    int readers = fusion->readers[index];
-    bool costs = false;
-    for (int i = index + 1; readers && i < SF_MIN(index + FARTHEST_READER, fusion->count); i++) {
-        const sf_layer *reader = &fusion->layers[i];
-        if (!fusion->readers[i] || !only_picks(reader) || reader->in->layer != index)
-            continue;
-        channels += reader->size[SF_C];
-        costs |= !is_free(reader);
-        readers--;
-    }
-    return !readers && costs && channels <= fusion->layers[index].size[SF_C];
-}
-
-/* The formula of a convolution, for the channels that `table` picks. */
-static bool pick_terms(sf_fusion *fusion, const sf_axis *table, sf_layer *conv) {
-    const int count = conv->formula.count;
-    sf_formula_step *steps = sf_fusion_new(fusion, (size_t)count, sizeof *steps);
-    for (int i = 0; steps && i < count; i++) {
-        const float *terms = (steps[i] = conv->formula.steps[i]).terms;
-        float *picked =
-            terms ? sf_fusion_new(fusion, (size_t)conv->size[SF_C], sizeof *picked) : NULL;
-        for (int c = 0; picked && c < conv->size[SF_C]; c++)
-            picked[c] = terms[table->spans[c].first];
-        steps[i].terms = picked;
-    }
-    conv->formula.steps = steps;
-    return !fusion->failed;
-}
 
 bool sf_fold_mix_after(sf_fusion *fusion, const sf_layer *layer, sf_layer *merged) {
     sf_layer conv;
     if (!is_mix(fusion, layer) || !sf_crop_sums(fusion, layer->in, &conv) || !sf_is_dense(&conv) ||
         sf_phases(&conv) > 1 || conv.operand_count > 1 ||
-        (conv.formula.count && !only_picks(layer)) ||
-        (fusion->readers[layer->in->layer] > 1 && !is_split(fusion, layer->in->layer)))
+        (conv.formula.count && !sf_only_picks(layer)) ||
+        (fusion->readers[layer->in->layer] > 1 && !sf_is_split(fusion, layer->in->layer)))
         return false;
     *merged = conv;
     memcpy(merged->size, layer->size, sizeof merged->size);
@@ -255,5 +155,5 @@ bool sf_fold_mix_after(sf_fusion *fusion, const sf_layer *layer, sf_layer *merge
         made.bias[o] = (float)bias;
     }
     sf_use_weights(merged, &made);
-    return !conv.formula.count || pick_terms(fusion, &mix.rows, merged);
+    return sf_pick_terms(fusion, &mix.rows, merged);
 }

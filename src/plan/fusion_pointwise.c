@@ -143,13 +143,17 @@ bool sf_is_linear(const sf_fusion *fusion, const sf_layer *layer) {
 
 static bool fold_into_load(const sf_layer *layer, const sf_layer *load, sf_layer *merged) {
     const sf_formula *formula = &layer->formula;
-    const double scale = sf_scale_of(formula, 0, 0), offset = sf_offset_of(formula, 0);
-    for (int c = 1; c < layer->size[SF_C]; c++)
-        if (sf_scale_of(formula, 0, c) != scale || sf_offset_of(formula, c) != offset)
+    const int channels = layer->size[SF_C];
+    const double scale = sf_scale_of(formula, 0, 0);
+    for (int c = 1; c < channels; c++)
+        if (sf_scale_of(formula, 0, c) != scale ||
+            (channels > SF_LOADED_CHANNELS && sf_offset_of(formula, c) != sf_offset_of(formula, 0)))
             return false;
     *merged = *load;
     merged->load.scale = (float)(load->load.scale * scale);
-    merged->load.offset = (float)(load->load.offset * scale + offset);
+    for (int c = 0; c < SF_LOADED_CHANNELS; c++)
+        merged->load.offsets[c] =
+            (float)(load->load.offsets[c] * scale + sf_offset_of(formula, c % channels));
     return true;
 }
 

@@ -14,7 +14,7 @@ static double read_at(const sf_patch *in, const int at[SF_AXES]) {
 static double load(const sf_layer *layer, const sf_patch *in, int at[SF_AXES]) {
     for (int axis = SF_Y; axis <= SF_X; axis++)
         at[axis] = sf_loaded_index(&layer->load, axis, at[axis], in->size[axis]);
-    return read_at(in, at) * layer->load.scale + layer->load.offset;
+    return read_at(in, at) * layer->load.scale + layer->load.offsets[at[SF_C] % SF_LOADED_CHANNELS];
 }
 
 static int tap_position(const sf_layer *layer, int axis, int at, int tap) {

@@ -49,8 +49,25 @@ SF_INLINE split_power split_exp2(vfloat x) {
 }
 
 SF_INLINE vfloat exp2_within(vfloat x) {
+#if LANES == 16 /* which has instructions for x - floor(x), and to multiply by 2^floor(x) */
+    const vfloat fraction = _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    return _mm512_scalef_ps(POLYNOMIAL(fraction, 0.00186715392f, 0.00901697971f, 0.0557999494f,
+                                       0.24016444f, 0.693151313f, 1),
+                            x);
+#else
     const split_power power = split_exp2(x);
     return power.whole * multiply_add(power.fraction, power.slope, floats_of(1));
+#endif
+}
+
+/* For a divisor from 1 to 2^100. AVX-512 divides more slowly than it refines an estimate. */
+SF_INLINE vfloat quotient(vfloat dividend, vfloat divisor) {
+#if LANES == 16
+    const vfloat estimate = _mm512_rcp14_ps(divisor);
+    return dividend * estimate * multiply_add(-divisor, estimate, floats_of(2));
+#else
+    return dividend / divisor;
+#endif
 }
 
 /* exp(x * factor), kept far from the denormals, on which CPUs are slow. */
@@ -59,7 +76,7 @@ SF_INLINE vfloat bounded_exp(vfloat x, float factor, float highest_power) {
 }
 
 SF_INLINE vfloat exponential(vfloat x) {
-    return exp2_within(clamp_between(x * LOG2_E, -127, 128));
+    return keep_if(~(x < -87.3f), exp2_within(clamp_between(x * LOG2_E, -126, 128)));
 }
 
 SF_INLINE vfloat exp_minus_one(vfloat x) {
@@ -86,7 +103,7 @@ SF_INLINE vfloat logarithm(vfloat x) {
 
 /* x * sigmoid(gate). */
 SF_INLINE vfloat gated(vfloat x, vfloat gate) {
-    return x / (bounded_exp(gate, -1, 100) + 1);
+    return quotient(x, bounded_exp(gate, -1, 100) + 1);
 }
 
 SF_INLINE vfloat hyperbolic_tangent(vfloat x) {
@@ -101,7 +118,7 @@ SF_INLINE vfloat softplus(vfloat x) {
 /* With e = exp(x) and n = e (e + 2), tanh(softplus(x)) is n / (n + 2). */
 SF_INLINE vfloat mish(vfloat x) {
     const vfloat e = bounded_exp(x, 1, 30), n = e * (e + 2);
-    return x * (n / (n + 2));
+    return x * quotient(n, n + 2);
 }
 
 /* The polynomial is fitted to the logarithm of erfc(a / sqrt(2)), over a. */

@@ -31,7 +31,9 @@ SF_INLINE void load_samples(const row *row, sfumo_type type, int lanes) {
                                    sf_loaded_index(load, SF_Y, row->at[SF_Y], in.size[SF_Y]), 0);
     const int first = row->at[SF_X] - load->pad[SF_X], last = in.size[SF_X] * load->enlarge - 1,
               enlarge = load->enlarge;
-    const vfloat scale = floats_of(load->scale), offset = floats_of(load->offset);
+    vfloat scale = floats_of(load->scale), offset = {0};
+    REPEAT(lane, LANES)
+        offset[lane] = load->offsets[lane % SF_LOADED_CHANNELS];
     for (int x = 0; x < row->width; x++) {
         int at = SF_MIN(SF_MAX(first + x, 0), last);
         const char *pixel = line + (enlarge == 1 ? at : at / enlarge) * in.stride[SF_X];

@@ -81,11 +81,19 @@ static void load_pixels(const sf_conv *conv, float *to, int n, int y, int x, int
         load_each_pixel(conv, to, row, x, first);
     if (end < count)
         load_each_pixel(conv, to + end * channels, row, x + end, count - end);
-    if (load->scale == 1 && load->offset == 0)
+    bool changes = load->scale != 1;
+    for (int c = 0; c < channels; c++)
+        changes |= load->offsets[c] != 0;
+    if (!changes)
         return;
-    const vfloat scale = floats_of(load->scale), offset = floats_of(load->offset);
-    for (ptrdiff_t i = 0; i < count * channels; i += LANES)
-        store_floats(to + i, multiply_add(load_floats(to + i), scale, offset));
+    float offsets[LANES + SF_LOADED_CHANNELS];
+    for (int i = 0, c = 0; i < SF_COUNT(offsets); i++, c = c + 1 < channels ? c + 1 : 0)
+        offsets[i] = load->offsets[c];
+    const vfloat scale = floats_of(load->scale);
+    for (ptrdiff_t i = 0, c = 0, turn = LANES % (int)channels; i < count * channels; i += LANES) {
+        store_floats(to + i, multiply_add(load_floats(to + i), scale, load_floats(offsets + c)));
+        c += c + turn < channels ? turn : turn - channels;
+    }
 }
 
 /* `count` pixels from column `x` of a row of in[0], with zeros for the padding. It writes up to

@@ -54,7 +54,7 @@ typedef struct sf_gpu_layer {
     int sizes[4][4];                               /* of the whole operands */
     int count[4], first_input[4], first_output[4]; /* a convolution's sweeps */
     int load_pad[4], planes, refuses_nan;
-    float load_scale, load_offset, store_scale;
+    float load_scale, load_offsets[4], store_scale;
     float numbers[24]; /* of the formula, by step */
     union {
         struct {

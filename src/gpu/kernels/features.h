@@ -105,7 +105,7 @@ INLINE void load_plane(GLOBAL const uchar *in, const sf_gpu_layer *layer, int n,
     REPEAT(c, 8)
         v[c] = c < LOADS && 8 * plane + c < LOADS
                    ? MULTIPLY_ADD(read_sample(LOAD_TYPE, in + c * layer->in.stride[C]),
-                                  layer->load_scale, layer->load_offset)
+                                  layer->load_scale, layer->load_offsets[c % 4])
                    : 0.0f;
 }
 
