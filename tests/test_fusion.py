@@ -218,7 +218,9 @@ class RandomGraph:
             self.maps.append(step(*self.pick(self.maps[-2:] + self.maps[-1:] * 4)))
         x, c = self.maps[-1]
         if self.pick([0, 1]):
-            y = g.DepthToSpace(self.activation(*self.conv(x, c, 4 * c))[0], blocksize=2)
+            shuffled = g.DepthToSpace(self.activation(*self.conv(x, c, 4 * c))[0], blocksize=2)
+            enlarged, _ = self.conv(g.Resize(self.linear(x, c)[0], "", [1.0, 1, 2, 2]), c, c)
+            y, _ = self.pick([self.linear, self.activation])(self.pick([shuffled, enlarged]), c)
             x = g.Sub(y, g.Resize(x, "", [1.0, 1, 2, 2], mode=self.pick(["nearest", "linear"])))
         return self.pick([x, self.linear(g.Slice(x, [1, 2], [-1, -3], [2, 3]), c)[0]])
 
