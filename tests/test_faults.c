@@ -81,6 +81,10 @@ static void fail_each_everywhere(sfumo_device *gpu) {
     fail_each(gpu, pipeline, 3, 1);
     if (!gpu) /* it makes thousands, mostly alike */
         fail_each(gpu, "upscale --scale 1.5", 4, 23);
+    sf_format(pipeline, sizeof pipeline, "upscale --model '%s' --tile 6 --overlap 2",
+              random_model());
+    if (!gpu)
+        fail_each(gpu, pipeline, 3, 3);
 }
 
 static void on_the_cpu(void **state) {

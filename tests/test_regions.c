@@ -78,6 +78,9 @@ static void regions_of_networks_match_the_whole(void **state) {
         sf_format(pipeline, sizeof pipeline, "box | upscale --model %s --scale 1.5 --tta --tile 16",
                   random_model());
         check_regions(device, pipeline, 4, 2, 1);
+        sf_format(pipeline, sizeof pipeline, "upscale --model %s --tile 16 --overlap 4",
+                  random_model());
+        check_regions(device, pipeline, 3, TRIALS, 1);
     }
     sfumo_device_close(device);
 }

@@ -207,3 +207,11 @@ def test_a_wasteful_plan_is_refused_with_the_memory_that_it_needs(sfumo):
     sfumo.fails(*words, "--tile", 30, "--overlap", 16, status=2, saying="more than half")
     np.save(sfumo.folder / "in.npy", np.zeros((1500, 1500, 3), np.uint8))
     sfumo.fails(*words, "--tile", 16, status=2, saying="leave --tile out, or add --overlap")
+
+
+def test_deep_networks_keep_rows_instead_of_repeating_them(sfumo):
+    model, picture = upscaler([dense] * 12), noise(300, 90)
+    whole, plan = upscale(sfumo, model, picture, "cpu")
+    got, plan = upscale(sfumo, model, picture, "cpu", "--memory", int(arena(plan) / 2))
+    assert "bands of" in plan and repetition(plan) == 1
+    assert_agrees(got, whole)

@@ -97,7 +97,7 @@ static sfumo_status refuse(sfumo_plan *plan, const sf_tiling *tiling) {
     return SF_FAIL(SFUMO_NO_MEMORY, "the network needs --memory %.0fM or more%s%s",
                    ceil((double)tiling->bytes / (1 << 20)),
                    tiling->is_whole ? "" : ", or it would repeat most of its work",
-                   may_blend ? "; --overlap 16 takes less, but is not exact" : "");
+                   may_blend ? "; --overlap 32 may take less, but is not exact" : "");
 }
 
 /* Cuts each network to at most `most` bytes if it can, and sets `largest` to what they take. It

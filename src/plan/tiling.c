@@ -2,6 +2,7 @@
 #include "plan/tiling.h"
 
 #include "base/text.h"
+#include "ir/reach.h"
 #include "plan/groups.h"
 
 static bool uses_half(const sfumo_device *device, const sf_network *network) {
@@ -51,6 +52,7 @@ sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *he
         tiling->network.count = 0;
         return found ? found : SF_OUT_OF_MEMORY();
     }
+    tiling->period = sf_window_period(&network, 1);
     tiling->mover = &steps[network.count];
     tiling->held = tiling->boxes + network.count;
     for (int axis = 0; axis < SF_AXES; axis++)

@@ -50,6 +50,7 @@ struct sf_tiling {
     bool in_bf16; /* products may round their factors to it; the features have room for f32 */
     int block, multiple; /* channels in a plane, and what channel counts are padded to */
     int input_size[SF_AXES];
+    int period; /* tiles are multiples of it, in input pixels, to follow the grid of any windows */
 
     /* If set, only these boxes of the output are computed. */
     const sf_bounds *windows;

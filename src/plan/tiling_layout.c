@@ -198,6 +198,13 @@ static sfumo_status add_bands(const layout *layout) {
     return sf_prepare_mover(tiling);
 }
 
+static int share_of(const sf_tiling *tiling, int axis, int length, int cuts) {
+    int64_t input = tiling->input_size[axis], share = sf_ceil_div(input, cuts);
+    if (axis < SF_Y || tiling->period == 1 || share < tiling->period)
+        return (int)sf_ceil_div(length, cuts);
+    return (int)SF_MIN(sf_ceil_div(sf_round_up(share, tiling->period) * length, input), length);
+}
+
 static sfumo_status lay_out(const layout *layout) {
     sf_tiling *tiling = layout->tiling;
     sf_cut *cut = layout->cut;
@@ -212,7 +219,7 @@ static sfumo_status lay_out(const layout *layout) {
             int length = sf_tiled_size(tiling, pass)[axis];
             bool singly =
                 axis == SF_N && !tiling->is_whole; /* a mean's parts must follow each other */
-            pass->side[axis] = singly ? 1 : (int)sf_ceil_div(length, cut->cuts[axis]);
+            pass->side[axis] = singly ? 1 : share_of(tiling, axis, length, cut->cuts[axis]);
             pass->cuts[axis] = (int)sf_ceil_div(length, pass->side[axis]);
         }
         if (pass->cuts[SF_N] > MAX_BATCH_CUTS)

@@ -76,8 +76,10 @@ static bool suits(const search *search, const sf_cut *cut, int64_t most) {
 /* ---- Tiles ---- */
 
 static sf_cut with_side(const search *search, sf_cut cut, int side) {
+    const int *size = search->tiling->input_size, period = search->tiling->period;
     for (int axis = SF_Y; axis <= SF_X; axis++)
-        cut.cuts[axis] = (int)sf_ceil_div(search->tiling->input_size[axis], side);
+        cut.cuts[axis] = (int)sf_ceil_div(
+            size[axis], side > period && side < size[axis] ? side / period * period : side);
     return cut;
 }
 
@@ -277,6 +279,7 @@ sfumo_status sf_cut_tiles(sf_tiling *tiling, int64_t most) {
     const int asked = tiling->network.tile_side;
     search search = {tiling};
     sf_cut cut = search.whole = costed(&search, (sf_cut){{1, 1, 1, 1}});
+    tiling->repetition = 1;
     if (tiling->windows)
         return sf_lay_out_cut(tiling, &cut, true);
     count_passes(&search);
@@ -286,7 +289,8 @@ sfumo_status sf_cut_tiles(sf_tiling *tiling, int64_t most) {
     SF_TRY(settle(&search, SF_MIN(most, SF_TOO_LARGE - 1), &cut));
     if ((tiling->blended_side = side_to_blend(&search, &cut, most)))
         return SFUMO_OK;
-    tiling->repetition = search.whole.flops ? cut.flops / search.whole.flops : 1;
+    if (search.whole.flops)
+        tiling->repetition = cut.flops / search.whole.flops;
     tiling->repetition *= blending->cells[SF_Y] ? blending->repetition : 1;
     if (cut.bytes < SF_TOO_LARGE)
         return SFUMO_OK;

@@ -57,7 +57,3 @@ sfumo_status sf_limit_side(const sf_upscaling *job, int *side);
 
 /* Blends tiles with sides of at most `most` input pixels. */
 sfumo_status sf_emit_in_tiles(sf_program *program, const sf_upscaling *job, int most);
-
-static inline int64_t sf_common_divisor(int64_t a, int64_t b) {
-    return b ? sf_common_divisor(b, a % b) : a;
-}

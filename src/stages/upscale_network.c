@@ -2,6 +2,7 @@
  * them all. */
 #include <math.h>
 
+#include "ir/reach.h"
 #include "stages/upscale.h"
 
 enum { ORIENTATIONS = 8, USUAL_OVERLAP = 32 };

@@ -7,7 +7,7 @@
 #include "stages/tile_row.h"
 #include "stages/upscale.h"
 
-enum { USUAL_PERIOD = 16, LONGEST_PERIOD = 1 << 12, PROBED_SIDE = 128 };
+enum { USUAL_PERIOD = 16, PROBED_SIDE = 128 };
 enum { MOST_MASKED_PIXELS = 1 << 22, MASKED_SIDE = 1280 };
 
 /* What a network for a small square shows. */
@@ -25,14 +25,10 @@ static sfumo_status probe(const sf_upscaling *job, int64_t side, traits *found) 
     sf_net_builder builder = {&heap, .name = "upscale"};
     sfumo_status status = sf_build_picture(&builder, job, (int64_t[]){1, 1, side, side},
                                            (int64_t[]){1, 1, wanted, wanted});
-    *found = (traits){USUAL_PERIOD, .sees_far = sf_sees_far(&builder.network)};
+    *found = (traits){sf_window_period(&builder.network, USUAL_PERIOD),
+                      .sees_far = sf_sees_far(&builder.network)};
     for (int i = 0; i < builder.network.count; i++) {
         const sf_layer *layer = &builder.network.layers[i];
-        const sf_windows *both[] = {&layer->attention.down, &layer->attention.across};
-        for (int k = 0; layer->kind == SF_WINDOW_ATTENTION && k < 2; k++)
-            if (both[k]->step <= 1 && both[k]->length < side / 2 && found->period < LONGEST_PERIOD)
-                found->period *=
-                    both[k]->length / (int)sf_common_divisor(found->period, both[k]->length);
         if (layer->kind == SF_REARRANGE && !layer->operand_count)
             found->constants += sf_volume(layer->size);
     }
