@@ -109,6 +109,13 @@ def test_the_ends_of_exp_and_log(sfumo):
     np.testing.assert_allclose(sfumo.apply("infer --model m.onnx", x), expected, 2e-5)
 
 
+def test_a_rectifier_takes_the_logarithm_of_zero(sfumo):
+    g = Graph((1, 2))
+    g.save(g.Relu(g.Log("x")), sfumo.folder / "m.onnx")
+    got = sfumo.apply("infer --model m.onnx", np.float32([[0, math.e]]))
+    np.testing.assert_allclose(got, [[0, 1]], 1e-6)
+
+
 def test_a_quotient_that_is_rounded_stays_exact(sfumo):
     x = np.arange(0, 41 * 64, 41, np.float32)[None]
     assert (np.floor(x * np.float32(1 / 41)) != x / 41).any()

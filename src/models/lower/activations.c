@@ -139,6 +139,10 @@ sfumo_status sf_rule_activation(sf_net_builder *builder, sf_net_tensor *x) {
         static const sf_array zero = {.count = 1, .integers = &value};
         return sf_net_combination(builder, SF_LARGER, x, sf_constant_term(&zero));
     }
+    /* A slope of 0 is quicker, but would turn the logarithm of 0 into NaN. */
+    if (sf_is(builder, "Relu") && !x->constant &&
+        !sf_is_tame(&builder->network.layers[x->source.layer].formula))
+        return sf_net_clip(builder, 0, INFINITY, x);
     return follow(builder, approximates ? &gelu_by_tanh : recipe, x);
 }
 
