@@ -104,7 +104,7 @@ SFUMO_API sfumo_tensor sfumo_picture(const void *data, sfumo_type type, int64_t 
 typedef struct sfumo_device sfumo_device;
 
 typedef enum sfumo_precision {
-    SFUMO_DEFAULT_PRECISION, /* fp16 for upscalers, where the device has tensor cores */
+    SFUMO_DEFAULT_PRECISION, /* for upscalers, fp16 on tensor cores; otherwise as exact as fp32 */
     SFUMO_FP32,
     SFUMO_FP16, /* allows fp16 with fp32 accumulation; other devices stay in fp32 */
     SFUMO_BF16, /* the same for bf16, on a CPU with AMX or AVX-512 BF16 */

@@ -1,10 +1,14 @@
 """--precision bf16: `cpu` uses AMX where there is any, and `cpu:avx512` only AVX-512 BF16."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from conftest import BUILD
 from graphs import Graph, run_onnxruntime
 
 FLAGS = Path("/proc/cpuinfo").read_text().split()
@@ -156,6 +160,35 @@ def test_by_default_bytes_get_split_factors_which_stay_exact(sfumo, picture, inp
     assert not upscale("cpu", source="floats.npy")[1]
     assert not upscale("cpu", "--precision", "fp32")[1]
     assert not upscale("cpu:avx512")[1]
+
+
+IN_A_HOST = """
+import ctypes, os, sys
+import numpy as np
+import sfumo
+
+if sys.argv[1] == "small stack":
+    room = ctypes.create_string_buffer(8192)
+    stack = (ctypes.c_size_t * 3)(ctypes.addressof(room), 0, len(room))
+    assert ctypes.CDLL(None).sigaltstack(stack, None) == 0
+picture = np.load("picture.npy")
+upscale = sfumo.Pipeline("upscale --model m.onnx", device="cpu", precision="bf16", threads=3)
+before = upscale(picture)
+if os.fork() == 0:
+    os._exit(not np.array_equal(upscale(picture), before))
+assert os.wait()[1] == 0
+print(upscale.explain(picture))
+"""
+
+
+@needs_amx
+@pytest.mark.parametrize(("host", "uses_amx"), [("plain", True), ("small stack", False)])
+def test_in_a_host_that_forks_or_cannot_have_amx(sfumo, picture, host, uses_amx):
+    save_upscaler(sfumo)
+    words = [sys.executable, "-c", IN_A_HOST, host]
+    settings = {"cwd": sfumo.folder, "env": {**os.environ, "PYTHONPATH": str(BUILD / "python")}}
+    plan = subprocess.check_output(words, text=True, **settings)
+    assert ("5x5_bf16_amx" if uses_amx else "5x5_bf16 ") in plan
 
 
 @pytest.mark.parametrize("device", ["cpu:baseline" if "sse2" in FLAGS else "cpu", "reference"])

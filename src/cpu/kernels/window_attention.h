@@ -19,20 +19,43 @@ static int64_t window_floats(const sf_attention *spec) {
     return (2 * pitch + KEYS_AT_ONCE) * BLOCK + sf_key_count(spec) * (2 * pitch + 1);
 }
 
+/* Copies `count` pixels of a row of the window, from column `x` on. */
+static void copy_row(const sf_attention_task *task, const head *in, int y, int x, int count,
+                     float *to) {
+    const ptrdiff_t pitch = sf_head_pitch(task->spec, LANES), step = task->across->step;
+    const char *first = pixel_at(in, y, x);
+    if (!first || !pixel_at(in, y, x + (count - 1) * (int)step)) {
+        for (int i = 0; i < count; i++)
+            copy_pixel(in, pixel_at(in, y, x + i * (int)step), to + i * pitch);
+        return;
+    }
+    for (int plane = in->planes; plane; plane--, first += in->plane, to += LANES)
+        for (ptrdiff_t i = 0; i < count; i++)
+            store_floats(to + i * pitch, load_floats(first + i * step * VECTOR_BYTES));
+}
+
+/* Those of a window's keys, along one axis, that take part. */
+static sf_span keys_in_use(const sf_windows *windows, int start) {
+    const int first = (int)SF_MIN(sf_ceil_div(SF_MAX(-start, 0), windows->step), windows->keys);
+    const int64_t end =
+        sf_ceil_div(SF_MAX(windows->end + windows->margin - start, 0), windows->step);
+    return (sf_span){first, (int)sf_clamp(end, first, windows->keys) - first};
+}
+
 /* Copies the keys and values that take part, a row each, and notes their numbers. */
 static int copy_keys(const sf_attention_task *task, float *keys, float *values, int *numbers) {
-    const sf_windows down = *task->down, across = *task->across;
+    const sf_windows *down = task->down, *across = task->across;
+    const sf_span rows = keys_in_use(down, task->top), columns = keys_in_use(across, task->left);
     const head k = operand(task, SF_KEYS), v = operand(task, SF_VALUES);
     const ptrdiff_t pitch = sf_head_pitch(task->spec, LANES);
+    const int x = task->left - across->margin + columns.first * across->step;
     int count = 0;
-    for (int j = 0, y = task->top - down.margin; j < down.keys; j++, y += down.step) {
-        for (int i = 0, x = task->left - across.margin; i < across.keys; i++, x += across.step) {
-            if (y < -down.margin || y >= down.end || x < -across.margin || x >= across.end)
-                continue;
-            copy_pixel(&k, pixel_at(&k, y, x), keys + count * pitch);
-            copy_pixel(&v, pixel_at(&v, y, x), values + count * pitch);
-            numbers[count++] = j * across.keys + i;
-        }
+    for (int j = rows.first; j < rows.first + rows.count; j++) {
+        const int y = task->top - down->margin + j * down->step;
+        copy_row(task, &k, y, x, columns.count, keys + count * pitch);
+        copy_row(task, &v, y, x, columns.count, values + count * pitch);
+        for (int i = columns.first; i < columns.first + columns.count; i++)
+            numbers[count++] = j * across->keys + i;
     }
     return count;
 }
