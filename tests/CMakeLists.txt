@@ -1,9 +1,10 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-add_library(test_support STATIC support.c cases.c random_graphs.c random_stages.c random_expressions.c)
+add_library(test_support STATIC support.c cases.c random_graphs.c random_stages.c random_expressions.c
+                                random_transformer.c)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})
 
 foreach(name primitives branches chains graphs names pitfalls api cache cores faults verify nvrtc board streams

@@ -211,6 +211,7 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3, "upscale --model {model} --tile 14"},
     {SFUMO_U16, 2, "upscale --model {model} --model-scale 1"},
     {SFUMO_U8, 3, "upscale --model {model graph} --tile 20"},
+    {SFUMO_U8, 3, "upscale --model {model transformer} --tile 20"},
     {SFUMO_F32, 3, "resize --width 6 --height 8 | infer --model {model graph}"},
     {SFUMO_U8, 3, "resize --width 19 --height 23 | infer --model {scores} --top 9"},
     {0},
@@ -237,6 +238,8 @@ char *spell_out(const test_case *test, int border) {
             sf_append(&text, "'%s'", random_model());
         } else if (sf_scan_word(&at, "{scores}")) {
             sf_append(&text, "'%s'", flattening_model());
+        } else if (sf_scan_word(&at, "{model transformer}")) {
+            sf_append(&text, "'%s'", random_transformer());
         } else if (sf_scan_word(&at, "{model graph}")) {
             sf_append(&text, "'%s'", random_graph());
         } else if (sf_scan_word(&at, "{")) {

@@ -63,5 +63,8 @@ const char *random_graph(void);
 /* With those that a GPU has handed to the CPU, which are only of nodes in f64. */
 int64_t launches_of(const sfumo_device *device);
 
+/* As random_model(), of 1x, with attention and layer normalisation. */
+const char *random_transformer(void);
+
 /* A model that gives the samples as scores, exactly. */
 const char *flattening_model(void);

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import cases_on_devices, precisions
+from conftest import cases_on_devices, device_ids, precisions
 from graphs import Graph, assert_agrees, run_onnxruntime
 
 
@@ -130,7 +130,7 @@ def on_devices(cases, *slowly_compiled):
     )
 
 
-@on_devices(WINDOWS, "crossed", "odd overlap")
+@on_devices(WINDOWS, "odd overlap")
 def test_window_attention(sfumo, name, case):
     heads, depth, size, attributes = WINDOWS[case]
     random = np.random.default_rng(1)
@@ -144,7 +144,7 @@ def test_window_attention(sfumo, name, case):
     check(sfumo, name, g, output, qkv.swapaxes(0, 1).reshape(2, -1, *size), expected)
 
 
-@on_devices(CHANNELS, "whole", "odd")
+@on_devices(CHANNELS)
 def test_channel_attention(sfumo, name, case):
     heads, depth, size, attributes = CHANNELS[case]
     random = np.random.default_rng(2)
@@ -163,6 +163,45 @@ def test_channel_attention(sfumo, name, case):
     )
 
 
+def test_values_that_serve_twice_are_not_copied(sfumo):
+    g = Graph([1, 5, 6, 7])
+    x, weights = g.random.normal(size=g.shape), g.weights(30, 5, 1, 1)
+    both = g.Conv("x", weights)
+    q, k, v, again = (g.Slice(both, [i], [i + 10], [1]) for i in (0, 10, 20, 20))
+    output = g.Mul(g.WindowAttention(q, k, v, domain="sfumo", heads=2), again)
+    qkv = np.einsum("oi,niyx->noyx", weights[..., 0, 0], x).reshape(3, 1, 2, 5, 6, 7)
+    expected = attend_to_pixels(qkv, 0, (6, 7)) * qkv[2]
+    check(sfumo, "cpu", g, output, x, expected.reshape(1, 10, 6, 7))
+    words = ("--model", "model.onnx", "in.npy", "-o", "again.npy", "--device", "cpu", "--profile")
+    assert "gather" not in sfumo("infer", *words).stderr
+
+
+@on_devices(["crossed"])
+def test_scores_may_pass_the_range_of_fp16(sfumo, name, case):
+    """Each pixel's query is its own key, and all have one length, so it sees only itself."""
+    q, v = np.random.default_rng(3).normal(size=(2, 1, 6, 30, 19, 37))
+    q *= 2000 / np.linalg.norm(q, axis=2, keepdims=True)
+    g, output = attention_graph(
+        "WindowAttention", 6, 30, (19, 37), np.zeros((6, 256, 256)), **WINDOWS[case][3]
+    )
+    x = np.concatenate([q, q, v], 1).reshape(1, -1, 19, 37)
+    check(sfumo, name, g, output, x, v.reshape(1, -1, 19, 37))
+
+
+@pytest.mark.parametrize("kind", ["WindowAttention", "ChannelAttention"])
+@pytest.mark.parametrize("role", range(3))
+@pytest.mark.parametrize("card", [name for name in device_ids() if name.startswith("cuda")])
+def test_an_overflow_is_never_hidden(sfumo, card, kind, role):
+    """Only one number overflows, and only a second run in fp32 comes this close."""
+    qkv = np.random.default_rng(4).uniform(0.5, 1, (8, 8, 3, 32)).astype(np.float32)
+    qkv[3, 3, role, 21] = -1e5
+    g, output = attention_graph(kind, 2, 16, (8, 8), np.ones(2) if kind[0] == "C" else None)
+    g.save(output, sfumo.folder / "model.onnx")
+    pipeline, picture = "infer --model model.onnx", qkv.reshape(8, 8, -1)
+    got = sfumo.apply(pipeline, picture, card, "--precision", "fp16")
+    assert np.allclose(got, sfumo.apply(pipeline, picture, "reference"), rtol=2e-5, atol=0)
+
+
 # The map's shape, the order of its axes, and the first axis that is normalised.
 NORMS = {
     "channels": ((2, 60, 5, 7), (0, 2, 3, 1), -1),
@@ -173,7 +212,7 @@ NORMS = {
 }
 
 
-@on_devices(NORMS, "channels")
+@on_devices(NORMS)
 def test_layer_normalisation(sfumo, name, case):
     shape, order, axis = NORMS[case]
     g = Graph(shape, opset=17)

@@ -166,6 +166,7 @@ sfumo_status sf_fuse_layers(sf_network *network, sf_heap *heap, bool loads) {
     for (sf_layer *layer = network->layers; layer < end; layer++)
         while (merge_once(&fusion, layer))
             continue;
+    sf_align_slices_of_heads(&fusion);
     SF_TRY(fusion.failed ? SF_OUT_OF_MEMORY() : sf_prune(network, heap));
     fusion.count = network->count;
     sf_merge_siblings(&fusion);

@@ -52,6 +52,9 @@ bool sf_is_split(const sf_fusion *fusion, int index);
 /* Gives a convolution's formula the terms of the channels that `table` picks. */
 bool sf_pick_terms(sf_fusion *fusion, const sf_axis *table, sf_layer *conv);
 
+/* fusion_heads.c */
+void sf_align_slices_of_heads(sf_fusion *fusion);
+
 /* NULL once memory has run out. */
 void *sf_fusion_new(sf_fusion *fusion, size_t count, size_t size);
 
