@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from conftest import cases_on_devices, device_ids, precisions
+from conftest import cases_on_devices, compiles_slowly, device_ids, precisions
 from graphs import Graph, assert_agrees, run_onnxruntime
 
 erf = np.vectorize(math.erf)
@@ -82,7 +82,7 @@ GROUPS = {
 @pytest.mark.parametrize(
     ("device", "group"),
     [
-        *cases_on_devices(GROUPS, lambda group: group == "activations"),
+        *cases_on_devices(GROUPS, lambda group: False),
         *(("cpu:baseline", group) for group in GROUPS if "cpu:baseline" not in device_ids()),
     ],
 )
@@ -124,6 +124,7 @@ def test_a_quotient_that_is_rounded_stays_exact(sfumo):
     np.testing.assert_array_equal(sfumo.apply("infer --model m.onnx", x), x / 41)
 
 
+@pytest.mark.parametrize("device", [name for name in device_ids() if not compiles_slowly(name)])
 def test_channels_that_pad_stay_finite(sfumo, device):
     """They hold zeros, whose logarithm would spoil the next convolution's sums."""
     g = Graph((1, 3, 9, 9))

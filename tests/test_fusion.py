@@ -56,6 +56,10 @@ def excitation(g, x):
     return g.Add(g.Mul(g.Tanh(same(g, y, kernel=1)), gate), x)
 
 
+def spatial_gate(g, x):
+    return g.Mul(g.Mish(same(g, x)), g.Sigmoid(g.Gelu(same(g, x, C, 1, 1))))
+
+
 def branches(g, x):
     wide, narrow = norm(g, same(g, x)), norm(g, same(g, x, kernel=1))
     return g.Relu(g.Add(g.Add(wide, narrow), norm(g, x)))
@@ -94,7 +98,7 @@ BLOCKS = {
     "excitation": (excitation, "3x3 mean 1x1 1x1 1x1"),
     "shuffled_residual": (shuffled_residual, "3x3"),
     "gate": (lambda g, x: g.Mul(x, g.Sigmoid(same(g, g.Mish(same(g, x))))), "3x3 3x3"),
-    "spatial_gate": (lambda g, x: g.Mul(same(g, x), g.Sigmoid(same(g, x, C, 1, 1))), "1x1 3x3"),
+    "spatial_gate": (spatial_gate, "1x1 3x3"),
     "add_and_rectify": (lambda g, x: g.Relu(g.Add(same(g, g.Relu(same(g, x))), x)), "3x3 3x3"),
     "perceptron": (
         lambda g, x: g.Add(x, same(g, gelu(g, same(g, x, C, 40, 1)), 40, C, 1)),
@@ -140,7 +144,7 @@ def check(sfumo, device, g, y, *options):
 
 
 @pytest.mark.parametrize(
-    ("device", "name"), cases_on_devices(BLOCKS, lambda name: name == "excitation")
+    ("device", "name"), cases_on_devices(BLOCKS, lambda name: name == "spatial_gate")
 )
 def test_what_a_block_leaves_to_run(sfumo, device, name):
     build, expected = BLOCKS[name]

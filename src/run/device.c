@@ -215,30 +215,6 @@ sfumo_status sf_use_constant(sfumo_device *device, sf_step *step, uint64_t key, 
     return SFUMO_OK;
 }
 
-typedef struct pool_packing {
-    const sf_layer *layer;
-    int block;
-} pool_packing;
-
-static void pack_pool_weights(void *bytes, const void *source) {
-    const sf_layer *layer = ((const pool_packing *)source)->layer;
-    int64_t block = ((const pool_packing *)source)->block;
-    int channels = layer->size[SF_C], across = layer->slide[SF_X].taps;
-    for (int c = 0; c < channels; c++)
-        for (int tap = 0; tap < sf_taps(layer); tap++)
-            ((float *)bytes)[(c / block * sf_taps(layer) + tap) * block + c % block] =
-                sf_weight(layer, channels, c, c, tap / across, tap % across);
-}
-
-sfumo_status sf_use_pool_weights(sfumo_device *device, sf_step *step) {
-    const sf_layer *layer = step->layer;
-    if (layer->pool.kind != SF_WEIGHTED)
-        return SFUMO_OK;
-    int64_t count = sf_round_up(layer->size[SF_C], device->feature_block) * sf_taps(layer);
-    return sf_use_constant(device, step, sf_conv_digest(layer, 0), count * (int64_t)sizeof(float),
-                           pack_pool_weights, &(pool_packing){layer, device->feature_block});
-}
-
 sfumo_status sf_check_tensor(const sfumo_device *device, const sfumo_tensor *tensor,
                              const char *role) {
     SF_TRY(sf_check_process(device));

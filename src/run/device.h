@@ -159,9 +159,6 @@ typedef void sf_fill(void *bytes, const void *source);
 sfumo_status sf_use_constant(sfumo_device *device, sf_step *step, uint64_t key, int64_t size,
                              sf_fill *fill, const void *source);
 
-/* Gives a weighted pool its constant, as [plane][tap][channel]. Other pools need none. */
-sfumo_status sf_use_pool_weights(sfumo_device *device, sf_step *step);
-
 /* Refuses a tensor that the device cannot address. `role` is for the message. */
 sfumo_status sf_check_tensor(const sfumo_device *device, const sfumo_tensor *tensor,
                              const char *role);
