@@ -18,6 +18,7 @@ class Layer(NamedTuple):
     size: tuple[int, int, int] = (2, 37, 67)  # images, rows, columns
     attributes: dict = {}  # noqa: RUF012
     methods: tuple[str, str] = ("tiled", "mma")  # in fp32, and in fp16 before Hopper
+    shuffle: int = 1
 
 
 def depthwise(channels, kernel, **attributes):
@@ -33,6 +34,9 @@ LAYERS = {
     "dilated": Layer(20, 70, (3, 2), attributes={"dilations": [2, 3]}),
     "strided": Layer(17, 40, (3, 3), attributes={"strides": [2, 2]}, methods=("split", "mma")),
     "grouped": Layer(24, 36, (3, 3), attributes={"group": 3}),
+    "bundled groups": Layer(48, 96, (3, 3), attributes={"group": 6}),
+    "shuffled": Layer(40, 36 * 4, (3, 3), shuffle=2),
+    "shuffled by 3": Layer(16, 10 * 9, (1, 1), shuffle=3),
     "17x17": Layer(16, 16, (17, 17)),
     "9x13": Layer(35, 10, (9, 13)),
     "1x1": Layer(180, 540, (1, 1), (1, 91, 139)),
@@ -44,7 +48,7 @@ LAYERS = {
     "strided depthwise": depthwise(40, (5, 5), strides=[2, 2]),
     "dilated depthwise": depthwise(8, (7, 3), dilations=[3, 2]),
 }
-ON_POCL = "9x13", "row of tokens", "strided depthwise"
+ON_POCL = "9x13", "row of tokens"  # test_primitives has a depthwise layer
 
 
 def save(layer, folder):
@@ -53,6 +57,8 @@ def save(layer, folder):
     g = Graph([images, layer.inputs, rows, columns])
     pads = [taps // 2 for taps in layer.kernel] * 2
     x = g.conv("x", layer.inputs, layer.outputs, layer.kernel, pads=pads, **layer.attributes)
+    if layer.shuffle > 1:
+        x = g.DepthToSpace(x, blocksize=layer.shuffle, mode="CRD")
     array = g.random.normal(size=g.shape).astype(np.float32)
     other = g.random.normal(size=run_onnxruntime(g.model(x), array).shape)
     x = g.Transpose(g.Add(g.LeakyRelu(x), other), perm=[0, 1, 3, 2])

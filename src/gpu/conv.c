@@ -23,6 +23,7 @@ static void define_conv(sf_recipe *recipe, const sf_conv_design *design) {
         int value;
     } values[] = {{"INPUTS", sf_inputs(layer)},
                   {"CHUNKS", design->inputs / SF_CHUNK},
+                  {"BUNDLE_PLANES", design->bundle ? design->own_inputs / SF_PLANE : 0},
                   {"OUTPUTS", design->outputs},
                   {"SUMS", design->sums},
                   {"PITCH", design->pitch},
@@ -98,7 +99,7 @@ sfumo_status sf_launch_gpu_conv(sf_gpu *gpu, const sf_step *step, const sf_layer
     if (state->design->method == SF_CONV_WGMMA)
         return sf_launch_wgmma(gpu, step, launch, arguments, buffers, grid.across * grid.down);
 
-    /* All but the depthwise kernel multiply by the zeros between groups too. */
+    /* Kernels multiply by the zeros between groups too, unless they take each channel alone. */
     grid.work = 2.0 * SF_SAMPLE_WORK * (double)sf_volume(launch->out.size) +
                 sf_layer_flops(layer, launch->out.size) *
                     (layer->kind == SF_CONV ? layer->weights.groups : 1);

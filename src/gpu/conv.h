@@ -20,6 +20,11 @@ typedef struct sf_conv_design {
     sf_conv_method method;
     int pitch, sums, outputs; /* all the sums, padded to whole groups of `outputs` */
     int inputs;               /* padded as the kernel takes them */
+
+    /* On tensor cores, a group of `bundle` sums may hold whole groups of the layer. Each then reads
+     * just its own `own_inputs`. Otherwise these are 0, and all the inputs. */
+    int bundle, own_inputs;
+
     int threads, dynamic_bytes;
     int width, height; /* of a tile */
     int rows, split, held, unrolled_columns, stack, fetched;
@@ -43,7 +48,7 @@ bool sf_is_pointwise(const sf_layer *layer);
 void sf_shape_tile(sf_conv_design *design, int area, int usual, int widest);
 int64_t sf_patch_span(const sf_conv_design *design, int axis);
 
-/* The size of equal groups of at most `most` sums. */
+/* The size of equal groups of at most `most` sums, or of a bundle. */
 int sf_share_of_sums(const sf_conv_design *design, int most, int multiple);
 
 /* How many pieces of a thread's results can have their operands in `registers`. */

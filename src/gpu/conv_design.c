@@ -46,6 +46,8 @@ static int64_t patch_pixels(const sf_conv_design *design) {
 }
 
 int sf_share_of_sums(const sf_conv_design *design, int most, int multiple) {
+    if (design->bundle)
+        return design->bundle;
     return (int)sf_round_up(sf_ceil_div(design->sums, sf_ceil_div(design->sums, most)), multiple);
 }
 
@@ -59,7 +61,7 @@ static bool design_mma(const sf_gpu *gpu, sf_conv_design *design) {
     const sf_layer *layer = design->layer;
     const int columns = layer->slide[SF_X].taps;
     design->threads = 32 * WARPS;
-    design->inputs = (int)sf_round_up(sf_inputs(layer), SF_CHUNK);
+    design->inputs = (int)sf_round_up(design->own_inputs, SF_CHUNK);
     design->held = sf_has_many_taps(layer) ? 1 : columns;
     for (int most = MAX_OUTPUTS; most >= SF_CHUNK; most /= 2) {
         for (design->rows = 4; design->rows >= 2; design->rows /= 2) {
@@ -104,9 +106,8 @@ static bool design_tiled(const sf_gpu *gpu, sf_conv_design *design) {
     return false;
 }
 
-static void design_split(const sf_gpu *gpu, sf_conv_design *design) {
+static bool design_split(const sf_gpu *gpu, sf_conv_design *design) {
     int inputs = sf_inputs(design->layer);
-    design->method = SF_CONV_SPLIT;
     design->outputs = SF_PLANE;
     design->inputs = inputs < SF_PLANE ? inputs : (int)sf_round_up(inputs, SF_PLANE);
     design->threads = sf_block_threads(gpu, gpu->max_shared_bytes > 20 << 10 ? 128 : 64);
@@ -114,47 +115,75 @@ static void design_split(const sf_gpu *gpu, sf_conv_design *design) {
     for (design->split = 1; design->split < design->threads && design->split * INT64_C(2) < items;)
         design->split *= 2;
     design->width = 4 * design->threads / design->split;
+    return true;
 }
 
-static void design_depthwise(const sf_gpu *gpu, sf_conv_design *design) {
+static bool design_depthwise(const sf_gpu *gpu, sf_conv_design *design) {
     enum { MOST_HELD = 9 };
     const sf_slide *down = &design->layer->slide[SF_Y];
     bool shares_pixels = sf_extent(down) <= MOST_HELD && down->stride < down->taps;
-    design->method = SF_CONV_DEPTHWISE;
-    design->outputs = design->sums;
+    design->outputs = (int)sf_round_up(design->sums, SF_PLANE);
     design->inputs = 1;
     design->threads = sf_block_threads(gpu, 128);
     design->held = shares_pixels ? down->taps : 1;
     design->rows = !shares_pixels ? 1 : gpu->has_few_registers ? 2 : 4;
     if (sf_taps(design->layer) > MOST_HELD)
         design->unrolled_columns = 1;
+    return true;
+}
+
+/* Finds the fewest sums that are whole groups of the layer, and whose inputs are whole chunks. */
+static void bundle_groups(sf_conv_design *design) {
+    const sf_layer *layer = design->layer;
+    const int groups = layer->weights.groups, inputs = sf_inputs(layer);
+    if (groups < 2 || sf_phases(layer) > 1 || layer->size[SF_C] != layer->weights.outputs)
+        return;
+    const int each = layer->weights.outputs / groups;
+    for (int sums = SF_CHUNK; sums <= MAX_OUTPUTS && !design->bundle; sums += SF_CHUNK) {
+        int64_t own = (int64_t)(sums / each) * (inputs / groups);
+        if (sums % each == 0 && own < inputs && own % SF_CHUNK == 0 &&
+            sf_round_up(inputs, SF_CHUNK) % own == 0) {
+            design->bundle = sums;
+            design->own_inputs = (int)own;
+        }
+    }
+}
+
+/* A designer may still decline, but for the two that serve any layer of their kind. */
+static bool may_serve(sf_conv_method method, const sf_step *step) {
+    enum { LEAST_DEPTHWISE_AREA = 32 * 32 };
+    const sf_layer *layer = step->layer;
+    const int64_t area = (int64_t)layer->size[SF_Y] * layer->size[SF_X];
+    if (method >= SF_CONV_MMA && step->tiling->type != SFUMO_F16)
+        return false;
+    if (method >= SF_CONV_TILED &&
+        (area == 1 || SF_MAX(sf_extent(&layer->slide[SF_Y]), sf_extent(&layer->slide[SF_X])) >
+                          SF_MAX_CONV_EXTENT))
+        return false;
+    /* Hopper multiplies the zeros within a bundle sooner than threads can convert the pixels. */
+    return layer->kind == SF_CONV || method == SF_CONV_DEPTHWISE ||
+           (method == SF_CONV_WGMMA && area >= LEAST_DEPTHWISE_AREA);
 }
 
 sf_conv_design sf_design_conv(const sf_gpu *gpu, const sf_step *step) {
-    static bool (*const trials[])(const sf_gpu *,
-                                  sf_conv_design *) = {[SF_CONV_TILED] = design_tiled,
-                                                       [SF_CONV_MMA] = design_mma,
-                                                       [SF_CONV_WGMMA] = sf_design_wgmma};
+    static bool (*const designers[])(const sf_gpu *,
+                                     sf_conv_design *) = {[SF_CONV_DEPTHWISE] = design_depthwise,
+                                                          [SF_CONV_SPLIT] = design_split,
+                                                          [SF_CONV_TILED] = design_tiled,
+                                                          [SF_CONV_MMA] = design_mma,
+                                                          [SF_CONV_WGMMA] = sf_design_wgmma};
     const sf_layer *layer = step->layer;
-    int pitch = sf_pitch(layer, step->tiling->multiple);
-    sf_conv_design blank = {layer, .pitch = pitch, .sums = sf_phases(layer) * pitch, .stack = 1};
-    blank.unrolled_columns = sf_has_many_taps(layer) ? 1 : layer->slide[SF_X].taps;
-    if (layer->kind == SF_POOL) {
-        blank.sums = (int)sf_round_up(blank.sums, SF_PLANE);
-        design_depthwise(gpu, &blank);
-        return blank;
+    const int pitch = sf_pitch(layer, step->tiling->multiple);
+    for (sf_conv_method method = SF_CONV_WGMMA;; method--) {
+        sf_conv_design design = {
+            layer,     method, pitch, sf_phases(layer) * pitch, .own_inputs = sf_inputs(layer),
+            .stack = 1};
+        design.unrolled_columns = sf_has_many_taps(layer) ? 1 : layer->slide[SF_X].taps;
+        if (method >= SF_CONV_MMA)
+            bundle_groups(&design);
+        if (may_serve(method, step) && designers[method](gpu, &design)) {
+            design.sums = (int)sf_round_up(design.sums, design.outputs);
+            return design;
+        }
     }
-    bool in_tiles = (layer->size[SF_Y] > 1 || layer->size[SF_X] > 1) &&
-                    SF_MAX(sf_extent(&layer->slide[SF_Y]), sf_extent(&layer->slide[SF_X])) <=
-                        SF_MAX_CONV_EXTENT;
-    sf_conv_design made = blank;
-    for (made.method = step->tiling->type == SFUMO_F16 ? SF_CONV_WGMMA : SF_CONV_TILED;
-         in_tiles && made.method > SF_CONV_SPLIT && !trials[made.method](gpu, &made);) {
-        blank.method = made.method - 1;
-        made = blank;
-    }
-    if (!in_tiles || made.method == SF_CONV_SPLIT)
-        design_split(gpu, &made);
-    made.sums = (int)sf_round_up(made.sums, made.outputs);
-    return made;
 }

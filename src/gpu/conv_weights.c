@@ -38,10 +38,20 @@ int64_t sf_chunk_bytes(const sf_conv_design *design) {
     return (last + design->stack) * design->outputs * SF_CHUNK * 2;
 }
 
-/* A fragment gives a thread two neighbouring columns of every 8. These become runs of sums. */
-static int sum_in_column(const sf_conv_design *design, int column) {
+/* A fragment gives a thread two neighbouring columns of every 8. These become runs of slots. */
+static int slot_of_column(const sf_conv_design *design, int column) {
     int run = sf_run_length(design), within = column % (4 * run);
     return column - within + within % 8 / 2 * run + within / 8 * 2 + within % 2;
+}
+
+/* As in conv_matrix.h. */
+static int sum_in_slot(const sf_conv_design *design, int slot) {
+    const int across = design->layer->shuffle.factor[SF_X], row = across * design->pitch;
+    if (design->layer->stores || slot >= sf_phases(design->layer) * design->pitch)
+        return slot;
+    int plane = slot % row / SF_PLANE;
+    return slot - slot % row + plane % across * design->pitch + plane / across * SF_PLANE +
+           slot % SF_PLANE;
 }
 
 static void pack_halves(const sf_conv_design *design, int first, uint16_t *to) {
@@ -49,14 +59,15 @@ static void pack_halves(const sf_conv_design *design, int first, uint16_t *to) {
     const int across = layer->slide[SF_X].taps, down = layer->slide[SF_Y].taps;
     const int64_t chunk_halves = sf_chunk_bytes(design) / 2,
                   tap_halves = (int64_t)design->outputs * SF_CHUNK;
+    const int first_input = design->bundle ? first / design->bundle * design->own_inputs : 0;
     float listed[SF_MAX_CONV_EXTENT * SF_MAX_CONV_EXTENT][SF_PLANE];
     for (int column = 0; column < design->outputs; column++) {
-        int sum = first + sum_in_column(design, column);
-        for (int64_t plane = 0; plane < sf_ceil_div(sf_inputs(layer), SF_PLANE); plane++) {
+        int sum = sum_in_slot(design, first + slot_of_column(design, column));
+        for (int64_t plane = 0; plane < sf_ceil_div(design->own_inputs, SF_PLANE); plane++) {
             uint16_t *row =
                 to + plane / 2 * chunk_halves + ((column / 8 * 2 + plane % 2) * 8 + column % 8) * 8;
-            sf_list_weights(layer, design->pitch, sum, (int)plane * SF_PLANE, SF_PLANE, *listed, 1,
-                            SF_PLANE);
+            sf_list_weights(layer, design->pitch, sum, first_input + (int)plane * SF_PLANE,
+                            SF_PLANE, *listed, 1, SF_PLANE);
             for (int y = 0; y < down; y++)
                 for (int x = 0; x < across; x++)
                     sf_to_halves(listed[y * across + x],
@@ -103,7 +114,8 @@ static void pack(void *bytes, const void *source) {
 sfumo_status sf_use_conv_weights(sf_gpu *gpu, sf_step *step, const sf_conv_design *design) {
     if (design->method >= SF_CONV_MMA && has_tiny_weights(design)) /* the planner takes fp32 then */
         return SF_FAIL(SFUMO_OVERFLOW, "its weights are too small for fp16");
-    const int order[] = {(int)design->method, design->outputs, design->inputs, design->stack};
+    const int order[] = {(int)design->method, design->outputs, design->inputs,
+                         design->stack,       design->bundle,  design->layer->stores};
     uint64_t key = sf_hash(sf_conv_digest(design->layer, design->pitch), order, sizeof order);
     int64_t size = sf_term_bytes(design->layer, design->sums) +
                    design->sums / design->outputs * group_bytes(design);

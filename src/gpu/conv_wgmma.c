@@ -27,7 +27,7 @@ static int crew_registers(const sf_conv_design *design) {
 /* Fills in what follows from the other numbers. Returns whether there is room for the stages. */
 static bool complete(const sf_gpu *gpu, sf_conv_design *design, int least_stages, int width) {
     const sf_layer *layer = design->layer;
-    const int chunks = (int)sf_ceil_div(sf_inputs(layer), SF_CHUNK);
+    const int chunks = (int)sf_ceil_div(design->own_inputs, SF_CHUNK);
     const int steps = (int)sf_ceil_div(chunks, design->stage_chunks);
     design->stage_chunks = (int)sf_ceil_div(chunks, steps);
     design->inputs = steps * design->stage_chunks * SF_CHUNK;

@@ -5,7 +5,8 @@
  *
  * For each group of OUTPUTS, the weights are [chunk][column][row, from the last][8 outputs]
  * [8 inputs][output][input], with STACK - 1 taps of zeros around each column. Their outputs are
- * dealt out so that each thread ends with runs of RUN neighbouring sums. */
+ * dealt out so that each thread ends with runs of RUN neighbouring sums. Each
+ * group's inputs start BUNDLE_PLANES after those of the last. */
 #define RUN (OUTPUTS % 32 ? 4 : 8)
 #define TAP_WORDS (2 * OUTPUTS) /* all sizes are in 16-byte words */
 #define COLUMN_WORDS ((TAPS_Y + STACK - 1) * TAP_WORDS)
@@ -33,8 +34,17 @@ INLINE int first_word() {
     totals[(row) * (OUTPUTS / 2) + 2 * RUN * (run) + (i) / 2 * 4 + 2 * (column) + (i) % 2]
 #define TOTALS (ROWS * OUTPUTS / 2)
 
+/* A shuffle puts the phases across of each plane side by side in memory. They are side by side in
+ * the slots too, so that a warp writes whole sectors. */
+INLINE uint sum_in_slot(uint slot) {
+    const uint row = FACTOR_X * PITCH, plane = slot % row / 8;
+    if (STORE_TYPE || FACTOR_X == 1 || slot >= FACTOR_Y * row)
+        return slot;
+    return slot - slot % row + plane % FACTOR_X * PITCH + plane / FACTOR_X * 8 + slot % 8;
+}
+
 INLINE int first_sum(int group, int run) {
-    return group * OUTPUTS + (4 * run + LANE % 4) * RUN;
+    return sum_in_slot(group * OUTPUTS + (4 * run + LANE % 4) * RUN);
 }
 
 INLINE void start_totals(float *totals, const uchar *constants, int group) {
@@ -51,6 +61,7 @@ INLINE void start_totals(float *totals, const uchar *constants, int group) {
  * operands is fetched ahead: at first for FETCHED pieces, which is as far as the registers go. */
 #define PIECES (TOTALS / RUN)
 #define RUN_OF(piece) ((piece) / (2 * ROWS))
+static_assert(FETCHED > 0, "the first piece needs its operands");
 
 INLINE place place_of_piece(place corner, int piece) {
     if (POINTWISE)

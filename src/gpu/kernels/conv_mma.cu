@@ -82,7 +82,7 @@ KERNEL {
     int group = BLOCK_X % GROUPS;
     place corner = corner_of(&LAYER, BLOCK_X / GROUPS, BLOCK_Y);
     const uchar *weights = WEIGHTS + (long)group * CHUNKS * CHUNK_WORDS * 16;
-    source from = source_of(in, &LAYER, corner);
+    source from = source_of(in + group * BUNDLE_PLANES * LAYER.in.stride[C], &LAYER, corner);
     if (!LOADS)
         start_patch(patches, &LAYER, &from);
     start_weights(parts, weights);

@@ -81,7 +81,8 @@ INLINE void fill_stages(shared_memory *shared, const sf_box_arguments &a, const 
             await_phase(&shared->emptied[stage], parity);
             arrive_and_expect(filled, 16 * (PATCH_WORDS + (STREAMS ? STEP_WORDS : 0)));
             start_box(to, a.input_map, 2 * (LAYER.first_input[X] + at.x),
-                      LAYER.first_input[Y] + at.y, 2 * STAGE_CHUNKS * step, at.n, filled);
+                      LAYER.first_input[Y] + at.y,
+                      blockIdx.x % GROUPS * BUNDLE_PLANES + 2 * STAGE_CHUNKS * step, at.n, filled);
             if (STREAMS)
                 start_words(to + STAGE_WORDS - STEP_WORDS, weights + (long)step * STEP_WORDS * 16,
                             STEP_WORDS, filled);
