@@ -1,6 +1,4 @@
 /* Attention and layer normalisation: choosing their kernels, and packing their constants. */
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/network.h"
@@ -15,13 +13,9 @@ enum {
     STAGED_FLOATS = 2048,         /* of keys, without tensor cores */
     MAX_PARTS = 2048,             /* of all the windows of a channel attention, if any is cut */
     LEAST_PART = 128,             /* pixels */
+    BLOCKS_IN_TURN = 32,          /* for each multiprocessor, before one takes several heads */
     PLANES_PER_THREAD = 4,        /* of a layer normalisation */
 };
-
-static int tune(const char *name, int otherwise) {
-    const char *v = getenv(name);
-    return v ? atoi(v) : otherwise;
-} // TUNE
 
 typedef struct attention_step {
     /* For the plain and the crossed heads, or a channel attention's own and that of its parts. */
@@ -118,11 +112,9 @@ static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *
     const bool on_tensor_cores = step->tiling->type == SFUMO_F16 &&
                                  spec->depth <= DEEPEST_ON_TENSOR_CORES && spec->scale >= 0x1p-8f &&
                                  spec->scale <= 0x1p8f;
-    const int tiles = queries >= 128 && spec->depth <= 32 ? tune("A_TILES", 2) : 1;
-    const int threads = on_tensor_cores
-                            ? (int)sf_clamp(sf_round_up(2 * queries / tiles, SF_KEY_CHUNK),
-                                            SF_KEY_CHUNK, tune("A_THREADS", 128))
-                            : sf_block_threads(gpu, queries > 64 ? 128 : 64);
+    const int tiles = queries >= 128 && spec->depth <= 32 ? 2 : 1;
+    const int threads = on_tensor_cores ? (queries > 32 ? 128 : 64)
+                                        : sf_block_threads(gpu, queries > 64 ? 128 : 64);
     state->takes_heads_in_turn = on_tensor_cores;
     state->per_block = on_tensor_cores ? threads / 2 * tiles : threads;
     for (int head = 0; head < spec->heads; head += sf_heads_alike(spec, head)) {
@@ -137,12 +129,8 @@ static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *
         sf_define(&recipe, "HAS_BIAS", spec->bias != NULL);
         sf_define(&recipe, "CHUNK", (int)sf_clamp(STAGED_FLOATS / spec->depth / 8 * 8, 8, 64));
         sf_define(&recipe, "TILES", tiles);
-        sf_define(&recipe, "STEP",
-                  on_tensor_cores
-                      ? (queries < 128 ? SF_KEY_CHUNK : tune("A_STEP", SF_KEY_CHUNK / tiles))
-                      : 8);
-        sf_define(&recipe, "MIN_BLOCKS",
-                  queries < 128 ? tune("S_BLOCKS", 0) : tune("A_BLOCKS", 0)); // TUNE
+        sf_define(&recipe, "STEP", on_tensor_cores ? SF_KEY_CHUNK / tiles : 8);
+        sf_define(&recipe, "MIN_BLOCKS", on_tensor_cores && tiles > 1 ? 3 : 0);
         sf_define(&recipe, "KEY_PLANES", planes_of(spec, SF_KEYS));
         sf_define(&recipe, "VALUE_PLANES", planes_of(spec, SF_VALUES));
         SF_TRY(sf_build(gpu, &recipe, &state->kernels[head > 0]));
@@ -159,8 +147,7 @@ static sfumo_status prepare_channels(sf_gpu *gpu, sf_step *step, attention_step 
     const sf_attention *spec = &step->layer->attention;
     const bool on_tensor_cores = step->tiling->type == SFUMO_F16;
     const int side = (int)sf_round_up(spec->depth, on_tensor_cores ? 16 : 4);
-    const int threads =
-        sf_block_threads(gpu, on_tensor_cores || spec->depth <= 20 ? tune("C_THREADS", 128) : 256);
+    const int threads = sf_block_threads(gpu, on_tensor_cores || spec->depth <= 20 ? 128 : 256);
     state->per_block = on_tensor_cores ? threads / WARP : 1;
     state->sums = side * (on_tensor_cores ? side + 8 : spec->depth + 2);
     sf_recipe recipe = start_recipe(step, on_tensor_cores ? fast : plain, threads);
@@ -168,7 +155,7 @@ static sfumo_status prepare_channels(sf_gpu *gpu, sf_step *step, attention_step 
     sf_define(&recipe, "SUMS", state->sums);
     SF_TRY(sf_build(gpu, &recipe, &state->kernels[0]));
     if (sf_query_count(spec) >= 2 * LEAST_PART) {
-        step->scratch = (int64_t)tune("C_PARTS", MAX_PARTS) * state->sums * (int64_t)sizeof(float);
+        step->scratch = (int64_t)MAX_PARTS * state->sums * (int64_t)sizeof(float);
         recipe = start_recipe(step, parts, sf_block_threads(gpu, 256));
         sf_define(&recipe, "SUMS", state->sums);
         SF_TRY(sf_build(gpu, &recipe, &state->kernels[1]));
@@ -189,7 +176,7 @@ static sfumo_status prepare_norm(sf_gpu *gpu, sf_step *step, attention_step *sta
     const sf_layer *layer = step->layer;
     const int planes = (int)sf_ceil_div(layer->size[SF_C], SF_PLANE),
               most = sf_block_threads(gpu, 256) / WARP;
-    const int split = (int)SF_MIN(sf_ceil_div(planes, tune("N_PLANES", PLANES_PER_THREAD)), most);
+    const int split = (int)SF_MIN(sf_ceil_div(planes, PLANES_PER_THREAD), most);
     state->per_block = most / split * WARP;
     sf_recipe recipe = start_recipe(step, sources, split * state->per_block);
     sf_define(&recipe, "SPLIT", split);
@@ -219,62 +206,90 @@ static sf_gpu_windows windows_over(const sf_windows *windows, const sf_patch *ou
                             windows->end,    run.first,     run.count};
 }
 
+typedef struct job {
+    sf_gpu *gpu;
+    const sf_step *step;
+    const sf_layer_launch *launch;
+    sf_attention_arguments arguments;
+} job;
+
+static sfumo_status launch_blocks(job *job, int kernel, int64_t across, int64_t down) {
+    const attention_step *state = job->step->state;
+    const sf_layer *layer = job->step->layer;
+    const int *size = job->launch->out.size;
+    void *arena = job->launch->scratch.data;
+    void *buffers[] = {arena, arena, job->step->constant ? job->step->constant->bytes.data : arena,
+                       arena};
+    const double work = sf_layer_flops(layer, size) +
+                        SF_SAMPLE_WORK * (1 + layer->operand_count) * (double)sf_volume(size);
+    return sf_launch_grid(job->gpu, state->kernels[kernel], (sf_grid){across, down, work}, buffers,
+                          &job->arguments.first_block, job->launch->seconds);
+}
+
+/* Returns how many windows a head has in an image. */
+static int64_t aim_at_windows(job *job, int head) {
+    const sf_attention *spec = &job->step->layer->attention;
+    sf_attention_arguments *a = &job->arguments;
+    a->down = windows_over(sf_windows_down(spec, head), &job->launch->out, SF_Y);
+    a->across = windows_over(sf_windows_across(spec, head), &job->launch->out, SF_X);
+    return (int64_t)a->down.count * a->across.count;
+}
+
+static sfumo_status launch_windows(job *job, int first_head) {
+    const attention_step *state = job->step->state;
+    const sf_attention *spec = &job->step->layer->attention;
+    sf_attention_arguments *a = &job->arguments;
+    const int heads = sf_heads_alike(spec, first_head), images = job->launch->out.size[SF_N];
+    const int64_t blocks =
+        aim_at_windows(job, first_head) * sf_ceil_div(sf_query_count(spec), state->per_block);
+    const int64_t enough = (int64_t)BLOCKS_IN_TURN * SF_MAX(job->gpu->multiprocessors, 1);
+    a->scale = spec->scale;
+    a->per_part =
+        state->takes_heads_in_turn ? sf_clamp(blocks * heads * images / enough, 1, heads) : 1;
+    while (heads % a->per_part)
+        a->per_part--;
+    a->parts = heads / (int)a->per_part;
+    return launch_blocks(job, first_head > 0, blocks * a->parts, images);
+}
+
+static sfumo_status launch_channels(job *job) {
+    const attention_step *state = job->step->state;
+    const sf_attention *spec = &job->step->layer->attention;
+    sf_attention_arguments *a = &job->arguments;
+    const int64_t pixels = sf_query_count(spec), images = job->launch->out.size[SF_N],
+                  units = spec->heads * aim_at_windows(job, 0),
+                  parts = SF_MAX(SF_MIN(MAX_PARTS / (units * images), pixels / LEAST_PART), 1);
+    a->sums = job->launch->scratch.offset;
+    a->per_part = sf_round_up(sf_ceil_div(pixels, parts), 64);
+    a->parts = (int)sf_ceil_div(pixels, a->per_part);
+    const int64_t blocks = sf_ceil_div(units * a->parts, state->per_block);
+    if (a->parts > 1) {
+        a->phase = SF_SUM_PARTS;
+        SF_TRY(launch_blocks(job, 0, blocks, images));
+        SF_TRY(launch_blocks(job, 1, sf_ceil_div(state->sums, WARP), units * images));
+        a->phase = SF_MIX_PARTS;
+    }
+    return launch_blocks(job, 0, blocks, images);
+}
+
 sfumo_status sf_launch_gpu_attention(sf_gpu *gpu, const sf_step *step,
                                      const sf_layer_launch *launch) {
     const attention_step *state = step->state;
     const sf_layer *layer = step->layer;
-    const sf_attention *spec = &layer->attention;
-    const sf_patch *out = &launch->out;
-    sf_attention_arguments a = {
-        .out = sf_gpu_patch_of(out), .sums = launch->scratch.offset, .parts = 1};
+    const int *size = launch->out.size;
+    job job = {gpu, step, launch, {.out = sf_gpu_patch_of(&launch->out)}};
     for (int k = 0; k < layer->operand_count; k++)
-        a.in[k] = sf_gpu_patch_of(&launch->in[k]);
-    void *arena = launch->scratch.data,
-         *buffers[] = {arena, arena, step->constant ? step->constant->bytes.data : arena, arena};
-    sf_grid grid = {0, out->size[SF_N],
-                    sf_layer_flops(layer, out->size) +
-                        SF_SAMPLE_WORK * (1 + layer->operand_count) * (double)sf_volume(out->size)};
-#define LAUNCH(kernel, grid) \
-    sf_launch_grid(gpu, state->kernels[kernel], grid, buffers, &a.first_block, launch->seconds)
+        job.arguments.in[k] = sf_gpu_patch_of(&launch->in[k]);
+    gpu->may_be_alarmed |= step->tiling->type == SFUMO_F16;
     if (layer->kind == SF_LAYER_NORM) {
-        a.epsilon = layer->norm.epsilon;
-        grid.across = sf_ceil_div((int64_t)out->size[SF_Y] * out->size[SF_X], state->per_block);
-        return LAUNCH(0, grid);
+        job.arguments.epsilon = layer->norm.epsilon;
+        return launch_blocks(
+            &job, 0, sf_ceil_div((int64_t)size[SF_Y] * size[SF_X], state->per_block), size[SF_N]);
     }
-    const int64_t pixels = sf_query_count(spec);
-    int64_t units = 0; /* windows of heads, in an image */
-    a.scale = spec->scale;
-    for (int head = 0; head < spec->heads; head += sf_heads_alike(spec, head)) {
-        a.down = windows_over(sf_windows_down(spec, head), out, SF_Y);
-        a.across = windows_over(sf_windows_across(spec, head), out, SF_X);
-        units = (int64_t)sf_heads_alike(spec, head) * a.down.count * a.across.count;
-        grid.across = units * sf_ceil_div(pixels, state->per_block);
-        if (layer->kind != SF_WINDOW_ATTENTION)
-            continue;
-        const int heads = sf_heads_alike(spec, head);
-        a.per_part =
-            state->takes_heads_in_turn
-                ? sf_clamp(grid.across * grid.down / (tune("A_FILL", 8) * gpu->multiprocessors), 1,
-                           heads)
-                : 1;
-        while (heads % a.per_part)
-            a.per_part--;
-        a.parts = heads / (int)a.per_part;
-        grid.across /= a.per_part;
-        SF_TRY(LAUNCH(head > 0, grid));
-    }
-    if (layer->kind == SF_WINDOW_ATTENTION)
-        return SFUMO_OK;
-    const int64_t parts =
-        SF_MAX(SF_MIN(tune("C_PARTS", MAX_PARTS) / (units * grid.down), pixels / LEAST_PART), 1);
-    a.per_part = sf_round_up(sf_ceil_div(pixels, parts), 64);
-    a.parts = (int)sf_ceil_div(pixels, a.per_part);
-    grid.across = sf_ceil_div(units * a.parts, state->per_block);
-    if (a.parts > 1) {
-        a.phase = SF_SUM_PARTS;
-        SF_TRY(LAUNCH(0, grid));
-        SF_TRY(LAUNCH(1, ((sf_grid){sf_ceil_div(state->sums, WARP), units * grid.down})));
-        a.phase = SF_MIX_PARTS;
-    }
-    return LAUNCH(0, grid);
+    if (layer->kind == SF_CHANNEL_ATTENTION)
+        return launch_channels(&job);
+    for (int head = 0; head < layer->attention.heads;
+         head += sf_heads_alike(&layer->attention, head))
+        SF_TRY(launch_windows(&job, head));
+    return SFUMO_OK;
 }

@@ -1,28 +1,6 @@
 /* Recognises softmax(scale * q k' + constants) v, where q, k and v are [...][head][token][channel].
  * The constants are a bias for each head, and perhaps the mask that goes with a roll. */
-#include <math.h>
-#include <string.h>
-
-#include "models/lower/idioms.h"
-#include "models/lower/pixel_moves.h"
-
-enum { MOST_ADDENDS = 4, LONGEST_MASK = 10 /* operators */, WRAPPINGS = 4 };
-
-#define MASKED (-100) /* a score that is lowered so far has no weight in fp32 */
-
-typedef struct addend {
-    int wire;
-    sf_net_tensor term; /* stretched to the scores */
-    double factor;
-} addend;
-
-typedef struct idiom {
-    sf_net_tensor inputs[SF_ROLES];
-    double scale;
-    addend addends[MOST_ADDENDS];
-    int addend_count;
-    int64_t heads, tokens, matrices; /* of scores, in all */
-} idiom;
+#include "models/lower/idioms_attention.h"
 
 /* ---- The operators ---- */
 
@@ -66,13 +44,8 @@ static bool take_factor(const sf_net_builder *builder, int *wire, double *factor
     return false;
 }
 
-static bool has_same_matrices(const sf_net_tensor *a, const sf_net_tensor *b) {
-    return a->rank >= 2 && b->rank >= 2 && sf_term_count(a) == sf_term_count(b) &&
-           !memcmp(a->shape + a->rank - 2, b->shape + b->rank - 2, 2 * sizeof *a->shape);
-}
-
 /* Follows the scores back by one operator. */
-static bool step_back(const sf_net_builder *builder, int *wire, idiom *found) {
+static bool step_back(const sf_net_builder *builder, int *wire, sf_idiom *found) {
     const sf_operator *reshape = sf_writer_of(builder, *wire, "Reshape"),
                       *sum = sf_writer_of(builder, *wire, "Add");
     const sf_net_tensor *scores = sf_term_on(builder, *wire);
@@ -80,12 +53,12 @@ static bool step_back(const sf_net_builder *builder, int *wire, idiom *found) {
         return take_factor(builder, wire, &found->scale);
     const int k = sum && sf_term_on(builder, *sum->inputs)->constant,
               earlier = (sum ? sum : reshape)->inputs[k];
-    if (!has_same_matrices(scores, sf_term_on(builder, earlier)) ||
-        (sum && found->addend_count == MOST_ADDENDS))
+    if (!sf_has_same_matrices(scores, sf_term_on(builder, earlier)) ||
+        (sum && found->addend_count == SF_MOST_ADDENDS))
         return false;
     if (sum) {
-        addend *added = &found->addends[found->addend_count++];
-        *added = (addend){sum->inputs[!k], *sf_term_on(builder, sum->inputs[!k]), found->scale};
+        sf_addend *added = &found->addends[found->addend_count++];
+        *added = (sf_addend){sum->inputs[!k], *sf_term_on(builder, sum->inputs[!k]), found->scale};
         if (!added->term.constant) /* its places then count its own elements */
             sf_pack_strides(&added->term);
         while (added->term.rank < scores->rank)
@@ -103,13 +76,13 @@ static bool softens_rows(const sf_net_builder *builder, const sf_operator *softm
     return axis == -1 || axis == sf_input(&there, 0)->rank - 1;
 }
 
-static bool match(const sf_net_builder *builder, const sf_net_tensor *result, idiom *found) {
+static bool match(const sf_net_builder *builder, const sf_net_tensor *result, sf_idiom *found) {
     bool transposes;
     const sf_operator *softmax = sf_writer_of(builder, *builder->op->inputs, "Softmax"), *product;
     if (!softmax || !softens_rows(builder, softmax) ||
         !multiplies_matrices(builder->op, &transposes) || transposes || result->rank < 2)
         return false;
-    *found = (idiom){.scale = 1};
+    *found = (sf_idiom){.scale = 1};
     int scores = *softmax->inputs;
     while (step_back(builder, &scores, found))
         continue;
@@ -139,151 +112,10 @@ static bool match(const sf_net_builder *builder, const sf_net_tensor *result, id
            sf_term_count(sf_input(builder, 0)) == found->matrices * found->tokens * found->tokens;
 }
 
-/* ---- The constants ---- */
-
-static int64_t start_of(const idiom *idiom, const addend *added, int64_t matrix) {
-    return sf_place_of(&added->term, matrix * idiom->tokens * idiom->tokens);
-}
-
-static double entry_of(const addend *added, int64_t start, int64_t query, int64_t key) {
-    const int64_t *strides = added->term.strides + added->term.rank - 2;
-    return sf_number_at(added->term.constant, start + query * strides[0] + key * strides[1]);
-}
-
-static bool is_bias(const idiom *idiom, const addend *added) {
-    for (int64_t i = idiom->heads, last = SF_ABSENT; added->term.constant && i < idiom->matrices;
-         i++) {
-        const int64_t start = start_of(idiom, added, i),
-                      first = start_of(idiom, added, i % idiom->heads);
-        const bool is_known =
-            start == first || (start == last && i % idiom->heads &&
-                               first == start_of(idiom, added, i % idiom->heads - 1));
-        for (int64_t query = 0; !is_known && query < idiom->tokens; query++)
-            for (int64_t key = 0; key < idiom->tokens; key++)
-                if (entry_of(added, start, query, key) != entry_of(added, first, query, key))
-                    return false;
-        last = start;
-    }
-    return added->term.constant;
-}
-
-static bool masks(double value, bool are_apart) {
-    return are_apart ? value <= MASKED : value == 0;
-}
-
-static bool is_stored_mask(const idiom *idiom, const addend *mask, int64_t start,
-                           const uint8_t *wrappings) {
-    for (int64_t query = 0; query < idiom->tokens; query++)
-        for (int64_t key = 0; key < idiom->tokens; key++)
-            if (!masks(entry_of(mask, start, query, key) * mask->factor,
-                       wrappings[query] != wrappings[key]))
-                return false;
-    return true;
-}
-
-/* A large mask is not a constant, but a function of the differences between the labels of pixels.
- * This gives its value for one difference, or NaN if it is anything else. */
-static double mask_for(const sf_net_builder *builder, int wire, double difference, int budget,
-                       const sf_operator **subtraction) {
-    static const char *const types[] = {"Sub", "Unsqueeze", "Cast", "Not", "Equal", "Where"};
-    enum { SUB, UNSQUEEZE, CAST, NOT, EQUAL, WHERE };
-    if (sf_term_on(builder, wire)->constant)
-        return sf_is_scalar(sf_term_on(builder, wire)) ? sf_value_of(sf_term_on(builder, wire), 0)
-                                                       : NAN;
-    const sf_operator *op = NULL;
-    int type = 0;
-    while (budget && type < SF_COUNT(types) && !(op = sf_writer_of(builder, wire, types[type])))
-        type++;
-    if (!op || (type == SUB && *subtraction && *subtraction != op))
-        return NAN;
-    double of[3] = {0};
-    for (int k = 0; k < (type == SUB ? 0 : type == UNSQUEEZE ? 1 : op->input_count); k++) {
-        if (isnan(of[k] = mask_for(builder, op->inputs[k], difference, budget - 1, subtraction)))
-            return NAN;
-    }
-    switch (type) {
-    case SUB: *subtraction = op; return difference;
-    case UNSQUEEZE: return *of;
-    case CAST: return *of == 0 || *of == 1 ? *of : NAN;
-    case NOT: return *of == 0;
-    case EQUAL: return of[0] == of[1];
-    default: return of[0] != 0 ? of[1] : of[2];
-    }
-}
-
-static bool is_labelled_mask(const sf_net_builder *builder, const idiom *idiom, const addend *mask,
-                             int64_t start, const uint8_t *wrappings) {
-    const sf_operator *subtraction = NULL;
-    if (mask_for(builder, mask->wire, 0, LONGEST_MASK, &subtraction) != 0 || !subtraction)
-        return false;
-    double labels[WRAPPINGS];
-    unsigned seen = 0;
-    for (int k = 0; k < 2; k++) {
-        const sf_net_tensor *side = sf_term_on(builder, subtraction->inputs[k]),
-                            *all = sf_term_on(builder, mask->wire);
-        if (!side->constant || side->rank < 2 ||
-            sf_term_count(side) * idiom->tokens != sf_term_count(all) ||
-            !has_same_matrices(sf_term_on(builder, *subtraction->outputs), all) ||
-            side->shape[side->rank - 1] * side->shape[side->rank - 2] != idiom->tokens)
-            return false;
-        for (int64_t i = 0; i < idiom->tokens; i++) {
-            const double label = sf_value_of(side, start / idiom->tokens + i);
-            if (seen >> wrappings[i] & 1 && labels[wrappings[i]] != label)
-                return false;
-            labels[wrappings[i]] = label;
-            seen |= 1u << wrappings[i];
-        }
-    }
-    for (int i = 0; i < WRAPPINGS; i++)
-        for (int j = 0; j < WRAPPINGS; j++)
-            if (i != j && seen >> i & seen >> j & 1 &&
-                !masks(mask->factor * mask_for(builder, mask->wire, labels[i] - labels[j],
-                                               LONGEST_MASK, &subtraction),
-                       true))
-                return false;
-    return true;
-}
-
-/* Whether an addend parts just those pixels of each window that the roll has brought together. */
-static sfumo_status check_mask(sf_net_builder *builder, const idiom *idiom, const addend *mask,
-                               const sf_partition *partition, bool *is_mask) {
-    uint8_t *wrappings = sf_heap_new(builder->heap, (size_t)idiom->tokens, 1);
-    if (!wrappings)
-        return SF_OUT_OF_MEMORY();
-    for (int64_t i = 0; *is_mask && i < idiom->matrices; i++) {
-        const int64_t start = start_of(idiom, mask, i);
-        if (i % idiom->heads && start == start_of(idiom, mask, i - 1))
-            continue;
-        sf_list_wrappings(partition, (int)(i / idiom->heads), wrappings);
-        *is_mask = mask->term.constant ? is_stored_mask(idiom, mask, start, wrappings)
-                                       : is_labelled_mask(builder, idiom, mask, start, wrappings);
-    }
-    return SFUMO_OK;
-}
-
-static sfumo_status add_up_bias(sf_net_builder *builder, const idiom *idiom, sf_attention *spec) {
-    sf_array *bias;
-    SF_TRY(sf_new_array(builder->heap, 3, (int64_t[]){idiom->heads, idiom->tokens, idiom->tokens},
-                        SF_FLOAT32, &bias));
-    for (const addend *added = idiom->addends; added < idiom->addends + idiom->addend_count;
-         added++) {
-        float *sum = bias->reals;
-        for (int64_t head = 0; head < idiom->heads; head++)
-            for (int64_t query = 0, start = start_of(idiom, added, head); query < idiom->tokens;
-                 query++)
-                for (int64_t key = 0; key < idiom->tokens; key++)
-                    *sum++ += (float)(added->factor * entry_of(added, start, query, key));
-    }
-    sf_seal_array(bias);
-    spec->bias = bias->reals;
-    spec->digest = bias->digest;
-    return SFUMO_OK;
-}
-
 /* ---- The layer ---- */
 
 /* Whether q, k and v are cut from maps alike. A roll counts only if a mask goes with it. */
-static bool find_partitions(const sf_net_builder *builder, const idiom *idiom, bool is_masked,
+static bool find_partitions(const sf_net_builder *builder, const sf_idiom *idiom, bool is_masked,
                             sf_partition *partitions) {
     for (int role = 0; role < SF_ROLES; role++)
         if (!sf_find_partition(&builder->network, &idiom->inputs[role].source, is_masked,
@@ -304,7 +136,7 @@ static sf_windows windows_of(const sf_partition *partition, int axis) {
 }
 
 sfumo_status sf_recognise_attention(sf_net_builder *builder, sf_net_tensor *x) {
-    idiom idiom;
+    sf_idiom idiom;
     if (!match(builder, x, &idiom))
         return SFUMO_OK;
     int layout[SFUMO_MAX_RANK] = {0}, biases = 0;
@@ -312,15 +144,16 @@ sfumo_status sf_recognise_attention(sf_net_builder *builder, sf_net_tensor *x) {
     layout[x->rank - 2] = SF_X;
     for (int role = 0; role < SF_ROLES; role++)
         SF_TRY(sf_conform(builder, layout, &idiom.inputs[role]));
-    addend mask = {SF_ABSENT};
+    sf_addend mask = {SF_ABSENT};
     for (int i = 0; i < idiom.addend_count; i++)
-        *(is_bias(&idiom, &idiom.addends[i]) ? &idiom.addends[biases++] : &mask) = idiom.addends[i];
+        *(sf_is_bias(&idiom, &idiom.addends[i]) ? &idiom.addends[biases++] : &mask) =
+            idiom.addends[i];
     const int others = idiom.addend_count - biases;
     sf_partition partitions[SF_ROLES];
     const bool is_cut = find_partitions(builder, &idiom, others, partitions);
     bool fits = !others || (others == 1 && is_cut);
     if (others && fits)
-        SF_TRY(check_mask(builder, &idiom, &mask, partitions, &fits));
+        SF_TRY(sf_check_mask(builder, &idiom, &mask, partitions, &fits));
     if (!fits)
         return SFUMO_OK;
 
@@ -333,7 +166,7 @@ sfumo_status sf_recognise_attention(sf_net_builder *builder, sf_net_tensor *x) {
     spec->across =
         is_cut ? windows_of(partitions, SF_X) : (sf_windows){tokens, 1, 0, tokens, 0, tokens};
     if ((idiom.addend_count = biases))
-        SF_TRY(add_up_bias(builder, &idiom, spec));
+        SF_TRY(sf_add_up_bias(builder, &idiom, spec));
     for (int role = 0; role < SF_ROLES; role++) {
         layer.in[role] = is_cut ? partitions[role].picture : idiom.inputs[role].source;
         spec->first[role] = (is_cut ? partitions[role].first_channel : 0) +

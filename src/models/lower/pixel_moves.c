@@ -67,8 +67,16 @@ static bool add_roll(const sf_layer *layer, int shift[SF_AXES]) {
 /* Makes `map` what it was before any rolls, and returns how many there were. */
 static int unroll(const sf_network *network, sf_operand *map, int shift[SF_AXES]) {
     int count = 0;
-    for (; is_whole(network, map) && add_roll(&network->layers[map->layer], shift); count++)
-        *map = *network->layers[map->layer].in;
+    for (;; count++) {
+        const sf_layer *layer = &network->layers[map->layer];
+        const sf_bounds crop = map->box;
+        if (crop.size[SF_Y] != layer->size[SF_Y] || crop.size[SF_X] != layer->size[SF_X] ||
+            !add_roll(layer, shift))
+            break;
+        *map = *layer->in;
+        map->box.from[SF_N] += crop.from[SF_N];
+        map->box.size[SF_N] = crop.size[SF_N];
+    }
     return count;
 }
 
