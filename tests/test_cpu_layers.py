@@ -37,6 +37,13 @@ def shuffle(half, groups):
     return g, g.Slice(x, [half - 3, 1], [2 * half, 12], [1, 3])
 
 
+def pools(channels, size):
+    g = Graph([2, channels, *size])
+    x = g.MaxPool("x", kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    x = g.AveragePool(x, kernel_shape=[2, 5], pads=[1, 2, 0, 2])
+    return g, g.Add(x, g.GlobalAveragePool(x))
+
+
 CASES = {
     "1x1 on a small map": ("direct", conv(83, 77, 1, (7, 8))),
     "1x1 in several blocks": ("direct", conv(21, 50, 1, (23, 42), 2)),
@@ -45,6 +52,8 @@ CASES = {
     "strided": ("direct", conv(19, 35, 3, (19, 34), strides=[2, 2])),
     "dilated": ("direct", conv(7, 18, (2, 3), (9, 46), dilations=[3, 2])),
     "wide groups": ("direct", conv(72, 57, 3, (9, 22), group=3)),
+    "groups that the reference splits": ("direct", conv(175, 85, 1, (5, 10), group=5)),
+    "pools": ("pool", pools(21, (23, 61))),
     "few inputs": ("direct", conv(3, 21, 5, (11, 24), strides=[1, 2])),
     "first layer": ("direct", first(3, 19, 7, (21, 45), strides=[2, 2], pads=[3] * 4)),
     "first layer, grey": ("direct", first(1, 5, 3, (9, 37), pads=[1] * 4)),
@@ -74,19 +83,39 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_method_agrees_with_the_reference(sfumo, name):
-    method, (g, output) = CASES[name]
-    g.save(output, sfumo.folder / "m.onnx")
-    np.save(sfumo.folder / "x.npy", g.random.normal(size=g.shape).astype(np.float32))
+def compare_with_reference(sfumo, command, method, check):
+    """Each instruction set gets another number of threads, and so other shares of the work."""
 
     def run(device, *options):
-        words = ["infer", "--model", "m.onnx", "x.npy", "-o", "y.npy", "--explain"]
-        plan = sfumo(*words, "--device", device, *options).stderr
+        words = [command, "--model", "m.onnx", "x.npy", "-o", "y.npy", "--precision", "fp32"]
+        plan = sfumo(*words, "--explain", "--device", device, *options).stderr
         return plan, np.load(sfumo.folder / "y.npy")
 
     expected = run("reference")[1]
-    for threads, device in enumerate(CPUS):
-        plan, got = run(device, "--threads", 5 - 2 * (threads % 3))
+    for index, device in enumerate(CPUS):
+        plan, got = run(device, "--threads", 5 - 2 * (index % 3))
         assert method in plan
-        assert_agrees(got, expected)
+        check(got, expected)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_methods(sfumo, name):
+    method, (g, output) = CASES[name]
+    g.save(output, sfumo.folder / "m.onnx")
+    np.save(sfumo.folder / "x.npy", g.random.normal(size=g.shape).astype(np.float32))
+    compare_with_reference(sfumo, "infer", method, assert_agrees)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_pictures(sfumo, dtype):
+    """The first layer reads interleaved samples, and only 8 bits allow the largest patch."""
+    g, white = Graph([1, 3, "h", "w"]), np.iinfo(dtype).max
+    x = g.conv(g.Relu(g.conv("x", 3, 83, pads=[1] * 4)), 83, 21, pads=[1] * 4)
+    g.save(g.Sigmoid(g.conv(g.Relu(x), 21, 3, 1)), sfumo.folder / "m.onnx")
+    np.save(sfumo.folder / "x.npy", g.random.integers(0, white, (35, 41, 3), dtype))
+
+    def check(got, expected):
+        assert expected.std() > white / 50
+        assert np.abs(got.astype(int) - expected).max() <= 1
+
+    compare_with_reference(sfumo, "upscale", "winograd6" if white == 255 else "winograd4", check)

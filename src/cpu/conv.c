@@ -5,10 +5,7 @@
 #include "base/text.h"
 
 enum {
-    TASKS_PER_THREAD = 16,
-    LONGEST_RUN = 8,       /* of blocks in a task, each of which prefetches the next */
-    SHARING_CYCLES = 5000, /* that it costs to involve other threads */
-    FETCH_CYCLES = 8,      /* for a cache line that another core or the shared cache has */
+    FETCH_CYCLES = 8, /* for a cache line from the shared cache */
 };
 
 /* The inputs of the model's groups that have sums in these planes. */
@@ -78,62 +75,60 @@ sfumo_status sf_pack_conv(sf_cpu *cpu, sf_step *step, sf_group_packer *pack) {
                            pack_groups, &(packing){cpu, plan, pack});
 }
 
-/* A task takes a run of blocks, for a part of the groups. */
+/* The threads form teams. A team takes its blocks in turn, and each member a part of the groups. */
 typedef struct job {
     sf_conv_plan plan;
     sf_conv_kernel *kernel;
-    int64_t units, blocks, run;
+    int64_t units, teams, turns;
     int parts;
 } job;
 
 /* Blocks differ in size by one unit at most. */
 static int64_t start_of(const job *job, int64_t block) {
-    return job->units / job->blocks * block + SF_MIN(block, job->units % job->blocks);
+    const int64_t blocks = job->teams * job->turns;
+    return job->units / blocks * block + SF_MIN(block, job->units % blocks);
 }
 
-static void compute_blocks(void *context, int64_t task, int worker) {
+static void compute_block(void *context, int64_t task, int worker) {
     const job *job = context;
     const sf_conv_plan *plan = &job->plan;
-    const int64_t part = task % job->parts, first = task / job->parts * job->run,
-                  end = SF_MIN(first + job->run, job->blocks);
-    sf_conv_part block = {.first = start_of(job, first),
-                          .first_group = (int)(plan->group_count * part / job->parts),
-                          .end_group = (int)(plan->group_count * (part + 1) / job->parts),
-                          .scratch =
-                              sf_origin(&plan->conv.launch->scratch) + worker * plan->scratch};
-    block.following = (int)(start_of(job, first + 1) - block.first);
-    for (int64_t next = first + 1; next <= end; next++, block.first += block.count) {
-        block.count = block.following;
-        block.following = next < end ? (int)(start_of(job, next + 1) - start_of(job, next)) : 0;
-        job->kernel(plan, block);
-    }
+    const int64_t turn = task % job->turns, part = task / job->turns % job->parts,
+                  block = task / job->turns / job->parts * job->turns + turn,
+                  first = start_of(job, block), end = start_of(job, block + 1);
+    if (first < end)
+        job->kernel(
+            plan,
+            (sf_conv_part){first, (int)(end - first), (int)(plan->group_count * part / job->parts),
+                           (int)(plan->group_count * (part + 1) / job->parts),
+                           sf_origin(&plan->conv.launch->scratch) + worker * plan->scratch,
+                           turn + 1 < job->turns ? (int)(start_of(job, block + 2) - end) : 0});
 }
 
 /* Each block reads all the weights of its groups, and each part all the inputs of its block. This
  * finds the numbers of both with which the busiest thread ends soonest. */
 static void deal(job *job, int threads, double unit_input) {
     const sf_conv_plan *plan = &job->plan;
+    const sf_conv *conv = &plan->conv;
     const int groups = plan->group_count;
     const int64_t fewest = sf_ceil_div(job->units, plan->block);
-    const double vectors = (double)plan->groups[groups].offset / plan->conv.lanes,
-                 unit_sums = vectors * plan->uses / 2 + FETCH_CYCLES * plan->conv.planes,
-                 weights =
-                     vectors * plan->conv.lanes * sizeof(float) / SF_CACHE_LINE * FETCH_CYCLES;
-    double best = (double)job->units * (unit_input + unit_sums) + weights * (double)fewest;
-    job->blocks = job->run = fewest, job->parts = 1;
-    for (int teams = threads; threads > 1 && teams; teams /= 2) {
-        int parts = SF_MIN(threads / teams, groups);
-        int64_t blocks = SF_MIN(sf_round_up(fewest, teams), job->units),
-                turns = sf_ceil_div(blocks, teams);
-        double units = (double)job->units / (double)blocks,
-               share = (double)sf_ceil_div(groups, parts) / groups;
-        double cycles = SHARING_CYCLES + (double)turns * (units * unit_input +
-                                                          share * (units * unit_sums + weights));
-        if (cycles < best) {
-            best = cycles;
-            job->blocks = blocks, job->parts = parts;
-            job->run = sf_clamp(turns / TASKS_PER_THREAD, 1, LONGEST_RUN);
-        }
+    const double vectors = (double)plan->groups[groups].offset / conv->lanes,
+                 fetch = (double)conv->lanes * sizeof(float) / SF_CACHE_LINE * FETCH_CYCLES,
+                 unit_sums = vectors * plan->uses / 2 + fetch * conv->planes,
+                 foreign = (SF_FOREIGN_COST - 1) * fetch *
+                           (double)sf_volume(conv->launch->in->size) / conv->lanes /
+                           (double)job->units;
+    double best = (double)job->units * (unit_input + unit_sums) + vectors * fetch * (double)fewest;
+    job->teams = job->parts = 1, job->turns = fewest;
+    for (int most = threads; threads > 1 && most; most /= 2) {
+        const int parts = SF_MIN(threads / most, groups);
+        const int64_t teams = SF_MIN(most, job->units), turns = sf_ceil_div(fewest, teams);
+        const double units = (double)job->units / (double)(teams * turns),
+                     share = (double)sf_ceil_div(groups, parts) / groups;
+        const double cycles =
+            SF_SHARING_CYCLES + (double)turns * (units * (unit_input + (parts > 1 ? foreign : 0)) +
+                                                 share * (units * unit_sums + vectors * fetch));
+        if (cycles < best)
+            best = cycles, job->teams = teams, job->turns = turns, job->parts = parts;
     }
 }
 
@@ -147,7 +142,7 @@ bool sf_run_conv(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *
     job.units = launch->out.size[SF_N] * sf_ceil_div(conv->down.count, height) *
                 sf_ceil_div(conv->across.count, width);
     deal(&job, cpu->device.options.threads, unit_input);
-    sf_thread_pool_share(cpu->pool, sf_ceil_div(job.blocks, job.run) * job.parts, compute_blocks,
-                         &job);
+    sf_thread_pool_share(job.teams * job.parts > 1 ? cpu->pool : NULL,
+                         job.teams * job.parts * job.turns, compute_block, &job);
     return stored_nan;
 }

@@ -6,7 +6,7 @@
 #include "cpu/conv.h"
 #include "ir/weights.h"
 
-enum { TASK_CYCLES = 4000, STORE_CYCLES = 8, BAND_POSITIONS = 196, TASKS_PER_THREAD = 4 };
+enum { STORE_CYCLES = 8 };
 
 static int turns_of(const sf_layer *layer) {
     return layer->kind == SF_POOL ? 1 : sf_inputs(layer) / layer->weights.groups;
@@ -49,49 +49,28 @@ static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
                            floats * (int64_t)sizeof(float), pack, conv);
 }
 
-/* A unit is a band of rows in one plane. Bands come first in their order, so that a thread gets
- * the rows that it had in the layer before. */
 typedef struct job {
     sf_conv conv;
     const sf_conv_kernels *kernels;
     const float *weights;
-    int bands;
-    int64_t units, tasks;
 } job;
 
-static void compute_bands(void *context, int64_t task, int worker) {
-    (void)worker;
+static void convolve_rows(void *context, int n, int plane, sf_span rows) {
     const job *job = context;
     const sf_conv *conv = &job->conv;
     const int turns = turns_of(conv->layer);
-    const int64_t rows = conv->down.count,
-                  plane_floats = (int64_t)turns * sf_taps(conv->layer) * conv->lanes;
-    for (int64_t unit = job->units * task / job->tasks, end = job->units * (task + 1) / job->tasks;
-         unit < end; unit++) {
-        int64_t plane = unit % conv->planes, band = unit / conv->planes % job->bands,
-                first = rows * band / job->bands;
-        job->kernels->depthwise(
-            conv, job->weights + plane * plane_floats, turns,
-            (int)(unit / conv->planes / job->bands), (int)plane,
-            (sf_span){(int)first, (int)(rows * (band + 1) / job->bands - first)});
-    }
+    job->kernels->depthwise(
+        conv, job->weights + (ptrdiff_t)plane * turns * sf_taps(conv->layer) * conv->lanes, turns,
+        n, plane, rows);
 }
 
 static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
     job job = {*(const sf_conv *)step->state, cpu->kernels->conv, step->constant->bytes.data};
-    const sf_conv *conv = &job.conv;
     atomic_bool stored_nan = false;
     sf_aim_outlets(&job.conv, launch, &stored_nan);
-    const int64_t threads = cpu->device.options.threads,
-                  planes = (int64_t)launch->out.size[SF_N] * conv->planes,
-                  positions = (int64_t)conv->down.count * conv->across.count;
-    job.bands = (int)sf_clamp(positions / BAND_POSITIONS, 1, SF_MIN(threads, conv->down.count));
-    job.units = planes * job.bands;
-    double cycles = (double)(planes * positions) *
-                    (turns_of(step->layer) * (sf_taps(step->layer) / 2.0) + STORE_CYCLES);
-    double most = (double)SF_MIN(job.units, threads * TASKS_PER_THREAD);
-    job.tasks = (int64_t)SF_MIN(cycles / TASK_CYCLES + 1, most);
-    sf_thread_pool_share(cpu->pool, job.tasks, compute_bands, &job);
+    sf_share_planes(cpu, launch->out.size,
+                    turns_of(step->layer) * (sf_taps(step->layer) / 2.0) + STORE_CYCLES,
+                    convolve_rows, &job);
     return stored_nan;
 }
 

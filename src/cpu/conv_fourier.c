@@ -60,17 +60,19 @@ static bool make_transform(const sf_conv_plan *plan, sf_heap *heap, const shares
                            .columns = is_inverse ? points : length};
     made->entries =
         sf_heap_new(heap, (size_t)(made->rows * sf_round_up(made->columns, lanes)), sizeof(float));
-    double waves[SF_LONGEST_FOURIER][2];
+    double waves[SF_LONGEST_FOURIER][2] = {0};
     for (int i = 0; i < side; i++)
         waves[i][0] = cos(2 * M_PI * i / side), waves[i][1] = sin(2 * M_PI * i / side);
     for (int point = 0; made->entries && point < points; point++) {
         const float *share = shares[(point + 2) % 3];
         const double scale = is_inverse ? (point ? 2.0 : 1.0) / side : 1;
-        for (int x = 0; x < length; x++) {
-            const double *wave = waves[(point + 2) / 3 * x % side];
+        for (int x = 0, phase = 0; x < length; x++) {
+            const double *wave = waves[phase];
             const int row = is_inverse ? x : point, column = is_inverse ? point : x;
             made->entries[(column / lanes * made->rows + row) * lanes + column % lanes] =
                 (float)(scale * (share[0] * wave[0] + share[1] * wave[1]));
+            phase += (point + 2) / 3;
+            phase -= phase >= side ? side : 0;
         }
     }
     return made->entries;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cpu/network.h"
 
-enum { TASK_VECTORS = 1 << 11 };
+enum { VECTOR_CYCLES = 6 };
 
 /* Among the channels of all the operands. */
 static int source_of(const sf_layer *layer, int channel) {
@@ -78,34 +78,25 @@ typedef struct job {
     const sf_layer_kernels *kernels;
     const picking *picking;
     const sf_layer_launch *launch;
-    int planes, bands, band_rows, run_rows; /* a run's rows follow on from each other */
+    bool is_dense; /* each row follows on from the last */
 } job;
 
-static void pick_band(void *context, int64_t task, int worker) {
-    (void)worker;
+static void pick_rows(void *context, int n, int plane, sf_span rows) {
     const job *job = context;
-    const int *size = job->launch->out.size, *starts = job->picking->starts;
-    const int first = (int)(task % job->bands) * job->band_rows,
-              end = SF_MIN(first + job->band_rows, size[SF_Y]);
-    for (int plane = 0; plane < job->planes; plane++)
-        for (int y = first; y < end; y += job->run_rows)
-            job->kernels->pick(job->launch, job->picking->picks + starts[plane],
-                               starts[plane + 1] - starts[plane], (int)(task / job->bands), plane,
-                               y, SF_MIN(job->run_rows, end - y) * size[SF_X]);
+    const int *starts = job->picking->starts, together = job->is_dense ? rows.count : 1;
+    for (int y = rows.first; y < rows.first + rows.count; y += together)
+        job->kernels->pick(job->launch, job->picking->picks + starts[plane],
+                           starts[plane + 1] - starts[plane], n, plane, y,
+                           (ptrdiff_t)together * job->launch->out.size[SF_X]);
 }
 
 static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
     const sf_patch *out = &launch->out;
-    job job = {cpu->kernels->layers, step->state, launch,
-               (int)sf_ceil_div(out->size[SF_C], cpu->kernels->lanes)};
-    job.band_rows = (int)sf_ceil_div(TASK_VECTORS, (int64_t)job.planes * out->size[SF_X]);
-    job.bands = (int)sf_ceil_div(out->size[SF_Y], job.band_rows);
     const int64_t row = out->size[SF_X] * out->stride[SF_X];
-    bool is_dense = out->stride[SF_Y] == row;
+    job job = {cpu->kernels->layers, step->state, launch, out->stride[SF_Y] == row};
     for (int k = 0; k < step->layer->operand_count; k++)
-        is_dense &= launch->in[k].stride[SF_Y] == row;
-    job.run_rows = is_dense ? job.band_rows : 1;
-    sf_thread_pool_share(cpu->pool, (int64_t)out->size[SF_N] * job.bands, pick_band, &job);
+        job.is_dense &= launch->in[k].stride[SF_Y] == row;
+    sf_share_planes(cpu, out->size, VECTOR_CYCLES, pick_rows, &job);
     return false;
 }
 

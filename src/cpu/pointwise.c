@@ -3,7 +3,7 @@
 #include "cpu/network.h"
 #include "cpu/outlet.h"
 
-enum { TASK_VECTORS = 1 << 9 };
+enum { VECTOR_CYCLES = 6 };
 
 static bool takes(const sf_cpu *cpu, const sf_step *step) {
     (void)cpu;
@@ -19,29 +19,18 @@ static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
 typedef struct job {
     const sf_outlet_kernels *kernels;
     sf_conv conv;
-    int64_t rows, per_task; /* of all planes of all images */
     atomic_bool stored_nan;
 } job;
 
-static void compute_rows(void *context, int64_t task, int worker) {
-    (void)worker;
+static void compute_rows(void *context, int n, int plane, sf_span rows) {
     const job *job = context;
-    const int height = job->conv.down.count, planes = job->conv.planes;
-    const int64_t end = SF_MIN((task + 1) * job->per_task, job->rows);
-    for (int64_t row = task * job->per_task, count; row < end; row += count) {
-        count = SF_MIN(end - row, height - row % height);
-        job->kernels->pointwise_rows(&job->conv, &job->conv.outlets[row / height % planes],
-                                     (int)(row / height / planes), (int)(row % height), (int)count);
-    }
+    job->kernels->pointwise_rows(&job->conv, &job->conv.outlets[plane], n, rows.first, rows.count);
 }
 
 static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
-    const int *size = launch->out.size;
     job job = {cpu->kernels->outlets, *(const sf_conv *)step->state};
     sf_aim_outlets(&job.conv, launch, &job.stored_nan);
-    job.rows = (int64_t)size[SF_N] * job.conv.planes * size[SF_Y];
-    job.per_task = sf_ceil_div(TASK_VECTORS, size[SF_X]);
-    sf_thread_pool_share(cpu->pool, sf_ceil_div(job.rows, job.per_task), compute_rows, &job);
+    sf_share_planes(cpu, launch->out.size, VECTOR_CYCLES, compute_rows, &job);
     return job.stored_nan;
 }
 

@@ -22,6 +22,7 @@ typedef struct product {
     ptrdiff_t down, across, plane;
     ptrdiff_t sums_pitch; /* vectors from one plane of sums to the next */
     bool adds;            /* to the sums that are there */
+    const char *next;     /* the inputs of the next tile, to prefetch */
     wish_list *wishes;
 
     /* Weights to prefetch: so many bytes at each plane of inputs, and on from tile to tile. */

@@ -176,7 +176,6 @@ void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
                                       (ptrdiff_t)across->dilation * VECTOR_BYTES, in->stride[SF_C]},
                                      {columns * tap, tap, plane}};
     const place later = place_after(conv, tiles->at, part.count);
-    const bool is_large = part.following || part.first >= plan->block;
     wish_list wishes;
     for (const sf_conv_group *group = first; group < end; group++) {
         product product = {down->taps, columns, group->first_input, packed * group->inputs,
@@ -186,7 +185,7 @@ void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
         if (group + 1 < end)
             wish_for_weights(&product, plan->packed + group[1].offset,
                              group[2].offset - group[1].offset, grants);
-        if (is_large) {
+        if (part.following) {
             wish_for_next(product.wishes = &wishes, plan, &part, group, tiles->at, later);
             spread_wishes(&wishes, grants);
         }
@@ -195,6 +194,7 @@ void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
             const tile *tile = &tiles[t];
             const ptrdiff_t *stride = strides[tile->is_gathered];
             product.down = stride[0], product.across = stride[1], product.plane = stride[2];
+            product.next = tiles[t + 1 < count ? t + 1 : 0].in;
             multiplier_for(group->planes, tile->count)(*sums + summed, tile->in,
                                                        plan->packed + group->offset, &product);
             summed += tile->count;

@@ -4,7 +4,12 @@
 /* The product's roles are exchanged: the matrix is its input, and the vectors are its weights. */
 void FOR_ISA(sf_transform)(float *out, ptrdiff_t pitch, const sf_transform *matrix,
                            const float *in) {
-    product product = {1, 1, 0, matrix->columns, .plane = (ptrdiff_t)matrix->rows * VECTOR_BYTES};
+    product product = {1,
+                       1,
+                       0,
+                       matrix->columns,
+                       .plane = (ptrdiff_t)matrix->rows * VECTOR_BYTES,
+                       .next = (const char *)matrix->entries};
     vfloat sums[TILE];
     for (int row = 0, count; row < matrix->rows; row += count) {
         count = next_tile(matrix->rows - row);
@@ -63,6 +68,7 @@ void FOR_ISA(sf_fourier)(const sf_conv_plan *plan, sf_conv_part part) {
         for (int point = 0; point < points; point++, weights += floats) {
             for (int row = 0, count; row < rows; row += count) {
                 count = next_tile(rows - row);
+                product.next = (const char *)(inputs + (point + 1) * pitch + row);
                 multiplier_for(group->planes, count)(
                     sums, (const char *)(inputs + point * pitch + row), weights, &product);
                 for (int plane = 0; plane < group->planes; plane++)

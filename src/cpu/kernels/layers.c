@@ -247,14 +247,14 @@ static bool layer_row(const sf_layer *layer, const sf_layer_launch *launch, int 
 }
 
 static void pick(const sf_layer_launch *launch, const sf_pick *picks, int pick_count, int n,
-                 int plane, int y, int count) {
+                 int plane, int y, ptrdiff_t count) {
     vint *out = (vint *)sf_patch_at(&launch->out, n, plane, y, 0);
     for (int i = 0; i < pick_count; i += 2) {
         const sf_pick *a = &picks[i], *b = &picks[SF_MIN(i + 1, pick_count - 1)];
         const vint *in_a = (const vint *)sf_patch_at(&launch->in[a->operand], n, a->plane, y, 0),
                    *in_b = (const vint *)sf_patch_at(&launch->in[b->operand], n, b->plane, y, 0);
         const vint from_a = load_ints(a->from), from_b = load_ints(b->from);
-        for (int x = 0; x < count; x++) {
+        for (ptrdiff_t x = 0; x < count; x++) {
             vint both = (shuffle(in_a[x], from_a & (LANES - 1)) & (from_a >= 0)) |
                         (shuffle(in_b[x], from_b & (LANES - 1)) & (from_b >= 0));
             out[x] = i ? out[x] | both : both;

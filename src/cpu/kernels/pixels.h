@@ -3,6 +3,8 @@
 
 #include "cpu/kernels/conv.h"
 
+enum { AHEAD = 4 }; /* rows of the picture, to prefetch */
+
 static void load_each_pixel(const sf_conv *conv, float *to, const char *row, int x, int count) {
     const sf_load_spec *load = &conv->layer->load;
     const sf_patch *in = conv->launch->in;
@@ -33,6 +35,10 @@ SF_INLINE void interleave_planes(float *to, const sf_patch *in, const char *from
         REPEAT(c, channels)
             planes[c] =
                 (vint)load_samples(in->type, from + c * in->stride[SF_C] + at * in->stride[SF_X]);
+        REPEAT(c, channels)
+            __builtin_prefetch(from + AHEAD * in->stride[SF_Y] + c * in->stride[SF_C] +
+                                   at * in->stride[SF_X],
+                               0, 2);
         REPEAT(v, channels) {
             const vint sample = lanes + v * LANES;
             vint mixed = {0};
@@ -54,6 +60,7 @@ static bool load_pixel_vectors(const sf_patch *in, float *to, const char *from, 
         (channels == 1 || in->stride[SF_C] == size)) {
         for (int64_t i = 0; i < samples; i += LANES) {
             int64_t at = SF_MIN(i, samples - LANES);
+            __builtin_prefetch(from + AHEAD * in->stride[SF_Y] + at * size, 0, 2);
             store_floats(to + at, load_samples(in->type, from + at * size));
         }
         return true;

@@ -9,6 +9,8 @@ SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, prod
     if (product->adds)
         REPEAT(n, planes * positions)
             total[n] = sums[n % planes * product->sums_pitch + n / planes];
+    /* The next plane is prefetched a line for each input, if it has about as many. */
+    const bool is_spread = positions * VECTOR_BYTES / SF_CACHE_LINE > LANES / 2;
     const unsigned first = (unsigned)product->first_input;
     in += first / LANES * product->plane;
     for (int j = 0; j < product->rows; j++, in += product->down) {
@@ -18,9 +20,11 @@ SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, prod
             for (int left = product->inputs + (int)(first % LANES); left > 0; left -= LANES) {
                 const float *end = (const float *)plane + SF_MIN(left, LANES);
                 plane += product->plane;
-                if (left > LANES)
-                    REPEAT(line, (positions * VECTOR_BYTES + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
-                        __builtin_prefetch(plane + line * SF_CACHE_LINE);
+                const char *next = left > LANES ? plane : product->next;
+                REPEAT(line, is_spread
+                                 ? 0
+                                 : (positions * VECTOR_BYTES + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
+                    __builtin_prefetch(next + line * SF_CACHE_LINE);
                 for (ptrdiff_t at = 0; at < product->later_bytes; at += SF_CACHE_LINE)
                     __builtin_prefetch(product->later_weights + at, 0, 2);
                 product->later_weights += product->later_bytes;
@@ -33,6 +37,8 @@ SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, prod
                     REPEAT(n, planes * positions)
                         total[n] = multiply_add(floats_of(from[n / planes * LANES]), w[n % planes],
                                                 total[n]);
+                    if (is_spread)
+                        __builtin_prefetch(next), next += SF_CACHE_LINE;
                     weights += planes * LANES;
                 } while (++from < end);
                 from = (const float *)plane;

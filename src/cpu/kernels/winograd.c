@@ -178,7 +178,7 @@ SF_INLINE void cut_into_strips(const sf_conv *conv, int64_t first, int patches, 
     }
 }
 
-/* Several patches go to the outlet together, a row at a time. Returns the points after theirs. */
+/* A formula gets several patches together, a row at a time. Returns the points after theirs. */
 SF_INLINE const vfloat *store_strip(const sf_conv *conv, const sf_outlet *outlet,
                                     const vfloat *points, ptrdiff_t point_stride, strip strip,
                                     int side) {
@@ -194,10 +194,17 @@ SF_INLINE const vfloat *store_strip(const sf_conv *conv, const sf_outlet *outlet
         for (int j = 0; j < height; j++) {
             REPEAT(i, side)
                 m[i] = down[i][j];
-            transform_outputs(rows[j] + x, m, side);
+            vfloat row[MAX_SIDE - 2];
+            transform_outputs(row, m, side);
+            if (conv->is_plain)
+                let_out_row(conv, outlet, (place){strip.at.n, strip.at.y + j, strip.at.x + x}, row,
+                            step, conv->across.count - strip.at.x - x);
+            else
+                REPEAT(i, step)
+                    rows[j][x + i] = row[i];
         }
         x += step;
-        if (strip.count && x + step <= LONGEST_BATCH)
+        if (conv->is_plain || (strip.count && x + step <= LONGEST_BATCH))
             continue;
         for (int j = 0; j < height; j++)
             let_out_run(conv, outlet, (place){strip.at.n, strip.at.y + j, strip.at.x}, rows[j],
@@ -260,6 +267,7 @@ static void multiply_points(points out, points in, const sf_conv_plan *plan,
          point++, out.data += out.stride, in.data += in.stride, weights += inputs * sums) {
         for (int n = 0, tile; n < patches; n += tile) {
             tile = next_tile(patches - n);
+            product.next = (const char *)(in.data + (n + tile < patches ? n + tile : in.stride));
             multiplier_for(group->planes, tile)(out.data + n, (const char *)(in.data + n), weights,
                                                 &product);
         }
