@@ -17,29 +17,11 @@ static const float *copy_pixels(const sf_attention_task *task, int role, int64_t
     return rows + in.phase;
 }
 
-/* Lists the lines of the next pixels of two operands, where SF_ROLES stands for the result. */
-static wish_list wish_for_pixels(const sf_attention_task *task, int first_role, int second_role,
-                                 int64_t first, const char **lines) {
-    char *pixels[SF_PIXELS_AT_ONCE];
-    int listed = 1;
-    *lines = (const char *)task->scratch;
-    for (int role = first_role; role <= second_role && first < task->end; role++) {
-        const head in =
-            role < SF_ROLES ? operand(task, role) : head_in(task, &task->launch->out, 0);
-        list_pixels(task, &in, first, SF_PIXELS_AT_ONCE, pixels);
-        for (int plane = 0; plane < in.planes && listed + SF_PIXELS_AT_ONCE <= MOST_WISHES; plane++)
-            for (int i = 0; i < SF_PIXELS_AT_ONCE && pixels[i]; i++)
-                lines[listed++] = pixels[i] + plane * in.plane;
-    }
-    return (wish_list){lines, lines + listed};
-}
-
 static void sum_products(const sf_attention_task *task, float *products) {
     const head out = head_in(task, &task->launch->out, 0);
     const ptrdiff_t pitch = sf_head_pitch(task->spec, LANES), depth = task->spec->depth,
                     size = SF_PIXELS_AT_ONCE * pitch + 2 * LANES;
     float *rows = task->scratch + LANES; /* lanes beside the head are read, but count for nothing */
-    const char *lines[MOST_WISHES];
     vfloat ones[SF_MAX_HEAD_DEPTH / LANES + 1];
     for (int plane = 0; plane < out.planes; plane++)
         ones[plane] = floats_of(1);
@@ -48,9 +30,8 @@ static void sum_products(const sf_attention_task *task, float *products) {
         const int count = (int)SF_MIN(task->end - first, SF_PIXELS_AT_ONCE);
         const float *q = copy_pixels(task, SF_QUERIES, first, count, rows) - out.phase,
                     *k = copy_pixels(task, SF_KEYS, first, count, rows + size) - out.phase;
-        wish_list wishes = wish_for_pixels(task, SF_QUERIES, SF_KEYS, first + count, lines);
-        multiply(&(product){products, k + out.phase, q, 1, pitch, pitch, (int)depth, count, &wishes,
-                            ones},
+        multiply(&(product){products, k + out.phase, q, 1, pitch, pitch, (int)depth, count,
+                            .fades = ones},
                  out.planes);
         for (int at = 0; at < out.planes * LANES; at += LANES) {
             vfloat squares[2] = {{0}};
@@ -100,10 +81,8 @@ static void mix(const sf_attention_task *task, const float *products, int parts)
         char *to[SF_PIXELS_AT_ONCE];
         if (!list_pixels(task, &out, first, count, to))
             continue;
-        const char *lines[MOST_WISHES];
-        wish_list wishes = wish_for_pixels(task, SF_VALUES, SF_ROLES, first + count, lines);
         multiply(&(product){mixed, copy_pixels(task, SF_VALUES, first, count, values), weights,
-                            pitch, 1, pitch, count, depth, &wishes},
+                            pitch, 1, pitch, count, depth},
                  out.planes);
         for (int plane = 0; plane < out.planes; plane++)
             store_plane(task, &out, to, count, plane, (const vfloat *)mixed + plane, pitch / LANES);

@@ -81,38 +81,20 @@ SF_INLINE void let_out_quarter(const work *work, batch *batch, int quarter) {
     }
 }
 
-/* The lines that letting out a quarter will write and read, to prefetch them. */
-typedef struct wishes {
-    const char *out, *operand;
-    int left;
-} wishes;
-
-SF_INLINE wishes wishes_of(const sf_conv *conv, const batch *batch, int quarter) {
-    const sf_outlet *outlet = batch->outlets + quarter / 2;
-    const run *run = &batch->strip->runs[quarter % 2];
-    if (quarter / 2 >= batch->planes || !conv->keeps_places)
-        return (wishes){0};
-    const sf_inlet *inlet = &outlet->operands[1];
-    return (wishes){
-        quarter < 2 || !outlet->holds_results ? outlet->out + offset_of(outlet->steps, run->at)
-                                              : NULL,
-        conv->layer->operand_count > 1 ? inlet->data + offset_of(inlet->steps, run->at) : NULL,
-        run->count};
-}
-
-SF_INLINE const char *prefetch_four(const char *lines) {
-    if (!lines)
-        return NULL;
-    REPEAT(i, 4)
-        __builtin_prefetch(lines + i * VECTOR_BYTES, 0, 2);
-    return lines + 4 * VECTOR_BYTES;
-}
-
-SF_INLINE void grant(wishes *wishes, int rounds) {
-    for (; rounds && wishes->left > 0; rounds--, wishes->left -= 4) {
-        wishes->out = prefetch_four(wishes->out);
-        wishes->operand = prefetch_four(wishes->operand);
+/* For the lines that letting a batch out will write and read. */
+SF_INLINE void wish_for_batch(wish_list *wishes, const sf_conv *conv, const batch *batch,
+                              int grants) {
+    const run *runs = batch->strip->runs;
+    const bool is_one_row = runs[0].at.y == runs[1].at.y;
+    clear_wishes(wishes);
+    for (int plane = 0; plane < batch->planes; plane++) {
+        if (plane && batch->outlets->holds_results && conv->layer->operand_count == 1)
+            break;
+        for (int i = 0; i < 2 - is_one_row; i++)
+            wish_for_outlet(wishes, conv, batch->outlets + plane, runs[i].at,
+                            runs[i].count + is_one_row * runs[1].count, 1);
     }
+    spread_wishes(wishes, grants);
 }
 
 /* ---- Products ---- */
@@ -156,17 +138,18 @@ SF_INLINE void multiply_split(const char *first, const char *second, ptrdiff_t r
 }
 
 SF_INLINE void sum_on_amx(const work *work, batch *made, batch *before, const char *weights,
-                          lookahead *ahead, int planes) {
+                          wish_list *ahead, int planes) {
     const sf_bf16_conv *shared = work->shared;
     const sf_bf16_source *sources = work->sources;
     const int depth = shared->depth;
     const ptrdiff_t rest = shared->splits ? shared->sheet_count * shared->sheet_bytes : 0;
+    wish_list wishes;
+    wish_for_batch(&wishes, &shared->conv, made, depth);
     ZERO_TILE(0);
     ZERO_TILE(1);
     ZERO_TILE(2);
     ZERO_TILE(3);
     for (int quarter = 0, k = 0; quarter < 4; quarter++) {
-        wishes wishes = wishes_of(&shared->conv, made, quarter);
         for (const int end = (depth * (quarter + 1) + 3) / 4; k < end;
              k++, weights += (rest ? 4 : 2) * SF_OPERAND_BYTES) {
             const char *const *lines = made->strip->lines[sources[k].is_in_place];
@@ -176,10 +159,9 @@ SF_INLINE void sum_on_amx(const work *work, batch *made, batch *before, const ch
                 multiply_split(first, second, rest, weights, planes);
             else
                 multiply_tiles(first, second, weights, planes);
-            look_further(ahead);
-            grant(&wishes, 1);
+            grant(ahead);
+            grant(&wishes);
         }
-        grant(&wishes, SF_RUN);
         let_out_quarter(work, before, quarter);
     }
     STORE_TILE(made->sums, 0);
@@ -191,13 +173,14 @@ SF_INLINE void sum_on_amx(const work *work, batch *made, batch *before, const ch
 }
 
 SF_INLINE void sum_on_avx512(const work *work, batch *made, batch *before, const char *weights,
-                             lookahead *ahead, int planes) {
+                             wish_list *ahead, int planes) {
     const sf_bf16_conv *shared = work->shared;
     const int positions = SF_RUN / planes;
+    wish_list wishes;
+    wish_for_batch(&wishes, &shared->conv, made, 2 * planes * shared->depth);
     for (int first = 0; first < 2 * SF_RUN; first += positions) {
         const vint *next = (const vint *)weights;
 
-        wishes wishes = wishes_of(&shared->conv, made, first / positions);
         vfloat total[SF_RUN] = {0};
         for (int k = 0; k < shared->depth; k++, next += SF_RUN) {
             const sf_bf16_source source = work->sources[k];
@@ -209,8 +192,8 @@ SF_INLINE void sum_on_avx512(const work *work, batch *made, batch *before, const
                 REPEAT(n, SF_RUN)
                     total[n] = dot_bf16(ints_of(from[n / planes * LANES]),
                                         next[n % planes * SF_RUN], total[n]);
-            look_further(ahead);
-            grant(&wishes, 2);
+            grant(ahead);
+            grant(&wishes);
         }
         REPEAT(n, SF_RUN)
             made->sums[n % planes * 2 * SF_RUN + first + n / planes] = total[n];
@@ -224,10 +207,10 @@ SF_INLINE void convolve(const sf_bf16_conv *shared, const sf_bf16_block *block,
     const ptrdiff_t plane_bytes = sf_plane_weights(shared);
     const int at_once = 2 * (int)sf_ceil_div(CACHED_WEIGHTS, 2 * plane_bytes);
     const work work = start_work(shared, block, sheets);
-    lookahead ahead =
-        look_at(shared, next,
-                sf_ceil_div(block->end_plane - block->first_plane, 2) * shared->depth *
-                    sf_ceil_div((int64_t)block->height * block->width, 2 * SF_RUN));
+    wish_list ahead;
+    wish_for_inputs(&ahead, shared, next);
+    spread_wishes(&ahead, sf_ceil_div(block->end_plane - block->first_plane, 2) * shared->depth *
+                              sf_ceil_div((int64_t)block->height * block->width, 2 * SF_RUN));
     batch batches[2], *made = batches, *before = batches + 1;
     strip strips[2];
     int strip_count = 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/bf16.h"
-#include "cpu/kernels/outlet.h"
+#include "cpu/kernels/wishes.h"
 #include "cpu/simd/bf16.h"
 
 /* ---- Rounding a block's inputs into sheets ---- */
@@ -66,14 +66,6 @@ static void fill_sheet(const sf_bf16_conv *shared, const sf_bf16_block *block, s
 
 /* ---- Prefetching the next block's inputs ---- */
 
-typedef struct lookahead {
-    const char *plane, *row;
-    ptrdiff_t at, row_bytes, down, plane_bytes;
-    const bool *is_pair, *end;
-    int rows, rows_left;
-    int share; /* lines for each product */
-} lookahead;
-
 /* The inputs under a block along one axis. They may leave the operand. */
 static sf_span span_under(const sf_conv *conv, const sf_bf16_block *block, int axis) {
     const sf_slide *slide = &conv->layer->slide[axis];
@@ -89,46 +81,16 @@ static sf_span span_inside(const sf_conv *conv, const sf_bf16_block *block, int 
     return (sf_span){first, SF_MIN(all.first + all.count, conv->launch->in->size[axis]) - first};
 }
 
-static lookahead look_at(const sf_bf16_conv *shared, const sf_bf16_block *block, int64_t products) {
-    enum { LARGEST_SHARE = 16 };
+static void wish_for_inputs(wish_list *wishes, const sf_bf16_conv *shared,
+                            const sf_bf16_block *block) {
     const sf_conv *conv = &shared->conv;
     const sf_patch *in = conv->launch->in;
     const sf_span rows = span_inside(conv, block, SF_Y), columns = span_inside(conv, block, SF_X);
-    if (!block->height || rows.count <= 0 || columns.count <= 0)
-        return (lookahead){0};
-    int64_t planes = conv->in_planes;
-    for (int plane = 0; plane < conv->in_planes; plane += 2)
-        planes -= shared->in_pairs[plane];
-    const char *corner = sf_patch_at(in, block->n, 0, rows.first, columns.first);
-    return (lookahead){
-        corner,
-        corner,
-        0,
-        (ptrdiff_t)columns.count * VECTOR_BYTES,
-        in->stride[SF_Y],
-        in->stride[SF_C],
-        shared->in_pairs,
-        shared->in_pairs + conv->in_planes,
-        rows.count,
-        rows.count,
-        (int)SF_MIN(sf_ceil_div(planes * rows.count * columns.count, products), LARGEST_SHARE)};
-}
-
-SF_INLINE void look_further(lookahead *ahead) {
-    for (int i = 0; i < ahead->share; i++) {
-        __builtin_prefetch(ahead->row + ahead->at, 0, 2);
-        if ((ahead->at += VECTOR_BYTES) < ahead->row_bytes)
-            continue;
-        ahead->at = 0;
-        ahead->row += ahead->down;
-        if (--ahead->rows_left)
-            continue;
-        const int planes = 1 + *ahead->is_pair;
-        ahead->rows_left = ahead->rows;
-        ahead->row = ahead->plane += planes * ahead->plane_bytes;
-        if ((ahead->is_pair += planes) >= ahead->end)
-            ahead->share = 0;
-    }
+    clear_wishes(wishes);
+    for (int plane = 0; block->height && plane < conv->in_planes;
+         plane += 1 + shared->in_pairs[plane])
+        wish_for(wishes, sf_patch_at(in, block->n, plane, rows.first, columns.first), columns.count,
+                 rows.count, in->stride[SF_Y]);
 }
 
 /* ---- Strips of two runs ---- */

@@ -2,26 +2,18 @@
 #pragma once
 
 #include "cpu/attention.h"
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/wishes.h"
 
-enum { ROWS = 6, WIDTH = REGISTERS == 32 ? SF_QUERY_VECTORS : 2 /* vectors */ };
+enum {
+    ROWS = 6,
+    WIDTH = REGISTERS == 32 ? SF_QUERY_VECTORS : 2 /* vectors */,
+    TERMS_PER_GRANT = 10
+};
 
-/* 2^x for x <= 0, to 2e-7. It stops at 2^-80, so that products of it are seldom denormal. */
+/* For x <= 0. It stops at 2^-80, so that products of it are seldom denormal. */
 SF_INLINE vfloat power_of_two(vfloat x) {
-    static const float terms[] = {1.3264727e-3f, 9.6715129e-3f, 5.5507337e-2f,
-                                  0.24022242f,   0.69314698f,   1};
-    x = at_least(floats_of(-80), x);
-    const vfloat shifted = x + (0x1.8p23f + 127), rest = x - (shifted - (0x1.8p23f + 127));
-    vfloat series = floats_of(*terms);
-    REPEAT(i, SF_COUNT(terms) - 1)
-        series = multiply_add(series, rest, floats_of(terms[i + 1]));
-    return series * (vfloat)((vuint)shifted << 23);
+    return exp2_within(at_least(floats_of(-80), x));
 }
-
-/* Cache lines to prefetch, one with each term of a product. There is always one to point at. */
-typedef struct wish_list {
-    const char *const *next, *const *end;
-} wish_list;
 
 /* out[row] = the sum over t of left[row * down + t * along] * right[t]. Rows of `out` and of
  * `right` are `pitch` floats apart. */
@@ -30,7 +22,7 @@ typedef struct product {
     const float *left, *right;
     ptrdiff_t down, along, pitch;
     int rows, terms;
-    wish_list *wishes;
+    wish_list *wishes; /* or NULL */
 
     /* Optional. A row starts from the old one times `fades`, or from vector numbers[row] of the
      * bias, which has `bias_pitch` floats for each vector of a row. */
@@ -56,17 +48,17 @@ SF_INLINE void multiply_block(const product *p, int column, int first, int rows,
         REPEAT(i, rows * vectors)
             sums[i] = load_floats(p->bias + (column + i % vectors) * p->bias_pitch +
                                   (ptrdiff_t)p->numbers[first + i / vectors] * LANES);
-    const char *const *wish = p->wishes->next;
-    const ptrdiff_t has_wishes = p->wishes->end - wish > p->terms;
-    for (int t = p->terms; t > 0; t--, left += along, right += pitch, wish += has_wishes) {
-        __builtin_prefetch(*wish, 0, 2);
-        REPEAT(v, vectors)
-            under[v] = held(load_floats(right + v * LANES));
-        REPEAT(i, rows * vectors)
-            sums[i] =
-                multiply_add(floats_of(left[i / vectors * down]), under[i % vectors], sums[i]);
+    for (int terms = p->terms; terms > 0; terms -= TERMS_PER_GRANT) {
+        if (p->wishes)
+            grant(p->wishes);
+        for (int t = SF_MIN(terms, TERMS_PER_GRANT); t > 0; t--, left += along, right += pitch) {
+            REPEAT(v, vectors)
+                under[v] = held(load_floats(right + v * LANES));
+            REPEAT(i, rows * vectors)
+                sums[i] =
+                    multiply_add(floats_of(left[i / vectors * down]), under[i % vectors], sums[i]);
+        }
     }
-    p->wishes->next = wish;
     REPEAT(i, rows * vectors)
         store_floats(out + i / vectors * pitch + i % vectors * LANES, sums[i]);
     if (!p->largest)

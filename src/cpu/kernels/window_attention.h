@@ -11,7 +11,7 @@
 enum {
     BLOCK = WIDTH * LANES, /* queries */
     KEYS_AT_ONCE = 12 * ROWS,
-    MOST_WISHES = 16 * BLOCK,
+
 };
 
 static int64_t window_floats(const sf_attention *spec) {
@@ -60,31 +60,25 @@ static int copy_keys(const sf_attention_task *task, float *keys, float *values, 
     return count;
 }
 
-/* Lists the lines that the next window along the row has in place of a block's pixels. */
-static wish_list wish_for_next(const sf_attention_task *task, int64_t first, const char **lines) {
+/* For the rows of the next window that lie beside the task's part of this one. */
+static void wish_for_next(wish_list *wishes, const sf_attention_task *task) {
     const sf_windows *across = task->across;
-    const int left = task->left + (across->step > 1 ? 1 : across->length),
-              count = (int)SF_MIN(task->end - first, BLOCK);
-    int rows[BLOCK], columns[BLOCK], listed = 1;
-    for (int i = 0, y = (int)(first / across->length), x = (int)(first % across->length); i < count;
-         i++) {
-        rows[i] = task->top + y * task->down->step;
-        columns[i] = left + x * across->step;
-        if (++x == across->length)
-            x = 0, y++;
-    }
-    *lines = (const char *)task->scratch;
-    for (int role = 0; role <= SF_ROLES; role++) {
+    const int top = task->top + (int)(task->first / across->length),
+              left = task->left + across->length,
+              bottom = task->top + (int)sf_ceil_div(task->end, across->length);
+    clear_wishes(wishes);
+    for (int role = 0; role <= SF_ROLES && across->step == 1; role++) {
         const head in =
             role < SF_ROLES ? operand(task, role) : head_in(task, &task->launch->out, 0);
-        if (!pixel_at(&in, SF_MAX(*rows, in.top), left) || listed + in.planes * count > MOST_WISHES)
-            continue;
-        for (int plane = 0; plane < in.planes; plane++, listed += count)
-            for (int i = 0; i < count; i++)
-                lines[listed + i] = in.origin + plane * in.plane + (rows[i] - in.top) * in.down +
-                                    (ptrdiff_t)(columns[i] - in.left) * VECTOR_BYTES;
+        const int first = SF_MAX(top, in.top),
+                  rows = SF_MIN(bottom, in.top + (int)in.height) - first;
+        const char *corner = pixel_at(&in, first, left);
+        for (int plane = 0; corner && plane < in.planes; plane++)
+            wish_for(wishes, corner + plane * in.plane, across->length, rows, in.down);
     }
-    return (wish_list){lines, lines + listed};
+    spread_wishes(wishes, sf_ceil_div(task->end - task->first, BLOCK) *
+                              sf_ceil_div(2 * sf_key_count(task->spec) * task->spec->depth,
+                                          (int64_t)ROWS * TERMS_PER_GRANT));
 }
 
 /* Gives each channel of the queries' planes a row. */
@@ -139,15 +133,17 @@ static void attend(const sf_attention_task *task) {
     const int phases[] = {operand(task, SF_QUERIES).phase, operand(task, SF_KEYS).phase,
                           operand(task, SF_VALUES).phase};
     int *numbers = (int *)(values + all * pitch), count = 0;
+    wish_list wishes;
+    wish_for_next(&wishes, task);
     for (int64_t first = task->first; first < task->end; first += BLOCK) {
         const int vectors = (int)sf_ceil_div(SF_MIN(task->end - first, BLOCK), LANES);
-        const char *lines[MOST_WISHES];
+
         char *to[BLOCK];
         if (!list_pixels(task, &out, first, BLOCK, to))
             continue;
         count = count ? count : copy_keys(task, keys, values, numbers);
         turn_queries(task, first, vectors, queries);
-        wish_list wishes = wish_for_next(task, first, lines);
+
         vfloat largest[WIDTH], fades[WIDTH], totals[WIDTH] = {0};
         REPEAT(v, WIDTH)
             largest[v] = floats_of(-FLT_MAX);

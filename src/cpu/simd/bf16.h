@@ -33,7 +33,7 @@ SF_INLINE void release_tiles(void) {
 
 #define ZERO_TILE(tile) __asm__ volatile("tilezero %%tmm" #tile : :)
 #define MOVE_TILE(instruction, at) \
-    __asm__ volatile(instruction : : "r"(at), "r"((ptrdiff_t)VECTOR_BYTES) : "memory")
+    __asm__ volatile("" instruction : : "r"(at), "r"((ptrdiff_t)VECTOR_BYTES) : "memory")
 #define LOAD_TILE(tile, from) MOVE_TILE("tileloadd (%0,%1), %%tmm" #tile, from)
 #define STREAM_TILE(tile, from) MOVE_TILE("tileloaddt1 (%0,%1), %%tmm" #tile, from)
 #define STORE_TILE(to, tile) MOVE_TILE("tilestored %%tmm" #tile ", (%0,%1)", to)
