@@ -2,7 +2,7 @@ find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 add_library(test_support STATIC support.c cases.c random_graphs.c random_stages.c random_expressions.c
-                                random_transformer.c)
+                                random_transformer.c tensor_model.c)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})

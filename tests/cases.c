@@ -1,6 +1,7 @@
 #include "cases.h"
 
 #include "support.h"
+#include "tensor_model.h"
 
 const test_case test_cases[] = {
     /* Gaussians: each arithmetic, and sizes around the limit of a GPU's fused kernel. */
@@ -213,6 +214,9 @@ const test_case test_cases[] = {
     {SFUMO_U8, 3, "upscale --model {model graph} --tile 20"},
     {SFUMO_U8, 3, "upscale --model {model transformer} --tile 20"},
     {SFUMO_F32, 3, "resize --width 6 --height 8 | infer --model {model graph}"},
+    {SFUMO_F32, 2,
+     "resize --width 21 --height 18 | calc --expr 'sqrt(abs(x)) - 1' | infer --model {model "
+     "tensors}"},
     {SFUMO_U8, 3, "resize --width 19 --height 23 | infer --model {scores} --top 9"},
     {0},
 };
@@ -240,6 +244,8 @@ char *spell_out(const test_case *test, int border) {
             sf_append(&text, "'%s'", flattening_model());
         } else if (sf_scan_word(&at, "{model transformer}")) {
             sf_append(&text, "'%s'", random_transformer());
+        } else if (sf_scan_word(&at, "{model tensors}")) {
+            sf_append(&text, "'%s'", tensor_model());
         } else if (sf_scan_word(&at, "{model graph}")) {
             sf_append(&text, "'%s'", random_graph());
         } else if (sf_scan_word(&at, "{")) {

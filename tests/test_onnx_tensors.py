@@ -77,6 +77,13 @@ def large_mask(g):
     return g.ReduceSum(g.Mul("x", g.Where(g.Not(g.Equal(gaps, 0.0)), -100.0, gaps)), [2])
 
 
+def grid_for_each_group(g):
+    """The grid repeats within the channels of a large map, as DySample's does."""
+    x = g.Relu(g.Resize("x", "", [1.0, 1.0, 250.0, 240.0]))
+    x = g.Add(g.Reshape(x, [1, 2, 9, 250, 240]), g.random.normal(size=(1, 2, 1, 250, 240)))
+    return g.ReduceMax(g.Abs(x), axes=[1])
+
+
 MAP = [2, 19, 5, 37]
 CASES = {
     "windows": ([2, 3, 8, 12], windows),
@@ -102,6 +109,7 @@ CASES = {
     "scattered_assignment": assignment([1], [4, -1, 0], [2, 3]),
     "large_mask": ([64], large_mask),
     "repeated": ([3, 1, 5], lambda g: g.Mul(g.Expand("x", [3, 20, 5]), g.weights(20, 1))),
+    "grid_for_each_group": ([1, 18, 1, 1], grid_for_each_group),
     "long_softmax": ([1, 20000], lambda g: g.Mul(g.Softmax("x"), 1000.0)),
     "old_softmax": (MAP, lambda g: g.LogSoftmax("x", axis=2), 11),
 }
@@ -110,7 +118,7 @@ for axis in range(4):
 for i, kind in enumerate(["L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare"]):
     axes = [i % 4, (i + 1 + i // 4) % 4]
     CASES[kind] = (MAP, lambda g, kind=kind, axes=axes: getattr(g, "Reduce" + kind)("x", axes=axes))
-ON_SLOW_COMPILERS = {"product", "instance_norm", "sampling", "long_softmax"}
+ON_SLOW_COMPILERS = {"long_softmax"}  # cases.c has each kernel
 
 
 def check(sfumo, g, output, array, device, *options):

@@ -33,7 +33,7 @@ static sfumo_status check_types(const sf_net_builder *builder, const sf_operator
 /* A mask that compares each pixel of a window with each other one would take gigabytes to fold, so
  * the network computes it. */
 static sfumo_status defer_large_result(sf_net_builder *builder, sf_net_tensor *x) {
-    enum { LARGE = 1 << 22, FAR_MORE = 8 };
+    enum { LARGE = 1 << 18, FAR_MORE = 8 };
     const sf_net_tensor *other = sf_input(builder, 1);
     if (!other || !x->constant || !other->constant || is_integer(x))
         return SFUMO_OK;

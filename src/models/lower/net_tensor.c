@@ -105,6 +105,10 @@ sf_layout sf_plain_layout(int rank) {
     return layouts[rank];
 }
 
+bool sf_shows_each_once(const sf_net_tensor *x) {
+    return !x->constant && sf_term_count(x) == sf_volume(x->source.box.size);
+}
+
 static bool lies_along(const sf_net_tensor *x, int axis, int map_axis) {
     const int *size = x->source.box.size;
     return x->shape[axis] == size[map_axis] &&
@@ -112,7 +116,7 @@ static bool lies_along(const sf_net_tensor *x, int axis, int map_axis) {
 }
 
 static bool lies_in(const sf_net_tensor *x, sf_layout layout) {
-    if (x->constant || sf_term_count(x) != sf_volume(x->source.box.size))
+    if (!sf_shows_each_once(x))
         return false;
     for (int axis = 0; axis < x->rank; axis++)
         if (layout[axis] < 0 ? x->shape[axis] != 1 : !lies_along(x, axis, layout[axis]))

@@ -6,8 +6,8 @@
 static sfumo_status put_groups_on_channels(sf_net_builder *builder, int64_t groups,
                                            sf_net_tensor *x) {
     const int *size = x->source.box.size;
-    if (!x->constant && sf_is_packed(x) && sf_term_count(x) == sf_volume(size) &&
-        size[SF_N] == *x->shape && size[SF_C] % groups == 0)
+    if (sf_shows_each_once(x) && sf_is_packed(x) && size[SF_N] == *x->shape &&
+        size[SF_C] % groups == 0)
         return SFUMO_OK;
     int layout[SFUMO_MAX_RANK] = {SF_N, SF_C};
     for (int axis = 2; axis < x->rank; axis++)

@@ -51,11 +51,16 @@ static sfumo_status fold(sf_net_builder *builder, sf_function function, sf_net_t
         sf_compares(function) ? SF_BOOL : sf_element_of(arguments[function == SF_SELECT].constant);
     sf_array *array;
     SF_TRY(sf_new_constant(builder, type, &result, &array));
-    for (int64_t i = 0; i < array->count; i++) {
-        double values[SF_MAX_ARGUMENTS];
+    for (int64_t first = 0; first < array->count; first += SF_CHUNK) {
+        const int64_t length = SF_MIN(array->count - first, SF_CHUNK);
+        double chunks[SF_MAX_ARGUMENTS][SF_CHUNK], values[SF_MAX_ARGUMENTS] = {0};
         for (int k = 0; k < count; k++)
-            values[k] = sf_value_of(&arguments[k], i);
-        sf_set_number(array, i, sf_function_value(function, values));
+            sf_read_numbers(&arguments[k], first, length, chunks[k]);
+        for (int64_t i = 0; i < length; i++) {
+            for (int k = 0; k < count; k++)
+                values[k] = chunks[k][i];
+            sf_set_number(array, first + i, sf_function_value(function, values));
+        }
     }
     sf_seal_array(array);
     *arguments = result;

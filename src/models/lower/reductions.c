@@ -55,7 +55,7 @@ static sfumo_status fold_along(sf_net_builder *builder, const char *type, int ax
 /* Whether the axes are just those that lie along the rows and columns of x's map. */
 static bool cover_the_picture(const sf_list *axes, const sf_net_tensor *x) {
     const int64_t area = sf_map_stride(x->source.box.size, SF_C);
-    bool all = !x->constant && sf_term_count(x) == sf_volume(x->source.box.size) && area > 1;
+    bool all = sf_shows_each_once(x) && area > 1;
     for (int axis = 0; axis < x->rank; axis++)
         all &=
             x->shape[axis] == 1 || (sf_lists(axes, axis) ? x->strides[axis] * x->shape[axis] <= area

@@ -4,6 +4,7 @@
 #include "models/lower/rules.h"
 
 enum { WORTHWHILE_CHANNELS = 8 }; /* fewer are quicker to move than to keep in padded planes */
+enum { MANY_REPEATS = 1 << 20 };  /* elements that are better written in a run than kept */
 
 sf_net_tensor sf_whole_map(sf_operand source) {
     sf_net_tensor map = {SF_AXES, .source = source};
@@ -28,9 +29,7 @@ sfumo_status sf_lay_out_term(sf_layout layout, sf_net_tensor *x) {
     return SFUMO_OK;
 }
 
-/* Deals the elements of `x`, in order, out to the axes of `shaped`. It fails if an axis would end
- * in the middle of a run. */
-static bool walk_through(const sf_net_tensor *x, const sf_net_tensor *shaped, sf_map_walk *walk) {
+bool sf_walk_through(const sf_net_tensor *x, const sf_net_tensor *shaped, sf_map_walk *walk) {
     sf_map_walk whole = {0};
     for (int axis = x->rank - 1; axis >= 0; axis--)
         sf_extend_walk(&whole, (sf_stride_run){x->shape[axis], x->strides[axis]});
@@ -81,13 +80,31 @@ static sfumo_status emit_constant(sf_net_builder *builder, sf_layout layout, sf_
     return sf_emit_layer(builder, &layer, layout, x);
 }
 
+/* The last axis goes to the channels, which then need little padding. */
+sfumo_status sf_spare_repeats(sf_net_builder *builder, int64_t count, sf_net_tensor *x) {
+    sf_net_tensor once = *x;
+    int layout[SFUMO_MAX_RANK] = {0};
+    for (int axis = x->rank - 1, along = SF_C; axis >= 0; axis--) {
+        once.shape[axis] = x->strides[axis] ? x->shape[axis] : 1;
+        layout[axis] = along;
+        along = once.shape[axis] == 1 ? along : along == SF_C ? SF_X : SF_Y;
+    }
+    if (!x->constant || count <= SF_MAX(MANY_REPEATS, 4 * sf_term_count(&once)))
+        return SFUMO_OK;
+    SF_TRY(emit_constant(builder, layout, &once));
+    sf_stretch(&once, x);
+    *x = once;
+    return SFUMO_OK;
+}
+
 sfumo_status sf_conform(sf_net_builder *builder, sf_layout layout, sf_net_tensor *x) {
     if (!sf_term_count(x))
         return SF_REFUSE("cannot take an empty tensor, %s", sf_describe_net_tensor(x).text);
+    SF_TRY(sf_spare_repeats(builder, sf_term_count(x), x));
     if (x->constant)
         return emit_constant(builder, layout, x);
     sf_map_walk walk;
-    walk_through(x, x, &walk);
+    sf_walk_through(x, x, &walk);
     return move_to(builder, &walk, layout, x);
 }
 
@@ -123,13 +140,11 @@ static void choose_layout(const sf_net_tensor *x, int channels, int alone,
                                              : SF_Y;
 }
 
-static sfumo_status settle(sf_net_builder *builder, int channels, int alone, sf_net_tensor *x,
-                           int layout[SFUMO_MAX_RANK]) {
+void sf_choose_layout(const sf_net_tensor *x, int channels, int alone, int layout[SFUMO_MAX_RANK]) {
     sf_map_walk walk;
-    const bool has_walk = !x->constant && sf_term_count(x) && walk_through(x, x, &walk);
+    const bool has_walk = !x->constant && sf_term_count(x) && sf_walk_through(x, x, &walk);
     choose_layout(x, channels == SF_ABSENT ? choose_channels(x, has_walk ? &walk : NULL) : channels,
                   alone, layout);
-    return sf_conform(builder, layout, x);
 }
 
 /* Succeeds if each axis has at most one run. */
@@ -152,7 +167,7 @@ sfumo_status sf_reshape(sf_net_builder *builder, int rank, const int64_t *shape,
         return SF_REFUSE("cannot reshape %s to %s", sf_describe_net_tensor(x).text,
                          sf_describe_net_tensor(&shaped).text);
     sf_map_walk walk = {0};
-    const bool splits = !sf_term_count(x) || walk_through(x, &shaped, &walk);
+    const bool splits = !sf_term_count(x) || sf_walk_through(x, &shaped, &walk);
     if (splits && take_strides(&walk, &shaped)) {
         *x = shaped;
         return SFUMO_OK;
@@ -180,18 +195,16 @@ sfumo_status sf_slice_view(sf_net_builder *builder, int axis, int64_t start, int
     x->offset = start * x->strides[axis];
     x->strides[axis] *= count > 1 ? step : 0;
     x->shape[axis] = count;
-    return settle(builder, SF_ABSENT, SF_ABSENT, x, (int[SFUMO_MAX_RANK]){0});
+    int layout[SFUMO_MAX_RANK];
+    sf_choose_layout(x, SF_ABSENT, SF_ABSENT, layout);
+    return sf_conform(builder, layout, x);
 }
 
 /* ---- Layers along one axis ---- */
 
-static bool shows_each_once(const sf_net_tensor *x) {
-    return !x->constant && sf_term_count(x) == sf_volume(x->source.box.size);
-}
-
 static bool is_isolated(const sf_net_tensor *x, int axis, int along) {
     const int64_t inner = sf_map_stride(x->source.box.size, along);
-    bool is = shows_each_once(x) && x->shape[axis] == x->source.box.size[along] &&
+    bool is = sf_shows_each_once(x) && x->shape[axis] == x->source.box.size[along] &&
               (x->shape[axis] == 1 || x->strides[axis] == inner);
     for (int other = 0; other < x->rank; other++)
         is &= x->strides[other] >= inner || x->strides[other] * x->shape[other] <= inner;
@@ -215,9 +228,9 @@ sfumo_status sf_isolate(sf_net_builder *builder, int axis, int *along, sf_net_te
         return SFUMO_OK;
     }
     int layout[SFUMO_MAX_RANK] = {0};
-    SF_TRY(settle(builder, *along == SF_C ? axis : SF_ABSENT, axis, x, layout));
+    sf_choose_layout(x, *along == SF_C ? axis : SF_ABSENT, axis, layout);
     *along = layout[axis];
-    return SFUMO_OK;
+    return sf_conform(builder, layout, x);
 }
 
 void sf_view_resized(sf_net_tensor *x, int axis, int along, sf_operand map) {
@@ -236,116 +249,5 @@ sfumo_status sf_emit_along(sf_net_builder *builder, sf_layer *layer, int axis, i
     map.shape[along] = length;
     SF_TRY(sf_emit_layer(builder, layer, sf_nchw, &map));
     sf_view_resized(x, axis, along, map.source);
-    return SFUMO_OK;
-}
-
-/* ---- Pointwise layers ---- */
-
-/* The parts of a view's axes in the order of its map. A run's stride is its place in its axis. */
-typedef struct parts {
-    sf_map_walk walk;
-    int along[SF_MAX_DIGITS];
-} parts;
-
-static bool find_parts(const sf_net_tensor *view, parts *found) {
-    sf_map_walk walk;
-    sf_rearrange digits;
-    walk_through(view, view, &walk);
-    if (!sf_find_digits(&walk, view->source.box.size, &digits) || digits.count > SFUMO_MAX_RANK)
-        return false;
-    found->walk.count = digits.count;
-    int64_t place = 1;
-    for (int i = 0; i < digits.count; place *= digits.digits[i++].length) {
-        const sf_digit *digit = &digits.digits[i];
-        int rank = 0;
-        for (const sf_digit *other = digits.digits; other < digits.digits + digits.count; other++)
-            rank += other->along > digit->along ||
-                    (other->along == digit->along && other->step < digit->step);
-        place = i && digit[-1].axis == digit->axis ? place : 1;
-        found->walk.runs[rank] = (sf_stride_run){digit->length, place, digit->axis};
-        found->along[rank] = digit->along;
-    }
-    return true;
-}
-
-/* With `repeats`, an axis of the map along which `x` does not change gets a length of 1. */
-static sfumo_status follow(sf_net_builder *builder, const parts *parts, bool repeats,
-                           sf_net_tensor *x) {
-    const sf_stride_run *runs = parts->walk.runs;
-    bool changes[SF_AXES] = {false};
-    int64_t size[SF_AXES] = {1, 1, 1, 1};
-    sf_map_walk walk = {0};
-    for (int i = 0; i < parts->walk.count; i++)
-        changes[parts->along[i]] |= !repeats || x->strides[runs[i].axis];
-    for (int i = 0; i < parts->walk.count; i++) {
-        if (changes[parts->along[i]]) {
-            sf_extend_walk(&walk, (sf_stride_run){runs[i].length,
-                                                  runs[i].stride * x->strides[runs[i].axis],
-                                                  parts->along[i]});
-            size[parts->along[i]] *= runs[i].length;
-        }
-    }
-    if (!x->constant) {
-        SF_TRY(sf_move_along(builder, &walk, &x->source));
-        *x = sf_whole_map(x->source);
-        return SFUMO_OK;
-    }
-    x->rank = walk.count;
-    for (int i = 0; i < walk.count; i++) {
-        x->shape[walk.count - 1 - i] = walk.runs[i].length;
-        x->strides[walk.count - 1 - i] = walk.runs[i].stride;
-    }
-    return sf_reshape(builder, SF_AXES, size, x);
-}
-
-sfumo_status sf_follow_along(sf_net_builder *builder, int axis, int *along, sf_net_tensor *leader,
-                             sf_net_tensor *x) {
-    sf_net_tensor view = *leader;
-    sf_operand map = leader->source;
-    parts parts;
-    map.box.size[*along] = (int)x->shape[axis];
-    sf_view_resized(&view, axis, *along, map);
-    if (find_parts(&view, &parts)) {
-        SF_TRY(follow(builder, &parts, false, x));
-        return sf_conform(builder, sf_nchw, x);
-    }
-    int layout[SFUMO_MAX_RANK] = {0};
-    SF_TRY(settle(builder, SF_ABSENT, axis, leader, layout));
-    SF_TRY(sf_conform(builder, layout, x));
-    *along = layout[axis];
-    *x = sf_whole_map(x->source);
-    return SFUMO_OK;
-}
-
-/* The term whose map serves best: one that is full, and rather not one that was only moved. */
-static int rate(const sf_net_builder *builder, const sf_net_tensor *x, parts *parts) {
-    if (!shows_each_once(x) || !find_parts(x, parts))
-        return !x->constant;
-    return 2 + (builder->network.layers[x->source.layer].kind != SF_REARRANGE);
-}
-
-sfumo_status sf_align_maps(sf_net_builder *builder, sf_net_tensor *terms, int count,
-                           sf_net_tensor *result) {
-    sf_net_tensor shape;
-    SF_TRY(sf_broadcast(terms, count, &shape));
-    if (!sf_term_count(&shape))
-        return SF_REFUSE("cannot take an empty tensor, %s", sf_describe_net_tensor(&shape).text);
-    parts parts;
-    const sf_net_tensor *best = terms;
-    for (int i = 1; i < count; i++)
-        best = rate(builder, &terms[i], &parts) > rate(builder, best, &parts) ? &terms[i] : best;
-    *result = *best;
-    if (rate(builder, best, &parts) < 2) {
-        int layout[SFUMO_MAX_RANK];
-        sf_map_walk walk;
-        walk_through(best, best, &walk);
-        choose_layout(best, choose_channels(best, best->constant ? NULL : &walk), SF_ABSENT,
-                      layout);
-        SF_TRY(sf_lay_out_term(layout, result));
-        result->constant = NULL, result->offset = 0;
-        find_parts(result, &parts);
-    }
-    for (int i = 0; i < count; i++)
-        SF_TRY(follow(builder, &parts, true, &terms[i]));
     return SFUMO_OK;
 }

@@ -16,6 +16,9 @@ static inline int64_t sf_map_stride(const int size[SF_AXES], int axis) {
     return stride;
 }
 
+/* Whether `x` is features, and repeats none of them. A view never leaves any out. */
+bool sf_shows_each_once(const sf_net_tensor *x);
+
 /* All of an operand, as an NCHW term. */
 sf_net_tensor sf_whole_map(sf_operand source);
 
@@ -48,6 +51,18 @@ sfumo_status sf_move_along(sf_net_builder *builder, const sf_map_walk *walk, sf_
 
 /* ---- views.c ---- */
 
+/* Deals the elements of `x`, in order, out to the axes of `shaped`. It fails if an axis would end
+ * in the middle of a run. */
+bool sf_walk_through(const sf_net_tensor *x, const sf_net_tensor *shaped, sf_map_walk *walk);
+
+/* A layout that is cheap to move to. `channels` is the axis that must be those, and `alone` one
+ * that must share with no other; either may be SF_ABSENT. */
+void sf_choose_layout(const sf_net_tensor *x, int channels, int alone, int layout[SFUMO_MAX_RANK]);
+
+/* If a constant would fill `count` elements mostly by repeating itself, makes it features that hold
+ * each of its own once. */
+sfumo_status sf_spare_repeats(sf_net_builder *builder, int64_t count, sf_net_tensor *x);
+
 /* Takes `count` elements of an axis of features. */
 sfumo_status sf_slice_view(sf_net_builder *builder, int axis, int64_t start, int64_t step,
                            int64_t count, sf_net_tensor *x);
@@ -65,6 +80,8 @@ void sf_view_resized(sf_net_tensor *x, int axis, int along, sf_operand map);
 /* Adds a layer that reads an isolated term, and gives the axis a new length. */
 sfumo_status sf_emit_along(sf_net_builder *builder, sf_layer *layer, int axis, int along,
                            int64_t length, sf_net_tensor *x);
+
+/* ---- alignment.c ---- */
 
 /* Broadcasts terms for a pointwise layer, and moves as little as it can. Each becomes NCHW, with a
  * length of 1 where it repeats: features a whole map, and constants still constants. `result` gets
