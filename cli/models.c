@@ -50,11 +50,11 @@ static sfumo_status count_work(const sf_upscaler *upscaler, sf_net_tensor x, des
     return SFUMO_OK;
 }
 
-/* A free batch counts as one. With any other free length, the cost is not known. */
+/* A free batch counts as one. With other free lengths or inputs, the cost is not known. */
 static sfumo_status describe_other(const sf_upscaler *upscaler, description *found) {
     const sf_model *model = &upscaler->model;
     sf_net_tensor x = {SF_MAX(model->input_rank, 0)};
-    bool is_fixed = x.rank && x.rank <= SF_AXES;
+    bool is_fixed = x.rank && x.rank <= SF_AXES && !model->further_input_count;
     size_t at = 0;
     for (int axis = 0; axis < x.rank; axis++) {
         x.shape[axis] = SF_MAX(model->input_shape[axis], !axis);

@@ -56,8 +56,8 @@ static sfumo_status load_input(sf_program *program, sf_net_builder *builder, con
     const sfumo_tensor *input = &program->output->tensor;
     if (input->type > SFUMO_F64 && input->type != SFUMO_F16 &&
         (!node->input_count || (input->type != SFUMO_S32 && input->type != SFUMO_BOOL)))
-        return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: it must be u8, u16, s16, f16, f32 or f64",
-                       sf_describe(input).text);
+        return SF_FAIL(SFUMO_BAD_DATA, "cannot take %s: it must be %su8, u16, s16, f16, f32 or f64",
+                       sf_describe(input).text, node->input_count ? "bool, s32, " : "");
     int axes[SFUMO_MAX_RANK];
     *x = (sf_net_tensor){match_axes(model, input, axes)};
     if (x->rank > SF_AXES)

@@ -34,15 +34,15 @@ SF_INLINE vfloat load_channels(const sf_patch *in, const char *pixel, unsigned c
     return (vfloat)shuffle(blend(lane_numbers() < shift, load_ints(next), load_ints(plane)), from);
 }
 
+/* The lanes of two vectors in turn, from lane `i` on. */
+#define PAIRS_2(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
+#define PAIRS_4(i) PAIRS_2(i), PAIRS_2((i) + 2)
 #if LANES == 16
-#define ZIP(a, b, i)                                                                             \
-    __builtin_shufflevector(a, b, i, i + 16, i + 1, i + 17, i + 2, i + 18, i + 3, i + 19, i + 4, \
-                            i + 20, i + 5, i + 21, i + 6, i + 22, i + 7, i + 23)
+#define ZIP(a, b, i) __builtin_shufflevector(a, b, PAIRS_4(i), PAIRS_4((i) + 4))
 #elif LANES == 8
-#define ZIP(a, b, i) \
-    __builtin_shufflevector(a, b, i, i + 8, i + 1, i + 9, i + 2, i + 10, i + 3, i + 11)
+#define ZIP(a, b, i) __builtin_shufflevector(a, b, PAIRS_4(i))
 #else
-#define ZIP(a, b, i) __builtin_shufflevector(a, b, i, i + 4, i + 1, i + 5)
+#define ZIP(a, b, i) __builtin_shufflevector(a, b, PAIRS_2(i))
 #endif
 
 /* As many perfect shuffles as a lane's number has bits. */

@@ -90,7 +90,8 @@ static vfloat summarise(sf_axis_summary how, const line *line, int length) {
     default: v = fold(SF_AXIS_MAX, line, v);
     }
     if (how == SF_AXIS_LOG_SUM_EXP)
-        return choose(v - v == 0, v + logarithms(line, fold(SF_AXIS_LOG_SUM_EXP, line, v)), v);
+        return choose(v * 0 == 0 /* finite */,
+                      v + logarithms(line, fold(SF_AXIS_LOG_SUM_EXP, line, v)), v);
     if (how != SF_AXIS_ARGMAX && how != SF_AXIS_ARGMIN)
         return v;
     v = (vfloat)((vint)fold(SF_AXIS_ARGMAX, line, v) & INT32_MAX);

@@ -64,7 +64,7 @@ sfumo_status sf_follow_along(sf_net_builder *builder, int axis, int *along, sf_n
                              sf_net_tensor *x) {
     sf_net_tensor view = *leader;
     sf_operand map = leader->source;
-    parts parts;
+    parts parts = {0};
     map.box.size[*along] = (int)x->shape[axis];
     sf_view_resized(&view, axis, *along, map);
     if (find_parts(&view, &parts)) {
@@ -93,7 +93,7 @@ sfumo_status sf_align_maps(sf_net_builder *builder, sf_net_tensor *terms, int co
     SF_TRY(sf_broadcast(terms, count, &shape));
     if (!sf_term_count(&shape))
         return SF_REFUSE("cannot take an empty tensor, %s", sf_describe_net_tensor(&shape).text);
-    parts parts;
+    parts parts = {0};
     const sf_net_tensor *best = terms;
     for (int i = 1; i < count; i++)
         best = rate(builder, &terms[i], &parts) > rate(builder, best, &parts) ? &terms[i] : best;

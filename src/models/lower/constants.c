@@ -81,7 +81,7 @@ void sf_read_integers(const sf_net_tensor *x, int64_t first, int64_t count, int6
 }
 
 static void copy_stretch(sf_array *array, stretch to, const sf_array *source, stretch from) {
-    if (array->reals && !array->doubles && source->reals)
+    if (array->reals && !array->doubles && !source->integers)
         for (int64_t i = 0; i < from.count; i++)
             array->reals[to.place + i * to.stride] = source->reals[from.place + i * from.stride];
     else if (array->integers && sf_element_of(array) == sf_element_of(source))

@@ -178,17 +178,18 @@ static sfumo_status fold_where(sf_net_builder *builder, sf_net_tensor *x) {
     sf_write_constant(array, x, &terms[2]);
     for (int64_t first = 0; first < array->count; first += SF_CHUNK) {
         const int64_t count = SF_MIN(array->count - first, SF_CHUNK);
+        const bool are_integers = array->integers;
         double conditions[SF_CHUNK], reals[SF_CHUNK];
         int64_t integers[SF_CHUNK];
         sf_read_numbers(&terms[0], first, count, conditions);
-        if (array->integers)
+        if (are_integers)
             sf_read_integers(&terms[1], first, count, integers);
         else
             sf_read_numbers(&terms[1], first, count, reals);
         for (int i = 0; i < count; i++) {
-            if (conditions[i] != 0 && array->integers)
+            if (conditions[i] != 0 && are_integers)
                 array->integers[first + i] = integers[i];
-            else if (conditions[i] != 0)
+            else if (!are_integers && conditions[i] != 0)
                 sf_set_number(array, first + i, reals[i]);
         }
     }

@@ -33,7 +33,7 @@ static bool add_digit(sf_rearrange *view, sf_digit digit) {
 /* Follows a walk through the result of `inner` back to its operand. An element's index is a number
  * in inner's digits, and this works as long as no step of the walk carries from one to the next. */
 static bool compose(const sf_map_walk *walk, const sf_rearrange *inner, sf_rearrange *found) {
-    int64_t places[SF_MAX_DIGITS + 1] = {1}, low[SF_MAX_DIGITS], high[SF_MAX_DIGITS];
+    int64_t places[SF_MAX_DIGITS + 1] = {1}, low[SF_MAX_DIGITS] = {0}, high[SF_MAX_DIGITS] = {0};
     *found = (sf_rearrange){0};
     memcpy(found->start, inner->start, sizeof found->start);
     for (int i = 0; i < inner->count; i++) {
@@ -46,7 +46,7 @@ static bool compose(const sf_map_walk *walk, const sf_rearrange *inner, sf_rearr
         if (!run.stride && !add_digit(found, (sf_digit){(int)run.length, 0, (uint8_t)run.axis}))
             return false;
         for (int i = 0; run.stride && run.length > 1; i++) {
-            if (i == inner->count || run.stride % places[i])
+            if (i >= inner->count || run.stride % places[i])
                 return false;
             const sf_digit *digit = &inner->digits[i];
             const int64_t step = run.stride / places[i], size = llabs(step);
