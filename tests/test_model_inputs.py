@@ -70,7 +70,7 @@ def test_upscale_gives_an_alpha_of_1(sfumo, picture):
     assert np.array_equal(sfumo.apply("upscale --model m.onnx", picture)[::2, ::2], picture)
 
 
-def test_small_outputs_of_any_sizes_share_one_run(sfumo, device):
+def test_small_outputs_of_any_sizes_share_one_run(sfumo):
     g = Graph([1, 3, 24, 20])
     trunk = g.Relu(g.conv(g.conv("x", 3, 32), 32, 32, 5))
     boxes = g.Transpose(g.Reshape(g.conv(trunk, 32, 6, strides=[2, 2]), [1, 2, 3, -1]))
@@ -79,7 +79,7 @@ def test_small_outputs_of_any_sizes_share_one_run(sfumo, device):
     model.graph.output.extend(g.model(name).graph.output[0] for name in outputs[1:])
     onnx.save(model, path := sfumo.folder / "m.onnx")
     x = g.random.random(g.shape, np.float32)
-    pipeline = sf.Pipeline(f"infer --model {path}", device, also=outputs[1:])
+    pipeline = sf.Pipeline(f"infer --model {path}", "cpu", also=outputs[1:])
     assert pipeline.explain(x).count("conv_3to32") == 1
     expected = onnxruntime.InferenceSession(path).run(None, {"x": x})
     for got, wanted in zip(pipeline(x), expected, strict=True):

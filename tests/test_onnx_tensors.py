@@ -1,10 +1,11 @@
 """Views, reductions, products, normalisation and sampling, against ONNX Runtime."""
 
 import math
+import re
 
 import numpy as np
 import pytest
-from conftest import cases_on_devices, precisions
+from conftest import cases_on_devices, compiles_slowly, device_ids, precisions
 from graphs import Graph, assert_agrees, run_onnxruntime
 
 
@@ -118,6 +119,7 @@ for axis in range(4):
 for i, kind in enumerate(["L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare"]):
     axes = [i % 4, (i + 1 + i // 4) % 4]
     CASES[kind] = (MAP, lambda g, kind=kind, axes=axes: getattr(g, "Reduce" + kind)("x", axes=axes))
+QUICK_DEVICES = [name for name in device_ids() if not compiles_slowly(name)]
 ON_SLOW_COMPILERS = {"long_softmax"}  # cases.c has each kernel
 
 
@@ -205,10 +207,11 @@ def test_chains_of_views(sfumo, device, seed):
     check(sfumo, g, x, noise(g), device)
 
 
-def layers_of(sfumo, g, output):
+def layers_of(sfumo, g, output, *options):
     g.save(output, sfumo.folder / "model.onnx")
     np.save(sfumo.folder / "in.npy", noise(g))
-    return sfumo("infer", "--model", "model.onnx", "in.npy", "-o", "out.npy", "--explain").stderr
+    words = "infer", "--model", "model.onnx", "in.npy", "-o", "out.npy", "--device", "cpu"
+    return sfumo(*words, "--explain", *options).stderr
 
 
 def test_a_chain_of_views_is_one_move_and_a_round_trip_none(sfumo):
@@ -220,12 +223,15 @@ def test_a_chain_of_views_is_one_move_and_a_round_trip_none(sfumo):
     assert "rearrange" not in layers_of(sfumo, g, g.Reshape(x, g.shape))
 
 
+@pytest.mark.parametrize("device", QUICK_DEVICES)
 def test_shuffles_and_group_norms_run_in_tiles(sfumo, device):
     g = Graph([1, 3, 202, 190])
     x = g.Transpose(g.Reshape("x", [3, 101, 2, 95, 2]), perm=[4, 0, 2, 1, 3])
     x = g.Transpose(g.Reshape(g.Relu(x), [1, 4, 3, 101, 95]), perm=[0, 2, 1, 3, 4])
     x = group_norm(g, g.Pad(g.Reshape(x, [1, 12, 101, 95]), [0, 0, 0, 0, 0, 6, 0, 0]))
-    check(sfumo, g, g.ReduceMax(x, axes=[1]), noise(g), device, "--memory", "1200K")
+    x = g.ReduceMax(x, axes=[1])
+    check(sfumo, g, x, noise(g), device, "--memory", "600K")
+    assert re.search(r"\d tiles|\d bands", layers_of(sfumo, g, x, "--memory", "600K"))
 
 
 def test_a_large_mean_leaves_the_variance_alone(sfumo, device):
