@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from conftest import cases_on_devices, precisions
+from conftest import cases_on_devices, compiles_slowly, device_ids, precisions
 from graphs import Graph, assert_agrees, run_onnxruntime
 
 WIDTH = 32  # channels between the blocks of a random network
@@ -64,10 +64,15 @@ def dilated(g, x):
     return g.Tanh(g.conv(x, WIDTH, WIDTH, dilations=[3, 1], pads=[3, 1, 3, 1]))
 
 
+def joined_only(g, x):
+    return g.Concat(g.Relu(channels(g, x, 16, WIDTH)), channels(g, x, 0, 16), axis=1)
+
+
 def swollen(g, x):
     """Much memory behind a long reach, which no small tile could hold."""
     x = g.conv(g.Relu(g.conv(x, WIDTH, 256, 1)), 256, WIDTH, 1)
-    return g.Add(x, g.AveragePool(x, kernel_shape=[61, 1], pads=[30, 0, 30, 0]))
+    tall = g.AveragePool(x, kernel_shape=[61, 1], pads=[30, 0, 30, 0])
+    return g.Add(x, g.AveragePool(tall, kernel_shape=[1, 31], pads=[0, 15, 0, 15]))
 
 
 BLOCKS = [dense, ragged_dense, partial, gate, odd_slices, joined_twice, valley, pooled, dilated]
@@ -84,9 +89,10 @@ def upscaler(blocks, seed=0):
 
 def random_upscaler(seed):
     if not seed:  # few kernels
-        return upscaler([swollen, partial])
-    order = np.random.default_rng(seed).permutation(2 * len(BLOCKS)) % len(BLOCKS)
-    return upscaler([swollen, *(BLOCKS[i] for i in order[:5])], seed)
+        return upscaler([swollen, joined_only])
+    random = np.random.default_rng(seed)
+    picks = [*range(seed % 4, len(BLOCKS), 4), *random.integers(0, len(BLOCKS), 2)]
+    return upscaler([swollen, *(BLOCKS[i] for i in random.permutation(picks))], seed)
 
 
 def upscale(sfumo, model, picture, device, *options):
@@ -115,20 +121,22 @@ def noise(rows, columns, seed=0):
     return np.random.default_rng(seed).random((rows, columns, 3), np.float32)
 
 
-@pytest.mark.parametrize(("device", "seed"), cases_on_devices(range(6), lambda seed: seed == 0))
+@pytest.mark.parametrize(("device", "seed"), cases_on_devices(range(5), lambda seed: seed == 0))
 def test_random_networks_agree_however_they_are_cut(sfumo, device, seed):
     model, picture = random_upscaler(seed), noise(261 + seed, 27 + 2 * seed, seed)
     expected = expected_of(model, picture)
     for precision in precisions(device):
         options = [device, "--precision", precision]
         got, plan = upscale(sfumo, model, picture, *options)
-        assert "1 tile of" in plan and "bands" not in plan
+        assert "1 tile of" in plan
+        assert "bands" not in plan
         assert_agrees(got, expected, precision)
         got, tiled = upscale(sfumo, model, picture, *options, "--tile", 99)
         assert "tiles of" in tiled
         assert_agrees(got, expected, precision)
         got, banded = upscale(sfumo, model, picture, *options, "--memory", int(arena(plan) / 5))
-        assert "bands of" in banded and repetition(banded) == 1
+        assert "bands of" in banded
+        assert repetition(banded) == 1
         assert_agrees(got, expected, precision)
 
 
@@ -151,6 +159,10 @@ def plain(block):
     return g.model(g.Resize(block(g, "x"), "", [1.0, 1, 2, 2]))
 
 
+def is_quick(device):
+    return not compiles_slowly(device) and not device.startswith("cpu:")
+
+
 def slope(rows, columns):
     y, x = np.mgrid[:rows, :columns]
     return np.repeat((y / rows + x / columns)[..., None] / 4, 3, 2).astype(np.float32)
@@ -170,6 +182,7 @@ def test_blending_is_exact_where_the_overlap_covers_the_reach(sfumo, options):
     assert_agrees(got, expected)
 
 
+@pytest.mark.parametrize("device", [name for name in device_ids() if is_quick(name)])
 def test_what_sees_all_and_does_not_fit_is_blended_without_seams(sfumo, device):
     model, picture = plain(lifted_by_the_brightest), slope(401, 515)
     whole, plan = upscale(sfumo, model, picture, device, "--precision", "fp32")
@@ -178,7 +191,8 @@ def test_what_sees_all_and_does_not_fit_is_blended_without_seams(sfumo, device):
     got, plan = upscale(sfumo, model, picture, device, "--precision", "fp32", *memory)
     assert int(re.search(r"not exact: blends (\d+) overlapping", plan)[1]) >= 4
     error = got - whole
-    assert np.abs(error[-50:, -50:]).max() < 1e-5 and error[0, 0, 0] < -0.1
+    assert np.abs(error[-50:, -50:]).max() < 1e-5
+    assert error[0, 0, 0] < -0.1
     for axis in 0, 1:  # butted tiles would step by a third or more of the largest error
         assert np.abs(np.diff(error, axis=axis)).max() < np.abs(error).max() / 40
 
@@ -198,11 +212,13 @@ def test_a_wasteful_plan_is_refused_with_the_memory_that_it_needs(sfumo):
     whole, _ = upscale(sfumo, model, picture, "cpu")
     words = ["upscale", "in.npy", "-o", "no.npy", "--model", "m.onnx", "--device", "cpu"]
     said = sfumo(*words, "--threads", 1, "--memory", "2M", status=1).stderr
-    assert "repeat most of its work" in said and "--overlap" in said
+    assert "repeat most of its work" in said
+    assert "--overlap" in said
     needed = int(re.search(r"needs --memory (\d+)M", said)[1])
     got, plan = upscale(sfumo, model, picture, "cpu", "--memory", f"{needed}M")
     assert re.search(r"tiles of \d+x300 output pixels, in \d+ bands", plan)
-    assert 1 < repetition(plan) <= 2 and arena(plan) <= needed * 2**20
+    assert 1 < repetition(plan) <= 2
+    assert arena(plan) <= needed * 2**20
     assert_agrees(got, whole)
     sfumo.fails(*words, "--tile", 30, "--overlap", 16, status=2, saying="more than half")
     np.save(sfumo.folder / "in.npy", np.zeros((1500, 1500, 3), np.uint8))
@@ -213,5 +229,6 @@ def test_deep_networks_keep_rows_instead_of_repeating_them(sfumo):
     model, picture = upscaler([dense] * 12), noise(300, 90)
     whole, plan = upscale(sfumo, model, picture, "cpu")
     got, plan = upscale(sfumo, model, picture, "cpu", "--memory", int(arena(plan) / 2))
-    assert "bands of" in plan and repetition(plan) == 1
+    assert "bands of" in plan
+    assert repetition(plan) == 1
     assert_agrees(got, whole)

@@ -21,7 +21,8 @@ int sf_window_period(const sf_network *network, int period) {
          layer++) {
         const sf_windows *both[] = {&layer->attention.down, &layer->attention.across};
         for (int k = 0; layer->kind == SF_WINDOW_ATTENTION && k < 2; k++)
-            if (both[k]->step <= 1 && both[k]->length <= FAR && period <= FAR)
+            if (both[k]->step <= 1 && both[k]->length > 1 && both[k]->length <= FAR &&
+                period <= FAR)
                 period *= both[k]->length / (int)sf_common_divisor(period, both[k]->length);
     }
     return period;

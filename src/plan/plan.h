@@ -99,6 +99,10 @@ void sf_free_results(sfumo_tensor results[SF_MAX_PORTS]);
 /* Gives each value that needs memory its place in the arena, and sets scratch_offset above them. */
 sfumo_status sf_place_values(sfumo_plan *plan);
 
+/* memory.c: places the values, cuts the networks and takes the arena. Tiles shrink for as long as
+ * the device refuses that. */
+sfumo_status sf_reserve_memory(sfumo_plan *plan);
+
 /* explain.c: sets the explanation. */
 sfumo_status sf_explain(sfumo_plan *plan);
 

@@ -144,8 +144,7 @@ sfumo_status sf_find_homes(sf_tiling *tiling, bool shares, sf_heap *heap) {
                        sf_heap_new(heap, (size_t)count + 1, sizeof(given))};
     if (!rewrite.given)
         return SF_OUT_OF_MEMORY();
-    tiling->network.layers = NULL;
-    tiling->network.count = 0;
+    tiling->network.count = 0; /* the first layer added starts a new array */
     SF_TRY(shares ? take_all(&rewrite, count) : SFUMO_OK);
     for (int i = 0; i < count && !shares; i++)
         SF_TRY(add(&rewrite, &rewrite.layers[i], &rewrite.given[i].place));

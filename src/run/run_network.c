@@ -59,8 +59,7 @@ static sf_layer_launch launch_of(const tile_run *run, int index, const sf_bounds
     launch.out = layer->stores ? cut_to(of_tensor(&run->output), (int[SF_AXES]){0}, box)
                                : of_features(run, &(sf_operand){index}, box);
     if (layer->loads)
-        launch.in[0] =
-            of_tensor(layer->load.input ? &run->inputs[layer->load.input] : &run->input);
+        launch.in[0] = of_tensor(layer->load.input ? &run->inputs[layer->load.input] : &run->input);
     for (int k = layer->loads; k < layer->operand_count; k++) {
         sf_bounds needed = sf_operand_box(tiling, run->pass, &run->tile, index, box, k);
         launch.in[k] = of_features(run, &layer->in[k], &needed);
@@ -91,7 +90,7 @@ static sfumo_status launch_step(const tile_run *run, const sf_step *step, sf_lay
     event.seconds = sf_has_own_memory(device) ? on_device : sf_now() - event.start;
     event.bytes = bytes_of(&launch.out);
     for (int k = step->layer->loads; k < step->layer->operand_count; k++)
-        if (!k || memcmp(&step->layer->in[k], step->layer->in, sizeof(sf_operand)))
+        if (!k || memcmp(&step->layer->in[k], step->layer->in, sizeof(sf_operand)) != 0)
             event.bytes += bytes_of(&launch.in[k]);
     event.flops = sf_layer_flops(step->layer, launch.out.size);
     run->options->profile(run->options->user, &event);
@@ -200,7 +199,9 @@ sfumo_status sf_run_network(sfumo_device *device, const sf_step *step, const sf_
     for (int cell = 0; cell < sf_cell_count(network); cell++) {
         tile_run run = {device,
                         step->tiling,
-                        options, launch->inputs, cell_of(launch->input, network, cell),
+                        options,
+                        launch->inputs,
+                        cell_of(launch->input, network, cell),
                         cell_of(launch->output, network, cell),
                         launch->scratch};
         SF_TRY(cell ? sf_report_progress(device, options, done + share * cell) : SFUMO_OK);

@@ -15,7 +15,7 @@ static int64_t start_of(const sf_tile_row *row, int64_t tile) {
 
 /* The tiles are `step` apart, or some of them a period more. */
 sf_tile_row sf_divide_into_tiles(int64_t length, int most, int overlap, int period) {
-    sf_tile_row row = {length, length, 1, period <= (most - overlap) / 4 ? period : 1};
+    sf_tile_row row = {length, length, 1, period <= (most - overlap) / 3 ? period : 1};
     while (row.side > most) {
         int64_t gaps = row.count++, step = (length - overlap) / row.count / row.period * row.period;
         int64_t span = SF_MAX(gaps * step, /* from the first tile's start to the last one's */
