@@ -33,8 +33,7 @@ void sf_share_planes(const sf_cpu *cpu, const int size[SF_AXES], double vector_c
     const int threads = cycles < SF_SHARING_CYCLES ? 1 : cpu->device.options.threads;
     /* Each band would read all the weights, and each part of the planes all the positions. */
     int bands = threads;
-    while (bands > 1 &&
-           (double)bands * (bands / 2) * size[SF_C] > SF_FOREIGN_COST * threads * positions)
+    while (bands > 1 && 0.5 * bands * bands * size[SF_C] > SF_FOREIGN_COST * threads * positions)
         bands /= 2;
     job.bands = (int)SF_MIN(sf_ceil_div(bands, size[SF_N]), size[SF_Y]);
     job.units = (int64_t)size[SF_N] * job.bands * job.planes;

@@ -251,7 +251,7 @@ static void multiply_points(points out, points in, const sf_conv_plan *plan,
     const int count = plan->side * plan->side,
               inputs = SF_MIN(group->inputs - first * LANES, plan->chunk * LANES);
     const ptrdiff_t sums = (ptrdiff_t)group->planes * LANES,
-                    grants = sf_ceil_div(inputs, LANES) * sf_ceil_div(patches, TILE);
+                    grants = SF_MAX(sf_ceil_div(inputs, LANES) * sf_ceil_div(patches, TILE), 1);
     const float *weights = plan->packed + group->offset + sums * first * LANES * count;
     product product = {1,
                        1,
