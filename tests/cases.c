@@ -1,7 +1,6 @@
 #include "cases.h"
 
 #include "support.h"
-#include "tensor_model.h"
 
 const test_case test_cases[] = {
     /* Gaussians: each arithmetic, and sizes around the limit of a GPU's fused kernel. */

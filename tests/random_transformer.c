@@ -32,7 +32,7 @@ static Sfonnx__Tensor constant(char *name, int64_t *count, float *numbers) {
     return made;
 }
 
-static void save(const char *path, Sfonnx__Graph *graph) {
+void save_onnx(const char *path, Sfonnx__Graph *graph) {
     Sfonnx__OperatorSet opset = SFONNX__OPERATOR_SET__INIT;
     Sfonnx__Model model = SFONNX__MODEL__INIT;
     opset.has_version = true, opset.version = 17;
@@ -88,6 +88,6 @@ const char *random_transformer(void) {
     graph.n_inputs = 1, graph.inputs = &(Sfonnx__Port *){&input};
     graph.n_outputs = 1, graph.outputs = &(Sfonnx__Port *){&output};
     sf_format(path, sizeof path, "%s/transformer.onnx", scratch_folder());
-    save(path, &graph);
+    save_onnx(path, &graph);
     return path;
 }

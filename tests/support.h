@@ -66,5 +66,11 @@ int64_t launches_of(const sfumo_device *device);
 /* As random_model(), of 1x, with attention and layer normalisation. */
 const char *random_transformer(void);
 
+/* A model that moves, multiplies, reduces, normalises and samples two channels. */
+const char *tensor_model(void);
+
+struct Sfonnx__Graph;
+void save_onnx(const char *path, struct Sfonnx__Graph *graph);
+
 /* A model that gives the samples as scores, exactly. */
 const char *flattening_model(void);
