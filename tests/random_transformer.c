@@ -3,9 +3,9 @@
 #include "onnx.pb-c.h"
 #include "support.h"
 
-#define COUNTED(type, ...)                        \
-    SF_COUNT(((type[]){__VA_ARGS__})), (type[]) { \
-        __VA_ARGS__                               \
+#define COUNTED(type, ...)                                   \
+    sizeof((type[]){__VA_ARGS__}) / sizeof(type), (type[]) { \
+        __VA_ARGS__                                          \
     }
 
 static Sfonnx__Attribute list(char *name, size_t count, int64_t *integers) {

@@ -135,3 +135,12 @@ def test_spelled_out_normalisation(sfumo, form):
     x = g.Div(apart, g.Sqrt(g.Add(g.ReduceMean(squares, axes=[1]), 0.25)))
     x = g.Add(g.Mul(g.weights(12, 1, 1), x), g.weights(1, 12, 1, 1))
     assert (layers_run(sfumo, g, x, noise(g) + 1) == {"layer_norm"}) == (form != "other axes")
+
+
+@pytest.mark.parametrize("attributes", [{}, {"scale": 0.9}, {"is_causal": 1}, {"softcap": 1.5}])
+def test_the_attention_operator(sfumo, attributes):
+    g = Graph([2, 3, 11, 6], opset=23)
+    output = g.Attention("x", g.Relu("x"), g.Neg("x"), **attributes)
+    assert ("window_attention" in layers_run(sfumo, g, output, noise(g))) == (
+        set(attributes) <= {"scale"}
+    )

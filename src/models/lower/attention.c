@@ -4,6 +4,8 @@
 
 #include "models/lower/pixel_moves.h"
 
+enum { LONGEST_SIDE = 128 }; /* of a window that is not the whole map */
+
 /* ---- Layer normalisation ---- */
 
 /* Along the last axis, as where a perceptron makes a bias of positions. */
@@ -107,9 +109,8 @@ static sfumo_status read_pair(const sf_net_builder *builder, const char *name, i
     sf_list list;
     SF_TRY(sf_get_list(builder, name, SF_ABSENT, &list));
     for (int i = 0; i < list.count; i++) {
-        if (list.count != 2 || list.integers[i] < least || list.integers[i] > SF_MAX_WINDOW)
-            return SF_REFUSE("its %s must be two numbers from %d to %d", name, least,
-                             SF_MAX_WINDOW);
+        if (list.count != 2 || list.integers[i] < least || list.integers[i] > LONGEST_SIDE)
+            return SF_REFUSE("its %s must be two numbers from %d to %d", name, least, LONGEST_SIDE);
         pair[i] = (int)list.integers[i];
     }
     return SFUMO_OK;

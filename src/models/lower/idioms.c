@@ -120,7 +120,7 @@ sfumo_status sf_recognise_idioms(sf_net_builder *builder, int first_layer, sf_ne
         SF_TRY(recognise_norm(builder, x));
     else if (sf_is(builder, "Mul") || sf_is(builder, "Add"))
         SF_TRY(extend_norm(builder, x));
-    else if (sf_is(builder, "MatMul") || sf_is(builder, "Einsum"))
+    else if (sf_is(builder, "MatMul") || sf_is(builder, "Einsum") || sf_is(builder, "Attention"))
         SF_TRY(sf_recognise_attention(builder, x));
     return sf_put_off_moves(builder, &x->source);
 }

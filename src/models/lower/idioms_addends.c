@@ -3,7 +3,7 @@
 
 #include "models/lower/idioms_attention.h"
 
-enum { LONGEST_MASK = 10 /* operators */, WRAPPINGS = 4 };
+enum { LONGEST_MASK = 32 /* visits to operators */, WRAPPINGS = 4 };
 
 #define MASKED (-100) /* a score that is lowered so far has no weight in fp32 */
 
@@ -49,7 +49,7 @@ static bool is_stored_mask(const sf_idiom *idiom, const sf_addend *mask, int64_t
 
 /* A large mask is not a constant, but a function of the differences between the labels of pixels.
  * This gives its value for one difference, or NaN if it is anything else. */
-static double mask_for(const sf_net_builder *builder, int wire, double difference, int budget,
+static double mask_for(const sf_net_builder *builder, int wire, double difference, int *budget,
                        const sf_operator **subtraction) {
     static const char *const types[] = {"Sub", "Unsqueeze", "Cast", "Not", "Equal", "Where"};
     enum { SUB, UNSQUEEZE, CAST, NOT, EQUAL, WHERE };
@@ -58,13 +58,14 @@ static double mask_for(const sf_net_builder *builder, int wire, double differenc
                                                        : NAN;
     const sf_operator *op = NULL;
     int type = 0;
-    while (budget && type < SF_COUNT(types) && !(op = sf_writer_of(builder, wire, types[type])))
+    for (--*budget; *budget >= 0 && type < SF_COUNT(types) &&
+                    !(op = sf_writer_of(builder, wire, types[type]));)
         type++;
     if (!op || (type == SUB && *subtraction && *subtraction != op))
         return NAN;
     double of[3] = {0};
     for (int k = 0; k < (type == SUB ? 0 : type == UNSQUEEZE ? 1 : op->input_count); k++) {
-        if (isnan(of[k] = mask_for(builder, op->inputs[k], difference, budget - 1, subtraction)))
+        if (isnan(of[k] = mask_for(builder, op->inputs[k], difference, budget, subtraction)))
             return NAN;
     }
     switch (type) {
@@ -80,14 +81,16 @@ static double mask_for(const sf_net_builder *builder, int wire, double differenc
 static bool is_labelled_mask(const sf_net_builder *builder, const sf_idiom *idiom,
                              const sf_addend *mask, int64_t start, const uint8_t *wrappings) {
     const sf_operator *subtraction = NULL;
-    if (mask_for(builder, mask->wire, 0, LONGEST_MASK, &subtraction) != 0 || !subtraction)
+    if (mask_for(builder, mask->wire, 0, &(int){LONGEST_MASK}, &subtraction) != 0 || !subtraction)
         return false;
     double labels[WRAPPINGS];
     unsigned seen = 0;
     for (int k = 0; k < 2; k++) {
         const sf_net_tensor *side = sf_term_on(builder, subtraction->inputs[k]),
                             *all = sf_term_on(builder, mask->wire);
-        if (!side->constant || side->rank < 2 ||
+        if (!side->constant || side->rank < 2 || all->rank < 2 ||
+            all->shape[all->rank - 1] * all->shape[all->rank - 2] !=
+                idiom->tokens * idiom->tokens ||
             sf_term_count(side) * idiom->tokens != sf_term_count(all) ||
             !sf_has_same_matrices(sf_term_on(builder, *subtraction->outputs), all) ||
             side->shape[side->rank - 1] * side->shape[side->rank - 2] != idiom->tokens)
@@ -104,7 +107,7 @@ static bool is_labelled_mask(const sf_net_builder *builder, const sf_idiom *idio
         for (int j = 0; j < WRAPPINGS; j++)
             if (i != j && seen >> i & seen >> j & 1 &&
                 !masks(mask->factor * mask_for(builder, mask->wire, labels[i] - labels[j],
-                                               LONGEST_MASK, &subtraction),
+                                               &(int){LONGEST_MASK}, &subtraction),
                        true))
                 return false;
     return true;

@@ -2,6 +2,10 @@
  * The constants are a bias for each head, and perhaps the mask that goes with a roll. */
 #include "models/lower/idioms_attention.h"
 
+#include <math.h>
+
+enum { LARGEST_BIAS = 1 << 26 }; /* numbers */
+
 /* ---- The operators ---- */
 
 /* Whether an operator multiplies the matrices on its last two axes, and whether it transposes the
@@ -76,7 +80,8 @@ static bool softens_rows(const sf_net_builder *builder, const sf_operator *softm
     return axis == -1 || axis == sf_input(&there, 0)->rank - 1;
 }
 
-static bool match(const sf_net_builder *builder, const sf_net_tensor *result, sf_idiom *found) {
+static bool match_product(const sf_net_builder *builder, const sf_net_tensor *result,
+                          sf_idiom *found) {
     bool transposes;
     const sf_operator *softmax = sf_writer_of(builder, *builder->op->inputs, "Softmax"), *product;
     if (!softmax || !softens_rows(builder, softmax) ||
@@ -100,16 +105,39 @@ static bool match(const sf_net_builder *builder, const sf_net_tensor *result, sf
             return false;
         if (role == SF_KEYS && !transposes)
             sf_swap_axes(input, input->rank - 2, input->rank - 1);
-        if (memcmp(input->shape, result->shape, (size_t)result->rank * sizeof *result->shape) != 0)
-            return false;
     }
+    return sf_term_count(sf_input(builder, 0)) / result->shape[result->rank - 2] ==
+           sf_term_count(result) / result->shape[result->rank - 1];
+}
+
+/* ONNX's own operator, where it has no mask, and no attribute but its scale matters. */
+static bool match_operator(const sf_net_builder *builder, const sf_net_tensor *result,
+                           sf_idiom *found) {
+    *found = (sf_idiom){
+        .scale = sf_number(builder, "scale", 1 / sqrt((double)result->shape[result->rank - 1]))};
+    for (int role = 0; role < SF_ROLES; role++)
+        found->inputs[role] = *sf_input(builder, role);
+    for (int i = SF_ROLES; i < builder->op->input_count; i++)
+        if (sf_input(builder, i))
+            return false;
+    return result->rank == SF_AXES && !sf_integer(builder, "is_causal", 0) &&
+           sf_number(builder, "softcap", 0) == 0;
+}
+
+static bool match(const sf_net_builder *builder, const sf_net_tensor *result, sf_idiom *found) {
+    if (!(sf_is(builder, "Attention") ? match_operator : match_product)(builder, result, found))
+        return false;
+    for (const sf_net_tensor *input = found->inputs; input < found->inputs + SF_ROLES; input++)
+        if (input->rank != result->rank ||
+            memcmp(input->shape, result->shape, (size_t)result->rank * sizeof *result->shape) != 0)
+            return false;
     const int64_t depth = result->shape[result->rank - 1];
     found->heads = result->rank > 3 ? result->shape[result->rank - 3] : 1;
     found->tokens = result->shape[result->rank - 2];
     found->matrices = sf_term_count(result) / found->tokens / depth;
     return depth <= SF_MAX_HEAD_DEPTH && found->tokens <= SF_MAX_WINDOW &&
            found->matrices * depth <= SF_MAX_LENGTH &&
-           sf_term_count(sf_input(builder, 0)) == found->matrices * found->tokens * found->tokens;
+           (!found->addend_count || found->tokens * found->tokens <= LARGEST_BIAS / found->heads);
 }
 
 /* ---- The layer ---- */
