@@ -38,6 +38,9 @@ static int64_t count_parameters(const sf_model *model) {
 
 static sfumo_status count_work(const sf_upscaler *upscaler, sf_net_tensor x, description *found) {
     sf_net_builder builder = {upscaler->model.heap, .name = "input"};
+    if (upscaler->only[SF_Y])
+        x.shape[SF_Y] = upscaler->only[SF_Y], x.shape[SF_X] = upscaler->only[SF_X];
+    const double pixels = found->channels ? (double)(x.shape[SF_Y] * x.shape[SF_X]) : 1;
     SF_TRY(sf_net_load(&builder, sf_plain_layout(x.rank), (sf_load_spec){1}, &x));
     SF_TRY(found->channels ? sf_net_upscaler(&builder, upscaler, &x)
                            : sf_net_model(&builder, &upscaler->model, &x));
@@ -46,7 +49,7 @@ static sfumo_status count_work(const sf_upscaler *upscaler, sf_net_tensor x, des
         bool only_moves = layer->kind == SF_CONV && !layer->weights.data;
         found->multiply_adds += only_moves ? 0 : sf_layer_flops(layer, layer->size) / 2;
     }
-    found->multiply_adds /= found->channels ? SIDE * SIDE : 1;
+    found->multiply_adds /= pixels;
     return SFUMO_OK;
 }
 

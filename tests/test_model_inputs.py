@@ -70,6 +70,19 @@ def test_upscale_gives_an_alpha_of_1(sfumo, picture):
     assert np.array_equal(sfumo.apply("upscale --model m.onnx", picture)[::2, ::2], picture)
 
 
+def test_upscale_takes_a_graph_of_one_size(sfumo):
+    g = Graph([1, 3, 72, 80])
+    tokens = g.Softsign(g.Reshape("x", [1, 3, 72 * 80]))
+    x = g.Tile(g.Reshape(g.Div(tokens, g.Sub(1.0, tokens)), g.shape), [1, 4, 1, 1])
+    g.save(g.DepthToSpace(x, blocksize=2), sfumo.folder / "m.onnx")
+    for size in (72, 80), (9, 75), (150, 75):
+        picture = g.random.integers(0, 256, (*size, 3), np.uint8)
+        expected = picture.repeat(2, 0).repeat(2, 1)
+        assert np.array_equal(sfumo.apply("upscale --model m.onnx", picture), expected)
+    words = "upscale", "--model", "m.onnx", "--scale", "4", "in.npy", "-o", "o.npy"
+    sfumo.fails(*words, status=1, saying="was exported for 80x72 pixels only")
+
+
 def test_small_outputs_of_any_sizes_share_one_run(sfumo):
     g = Graph([1, 3, 24, 20])
     trunk = g.Relu(g.conv(g.conv("x", 3, 32), 32, 32, 5))

@@ -36,10 +36,19 @@ static sfumo_status probe(const sf_upscaling *job, int64_t side, traits *found) 
     return status == SFUMO_BAD_DATA ? SFUMO_OK : status; /* the real size decides that */
 }
 
-/* An exported transformer works out masks for the whole picture, in gigabytes of the host's. */
+/* An exported transformer works out masks for the whole picture, in gigabytes of the host's.
+ * Or it takes one size only. */
 sfumo_status sf_limit_side(const sf_upscaling *job, int *side) {
     const sf_frame frame = sf_frame_of(job);
+    const sf_upscaler *model = job->stage->both     ? job->stage->both
+                               : job->stage->scaler ? job->stage->scaler
+                                                    : job->stage->denoiser;
     traits small = {0}, large = {0};
+    if (model && model->only[SF_Y]) {
+        if (frame.given[SF_Y] > model->only[SF_Y] || frame.given[SF_X] > model->only[SF_X])
+            *side = (int)SF_MIN(model->only[SF_Y], model->only[SF_X]);
+        return SFUMO_OK;
+    }
     if (frame.given[SF_Y] * frame.given[SF_X] <= MOST_MASKED_PIXELS)
         return SFUMO_OK;
     SF_TRY(probe(job, PROBED_SIDE, &small));

@@ -28,11 +28,12 @@ static sfumo_status as_picture(sf_net_builder *builder, const sf_upscaler *upsca
     return sf_conform(builder, sf_nchw, x);
 }
 
-/* The side of the graph's result for a square, which is large enough to show the layout too. */
-static sfumo_status probe(sf_upscaler *upscaler, int side, int64_t *result) {
+/* The size of the graph's result, for an input that is large enough to show the layout too. */
+static sfumo_status run_on_shapes(sf_upscaler *upscaler, int64_t rows, int64_t columns,
+                                  int64_t result[SF_AXES]) {
     sf_heap heap = {0};
     sf_net_builder builder = {&heap, .name = "input"};
-    sf_net_tensor x = {SF_AXES, {1, upscaler->channels, side, side}};
+    sf_net_tensor x = {SF_AXES, {1, upscaler->channels, rows, columns}};
     sfumo_status status = sf_net_load(&builder, sf_nchw, (sf_load_spec){1}, &x);
     if (!status)
         status = build_graph(&builder, &upscaler->model, &x);
@@ -41,11 +42,19 @@ static sfumo_status probe(sf_upscaler *upscaler, int side, int64_t *result) {
             x.shape[SF_X] < x.shape[SF_C] && x.shape[SF_X] <= SF_RGBA_CHANNELS;
         status = as_picture(&builder, upscaler, &x);
     }
-    if (!status && (*result = x.shape[SF_X]) != x.shape[SF_Y])
-        status = SF_FAIL(SFUMO_BAD_DATA, "does not treat rows and columns alike");
+    memcpy(result, x.shape, SF_AXES * sizeof *result);
     upscaler->too_deep = builder.network.count == SF_MAX_LAYERS;
     sf_heap_free(&heap);
     return status;
+}
+
+/* The side of the graph's result for a square. */
+static sfumo_status probe(sf_upscaler *upscaler, int side, int64_t *result) {
+    int64_t size[SF_AXES];
+    SF_TRY(run_on_shapes(upscaler, side, side, size));
+    return (*result = size[SF_X]) == size[SF_Y]
+               ? SFUMO_OK
+               : SF_FAIL(SFUMO_BAD_DATA, "does not treat rows and columns alike");
 }
 
 /* Or 0. */
@@ -111,6 +120,24 @@ static sfumo_status free_sizes(const sf_upscaler *upscaler) {
     return status;
 }
 
+/* An exporter may have fixed every size in the graph. Otherwise the earlier reason stands. */
+static sfumo_status take_declared_size(sf_upscaler *upscaler) {
+    const int64_t *declared = upscaler->model.input_shape + !upscaler->model.channels_last;
+    const int64_t rows = declared[1], columns = declared[2];
+    int64_t size[SF_AXES];
+    if (!rows || !columns || !(upscaler->channels = (int)declared_channels(&upscaler->model)))
+        return SFUMO_BAD_DATA;
+    SF_TRY(run_on_shapes(upscaler, rows, columns, size));
+    const int64_t gain = size[SF_Y] / rows;
+    if (size[SF_Y] != gain * rows || size[SF_X] != gain * columns)
+        return SF_FAIL(SFUMO_BAD_DATA, "its output is no whole multiple of its input: try infer");
+    upscaler->only[SF_Y] = rows, upscaler->only[SF_X] = columns;
+    upscaler->gain = (double)gain;
+    upscaler->lost = 0;
+    upscaler->period = 1;
+    return SFUMO_OK;
+}
+
 /* What waifu2x's customary names say, or 0. */
 static int scale_in_name(const char *name) {
     return strstr(name, "scale2")
@@ -134,7 +161,7 @@ sfumo_status sf_measure_upscaler(sf_upscaler *upscaler, int stated_scale) {
     sfumo_status status = model->scale ? SFUMO_OK : measure_graph(upscaler);
     if (status == SFUMO_BAD_DATA && !upscaler->too_deep && !(status = free_sizes(upscaler)))
         status = measure_graph(upscaler);
-    SF_TRY(status);
+    SF_TRY(status == SFUMO_BAD_DATA && !upscaler->too_deep ? take_declared_size(upscaler) : status);
     if (upscaler->gain != 1 || model->scale)
         return !stated_scale || stated_scale == upscaler->gain
                    ? SFUMO_OK
@@ -186,6 +213,12 @@ sfumo_status sf_net_upscaler(sf_net_builder *builder, const sf_upscaler *upscale
         wanted[axis] = (int64_t)((double)length * upscaler->gain);
         before[axis] = pad;
         after[axis] = pad + sf_mod(upscaler->length - length - 2 * pad, upscaler->period);
+        if (upscaler->only[axis] && (after[axis] = upscaler->only[axis] - length) < 0)
+            return SF_FAIL(SFUMO_BAD_DATA,
+                           "%s: was exported for %lldx%lld pixels only: export it with a free "
+                           "height and width",
+                           upscaler->name, (long long)upscaler->only[SF_X],
+                           (long long)upscaler->only[SF_Y]);
     }
     const sf_net_tensor picture = *x;
     SF_TRY(extend(builder, upscaler, before, after, x));

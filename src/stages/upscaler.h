@@ -15,7 +15,8 @@ typedef struct sf_upscaler {
 
     /* The graph takes lengths of `length` plus any multiple of `period`. */
     int length, period;
-    bool too_deep; /* for a network, at any length */
+    int64_t only[SF_AXES]; /* or else just these rows and columns */
+    bool too_deep;         /* for a network, at any length */
 } sf_upscaler;
 
 /* Measures a model that has been read. `stated_scale` may be 0; then its name may have to say. */
