@@ -5,12 +5,15 @@ It needs PyTorch: `python community_files.py FOLDER NAME WIDTH HEIGHT`.
 
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import timm
 import torch
 import torchvision
+from spandrel.architectures.OmniSR.__arch.layernorm import LayerNormFunction
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 import spandrel_models
@@ -38,6 +41,8 @@ def main(folder: Path, name: str, width: int, height: int) -> None:
             if hasattr(module, "update_params"):
                 module.update_params()
                 module.update_params = lambda: None
+        # TorchScript cannot save OmniSR's own autograd function.
+        LayerNormFunction.apply = partial(LayerNormFunction.forward, mock.Mock())
         torch.jit.trace(model, sample, check_trace=False).save(folder / f"{name}.pt")
     else:
         model = classifier(name, sample)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 import zarr
+from checkpoints import compact, tensors, zipped
 from conftest import BUILD, ROOT, device_ids
 from distributed import Client
 from graphs import Graph
@@ -59,6 +60,7 @@ def home(sfumo, picture):
     g = Graph([1, 3, "h", "w"])
     g.save(g.Flatten(g.GlobalAveragePool(g.conv("x", 3, 5))), folder / "resnet18.onnx")
     (folder / "imagenet.txt").write_text("ant\nbee\ncat\ndog\neel\n")
+    (folder / "4x_downloaded.pth").write_bytes(zipped(tensors(compact(scale=4))))
     shutil.copytree(ROOT / "models", folder / "models_rgb")
     return folder
 
