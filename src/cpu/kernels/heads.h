@@ -2,38 +2,12 @@
 #pragma once
 
 #include "cpu/attention.h"
-#include "cpu/kernels/common.h"
-
-#if LANES == 16
-#define LANE_LIST(f)                                                                               \
-    f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), \
-        f(15)
-#elif LANES == 8
-#define LANE_LIST(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
-#else
-#define LANE_LIST(f) f(0), f(1), f(2), f(3)
-#endif
-#define LOW_HALVES(i) ((i) / 2 + (i) % 2 * LANES)
-#define HIGH_HALVES(i) (LOW_HALVES(i) + LANES / 2)
-
-SF_INLINE void transpose(vfloat v[LANES]) {
-    REPEAT(round, __builtin_ctz(LANES)) {
-        vfloat old[LANES];
-        REPEAT(i, LANES)
-            old[i] = v[i];
-        REPEAT(i, LANES / 2) {
-            v[2 * i] = __builtin_shufflevector(old[i], old[i + LANES / 2], LANE_LIST(LOW_HALVES));
-            v[2 * i + 1] =
-                __builtin_shufflevector(old[i], old[i + LANES / 2], LANE_LIST(HIGH_HALVES));
-        }
-    }
-}
+#include "cpu/simd/zip.h"
 
 /* Gives every lane the sum of all. */
 SF_INLINE vfloat sum_lanes(vfloat v) {
     REPEAT(round, __builtin_ctz(LANES))
-        v = __builtin_shufflevector(v, v, LANE_LIST(LOW_HALVES)) +
-            __builtin_shufflevector(v, v, LANE_LIST(HIGH_HALVES));
+        v = ZIP(v, v, LOW_HALVES) + ZIP(v, v, HIGH_HALVES);
     return v;
 }
 

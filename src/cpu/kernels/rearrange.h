@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/stretch.h"
+#include "cpu/simd/zip.h"
 
 /* Bytes, but for the channels, which do not lie evenly. */
 SF_INLINE ptrdiff_t bytes_moved(const sf_patch *in, const sf_move *move) {
@@ -32,30 +33,6 @@ SF_INLINE vfloat load_channels(const sf_patch *in, const char *pixel, unsigned c
     const vint from = (lane_numbers() + shift) & (LANES - 1);
     const char *next = shift + count > LANES ? plane + in->stride[SF_C] : plane;
     return (vfloat)shuffle(blend(lane_numbers() < shift, load_ints(next), load_ints(plane)), from);
-}
-
-/* The lanes of two vectors in turn, from lane `i` on. */
-#define PAIRS_2(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
-#define PAIRS_4(i) PAIRS_2(i), PAIRS_2((i) + 2)
-#if LANES == 16
-#define ZIP(a, b, i) __builtin_shufflevector(a, b, PAIRS_4(i), PAIRS_4((i) + 4))
-#elif LANES == 8
-#define ZIP(a, b, i) __builtin_shufflevector(a, b, PAIRS_4(i))
-#else
-#define ZIP(a, b, i) __builtin_shufflevector(a, b, PAIRS_2(i))
-#endif
-
-/* As many perfect shuffles as a lane's number has bits. */
-SF_INLINE void transpose_square(vfloat v[LANES]) {
-    REPEAT(round, __builtin_ctz(LANES)) {
-        vfloat old[LANES];
-        REPEAT(i, LANES)
-            old[i] = v[i];
-        REPEAT(i, LANES / 2) {
-            v[2 * i] = ZIP(old[i], old[i + LANES / 2], 0);
-            v[2 * i + 1] = ZIP(old[i], old[i + LANES / 2], LANES / 2);
-        }
-    }
 }
 
 static void copy_constants(const sf_stretch_of_row *row) {

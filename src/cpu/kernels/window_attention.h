@@ -92,7 +92,7 @@ static void turn_queries(const sf_attention_task *task, int64_t first, int vecto
             vfloat square[LANES];
             REPEAT(i, LANES)
                 square[i] = plane_of(&q, from[v * LANES + i], plane) * scale;
-            transpose(square);
+            transpose_square(square);
             REPEAT(i, LANES)
                 store_floats(turned + (plane * LANES + i) * BLOCK + v * LANES, square[i]);
         }
@@ -119,7 +119,7 @@ static void store_turned(const sf_attention_task *task, const head *out, char *c
         vfloat square[LANES];
         REPEAT(i, LANES)
             square[i] = load_floats(sums + (plane * LANES + i) * BLOCK);
-        transpose(square);
+        transpose_square(square);
         store_plane(task, out, to, LANES, plane, square, 1);
     }
 }
