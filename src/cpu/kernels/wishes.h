@@ -22,6 +22,7 @@ typedef struct wish_list {
 
 SF_INLINE void clear_wishes(wish_list *list) {
     list->first = list->end = list->wishes;
+    list->next = NULL;
     list->left = list->rate = 0;
 }
 
