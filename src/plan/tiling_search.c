@@ -206,12 +206,12 @@ static sf_cut least_above(search *search, int64_t low) {
     return best;
 }
 
-/* The packed weights count against a limit that was given, up to a quarter of it. */
+/* The packed weights count against a limit that was given, up to half of it. */
 static int64_t room_beside_weights(const sf_tiling *tiling, int64_t most) {
     int64_t weights = 0;
     for (int i = 0; i < tiling->network.count && tiling->device->options.memory; i++)
         weights += tiling->steps[i].constant ? tiling->steps[i].constant->bytes.shape[0] : 0;
-    return most - SF_MIN(weights, most / 4);
+    return most - SF_MIN(weights, most / 2);
 }
 
 /* A final layout looks at every tile, and may take more than the search expected. */
