@@ -4,12 +4,22 @@
 #define BATCH (PLANES > 4 ? 16 : PLANES > 2 ? 32 : 64)
 
 /* Rows are the channels of q, and columns those of k. Squares are by row for both. */
-typedef union products {
-    struct {
-        float both[PLANES / 2][PLANES][4], squares[2][PLANES];
-    };
-    float all[SUMS / 32];
+typedef struct products {
+    float both[PLANES / 2][PLANES][4], squares[2][PLANES];
 } products;
+static_assert(sizeof(products) == SUMS / 32 * sizeof(float), "the host has counted them");
+
+INLINE float &sum_at(products *sums, int i) {
+    const int square = i - 2 * PLANES * PLANES;
+    return square < 0 ? sums->both[i / 4 / PLANES][i / 4 % PLANES][i % 4]
+                      : sums->squares[square / PLANES][square % PLANES];
+}
+
+INLINE uint transposed(uint pair) {
+    const int from = 8 * (LANE % 4) + LANE / 8;
+    return pick_bytes(__shfl_sync(~0u, pair, from), __shfl_sync(~0u, pair, from + 4),
+                      LANE / 4 % 2 ? 0x7632 : 0x5410);
+}
 
 /* A lane's pixel among eight, as they move through a part of the window. */
 typedef struct cursor {
@@ -48,8 +58,7 @@ INLINE void add_batch(products *sums, const uchar *in, const sf_attention_argume
     REPEAT(i, BATCH / 8) {
         REPEAT(role, 2) {
             REPEAT(plane, PLANES) {
-                uint &pair = m[role][i][plane];
-                asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+                const uint pair = m[role][i][plane] = transposed(m[role][i][plane]);
                 const float low = from_half(pair), high = from_half(pair >> 16);
                 sums->squares[role][plane] =
                     fmaf(low, low, fmaf(high, high, sums->squares[role][plane]));
@@ -138,12 +147,12 @@ KERNEL {
         add_batch(&sums, in, &a, &w, &at);
     if (a.phase == SF_SUM_PARTS) {
         REPEAT(i, SUMS / 32)
-            parts[part * SUMS + 32 * i] = sums.all[i];
+            parts[part * SUMS + 32 * i] = sum_at(&sums, i);
         return;
     }
     if (a.phase == SF_MIX_PARTS)
         REPEAT(i, SUMS / 32)
-            sums.all[i] = parts[32 * i];
+            sum_at(&sums, i) = parts[32 * i];
     uint weights[PLANES][PLANES];
     soften(&sums, READ(float, constants + 4 * w.head), weights);
     at = start;
