@@ -81,10 +81,8 @@ static bool design_window(const sf_gpu *gpu, sf_conv_design *design, bool stream
     form_crews(design, streams);
     design->outputs = sf_share_of_sums(design, most, SF_CHUNK);
     design->rows = SF_MIN(2 * totals / design->outputs, is_large || streams ? 4 : 8);
-    design->stack = design->outputs == SF_CHUNK && is_large && down->taps >= LEAST_STACKED_TAPS &&
-                            down->dilation == 1
-                        ? 2
-                        : 1;
+    bool is_tall = is_large && down->taps >= LEAST_STACKED_TAPS && down->dilation == 1;
+    design->stack = is_tall && design->outputs == SF_CHUNK ? 2 : 1;
     design->batch_rows = is_large ? 5 : 3;
     design->stage_chunks = 1;
     return complete(gpu, design, is_large || streams ? 2 : 4, WIDTH);

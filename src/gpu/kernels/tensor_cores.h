@@ -44,8 +44,7 @@ template <int DEEP> INLINE void multiply(float *sum, const uint *pixels, const u
     else
         REPEAT(part, DEEP / 8)
             asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, "
-                "{%6}, "
-                "{%0, %1, %2, %3};"
+                "{%6}, {%0, %1, %2, %3};"
                 : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
                 : "r"(pixels[2 * part]), "r"(pixels[2 * part + 1]), "r"(weights[part]));
 }
