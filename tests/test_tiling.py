@@ -197,6 +197,18 @@ def test_what_sees_all_and_does_not_fit_is_blended_without_seams(sfumo, device):
         assert np.abs(np.diff(error, axis=axis)).max() < np.abs(error).max() / 40
 
 
+def test_a_picture_that_outgrows_an_axis_of_the_model_is_blended(sfumo):
+    def flattened(g, x):  # as an exported GroupNorm does, here to 96 numbers for each pixel
+        wide = g.Concat(*[x] * 32, axis=1)
+        back = g.Reshape(g.Reshape(wide, [0, 1, -1]), g.Shape(wide))
+        return channels(g, back, 0, 3)
+
+    picture = slope(830, 850)
+    got, plan = upscale(sfumo, plain(flattened), picture, "cpu")
+    assert "not exact: blends" in plan
+    assert_agrees(got, picture.repeat(2, 0).repeat(2, 1))
+
+
 def test_few_means_stay_exact_and_many_are_blended(sfumo):
     picture = noise(150, 330)
     for count in 1, 24:

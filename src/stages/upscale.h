@@ -55,5 +55,9 @@ sf_blending sf_blending_of(const sf_upscaling *job);
 /* Sets a side for blended tiles, if even building the whole picture's network would be too dear. */
 sfumo_status sf_limit_side(const sf_upscaling *job, int *side);
 
+/* The same, once that network has been refused. If no large tile's builds either, the refusal
+ * stands. */
+sfumo_status sf_find_side_that_builds(const sf_upscaling *job, int *side);
+
 /* Blends tiles with sides of at most `most` input pixels. */
 sfumo_status sf_emit_in_tiles(sf_program *program, const sf_upscaling *job, int most);

@@ -248,6 +248,13 @@ sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job) {
     sf_net_builder builder = {program->heap,
                               {.prefers_half = true, .tile_side = tile, .blending = blending},
                               job.is_alpha ? "alpha" : "upscale"};
-    SF_TRY(build_framed(&builder, &job, &frame));
-    return sf_emit_network(program, &builder.network, job.input, job.output);
+    sfumo_status status = build_framed(&builder, &job, &frame);
+    if (status != SFUMO_BAD_DATA || !blending.overlap)
+        return status ? status : sf_emit_network(program, &builder.network, job.input, job.output);
+    SF_TRY(sf_find_side_that_builds(&job, &side));
+    side = tile ? SF_MIN(tile, side) : side;
+    return side >= 2 * blending.overlap
+               ? sf_emit_in_tiles(program, &job, side)
+               : SF_FAIL(SFUMO_BAD_ARGUMENT, "tiles of %d pixels cannot share %d", side,
+                         blending.overlap);
 }

@@ -3,11 +3,14 @@
  * Three networks do it. The first lays the tiles side by side, the second runs the model on each of
  * those cells, and the third blends the results.
  */
+#include <math.h>
+
+#include "base/text.h"
 #include "ir/reach.h"
 #include "stages/tile_row.h"
 #include "stages/upscale.h"
 
-enum { USUAL_PERIOD = 16, PROBED_SIDE = 128 };
+enum { USUAL_PERIOD = 16, PROBED_SIDE = 128, LEAST_TRIED = 256, LARGEST_TRIED = 2560 };
 enum { MOST_MASKED_PIXELS = 1 << 22, MASKED_SIDE = 1280 };
 
 /* What a network for a small square shows. */
@@ -15,7 +18,7 @@ typedef struct traits {
     int period; /* tiles that start at multiples of it have the whole picture's strides and windows
                  */
     int64_t constants;
-    bool sees_far;
+    bool builds, sees_far;
 } traits;
 
 static sfumo_status probe(const sf_upscaling *job, int64_t side, traits *found) {
@@ -25,7 +28,7 @@ static sfumo_status probe(const sf_upscaling *job, int64_t side, traits *found) 
     sf_net_builder builder = {&heap, .name = "upscale"};
     sfumo_status status = sf_build_picture(&builder, job, (int64_t[]){1, 1, side, side},
                                            (int64_t[]){1, 1, wanted, wanted});
-    *found = (traits){sf_window_period(&builder.network, USUAL_PERIOD),
+    *found = (traits){sf_window_period(&builder.network, USUAL_PERIOD), .builds = !status,
                       .sees_far = sf_sees_far(&builder.network)};
     for (int i = 0; i < builder.network.count; i++) {
         const sf_layer *layer = &builder.network.layers[i];
@@ -56,6 +59,21 @@ sfumo_status sf_limit_side(const sf_upscaling *job, int *side) {
     if (large.constants > small.constants)
         *side = MASKED_SIDE;
     return SFUMO_OK;
+}
+
+/* An exported GroupNorm lays all the numbers of a group along one axis, which can get too long. */
+sfumo_status sf_find_side_that_builds(const sf_upscaling *job, int *side) {
+    const sf_frame frame = sf_frame_of(job);
+    char reason[SF_ERROR_SIZE];
+    sf_format(reason, sizeof reason, "%s", sfumo_error());
+    *side = (int)fmin(sqrt((double)frame.given[SF_Y] * (double)frame.given[SF_X]), LARGEST_TRIED);
+    while ((*side -= *side / 4) >= LEAST_TRIED) {
+        traits found;
+        SF_TRY(probe(job, *side, &found));
+        if (found.builds)
+            return SFUMO_OK;
+    }
+    return SF_FAIL(SFUMO_BAD_DATA, "%s", reason);
 }
 
 /* These networks only move and mix samples, whatever they mean. */
