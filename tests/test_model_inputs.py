@@ -78,7 +78,9 @@ def test_upscale_takes_a_graph_of_one_size(sfumo):
     for size in (72, 80), (9, 75), (150, 75):
         picture = g.random.integers(0, 256, (*size, 3), np.uint8)
         expected = picture.repeat(2, 0).repeat(2, 1)
-        assert np.array_equal(sfumo.apply("upscale --model m.onnx", picture), expected)
+        for options in "", "--tta":
+            result = sfumo.apply(f"upscale --model m.onnx {options}", picture)
+            assert np.array_equal(result, expected)
     words = "upscale", "--model", "m.onnx", "--scale", "4", "in.npy", "-o", "o.npy"
     sfumo.fails(*words, status=1, saying="was exported for 80x72 pixels only")
 

@@ -48,8 +48,11 @@ sfumo_status sf_limit_side(const sf_upscaling *job, int *side) {
                                                     : job->stage->denoiser;
     traits small = {0}, large = {0};
     if (model && model->only[SF_Y]) {
-        if (frame.given[SF_Y] > model->only[SF_Y] || frame.given[SF_X] > model->only[SF_X])
-            *side = (int)SF_MIN(model->only[SF_Y], model->only[SF_X]);
+        const int64_t shorter = SF_MIN(model->only[SF_Y], model->only[SF_X]);
+        const bool turns = job->stage->options.tta;
+        for (int axis = SF_Y; axis <= SF_X; axis++)
+            if (frame.given[axis] > (turns ? shorter : model->only[axis]))
+                *side = (int)shorter;
         return SFUMO_OK;
     }
     if (frame.given[SF_Y] * frame.given[SF_X] <= MOST_MASKED_PIXELS)
