@@ -5,6 +5,7 @@
 enum {
     WARPGROUP = 128,
     MAX_STAGES = 16,
+    AMPLE_STAGES = 6,
     BARRIER_BYTES = 1 << 10,
     MAX_BOX_WIDTH = 128,
     OTHER_REGISTERS = 48, /* beside the totals, and the pixels or operands */
@@ -44,7 +45,8 @@ static bool complete(const sf_gpu *gpu, sf_conv_design *design, int least_stages
                     design->stage_chunks * SF_CHUNK * 2;
     int64_t stage = sf_round_up(patch, 128) + (design->streams ? weights : 0);
     int64_t fixed = BARRIER_BYTES + (design->streams ? 0 : steps * weights);
-    design->stages = (int)sf_clamp((gpu->max_dynamic_bytes - fixed) / stage, 0, MAX_STAGES);
+    int64_t most = sf_clamp(INT64_C(2) * steps, AMPLE_STAGES, MAX_STAGES); /* more is slower */
+    design->stages = (int)sf_clamp((gpu->max_dynamic_bytes - fixed) / stage, 0, most);
     design->dynamic_bytes = (int)SF_MIN(fixed + design->stages * stage, INT32_MAX);
     return design->stages >= least_stages;
 }
