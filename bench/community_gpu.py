@@ -14,7 +14,7 @@ from typing import Any
 import cases
 import numpy as np
 import torch
-from library import BUILD, DEVICE, ROOT, Device, Job
+from library import BUILD, DEVICE, ROOT, Array, Device, Job
 from measure import Runner, Table, ms, race, times
 
 sys.path.append(str(ROOT / "tests"))
@@ -71,6 +71,11 @@ def in_pytorch(model: Any, planes: Any) -> list[Runner]:
     return runners
 
 
+def as_picture(planes: Any) -> Array:
+    levels = (planes[0].float().permute(1, 2, 0) * 255).clamp(0, 255).round()
+    return np.ascontiguousarray(levels.cpu().numpy())
+
+
 @torch.no_grad()
 def measure(name: str, all_ready: Any, turn: Any) -> list[float]:
     torch.backends.cudnn.benchmark = True
@@ -80,10 +85,10 @@ def measure(name: str, all_ready: Any, turn: Any) -> list[float]:
         _, width, height = NETWORKS[name]
         model, planes = spandrel_models.make(name), spandrel_models.picture(3, height, width).cuda()
         spandrel_models.write(name, path := BUILD / f"{name}.pth", model)
-        picture = (planes[0].permute(1, 2, 0) * 255).round().byte().contiguous().cpu().numpy()
+        picture = as_picture(planes).astype(np.uint8)
         job = Job(Device("cuda"), f"upscale --model '{path}'", picture, DEVICE)
         peers = in_pytorch(model, planes)
-        expected = (model.cuda()(planes)[0].permute(1, 2, 0) * 255).clamp(0, 255).cpu().numpy()
+        expected, in_half = as_picture(model.cuda()(planes)), as_picture(peers[0].run())
         torch.cuda.empty_cache()
     finally:
         all_ready.wait()
@@ -91,20 +96,37 @@ def measure(name: str, all_ready: Any, turn: Any) -> list[float]:
         ours, *eager, compiled = race([Runner(job, job.device.finish), *peers], rounds=5)
         job.device.finish()
         torch.cuda.empty_cache()
-    return [ours, min(eager), compiled, float(np.abs(job.result() - expected.round()).max())]
+    errors = [float(np.abs(result - expected).max()) for result in (job.result(), in_half)]
+    return [ours, min(eager), compiled, *errors]
 
 
 def upscalers() -> Iterator[Table]:
-    head = ["fp16, ms", "Input", "sfumo", "Eager", "torch.compile", "Levels from fp32", "Speed-up"]
-    table, spawn, ratios = Table("gpu-community", head), multiprocessing.get_context("spawn"), []
+    head = [
+        "fp16, ms",
+        "Input",
+        "sfumo",
+        "Eager",
+        "torch.compile",
+        "Levels from fp32: sfumo",
+        "Eager",
+    ]
+    table, spawn, ratios = (
+        Table("gpu-community", [*head, "Speed-up"]),
+        multiprocessing.get_context("spawn"),
+        [],
+    )
     with spawn.Manager() as shared, spawn.Pool(len(NETWORKS)) as pool:
         work = partial(measure, all_ready=shared.Barrier(len(NETWORKS)), turn=shared.Lock())
         for (title, width, height), row in zip(
             NETWORKS.values(), pool.imap(work, NETWORKS), strict=True
         ):
-            ours, eager, compiled, error = row
+            ours, eager, compiled, *errors = row
             ratios.append(min(eager, compiled) / ours)
-            cells = *map(ms, (ours, eager, compiled)), f"{error:.0f}", times(ratios[-1])
+            cells = (
+                *map(ms, (ours, eager, compiled)),
+                *(f"{e:.0f}" for e in errors),
+                times(ratios[-1]),
+            )
             table.add(title, f"{width}x{height}", *cells)
     table.note(
         f"Mean of the last five: {times(statistics.geometric_mean(ratios[-5:]))}. "
