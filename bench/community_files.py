@@ -46,6 +46,7 @@ def main(folder: Path, name: str, width: int, height: int) -> None:
         torch.jit.trace(model, sample, check_trace=False).save(folder / f"{name}.pt")
     else:
         model = classifier(name, sample)
+    model = torch.nn.Sequential(model).eval()  # which keeps optional arguments out of the inputs
     torch.onnx.export(model, (sample,), folder / f"{name}.onnx", opset_version=17, dynamo=False)
 
 

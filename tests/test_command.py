@@ -84,7 +84,7 @@ def test_the_environment_names_a_device(sfumo, picture):
 def test_help_and_docs_cover_every_stage_and_option(sfumo):
     stages = re.findall(r"^  (\w+)", sfumo("--help").stdout.split("stages:")[1], re.M)
     docs = "".join((ROOT / "docs" / name).read_text() for name in ("stages.md", "command.md"))
-    assert len(stages) == 42
+    assert len(stages) == 43
     for stage in stages:
         text = sfumo(stage, "--help").stdout
         assert "(null)" not in text

@@ -142,7 +142,7 @@ def intel_sources(tmp_path_factory):
 def test_convolutions_do_not_ask_for_fma(intel_sources):
     for source in intel_sources:
         code = subprocess.check_output(["cc", "-E", "-P", "-xc", source], text=True)
-        kernel = code[code.index("__kernel") :]
+        kernel = code[code.index("multiply_column") :]
         assert "mad(" in kernel
         assert "fma(" not in kernel
 
