@@ -54,7 +54,7 @@ test-sanitize:
 	cmake --preset sanitize
 	cmake --build build/sanitize -j $(JOBS)
 	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/runtime-leaks.supp \
-	    ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure -E 'nvrtc|endurance'
+	    ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure -E endurance
 
 test-threads:
 	scripts/install-missing build test

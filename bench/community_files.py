@@ -32,7 +32,6 @@ def classifier(name: str, sample: Any) -> Any:
     return model.eval()
 
 
-@torch.no_grad()
 def main(folder: Path, name: str, width: int, height: int) -> None:
     sample = spandrel_models.picture(3, height, width)
     if name in spandrel_models.FULL:
@@ -52,4 +51,5 @@ def main(folder: Path, name: str, width: int, height: int) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    torch.set_grad_enabled(False)
     main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))

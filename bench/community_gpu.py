@@ -76,11 +76,11 @@ def as_picture(planes: Any) -> Array:
     return np.ascontiguousarray(levels.cpu().numpy())
 
 
-@torch.no_grad()
 def measure(name: str, all_ready: Any, turn: Any) -> list[float]:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     torch.set_num_threads(2)
+    torch.set_grad_enabled(False)
     try:
         _, width, height = NETWORKS[name]
         model, planes = spandrel_models.make(name), spandrel_models.picture(3, height, width).cuda()

@@ -11,12 +11,14 @@ foreach(name primitives branches chains graphs names pitfalls api cache cores fa
              output overflow threads endurance scratch host fork regions pieces stacks)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND test_${name})
+  if(NOT name STREQUAL nvrtc) # test_other_gpus.py runs that, with the oldest and the newest
+    add_test(NAME ${name} COMMAND test_${name})
+  endif()
 endforeach()
 target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign)
 target_link_options(test_output PRIVATE LINKER:--wrap=access)
 target_link_options(test_fork PRIVATE LINKER:--wrap=pthread_mutex_lock)
-set_tests_properties(nvrtc fork PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(fork PROPERTIES SKIP_RETURN_CODE 77)
 
 # Each input that a fuzzer once failed on is replayed.
 add_executable(fuzz fuzz/fuzz.c)

@@ -41,6 +41,12 @@ uint64_t sf_hash(uint64_t hash, const void *data, size_t size) {
     return hash;
 }
 
+static uint64_t scramble(uint64_t bits) {
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
 uint64_t sf_hash_long(uint64_t hash, const void *data, size_t size) {
     uint64_t lanes[] = {1, 2, 3, 4, 5, 6, 7, 8}, word;
     const uint8_t *bytes = data;
@@ -48,17 +54,14 @@ uint64_t sf_hash_long(uint64_t hash, const void *data, size_t size) {
 #pragma GCC unroll 8
         for (int i = 0; i < SF_COUNT(lanes); i++, bytes += sizeof word) {
             memcpy(&word, bytes, sizeof word);
-            word = (lanes[i] ^ word) * 0xbf58476d1ce4e5b9;
-            word = (word ^ word >> 29) * 0x94d049bb133111eb;
-            lanes[i] = word ^ word >> 32;
+            lanes[i] = scramble(lanes[i] ^ word);
         }
     }
-    return sf_hash(sf_hash(hash, lanes, sizeof lanes), bytes, size);
+    for (int i = 0; i < SF_COUNT(lanes); i++)
+        hash = scramble(hash ^ lanes[i]);
+    return sf_hash(hash, bytes, size);
 }
 
 uint64_t sf_random(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
+    return scramble(*state += 0x9e3779b97f4a7c15);
 }

@@ -14,10 +14,11 @@ static const sf_layer_method *method_of(const sf_cpu *cpu, const sf_step *step) 
         &sf_picking_channels,   /* joins, slices and shuffles */
         &sf_computing_formulas, /* pointwise work */
         &sf_computing_tensors,  /* moves, reductions and products */
+        NULL,
     };
-    for (int i = 0; i < SF_COUNT(methods); i++)
-        if (methods[i]->takes(cpu, step))
-            return methods[i];
+    for (const sf_layer_method *const *method = methods; *method; method++)
+        if ((*method)->takes(cpu, step))
+            return *method;
     return &sf_computing_rows;
 }
 

@@ -99,7 +99,7 @@ static int by_type(const void *type, const void *entry) {
 }
 
 static sfumo_status follow(sf_net_builder *builder, const recipe *recipe, sf_net_tensor *x) {
-    sf_net_tensor stack[DEEPEST_STACK], *top = stack;
+    sf_net_tensor stack[DEEPEST_STACK] = {0}, *top = stack;
     for (const word *word = recipe->words; word->kind != END; word++, top++) {
         if (word->kind == INPUT) {
             *top = *sf_input(builder, word->index);
