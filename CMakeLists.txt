@@ -63,6 +63,9 @@ add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_so
 target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${MINIZIP_INCLUDE_DIR}
   ${PROJECT_BINARY_DIR})
 target_link_libraries(sfumo_core PRIVATE sfumo_settings)
+# The sanitizers' preset spares the reference, whose loops would take most of its time.
+file(GLOB reference_sources CONFIGURE_DEPENDS src/reference/*.c)
+set_source_files_properties(${reference_sources} PROPERTIES COMPILE_FLAGS "${SFUMO_REFERENCE_FLAGS}")
 file(GLOB builtin_models models/*.onnx)
 set_source_files_properties(src/models/builtin.c PROPERTIES
   COMPILE_DEFINITIONS SF_MODELS="${PROJECT_SOURCE_DIR}/models" OBJECT_DEPENDS "${builtin_models}")

@@ -15,6 +15,8 @@ test test-models test-sanitize test-threads test-oclgrind test-fpga bench: expor
 test test-sanitize test-threads: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 # Intel's driver, which comes with ocloc, loads libraries in a way that the sanitizers forbid.
 test-sanitize test-threads: export OCL_ICD_VENDORS ?= $(CURDIR)/build/pocl-only
+# All instruction sets share one source, so the sanitizers take only the best.
+test-sanitize: export SFUMO_TEST_DEVICES ?= cpu opencl
 
 .PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-packages test-arm lint format bench clean
 

@@ -12,6 +12,7 @@
 #include "support.h"
 
 enum { BORDERS = 5, UNTOUCHED = 0xa5, LARGEST_NETWORK_JOB = 1500, NETWORK_COST = 100 };
+enum { SMALL_PICTURE = 10000 };
 
 /* Smaller than any kernel; odd; wider than a GPU's block and a CPU's strip; taller than a chunk. */
 static const int sizes[][2] = {{1, 1},     {2, 3},    {7, 1},    {37, 29}, {64, 16},
@@ -184,10 +185,12 @@ static void matches_the_reference(void **state) {
     if (strstr(test->pipeline, "{model"))
         most = SF_MIN(most / NETWORK_COST, LARGEST_NETWORK_JOB);
     int turn = (int)(test - test_cases), borders = strstr(test->pipeline, "{border}") ? BORDERS : 2;
-    for (int size = 0; size < SF_COUNT(sizes); size++)
-        for (int border = 0; border < borders && (int64_t)sizes[size][0] * sizes[size][1] <= most;
-             border++)
-            compare_devices(test, size, border, turn++);
+    for (int size = 0, border = 0; size < SF_COUNT(sizes); size++) {
+        int64_t pixels = (int64_t)sizes[size][0] * sizes[size][1];
+        /* The reference is slow, so the large sizes share the borders out. */
+        for (int n = 0; n < (pixels > SMALL_PICTURE ? 2 : borders) && pixels <= most; n++)
+            compare_devices(test, size, border++ % borders, turn++);
+    }
 }
 
 static void compare_batch(sfumo_device *device, const char *pipeline, int width, int channels) {
