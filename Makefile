@@ -17,6 +17,8 @@ test test-sanitize test-threads: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 test-sanitize test-threads: export OCL_ICD_VENDORS ?= $(CURDIR)/build/pocl-only
 # All instruction sets share one source, so the sanitizers take only the best.
 test-sanitize: export SFUMO_TEST_DEVICES ?= cpu opencl
+# GCC 12's leak checker can misread the thread-local storage of a loaded driver, and crash.
+test-sanitize: export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
 .PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-packages test-arm lint format bench clean
 
