@@ -22,8 +22,8 @@ static int note_progress(void *user, double done) {
         activity->logged_at = now;
     }
     double elapsed = now - activity->run_start;
-    activity->expected_seconds = elapsed > SETTLING_SECONDS && done > 0 ? elapsed / done : 0;
-    return activity->most_seconds && activity->expected_seconds > activity->most_seconds;
+    return activity->most_seconds && elapsed > SETTLING_SECONDS && done > 0 &&
+           elapsed / done > activity->most_seconds;
 }
 
 sfumo_run_options start_activity(activity *activity, const char *device, const char *doing) {

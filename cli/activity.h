@@ -7,7 +7,6 @@ typedef struct activity {
     const command *command;
     const char *device, *doing;
     double most_seconds; /* a run that is on course to take longer is cancelled; 0 for no limit */
-    double expected_seconds;
 
     double run_start, done, logged_at;
 } activity;

@@ -164,8 +164,8 @@ static sfumo_status bench_on(bench *bench, int index, const char *path,
     sfumo_device_close(device);
     if (status == SFUMO_CANCELLED) {
         warn(bench->command,
-             "%s is not timed, as a run would take about %.0f s: name it with --device", name,
-             bench->activity.expected_seconds);
+             "%s is not timed, as a run would take over %.0f s: name it with --device", name,
+             LONGEST_UNASKED_RUN);
         return SFUMO_OK;
     }
     if (status ||

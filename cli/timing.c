@@ -101,6 +101,7 @@ static sfumo_status run_batch(trial *trial, int runs) {
 
 static sfumo_status time_trial(trial *trial, timing *timing) {
     double start = sf_now();
+    trial->turn = trial->sets - 1; /* so that a sole run writes the first set, which is kept */
     SF_TRY(run_batch(trial, 1));
     samples samples = {0};
     if (sf_now() - start > LONG_RUN_SECONDS)
