@@ -10,6 +10,8 @@ enum { SF_ABSENT = -1, SF_MAX_OPERATORS = 1 << 16 };
 
 #define SF_MAX_NUMBERS (INT64_C(1) << 30) /* in one array */
 
+#define SF_REFUSE(...) SF_FAIL(SFUMO_BAD_DATA, __VA_ARGS__)
+
 /* Packed numbers: either `reals` or `integers` is set. */
 typedef struct sf_array {
     int rank;

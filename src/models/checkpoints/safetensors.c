@@ -4,8 +4,6 @@
 #include "base/json.h"
 #include "models/checkpoints/checkpoint.h"
 
-#define REFUSE(...) SF_FAIL(SFUMO_BAD_DATA, __VA_ARGS__)
-
 enum { LONGEST_HEADER = 16 << 20 };
 
 static sfumo_status read_type(const cJSON *entry, sf_element *type) {
@@ -17,19 +15,19 @@ static sfumo_status read_type(const cJSON *entry, sf_element *type) {
     for (*type = SF_FLOAT32; name && *type < SF_COUNT(names); ++*type)
         if (names[*type] && !strcmp(name, names[*type]))
             return SFUMO_OK;
-    return REFUSE("its dtype '%s' is not supported", name ? name : "");
+    return SF_REFUSE("its dtype '%s' is not supported", name ? name : "");
 }
 
 static sfumo_status read_counts(const cJSON *entry, const char *name,
                                 int64_t counts[SFUMO_MAX_RANK], int *length) {
     const cJSON *list = cJSON_GetObjectItemCaseSensitive(entry, name), *item;
     if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > SFUMO_MAX_RANK)
-        return REFUSE("its %s is not a list of up to %d numbers", name, SFUMO_MAX_RANK);
+        return SF_REFUSE("its %s is not a list of up to %d numbers", name, SFUMO_MAX_RANK);
     *length = 0;
     cJSON_ArrayForEach(item, list) {
         double count = cJSON_GetNumberValue(item);
         if (!(count >= 0 && count <= INT32_MAX && count == floor(count)))
-            return REFUSE("its %s must be whole numbers from 0 to 2^31", name);
+            return SF_REFUSE("its %s must be whole numbers from 0 to 2^31", name);
         counts[(*length)++] = (int64_t)count;
     }
     return SFUMO_OK;
@@ -45,9 +43,9 @@ static sfumo_status read_entry(const cJSON *entry, sf_bytes data, sf_stored_tens
     for (int axis = tensor->rank; axis--; count *= (double)tensor->shape[axis])
         tensor->strides[axis] = (int64_t)fmin(count, INT32_MAX);
     if (ends != 2 || (double)(range[1] - range[0]) != count * sf_traits_of(tensor->type)->size)
-        return REFUSE("its shape and its data_offsets disagree");
+        return SF_REFUSE("its shape and its data_offsets disagree");
     if (range[1] > (int64_t)data.size)
-        return REFUSE("the file is cut short before its end");
+        return SF_REFUSE("the file is cut short before its end");
     tensor->data = data.data + range[0];
     return SFUMO_OK;
 }
@@ -72,9 +70,9 @@ sfumo_status sf_read_safetensors(const sf_bytes *file, sf_checkpoint *checkpoint
     memcpy(&length, file->data, sizeof length);
     sf_bytes rest = {file->data + sizeof length, file->size - sizeof length};
     if (length > LONGEST_HEADER)
-        return REFUSE("its header has more than %d MiB", LONGEST_HEADER >> 20);
+        return SF_REFUSE("its header has more than %d MiB", LONGEST_HEADER >> 20);
     if (length > rest.size)
-        return REFUSE("it is cut short");
+        return SF_REFUSE("it is cut short");
     char *header = sf_heap_new(&checkpoint->heap, length + 1, 1);
     if (!header)
         return SF_OUT_OF_MEMORY();

@@ -7,8 +7,6 @@
 #include "models/checkpoints/pickle.h"
 #include "models/checkpoints/zip.h"
 
-#define REFUSE(...) SF_FAIL(SFUMO_BAD_DATA, __VA_ARGS__)
-
 enum { LEGACY_VERSION = 1001 };
 
 typedef struct storage {
@@ -51,7 +49,7 @@ static sfumo_status describe_storage(const sf_pickled *id, storage *described) {
         !id->items[ID_KEY]->text || strlen(id->items[ID_KEY]->text) > SF_LONGEST_NAME ||
         !is_count(id->items[ID_COUNT]) ||
         (id->count > ID_VIEW && id->items[ID_VIEW]->kind != SF_PICKLED_OTHER))
-        return REFUSE("a storage is not described as PyTorch describes one");
+        return SF_REFUSE("a storage is not described as PyTorch describes one");
     *described = (storage){id->items[ID_KEY]->text, (sf_element)id->items[ID_TYPE]->integer,
                            id->items[ID_COUNT]->integer};
     return SFUMO_OK;
@@ -71,7 +69,7 @@ static sfumo_status read_root(reading *reading, sf_cursor *cursor) {
         if (!i || by_key(&all[i], &all[i - 1]))
             all[reading->storage_count++] = all[i];
         else if (all[i].type != all[i - 1].type || all[i].count != all[i - 1].count)
-            return REFUSE("its storage '%s' is described in two ways", all[i].key);
+            return SF_REFUSE("its storage '%s' is described in two ways", all[i].key);
     }
     return SFUMO_OK;
 }
@@ -81,25 +79,25 @@ static sfumo_status read_view(reading *reading, const sf_pickled *saved, sf_stor
                      *strides = saved->items[3];
     if (id->kind != SF_PICKLED_STORAGE || !is_count(offset) || shape->kind != SF_PICKLED_TUPLE ||
         strides->kind != SF_PICKLED_TUPLE || shape->count != strides->count)
-        return REFUSE("it is not described as PyTorch describes a tensor");
+        return SF_REFUSE("it is not described as PyTorch describes a tensor");
     if ((tensor->rank = shape->count) > SFUMO_MAX_RANK)
-        return REFUSE("it has %d axes, and the most is %d", tensor->rank, SFUMO_MAX_RANK);
+        return SF_REFUSE("it has %d axes, and the most is %d", tensor->rank, SFUMO_MAX_RANK);
     storage *storage = find_storage(reading, id->items[ID_KEY]->text);
     double last = (double)offset->integer;
     bool is_empty = false;
     for (int axis = 0; axis < tensor->rank; axis++) {
         if (!is_count(shape->items[axis]) || !is_count(strides->items[axis]))
-            return REFUSE("a length or a stride is negative, or 2^31 or more");
+            return SF_REFUSE("a length or a stride is negative, or 2^31 or more");
         tensor->shape[axis] = shape->items[axis]->integer;
         tensor->strides[axis] = strides->items[axis]->integer;
         last += (double)((tensor->shape[axis] - 1) * tensor->strides[axis]);
         is_empty |= !tensor->shape[axis];
     }
     if (!is_empty && last >= (double)storage->count)
-        return REFUSE("its offset and strides leave its storage of %lld numbers",
-                      (long long)storage->count);
+        return SF_REFUSE("its offset and strides leave its storage of %lld numbers",
+                         (long long)storage->count);
     if (!storage->data && !storage->entry)
-        return REFUSE("its storage '%s' is missing", storage->key);
+        return SF_REFUSE("its storage '%s' is missing", storage->key);
     if (!storage->data)
         SF_TRY(sf_zip_read(&reading->zip, storage->entry, &storage->data));
     tensor->type = storage->type;
@@ -131,12 +129,12 @@ static const sf_pickled *unwrap(const sf_pickled *dict) {
 
 static sfumo_status list_tensors(reading *reading) {
     if (reading->root->kind != SF_PICKLED_DICT)
-        return REFUSE("it holds no dictionary of weights");
+        return SF_REFUSE("it holds no dictionary of weights");
     const sf_pickled *dict = unwrap(reading->root);
     for (int i = 0; i < dict->count; i += 2) {
         sf_stored_tensor tensor = {dict->items[i]->text};
         if (!tensor.name)
-            return REFUSE("a key of its dictionary is not text");
+            return SF_REFUSE("a key of its dictionary is not text");
         const sf_pickled *saved = dict->items[i + 1];
         sfumo_status status =
             saved->kind == SF_PICKLED_TENSOR ? read_view(reading, saved, &tensor) : SFUMO_OK;
@@ -170,17 +168,17 @@ static sfumo_status read_archive(reading *reading) {
     sf_cursor order, pickle;
     SF_TRY(read_record(zip, "byteorder", &order));
     if (order.at != order.end && *order.at != 'l')
-        return REFUSE("its numbers are big-endian");
+        return SF_REFUSE("its numbers are big-endian");
     SF_TRY(read_record(zip, "data.pkl", &pickle));
     if (!pickle.at)
-        return REFUSE("is a zip archive, but not PyTorch's: unpack the model from it");
+        return SF_REFUSE("is a zip archive, but not PyTorch's: unpack the model from it");
     SF_TRY(read_root(reading, &pickle));
     for (const sf_zip_entry *entry = zip->entries; entry < zip->entries + zip->count; entry++) {
         const char *key = name_in_folder(entry);
         storage *storage = sf_scan_word(&key, "data/") ? find_storage(reading, key) : NULL;
         if (storage && entry->size != (uint64_t)bytes_of(storage))
-            return REFUSE("its storage '%s' should have %lld bytes, but has %llu", key,
-                          (long long)bytes_of(storage), (unsigned long long)entry->size);
+            return SF_REFUSE("its storage '%s' should have %lld bytes, but has %llu", key,
+                             (long long)bytes_of(storage), (unsigned long long)entry->size);
         if (storage)
             storage->entry = entry;
     }
@@ -207,7 +205,7 @@ sfumo_status sf_read_torch_legacy(const sf_bytes *file, sf_checkpoint *checkpoin
     if (value->kind == SF_PICKLED_OTHER)
         SF_TRY(sf_unpickle(&cursor, &checkpoint->heap, &value, &ignored));
     if (value->integer != LEGACY_VERSION)
-        return REFUSE("is a pickle, but not one that torch.save() wrote");
+        return SF_REFUSE("is a pickle, but not one that torch.save() wrote");
     SF_TRY(sf_unpickle(&cursor, &checkpoint->heap, &value, &ignored));
     SF_TRY(read_root(&reading, &cursor));
     SF_TRY(sf_unpickle(&cursor, &checkpoint->heap, &value, &ignored));
@@ -215,11 +213,11 @@ sfumo_status sf_read_torch_legacy(const sf_bytes *file, sf_checkpoint *checkpoin
         const char *key = value->items[i]->text;
         storage *storage = key ? find_storage(&reading, key) : NULL;
         if (!storage)
-            return REFUSE("it has a storage that no tensor describes");
+            return SF_REFUSE("it has a storage that no tensor describes");
         if (cursor.end - cursor.at < (int64_t)sizeof storage->count + bytes_of(storage))
-            return REFUSE("it is cut short");
+            return SF_REFUSE("it is cut short");
         if (memcmp(cursor.at, &storage->count, sizeof storage->count) != 0)
-            return REFUSE("its storage '%s' is described in two ways", key);
+            return SF_REFUSE("its storage '%s' is described in two ways", key);
         storage->data = cursor.at + sizeof storage->count;
         cursor.at = storage->data + bytes_of(storage);
     }

@@ -29,8 +29,6 @@ sf_rule sf_rule_grid_sample, sf_rule_offset_sample;
 /* sampling.c, resize.c */
 sf_rule sf_rule_slice, sf_rule_split, sf_rule_pad, sf_rule_concat, sf_rule_resize;
 
-#define SF_REFUSE(...) SF_FAIL(SFUMO_BAD_DATA, __VA_ARGS__)
-
 /* ---- The current operator's arguments ---- */
 
 enum { SF_LIST_LENGTH = 64 };
