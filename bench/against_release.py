@@ -17,7 +17,7 @@ import cases
 import cv2
 import library
 import numpy as np
-from cpu import CORES, REST, headline_cases
+from cpu import CORES, REST
 from library import BUILD, DEVICE, HOST, PINNED, Array
 from measure import Runner, Table, race
 from product import photograph
@@ -125,7 +125,7 @@ def add(table: Table, title: str, ratios: Ratios) -> None:
 
 def on_cpu() -> Iterator[Table]:
     table = Table("release-cpu", HEAD)
-    filters = [*headline_cases(), *cases.other_shapes(), *cases.other_stages()]
+    filters = [*cases.headline(), *cases.other_shapes(), *cases.other_stages()]
     add(table, "Filters and other stages", planned("cpu", rows_of(filters, 3840, 2160), 21))
     add(table, "Corners and slices", planned("cpu", corners_and_slices(), 21))
     small = rows_of([cases.gaussian(5, "u8", channels) for channels in (1, 3)], 64, 64)
@@ -143,7 +143,7 @@ def on_gpu() -> Iterator[Table]:
     if not cases.device_name("cuda"):
         return
     table, frame = Table("release-gpu", HEAD), cases.noise(1920, 1080)
-    filters = [cases.gaussian(5, "u8", 1), *headline_cases(), *cases.other_shapes()]
+    filters = [cases.gaussian(5, "u8", 1), *cases.headline(), *cases.other_shapes()]
     enlarging = [cases.resize(method, 2, "u8", 3) for method in ("nearest", "linear", "cubic")]
     enlarging += [cases.resize("cubic", 2, kind, 1) for kind in ("u8", "f32")]
     filters += [cases.resize(method, 0.3, "u8", 3) for method in ("linear", "cubic", "area")]

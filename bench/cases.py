@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
@@ -12,6 +12,15 @@ from library import BUILD, DATA, Array
 
 SIGMAS = {5: 1.1, 7: 1.4, 9: 1.7, 15: 2.5, 31: 5.0, 63: 10.0}
 PIXELS = {"u8": np.uint8, "u16": np.uint16, "f32": np.float32}
+
+
+@dataclass
+class Work:
+    """The least that gives a filter's result."""
+
+    floats: float = 0  # multiply-adds for each sample of the result
+    integers: float = 0  # the same, of bytes, where the sums are exact
+    read: float = 1  # the share of the input's rows
 
 
 @dataclass
@@ -25,6 +34,7 @@ class Case:
     size: int = 0
     kernel: Array | None = None
     narrower: int = 0  # pixels to take off the width
+    work: Work = field(default_factory=Work)
 
     def picture(self, width: int, height: int) -> Array:
         return noise(width - self.narrower, height, self.kind, self.channels)
@@ -46,6 +56,7 @@ def noise(width: int, height: int, kind: str = "u8", channels: int = 3) -> Array
 
 def gaussian(size: int, kind: str, channels: int, narrower: int = 0) -> Case:
     sigma = SIGMAS[size]
+    products = {"u8": Work(integers=2 * size), "u16": Work(integers=8 * size)}
     return Case(
         f"Gaussian {size}, {kind} x{channels}" + (", odd width" if narrower else ""),
         f"blur --size {size} --sigma {sigma}",
@@ -55,6 +66,7 @@ def gaussian(size: int, kind: str, channels: int, narrower: int = 0) -> Case:
         1e-5 if kind == "f32" else 0,
         size,
         narrower=narrower,
+        work=products.get(kind, Work(floats=2 * size)),
     )
 
 
@@ -74,6 +86,7 @@ def dense(size: int, kind: str, channels: int) -> Case:
         1e-5 if kind == "f32" else 1,
         size,
         kernel,
+        work=Work(floats=size**2),
     )
 
 
@@ -106,7 +119,17 @@ def chain() -> Case:
         3,
         opencv,
         3e-3,
+        work=Work(floats=2 * 5 + 3**2, integers=3),
     )
+
+
+def headline() -> list[Case]:
+    pixels = [("u8", 3), ("f32", 1)]
+    return [
+        *(gaussian(size, *pixel) for pixel in pixels for size in (5, 15, 31)),
+        *(dense(size, *pixel) for pixel in pixels for size in (3, 7)),
+        chain(),
+    ]
 
 
 def other_shapes() -> list[Case]:
@@ -132,6 +155,9 @@ def resize(method: str, scale: float, kind: str, channels: int) -> Case:
         "cubic": cv2.INTER_CUBIC,
         "area": cv2.INTER_AREA,
     }
+    taps = {"nearest": 1, "linear": 2, "cubic": 4, "area": 1 / scale}[method]
+    products = 0 if method == "nearest" else taps * (1 + 1 / scale)
+    is_exact = kind == "u8" and scale in (0.5, 2)
     return Case(
         f"Resize by {scale}, {method}, {kind} x{channels}",
         f"resize --scale {scale} --method {method}",
@@ -139,6 +165,7 @@ def resize(method: str, scale: float, kind: str, channels: int) -> Case:
         channels,
         lambda source, out: cv2.resize(source, None, out, scale, scale, flags[method]),
         1e-3 if kind == "f32" else 1,
+        work=Work(products * (not is_exact), products * is_exact, min(taps * scale, 1)),
     )
 
 
@@ -151,6 +178,7 @@ def sobel(size: int, kind: str, channels: int) -> Case:
         channels,
         lambda source, out: cv2.Sobel(source, depth, 1, 0, out, size),
         1e-4,
+        work=Work(integers=2 * size) if kind == "u8" else Work(floats=2 * size),
     )
 
 

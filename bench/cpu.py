@@ -1,67 +1,98 @@
-"""The CPU's tables, beside OpenCV with the same number of threads."""
+"""The CPU's tables, beside peers with the same number of threads."""
 
-import os
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.metadata import version
+from itertools import chain
 
 import cases
 import cv2
 import numpy as np
 from cases import Case
+from cpu_rows import Setting, Timing, time_apart, time_row
 from library import Device, Job
-from measure import Runner, Table, ms, race, times
+from measure import CORES, REST, Runner, Table, ms, race, times
 
 import models
 
-CORES = len(os.sched_getaffinity(0))
-REST = 0.005
+__all__ = ["CORES", "REST", "machine"]  # for the other tables of the CPU
 
 
 def machine(threads: int = CORES) -> str:
     return f"{cases.device_name('cpu')}, {threads} threads; OpenCV {cv2.__version__}."
 
 
-def against_opencv(
-    case: Case, size: tuple[int, int] = (3840, 2160), threads: int = CORES
-) -> tuple[float, float]:
-    cv2.setNumThreads(threads)
+def against_opencv(case: Case, size: tuple[int, int]) -> tuple[float, float]:
+    cv2.setNumThreads(CORES)
     source = case.picture(*size)
-    job, out = Job(Device("cpu", threads), case.pipeline, source), case.opencv(source, None)
+    job, out = Job(Device("cpu", CORES), case.pipeline, source), case.opencv(source, None)
     ours, theirs = race([Runner(job), Runner(lambda: case.opencv(source, out))], 21, REST)
     case.check(job.result(), source)
     return ours, theirs
 
 
-def filter_table(name: str, rows: list[Case], threads: int = CORES) -> Table:
-    table, ratios = Table(name, ["3840x2160", "sfumo, ms", "OpenCV, ms", "Speed-up"]), []
-    for case in rows:
-        ours, theirs = against_opencv(case, threads=threads)
-        ratios.append(theirs / ours)
-        table.add(case.name, ms(ours), ms(theirs), times(ratios[-1]))
-    mean = statistics.geometric_mean(ratios)
-    table.note(f"Geometric mean {times(mean)}, least {times(min(ratios))}. {machine(threads)}")
+def summary(ratios: Sequence[float]) -> str:
+    return f"{times(statistics.geometric_mean(ratios))}, least {times(min(ratios))}"
+
+
+def filter_table(name: str, rows: Iterable[Timing], threads: int = CORES) -> Table:
+    head = ["3840x2160", "sfumo, ms", "Limit, ms", "Share of limit", "OpenCV, ms", "Speed-up"]
+    table, ratios = Table(name, head), []
+    for row in rows:
+        ratios.append(row.opencv / row.ours)
+        table.add(row.name, ms(row.ours), *row.limit_cells(), ms(row.opencv), times(ratios[-1]))
+    table.note(f"Geometric mean {summary(ratios)}. {machine(threads)}")
     return table
 
 
-def headline_cases() -> list[Case]:
-    pixels = [("u8", 3), ("f32", 1)]
-    return [
-        *(cases.gaussian(size, *pixel) for pixel in pixels for size in (5, 15, 31)),
-        *(cases.dense(size, *pixel) for pixel in pixels for size in (3, 7)),
-        cases.chain(),
-    ]
+def gaussian_table(rows: Sequence[Timing]) -> Table:
+    head = ["3840x2160", "sfumo, ms", "libvips, ms", "Speed-up", "Halide, ms", "Speed-up"]
+    table, rows = Table("cpu-gaussians", head), [row for row in rows if row.halide]
+    for row in rows:
+        peers = [cell for t in (row.vips, row.halide) for cell in (ms(t), times(t / row.ours))]
+        table.add(row.name, ms(row.ours), *peers)
+    table.note(
+        f"Against Halide: geometric mean {summary([row.halide / row.ours for row in rows])}."
+        f" {cases.device_name('cpu')}, {CORES} threads; Halide {version('halide')},"
+        f" libvips {version('pyvips-binary')}."
+    )
+    return table
 
 
 def filters() -> Iterator[Table]:
-    yield filter_table("cpu-filters", headline_cases())
+    rows = [time_row(case, Setting(peers=True)) for case in cases.headline()]
+    yield filter_table("cpu-filters", rows)
+    yield gaussian_table(rows)
+
+
+def harder() -> Iterator[Table]:
+    """The same rows at an odd size, and with no instructions later than AVX2."""
+    settings = {"3839x2161": ["--odd"]}
+    if "avx512" in cases.device_name("cpu"):
+        settings["AVX2 only"] = ["--avx2"]
+    columns = [time_apart("--peers", *flags) for flags in settings.values()]
+    head = [(f"{name}, ms", "Share of limit", "Over OpenCV", "Over Halide") for name in settings]
+    table = Table("cpu-harder", ["Filter", *chain(*head)])
+    for rows in zip(*columns, strict=True):
+        cells = [
+            (ms(row.ours), row.limit_cells()[1], times(row.opencv / row.ours), row.over_halide())
+            for row in rows
+        ]
+        table.add(rows[0].name, *chain(*cells))
+    for name, column in zip(settings, columns, strict=True):
+        over_opencv = summary([row.opencv / row.ours for row in column])
+        over_halide = summary([row.halide / row.ours for row in column if row.halide])
+        table.note(f"{name}: geometric mean {over_opencv}; over Halide {over_halide}.")
+    table.note(machine())
+    yield table
 
 
 def shapes() -> Iterator[Table]:
-    yield filter_table("cpu-shapes", cases.other_shapes())
+    yield filter_table("cpu-shapes", (time_row(case, Setting()) for case in cases.other_shapes()))
 
 
 def stages() -> Iterator[Table]:
-    yield filter_table("cpu-stages", cases.other_stages())
+    yield filter_table("cpu-stages", (time_row(case, Setting()) for case in cases.other_stages()))
 
 
 def slice_against_copy(table: Table, name: str, shape: tuple[int, ...], index: str) -> None:
@@ -106,10 +137,11 @@ def scaling() -> Iterator[Table]:
     if counts[-1] > CORES:
         print(f"cpu-scaling needs {counts[-1]} cores: left as it is")
         return
-    yield filter_table("cpu-two-of-many", headline_cases(), threads=2)
+    on_two = (time_row(case, Setting(threads=2)) for case in cases.headline())
+    yield filter_table("cpu-two-of-many", on_two, threads=2)
     table = Table("cpu-scaling", ["3840x2160, ms", *(f"{n} thr." for n in counts), "Gain"])
     devices = [Device("cpu", count) for count in counts]
-    jobs = [(case.name, case.pipeline, case.picture(3840, 2160)) for case in headline_cases()]
+    jobs = [(case.name, case.pipeline, case.picture(3840, 2160)) for case in cases.headline()]
     jobs.append(("SUSAN", "corners", cases.photograph_4k()))
     jobs.append(("vgg_7, 320x180", models.vgg7().pipeline(), cases.noise(320, 180)))
     for name, pipeline, source in jobs:
@@ -120,4 +152,4 @@ def scaling() -> Iterator[Table]:
     yield table
 
 
-SECTIONS = [filters, shapes, stages, others, scaling]
+SECTIONS = [filters, harder, shapes, stages, others, scaling]

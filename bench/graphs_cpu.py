@@ -9,7 +9,8 @@ import cv2
 import halide_peer
 import numpy as np
 from cpu import CORES, REST, machine
-from library import NHWC, Array, Device, GraphJob, Job
+from library import NHWC, Array, Device, GraphJob
+from limits import copy_of
 from measure import Runner, Table, ms, race, times
 
 Call = Callable[[], object]
@@ -104,9 +105,7 @@ def all_graphs() -> list[Graph]:
 
 
 def copy_like(job: GraphJob) -> Call:
-    """A copy that moves as many bytes, read and written, as the job's inputs and output have."""
-    size = sum(array.nbytes for array in job.arrays) // 2
-    return Job(job.device, "slice --index :", np.ones(size, np.uint8))
+    return copy_of(job.device, sum(array.nbytes for array in job.arrays))
 
 
 def check_peer(call: Call, out: Array, ours: Array) -> None:

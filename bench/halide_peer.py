@@ -14,6 +14,7 @@ import numpy as np
 from library import BUILD, Array
 
 VERSION = version("halide")
+TARGET = hl.get_target_from_environment().with_feature(hl.TargetFeature.NoAsserts)
 SCHEDULERS = ["Adams2019", "Mullapudi2016", "Li2018"]
 x, y, channel = hl.Var("x"), hl.Var("y"), hl.Var("channel")
 
@@ -78,32 +79,28 @@ def fix_shape(buffer: Any, array: Array) -> None:
     buffer.set_estimates([(0, extent) for extent in array.shape[::-1]])
 
 
-def build(
-    graph: Callable[..., Any], inputs: Sequence[Array], out: Array, scheduler: str, threads: int
+def compiled(
+    name: str, make: Callable[..., Any], inputs: Sequence[Array], out: Array, *details: object
 ) -> Path:
-    target = hl.get_host_target().with_feature(hl.TargetFeature.NoAsserts)
-    key = hashlib.sha256(Path(__file__).read_bytes() + f"{target}{VERSION}{out.shape}".encode())
-    path = BUILD / "halide" / f"{graph.__name__}-{scheduler}-{threads}-{key.hexdigest()[:8]}.so"
+    """The library of the scheduled pipeline that `make` gives for its pictures."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("halide*")))
+    key = hashlib.sha256(sources + f"{TARGET}{VERSION}{out.shape}{out.dtype}{details}".encode())
+    path = BUILD / "halide" / f"{name}-{key.hexdigest()[:8]}.so"
     if path.exists():
         return path
     path.parent.mkdir(exist_ok=True)
-    hl.load_plugin(str(next(Path(hl.install_dir()).rglob(f"*autoschedule_{scheduler.lower()}.so"))))
     pictures = [
         hl.ImageParam(hl.UInt(8) if array.dtype == np.uint8 else hl.Float(32), array.ndim)
         for array in inputs
     ]
     for picture, array in zip(pictures, inputs, strict=True):
         fix_shape(picture, array)
-    result = graph(*pictures)
-    fix_shape(result.output_buffer(), out)
-    result.set_estimates([(0, extent) for extent in out.shape[::-1]])
-    pipeline = hl.Pipeline(result)
-    pipeline.apply_autoscheduler(
-        target, hl.AutoschedulerParams(scheduler, {"parallelism": str(threads)})
-    )
-    code = path.with_suffix(".o")
-    pipeline.compile_to_object(str(code), pictures, "run", target)
-    subprocess.run(["cc", "-shared", "-o", path, code, "-lpthread", "-ldl"], check=True)
+    code, runtime = path.with_suffix(".o"), path.with_name(f"runtime-{VERSION}-{TARGET}.o")
+    if not runtime.exists():
+        hl.compile_standalone_runtime(str(runtime), TARGET)
+    alone = TARGET.with_feature(hl.TargetFeature.NoRuntime)
+    make(*pictures).compile_to_object(str(code), pictures, "run", alone)
+    subprocess.run(["cc", "-shared", "-o", path, code, runtime, "-lpthread", "-ldl"], check=True)
     return path
 
 
@@ -128,11 +125,27 @@ def describe(array: Array) -> Buffer:
     return Buffer((0, 0), array.ctypes.data, 0, kind, array.ndim, (c.c_int32 * 12)(*fields))
 
 
+def call(path: Path, arrays: Sequence[Array], threads: int) -> Callable[[], object]:
+    """A call that fills the last of the arrays, which must outlive it."""
+    library = c.CDLL(str(path))
+    library.halide_set_num_threads(threads)
+    buffers = [c.pointer(describe(array)) for array in arrays]
+    return lambda: library.run(*buffers)
+
+
 def load(
     graph: Callable[..., Any], inputs: Sequence[Array], out: Array, scheduler: str, threads: int
 ) -> Callable[[], object]:
-    """A call that fills `out`. The arrays must outlive it."""
-    library = c.CDLL(str(build(graph, inputs, out, scheduler, threads)))
-    library.halide_set_num_threads(threads)
-    buffers = [c.pointer(describe(array)) for array in [*inputs, out]]
-    return lambda: library.run(*buffers)
+    def make(*pictures: Any) -> Any:
+        plugin = next(Path(hl.install_dir()).rglob(f"*autoschedule_{scheduler.lower()}.so"))
+        hl.load_plugin(str(plugin))
+        result = graph(*pictures)
+        fix_shape(result.output_buffer(), out)
+        result.set_estimates([(0, extent) for extent in out.shape[::-1]])
+        pipeline = hl.Pipeline(result)
+        options = hl.AutoschedulerParams(scheduler, {"parallelism": str(threads)})
+        pipeline.apply_autoscheduler(TARGET, options)
+        return pipeline
+
+    path = compiled(graph.__name__, make, inputs, out, scheduler, threads)
+    return call(path, [*inputs, out], threads)

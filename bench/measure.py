@@ -1,11 +1,14 @@
 """Interleaved timing, and the tables that come of it."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 BATCH_SECONDS = 0.02
+CORES = len(os.sched_getaffinity(0))
+REST = 0.005
 
 
 @dataclass
