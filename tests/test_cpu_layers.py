@@ -29,6 +29,30 @@ def depthwise(channels, kernel, size, stride=1, **attributes):
     )
 
 
+def ending(formula, kernel=3, factor=1):
+    """A convolution's sums, a number for each channel and another map meet in a formula."""
+    g = Graph([2, 20, 13, 33])
+    x = g.conv(
+        g.MaxPool("x", kernel_shape=[1, 2]), 20, 19 * factor**2, kernel, pads=[kernel // 2] * 4
+    )
+    other = g.Resize(g.MaxPool("x", kernel_shape=[1, 2]), "", [1.0, 1, factor, factor])
+    other = g.MaxPool(g.conv(other, 20, 19, 1), kernel_shape=[1, 1])
+    x = g.DepthToSpace(x, blocksize=factor) if factor > 1 else x
+    y = formula(g, x, g.weights(19)[:, None, None], other)
+    return g, g.MaxPool(
+        g.Add(g.MaxPool(y, kernel_shape=[1, 2]), g.MaxPool(other, kernel_shape=[1, 2])),
+        kernel_shape=[1, 1],
+    )
+
+
+ENDINGS = {
+    "shift": lambda g, x, terms, _: g.Sub(g.PRelu(x, terms), terms),
+    "swish": lambda g, x, terms, other: g.Add(other, g.Add(terms, g.Mul(x, g.Sigmoid(x)))),
+    "skip first": lambda g, x, terms, other: g.Add(g.Relu(g.Add(x, other)), terms),
+    "turned round": lambda g, x, terms, other: g.Sub(terms, g.Relu(g.Sub(other, x))),
+}
+
+
 def shuffle(half, groups):
     """A join, a shuffle and a slice, none of them on whole planes."""
     g = Graph([2, half, 5, 13])
@@ -62,6 +86,15 @@ CASES = {
         first(4, 5, 2, (19, 23), strides=[3, 5], pads=[0, 7, 0, 7]),
     ),
     "first layer, dilated": ("direct", first(2, 33, 3, (9, 23), dilations=[2, 3], pads=[4] * 4)),
+    "strided in place": ("direct", conv(24, 36, 5, (9, 72), strides=[2, 2], pads=[0] * 4)),
+    "strided through rows": ("direct", conv(18, 40, 2, (10, 21), 2, strides=[2, 2], pads=[0] * 4)),
+    "first layer on a sliver": ("direct", first(4, 3, 3, (61, 3), pads=[1, 0, 1, 0])),
+    "few sums": ("direct", conv(12, 3, 3, (9, 38))),
+    "patches with few sums": ("winograd4", conv(148, 36, 3, (30, 42))),
+    "patches with few sums in chunks": ("winograd4", conv(150, 7, 3, (30, 42))),
+    "patches in chunks for many sums": ("winograd4", conv(400, 81, 3, (22, 26))),
+    **{f"{name} after patches": ("winograd4", ending(each)) for name, each in ENDINGS.items()},
+    **{f"{name} after a shuffle": ("direct", ending(each, 1, 2)) for name, each in ENDINGS.items()},
     "small patches": ("winograd2", conv(131, 101, 3, (7, 9))),
     "patches": ("winograd4", conv(37, 45, 3, (23, 32), 2)),
     "patches in chunks": ("winograd4", conv(149, 53, 3, (30, 42))),
@@ -119,3 +152,18 @@ def test_pictures(sfumo, dtype):
         assert np.abs(got.astype(int) - expected).max() <= 1
 
     compare_with_reference(sfumo, "upscale", "winograd6" if white == 255 else "winograd4", check)
+
+
+@pytest.mark.parametrize(("channels", "factor"), [(1, 1), (1, 3), (3, 2), (3, 4)])
+def test_stored_bytes(sfumo, channels, factor):
+    """Samples that are neighbours in the result move together, in stretches of any length."""
+    g = Graph([1, channels, "h", "w"])
+    x = g.conv(g.Relu(g.conv("x", channels, 8, 1)), 8, channels * factor**2, pads=[1] * 4)
+    g.save(g.Sigmoid(g.DepthToSpace(x, blocksize=factor)), sfumo.folder / "m.onnx")
+    np.save(sfumo.folder / "x.npy", g.random.integers(0, 255, (7, 71, channels), np.uint8))
+
+    def check(got, expected):
+        assert expected.std() > 3
+        assert np.abs(got.astype(int) - expected).max() <= 1
+
+    compare_with_reference(sfumo, "upscale", "direct", check)

@@ -2,6 +2,8 @@
  * a launch out to the threads. */
 #include "cpu/conv.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 enum {
@@ -19,8 +21,18 @@ static sf_span inputs_of(const sf_conv *conv, int first_plane, int planes) {
     return (sf_span){first * (all / groups), (last - first + 1) * (all / groups)};
 }
 
+int sf_fold_at(const sf_layer *layer, int lanes, int plane) {
+    const int pitch = sf_pitch(layer, lanes), first = plane * lanes,
+              sums = layer->stores ? sf_phases(layer) * pitch - first
+                                   : layer->size[SF_C] - first % pitch;
+    int fold = layer->weights.groups > 1 ? 1 : SF_MOST_FOLD(lanes);
+    while (fold > 1 && (sums * fold > lanes || sf_inputs(layer) % fold))
+        fold /= 2;
+    return fold;
+}
+
 sfumo_status sf_plan_conv(const sf_cpu *cpu, sf_step *step, sf_heap *heap, int points,
-                          const char *method) {
+                          bool may_fold, const char *method) {
     const sf_layer *layer = step->layer;
     sf_conv_plan *plan = step->state = sf_heap_new(heap, 1, sizeof *plan);
     if (!plan)
@@ -33,11 +45,19 @@ sfumo_status sf_plan_conv(const sf_cpu *cpu, sf_step *step, sf_heap *heap, int p
         return SF_OUT_OF_MEMORY();
     for (int plane = 0; plane < conv->planes; plane += group++->planes) {
         int planes = SF_MIN(SF_CONV_GROUP, conv->planes - plane);
-        if (4 * inputs_of(conv, plane, planes).count > 5 * inputs_of(conv, plane, 1).count)
+        const int fold = may_fold ? sf_fold_at(layer, conv->lanes, plane) : 1;
+        if (fold > 1 ||
+            4 * inputs_of(conv, plane, planes).count > 5 * inputs_of(conv, plane, 1).count)
             planes = 1;
         sf_span inputs = inputs_of(conv, plane, planes);
-        *group = (sf_conv_group){plane, planes, inputs.first, inputs.count, group->offset};
-        group[1].offset = group->offset + (ptrdiff_t)points * inputs.count * planes * conv->lanes;
+        *group = (sf_conv_group){plane,
+                                 planes,
+                                 inputs.first,
+                                 inputs.count,
+                                 group->offset,
+                                 fold,
+                                 planes * conv->lanes / fold};
+        group[1].offset = group->offset + group->sums * points * inputs.count;
     }
     plan->group_count = (int)(group - plan->groups);
     plan->uses = 1;
@@ -57,7 +77,14 @@ static void pack_group(void *context, int64_t index, int worker) {
     (void)worker;
     const packing *job = context;
     const sf_conv_group *group = &job->plan->groups[index];
-    job->pack(job->cpu, job->plan, group, job->weights + group->offset);
+    float *weights = job->weights + group->offset, listed[SF_MAX_LANES];
+    job->pack(job->cpu, job->plan, group, weights);
+    const int lanes = job->plan->conv.lanes, fold = group->fold;
+    for (; fold > 1 && weights < job->weights + group[1].offset; weights += lanes) {
+        memcpy(listed, weights, (size_t)lanes * sizeof *weights);
+        for (int lane = 0; lane < lanes; lane++)
+            weights[lane] = listed[lane % fold * group->sums + lane / fold];
+    }
 }
 
 static void pack_groups(void *bytes, const void *source) {

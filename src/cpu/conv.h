@@ -8,15 +8,22 @@ enum {
     SF_CONV_GROUP = 2,   /* planes of sums that are computed together, at most */
     SF_BLOCK_TILES = 16, /* in a block of the direct method, at most */
     SF_WEIGHT_COST = 20, /* fetching a weight from the shared cache takes as long as so many uses */
-    SF_WINOGRAD_TILES = 2,  /* and of Winograd's */
-    SF_WINOGRAD_CHUNK = 64, /* channels whose points fit the L2 cache beside those of the sums */
+    SF_WINOGRAD_TILES = 3,  /* and of Winograd's */
+    SF_WINOGRAD_CHUNK = 64, /* channels that it transforms at a time, if not all */
     SF_FEW_INPUTS = 4,      /* up to here, the pixels under a row of taps are packed side by side */
 };
+
+#define SF_MOST_FOLD(lanes) ((lanes) / 4)
 
 /* Planes of sums, and the inputs for which they have weights other than zero. */
 typedef struct sf_conv_group {
     int first_plane, planes, first_input, inputs;
     ptrdiff_t offset; /* in floats, of its weights: [tap or point][input][sum] */
+
+    /* If the sums fill at most half or a quarter of a plane, a vector of weights has them for 2 or
+     * 4 inputs, as [sum][input]. Otherwise this is 1. */
+    int fold;
+    ptrdiff_t sums; /* weights for each input */
 } sf_conv_group;
 
 /* A small matrix that a kernel applies to vectors. Entries lie as features would: the columns are
@@ -66,9 +73,12 @@ typedef struct sf_conv_kernels {
                       sf_span rows);
 } sf_conv_kernels;
 
+/* For the group that starts with that plane of sums. */
+int sf_fold_at(const sf_layer *layer, int lanes, int plane);
+
 /* Makes the step's plan, with weights for `points` taps or points. */
 sfumo_status sf_plan_conv(const sf_cpu *cpu, sf_step *step, sf_heap *heap, int points,
-                          const char *method);
+                          bool may_fold, const char *method);
 
 /* Fills in one group's weights. */
 typedef void sf_group_packer(const sf_cpu *cpu, const sf_conv_plan *plan,

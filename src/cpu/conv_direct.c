@@ -10,7 +10,7 @@ static void pack(const sf_cpu *cpu, const sf_conv_plan *plan, const sf_conv_grou
                  float *weights) {
     (void)cpu;
     const sf_conv *conv = &plan->conv;
-    const ptrdiff_t sums = (ptrdiff_t)group->planes * conv->lanes;
+    const ptrdiff_t sums = group->sums;
     for (int input = 0; input < group->inputs; input += PACKED_INPUTS)
         for (int sum = 0; sum < sums; sum++)
             sf_list_weights(conv->layer, conv->pitch, group->first_plane * conv->lanes + sum,
@@ -33,7 +33,7 @@ static bool takes(const sf_cpu *cpu, const sf_step *step) {
 
 static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     const sf_layer *layer = step->layer;
-    SF_TRY(sf_plan_conv(cpu, step, heap, sf_taps(layer), "direct"));
+    SF_TRY(sf_plan_conv(cpu, step, heap, sf_taps(layer), true, "direct"));
     sf_conv_plan *plan = step->state;
     const int64_t tile = cpu->kernels->conv->tile,
                   vector = cpu->kernels->lanes * (int64_t)sizeof(float),
@@ -42,13 +42,9 @@ static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     int64_t tiles = sf_clamp(weights, SMALL_BLOCK, LARGE_BLOCK) / position / tile;
     plan->block = (int)SF_MIN(sf_clamp(tiles, 1, SF_BLOCK_TILES) * tile,
                               sf_volume(layer->size) / layer->size[SF_C]);
-    /* After the gathered taps comes a line of packed pixels, with room for whole vectors. */
-    int64_t line =
-        sf_inputs(layer) > SF_FEW_INPUTS
-            ? 0
-            : ((int64_t)plan->block * sf_packed_taps(layer) * (int64_t)sizeof(float) + 2 * vector) *
-                  SF_FEW_INPUTS;
-    plan->scratch = sf_round_up(plan->block * position + line, SF_CACHE_LINE);
+    /* A line of packed pixels is written in whole vectors. */
+    const int64_t spare = sf_inputs(layer) > SF_FEW_INPUTS ? 0 : 2 * vector;
+    plan->scratch = sf_round_up(plan->block * position + spare, SF_CACHE_LINE);
     return sf_pack_conv(cpu, step, pack);
 }
 

@@ -104,7 +104,7 @@ static bool takes(const sf_cpu *cpu, const sf_step *step) {
 static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     const sf_slide *down = &step->layer->slide[SF_Y], *across = &step->layer->slide[SF_X];
     const int side = best_side(step->layer), points = points_of(side);
-    SF_TRY(sf_plan_conv(cpu, step, heap, points * down->taps, "fourier"));
+    SF_TRY(sf_plan_conv(cpu, step, heap, points * down->taps, false, "fourier"));
     sf_conv_plan *plan = step->state;
     plan->side = side;
     plan->block = 1;

@@ -4,6 +4,7 @@
 
 #include "cpu/conv.h"
 #include "ir/weights.h"
+#include "os/cache.h"
 
 enum {
     MIN_INPUTS = 16,
@@ -14,15 +15,18 @@ enum {
  * in part. */
 static double cost_of(const sf_layer *layer, int lanes, int side) {
     const int step = side ? side - 2 : 1, *factor = layer->shuffle.factor;
-    const double inputs = sf_inputs(layer),
-                 sums =
-                     (double)sf_round_up((int64_t)sf_pitch(layer, lanes) * sf_phases(layer), lanes);
+    const int64_t planes = sf_ceil_div((int64_t)sf_pitch(layer, lanes) * sf_phases(layer), lanes);
+    const double inputs = sf_inputs(layer), sums = (double)planes * lanes,
+                 products =
+                     inputs *
+                     (sums - lanes +
+                      (double)lanes / (planes % 2 ? sf_fold_at(layer, lanes, (int)planes - 1) : 1));
     double units = layer->size[SF_N];
     for (int axis = SF_Y; axis <= SF_X; axis++)
         units *= (double)sf_ceil_div(layer->size[axis], (int64_t)factor[axis] * step);
     double uses = SF_MAX(units, SF_WEIGHT_COST) + SF_MIN(units, SF_WEIGHT_COST) / 4;
-    return side ? side * side * (inputs * sums * uses + (inputs + sums) * units * TRANSFORM_COST)
-                : sf_taps(layer) * inputs * sums * uses;
+    return side ? side * side * (products * uses + (inputs + sums) * units * TRANSFORM_COST)
+                : sf_taps(layer) * products * uses;
 }
 
 /* Smaller kernels are padded to 3x3. The largest patch errs by some 1e-5 more than the others, so
@@ -46,7 +50,7 @@ static void pack(const sf_cpu *cpu, const sf_conv_plan *plan, const sf_conv_grou
                  float *weights) {
     const sf_conv *conv = &plan->conv;
     const int down = conv->layer->slide[SF_Y].taps, across = conv->layer->slide[SF_X].taps;
-    const ptrdiff_t sums = (ptrdiff_t)group->planes * conv->lanes;
+    const ptrdiff_t sums = group->sums;
     float taps[9 * SF_MAX_LANES * SF_CONV_GROUP * SF_MAX_LANES];
     for (int input = 0; input < group->inputs; input += conv->lanes) {
         const int count = SF_MIN(group->inputs - input, conv->lanes);
@@ -64,7 +68,8 @@ static void pack(const sf_cpu *cpu, const sf_conv_plan *plan, const sf_conv_grou
         const int chunk = plan->chunk * conv->lanes, first = input - input % chunk;
         cpu->kernels->conv->winograd_weights(
             weights + ((ptrdiff_t)first * plan->side * plan->side + input - first) * sums,
-            SF_MIN(group->inputs - first, chunk) * sums, taps, count * group->planes, plan->side);
+            SF_MIN(group->inputs - first, chunk) * sums, taps, (int)(tap / conv->lanes),
+            plan->side);
     }
 }
 
@@ -72,24 +77,38 @@ static bool takes(const sf_cpu *cpu, const sf_step *step) {
     return best_side(step, cpu->kernels->lanes);
 }
 
+/* A block's points are its panel, which should stay in the L2 cache while the weights pass. That
+ * holds all the inputs and one group of sums, or a chunk of the inputs and all the sums. Weights
+ * that do not stay there too are worth more patches for each pass, as far as the panel fits. Fewer
+ * than two tiles would wait for the weights longer than they do for a panel that spills. */
+static void size_panel(sf_conv_plan *plan, int tile) {
+    const sf_conv *conv = &plan->conv;
+    const int64_t points = (int64_t)plan->side * plan->side, cache = sf_core_cache_bytes(),
+                  vector = conv->lanes * (int64_t)sizeof(float),
+                  chunk = SF_WINOGRAD_CHUNK / conv->lanes,
+                  weights = plan->groups[plan->group_count].offset * (int64_t)sizeof(float);
+    const bool spills = (conv->in_planes + SF_CONV_GROUP) * points * vector * 2 * tile > cache / 2,
+               in_chunks = conv->planes <= chunk ||
+                           (spills && chunk + conv->planes < conv->in_planes + SF_CONV_GROUP);
+    plan->chunk =
+        (int)sf_ceil_div(conv->in_planes, in_chunks ? sf_ceil_div(conv->in_planes, chunk) : 1);
+    const int64_t held = plan->chunk < conv->in_planes ? plan->group_count : 1,
+                  patch = (plan->chunk + held * SF_CONV_GROUP) * points * vector;
+    plan->block = tile * (int)sf_clamp(weights > cache / 2 ? cache * 2 / 5 / (patch * tile) : 0, 2,
+                                       SF_WINOGRAD_TILES);
+    plan->scratch =
+        sf_round_up(patch * plan->block + points * (held + 1) * 2 * SF_CACHE_LINE, SF_CACHE_LINE);
+}
+
 static sfumo_status prepare(sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     const int side = best_side(step, cpu->kernels->lanes), points = side * side;
-    SF_TRY(sf_plan_conv(cpu, step, heap, points,
+    SF_TRY(sf_plan_conv(cpu, step, heap, points, true,
                         side == 4   ? "winograd2"
                         : side == 6 ? "winograd4"
                                     : "winograd6"));
     sf_conv_plan *plan = step->state;
     plan->side = side;
-    const sf_conv *conv = &plan->conv;
-    const int chunks = conv->planes * conv->lanes > SF_WINOGRAD_CHUNK
-                           ? 1
-                           : (int)sf_ceil_div(sf_inputs(step->layer), SF_WINOGRAD_CHUNK);
-    plan->chunk = (int)sf_ceil_div(conv->in_planes, chunks);
-    plan->block = SF_WINOGRAD_TILES * cpu->kernels->conv->tile;
-    const int64_t held = chunks > 1 ? plan->group_count : 1,
-                  floats = (plan->chunk + held * SF_CONV_GROUP) * plan->block * conv->lanes;
-    plan->scratch = sf_round_up(
-        points * (floats * (int64_t)sizeof(float) + (held + 1) * 2 * SF_CACHE_LINE), SF_CACHE_LINE);
+    size_panel(plan, cpu->kernels->conv->tile);
     return sf_pack_conv(cpu, step, pack);
 }
 

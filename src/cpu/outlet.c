@@ -1,11 +1,48 @@
 #include "cpu/outlet.h"
 
-/* The slope, if a formula is just a leaky rectifier. */
-static const sf_formula_step *slope_of(const sf_layer *layer) {
+static bool is_constant(const sf_formula_step *step) {
+    return step->function == SF_NUMBER || step->function == SF_TERMS;
+}
+
+static bool is_other_map(const sf_formula_step *step) {
+    return step->function == SF_OPERAND && step->operand == 1;
+}
+
+/* If step `at` adds such a term, returns the term and moves on to what it is added to. */
+static const sf_formula_step *take_term(const sf_formula_step *steps, int *at,
+                                        bool (*is_wanted)(const sf_formula_step *)) {
+    const sf_formula_step *sum = &steps[*at];
+    for (int k = 0; k < 2 && sum->function == SF_ADD; k++) {
+        if (is_wanted(&steps[sum->of[k]])) {
+            *at = sum->of[1 - k];
+            return &steps[sum->of[k]];
+        }
+    }
+    return NULL;
+}
+
+/* Reads a formula from its end. The slope and the shift stay as they are if it has none. */
+static bool read_plain_formula(const sf_layer *layer, sf_plain_formula *plain,
+                               sf_formula_step *slope, sf_formula_step *shift) {
     const sf_formula_step *steps = layer->formula.steps;
-    if (layer->formula.count != 3 || layer->operand_count > 1 || steps[2].function != SF_PRELU)
-        return NULL;
-    return steps[steps[2].of[1]].function == SF_OPERAND ? NULL : &steps[steps[2].of[1]];
+    int at = layer->formula.count - 1;
+    if (at < 0)
+        return true;
+    plain->adds_after = take_term(steps, &at, is_other_map);
+    plain->subtracts = steps[at].function == SF_SUBTRACT && is_constant(&steps[steps[at].of[1]]);
+    const sf_formula_step *term =
+        plain->subtracts ? &steps[steps[at].of[1]] : take_term(steps, &at, is_constant);
+    at = plain->subtracts ? steps[at].of[0] : at;
+    *shift = term ? *term : *shift;
+    plain->adds_after = plain->adds_after || take_term(steps, &at, is_other_map);
+    const bool leaks = steps[at].function == SF_PRELU && is_constant(&steps[steps[at].of[1]]);
+    *slope = leaks ? steps[steps[at].of[1]] : *slope;
+    plain->is_swish = steps[at].function == SF_SWISH;
+    if (leaks || plain->is_swish)
+        at = steps[at].of[0];
+    plain->adds_before = take_term(steps, &at, is_other_map);
+    return steps[at].function == SF_OPERAND && steps[at].operand == 0 &&
+           (layer->operand_count == 1 || layer->in[1].box.size[SF_C] == layer->size[SF_C]);
 }
 
 /* Returns the end of the vector. */
@@ -33,7 +70,7 @@ static void set_lanes(const sf_conv *conv, int plane, sf_outlet *outlet) {
 
 sfumo_status sf_prepare_outlets(const sf_cpu *cpu, const sf_step *step, sf_heap *heap,
                                 sf_conv *conv) {
-    static const sf_formula_step one = {SF_NUMBER, .number = 1};
+    sf_formula_step slope = {SF_NUMBER, .number = 1}, shift = {SF_NUMBER};
     const sf_layer *layer = step->layer;
     const sf_formula *formula = &layer->formula;
     const int lanes = cpu->kernels->lanes;
@@ -41,24 +78,26 @@ sfumo_status sf_prepare_outlets(const sf_cpu *cpu, const sf_step *step, sf_heap 
     conv->planes = (int)sf_ceil_div((int64_t)sf_phases(layer) * conv->pitch, lanes);
     conv->in_planes = (int)sf_ceil_div(sf_inputs(layer), lanes);
     conv->keeps_places = sf_phases(layer) == 1 && !layer->stores;
-    conv->is_plain = conv->keeps_places && (!formula->count || slope_of(layer));
+    conv->is_plain = !layer->stores && read_plain_formula(layer, &conv->plain, &slope, &shift);
     conv->clears_padding = !layer->stores && !sf_is_tame(formula);
     conv->formula = sf_vectorize_formula(formula);
 
-    size_t vectors = (size_t)conv->planes * (2 + (size_t)conv->formula.constant_count);
+    size_t vectors = (size_t)conv->planes * (3 + (size_t)conv->formula.constant_count);
     conv->outlets = sf_heap_new(heap, (size_t)conv->planes, sizeof *conv->outlets);
     char *memory = sf_heap_new(heap, vectors * (size_t)lanes * sizeof(float) + SF_CACHE_LINE, 1);
     if (!conv->outlets || !memory)
         return SF_OUT_OF_MEMORY();
     float *next = (float *)(memory + -(uintptr_t)memory % SF_CACHE_LINE);
     for (int plane = 0; plane < conv->planes; plane++) {
-        conv->outlets[plane] = (sf_outlet){next, next + lanes, next + 2 * (ptrdiff_t)lanes};
+        conv->outlets[plane] = (sf_outlet){next, next + lanes, next + 2 * (ptrdiff_t)lanes,
+                                           next + 3 * (ptrdiff_t)lanes};
         set_lanes(conv, plane, &conv->outlets[plane]);
         next = set_constant(conv, plane, &(sf_formula_step){SF_TERMS, .terms = layer->map.offset},
                             next);
-        next = set_constant(conv, plane, slope_of(layer) ? slope_of(layer) : &one, next);
+        next = set_constant(conv, plane, &slope, next);
+        next = set_constant(conv, plane, &shift, next);
         for (int i = 0; i < formula->count; i++)
-            if (formula->steps[i].function == SF_NUMBER || formula->steps[i].function == SF_TERMS)
+            if (is_constant(&formula->steps[i]))
                 next = set_constant(conv, plane, &formula->steps[i], next);
     }
     return SFUMO_OK;

@@ -12,8 +12,8 @@ typedef struct sf_inlet {
 
 /* Where one plane of a convolution's sums goes during one launch. */
 typedef struct sf_outlet {
-    /* Vectors. `slopes` serve a plain convolution, and `constants` the formula of any other. */
-    const float *biases, *slopes, *constants;
+    /* Vectors. `slopes` and `shifts` serve a plain convolution, and `constants` any other. */
+    const float *biases, *slopes, *shifts, *constants;
     bool holds_results; /* sf_let_out() leaves them in the sums, for the caller to store */
 
     /* For positions in this range, or any if it keeps_places, all of its sums lie inside the
@@ -29,6 +29,12 @@ typedef struct sf_outlet {
     ptrdiff_t offsets[SF_MAX_LANES];
 } sf_outlet;
 
+/* The formulas that most networks end their convolutions with, which need no interpreting: a leaky
+ * rectifier or a swish, then a shift, and another map added before or after those. */
+typedef struct sf_plain_formula {
+    bool adds_before, is_swish, subtracts /* the shift */, adds_after;
+} sf_plain_formula;
+
 /* One launch of a layer that sums under a window. */
 typedef struct sf_conv {
     const sf_layer *layer;
@@ -37,9 +43,10 @@ typedef struct sf_conv {
     int lanes, pitch;      /* of a plane, and as in sf_weight() */
     int in_planes, planes; /* of inputs, and of sums */
     bool keeps_places;     /* a plane of sums is a plane of features */
-    bool is_plain;         /* that, and its formula is a leaky rectifier or none */
-    bool is_dense;         /* that too, and in this launch each row follows on from the last */
+    bool is_dense;         /* that, and in this launch each row follows on from the last */
+    bool is_plain;         /* it writes features, and `plain` is its formula */
     bool clears_padding;   /* which its formula might make infinite */
+    sf_plain_formula plain;
     sf_vector_formula formula;
     sf_outlet *outlets;      /* one for each plane of sums */
     atomic_bool *stored_nan; /* set by any thread that puts one in the network's output */

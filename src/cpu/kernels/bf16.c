@@ -40,44 +40,57 @@ static int close_gaps(const work *work, const strip *strip, vfloat *sums, run *r
     return count;
 }
 
-/* Stores two planes in bf16. Those of a plain convolution still lack their bias and rectifier. */
-SF_INLINE void store_pair(const sf_outlet *outlets, run run, const vfloat *sums, bool is_plain) {
+/* Stores two planes of results in bf16. */
+SF_INLINE void store_pair(const sf_outlet *outlets, run run, const vfloat *results) {
     vint *out = (vint *)(outlets->out + offset_of(outlets->steps, run.at));
-    const vfloat biases[] = {load_floats(outlets[0].biases), load_floats(outlets[1].biases)},
-                 slopes[] = {load_floats(outlets[0].slopes), load_floats(outlets[1].slopes)};
     for (int i = 0; i < run.count; i++)
-        out[i] = is_plain ? to_bf16(leak(sums[i] + biases[0], slopes[0]),
-                                    leak(sums[i + 2 * SF_RUN] + biases[1], slopes[1]))
-                          : to_bf16(sums[i], sums[i + 2 * SF_RUN]);
+        out[i] = to_bf16(results[i], results[i + 2 * SF_RUN]);
 }
 
 static void let_out_plane(const work *work, batch *batch, int plane) {
-    const sf_conv *conv = &work->shared->conv;
-    const bool is_pair = batch->outlets->holds_results;
     vfloat *sums = batch->sums + 2 * SF_RUN * plane;
     run runs[2 * SF_RUN];
     const int count = close_gaps(work, batch->strip, sums, runs);
-    if (!is_pair || !conv->is_plain)
-        let_out_runs(conv, batch->outlets + plane, runs, count, sums);
+    FOR_ISA(sf_let_out)(&work->shared->conv, batch->outlets + plane, runs, count, sums);
     sums = batch->sums;
-    for (int i = 0; is_pair && plane && i < count; sums += runs[i++].count)
-        store_pair(batch->outlets, runs[i], sums, conv->is_plain);
+    for (int i = 0; batch->outlets->holds_results && plane && i < count; sums += runs[i++].count)
+        store_pair(batch->outlets, runs[i], sums);
+}
+
+/* Half a run of both planes, for a plain convolution that keeps its places. */
+SF_INLINE void finish_half(const sf_conv *conv, const batch *batch, place at, const vfloat *sums) {
+    enum { HALF = SF_RUN / 2 };
+    vfloat results[2][HALF];
+    REPEAT(plane, 2) {
+        const sf_outlet *outlet = batch->outlets + plane;
+        if (plane && batch->planes == 1)
+            break;
+        const ending ending = ending_of(conv, outlet);
+        REPEAT(i, HALF)
+            results[plane][i] = sums[plane * 2 * SF_RUN + i];
+        finish(&ending, results[plane], HALF, other_at(outlet, at));
+        vfloat *out = (vfloat *)(outlet->out + offset_of(outlet->steps, at));
+        if (!outlet->holds_results)
+            REPEAT(i, HALF)
+                out[i] = results[plane][i];
+        else if (plane)
+            REPEAT(i, HALF)
+                ((vint *)(outlet[-1].out + offset_of(outlet->steps, at)))[i] =
+                    to_bf16(results[0][i], results[1][i]);
+    }
 }
 
 SF_INLINE void let_out_quarter(const work *work, batch *batch, int quarter) {
-    if (quarter / 2 >= batch->planes)
+    if (!batch->planes)
         return;
+    const sf_conv *conv = &work->shared->conv;
     const run *runs = batch->strip->runs;
-    if (!work->shared->conv.is_plain || runs[0].count + runs[1].count < 2 * SF_RUN) {
-        if (quarter % 2)
-            let_out_plane(work, batch, quarter / 2);
-    } else if (batch->outlets->holds_results) {
-        run half = {runs[quarter / 2].at, SF_RUN / 2};
-        half.at.x += quarter % 2 * half.count;
-        store_pair(batch->outlets, half, batch->sums + quarter * half.count, true);
-    } else {
-        let_out_row(&work->shared->conv, batch->outlets + quarter / 2, runs[quarter % 2].at,
-                    batch->sums + quarter * SF_RUN, SF_RUN, SF_RUN);
+    if (conv->is_plain && conv->keeps_places && runs[0].count + runs[1].count == 2 * SF_RUN) {
+        place at = runs[quarter / 2].at;
+        at.x += quarter % 2 * SF_RUN / 2;
+        finish_half(conv, batch, at, batch->sums + quarter * SF_RUN / 2);
+    } else if (quarter % 2 && quarter / 2 < batch->planes) {
+        let_out_plane(work, batch, quarter / 2);
     }
 }
 
@@ -94,7 +107,7 @@ SF_INLINE void wish_for_batch(wish_list *wishes, const sf_conv *conv, const batc
             wish_for_outlet(wishes, conv, batch->outlets + plane, runs[i].at,
                             runs[i].count + is_one_row * runs[1].count, 1);
     }
-    spread_wishes(wishes, grants);
+    spread_wishes(wishes, grants, 0);
 }
 
 /* ---- Products ---- */
@@ -209,8 +222,10 @@ SF_INLINE void convolve(const sf_bf16_conv *shared, const sf_bf16_block *block,
     const work work = start_work(shared, block, sheets);
     wish_list ahead;
     wish_for_inputs(&ahead, shared, next);
-    spread_wishes(&ahead, sf_ceil_div(block->end_plane - block->first_plane, 2) * shared->depth *
-                              sf_ceil_div((int64_t)block->height * block->width, 2 * SF_RUN));
+    spread_wishes(&ahead,
+                  sf_ceil_div(block->end_plane - block->first_plane, 2) * shared->depth *
+                      sf_ceil_div((int64_t)block->height * block->width, 2 * SF_RUN),
+                  0);
     batch batches[2], *made = batches, *before = batches + 1;
     strip strips[2];
     int strip_count = 0;

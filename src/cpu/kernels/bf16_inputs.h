@@ -90,7 +90,7 @@ static void wish_for_inputs(wish_list *wishes, const sf_bf16_conv *shared,
     for (int plane = 0; block->height && plane < conv->in_planes;
          plane += 1 + shared->in_pairs[plane])
         wish_for(wishes, sf_patch_at(in, block->n, plane, rows.first, columns.first), columns.count,
-                 rows.count, in->stride[SF_Y]);
+                 VECTOR_BYTES, rows.count, in->stride[SF_Y]);
 }
 
 /* ---- Strips of two runs ---- */

@@ -13,31 +13,32 @@ void FOR_ISA(sf_depthwise)(const sf_conv *conv, const float *weights, int turns,
                            sf_span rows);
 
 /* Two planes of sums for a tile, their weights and an input fill the registers. */
-enum { TILE = REGISTERS / 2 - 2 };
+enum { TILE = REGISTERS / 2 - 2, PER_LINE = SF_CACHE_LINE / VECTOR_BYTES };
 
-/* A tile's inputs. Its positions are consecutive vectors, and the strides are in bytes. */
+/* A tile's inputs. The strides are in bytes, and `step` is that of its positions. */
 typedef struct product {
     int rows, columns; /* of taps */
     int first_input, inputs;
-    ptrdiff_t down, across, plane;
+    ptrdiff_t down, across, plane, step;
     ptrdiff_t sums_pitch; /* vectors from one plane of sums to the next */
     bool adds;            /* to the sums that are there */
     const char *next;     /* the inputs of the next tile, to prefetch */
     wish_list *wishes;
-
-    /* Weights to prefetch: so many bytes at each plane of inputs, and on from tile to tile. */
-    const char *later_weights;
-    ptrdiff_t later_bytes;
 } product;
 
 /* A vector holds one position's sums for a plane of outputs. Weights are [tap][input][sum]. */
 typedef void multiplier(vfloat *sums, const char *in, const float *weights, product *product);
 
-/* By planes and positions, each less one. */
-extern multiplier *const FOR_ISA(sf_multipliers)[SF_CONV_GROUP][TILE];
+enum { ONE_PLANE, TWO_PLANES, HALF_PLANE, QUARTER_PLANE, WIDTHS };
 
-SF_INLINE multiplier *multiplier_for(int planes, int positions) {
-    return FOR_ISA(sf_multipliers)[planes - 1][positions - 1];
+/* By the width of the sums, and the positions less one. */
+extern multiplier *const FOR_ISA(sf_multipliers)[WIDTHS][TILE];
+
+SF_INLINE multiplier *multiplier_for(const sf_conv_group *group, int positions) {
+    const int width = group->fold == 4   ? QUARTER_PLANE
+                      : group->fold == 2 ? HALF_PLANE
+                                         : group->planes - 1;
+    return FOR_ISA(sf_multipliers)[width][positions - 1];
 }
 
 /* The last two tiles share what is left, so that neither is short. */
@@ -45,11 +46,13 @@ SF_INLINE int next_tile(int left) {
     return left <= TILE ? left : SF_MIN((left + 1) / 2, TILE);
 }
 
-/* Spreads the prefetching of some weights over so many planes of inputs. */
-SF_INLINE void wish_for_weights(product *product, const float *weights, ptrdiff_t floats,
-                                int64_t planes) {
-    product->later_weights = (const char *)weights;
-    product->later_bytes = sf_ceil_div(floats * (ptrdiff_t)sizeof(float), planes);
+/* Spreads the wishes, and the fetching of some weights, over tiles with so many inputs in all. */
+SF_INLINE void pace_wishes(wish_list *wishes, int64_t inputs, const float *weights,
+                           ptrdiff_t floats) {
+    const int64_t prefetches = sf_ceil_div(inputs, PER_LINE);
+    spread_wishes(wishes, prefetches, LANES / PER_LINE / 2);
+    wishes->weights = (fetcher){(const char *)weights,
+                                sf_ceil_div(floats * (ptrdiff_t)sizeof(float), prefetches)};
 }
 
 /* Where a unit of `height` x `width` positions starts. */

@@ -1,5 +1,6 @@
-/* Any convolution, as a matrix product. A tile reads its taps in the operand where they are
- * consecutive vectors there, and otherwise from a copy: [tap][plane][position]. */
+/* Any convolution, as a matrix product. A tile reads its taps in the operand where they are evenly
+ * spaced there, and otherwise from a copy: [tap][plane][position]. With few inputs the copy has a
+ * line of packed pixels for each row of taps instead. */
 #include "cpu/kernels/pixels.h"
 
 /* The copy of a block's taps. */
@@ -45,36 +46,27 @@ static void gather_row(const sf_conv *conv, const gathering *to, vfloat *out, pl
     }
 }
 
-/* With few inputs, a plane holds the pixels under several taps. */
-static void gather_packed_row(const sf_conv *conv, const gathering *to, vfloat *out, place at,
-                              int count) {
+/* Floats from position to position in a packed line. Pixels that no tap reads are left out. */
+static ptrdiff_t packed_step(const sf_layer *layer) {
+    return (ptrdiff_t)SF_MIN(layer->slide[SF_X].stride, sf_packed_taps(layer)) * sf_inputs(layer);
+}
+
+/* Packs one of a block's lines for some positions of a row. Returns the end. */
+static float *pack_row(const sf_conv *conv, float *line, place at, int count, int j, int i) {
     const sf_slide down = conv->layer->slide[SF_Y], across = conv->layer->slide[SF_X];
-    const int packed = sf_packed_taps(conv->layer), columns = across.taps / packed,
-              together = across.stride <= packed ? count : 1;
-    const ptrdiff_t pitch = to->pitch, step = (ptrdiff_t)across.stride * sf_inputs(conv->layer);
-    float *line = (float *)(to->vectors + pitch * to->planes * down.taps * columns);
-    for (int j = 0; j < down.taps; j++) {
-        for (int i = 0; i < columns; i++, out += to->planes * pitch) {
-            for (int first = 0; first < count; first += together) {
-                pack_pixels(conv, line, at.n,
-                            conv->down.first_input + at.y * down.stride + j * down.dilation,
-                            conv->across.first_input + (at.x + first) * across.stride +
-                                i * across.dilation,
-                            (together - 1) * across.stride + packed);
-                for (ptrdiff_t plane = 0, planes = to->planes; plane < planes; plane++)
-                    for (int x = 0; x < together; x++)
-                        out[plane * pitch + first + x] =
-                            load_floats(line + x * step + plane * LANES);
-            }
-        }
-    }
+    const int packed = sf_packed_taps(conv->layer), together = across.stride <= packed ? count : 1,
+              pixels = (together - 1) * across.stride + packed;
+    for (int x = at.x; x < at.x + count; x += together, line += pixels * sf_inputs(conv->layer))
+        pack_pixels(conv, line, at.n,
+                    conv->down.first_input + at.y * down.stride + j * down.dilation,
+                    conv->across.first_input + x * across.stride + i * across.dilation, pixels);
+    return line;
 }
 
 static void gather(const sf_conv *conv, const gathering *to, vfloat *out, place at, int count) {
     for (int length; count; count -= length, out += length, at = place_after(conv, at, length)) {
         length = SF_MIN(count, conv->across.count - at.x);
-        (sf_inputs(conv->layer) <= SF_FEW_INPUTS ? gather_packed_row : gather_row)(conv, to, out,
-                                                                                   at, length);
+        gather_row(conv, to, out, at, length);
     }
 }
 
@@ -84,9 +76,9 @@ static const char *find_in_operand(const sf_conv *conv, place at, int count) {
     const sf_slide *down = &conv->layer->slide[SF_Y], *across = &conv->layer->slide[SF_X];
     const place last = place_after(conv, at, count - 1);
     const bool wraps = last.y != at.y;
-    if (sf_inputs(conv->layer) <= SF_FEW_INPUTS || (across->stride > 1 && count > 1) ||
-        last.n != at.n ||
-        (wraps && down->stride * in->stride[SF_Y] != (int64_t)conv->across.count * VECTOR_BYTES))
+    if (last.n != at.n ||
+        (wraps && down->stride * in->stride[SF_Y] !=
+                      (int64_t)conv->across.count * across->stride * VECTOR_BYTES))
         return NULL;
     const int top = conv->down.first_input + at.y * down->stride,
               left = conv->across.first_input + at.x * across->stride,
@@ -100,15 +92,24 @@ static const char *find_in_operand(const sf_conv *conv, place at, int count) {
                : NULL;
 }
 
-/* Cuts a block into tiles of nearly one size, and gathers those that need it. */
+/* The length of the first of the fewest tiles that share some positions evenly. */
+static int even_tile(int positions) {
+    const int tiles = (positions + TILE - 1) / TILE;
+    return (positions + tiles - 1) / tiles;
+}
+
+/* Cuts a block into tiles of nearly one size, and gathers those that need it. Where rows are long,
+ * it costs less to end a tile with its row than to gather it. */
 static int cut_block(const sf_conv *conv, sf_conv_part part, const gathering *copy, tile *tiles) {
-    const int count = (part.count + TILE - 1) / TILE;
+    const bool ends_with_rows = conv->across.count >= 2 * TILE && sf_taps(conv->layer) > 1;
     place at = place_of(conv, part.first, 1, 1), waiting_at = at;
-    int done = 0, waiting = 0;
-    for (int t = 0; t < count; t++) {
-        const int length = part.count / count + (t < part.count % count);
+    int count = 0, done = 0, waiting = 0;
+    while (done < part.count) {
+        const int left = part.count - done,
+                  length =
+                      even_tile(ends_with_rows ? SF_MIN(left, conv->across.count - at.x) : left);
         const char *in = find_in_operand(conv, at, length);
-        tiles[t] = (tile){in ? in : (const char *)(copy->vectors + done), at, length, !in};
+        tiles[count++] = (tile){in ? in : (const char *)(copy->vectors + done), at, length, !in};
         at = place_after(conv, at, length);
         if (in) {
             gather(conv, copy, copy->vectors + done - waiting, waiting_at, waiting);
@@ -118,6 +119,29 @@ static int cut_block(const sf_conv *conv, sf_conv_part part, const gathering *co
         done += length;
     }
     gather(conv, copy, copy->vectors + done - waiting, waiting_at, waiting);
+    return count;
+}
+
+/* The same with few inputs, where all tiles end with their rows. */
+static int pack_block(const sf_conv *conv, sf_conv_part part, const gathering *copy, tile *tiles) {
+    const sf_layer *layer = conv->layer;
+    const int columns = layer->slide[SF_X].taps / sf_packed_taps(layer);
+    const place start = place_of(conv, part.first, 1, 1);
+    int count = 0;
+    for (int k = 0; k < layer->slide[SF_Y].taps * columns; k++) {
+        float *line = (float *)(copy->vectors + k * copy->pitch * copy->planes);
+        place at = start;
+        for (int left = part.count, length; left;
+             left -= length, at = place_after(conv, at, length)) {
+            length = SF_MIN(left, conv->across.count - at.x);
+            for (int x = 0; !k && x < length; x += tiles[count++].count)
+                tiles[count] = (tile){(const char *)(line + x * packed_step(layer)),
+                                      {at.n, at.y, at.x + x},
+                                      even_tile(length - x),
+                                      true};
+            line = pack_row(conv, line, at, length, k / columns, k % columns);
+        }
+    }
     return count;
 }
 
@@ -140,7 +164,6 @@ static void wish_for_next(wish_list *wishes, const sf_conv_plan *plan, const sf_
               index = (int)(group - plan->groups) - part->first_group;
     const bool is_last = index == groups - 1;
     const sf_conv_group *next = is_last ? group - index : group + 1;
-    clear_wishes(wishes);
     for (int plane = next->first_plane; plane < next->first_plane + next->planes; plane++)
         wish_for_outlet(wishes, conv, &conv->outlets[plane], is_last ? later : at,
                         is_last ? part->following : part->count, 1);
@@ -155,7 +178,8 @@ static void wish_for_next(wish_list *wishes, const sf_conv_plan *plan, const sf_
                  sf_patch_at(in, later.n, first,
                              conv->down.first_input + later.y * down->stride + j * down->dilation,
                              conv->across.first_input + later.x * across->stride),
-                 (ptrdiff_t)part->following * across->stride, end - first, in->stride[SF_C]);
+                 (ptrdiff_t)part->following * across->stride, VECTOR_BYTES, end - first,
+                 in->stride[SF_C]);
 }
 
 void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
@@ -168,35 +192,36 @@ void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
     const gathering copy = {
         part.scratch, part.count, (packed * sf_inputs(conv->layer) + LANES - 1) / LANES,
         first->first_input / LANES, (end[-1].first_input + end[-1].inputs + LANES - 1) / LANES};
-    tile tiles[SF_BLOCK_TILES];
-    const int count = cut_block(conv, part, &copy, tiles);
+    const bool is_packed = sf_inputs(conv->layer) <= SF_FEW_INPUTS;
+    tile tiles[SF_BLOCK_TILES * TILE];
+    const int count = (is_packed ? pack_block : cut_block)(conv, part, &copy, tiles);
 
     const ptrdiff_t plane = copy.pitch * VECTOR_BYTES, tap = copy.planes * plane;
-    const ptrdiff_t strides[2][3] = {{down->dilation * in->stride[SF_Y],
-                                      (ptrdiff_t)across->dilation * VECTOR_BYTES, in->stride[SF_C]},
-                                     {columns * tap, tap, plane}};
+    const ptrdiff_t strides[2][4] = {
+        {down->dilation * in->stride[SF_Y], (ptrdiff_t)across->dilation * VECTOR_BYTES,
+         in->stride[SF_C], (ptrdiff_t)across->stride * VECTOR_BYTES},
+        {columns * tap, tap, is_packed ? VECTOR_BYTES : plane,
+         is_packed ? packed_step(conv->layer) * (ptrdiff_t)sizeof(float) : VECTOR_BYTES}};
     const place later = place_after(conv, tiles->at, part.count);
     wish_list wishes;
     for (const sf_conv_group *group = first; group < end; group++) {
         product product = {down->taps, columns, group->first_input, packed * group->inputs,
                            .sums_pitch = LONGEST_BATCH};
-        const int64_t grants =
-            (int64_t)count * down->taps * columns * ((product.inputs + LANES - 1) / LANES);
-        if (group + 1 < end)
-            wish_for_weights(&product, plan->packed + group[1].offset,
-                             group[2].offset - group[1].offset, grants);
-        if (part.following) {
-            wish_for_next(product.wishes = &wishes, plan, &part, group, tiles->at, later);
-            spread_wishes(&wishes, grants);
-        }
+        clear_wishes(product.wishes = &wishes);
+        if (part.following)
+            wish_for_next(&wishes, plan, &part, group, tiles->at, later);
+        const sf_conv_group *next = group + (group + 1 < end);
+        pace_wishes(&wishes, (int64_t)count * down->taps * columns * product.inputs,
+                    plan->packed + next->offset, next > group ? next[1].offset - next->offset : 0);
         vfloat sums[SF_CONV_GROUP][LONGEST_BATCH];
         for (int t = 0, start = 0, summed = 0; t < count; t++) {
             const tile *tile = &tiles[t];
             const ptrdiff_t *stride = strides[tile->is_gathered];
             product.down = stride[0], product.across = stride[1], product.plane = stride[2];
+            product.step = stride[3];
             product.next = tiles[t + 1 < count ? t + 1 : 0].in;
-            multiplier_for(group->planes, tile->count)(*sums + summed, tile->in,
-                                                       plan->packed + group->offset, &product);
+            multiplier_for(group, tile->count)(*sums + summed, tile->in,
+                                               plan->packed + group->offset, &product);
             summed += tile->count;
             if (t + 1 == count || summed + TILE > LONGEST_BATCH) {
                 let_out(conv, group, tiles[start].at, sums, summed);

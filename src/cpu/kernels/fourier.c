@@ -8,12 +8,16 @@ void FOR_ISA(sf_transform)(float *out, ptrdiff_t pitch, const sf_transform *matr
                        1,
                        0,
                        matrix->columns,
+                       .step = VECTOR_BYTES,
                        .plane = (ptrdiff_t)matrix->rows * VECTOR_BYTES,
                        .next = (const char *)matrix->entries};
+    wish_list wishes;
+    clear_wishes(product.wishes = &wishes);
     vfloat sums[TILE];
     for (int row = 0, count; row < matrix->rows; row += count) {
         count = next_tile(matrix->rows - row);
-        multiplier_for(1, count)(sums, (const char *)(matrix->entries + row * LANES), in, &product);
+        FOR_ISA(sf_multipliers)
+        [ONE_PLANE][count - 1](sums, (const char *)(matrix->entries + row * LANES), in, &product);
         for (int n = 0; n < count; n++, out += pitch)
             store_floats(out, sums[n]);
     }
@@ -60,17 +64,20 @@ void FOR_ISA(sf_fourier)(const sf_conv_plan *plan, sf_conv_part part) {
                            0,
                            group->inputs,
                            (ptrdiff_t)down->dilation * VECTOR_BYTES,
+                           .step = VECTOR_BYTES,
                            .plane = (ptrdiff_t)input_rows * VECTOR_BYTES,
                            .sums_pitch = TILE};
-        wish_for_weights(&product, weights + floats, floats,
-                         sf_ceil_div(rows, TILE) * down->taps * conv->in_planes);
+        wish_list wishes;
+        clear_wishes(product.wishes = &wishes);
+        pace_wishes(&wishes, sf_ceil_div(rows, TILE) * down->taps * group->inputs, weights + floats,
+                    floats);
         vfloat sums[LONGEST_BATCH];
         for (int point = 0; point < points; point++, weights += floats) {
             for (int row = 0, count; row < rows; row += count) {
                 count = next_tile(rows - row);
                 product.next = (const char *)(inputs + (point + 1) * pitch + row);
-                multiplier_for(group->planes, count)(
-                    sums, (const char *)(inputs + point * pitch + row), weights, &product);
+                multiplier_for(group, count)(sums, (const char *)(inputs + point * pitch + row),
+                                             weights, &product);
                 for (int plane = 0; plane < group->planes; plane++)
                     for (int n = 0; n < count; n++)
                         products[(plane * rows + row + n) * points + point] =

@@ -1,4 +1,4 @@
-/* The outlet of any convolution that is not plain, and of a pointwise layer. */
+/* The outlet of a convolution, and of a pointwise layer. */
 #include "cpu/kernels/outlet.h"
 
 #include "cpu/kernels/formula.h"
@@ -109,23 +109,49 @@ static void store_each(const sf_conv *conv, const sf_outlet *outlet, place at, v
     }
 }
 
-SF_INLINE void store_bytes(const sf_conv *conv, const sf_outlet *outlet, char *out, vfloat *sums,
-                           int count) {
+/* Copies `length` bytes of each position, as two pieces of `size` that may overlap. */
+SF_INLINE void copy_stretches(char *to, ptrdiff_t step, const uint8_t *from, int count, int length,
+                              int size) {
+    for (; count; count--, to += step, from += LANES) {
+        memcpy(to, from, (size_t)size);
+        if (size > 1)
+            memcpy(to + length - size, from + length - size, (size_t)size);
+    }
+}
+
+/* Neighbouring lanes are mostly neighbouring samples too, and move together. */
+static void store_bytes(const sf_conv *conv, const sf_outlet *outlet, char *out,
+                        const vfloat *results, int count) {
     const float scale = conv->layer->store_scale;
+    uint8_t bytes[LONGEST_BATCH * LANES];
     vint is_nan = {0};
-    for (int i = 0; i < count; i++) {
-        is_nan |= nan_lanes(sums[i]);
-        sums[i] = (vfloat)to_bytes(sums[i] * scale);
+    for (int first = 0; first < count; first += 4) {
+        vint levels[4];
+        REPEAT(i, 4) {
+            const vfloat result = results[SF_MIN(first + i, count - 1)];
+            is_nan |= nan_lanes(result);
+            levels[i] = to_bytes(result * scale);
+        }
+        store_u8(bytes + first * LANES, levels);
     }
     if (any(is_nan))
         for (int lane = 0; lane < outlet->lanes; lane++)
             if (is_nan[lane])
                 *conv->stored_nan = true;
-    const ptrdiff_t step = outlet->steps[2];
-    for (int lane = 0, lanes = outlet->lanes; lane < lanes; lane++) {
-        char *to = out + outlet->offsets[lane];
-        for (int i = 0; i < count; i++)
-            to[i * step] = ((const char *)&sums[i])[4 * lane];
+    const ptrdiff_t step = outlet->steps[2], *offsets = outlet->offsets;
+    for (int lane = 0, length; lane < outlet->lanes; lane += length) {
+        for (length = 1;
+             lane + length < outlet->lanes && offsets[lane + length] == offsets[lane] + length;)
+            length++;
+        char *to = out + offsets[lane];
+        if (LANES >= 8 && length >= 8)
+            copy_stretches(to, step, bytes + lane, count, length, 8);
+        else if (length >= 4)
+            copy_stretches(to, step, bytes + lane, count, length, 4);
+        else if (length >= 2)
+            copy_stretches(to, step, bytes + lane, count, length, 2);
+        else
+            copy_stretches(to, step, bytes + lane, count, length, 1);
     }
 }
 
@@ -156,8 +182,8 @@ static void clear_padding(stream results, int count, int lanes) {
 }
 
 /* A pointwise layer has no sums, and brings just the room for them. */
-void FOR_ISA(sf_let_out)(const sf_conv *conv, const sf_outlet *outlet, const run *runs,
-                         int run_count, vfloat *sums) {
+static void interpret(const sf_conv *conv, const sf_outlet *outlet, const run *runs, int run_count,
+                      vfloat *sums) {
     const sf_layer *layer = conv->layer;
     batch batch = {conv, outlet, runs, runs + run_count, .is_inside = true};
     for (const run *each = runs; each < batch.end; each++) {
@@ -184,6 +210,44 @@ void FOR_ISA(sf_let_out)(const sf_conv *conv, const sf_outlet *outlet, const run
         write_run(conv, outlet, *each, sums);
 }
 
+/* In steps of `together`, for as long as that many are left. Returns where it stopped. */
+SF_INLINE int finish_from(int first, int end, int together, const ending *ending,
+                          const vfloat *sums, const char *other, stream out) {
+    for (; first + together <= end; first += together) {
+        vfloat results[4];
+        REPEAT(i, together)
+            results[i] = sums[first + i];
+        finish(ending, results, together, other + first * ending->step);
+        REPEAT(i, together)
+            store_floats(out.data + (first + i) * out.step, results[i]);
+    }
+    return first;
+}
+
+void FOR_ISA(sf_let_out)(const sf_conv *conv, const sf_outlet *outlet, const run *runs,
+                         int run_count, vfloat *sums) {
+    const ending ending = ending_of(conv, outlet);
+    vfloat *next = sums;
+    for (const run *each = runs; each < runs + run_count; next += each++->count) {
+        if (!conv->is_plain) {
+            for (int i = 0, count = each->count; i < count; i++)
+                next[i] += ending.bias;
+            continue;
+        }
+        const sf_span inner = inner_part(conv, outlet, *each);
+        const int end = inner.first + inner.count;
+        const char *other = other_at(outlet, each->at);
+        const stream out =
+            outlet->holds_results
+                ? (stream){(char *)next, VECTOR_BYTES}
+                : (stream){outlet->out + offset_of(outlet->steps, each->at), outlet->steps[2]};
+        const int rest = finish_from(inner.first, end, 4, &ending, next, other, out);
+        finish_from(rest, end, 1, &ending, next, other, out);
+    }
+    if (!conv->is_plain)
+        interpret(conv, outlet, runs, run_count, sums);
+}
+
 static void pointwise_rows(const sf_conv *conv, const sf_outlet *outlet, int n, int y, int count) {
     const ptrdiff_t width = conv->across.count;
     const int together = conv->is_dense ? count : 1;
@@ -191,7 +255,7 @@ static void pointwise_rows(const sf_conv *conv, const sf_outlet *outlet, int n, 
     for (int top = y; top < y + count; top += together) {
         for (ptrdiff_t x = 0; x < together * width; x += LONGEST_BATCH) {
             const run part = {{n, top, (int)x}, (int)SF_MIN(together * width - x, LONGEST_BATCH)};
-            FOR_ISA(sf_let_out)(conv, outlet, &part, 1, room);
+            interpret(conv, outlet, &part, 1, room);
         }
     }
 }

@@ -15,7 +15,7 @@ typedef struct run {
     int count;
 } run;
 
-enum { LONGEST_ROW = 32, LONGEST_BATCH = 64 };
+enum { LONGEST_BATCH = 64 };
 
 SF_INLINE ptrdiff_t offset_of(const ptrdiff_t steps[3], place at) {
     return at.n * steps[0] + at.y * steps[1] + at.x * steps[2];
@@ -38,28 +38,48 @@ SF_INLINE void store_sample(sfumo_type type, char *to, float value) {
         sf_store(type, to, value);
 }
 
-/* Takes the sums of some runs, one after another and with their bias, and overwrites them. They are
- * at most LONGEST_BATCH. Each call interprets the formula anew, so more are quicker. */
+/* A plain formula for one plane, to be kept in registers. */
+typedef struct ending {
+    vfloat bias, slope, shift;
+    sf_plain_formula is;
+    ptrdiff_t step; /* from pixel to pixel of the other map */
+} ending;
+
+SF_INLINE ending ending_of(const sf_conv *conv, const sf_outlet *outlet) {
+    const vfloat shift = load_floats(outlet->shifts);
+    return (ending){load_floats(outlet->biases), load_floats(outlet->slopes),
+                    conv->plain.subtracts ? -shift : shift, conv->plain,
+                    outlet->operands[1].steps[2]};
+}
+
+/* Where the other map of a plain formula has a position, if there is such a map. */
+SF_INLINE const char *other_at(const sf_outlet *outlet, place at) {
+    const sf_inlet *other = &outlet->operands[1];
+    return (other->data ? other->data : outlet->out) + offset_of(other->steps, at);
+}
+
+/* Turns a few sums along a row into results. `count` is a constant. */
+SF_INLINE void finish(const ending *ending, vfloat *sums, int count, const char *other) {
+    REPEAT(i, count)
+        sums[i] += ending->bias;
+    if (ending->is.adds_before)
+        REPEAT(i, count)
+            sums[i] += load_floats(other + i * ending->step);
+    if (ending->is.is_swish)
+        REPEAT(i, count)
+            sums[i] = gated(sums[i], sums[i]) + ending->shift;
+    else
+        REPEAT(i, count)
+            sums[i] = leak(sums[i], ending->slope) + ending->shift;
+    if (ending->is.adds_after)
+        REPEAT(i, count)
+            sums[i] += load_floats(other + i * ending->step);
+}
+
+/* Takes the sums of some runs, one after another, and overwrites them. They are at most
+ * LONGEST_BATCH. Each call interprets the formula anew, so more are quicker. */
 void FOR_ISA(sf_let_out)(const sf_conv *conv, const sf_outlet *outlet, const run *runs,
                          int run_count, vfloat *sums);
-
-/* The same for sums without their bias. */
-SF_INLINE void let_out_runs(const sf_conv *conv, const sf_outlet *outlet, const run *runs,
-                            int run_count, vfloat *sums) {
-    const vfloat bias = load_floats(outlet->biases), slope = load_floats(outlet->slopes);
-    vfloat *next = sums;
-    for (const run *each = runs; each < runs + run_count; each++) {
-        vfloat *out = (vfloat *)(outlet->out + offset_of(outlet->steps, each->at));
-        const vfloat *end = next + each->count;
-        if (conv->is_plain)
-            while (next < end)
-                *out++ = leak(*next++ + bias, slope);
-        while (next < end)
-            *next++ += bias;
-    }
-    if (!conv->is_plain)
-        FOR_ISA(sf_let_out)(conv, outlet, runs, run_count, sums);
-}
 
 /* The same for positions of one image in reading order. */
 SF_INLINE void let_out_run(const sf_conv *conv, const sf_outlet *outlet, place at, vfloat *sums,
@@ -70,23 +90,5 @@ SF_INLINE void let_out_run(const sf_conv *conv, const sf_outlet *outlet, place a
         count -= next++->count;
     }
     *next++ = (run){at, count};
-    let_out_runs(conv, outlet, runs, (int)(next - runs), sums);
-}
-
-/* Takes the first `valid` of `count` sums along a row, which is at most LONGEST_ROW. */
-SF_INLINE void let_out_row(const sf_conv *conv, const sf_outlet *outlet, place at,
-                           const vfloat *sums, int count, int valid) {
-    const vfloat bias = load_floats(outlet->biases);
-    if (conv->is_plain) {
-        const vfloat slope = load_floats(outlet->slopes);
-        vfloat *out = (vfloat *)(outlet->out + offset_of(outlet->steps, at));
-        REPEAT(i, count)
-            if (i < valid)
-                out[i] = leak(sums[i] + bias, slope);
-    } else {
-        vfloat biased[LONGEST_ROW];
-        REPEAT(i, count)
-            biased[i] = sums[i] + bias;
-        FOR_ISA(sf_let_out)(conv, outlet, &(run){at, SF_MIN(count, valid)}, 1, biased);
-    }
+    FOR_ISA(sf_let_out)(conv, outlet, runs, (int)(next - runs), sums);
 }

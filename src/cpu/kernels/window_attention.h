@@ -74,11 +74,14 @@ static void wish_for_next(wish_list *wishes, const sf_attention_task *task) {
                   rows = SF_MIN(bottom, in.top + (int)in.height) - first;
         const char *corner = pixel_at(&in, first, left);
         for (int plane = 0; corner && plane < in.planes; plane++)
-            wish_for(wishes, corner + plane * in.plane, across->length, rows, in.down);
+            wish_for(wishes, corner + plane * in.plane, across->length, VECTOR_BYTES, rows,
+                     in.down);
     }
-    spread_wishes(wishes, sf_ceil_div(task->end - task->first, BLOCK) *
-                              sf_ceil_div(2 * sf_key_count(task->spec) * task->spec->depth,
-                                          (int64_t)ROWS * TERMS_PER_GRANT));
+    spread_wishes(wishes,
+                  sf_ceil_div(task->end - task->first, BLOCK) *
+                      sf_ceil_div(2 * sf_key_count(task->spec) * task->spec->depth,
+                                  (int64_t)ROWS * TERMS_PER_GRANT),
+                  0);
 }
 
 /* Gives each channel of the queries' planes a row. */

@@ -178,40 +178,67 @@ SF_INLINE void cut_into_strips(const sf_conv *conv, int64_t first, int patches, 
     }
 }
 
-/* A formula gets several patches together, a row at a time. Returns the points after theirs. */
-SF_INLINE const vfloat *store_strip(const sf_conv *conv, const sf_outlet *outlet,
-                                    const vfloat *points, ptrdiff_t point_stride, strip strip,
-                                    int side) {
+/* Leaves the sums of a patch transformed down its columns. */
+SF_INLINE void transform_columns(vfloat down[][MAX_SIDE], const vfloat *points,
+                                 ptrdiff_t point_stride, int side) {
+    for (int i = 0; i < side; i++) {
+        vfloat m[MAX_SIDE];
+        REPEAT(j, side)
+            m[j] = held(points[(i * side + j) * point_stride]);
+        transform_outputs(down[i], m, side);
+    }
+}
+
+SF_INLINE void transform_row(vfloat *row, vfloat down[][MAX_SIDE], int j, int side) {
+    vfloat m[MAX_SIDE];
+    REPEAT(i, side)
+        m[i] = down[i][j];
+    transform_outputs(row, m, side);
+}
+
+/* Patches of the full width, of a plain convolution that keeps its places. */
+SF_INLINE void store_patches(const sf_conv *conv, const sf_outlet *outlet, const vfloat *points,
+                             ptrdiff_t point_stride, strip strip, int side) {
     const int step = side - 2, height = SF_MIN(conv->down.count - strip.at.y, step);
+    const ending ending = ending_of(conv, outlet);
+    const ptrdiff_t out_stride = outlet->steps[1], other_stride = outlet->operands[1].steps[1];
+    char *out = outlet->out + offset_of(outlet->steps, strip.at);
+    const char *other = other_at(outlet, strip.at);
+    for (; strip.count--; points++, out += step * VECTOR_BYTES, other += step * ending.step) {
+        vfloat down[MAX_SIDE][MAX_SIDE], row[MAX_SIDE - 2];
+        transform_columns(down, points, point_stride, side);
+        for (int j = 0; j < height; j++) {
+            transform_row(row, down, j, side);
+            finish(&ending, row, step, other + j * other_stride);
+            REPEAT(i, step)
+                store_floats(out + j * out_stride + i * VECTOR_BYTES, row[i]);
+        }
+    }
+}
+
+/* Any other formula gets several patches together, a row at a time. */
+SF_INLINE void store_strip(const sf_conv *conv, const sf_outlet *outlet, const vfloat *points,
+                           ptrdiff_t point_stride, strip strip, int side) {
+    const int step = side - 2, height = SF_MIN(conv->down.count - strip.at.y, step);
+    if (conv->is_plain && conv->keeps_places) {
+        const int whole = SF_MIN(strip.count, (conv->across.count - strip.at.x) / step);
+        store_patches(conv, outlet, points, point_stride, (struct strip){strip.at, whole}, side);
+        points += whole, strip.count -= whole, strip.at.x += whole * step;
+    }
     vfloat rows[MAX_SIDE - 2][LONGEST_BATCH + 1]; /* the odd length spreads them over the cache */
     for (int x = 0; strip.count--; points++) {
-        vfloat m[MAX_SIDE], down[MAX_SIDE][MAX_SIDE];
-        for (int i = 0; i < side; i++) {
-            REPEAT(j, side)
-                m[j] = held(points[(i * side + j) * point_stride]);
-            transform_outputs(down[i], m, side);
-        }
-        for (int j = 0; j < height; j++) {
-            REPEAT(i, side)
-                m[i] = down[i][j];
-            vfloat row[MAX_SIDE - 2];
-            transform_outputs(row, m, side);
-            if (conv->is_plain)
-                let_out_row(conv, outlet, (place){strip.at.n, strip.at.y + j, strip.at.x + x}, row,
-                            step, conv->across.count - strip.at.x - x);
-            else
-                REPEAT(i, step)
-                    rows[j][x + i] = row[i];
-        }
+        vfloat down[MAX_SIDE][MAX_SIDE];
+        transform_columns(down, points, point_stride, side);
+        for (int j = 0; j < height; j++)
+            transform_row(&rows[j][x], down, j, side);
         x += step;
-        if (conv->is_plain || (strip.count && x + step <= LONGEST_BATCH))
+        if (strip.count && x + step <= LONGEST_BATCH)
             continue;
         for (int j = 0; j < height; j++)
             let_out_run(conv, outlet, (place){strip.at.n, strip.at.y + j, strip.at.x}, rows[j],
                         SF_MIN(x, conv->across.count - strip.at.x));
         strip.at.x += x, x = 0;
     }
-    return points;
 }
 
 static void wish_for_inputs(wish_list *wishes, const sf_conv *conv, const block *block, int first,
@@ -222,7 +249,7 @@ static void wish_for_inputs(wish_list *wishes, const sf_conv *conv, const block 
             wish_for(wishes,
                      sf_patch_at(in, each->at.n, plane, conv->down.first_input + each->at.y,
                                  conv->across.first_input + each->at.x),
-                     each->count * (side - 2) + 2, side, in->stride[SF_Y]);
+                     each->count * (side - 2) + 2, VECTOR_BYTES, side, in->stride[SF_Y]);
 }
 
 static void wish_for_outlets(wish_list *wishes, const sf_conv *conv, const block *block,
@@ -241,7 +268,6 @@ typedef struct points {
 
 /* An odd number of cache lines between the points spreads them over the cache's sets. */
 SF_INLINE ptrdiff_t stride_for(int planes, int patches) {
-    enum { PER_LINE = SF_CACHE_LINE / VECTOR_BYTES };
     return (sf_ceil_div((int64_t)planes * patches, PER_LINE) | 1) * PER_LINE;
 }
 
@@ -250,26 +276,26 @@ static void multiply_points(points out, points in, const sf_conv_plan *plan,
                             const sf_conv_group *group, int first, int patches, wish_list *wishes) {
     const int count = plan->side * plan->side,
               inputs = SF_MIN(group->inputs - first * LANES, plan->chunk * LANES);
-    const ptrdiff_t sums = (ptrdiff_t)group->planes * LANES,
-                    grants = SF_MAX(sf_ceil_div(inputs, LANES) * sf_ceil_div(patches, TILE), 1);
+    const ptrdiff_t sums = group->sums;
     const float *weights = plan->packed + group->offset + sums * first * LANES * count;
     product product = {1,
                        1,
                        0,
                        inputs,
+                       .step = VECTOR_BYTES,
                        .plane = (ptrdiff_t)patches * VECTOR_BYTES,
                        .sums_pitch = patches,
                        .adds = first,
                        .wishes = wishes};
-    wish_for_weights(&product, weights + inputs * sums, inputs * sums, grants);
-    spread_wishes(wishes, count * grants);
+    pace_wishes(wishes, sf_ceil_div(patches, TILE) * count * inputs, weights + inputs * sums,
+                sums * count * inputs);
     for (int point = 0; point < count;
          point++, out.data += out.stride, in.data += in.stride, weights += inputs * sums) {
         for (int n = 0, tile; n < patches; n += tile) {
             tile = next_tile(patches - n);
             product.next = (const char *)(in.data + (n + tile < patches ? n + tile : in.stride));
-            multiplier_for(group->planes, tile)(out.data + n, (const char *)(in.data + n), weights,
-                                                &product);
+            multiplier_for(group, tile)(out.data + n, (const char *)(in.data + n), weights,
+                                        &product);
         }
     }
 }
@@ -306,9 +332,10 @@ SF_INLINE void convolve_patches(const sf_conv_plan *plan, sf_conv_part part, int
             multiply_points(sums, inputs, plan, group, first, part.count, &wishes);
             const vfloat *from = sums.data;
             for (int plane = 0; is_last && plane < group->planes; plane++)
-                for (const strip *each = here.strips; each < here.strips + here.count; each++)
-                    from = store_strip(conv, &conv->outlets[group->first_plane + plane], from,
-                                       sums.stride, *each, side);
+                for (const strip *each = here.strips; each < here.strips + here.count;
+                     from += each++->count)
+                    store_strip(conv, &conv->outlets[group->first_plane + plane], from, sums.stride,
+                                *each, side);
             if (plan->chunk < in_planes)
                 sums.data += side * side * sums.stride;
         }
