@@ -179,12 +179,64 @@ static void squares_match_the_reference(void **state) {
     sfumo_device_close(reference);
 }
 
+/* A narrow picture's bands are computed side by side, from any layout and into any. */
+static void narrow_pictures_match_the_reference(void **state) {
+    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
+    sfumo_device *device = open_device(*state, (sfumo_device_options){.threads = 3});
+    for (uint64_t number = 0; number < (uint64_t)chain_count; number++) {
+        uint64_t seed = number;
+        sf_text text = {0};
+        if (number % 7 == 0)
+            sf_append(&text, "slice --index ':, ::-1' | ");
+        append_stage(&text, &seed, false);
+        test_case test = {(sfumo_type)pick(&seed, SFUMO_U8, SFUMO_F32), pick(&seed, 1, 4),
+                          text.data};
+        sfumo_tensor input = new_picture(test.type, pick(&seed, 1, 90 / test.channels),
+                                         pick_size(&seed, 40, 600), test.channels);
+        fill_randomly(&input, number);
+        char *pipeline = spell_out(&test, pick(&seed, 0, 4));
+        sfumo_tensor got = run_on(device, pipeline, &input),
+                     expected = run_on(reference, pipeline, &input);
+        assert_close(&got, &expected, 0, pipeline);
+        free(input.data), free(got.data), free(expected.data), free(pipeline), free(text.data);
+    }
+    sfumo_device_close(device);
+    sfumo_device_close(reference);
+}
+
+/* So many corners are sorted in buckets, by several threads. */
+static void many_corners_match_the_reference(void **state) {
+    static const char *const pipelines[] = {
+        "corners --ratio 1",
+        "corners --method fast --quality 0.4",
+        "corners --method shi-tomasi --quality 0.001 --max 5000",
+        "corners --method fast --min-distance 3",
+        "threshold --value 200 | corners --radius 2 --geom 5 --ratio 1", /* nearly all are ties */
+    };
+    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
+    sfumo_device *device = open_device(*state, (sfumo_device_options){.threads = 3});
+    sfumo_tensor input = new_picture(SFUMO_U8, 611, 433, 1);
+    fill_randomly(&input, 1);
+    for (int i = 0; i < SF_COUNT(pipelines); i++) {
+        sfumo_tensor got = run_on(device, pipelines[i], &input),
+                     expected = run_on(reference, pipelines[i], &input);
+        assert_true(expected.shape[0] > 3000);
+        assert_close(&got, &expected, 0, pipelines[i]);
+        free(got.data), free(expected.data);
+    }
+    free(input.data);
+    sfumo_device_close(device);
+    sfumo_device_close(reference);
+}
+
 int main(int count, char **words) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_chains_match_the_reference),
                                        cmocka_unit_test(chains_take_any_number_of_bands),
                                        cmocka_unit_test(wrapping_before_a_sparse_reader),
                                        cmocka_unit_test(halving_matches_the_reference),
-                                       cmocka_unit_test(squares_match_the_reference)};
+                                       cmocka_unit_test(squares_match_the_reference),
+                                       cmocka_unit_test(narrow_pictures_match_the_reference),
+                                       cmocka_unit_test(many_corners_match_the_reference)};
     chain_count = count > 1 ? strtol(words[1], NULL, 10) : chain_count;
     return run_on_each_device(CPUS, tests, SF_COUNT(tests)) != 0;
 }

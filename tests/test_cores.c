@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/stealing.h"
 #include "base/thread_pool.h"
 #include "os/limits.h"
 #include "support.h"
@@ -103,10 +104,45 @@ static void each_task_runs_once(void **state) {
     sf_thread_pool_free(pool);
 }
 
+/* Workers ask in a random order, in which some are much slower than others. */
+static void each_step_is_taken_once(void **state) {
+    (void)state;
+    sf_steps each[THREADS];
+    for (uint64_t round = 0, seed = 0; round < 2000; round++) {
+        const sf_schedule schedule = {each, 1 + (int)(round % THREADS), (uint32_t)(round % 4)};
+        int taken[TASKS] = {0}, steps = (int)(sf_random(&seed) % TASKS);
+        sf_deal_steps(&schedule, (uint32_t)steps);
+        for (unsigned working = (1u << schedule.workers) - 1; working;) {
+            int worker = __builtin_ctzll(sf_random(&seed) | 1u << (schedule.workers - 1));
+            int64_t step = working >> worker & 1 ? sf_take_step(&schedule, worker) : -1;
+            if (step < 0)
+                working &= ~(1u << worker);
+            else
+                taken[step]++;
+        }
+        for (int i = 0; i < TASKS; i++)
+            assert_int_equal(taken[i], i < steps);
+    }
+}
+
+static void idle_workers_take_over_from_the_far_end(void **state) {
+    (void)state;
+    sf_steps each[3];
+    const sf_schedule schedule = {each, SF_COUNT(each)};
+    sf_deal_steps(&schedule, 15);
+    assert_int_equal(sf_take_step(&schedule, 1), 5);
+    static const int expected[] = {0, 1, 2, 3, 4, 10, 11, 12, 13, 14, 8, 9, 7, 6, -1};
+    for (int i = 0; i < SF_COUNT(expected); i++)
+        assert_int_equal(sf_take_step(&schedule, 0), expected[i]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tightest_cgroup_counts),
         cmocka_unit_test(a_cgroup_has_its_limit_less_what_it_cannot_give_back),
-        cmocka_unit_test(affinity_limits_the_threads), cmocka_unit_test(each_task_runs_once)};
+        cmocka_unit_test(affinity_limits_the_threads),
+        cmocka_unit_test(each_task_runs_once),
+        cmocka_unit_test(each_step_is_taken_once),
+        cmocka_unit_test(idle_workers_take_over_from_the_far_end)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

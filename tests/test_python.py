@@ -222,10 +222,31 @@ def test_errors_are_exceptions_that_name_the_cause(picture, call, error, saying)
 
 def test_plans_are_kept_within_a_bound():
     pipeline = sf.Pipeline(BLUR, "cpu")
-    for width in [*range(1, 41), 40, 39, 1]:
+    for width in [*range(1, 41), 40, 30, 1]:
         pipeline(noise(4, width))
     kept = pipeline._plan.cache_info()
-    assert (kept.hits, kept.misses, kept.currsize) == (2, 41, 16)
+    assert (kept.hits, kept.misses, kept.currsize) == (1, 41, 16)  # 40 is repeated without it
+
+
+def test_a_repeated_call_follows_its_array_and_options():
+    grey = noise(9, 14)
+    arrays = [grey, grey[::-1, ::-1], grey.view("i1").astype("i2"), grey[..., None], grey.T]
+    arrays += [grey.astype("u2"), grey.astype(">u2"), grey.astype("f4")]
+    pipeline = sf.Pipeline("blur --size 3")
+    for array in arrays:
+        for size in 3, 3, 5, (3, 5), (3, 7), 3:
+            expected = sf.blur(array, size=size, device="reference", progress=lambda _: None)
+            first, second = sf.blur(array, size=size), sf.blur(array, size=size)
+            assert not np.shares_memory(first, second)
+            same(first, expected), same(second, expected)
+        same(pipeline(array), expected), same(pipeline(array), expected)
+        same(pipeline(array, np.empty_like(expected)[:, ::-1]), expected)
+    for _ in range(3):
+        sf.sobel(grey, dx=1)
+    with pytest.raises((TypeError, ValueError), match="dx"):
+        sf.sobel(grey, dx=True)
+    with pytest.raises((TypeError, ValueError), match="mask"):
+        sf.sobel(np.ma.masked_less(grey, 9), dx=1)
 
 
 def test_a_pipeline_is_pickled_with_its_settings(picture):

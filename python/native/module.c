@@ -109,6 +109,8 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"is_stale", is_stale, METH_VARARGS},
         {"plan", create_plan, METH_VARARGS},
         {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
+        {"repeat_run", (PyCFunction)(void (*)(void))repeat_run, METH_FASTCALL},
+        {"repeat_call", (PyCFunction)(void (*)(void))repeat_call, METH_FASTCALL},
         {"set_main_thread", set_main_thread, METH_O},
         {"inputs", list_inputs, METH_O},
         {"labels", list_labels, METH_O},

@@ -37,7 +37,7 @@ typedef struct handle_kind {
     void (*release)(void *pointer);
 } handle_kind;
 
-extern const handle_kind graph_kind, device_kind;
+extern const handle_kind graph_kind, device_kind, plan_kind;
 
 /* A capsule that owns `pointer`, which is released at once if that fails. */
 PyObject *wrap(const handle_kind *kind, void *pointer);
@@ -92,6 +92,9 @@ bool read_form(PyObject *form, sfumo_tensor *tensor);
 bool read_forms(PyObject *forms, int count, sfumo_tensor *tensors);
 PyObject *form_of(const sfumo_tensor *tensor);
 
+/* Runs a plan on its inputs and then its outputs. Returns what run() does. */
+PyObject *run_borrowed(sfumo_plan *plan, const borrowed *views, void *stream, PyObject *progress);
+
 /* ---- The module's functions ---- */
 
 typedef PyObject *function(PyObject *module, PyObject *arguments);
@@ -101,4 +104,6 @@ function tensor_form, list_stages, describe_graph, is_stale, run_file, describe_
     find_result, open_pages, close_pages, read_page, page_meaning, write_page, move_rows, run_files,
     verify;
 
-PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
+typedef PyObject *quick_function(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
+
+quick_function run, repeat_run, repeat_call;

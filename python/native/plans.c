@@ -9,7 +9,7 @@ static void release_plan(void *plan) {
     sfumo_plan_free(plan);
 }
 
-static const handle_kind plan_kind = {"sfumo.plan", release_plan};
+const handle_kind plan_kind = {"sfumo.plan", release_plan};
 
 static PyObject *output_forms(const sfumo_plan *plan) {
     PyObject *forms = PyList_New(0);
@@ -110,8 +110,7 @@ static PyObject *list_rows(const int64_t *rows, int64_t count) {
     return list;
 }
 
-static PyObject *run_borrowed(sfumo_plan *plan, const borrowed *views, void *stream,
-                              PyObject *progress) {
+PyObject *run_borrowed(sfumo_plan *plan, const borrowed *views, void *stream, PyObject *progress) {
     const sf_program *program = &plan->program;
     sfumo_run_options options = {.stream = stream};
     if (sf_has_counted_rows(plan->graph, plan->graph->latest) &&

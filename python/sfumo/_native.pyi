@@ -1,5 +1,5 @@
-from collections.abc import Callable
-from typing import NewType, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, NewType, TypeAlias
 
 Device = NewType("Device", object)
 Graph = NewType("Graph", object)
@@ -28,6 +28,13 @@ Page: TypeAlias = tuple[Form, bool, tuple[float, float], tuple[int, int]]
 
 # Black, white, an opaque alpha or 0, the no-data value, and whether the file is a picture.
 Meaning: TypeAlias = tuple[float, float, float, float | None, bool]
+
+# A plan with one input and one output, the class of its arrays, and a function with the arguments
+# that make its output.
+Run: TypeAlias = tuple[Plan, type, Callable[..., object], tuple[object, ...]]
+
+# A stage function's options, the runs of the pipeline for them, and that pipeline.
+Call: TypeAlias = tuple[dict[str, Any], Sequence[Run], object]
 
 # A tensor is a buffer or a DLPack capsule.
 
@@ -69,6 +76,12 @@ def plan(
 
 def run(plan: Plan, stream: int, progress: Progress, /, *tensors: object) -> list[int] | None:
     """Takes the inputs and then the outputs. Of a table, gives the rows that each item filled."""
+
+def repeat_run(runs: Sequence[Run], array: object, /) -> Any:
+    """A new result from the first plan that is for such an array, or None."""
+
+def repeat_call(calls: Sequence[Call], array: object, options: dict[str, Any], /) -> Any:
+    """The same, among the runs of the first call that had these options."""
 
 def finish(plan: Plan, /) -> None:
     """Waits for the work that is queued on its device."""

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import weakref
+from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
@@ -21,6 +22,7 @@ from ._tables import filled, name_classes
 from ._traced import Traced, add_stage, as_operand, refuse
 
 KEPT_PLANS = 16
+RECENT = 4  # calls, which the extension can repeat by itself
 
 
 GIVEN = "given_"  # starts the name of an input that stands for a stage function's option
@@ -129,6 +131,7 @@ class Pipeline:
     def _use(self, graph: "_native.Graph", devices: Devices) -> None:
         planner = functools.partial(make_plan, graph, devices, self._recipe.batch)
         self._plan = functools.lru_cache(KEPT_PLANS)(planner)
+        self._runs: deque[_native.Run] = deque(maxlen=RECENT)
         self._parsed, self._devices = graph, devices
         self._labels = _native.labels(graph)
 
@@ -153,6 +156,9 @@ class Pipeline:
 
         `progress` is called now and then with a fraction from 0 to 1, and may raise to cancel.
         """
+        if is_plain := out is None and progress is None and not further:
+            if (result := _native.repeat_run(self._runs, array)) is not None:
+                return result
         if (
             type(array) is not np.ndarray
             or further
@@ -168,6 +174,8 @@ class Pipeline:
             dtype, shape = outputs[0]
             out = np.empty(shape, dtype)
         rows = _native.run(handle, 0, progress, array, out)
+        if is_plain and rows is None:
+            self._runs.appendleft((handle, np.ndarray, np.empty, (shape, dtype)))
         return out if rows is None else filled(out, rows, is_own)
 
     def __or__(self, later: "Pipeline | str") -> "Pipeline":
@@ -332,6 +340,7 @@ def forget_devices() -> None:
     shared_devices.cache_clear()
     for pipeline in alive:
         pipeline._plan.cache_clear()
+        pipeline._runs.clear()
         pipeline._devices.opened.clear()
 
 

@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 import shlex
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from . import _native
 from ._arguments import keyword_for, spell, spell_type
 from ._numbers import Number, is_array, pin
-from ._pipeline import GIVEN, Pipeline, shared_devices
+from ._pipeline import GIVEN, RECENT, Pipeline, shared_devices
 from ._recipe import Batch
 from ._traced import Traced, add_stage, refuse
 
@@ -44,7 +45,7 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
     @functools.lru_cache(KEPT_PIPELINES, typed=True)  # or True and 1.0 would pass for 1
     def pipeline(
         device: str = "auto", threads: int = 0, batch: Batch = None, **given: Any
-    ) -> Callable[..., Any]:
+    ) -> Pipeline:
         words = [name]
         for keyword, value in given.items():
             flag, kind, _, _ = option(keyword)
@@ -57,7 +58,7 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         made = Pipeline(shlex.join(words), device, threads, batch=batch)
         made._is_cached = True
         made._use(made._parsed, shared_devices(device, threads))
-        return made.__call__  # which is quicker to call than its object
+        return made
 
     operands = [keyword for keyword, row in options.items() if row[1] == "operand"]
 
@@ -65,8 +66,7 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         further = {GIVEN + keyword: given[keyword] for keyword in names}
         given |= dict(zip(names, further, strict=True))
         progress = spell_all(given)
-        made: Pipeline = pipeline(**given).__self__  # type: ignore[attr-defined]
-        return made(array, out, progress, **further)
+        return pipeline(**given)(array, out, progress, **further)
 
     def spell_all(given: dict[str, Any]) -> Any:
         """Lists, arrays and slices cannot be keys, but their text can. Takes out `progress`."""
@@ -77,7 +77,11 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
                 given[keyword] = spell(flag, kind, given[keyword])
         return progress
 
+    calls: deque[_native.Call] = deque(maxlen=RECENT)
+
     def stage(array: Any, *, out: Any = None, **given: Any) -> Any:
+        if out is None and (result := _native.repeat_call(calls, array, given)) is not None:
+            return result
         if operands:
             if given.get("expand"):  # the result's size follows the number
                 given = {keyword: pin(value) for keyword, value in given.items()}
@@ -88,12 +92,14 @@ def define(name: str, summary: str, table: list[tuple[str, str, str, str]]) -> A
         except TypeError:
             progress = spell_all(given)
         else:
-            return found(array, out)
+            if out is None and found._runs:
+                calls.appendleft((given, found._runs, found))
+            return found.__call__(array, out)  # which is quicker than calling the object
         return pipeline(**given)(array, out, progress)
 
     def calc(array: Any, expr: str, *, out: Any = None, progress: Any = None, **given: Any) -> Any:
         own = {key: given.pop(key) for key in list(given) if key in options or key in SETTINGS}
-        made: Pipeline = pipeline(expr=expr, **own).__self__  # type: ignore[attr-defined]
+        made = pipeline(expr=expr, **own)
         inputs = made._in_order(array, given)
         if not any(type(x) is Traced for x in inputs):
             return made(array, out, progress, **given)

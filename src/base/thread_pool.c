@@ -11,30 +11,33 @@
 /* Waking a sleeping thread costs as much as a small job, so threads poll this long first. */
 #define POLL_SECONDS 200e-6
 
-/* A thread's consecutive tasks. The padding gives each thread a cache line of its own, so a job
- * starts and ends without their taking turns at one counter. */
+enum { WAKES = 2 }; /* threads that each thread wakes, so that the caller soon gets to work */
+
+/* What belongs to one thread. The padding gives each a cache line of its own, so a job starts and
+ * ends without their taking turns at one counter. */
 typedef struct share {
     char padding[SF_CACHE_LINE];
-    _Atomic int64_t next;
+    _Atomic int64_t next; /* of its consecutive tasks */
     int64_t end;
     atomic_bool inside; /* whether that thread may be at work on the job */
+    atomic_bool sleeps;
+    sf_mutex lock;
+    sf_condition woken;
 } share;
 
 struct sf_thread_pool {
-    sf_mutex lock;
-    sf_condition changed;
-
     /* The job: written only while `open` is false and no helper is `inside`. */
     sf_task *task;
     void *context;
     share *shares;
-    int share_count;
+    int share_count, team; /* the first so many threads work on it */
 
     atomic_uint jobs; /* how many have been posted */
     atomic_int sleepers, named;
     atomic_bool open, closing;
     atomic_bool taken; /* by a caller, or by the library's unloading */
 
+    int threads;
     int wanted, started; /* helpers, which is one fewer than threads */
     sf_thread helpers[];
 };
@@ -47,25 +50,31 @@ static void relax(void) {
 #endif
 }
 
-static void wait_until(sf_thread_pool *pool, bool (*ready)(sf_thread_pool *, unsigned),
+static void wait_until(sf_thread_pool *pool, int worker, bool (*ready)(sf_thread_pool *, unsigned),
                        unsigned argument) {
     for (double deadline = sf_now() + POLL_SECONDS; sf_now() < deadline; relax())
         if (ready(pool, argument))
             return;
-    sf_mutex_lock(&pool->lock);
+    share *own = &pool->shares[worker];
+    sf_mutex_lock(&own->lock);
     pool->sleepers++;
+    own->sleeps = true;
     while (!ready(pool, argument))
-        sf_condition_wait(&pool->changed, &pool->lock);
+        sf_condition_wait(&own->woken, &own->lock);
+    own->sleeps = false;
     pool->sleepers--;
-    sf_mutex_unlock(&pool->lock);
+    sf_mutex_unlock(&own->lock);
 }
 
-static void wake_sleepers(sf_thread_pool *pool) {
-    if (!pool->sleepers)
-        return;
-    sf_mutex_lock(&pool->lock);
-    sf_condition_broadcast(&pool->changed);
-    sf_mutex_unlock(&pool->lock);
+/* Wakes the threads from `first` to before `end`. */
+static void wake(sf_thread_pool *pool, int first, int end) {
+    for (share *each = pool->shares + first; first < end && pool->sleepers; first++, each++) {
+        if (!each->sleeps)
+            continue;
+        sf_mutex_lock(&each->lock); /* so it has either looked, or has yet to */
+        sf_mutex_unlock(&each->lock);
+        sf_condition_broadcast(&each->woken);
+    }
 }
 
 static bool has_new_job(sf_thread_pool *pool, unsigned seen) {
@@ -80,6 +89,8 @@ static bool have_left(sf_thread_pool *pool, unsigned helpers) {
 }
 
 static void work(sf_thread_pool *pool, int worker) {
+    int first = SF_MIN(worker * WAKES + 1, pool->team);
+    wake(pool, first, SF_MIN(first + WAKES, pool->team));
     for (int n = 0; n < pool->share_count; n++) {
         share *share = &pool->shares[(worker + n) % pool->share_count];
         for (int64_t index; share->next < share->end && (index = share->next++) < share->end;)
@@ -93,16 +104,16 @@ static void *help(void *argument) {
     int worker = ++pool->named;
     fesetenv(FE_DFL_ENV); /* a thread starts in the mode of its creator */
     for (unsigned seen = 0;;) {
-        wait_until(pool, has_new_job, seen);
+        wait_until(pool, worker, has_new_job, seen);
         seen = pool->jobs;
         if (pool->closing)
             return NULL;
         pool->shares[worker].inside = true;
-        if (pool->open)
+        if (pool->open && worker < pool->team)
             work(pool, worker);
         pool->shares[worker].inside = false;
         if (!pool->open)
-            wake_sleepers(pool);
+            wake(pool, 0, 1);
     }
 }
 
@@ -117,7 +128,7 @@ static void start_helpers(sf_thread_pool *pool) {
 static void stop_helpers(sf_thread_pool *pool) {
     pool->closing = true;
     pool->jobs++;
-    wake_sleepers(pool);
+    wake(pool, 1, pool->started + 1);
     for (; pool->started; pool->started--)
         sf_thread_join(pool->helpers[pool->started - 1]);
 }
@@ -125,10 +136,11 @@ static void stop_helpers(sf_thread_pool *pool) {
 /* Leaves the pool without helpers, as it is when new and in a forked child. */
 static void reset(void *object) {
     sf_thread_pool *pool = object;
-    sf_mutex_init(&pool->lock);
-    sf_condition_init(&pool->changed);
-    for (int n = 1; n <= pool->started; n++)
-        pool->shares[n].inside = false;
+    for (share *each = pool->shares; each < pool->shares + pool->threads; each++) {
+        sf_mutex_init(&each->lock);
+        sf_condition_init(&each->woken);
+        each->inside = each->sleeps = false;
+    }
     pool->sleepers = pool->named = pool->started = 0;
     pool->open = pool->closing = pool->taken = false;
 }
@@ -145,10 +157,13 @@ sf_thread_pool *sf_thread_pool_create(int threads) {
     sf_thread_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(sf_thread));
     if (!pool)
         return NULL;
-    reset(pool);
+    pool->threads = threads;
     pool->wanted = threads - 1;
-    if ((pool->shares = calloc((size_t)threads, sizeof(share))) && sf_watch(pool, reset, retire))
-        return pool;
+    if ((pool->shares = calloc((size_t)threads, sizeof(share)))) {
+        reset(pool);
+        if (sf_watch(pool, reset, retire))
+            return pool;
+    }
     free(pool->shares);
     free(pool);
     return NULL;
@@ -159,8 +174,10 @@ void sf_thread_pool_free(sf_thread_pool *pool) {
         return;
     sf_unwatch(pool);
     stop_helpers(pool);
-    sf_condition_destroy(&pool->changed);
-    sf_mutex_destroy(&pool->lock);
+    for (share *each = pool->shares; each < pool->shares + pool->threads; each++) {
+        sf_condition_destroy(&each->woken);
+        sf_mutex_destroy(&each->lock);
+    }
     free(pool->shares);
     free(pool);
 }
@@ -175,7 +192,8 @@ static void run(sf_thread_pool *pool, int64_t count, sf_task *task, void *contex
         start_helpers(pool);
     pool->task = task;
     pool->context = context;
-    pool->share_count = in_shares ? (int)SF_MIN(pool->started + 1, count) : 1;
+    pool->team = (int)SF_MIN(pool->started + 1, count);
+    pool->share_count = in_shares ? pool->team : 1;
     for (int n = 0; n < pool->share_count; n++) {
         atomic_store_explicit(&pool->shares[n].next, count * n / pool->share_count,
                               memory_order_relaxed);
@@ -183,10 +201,9 @@ static void run(sf_thread_pool *pool, int64_t count, sf_task *task, void *contex
     }
     atomic_store_explicit(&pool->open, true, memory_order_release);
     pool->jobs++;
-    wake_sleepers(pool);
     work(pool, 0);
     pool->open = false;
-    wait_until(pool, have_left, (unsigned)pool->started);
+    wait_until(pool, 0, have_left, (unsigned)pool->started);
     atomic_store_explicit(&pool->taken, false, memory_order_release);
 }
 

@@ -7,8 +7,8 @@ enum { SF_MAX_THREADS = 1024 };
 
 typedef struct sf_thread_pool sf_thread_pool;
 
-/* `worker` is below the pool's thread count, and no two tasks have the same one at once. The
- * caller is worker 0. */
+/* `worker` is below both the pool's thread count and the job's count of tasks, and no two tasks
+ * have the same one at once. The caller is worker 0. */
 typedef void sf_task(void *context, int64_t index, int worker);
 
 /* Threads start with the first job that has work for them, and again in a forked child. They work

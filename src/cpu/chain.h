@@ -1,6 +1,6 @@
 /* Nodes on pictures, run so that only the inputs and outputs of them all touch main memory.
  *
- * The output is cut into strips of columns and chunks of rows; each piece is one task. A task asks
+ * The output is cut into strips of columns; a task is some rows of one. A task asks
  * the last link for one band of rows after another. A link with a window keeps the bands that it
  * has been given in a ring, padded with the border, and asks its source for those it lacks. A link
  * with one reader writes straight into that reader's memory. One with several keeps its latest
@@ -106,7 +106,9 @@ typedef struct sf_chain {
     int count;
     int leader; /* the link that reads furthest ahead in a port, and so prefetches it */
     int strip_width, strips; /* in output pixels; the last of each may be smaller */
-    int chunks;              /* of rows, for a launch with one item */
+    double worth;            /* how many workers one item's work would pay for */
+    int halo_bands;          /* about the work that a task repeats when it starts */
+    int folds;               /* the most bands that folding.c computes as one, or 0 */
     int workers;             /* that have scratch memory; there may be more threads */
     sf_area last;            /* a band of output on its way to the caller */
     bool kernels_prefetch;   /* the leader sums f32 rows: its kernel spreads the prefetches finer */
@@ -138,6 +140,9 @@ bool sf_can_link(const sf_node *nodes, int count);
 
 /* Gives the links their square filters, and those the differences that they can take over. */
 void sf_plan_squares(sf_chain *chain, const sf_kernels *kernels);
+
+/* Decides whether a chain is folded. If so, returns how many pixels the rows of its ring hold. */
+int sf_plan_folds(sf_chain *chain);
 
 /* Gives each link its node and its sources, and says what it keeps. */
 sfumo_status sf_wire_links(sf_chain *chain, const sf_step *step, sf_heap *heap);

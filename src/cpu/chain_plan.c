@@ -1,11 +1,11 @@
 /* Cutting a chain into tasks, and laying out a worker's scratch memory. */
+#include "base/stealing.h"
 #include "base/text.h"
 #include "cpu/chain.h"
 #include "ir/lookup.h"
 
 enum {
     STRIP_BYTES = 448 << 10, /* of rings and input, to stay in the L2 cache */
-    TASKS_PER_THREAD = 8,
     MOST_ROWS_IN_PLACE = 16, /* more could evict each other, at a stride that is a power of two */
     MIN_TASK_COST = 1 << 18, /* operations; less is not worth handing to another thread */
 
@@ -195,15 +195,10 @@ static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
     chain->strip_width = (int)sf_round_up(sf_ceil_div(width, strips), SF_STRIP_MULTIPLE);
     chain->strips = (int)sf_ceil_div(width, chain->strip_width);
 
-    /* Many tasks balance the load, but each repeats a halo: that may cut them to one a thread. */
-    int64_t bands = sf_ceil_div(height, SF_BAND),
-            worthwhile = SF_MAX((int64_t)(cost / MIN_TASK_COST), 1);
-    int64_t rounds =
-        (int64_t)((double)height * chain->strips / (SF_HALO_SHARE * halo_y + 1) / threads);
-    int64_t tasks = threads == 1 ? 1 : threads * sf_clamp(rounds, 1, TASKS_PER_THREAD);
-    chain->chunks = (int)SF_MIN(sf_ceil_div(SF_MIN(tasks, worthwhile), chain->strips), bands);
-    chain->workers =
-        is_batched ? threads : (int)SF_MIN((int64_t)chain->strips * chain->chunks, threads);
+    chain->worth =
+        SF_MIN(cost / MIN_TASK_COST, (double)sf_ceil_div(height, SF_BAND) * chain->strips);
+    chain->halo_bands = (int)(SF_MIN(halo_y, height) / (2 * SF_BAND));
+    chain->workers = is_batched ? threads : (int)sf_clamp((int64_t)chain->worth, 1, threads);
 }
 
 static sf_area reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
@@ -281,6 +276,9 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
             produced[i] = SF_MAX(produced[i], columns[i].count);
         }
     }
+    const int folded = sf_plan_folds(chain);
+    if (folded)
+        stored[0] = produced[0] = folded;
     int64_t widest_output = 0;
     for (int i = 0; i < chain->count; i++) {
         sf_link *link = &chain->links[i];
@@ -332,9 +330,9 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     double affordable =
         SF_MAX(SCRATCH_PER_PICTURE * pictures, SCRATCH_BYTES) / (double)chain->worker_bytes;
     if (chain->workers > affordable)
-        cut_into_tasks(chain, (int)SF_MAX(affordable, 1), step->takes_batches); /* same strips */
+        chain->workers = (int)SF_MAX(affordable, 1);
     chain->kernels_prefetch = can_prefetch(links[chain->leader].node);
-    step->scratch = chain->workers * chain->worker_bytes;
+    step->scratch = chain->workers * (chain->worker_bytes + (int64_t)sizeof(sf_steps));
     if (last->kind == SF_PEAKS)
         step->scratch += sf_peak_list_bytes(chain);
     if (step->count == 1)

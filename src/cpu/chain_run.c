@@ -6,6 +6,7 @@
 #include "run/turns.h"
 
 enum { SHORT_ROW = 2048, SMALL_INPUT = 32 << 10 }; /* bytes */
+enum { STEPS_PER_WORKER = 32 };
 
 /* Short rows that follow each other are streamed as one, or few of their lines would be whole. */
 static bool streams_joined_rows(const sfumo_tensor *output, const sf_columns *strip) {
@@ -46,6 +47,13 @@ static void deliver(task *task, int index, int y) {
     }
 }
 
+static void deliver_all(task *task, int y) {
+    const sf_chain *chain = task->job->chain;
+    for (int i = chain->count - 1, left = task->job->ports->output_count; left; i--)
+        if (chain->links[i].output >= 0)
+            deliver(task, i, y), left--;
+}
+
 static void start_expression(task *task, const sf_link *link) {
     const sfumo_tensor *inputs[SF_MAX_PORTS];
     for (int i = 0; i < link->node->input_count; i++)
@@ -69,15 +77,9 @@ static void start_link(task *task, int index) {
     memset(task->scratch + link->tags.offset, -1, (size_t)link->slots * sizeof(int));
     if (window->border != SFUMO_BORDER_CONSTANT || window->outside == 0)
         return;
-    char *outside = task->scratch + link->outside.offset;
-    size_t filled = (size_t)sf_size_of(link->ring_type);
-    size_t bytes = filled * (size_t)task->columns[index].padded * (size_t)link->channels;
-    for (sf_store(link->ring_type, outside, window->outside); filled < bytes; filled *= 2)
-        memcpy(outside + filled, outside, SF_MIN(filled, bytes - filled));
-}
-
-static int64_t count_tasks(const job *job) {
-    return job->launch->items * job->chain->strips * job->chunks;
+    size_t samples = (size_t)task->columns[index].padded * (size_t)link->channels;
+    sf_fill_row(task->scratch + link->outside.offset, link->ring_type, window->outside,
+                samples * (size_t)sf_size_of(link->ring_type));
 }
 
 static void find_item(task *task, int64_t item) {
@@ -89,41 +91,73 @@ static void find_item(task *task, int64_t item) {
             sf_item_at(&(sf_stack){launch->outputs[i], launch->output_steps[i]}, item);
 }
 
-static void do_task(job *job, int64_t number, int worker, bool is_caller) {
+static void start_task(task *task, int64_t strip) {
+    const sf_chain *chain = task->job->chain;
+    task->prefetch = (sf_prefetch){0};
+    find_item(task, strip / chain->strips);
+    task->next_y[0] = -1;
+    if (chain->folds)
+        return;
+    sf_find_columns(chain, (int)(strip % chain->strips), task->columns);
+    for (int i = 0; i < chain->count; i++)
+        start_link(task, i);
+}
+
+/* Computes the bands from `first` to before `end`. Unless they `follow` on the task's latest, they
+ * start a new one. */
+static void run_bands(task *task, int64_t first, int64_t end, bool follow) {
+    const job *job = task->job;
     const sf_chain *chain = job->chain;
-    const double done = (double)number / (double)count_tasks(job);
+    const double share = job->schedule.workers / (double)job->bands;
+    for (int64_t band = first % job->strip_bands, count = 1; first < end; follow = true) {
+        if (sf_must_stop(job->launch, task->is_callers, SF_MIN(task->done, 1)))
+            return;
+        if (!band || !follow)
+            start_task(task, first / job->strip_bands);
+        if (chain->folds) {
+            count = SF_MIN(chain->folds, SF_MIN(end - first, job->strip_bands - band));
+            sf_run_folded(task, (int)band * SF_BAND, (int)count);
+        } else {
+            deliver_all(task, (int)band * SF_BAND);
+        }
+        task->done += share * (double)count;
+        first += count;
+        band = band + count < job->strip_bands ? band + count : 0;
+    }
+}
+
+static void run_worker(void *context, int64_t worker, int thread) {
+    job *job = context;
     task task; /* too large to clear for each small picture */
     task.job = job;
-    task.scratch = sf_origin(&job->launch->scratch) + worker * chain->worker_bytes;
-    task.prefetch = (sf_prefetch){0};
-    /* Kernels compute on what lies past a row's end, and stale bits may be slow denormals. */
-    if (!job->cleared[worker])
-        memset(task.scratch, 0, (size_t)chain->worker_bytes);
-    job->cleared[worker] = true;
-
-    int64_t chunk = number / chain->strips;
-    find_item(&task, chunk / job->chunks);
-    sf_find_columns(chain, (int)(number % chain->strips), task.columns);
-    for (int i = 0; i < chain->count; i++)
-        start_link(&task, i);
-    int rows = job->chunk_bands * SF_BAND, y = (int)(chunk % job->chunks) * rows;
-    for (int end = SF_MIN(y + rows, sf_height(sf_covered(&chain->links[chain->count - 1])));
-         y < end && !sf_must_stop(job->launch, is_caller, done); y += SF_BAND)
-        for (int i = chain->count - 1, left = job->ports->output_count; left; i--)
-            if (chain->links[i].output >= 0)
-                deliver(&task, i, y), left--;
+    task.is_callers = !thread;
+    task.done = thread ? 0 : job->done;
+    task.scratch = sf_origin(&job->launch->scratch) + worker * job->chain->worker_bytes;
+    for (int64_t step, next = -1; (step = sf_take_step(&job->schedule, (int)worker)) >= 0;) {
+        /* Kernels compute on what lies past a row's end, and stale bits may be slow denormals. */
+        if (next < 0 && !job->chain->folds)
+            memset(task.scratch, 0, (size_t)job->chain->worker_bytes);
+        int64_t first = step * job->step_bands;
+        run_bands(&task, first, SF_MIN(first + job->step_bands, job->bands), step == next);
+        next = step + 1;
+    }
+    if (!thread)
+        job->done = task.done;
     job->kernels->end_streaming();
 }
 
-static void run_task(void *job, int64_t number, int thread) {
-    do_task(job, number, thread, !thread);
-}
-
-/* With fewer workers than threads, each worker is a task of the pool. */
-static void run_worker(void *context, int64_t worker, int thread) {
-    job *job = context;
-    for (int64_t number; (number = job->next_task++) < count_tasks(job);)
-        do_task(job, number, (int)worker, !thread);
+static void deal_bands(job *job, void *memory) {
+    const sf_chain *chain = job->chain;
+    const int64_t items = job->launch->items;
+    job->strip_bands = sf_ceil_div(sf_height(sf_covered(&chain->links[chain->count - 1])), SF_BAND);
+    job->bands = job->strip_bands * chain->strips * items;
+    int64_t workers = sf_clamp((int64_t)(chain->worth * (double)items), 1, chain->workers);
+    job->step_bands =
+        workers == 1 ? job->bands : sf_ceil_div(job->bands, workers * STEPS_PER_WORKER);
+    job->step_bands = sf_round_up(job->step_bands, SF_MAX(chain->folds, 1));
+    job->schedule =
+        (sf_schedule){memory, (int)workers, (uint32_t)(chain->halo_bands / job->step_bands)};
+    sf_deal_steps(&job->schedule, (uint32_t)sf_ceil_div(job->bands, job->step_bands));
 }
 
 static sf_sink sink_for(const sfumo_tensor *output, int64_t items) {
@@ -137,21 +171,16 @@ void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *la
     const sf_link *last = &chain->links[chain->count - 1];
     const bool finds_peaks = last->node->kind == SF_PEAKS;
     job job = {chain, cpu->kernels, launch, step->ports};
-    int64_t bands = sf_ceil_div(sf_height(sf_covered(last)), SF_BAND);
-    job.chunk_bands = (int)sf_ceil_div(bands, sf_ceil_div(chain->chunks, launch->items));
-    job.chunks = (int)sf_ceil_div(bands, job.chunk_bands);
+    sf_steps *ranges = (void *)(sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
+    deal_bands(&job, ranges);
     job.leader = sf_packed_size(&launch->input) * launch->items > SMALL_INPUT ? chain->leader : -1;
     for (int i = 0; i < step->ports->input_count; i++)
         job.packed[i] = sf_is_packed_from(&launch->inputs[i], 1);
     for (int i = 0; i < step->ports->output_count && !finds_peaks; i++)
         job.sinks[i] = sink_for(&launch->outputs[i], launch->items);
     if (finds_peaks)
-        sf_start_peaks(&job.peaks, chain,
-                       sf_origin(&launch->scratch) + chain->workers * chain->worker_bytes);
-    if (chain->workers < cpu->device.options.threads && count_tasks(&job) > 1)
-        sf_thread_pool_run(cpu->pool, chain->workers, run_worker, &job);
-    else
-        sf_thread_pool_run(cpu->pool, count_tasks(&job), run_task, &job);
+        sf_start_peaks(&job.peaks, chain, ranges + chain->workers);
+    sf_thread_pool_share(cpu->pool, job.schedule.workers, run_worker, &job);
     if (finds_peaks)
-        *launch->rows = sf_write_peaks(&job.peaks, &launch->output);
+        *launch->rows = sf_write_peaks(cpu->pool, &job.peaks, &launch->output);
 }

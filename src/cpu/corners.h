@@ -1,6 +1,9 @@
 /* The links of a chain that find corners, and their kernels. */
 #pragma once
 
+#include <string.h>
+
+#include "base/thread_pool.h"
 #include "cpu/kernels.h"
 
 struct sf_chain;
@@ -19,11 +22,26 @@ typedef struct sf_corner_kernels {
 extern const sf_corner_kernels sf_corner_kernels_baseline, sf_corner_kernels_avx2,
     sf_corner_kernels_avx512, sf_corner_kernels_neon;
 
+/* The inverted bits of a peak's value, which is positive, above its position. So rising keys are
+ * the order of the table. */
+static inline uint64_t sf_peak_key(float value, uint32_t position) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (uint64_t)~bits << 32 | position;
+}
+
+typedef struct sf_run_of_keys {
+    uint32_t first, count;
+} sf_run_of_keys;
+
 /* Where a chain that ends in SF_PEAKS collects them. */
 typedef struct sf_peak_list {
     const struct sf_chain *chain;
-    struct sf_run_of_keys *runs; /* for each strip of each row */
-    uint64_t *keys;              /* with room for twice sf_most_peaks(), and then for spacing.h */
+    const sf_node *node;
+    sf_run_of_keys *runs; /* for each strip of each row */
+    int64_t run_count;
+    uint64_t *keys; /* with room for twice sf_most_peaks() */
+    void *spacing;  /* the memory for spacing.h */
     _Atomic int64_t count;
     _Atomic float strongest;
 } sf_peak_list;
@@ -36,4 +54,4 @@ void sf_respond(const struct sf_band *band); /* SUSAN or FAST */
 void sf_add_peaks(const struct sf_band *band);
 
 /* Sorts the peaks into the table, and returns how many it took. */
-int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *table);
+int64_t sf_write_peaks(sf_thread_pool *pool, const sf_peak_list *peaks, const sfumo_tensor *table);

@@ -1,20 +1,7 @@
-/* Corner responses, and collecting and ordering their peaks. A key holds the inverted bits of a
- * peak's value, which is positive, above its position, so rising keys are the order of the table.
- */
+/* Corner responses, and collecting their peaks. */
 #include "cpu/block.h"
 #include "cpu/spacing.h"
 #include "ir/arithmetic.h"
-
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
-
-typedef union float_bits {
-    float value;
-    uint32_t bits;
-} float_bits;
-
-typedef struct sf_run_of_keys {
-    uint32_t first, count;
-} run_of_keys;
 
 /* Clears the pixels of a row whose ring passes a side. */
 static void clear_sides(const sf_band *band, char *row, int y) {
@@ -56,14 +43,17 @@ static int64_t key_count(const sf_chain *chain) {
 }
 
 int64_t sf_peak_list_bytes(const sf_chain *chain) {
-    return run_count(chain) * (int64_t)sizeof(run_of_keys) +
+    return run_count(chain) * (int64_t)sizeof(sf_run_of_keys) +
            key_count(chain) * (int64_t)sizeof(uint64_t) + sf_spacer_bytes(node_of(chain));
 }
 
 void sf_start_peaks(sf_peak_list *peaks, const sf_chain *chain, void *memory) {
     peaks->chain = chain;
+    peaks->node = node_of(chain);
+    peaks->run_count = run_count(chain);
     peaks->runs = memset(memory, 0, (size_t)run_count(chain) * sizeof *peaks->runs);
     peaks->keys = (uint64_t *)(peaks->runs + run_count(chain));
+    peaks->spacing = peaks->keys + key_count(chain);
 }
 
 /* The pixels of a band's row that are `margin` or more from every side, from the strip's start. */
@@ -112,79 +102,13 @@ void sf_add_peaks(const sf_band *band) {
         int count = band->kernels->corners->peaks(found, node, rows, floor, part.count);
         int64_t first = atomic_fetch_add(&peaks->count, count), y = band->y + r;
         peaks->runs[y * peaks->chain->strips + band->columns->first / peaks->chain->strip_width] =
-            (run_of_keys){(uint32_t)first, (uint32_t)count};
+            (sf_run_of_keys){(uint32_t)first, (uint32_t)count};
         int64_t start = y * sf_width(&node->input->tensor) + band->columns->first + part.first;
         uint64_t *keys = peaks->keys + first;
         for (int i = 0; i < count; i++) {
-            float_bits peak = {in_bytes ? (float)((const uint8_t *)rows[1])[found[i] + 1]
-                                        : ((const float *)rows[1])[found[i] + 1]};
-            keys[i] = (uint64_t)~peak.bits << 32 | (uint64_t)(start + found[i]);
+            float value = in_bytes ? (float)((const uint8_t *)rows[1])[found[i] + 1]
+                                   : ((const float *)rows[1])[found[i] + 1];
+            keys[i] = sf_peak_key(value, (uint32_t)(start + found[i]));
         }
     }
-}
-
-static float value_of(uint64_t key) {
-    return (float_bits){.bits = ~(uint32_t)(key >> 32)}.value;
-}
-
-/* Lists the keys that are above the final floor, in the order of their positions. */
-static int64_t gather_keys(const sf_peak_list *peaks, uint64_t *keys) {
-    const float floor = node_of(peaks->chain)->peaks.quality * peaks->strongest;
-    const run_of_keys *end = peaks->runs + run_count(peaks->chain);
-    int64_t count = 0;
-    for (const run_of_keys *run = peaks->runs; run < end; run++) {
-        const uint64_t *found = peaks->keys + run->first;
-        for (uint32_t i = 0; i < run->count; i++) {
-            keys[count] = found[i];
-            count += value_of(found[i]) > floor;
-        }
-    }
-    return count;
-}
-
-/* A stable radix sort, by the bits in which the values differ. Returns whichever of the two arrays
- * ends up holding the result. */
-static uint64_t *sort_by_value(uint64_t *keys, uint64_t *spare, int64_t count) {
-    uint64_t varying = 0;
-    for (int64_t i = 0; i < count; i++)
-        varying |= keys[i] ^ keys[0];
-    for (varying &= UINT64_MAX << 32; varying;) {
-        int shift = __builtin_ctzll(varying);
-        varying &= ~((uint64_t)(DIGITS - 1) << shift);
-        uint32_t starts[DIGITS] = {0};
-        for (int64_t i = 0; i < count; i++)
-            starts[keys[i] >> shift & (DIGITS - 1)]++;
-        for (uint32_t digit = 0, total = 0; digit < DIGITS; digit++) {
-            total += starts[digit];
-            starts[digit] = total - starts[digit];
-        }
-        for (int64_t i = 0; i < count; i++)
-            spare[starts[keys[i] >> shift & (DIGITS - 1)]++] = keys[i];
-        uint64_t *sorted = spare;
-        spare = keys;
-        keys = sorted;
-    }
-    return keys;
-}
-
-int64_t sf_write_peaks(sf_peak_list *peaks, const sfumo_tensor *table) {
-    const sf_node *node = node_of(peaks->chain);
-    uint64_t *keys = peaks->keys + peaks->count;
-    int64_t count = gather_keys(peaks, keys);
-    keys = sort_by_value(keys, peaks->keys, count);
-    if (node->peaks.spacing) {
-        sf_spacer spacer = sf_start_spacing(node, peaks->keys + key_count(peaks->chain));
-        count = sf_space_out(&spacer, keys, count);
-    }
-    count = SF_MIN(count, table->shape[0]);
-    const uint32_t width = (uint32_t)sf_width(&node->input->tensor);
-    const ptrdiff_t down = table->strides[0], across = table->strides[1];
-    char *origin = sf_origin(table);
-    for (int64_t row = 0; row < count; row++) {
-        uint32_t position = (uint32_t)keys[row], x = position % width, y = position / width;
-        float fields[] = {(float)x, (float)y, value_of(keys[row])};
-        for (int i = 0; i < 3; i++)
-            memcpy(origin + row * down + i * across, &fields[i], sizeof *fields);
-    }
-    return count;
 }
