@@ -156,9 +156,9 @@ class Pipeline:
 
         `progress` is called now and then with a fraction from 0 to 1, and may raise to cancel.
         """
-        if is_plain := out is None and progress is None and not further:
-            if (result := _native.repeat_run(self._runs, array)) is not None:
-                return result
+        is_plain = out is None and progress is None and not further
+        if is_plain and (result := _native.repeat_run(self._runs, array)) is not None:
+            return result
         if (
             type(array) is not np.ndarray
             or further
