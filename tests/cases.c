@@ -63,6 +63,8 @@ const test_case test_cases[] = {
     {SFUMO_U16, 2, "resize --scale 0.6 --method cubic"},
     {SFUMO_F32, 3, "resize --scale 0.8"},
     {SFUMO_U8, 3, "resize --scale 0.5 --method area"},
+    {SFUMO_F32, 1, "resize --scale 0.5 --method area"},
+    {SFUMO_U8, 3, "resize --scale 2 --method cubic"},
     {SFUMO_U8, 3, "resize --antialias --scale 0.37 --method cubic"},
     {SFUMO_U8, 1, "resize --antialias --width 45 --height 7"},
     {SFUMO_U8, 2, "resize --antialias --fit 90x70 --method linear"},

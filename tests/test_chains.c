@@ -125,32 +125,7 @@ static void wrapping_before_a_sparse_reader(void **state) {
     sfumo_device_close(reference);
 }
 
-/* Halving has a kernel of its own, which random sizes would seldom reach. */
-static void halving_matches_the_reference(void **state) {
-    static const char *const pipelines[] = {
-        "resize --scale 0.5 --method area",
-        "blur --size 3 | resize --scale 0.5 --method linear | box --size 2",
-    };
-    sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
-    sfumo_device *device = open_device(*state, (sfumo_device_options){0});
-    for (int width = 1; width < 9000; width += width < 140 ? 1 : 2 * width) {
-        for (int channels = 1; channels <= 4; channels++) {
-            sfumo_tensor input = new_picture(SFUMO_U8, 2 * width, 2 + width % 7 * 2, channels);
-            fill_randomly(&input, (uint64_t)width);
-            for (int i = 0; i < SF_COUNT(pipelines); i++) {
-                sfumo_tensor got = run_on(device, pipelines[i], &input),
-                             expected = run_on(reference, pipelines[i], &input);
-                assert_close(&got, &expected, 0, pipelines[i]);
-                free(got.data), free(expected.data);
-            }
-            free(input.data);
-        }
-    }
-    sfumo_device_close(device);
-    sfumo_device_close(reference);
-}
-
-/* So have squares of floats: alone, and in branches, whose blocks are longer. */
+/* Squares of floats have kernels of their own: alone, and in branches, whose blocks are longer. */
 static void squares_match_the_reference(void **state) {
     sfumo_device *reference = open_device("reference", (sfumo_device_options){0});
     sfumo_device *device = open_device(*state, (sfumo_device_options){0});
@@ -233,7 +208,6 @@ int main(int count, char **words) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_chains_match_the_reference),
                                        cmocka_unit_test(chains_take_any_number_of_bands),
                                        cmocka_unit_test(wrapping_before_a_sparse_reader),
-                                       cmocka_unit_test(halving_matches_the_reference),
                                        cmocka_unit_test(squares_match_the_reference),
                                        cmocka_unit_test(narrow_pictures_match_the_reference),
                                        cmocka_unit_test(many_corners_match_the_reference)};

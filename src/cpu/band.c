@@ -200,85 +200,6 @@ static void byte_box(const sf_band *band) {
     }
 }
 
-static void resample(const sf_band *band) {
-    const sf_axis *down = &band->link->node->resample.y;
-    const sf_span *spans = down->spans + band->y;
-    const int channels = band->link->channels;
-    sf_axis across;
-    for (block block = {0}; next_part(band, &block, &across);) {
-        int pixels = block.count / channels, left = across.spans->first;
-        int width = across.spans[pixels - 1].first + across.spans[pixels - 1].count - left;
-        for (int r = 0; r < band->rows; r++) {
-            const float *weights = down->weights + (ptrdiff_t)(band->y + r) * down->taps;
-            band->kernels->resample_down(sf_row(band->line, r), band->link->ring_type,
-                                         band->input + (spans[r].first - spans->first),
-                                         (left - band->columns->window) * channels, weights,
-                                         spans[r].count, width * channels);
-        }
-        if (band->link->spread.step)
-            band->kernels->resample_samples(block.results, band->line, &band->link->spread,
-                                            (ptrdiff_t)band->columns->first * channels + block.x,
-                                            block.count);
-        else if (channels > SF_KERNEL_CHANNELS)
-            band->kernels->resample_bands(block.results, band->line, &across, pixels, channels);
-        else
-            band->kernels->resample_across(block.results, band->line, &across, pixels, channels);
-        for (int r = 0; r < band->rows; r++)
-            emit(band, &block, r);
-    }
-}
-
-/* Moves `moved` bytes a pixel while the row has that many: the next overwrites the excess. */
-SF_INLINE void pick_pixels(char *out, const char *in, const sf_span *spans, int pixels,
-                           ptrdiff_t size, ptrdiff_t moved) {
-    int loose = pixels;
-    while (loose && spans[loose - 1].first * size + moved > (spans[pixels - 1].first + 1) * size)
-        loose--;
-#pragma GCC unroll 4
-    for (int x = 0; x < loose; x++)
-        memcpy(out + x * size, in + spans[x].first * size, (size_t)moved);
-    for (int x = loose; x < pixels; x++)
-        memcpy(out + x * size, in + spans[x].first * size, (size_t)size);
-}
-
-static void pick(const sf_band *band) {
-    const sf_span *spans = band->link->node->resample.y.spans + band->y;
-    const int channels = band->link->channels;
-    const ptrdiff_t size = (ptrdiff_t)channels * band->link->size;
-    sf_axis across;
-    for (block block = {0}; next_part(band, &block, &across);) {
-        int pixels = block.count / channels;
-        for (int r = 0; r < band->rows; r++) {
-            char *out = sf_row(block.results, r);
-            const char *in = (const char *)band->input[spans[r].first - spans->first] -
-                             band->columns->window * size;
-            if (r && spans[r].first == spans[r - 1].first)
-                memcpy(out, sf_row(block.results, r - 1), (size_t)(pixels * size));
-            else if (size == 1)
-                pick_pixels(out, in, across.spans, pixels, 1, 1);
-            else if (size <= 4)
-                pick_pixels(out, in, across.spans, pixels, size, 4);
-            else if (size <= 16)
-                pick_pixels(out, in, across.spans, pixels, size, 16);
-            else
-                pick_pixels(out, in, across.spans, pixels, size, size);
-            emit(band, &block, r);
-        }
-    }
-}
-
-/* In whole rows, which the processor's own prefetching serves best. */
-static void halve(const sf_band *band) {
-    const void *const *input = band->input;
-    block whole;
-    set_exact_block(band, &whole, 0, samples_out(band));
-    for (int r = 0; r < band->rows; r++, input += 2) {
-        band->kernels->halve(sf_row(whole.results, r), input[0], input[1], band->link->channels,
-                             whole.count);
-        emit(band, &whole, r);
-    }
-}
-
 void sf_compute_band(const sf_band *band) {
     static void (*const by_kind[])(const sf_band *) = {
         [SF_CONVERT] = map,
@@ -291,16 +212,13 @@ void sf_compute_band(const sf_band *band) {
         [SF_FAST] = sf_respond,
         [SF_BILATERAL] = sf_bilateral_band,
         [SF_PEAKS] = sf_add_peaks,
-        [SF_RESAMPLE] = resample,
+        [SF_RESAMPLE] = sf_compute_resampling,
         [SF_EXPRESSION] = sf_run_routine,
     };
-    static void (*const by_method[])(const sf_band *) = {[SF_BYTE_GAUSSIAN] = byte_gaussian,
-                                                         [SF_BYTE_STENCIL] = byte_stencil,
-                                                         [SF_BYTE_BOX] = byte_box,
-                                                         [SF_PICKING] = pick,
-                                                         [SF_HALVING] = halve,
-                                                         [SF_LOOKING_UP] = sf_look_up,
-                                                         [SF_SHRINKING] = sf_shrink};
+    static void (*const by_method[])(const sf_band *) = {
+        [SF_BYTE_GAUSSIAN] = byte_gaussian, [SF_BYTE_STENCIL] = byte_stencil,
+        [SF_BYTE_BOX] = byte_box,           [SF_RESAMPLING] = sf_compute_resampling,
+        [SF_LOOKING_UP] = sf_look_up,       [SF_SHRINKING] = sf_shrink};
     if (band->link->method == SF_RANKING)
         band->link->ranking.compute(band);
     else if (band->link->method)

@@ -34,8 +34,7 @@ typedef enum sf_method {
     SF_BYTE_GAUSSIAN,
     SF_BYTE_STENCIL,
     SF_BYTE_BOX,
-    SF_PICKING,
-    SF_HALVING,
+    SF_RESAMPLING, /* straight to the result's type */
     SF_RANKING,
     SF_LOOKING_UP,
     SF_SHRINKING
@@ -87,8 +86,9 @@ typedef struct sf_link {
 
     sf_byte_stencil stencil;
     sf_ranking ranking;
-    sf_sample_taps spread; /* of a resampling, or zeros */
-    sf_routine routine;    /* of an expression, whose memory is the line */
+    const struct sf_resampling *resampling;
+    int table_bytes;    /* that a resampling reads for each pixel of a row */
+    sf_routine routine; /* of an expression, whose memory is the line */
 } sf_link;
 
 static inline bool sf_is_on_bytes(const sf_link *link) {
@@ -98,8 +98,8 @@ static inline bool sf_is_on_bytes(const sf_link *link) {
 /* Gives a link a method on bytes, with its taps, if one fits its node. */
 sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap);
 
-/* Gives a resampling its taps for each sample, if vectors of so many lanes gain by them. */
-sfumo_status sf_spread_taps(sf_link *link, int lanes, sf_heap *heap);
+/* Gives a resampling its method and its tables. */
+sfumo_status sf_plan_resampling(sf_link *link, const sf_kernels *kernels, sf_heap *heap);
 
 typedef struct sf_chain {
     sf_link *links;
@@ -219,4 +219,5 @@ void sf_compute_band(const sf_band *band);
 void sf_run_routine(const sf_band *band);
 void sf_look_up(const sf_band *band);
 void sf_mask_bytes(const sf_band *band);
+void sf_compute_resampling(const sf_band *band);
 void sf_shrink(const sf_band *band);

@@ -32,39 +32,8 @@ static int most_rows_needed(const sf_link *link) {
     return most;
 }
 
-static bool only_picks(const sf_axis *axis, int length) {
-    int picked = 0;
-    while (axis->taps == 1 && picked < length && axis->weights[picked] == 1)
-        picked++;
-    return picked == length;
-}
-
-static bool halves(const sf_axis *axis, int length) {
-    for (int i = 0; i < length; i++) {
-        const float *weights = axis->weights + (ptrdiff_t)i * axis->taps;
-        if (axis->spans[i].first != 2 * i || axis->spans[i].count != 2 || weights[0] != 0.5f ||
-            weights[1] != 0.5f)
-            return false;
-    }
-    return true;
-}
-
-static sf_method resampling_method(const sf_node *node) {
-    const sfumo_tensor *output = &node->output->tensor;
-    const sf_axis *x = &node->resample.x, *y = &node->resample.y;
-    if (sf_shrinks_far(node))
-        return SF_SHRINKING;
-    if (node->input->tensor.type != output->type)
-        return SF_BY_KIND;
-    if (only_picks(x, sf_width(output)) && only_picks(y, sf_height(output)))
-        return SF_PICKING;
-    if (output->type == SFUMO_U8 && sf_channels(output) <= SF_KERNEL_CHANNELS &&
-        halves(x, sf_width(output)) && halves(y, sf_height(output)))
-        return SF_HALVING;
-    return SF_BY_KIND;
-}
-
-static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
+static sfumo_status make_link(sf_link *link, const sf_kernels *kernels, sf_heap *heap) {
+    const int lanes = kernels->lanes;
     const sf_node *node = link->node;
     const sfumo_tensor *input = sf_read_by(node), *output = &node->output->tensor;
     link->channels = sf_channels(input);
@@ -79,8 +48,8 @@ static sfumo_status make_link(sf_link *link, int lanes, sf_heap *heap) {
         link->method = SF_LOOKING_UP;
     else if (node->kind != SF_RESAMPLE)
         SF_TRY(sf_pair_taps(link, heap));
-    else if (!(link->method = resampling_method(node)))
-        SF_TRY(sf_spread_taps(link, lanes, heap));
+    else
+        SF_TRY(sf_plan_resampling(link, kernels, heap));
     bool takes_any =
         node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_BOX || node->kind == SF_RESAMPLE;
     link->ring_type = link->method || takes_any ? input->type : SFUMO_F32;
@@ -179,9 +148,7 @@ static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
         cost += sf_node_flops(node) + 4 * (double)sf_elements(input);
         bytes_per_column += across * column_bytes(link, &chain->links[chain->leader]) +
                             (double)(link->kept_slots * SF_BAND * pixel_bytes(node->output));
-        if (link->spread.step)
-            bytes_per_column += (double)sf_width(&node->output->tensor) / width * link->channels *
-                                (link->spread.taps + 2) * 4;
+        bytes_per_column += (double)sf_width(sf_covered(link)) / width * link->table_bytes;
         halo_x += (resamples ? node->resample.x.taps : node->window.width - 1) / across;
         halo_y += (resamples ? node->resample.y.taps : node->window.height - 1) / down;
         joins |= link->source_count > 1;
@@ -319,7 +286,7 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     *chain = (sf_chain){links, step->count};
     SF_TRY(sf_wire_links(chain, step, heap));
     for (int i = 0; i < step->count; i++)
-        SF_TRY(make_link(&links[i], cpu->kernels->lanes, heap));
+        SF_TRY(make_link(&links[i], cpu->kernels, heap));
     sf_plan_squares(chain, cpu->kernels);
     const sf_node *last = &step->nodes[step->count - 1];
     step->takes_batches = last->kind != SF_PEAKS && sf_root(last->output)->is_batched;

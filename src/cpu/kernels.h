@@ -69,15 +69,6 @@ typedef struct sf_byte_stencil {
     sfumo_type type; /* of the result: u8 or s16 */
 } sf_byte_stencil;
 
-/* An sf_axis with an entry for each sample of a row. From any pixel on, the first inputs of `step`
- * samples lie within one vector. */
-typedef struct sf_sample_taps {
-    const int32_t *firsts, *counts;
-    const float *weights; /* a row for each tap, `pitch` apart; -0 past a sample's count */
-    ptrdiff_t pitch;
-    int taps, channels, step;
-} sf_sample_taps;
-
 enum { SF_MAX_LANES = 16 };
 
 /* Makes a filter's result a difference, unless the rows are NULL. They start at its sample 0. */
@@ -125,24 +116,7 @@ typedef struct sf_kernels {
     sf_square_filter *sliding_band, *weave;
     void (*sharpen)(float *blurred, const float *original, float amount, int count);
 
-    /* Exact. */
-    void (*halve)(uint8_t *out, const uint8_t *upper, const uint8_t *lower, int channels,
-                  int count);
-    void (*resample_down)(float *out, sfumo_type type, const void *const *rows, int x,
-                          const float *weights, int taps, int count);
-    /* `in` starts at the first span, and has as many rows again to spare. */
-    void (*resample_across)(sf_rows out, sf_rows in, const sf_axis *axis, int pixels, int channels);
-    /* The same, for more than SF_KERNEL_CHANNELS. */
-    void (*resample_bands)(sf_rows out, sf_rows in, const sf_axis *axis, int pixels, int channels);
-    /* The same, for `count` samples from sample `x` of the row. */
-    void (*resample_samples)(sf_rows out, sf_rows in, const sf_sample_taps *taps, ptrdiff_t x,
-                             int count);
-    /* These go on with the sums in `out`: of a row, and of one pixel in each row. */
-    void (*resample_down_onto)(float *out, sfumo_type type, const void *const *rows,
-                               const float *weights, int taps, int count);
-    void (*resample_across_onto)(sf_rows out, sf_rows in, const float *weights, int taps,
-                                 int channels);
-
+    const struct sf_resample_kernels *resample;
     const struct sf_integer_resample_kernels *integer_resample;
     const struct sf_rank_kernels *rank;
     const struct sf_median_kernels *median;

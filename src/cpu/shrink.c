@@ -2,6 +2,7 @@
  * picture in pieces, and carries its sums from piece to piece in the order that defines them. */
 #include "base/copy.h"
 #include "cpu/block.h"
+#include "cpu/resample.h"
 
 enum { WIDEST_GAP = 64 }; /* of columns that no span reads, within a piece */
 
@@ -74,10 +75,10 @@ static void sum_down(const sf_band *band, sf_span columns) {
             if (share.count <= 0)
                 break;
             const float *weights = axis->weights + (ptrdiff_t)(band->y + r) * axis->taps;
-            band->kernels->resample_down_onto(sf_row(band->line, r), band->link->ring_type,
-                                              rows + (share.first - down.piece.first),
-                                              weights + (share.first - down.spans[r].first),
-                                              share.count, samples);
+            band->kernels->resample->down_onto(sf_row(band->line, r), band->link->ring_type,
+                                               rows + (share.first - down.piece.first),
+                                               weights + (share.first - down.spans[r].first),
+                                               share.count, samples);
         }
     }
 }
@@ -96,7 +97,7 @@ void sf_shrink(const sf_band *band) {
                 if (share.count <= 0)
                     break;
                 const float *weights = axis.weights + (ptrdiff_t)x * axis.taps;
-                band->kernels->resample_across_onto(
+                band->kernels->resample->across_onto(
                     (sf_rows){block.results.data + x * pixel, block.results.stride},
                     (sf_rows){band->line.data + (share.first - across.piece.first) * pixel,
                               band->line.stride},

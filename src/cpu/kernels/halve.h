@@ -1,7 +1,8 @@
-/* Halving pictures of bytes: each sample is the mean of four, with ties to even. */
+/* Halving pictures: each sample is the mean of four. For bytes, ties go to even. */
 #pragma once
 
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/resample_down.h"
+#include "cpu/simd/zip.h"
 
 #define MEAN_OF_FOUR(sum) (((sum) + 1 + ((sum) >> 2 & 1)) >> 2)
 
@@ -20,14 +21,16 @@ static const uint8_t partings[2][GROUP_BYTES] = {
 };
 
 /* Each group of output comes from two of input, and holds whole pairs of pixels in `used` bytes. */
-static void halve(uint8_t *out, const uint8_t *upper, const uint8_t *lower, int channels,
-                  int count) {
+static void halve_bytes(uint8_t *out, const uint8_t *upper, const uint8_t *lower, ptrdiff_t ahead,
+                        int channels, int count) {
     const ptrdiff_t used = channels == 3 ? 12 : GROUP_BYTES, step = GROUPS * used;
     const vint pairing = load_groups(pairings[channels - 1], 0);
     const vint parting = load_groups(partings[channels == 3], 0);
     ptrdiff_t x = 0;
     for (; x + step + GROUP_BYTES - used <= count; x += step) {
         vword means[2];
+        prefetch_vectors((const char *)upper + 2 * x + ahead, SFUMO_F32, 2);
+        prefetch_vectors((const char *)lower + 2 * x + ahead, SFUMO_F32, 2);
         REPEAT(v, 2) {
             ptrdiff_t at = 2 * x + v * used;
             vword sums = add_bytes(shuffle_groups(load_groups(upper + at, 2 * used), pairing)) +
@@ -42,4 +45,54 @@ static void halve(uint8_t *out, const uint8_t *upper, const uint8_t *lower, int 
             out[x + c] = (uint8_t)MEAN_OF_FOUR(sum);
         }
     }
+}
+
+SF_INLINE vfloat mean_of_two(vfloat a, vfloat b) {
+    return fused(floats_of(0.5f), b, 0.5f * a);
+}
+
+/* The lanes of the first pixel of each two, and of the second. */
+#define EVEN_LANES(i) ((i) / CHANNELS * 2 * CHANNELS + (i) % CHANNELS)
+#define ODD_LANES(i) (EVEN_LANES(i) + CHANNELS)
+#define MEANS_ALONG(channels)                                                          \
+    case channels: {                                                                   \
+        enum { CHANNELS = (channels) };                                                \
+        return mean_of_two(ZIP(left, right, EVEN_LANES), ZIP(left, right, ODD_LANES)); \
+    }
+
+SF_INLINE vfloat means_along(vfloat left, vfloat right, int channels) {
+    switch (channels) {
+        MEANS_ALONG(1)
+        MEANS_ALONG(2)
+    default: MEANS_ALONG(4)
+    }
+}
+
+/* The last vector overlaps the one before, rather than pass the end. */
+SF_INLINE void halve_floats(char *out, const char *upper, const char *lower, ptrdiff_t ahead,
+                            int channels, int count) {
+    for (ptrdiff_t x = 0; x < count; x += LANES) {
+        x = SF_MIN(x, count - LANES);
+        prefetch_vectors(upper + 8 * x + ahead, SFUMO_F32, 2);
+        prefetch_vectors(lower + 8 * x + ahead, SFUMO_F32, 2);
+        vfloat columns[2];
+        REPEAT(v, 2)
+            columns[v] = mean_of_two(load_floats(upper + 8 * x + v * VECTOR_BYTES),
+                                     load_floats(lower + 8 * x + v * VECTOR_BYTES));
+        store_floats(out + 4 * x, means_along(columns[0], columns[1], channels));
+    }
+}
+
+static void halve(void *out, const sf_source_rows *in, int channels, int count) {
+    const ptrdiff_t skipped = in->x * sf_size_of(in->type);
+    const void *upper = (const char *)in->rows[0] + skipped,
+               *lower = (const char *)in->rows[1] + skipped;
+    if (in->type == SFUMO_U8)
+        halve_bytes(out, upper, lower, in->ahead, channels, count);
+    else if (channels == 1)
+        halve_floats(out, upper, lower, in->ahead, 1, count);
+    else if (channels == 2)
+        halve_floats(out, upper, lower, in->ahead, 2, count);
+    else
+        halve_floats(out, upper, lower, in->ahead, 4, count);
 }

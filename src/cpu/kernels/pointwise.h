@@ -1,4 +1,4 @@
-/* Conversions, and grey. */
+/* Conversions. */
 #pragma once
 
 #include <math.h>
@@ -76,55 +76,4 @@ static void from_f32(sfumo_type type, void *out, const float *in, int count) {
         narrow_other(SFUMO_BOOL, 1, out, in, count);
     else
         WITH_INTEGER_TYPE(type, narrow(TYPE, out, in, count));
-}
-
-/* Plain loops: compilers know the shuffles that take interleaved channels apart. */
-#define DEFINE_GRAY(name, type, formula)                                                         \
-    SF_INLINE void name(char *restrict out, const char *restrict in, int channels, int pixels) { \
-        typedef __typeof__(type) __attribute__((aligned(1), may_alias)) sample;                  \
-        const sample *rgb = (const sample *)in;                                                  \
-        for (ptrdiff_t x = 0; x < pixels; x++, rgb += channels)                                  \
-            ((sample *)out)[x] = (type)formula(rgb[0], rgb[1], rgb[2]);                          \
-    }
-#define GRAY_FLOAT(r, g, b) SF_GRAY_FLOAT(fmaf, r, g, b)
-
-DEFINE_GRAY(gray_u8, uint8_t, SF_GRAY_FIXED)
-DEFINE_GRAY(gray_u16, uint16_t, SF_GRAY_FIXED)
-DEFINE_GRAY(gray_s16, int16_t, SF_GRAY_FIXED)
-DEFINE_GRAY(gray_f32, float, GRAY_FLOAT)
-
-/* Returns how many pixels it did: all but those that fill no vector. */
-SF_INLINE ptrdiff_t gray_vectors(uint8_t *out, const uint8_t *in, ptrdiff_t channels, int pixels) {
-    ptrdiff_t x = 0;
-    for (; x + VECTOR_BYTES <= pixels; x += VECTOR_BYTES) {
-        vint grey[4];
-        REPEAT(v, 4) {
-            const uint8_t *from = in + (x + v * LANES) * channels;
-            vint rgb = channels == 3 ? load_rgb(from) : load_ints(from);
-            grey[v] = SF_GRAY_ROUND(dot_halves(rgb & 0xff00ff, SF_RED | SF_BLUE << 16) +
-                                    dot_halves((vint)((vword)rgb >> 8), SF_GREEN));
-        }
-        store_u8(out + x, grey);
-    }
-    return x;
-}
-
-SF_INLINE void gray_of(sfumo_type type, void *out, const void *in, int channels, int pixels) {
-    ptrdiff_t done = type == SFUMO_U8 ? gray_vectors(out, in, channels, pixels) : 0;
-    switch (type) {
-    case SFUMO_U8:
-        gray_u8((char *)out + done, (const char *)in + done * channels, channels,
-                pixels - (int)done);
-        break;
-    case SFUMO_U16: gray_u16(out, in, channels, pixels); break;
-    case SFUMO_S16: gray_s16(out, in, channels, pixels); break;
-    default: gray_f32(out, in, channels, pixels);
-    }
-}
-
-static void gray(sfumo_type type, void *out, const void *in, int channels, int pixels) {
-    if (channels == 3)
-        gray_of(type, out, in, 3, pixels);
-    else
-        gray_of(type, out, in, 4, pixels);
 }

@@ -1,9 +1,8 @@
 /* Compiled once for each instruction set, with SF_ISA naming it. */
 #include "cpu/kernels/channels.h"
-#include "cpu/kernels/halve.h"
+#include "cpu/kernels/gray.h"
 #include "cpu/kernels/integer.h"
 #include "cpu/kernels/pointwise.h"
-#include "cpu/kernels/resample.h"
 #include "cpu/kernels/sliding.h"
 #include "cpu/kernels/stream.h"
 #include "cpu/kernels/sums.h"
@@ -27,6 +26,7 @@ FAMILY(sf_median_kernels);
 FAMILY(sf_moment_kernels);
 FAMILY(sf_outlet_kernels);
 FAMILY(sf_rank_kernels);
+FAMILY(sf_resample_kernels);
 FAMILY(sf_tensor_kernels);
 FAMILY(sf_warp_kernels);
 
@@ -66,13 +66,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .sliding_band = sliding_band,
     .weave = FOR_ISA(sf_weave),
     .sharpen = sharpen,
-    .halve = halve,
-    .resample_down = resample_down,
-    .resample_across = resample_across,
-    .resample_bands = resample_bands,
-    .resample_samples = resample_samples,
-    .resample_down_onto = resample_down_onto,
-    .resample_across_onto = resample_across_onto,
+    .resample = &FOR_ISA(sf_resample_kernels),
     .integer_resample = &FOR_ISA(sf_integer_resample_kernels),
     .rank = &FOR_ISA(sf_rank_kernels),
     .median = &FOR_ISA(sf_median_kernels),

@@ -1,83 +1,9 @@
 /* Resampling. Along a row each output has taps of its own. Where the inputs of neighbours lie close
  * together, they share a vector; otherwise a pixel's channels do, or for grey the rows of a band.
  */
-#pragma once
-
-#include "cpu/kernels/pointwise.h"
-
-SF_INLINE void weigh_vectors(float *out, sfumo_type type, const void *const *rows, ptrdiff_t x,
-                             const float *weights, int taps, int vectors, bool onto) {
-    vfloat total[8];
-    REPEAT(v, vectors)
-        total[v] = onto ? load_floats(out + v * LANES) : floats_of(-0.0f);
-    for (int j = 0; j < taps; j++) {
-        const char *in = (const char *)rows[j] + x * sf_size_of(type);
-        REPEAT(v, vectors)
-            total[v] = fused(floats_of(weights[j]), load_as_floats(type, in, v * LANES), total[v]);
-    }
-    REPEAT(v, vectors)
-        store_floats(out + v * LANES, total[v]);
-}
-
-/* The last vector overlaps the one before, rather than pass the end. */
-SF_INLINE void weigh_rows(float *out, sfumo_type type, const void *const *rows, ptrdiff_t from,
-                          const float *weights, int taps, int count) {
-    ptrdiff_t x = 0;
-    for (; x + 8 * LANES <= count; x += 8 * LANES)
-        weigh_vectors(out + x, type, rows, from + x, weights, taps, 8, false);
-    for (; x < count; x += LANES) {
-        x = SF_MIN(x, count - LANES);
-        weigh_vectors(out + x, type, rows, from + x, weights, taps, 1, false);
-    }
-}
-
-SF_INLINE float weigh_sample(float sum, sfumo_type type, const void *const *rows, ptrdiff_t x,
-                             const float *weights, int taps) {
-    for (int j = 0; j < taps; j++)
-        sum = fmaf(weights[j], (float)sf_load(type, (const char *)rows[j] + x * sf_size_of(type)),
-                   sum);
-    return sum;
-}
-
-static void resample_down(float *out, sfumo_type type, const void *const *rows, int from,
-                          const float *weights, int taps, int count) {
-    if (count < LANES) {
-        for (ptrdiff_t x = 0; x < count; x++)
-            out[x] = weigh_sample(-0.0f, type, rows, from + x, weights, taps);
-    } else if (type == SFUMO_F32) {
-        weigh_rows(out, SFUMO_F32, rows, from, weights, taps, count);
-    } else {
-        WITH_INTEGER_TYPE(type, weigh_rows(out, TYPE, rows, from, weights, taps, count));
-    }
-}
-
-/* The last vector is summed aside, so that where it overlaps, no tap is added twice. */
-SF_INLINE void weigh_rows_onto(float *out, sfumo_type type, const void *const *rows,
-                               const float *weights, int taps, int count) {
-    float last[LANES];
-    memcpy(last, out + count - LANES, sizeof last);
-    ptrdiff_t x = 0;
-    for (; x + 8 * LANES <= count; x += 8 * LANES)
-        weigh_vectors(out + x, type, rows, x, weights, taps, 8, true);
-    for (; x + LANES <= count; x += LANES)
-        weigh_vectors(out + x, type, rows, x, weights, taps, 1, true);
-    if (x == count)
-        return;
-    weigh_vectors(last, type, rows, count - LANES, weights, taps, 1, true);
-    memcpy(out + count - LANES, last, sizeof last);
-}
-
-static void resample_down_onto(float *out, sfumo_type type, const void *const *rows,
-                               const float *weights, int taps, int count) {
-    if (count < LANES) {
-        for (ptrdiff_t x = 0; x < count; x++)
-            out[x] = weigh_sample(out[x], type, rows, x, weights, taps);
-    } else if (type == SFUMO_F32) {
-        weigh_rows_onto(out, SFUMO_F32, rows, weights, taps, count);
-    } else {
-        WITH_INTEGER_TYPE(type, weigh_rows_onto(out, TYPE, rows, weights, taps, count));
-    }
-}
+#include "cpu/kernels/doubling.h"
+#include "cpu/kernels/halve.h"
+#include "cpu/kernels/resample_down.h"
 
 SF_INLINE void transpose(quad v[4]) {
     quad a = {v[0][0], v[1][0], v[0][1], v[1][1]}, b = {v[0][2], v[1][2], v[0][3], v[1][3]};
@@ -186,6 +112,10 @@ SF_INLINE void resample_with(sf_rows out, sf_rows in, const sf_axis *axis, int p
 
 static void resample_across(sf_rows out, sf_rows in, const sf_axis *axis, int pixels,
                             int channels) {
+    if (channels > SF_KERNEL_CHANNELS) {
+        resample_bands(out, in, axis, pixels, channels);
+        return;
+    }
     switch (axis->spans[pixels / 2].count) {
     case 2: resample_with(out, in, axis, pixels, channels, 2); break;
     case 4: resample_with(out, in, axis, pixels, channels, 4); break;
@@ -220,3 +150,31 @@ static void resample_samples(sf_rows out, sf_rows in, const sf_sample_taps *tabl
             store_floats(to.data + r * to.stride + 4 * (x - from), total[r]);
     }
 }
+
+static void pick(char *out, const char *in, const sf_picking *picking, const sf_span *spans,
+                 int first, int count) {
+    const sf_picking p = *picking;
+    const ptrdiff_t size = p.size, step = size * p.pixels;
+#pragma GCC unroll 4
+    for (ptrdiff_t run = first; run < first + count; run++, out += step) {
+        const quad group = load_quad(in + spans[run * p.pixels].first * size),
+                   order = load_quad(p.shuffles[run]);
+#if LANES == 4
+        store_ints(out, shuffle_groups((vint)group, (vint)order));
+#else
+        store_quad(out, (quad)_mm_shuffle_epi8((__m128i)group, (__m128i)order));
+#endif
+    }
+}
+
+const sf_resample_kernels FOR_ISA(sf_resample_kernels) = {
+    .down = resample_down,
+    .down_band = resample_band_down,
+    .across = resample_across,
+    .across_samples = resample_samples,
+    .double_across = HAS_BYTE_SHUFFLE ? double_across : NULL,
+    .down_onto = resample_down_onto,
+    .across_onto = resample_across_onto,
+    .halve = halve,
+    .pick = HAS_BYTE_SHUFFLE ? pick : NULL,
+};

@@ -1,0 +1,58 @@
+/* Enlarging a row by 2. The two outputs of each span are sums with plain weights over the same
+ * loads, so only their bytes need to be interleaved. */
+#pragma once
+
+#include "cpu/resample.h"
+#include "cpu/simd/gather.h"
+
+SF_INLINE void double_samples(uint8_t *out, const float *in, const sf_doubling *doubling, int count,
+                              int taps) {
+    enum { MOST_TAPS = 6 };
+    const ptrdiff_t channels = doubling->channels;
+    const vint zip = load_groups(doubling->zip, 0), lane = lane_numbers(),
+               order = lane % (LANES / 2) / 2 * 4 + lane / (LANES / 2) * 2 + lane % 2;
+    vfloat weights[2][MOST_TAPS];
+    REPEAT(n, 2 * taps)
+        weights[n % 2][n / 2] = floats_of(doubling->weights[n % 2][n / 2]);
+    for (ptrdiff_t x = 0; x < count; x += 2 * LANES) {
+        vint sums[4];
+        REPEAT(v, 2) {
+            vfloat total[2];
+            REPEAT(n, taps) {
+                const vfloat samples = held(load_floats(in + x + v * LANES + n * channels));
+                REPEAT(i, 2)
+                    total[i] =
+                        n ? fused(weights[i][n], samples, total[i]) : weights[i][n] * samples;
+            }
+            REPEAT(i, 2)
+                sums[2 * v + i] = nearest(total[i]);
+        }
+        store_ints(out + 2 * x, shuffle(shuffle_groups(pack_groups(sums), zip), order));
+    }
+}
+
+/* Turns each RRGGBB into RGBRGB. A shuffle gives 0 for a byte that the other one has. */
+static void gather_triples(uint8_t *out, const uint8_t *in, const sf_doubling *doubling,
+                           int count) {
+    vint orders[2][3];
+    REPEAT(n, 6)
+        orders[n / 3][n % 3] = load_ints(doubling->triples[n / 3] + n % 3 * VECTOR_BYTES);
+    for (ptrdiff_t x = 0; x < count; x += 3 * VECTOR_BYTES)
+        REPEAT(v, 3) {
+            const ptrdiff_t at = x + v * VECTOR_BYTES;
+            store_ints(out + at, shuffle_groups(load_ints(in + at - 2), orders[0][v]) |
+                                     shuffle_groups(load_ints(in + at + 2), orders[1][v]));
+        }
+}
+
+static void double_across(uint8_t *out, const float *in, const sf_doubling *doubling, int count) {
+    _Alignas(SF_CACHE_LINE) uint8_t room[2 * SF_MOST_DOUBLED + 2 * SF_CACHE_LINE];
+    uint8_t *zipped = doubling->channels == 3 ? room + SF_CACHE_LINE : out;
+    switch (doubling->taps) {
+    case 2: double_samples(zipped, in, doubling, count, 2); break;
+    case 4: double_samples(zipped, in, doubling, count, 4); break;
+    default: double_samples(zipped, in, doubling, count, 6);
+    }
+    if (zipped != out)
+        gather_triples(out, zipped, doubling, 2 * count);
+}
