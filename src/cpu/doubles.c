@@ -1,18 +1,21 @@
 #include "cpu/doubles.h"
 
 #include "base/text.h"
+#include "cpu/resample.h"
 #include "run/turns.h"
 
 enum {
     TILE_ROWS = 32,
     TILE_SAMPLES = 1024, /* of a filter's row */
     EXPRESSION_WIDTH = 4096,
+    HALVING_WIDTH = 4096,
     BLOCK = 128, /* the pixels that an expression takes at once, so that its values stay in L1 */
     GROUP = 8,   /* taps that one call adds */
 };
 
 typedef struct layout {
     int tile_width, across, workers;
+    bool halves; /* a grey picture, which needs no line */
     int64_t tiles;
     int64_t line, sums, worker; /* doubles: of a padded row, of the results, and with the rest */
 } layout;
@@ -122,6 +125,17 @@ static sf_span columns_under(const sf_node *node, sf_span columns) {
                                                  columns.count + node->window.width - 1};
 }
 
+/* Returns false if the kernel cannot take the rows as they lie. */
+static bool halve_row(const tile *tile, int y) {
+    const sfumo_tensor *in = &tile->launch->input;
+    const double *upper = in_place(in, 2 * tile->columns.first, 2 * y),
+                 *lower = in_place(in, 2 * tile->columns.first, 2 * y + 1);
+    if (!upper || !lower || tile->columns.count < SF_MAX_LANES / 2)
+        return false;
+    tile->kernels->halve(tile->sums, upper, lower, 2 * in->strides[0], tile->columns.count);
+    return true;
+}
+
 static void sum_row(const tile *tile, int y) {
     const sf_node *node = tile->step->nodes;
     const sf_doubles *numbers = &node->doubles;
@@ -152,7 +166,8 @@ static void filter_rows(tile tile) {
     for (int y = tile.rows.first; y < tile.rows.first + tile.rows.count; y++) {
         double *direct = in_place(&tile.launch->output, tile.columns.first, y);
         tile.sums = direct ? direct : spare;
-        sum_row(&tile, y);
+        if (!((const layout *)tile.step->state)->halves || !halve_row(&tile, y))
+            sum_row(&tile, y);
         if (!direct)
             store_sums(&tile, y);
     }
@@ -261,7 +276,9 @@ static sfumo_status prepare(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     layout *layout = step->state = sf_heap_new(heap, 1, sizeof *layout);
     if (!layout)
         return SF_OUT_OF_MEMORY();
-    layout->tile_width = tile_width_for(node);
+    layout->halves = node->kind == SF_RESAMPLE && sf_channels(out) == 1 && sf_halves(node);
+    layout->tile_width =
+        layout->halves ? SF_MIN(sf_width(out), HALVING_WIDTH) : tile_width_for(node);
     layout->across = (int)sf_ceil_div(sf_width(out), layout->tile_width);
     layout->tiles = layout->across * sf_ceil_div(sf_height(out), TILE_ROWS);
     layout->workers = (int)SF_MIN(layout->tiles, cpu->device.options.threads);

@@ -21,6 +21,11 @@ typedef struct sf_double_kernels {
     void (*resample)(double *out, const double *line, const sf_axis *axis, sf_span pixels,
                      int channels);
 
+    /* The means of squares of four, in one channel: at least a vector's worth. For each byte that
+     * it reads, it prefetches the one `ahead` on. */
+    void (*halve)(double *out, const double *upper, const double *lower, ptrdiff_t ahead,
+                  int count);
+
     /* One operation of an expression. The values of instruction i start at `values + i * pitch`. */
     void (*operate)(sf_double_word *values, ptrdiff_t pitch, const sf_instruction *code, int index,
                     int count);

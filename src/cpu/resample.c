@@ -26,19 +26,25 @@ static sf_source_rows rows_under(const sf_band *band, int r, int left) {
 /* Fills the lines with the column pass under the spans from `first` to `last`. */
 static void sum_down(const sf_band *band, sf_span first, sf_span last) {
     const sf_resample_kernels *kernels = band->kernels->resample;
+    const sf_doubling *doubling = &band->link->resampling->doubling_down;
     const sf_axis *whole = &band->link->node->resample.y;
-    const sf_axis down = {whole->taps, band_spans(band),
-                          whole->weights + (ptrdiff_t)band->y * whole->taps};
     const int count = (last.first + last.count - first.first) * band->link->channels;
-    if (band->link->resampling->shares_rows && band->rows == SF_BAND && count >= SF_LEAST_BAND) {
+    const bool may_share = count >= SF_LEAST_SHARED && band->link->ring_type != SFUMO_F32;
+    if (may_share && band->y > doubling->begin && (band->y - doubling->begin) % 2 &&
+        band->y + SF_BAND <= doubling->end) {
         const sf_source_rows in = rows_under(band, 0, first.first);
-        kernels->down_band(band->line, &in, &down, count);
+        kernels->double_down(band->line, &in, doubling, count);
         return;
     }
     for (int r = 0; r < band->rows; r++) {
         const sf_source_rows in = rows_under(band, r, first.first);
-        kernels->down(sf_row(band->line, r), &in, down.weights + (ptrdiff_t)r * down.taps,
-                      down.spans[r].count, count);
+        const sf_axis down = {whole->taps, band_spans(band) + r,
+                              whole->weights + (ptrdiff_t)(band->y + r) * whole->taps};
+        if (may_share && r + 1 < band->rows &&
+            down.spans[1].first + 1 < down.spans->first + down.spans->count)
+            kernels->down_pair(sf_rows_from(band->line, r++), &in, &down, count);
+        else
+            kernels->down(sf_row(band->line, r), &in, down.weights, down.spans->count, count);
     }
 }
 
@@ -103,6 +109,51 @@ void sf_double_band(const sf_band *band) {
                     (stop - begin + 1) / 2 * channels);
             sum_singly(band, out, line, x, x, begin);
             sum_singly(band, out, line, x, stop, end);
+            emit(band, &block, r);
+        }
+    }
+}
+
+/* As the kernel does, for one pixel. */
+static void bilinear_pixel(uint8_t *out, const sf_source_rows *in, const float down[2],
+                           const sf_sample_taps *taps, ptrdiff_t x, int count) {
+    for (int c = 0; c < taps->channels; c++) {
+        float sum = 0;
+        for (int n = 0; n < count; n++) {
+            const ptrdiff_t at = in->x + taps->firsts[4 * x] + (ptrdiff_t)n * taps->channels + c;
+            const float column = fmaf(down[1], ((const uint8_t *)in->rows[1])[at],
+                                      down[0] * (float)((const uint8_t *)in->rows[0])[at]);
+            sum = fmaf(taps->weights[n * taps->pitch + 4 * x], column, sum);
+        }
+        out[c] = (uint8_t)sf_clamp(lrintf(sum), 0, UINT8_MAX);
+    }
+}
+
+void sf_bilinear_band(const sf_band *band) {
+    const sf_axis *down = &band->link->node->resample.y;
+    const sf_sample_taps *taps = &band->link->resampling->spread;
+    const int channels = band->link->channels,
+              limit = (band->columns->window + band->columns->padded) * channels;
+    sf_axis across;
+    for (block block = {0}; next_part(band, &block, &across);) {
+        const int first = band->columns->first + block.x / channels,
+                  pixels = block.count / channels;
+        int quick = pixels;
+        while (quick && across.spans[quick - 1].first * channels + SF_GROUP_BYTES > limit)
+            quick--;
+        quick = quick < SF_MAX_LANES ? 0 : quick;
+        for (int r = 0; r < band->rows; r++) {
+            sf_source_rows in = rows_under(band, r, 0);
+            const float *own = down->weights + (ptrdiff_t)(band->y + r) * down->taps;
+            const bool has_two = band_spans(band)[r].count == 2;
+            const float weights[2] = {own[0], has_two ? own[1] : 0};
+            const void *rows[2] = {in.rows[0], in.rows[has_two]};
+            uint8_t *out = sf_row(block.results, r);
+            in.rows = rows;
+            band->kernels->resample->bilinear(out, &in, weights, taps, first, quick);
+            for (int x = quick; x < pixels; x++)
+                bilinear_pixel(out + (ptrdiff_t)x * channels, &in, weights, taps, first + x,
+                               across.spans[x].count);
             emit(band, &block, r);
         }
     }
@@ -191,7 +242,6 @@ void sf_halve_band(const sf_band *band) {
     const int most = band->sink == SF_PAST_CACHE ? 2 * BLOCK / band->link->size : total;
     for (int r = 0; r < band->rows; r++) {
         sf_source_rows in = rows_under(band, r, band->columns->window);
-        in.ahead /= SF_BAND;
         for (block block = {0}; block.x + block.count < total;) {
             const int x = block.x + block.count;
             set_exact_block(band, &block, x, total - x < 2 * most ? total - x : most);

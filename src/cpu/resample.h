@@ -4,7 +4,7 @@
 #include "cpu/kernels.h"
 
 enum { SF_GROUP_BYTES = 16 };        /* within which any processor shuffles bytes */
-enum { SF_LEAST_BAND = 96 };         /* samples in one call of down_band() */
+enum { SF_LEAST_SHARED = 128 };      /* samples in one call of down_pair() */
 enum { SF_MOST_DOUBLED = 768 };      /* input samples in one call of double_across() */
 enum { SF_TRIPLES_PERIOD = 3 * 64 }; /* bytes: whole vectors, and whole pairs of RGB pixels */
 
@@ -17,8 +17,8 @@ typedef struct sf_sample_taps {
     int taps, channels, step;
 } sf_sample_taps;
 
-/* A row of bytes that is enlarged by 2. From pixel `begin` to `end`, each two outputs share a span,
- * which lies one pixel on from that of the two before, and has the same weights. */
+/* An axis along which bytes are enlarged by 2. From pixel `begin` to `end`, each two outputs share
+ * a span, which lies one pixel on from that of the two before, and has the same weights. */
 typedef struct sf_doubling {
     int begin, end, taps, channels;
     const float *weights[2];
@@ -38,19 +38,19 @@ struct sf_band;
 /* Only the parts that `compute` needs are not zeros. */
 typedef struct sf_resampling {
     void (*compute)(const struct sf_band *band);
-    bool shares_rows; /* so many, among the rows of a band, that each is better converted once */
     sf_sample_taps spread;
-    sf_doubling doubling;
+    sf_doubling doubling, doubling_down;
     sf_picking picking;
 } sf_resampling;
 
 void sf_resample_band(const struct sf_band *band);
 void sf_double_band(const struct sf_band *band);
+void sf_bilinear_band(const struct sf_band *band);
 void sf_pick_band(const struct sf_band *band);
 void sf_halve_band(const struct sf_band *band);
 
-/* Whether each output is the mean of the next two inputs. */
-bool sf_halves(const sf_axis *axis, int length);
+/* Whether each output of a resampling is the mean of the next square of four inputs. */
+bool sf_halves(const sf_node *node);
 
 /* Rows that a kernel reads from sample `x` on. For each byte, it prefetches the one `ahead` on. */
 typedef struct sf_source_rows {
@@ -62,8 +62,11 @@ typedef struct sf_source_rows {
 typedef struct sf_resample_kernels {
     /* Exact. The column pass for one row. */
     void (*down)(float *out, const sf_source_rows *in, const float *weights, int taps, int count);
-    /* Exact. The same for a whole band of integers. The rows and the axis start at its first. */
-    void (*down_band)(sf_rows out, const sf_source_rows *in, const sf_axis *axis, int count);
+    /* Exact. The same for two rows of integers whose spans overlap, at which the axis starts. */
+    void (*down_pair)(sf_rows out, const sf_source_rows *in, const sf_axis *axis, int count);
+    /* Exact. The same for a band of bytes that lies within the doubling and starts mid-pair. */
+    void (*double_down)(sf_rows out, const sf_source_rows *in, const sf_doubling *doubling,
+                        int count);
 
     /* The row pass. `in` starts at the first span, and has as many rows again to spare. */
     void (*across)(sf_rows out, sf_rows in, const sf_axis *axis, int pixels, int channels);
@@ -81,6 +84,10 @@ typedef struct sf_resample_kernels {
     /* Exact. Both passes, from two rows of u8, or of f32 with a vector's worth of 1, 2 or 4
      * channels. */
     void (*halve)(void *out, const sf_source_rows *in, int channels, int count);
+    /* Both passes on bytes, for spans of at most 2 and at least SF_MAX_LANES pixels. The taps have
+     * four samples for each pixel, and it reads a group of bytes from each first. NULL as above. */
+    void (*bilinear)(uint8_t *out, const sf_source_rows *in, const float weights[2],
+                     const sf_sample_taps *taps, ptrdiff_t first, int pixels);
     /* Gives `count` runs from run `first`. `in` is at pixel 0. NULL as above. */
     void (*pick)(char *out, const char *in, const sf_picking *picking, const sf_span *spans,
                  int first, int count);

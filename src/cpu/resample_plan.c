@@ -13,14 +13,22 @@ static bool only_picks(const sf_axis *axis, int length) {
     return picked == length;
 }
 
-bool sf_halves(const sf_axis *axis, int length) {
+static bool halves(const sf_axis *axis, int length) {
     for (int i = 0; i < length; i++) {
         const float *weights = axis->weights + (ptrdiff_t)i * axis->taps;
+        const double *wide =
+            axis->wide_weights ? axis->wide_weights + (ptrdiff_t)i * axis->taps : NULL;
         if (axis->spans[i].first != 2 * i || axis->spans[i].count != 2 || weights[0] != 0.5f ||
-            weights[1] != 0.5f)
+            weights[1] != 0.5f || (wide && (wide[0] != 0.5 || wide[1] != 0.5)))
             return false;
     }
     return true;
+}
+
+bool sf_halves(const sf_node *node) {
+    const sfumo_tensor *output = &node->output->tensor;
+    return halves(&node->resample.x, sf_width(output)) &&
+           halves(&node->resample.y, sf_height(output));
 }
 
 /* The longest run of pixels whose first inputs always lie within one vector. */
@@ -124,12 +132,44 @@ static bool finds_doubling(const sf_axis *axis, int width, int channels, sf_doub
     return true;
 }
 
+static bool has_short_spans(const sf_axis *axis, int length) {
+    for (int i = 0; i < length; i++)
+        if (axis->spans[i].count > 2)
+            return false;
+    return true;
+}
+
+/* Where fewer columns are skipped, it is quicker to sum down all of them. */
+static bool suits_bilinear(const sf_node *node) {
+    const sfumo_tensor *output = &node->output->tensor;
+    return (sf_channels(output) == 3 || sf_channels(output) == 4) &&
+           sf_width(&node->input->tensor) >= 1.5 * sf_width(output) &&
+           has_short_spans(&node->resample.x, sf_width(output)) &&
+           has_short_spans(&node->resample.y, sf_height(output));
+}
+
+static sfumo_status plan_bilinear(sf_link *link, sf_heap *heap, sf_sample_taps *spread) {
+    const sf_axis *axis = &link->node->resample.x;
+    const ptrdiff_t pitch = 4 * (ptrdiff_t)link->node->resample.width;
+    int32_t *firsts = sf_heap_new(heap, (size_t)pitch, sizeof *firsts);
+    float *weights = sf_heap_new(heap, 2 * (size_t)pitch, sizeof *weights);
+    if (!firsts || !weights)
+        return SF_OUT_OF_MEMORY();
+    for (ptrdiff_t i = 0; i < pitch; i++) {
+        firsts[i] = axis->spans[i / 4].first * link->channels;
+        for (int n = 0; n < axis->spans[i / 4].count; n++)
+            weights[n * pitch + i] = axis->weights[i / 4 * axis->taps + n];
+    }
+    link->table_bytes = 4 * (sizeof *firsts + 2 * sizeof *weights);
+    *spread = (sf_sample_taps){firsts, NULL, weights, pitch, 2, link->channels};
+    return SFUMO_OK;
+}
+
 static bool can_halve(const sf_node *node) {
     const sfumo_tensor *output = &node->output->tensor;
     const int channels = sf_channels(output);
     return (output->type == SFUMO_U8 || (output->type == SFUMO_F32 && channels != 3)) &&
-           channels <= SF_KERNEL_CHANNELS && sf_halves(&node->resample.x, sf_width(output)) &&
-           sf_halves(&node->resample.y, sf_height(output));
+           channels <= SF_KERNEL_CHANNELS && sf_halves(node);
 }
 
 sfumo_status sf_plan_resampling(sf_link *link, const sf_kernels *kernels, sf_heap *heap) {
@@ -144,11 +184,6 @@ sfumo_status sf_plan_resampling(sf_link *link, const sf_kernels *kernels, sf_hea
     sf_resampling *plan = sf_heap_new(heap, 1, sizeof *plan);
     if (!(link->resampling = plan))
         return SF_OUT_OF_MEMORY();
-    /* Each row is read by this many of a band's four, on average. */
-    const double taps = y->spans[height / 2].count,
-                 readers = SF_BAND * taps / (taps + (SF_BAND - 1.0) * sf_height(input) / height);
-    plan->shares_rows = input->type != SFUMO_F32 && readers >= 1.5;
-
     link->method = SF_RESAMPLING;
     if (input->type == output->type && only_picks(x, width) && only_picks(y, height)) {
         plan->compute = sf_pick_band;
@@ -158,11 +193,17 @@ sfumo_status sf_plan_resampling(sf_link *link, const sf_kernels *kernels, sf_hea
         plan->compute = sf_halve_band;
         return SFUMO_OK;
     }
-    if (input->type == SFUMO_U8 && output->type == SFUMO_U8 && kernels->resample->double_across &&
-        link->channels <= SF_KERNEL_CHANNELS &&
+    const bool on_bytes = input->type == SFUMO_U8 && output->type == SFUMO_U8;
+    if (input->type == SFUMO_U8)
+        finds_doubling(y, height, 1, &plan->doubling_down);
+    if (on_bytes && kernels->resample->double_across && link->channels <= SF_KERNEL_CHANNELS &&
         finds_doubling(x, width, link->channels, &plan->doubling)) {
         plan->compute = sf_double_band;
         return SFUMO_OK;
+    }
+    if (on_bytes && kernels->resample->bilinear && suits_bilinear(node)) {
+        plan->compute = sf_bilinear_band;
+        return plan_bilinear(link, heap, &plan->spread);
     }
     link->method = SF_BY_KIND;
     plan->compute = sf_resample_band;

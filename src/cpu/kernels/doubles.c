@@ -1,7 +1,7 @@
 /* Plain loops on doubles, which compilers vectorise. */
 #include "cpu/doubles.h"
 
-#include "cpu/kernels/common.h"
+#include "cpu/simd/zip.h"
 
 #define DEFINE_ROW_MOVES(name, type, rounded)                                                      \
     typedef __typeof__(type) __attribute__((aligned(1), may_alias)) any_##name;                    \
@@ -129,6 +129,30 @@ static void resample(double *out, const double *line, const sf_axis *axis, sf_sp
         resample_pixels(out, line, axis, pixels, channels);
 }
 
+/* The lanes of floats that hold the first double of each two, and the second. */
+#define EVEN_DOUBLES(i) ((i) / 2 * 4 + (i) % 2)
+#define ODD_DOUBLES(i) (EVEN_DOUBLES(i) + 2)
+
+static void halve(double *out, const double *upper, const double *lower, ptrdiff_t ahead,
+                  int count) {
+    enum { EACH = LANES / 2 };
+    const vdouble half = doubles_of(0.5);
+    for (ptrdiff_t x = 0; x < count; x += EACH) {
+        x = SF_MIN(x, count - EACH);
+        vfloat columns[2];
+        REPEAT(v, 2) {
+            const ptrdiff_t at = 2 * x + v * EACH;
+            __builtin_prefetch((const char *)(upper + at) + ahead, 0, 2);
+            __builtin_prefetch((const char *)(lower + at) + ahead, 0, 2);
+            columns[v] = (vfloat)fused_doubles(half, load_doubles(lower + at),
+                                               half * load_doubles(upper + at));
+        }
+        store_doubles(out + x,
+                      fused_doubles(half, (vdouble)ZIP(columns[0], columns[1], ODD_DOUBLES),
+                                    half * (vdouble)ZIP(columns[0], columns[1], EVEN_DOUBLES)));
+    }
+}
+
 #define OPERATE(opcode)             \
     for (int x = 0; x < count; x++) \
     out[x].bits = sf_evaluate_doubles(opcode, each.immediate, a[x].bits, b[x].bits, c[x].bits)
@@ -163,4 +187,4 @@ static void operate(sf_double_word *values, ptrdiff_t pitch, const sf_instructio
     }
 }
 
-const sf_double_kernels FOR_ISA(sf_double_kernels) = {load, store, weigh, resample, operate};
+const sf_double_kernels FOR_ISA(sf_double_kernels) = {load, store, weigh, resample, halve, operate};

@@ -1,19 +1,62 @@
-/* Enlarging a row by 2. The two outputs of each span are sums with plain weights over the same
+/* Enlarging bytes by 2. The two outputs of each span are sums with plain weights over the same
  * loads, so only their bytes need to be interleaved. */
 #pragma once
 
-#include "cpu/resample.h"
+#include "cpu/kernels/resample_down.h"
 #include "cpu/simd/gather.h"
+
+enum { MOST_DOUBLED_TAPS = 6 };
+
+SF_INLINE void load_weights(vfloat weights[2][MOST_DOUBLED_TAPS], const sf_doubling *doubling,
+                            int taps) {
+    REPEAT(n, 2 * taps)
+        weights[n % 2][n / 2] = floats_of(doubling->weights[n % 2][n / 2]);
+}
+
+/* The band starts with the second output of a pair, so its spans start at rows 0, 1, 1 and 2. */
+SF_INLINE void double_columns(target out, sf_source_rows in, const sf_doubling *doubling, int count,
+                              int taps) {
+    vfloat weights[2][MOST_DOUBLED_TAPS];
+    const char *rows[MOST_DOUBLED_TAPS + 2];
+    load_weights(weights, doubling, taps);
+    REPEAT(j, taps + 2)
+        rows[j] = (const char *)in.rows[j] + in.x;
+#pragma GCC unroll 1
+    for (ptrdiff_t x = 0; x < count; x += LANES) {
+        x = SF_MIN(x, count - LANES);
+        vfloat total[SF_BAND];
+        REPEAT(j, taps + 2) {
+            const vfloat samples = load_input(SFUMO_U8, rows[j], x);
+            if (j >= taps) /* the others are in this band too */
+                __builtin_prefetch(rows[j] + x + in.ahead, 0, 2);
+            REPEAT(r, SF_BAND) {
+                const int n = j - (r + 1) / 2;
+                if (n >= 0 && n < taps)
+                    total[r] = n ? fused(weights[(r + 1) % 2][n], samples, total[r])
+                                 : weights[(r + 1) % 2][n] * samples;
+            }
+        }
+        REPEAT(r, SF_BAND)
+            store_floats(out.data + r * out.stride + 4 * x, total[r]);
+    }
+}
+
+static void double_down(sf_rows out, const sf_source_rows *in, const sf_doubling *doubling,
+                        int count) {
+    switch (doubling->taps) {
+    case 2: double_columns(target_of(out), *in, doubling, count, 2); break;
+    case 4: double_columns(target_of(out), *in, doubling, count, 4); break;
+    default: double_columns(target_of(out), *in, doubling, count, 6);
+    }
+}
 
 SF_INLINE void double_samples(uint8_t *out, const float *in, const sf_doubling *doubling, int count,
                               int taps) {
-    enum { MOST_TAPS = 6 };
     const ptrdiff_t channels = doubling->channels;
     const vint zip = load_groups(doubling->zip, 0), lane = lane_numbers(),
                order = lane % (LANES / 2) / 2 * 4 + lane / (LANES / 2) * 2 + lane % 2;
-    vfloat weights[2][MOST_TAPS];
-    REPEAT(n, 2 * taps)
-        weights[n % 2][n / 2] = floats_of(doubling->weights[n % 2][n / 2]);
+    vfloat weights[2][MOST_DOUBLED_TAPS];
+    load_weights(weights, doubling, taps);
     for (ptrdiff_t x = 0; x < count; x += 2 * LANES) {
         vint sums[4];
         REPEAT(v, 2) {

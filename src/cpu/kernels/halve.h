@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/resample_down.h"
+#include "cpu/simd/pairs.h"
 #include "cpu/simd/zip.h"
 
 #define MEAN_OF_FOUR(sum) (((sum) + 1 + ((sum) >> 2 & 1)) >> 2)
@@ -14,30 +15,36 @@ static const uint8_t pairings[SF_KERNEL_CHANNELS][GROUP_BYTES] = {
     {0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15},
 };
 
-/* The low bytes of 8 or 6 words, then their high bytes. */
-static const uint8_t partings[2][GROUP_BYTES] = {
-    {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15},
-    {0, 2, 4, 6, 8, 10, 1, 3, 5, 7, 9, 11},
-};
+/* Whole pairs of pixels in each group: 16 bytes, or 12 of RGB. It may read a vector's worth. */
+SF_INLINE vint load_pairs(const uint8_t *from, int channels) {
+    const vint lane = lane_numbers();
+    const vint groups = channels != 3 ? load_ints(from)
+                        : GROUPS > 2  ? shuffle(load_ints(from), lane - lane / 4)
+                                      : load_groups(from, 12);
+    return channels == 1 ? groups : shuffle_groups(groups, load_groups(pairings[channels - 1], 0));
+}
 
-/* Each group of output comes from two of input, and holds whole pairs of pixels in `used` bytes. */
-static void halve_bytes(uint8_t *out, const uint8_t *upper, const uint8_t *lower, ptrdiff_t ahead,
-                        int channels, int count) {
-    const ptrdiff_t used = channels == 3 ? 12 : GROUP_BYTES, step = GROUPS * used;
-    const vint pairing = load_groups(pairings[channels - 1], 0);
-    const vint parting = load_groups(partings[channels == 3], 0);
+SF_INLINE void halve_bytes(uint8_t *out, const uint8_t *upper, const uint8_t *lower,
+                           ptrdiff_t ahead, int channels, int count) {
+    static const uint8_t closing[GROUP_BYTES] = {0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, 13};
+    const ptrdiff_t step = channels == 3 ? 12 * GROUPS : VECTOR_BYTES;
+    const vint lane = lane_numbers();
     ptrdiff_t x = 0;
-    for (; x + step + GROUP_BYTES - used <= count; x += step) {
+    for (; x + VECTOR_BYTES <= count; x += step) {
         vword means[2];
         prefetch_vectors((const char *)upper + 2 * x + ahead, SFUMO_F32, 2);
         prefetch_vectors((const char *)lower + 2 * x + ahead, SFUMO_F32, 2);
         REPEAT(v, 2) {
-            ptrdiff_t at = 2 * x + v * used;
-            vword sums = add_bytes(shuffle_groups(load_groups(upper + at, 2 * used), pairing)) +
-                         add_bytes(shuffle_groups(load_groups(lower + at, 2 * used), pairing));
+            const vword sums = add_bytes(load_pairs(upper + 2 * x + v * step, channels)) +
+                               add_bytes(load_pairs(lower + 2 * x + v * step, channels));
             means[v] = MEAN_OF_FOUR(sums);
         }
-        store_groups(out + x, used, shuffle_groups((vint)(means[0] | means[1] << 8), parting));
+        vint bytes = shuffle(narrow_groups((vshort)means[0], (vshort)means[1]),
+                             lane % (LANES / 2) / 2 * 4 + lane / (LANES / 2) * 2 + lane % 2);
+        if (channels == 3)
+            bytes =
+                shuffle(shuffle_groups(bytes, load_groups(closing, 0)), (lane + lane / 3) % LANES);
+        store_ints(out + x, bytes);
     }
     for (; x < count; x += channels) {
         for (ptrdiff_t c = 0, at = 2 * x; c < channels; c++, at++) {
@@ -87,8 +94,12 @@ static void halve(void *out, const sf_source_rows *in, int channels, int count) 
     const ptrdiff_t skipped = in->x * sf_size_of(in->type);
     const void *upper = (const char *)in->rows[0] + skipped,
                *lower = (const char *)in->rows[1] + skipped;
-    if (in->type == SFUMO_U8)
-        halve_bytes(out, upper, lower, in->ahead, channels, count);
+    if (in->type == SFUMO_U8 && channels == 1)
+        halve_bytes(out, upper, lower, in->ahead, 1, count);
+    else if (in->type == SFUMO_U8 && channels == 3)
+        halve_bytes(out, upper, lower, in->ahead, 3, count);
+    else if (in->type == SFUMO_U8)
+        halve_bytes(out, upper, lower, in->ahead, channels == 2 ? 2 : 4, count);
     else if (channels == 1)
         halve_floats(out, upper, lower, in->ahead, 1, count);
     else if (channels == 2)

@@ -1,6 +1,7 @@
 /* Resampling. Along a row each output has taps of its own. Where the inputs of neighbours lie close
  * together, they share a vector; otherwise a pixel's channels do, or for grey the rows of a band.
  */
+#include "cpu/kernels/bilinear.h"
 #include "cpu/kernels/doubling.h"
 #include "cpu/kernels/halve.h"
 #include "cpu/kernels/resample_down.h"
@@ -169,12 +170,14 @@ static void pick(char *out, const char *in, const sf_picking *picking, const sf_
 
 const sf_resample_kernels FOR_ISA(sf_resample_kernels) = {
     .down = resample_down,
-    .down_band = resample_band_down,
+    .down_pair = resample_pair_down,
+    .double_down = double_down,
     .across = resample_across,
     .across_samples = resample_samples,
     .double_across = HAS_BYTE_SHUFFLE ? double_across : NULL,
     .down_onto = resample_down_onto,
     .across_onto = resample_across_onto,
     .halve = halve,
+    .bilinear = HAS_BYTE_SHUFFLE ? bilinear : NULL,
     .pick = HAS_BYTE_SHUFFLE ? pick : NULL,
 };

@@ -6,12 +6,17 @@
 #include "cpu/kernels/common.h"
 #include "cpu/resample.h"
 
+/* Unlike sf_size_of(), a constant where the type is. */
+SF_INLINE int input_size(sfumo_type type) {
+    return type == SFUMO_U8 ? 1 : type == SFUMO_F32 ? 4 : 2;
+}
+
 SF_INLINE vfloat load_input(sfumo_type type, const char *in, ptrdiff_t x) {
     return type == SFUMO_F32 ? load_floats(in + 4 * x) : to_floats(load_integers(type, in, x));
 }
 
 SF_INLINE void prefetch_vectors(const char *from, sfumo_type type, int vectors) {
-    REPEAT(line, (vectors * LANES * sf_size_of(type) + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
+    REPEAT(line, (vectors * LANES * input_size(type) + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
         __builtin_prefetch(from + line * SF_CACHE_LINE, 0, 2);
 }
 
@@ -22,7 +27,7 @@ SF_INLINE void weigh_vectors(float *out, sfumo_type type, const void *const *row
     REPEAT(v, vectors)
         total[v] = onto ? load_floats(out + v * LANES) : floats_of(-0.0f);
     for (int j = 0; j < taps; j++) {
-        const char *in = (const char *)rows[j] + x * sf_size_of(type);
+        const char *in = (const char *)rows[j] + x * input_size(type);
         if (!onto)
             prefetch_vectors(in + ahead, type, vectors);
         REPEAT(v, vectors)
@@ -47,7 +52,7 @@ SF_INLINE void weigh_rows(float *out, sfumo_type type, sf_source_rows in, const 
 SF_INLINE float weigh_sample(float sum, sfumo_type type, const void *const *rows, ptrdiff_t x,
                              const float *weights, int taps) {
     for (int j = 0; j < taps; j++)
-        sum = fmaf(weights[j], (float)sf_load(type, (const char *)rows[j] + x * sf_size_of(type)),
+        sum = fmaf(weights[j], (float)sf_load(type, (const char *)rows[j] + x * input_size(type)),
                    sum);
     return sum;
 }
@@ -64,44 +69,47 @@ static void resample_down(float *out, const sf_source_rows *in, const float *wei
     }
 }
 
-enum { BAND_VECTORS = REGISTERS == 32 ? 6 : 3, BAND_ROUND = BAND_VECTORS * LANES };
+enum { PAIR_VECTORS = REGISTERS == 32 ? 8 : 6, PAIR_ROUND = PAIR_VECTORS * LANES };
 
-/* Converts each input once, for all the rows of the band whose spans hold it. */
-SF_INLINE void weigh_band(target out, sfumo_type type, sf_source_rows in, sf_axis axis, int count) {
-    const int top = axis.spans->first,
-              height = axis.spans[SF_BAND - 1].first + axis.spans[SF_BAND - 1].count - top;
-    sf_span spans[SF_BAND];
-    REPEAT(r, SF_BAND)
-        spans[r] = (sf_span){axis.spans[r].first - top, axis.spans[r].count};
-    for (ptrdiff_t x = 0; x < count; x += BAND_ROUND) {
-        x = SF_MIN(x, count - BAND_ROUND);
-        vfloat total[SF_BAND][BAND_VECTORS];
-        REPEAT(n, SF_BAND * BAND_VECTORS)
-            total[n / BAND_VECTORS][n % BAND_VECTORS] = floats_of(-0.0f);
-        for (int j = 0; j < height; j++) {
-            const char *row = (const char *)in.rows[j] + (in.x + x) * sf_size_of(type);
-            vfloat samples[BAND_VECTORS];
-            prefetch_vectors(row + in.ahead, type, BAND_VECTORS);
-            REPEAT(v, BAND_VECTORS)
-                samples[v] = load_input(type, row, v * LANES);
-            REPEAT(r, SF_BAND) {
-                const unsigned tap = (unsigned)(j - spans[r].first);
-                if (tap < (unsigned)spans[r].count)
-                    REPEAT(v, BAND_VECTORS)
-                        total[r][v] = fused(floats_of(axis.weights[r * axis.taps + tap]),
-                                            samples[v], total[r][v]);
-            }
+/* Adds the input rows `from` to `to` to the sums of the output rows `first` to `last`. */
+SF_INLINE void weigh_shared(vfloat total[2][PAIR_VECTORS], sfumo_type type, sf_source_rows in,
+                            const float *const weights[2], int from, int to, int first, int last) {
+    for (ptrdiff_t j = from; j < to; j++) {
+        const char *row = (const char *)in.rows[j] + in.x * input_size(type);
+        prefetch_vectors(row + in.ahead, type, PAIR_VECTORS);
+        REPEAT(v, PAIR_VECTORS) {
+            const vfloat samples = load_input(type, row, v * LANES);
+            REPEAT(r, 2)
+                if (r >= first && r <= last)
+                    total[r][v] = fused(floats_of(weights[r][j]), samples, total[r][v]);
         }
-        REPEAT(r, SF_BAND)
-            REPEAT(v, BAND_VECTORS)
+    }
+}
+
+/* Converts each input once, for both rows. */
+SF_INLINE void weigh_pair(target out, sfumo_type type, sf_source_rows in, sf_axis axis, int count) {
+    const int later = axis.spans[1].first - axis.spans[0].first, end = axis.spans[0].count,
+              height = later + axis.spans[1].count;
+    const float *const weights[2] = {axis.weights, axis.weights + axis.taps - later};
+    for (ptrdiff_t x = 0, left = in.x; x < count; x += PAIR_ROUND) {
+        x = SF_MIN(x, count - PAIR_ROUND);
+        in.x = left + x;
+        vfloat total[2][PAIR_VECTORS];
+        REPEAT(n, 2 * PAIR_VECTORS)
+            total[n % 2][n / 2] = floats_of(-0.0f);
+        weigh_shared(total, type, in, weights, 0, later, 0, 0);
+        weigh_shared(total, type, in, weights, later, end, 0, 1);
+        weigh_shared(total, type, in, weights, end, height, 1, 1);
+        REPEAT(r, 2)
+            REPEAT(v, PAIR_VECTORS)
                 store_floats(out.data + r * out.stride + 4 * (x + v * LANES), total[r][v]);
     }
 }
 
-static void resample_band_down(sf_rows out, const sf_source_rows *in, const sf_axis *axis,
+static void resample_pair_down(sf_rows out, const sf_source_rows *in, const sf_axis *axis,
                                int count) {
-    _Static_assert((int)BAND_ROUND <= SF_LEAST_BAND, "a round must fit");
-    WITH_INTEGER_TYPE(in->type, weigh_band(target_of(out), TYPE, *in, *axis, count));
+    _Static_assert((int)PAIR_ROUND <= SF_LEAST_SHARED, "a round must fit");
+    WITH_INTEGER_TYPE(in->type, weigh_pair(target_of(out), TYPE, *in, *axis, count));
 }
 
 /* The last vector is summed aside, so that where it overlaps, no tap is added twice. */
