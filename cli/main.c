@@ -324,6 +324,8 @@ static int perform(call *call, const char *name, char **words, int count) {
 
 int main(int count, char **words) {
     clean_up_on_signals();
+    /* sfumo uses one stream. With queues for eight, CUDA takes twice as long to start and end. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
     if (count && !strcmp(sf_base_name(*words), "waifu2x-converter-cpp"))
         return finish_output(run_as_w2xc(words + 1, count - 1));
     if (count > 1 && !strcmp(words[1], "w2xc"))

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/auto.h"
 #include "base/thread_pool.h"
+#include "os/limits.h"
 #include "profile.h"
 #include "tables.h"
 
@@ -108,8 +110,20 @@ static sfumo_status on_table(void *user, int output, const sfumo_tensor *result)
                                                    : SFUMO_OK;
 }
 
-static const sf_job_hooks hooks = {on_warning,      on_plan,      on_time,
-                                   wait_for_memory, on_page_name, on_table};
+static sfumo_status open_device(batch *batch) {
+    const command *command = batch->command;
+    return sfumo_device_open(command->device, &command->device_options, &batch->device);
+}
+
+static sfumo_status on_need_for_device(void *user, sfumo_device **device) {
+    batch *batch = ((job *)user)->batch;
+    SF_TRY(open_device(batch));
+    *device = batch->device;
+    return SFUMO_OK;
+}
+
+static const sf_job_hooks hooks = {on_warning,   on_plan,  on_time,           wait_for_memory,
+                                   on_page_name, on_table, on_need_for_device};
 
 static sfumo_status make_folders(const job *job) {
     const targets *targets = &job->batch->targets;
@@ -145,6 +159,7 @@ static sfumo_status process_video(job *job, FILE *stream) {
     const command *command = batch->command;
     const target *target = job->target;
     SF_TRY(check_content(command, target, NULL));
+    SF_TRY(batch->device ? SFUMO_OK : open_device(batch));
     SF_TRY(make_folders(job));
     video_job video = {command,
                        batch->device,
@@ -226,12 +241,15 @@ static sfumo_status run_batch(batch *batch) {
     SF_TRY(find_targets(command, targets));
     if (!targets->count)
         return SFUMO_OK;
-    SF_TRY(sfumo_device_open(command->device, &command->device_options, &batch->device));
+    const bool opens_late = /* so that CUDA starts while the file is read */
+        targets->count == 1 && !strncmp(sf_device_name_or_default(command->device), "cuda", 4);
+    SF_TRY(opens_late ? SFUMO_OK : open_device(batch));
     if (targets->gathers &&
         !(batch->tables = sf_heap_new(&targets->heap, (size_t)targets->count,
                                       (size_t)targets->output_count * sizeof *batch->tables)))
         return SF_OUT_OF_MEMORY();
-    int threads = batch->device->options.threads;
+    int threads = command->device_options.threads;
+    threads = threads ? threads : (int)sf_clamp(sf_usable_cores(), 1, SF_MAX_THREADS);
     bool in_turn = command->profile || command->trace || threads == 1;
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
     batch->encoder_threads = (int)sf_ceil_div(threads, workers);

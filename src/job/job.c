@@ -4,6 +4,7 @@
 
 #include "ir/levels.h"
 #include "job/destination.h"
+#include "job/early_read.h"
 #include "job/stream.h"
 #include "job/volume.h"
 #include "os/limits.h"
@@ -111,6 +112,10 @@ static sfumo_status choose_bands(work *work, sf_usage usage) {
     return sf_choose_bands(job->graph, &job->reader, &usage, to->named.format, &work->bands);
 }
 
+static sfumo_status need_device(sf_job *job) {
+    return job->device ? SFUMO_OK : job->hooks->open_device(job->user, &job->device);
+}
+
 /* Plans the first band of a page that is streamed, and otherwise all of it. */
 static sfumo_status make_plan(sf_job *job, const sf_bands *bands, sf_usage *usage) {
     sfumo_plan *old = job->plan;
@@ -121,11 +126,18 @@ static sfumo_status make_plan(sf_job *job, const sf_bands *bands, sf_usage *usag
     bool settled = old && (old->device == job->device || sf_has_own_memory(old->device));
     if (settled && !bands->rows && suits(old, job->inputs, usage))
         return SFUMO_OK;
+    sf_early_read read = {0};
+    if (!old && !bands->rows)
+        sf_start_early_read(&read, job);
+    sfumo_status status = need_device(job);
+    if (status)
+        return sf_end_early_read(&read, status);
     double start = sf_now();
     sfumo_plan_free(old);
-    SF_TRY(sf_plan_create(job->device, job->graph,
-                          (sf_part){0, job->graph->stage_count, .region = bands->first},
-                          job->inputs, usage, &job->plan));
+    status = sf_plan_create(job->device, job->graph,
+                            (sf_part){0, job->graph->stage_count, .region = bands->first},
+                            job->inputs, usage, &job->plan);
+    SF_TRY(blame_input(job, sf_end_early_read(&read, status)));
     CALL(job, planned, job->plan, start);
     return SFUMO_OK;
 }
@@ -150,7 +162,7 @@ static sfumo_status prepare(work *work, int page) {
     SF_TRY(blame_input(job, choose_bands(work, usage)));
     if (!work->bands.rows && (sf_hides_white(image->pixels.type) || image->meaning.opaque))
         SF_TRY(read_page(job));
-    SF_TRY(blame_input(job, make_plan(job, &work->bands, &usage)));
+    SF_TRY(make_plan(job, &work->bands, &usage));
     for (int i = 0; i < work->output_count; i++)
         SF_TRY(sf_prepare_page(&work->to[i]));
     return SFUMO_OK;
@@ -245,6 +257,7 @@ static sfumo_status put_plane(work *work, sf_page_stack *volume, int page,
 static sfumo_status run_volume(work *work, sf_page_stack *volume, sfumo_tensor *results) {
     sf_job *job = work->job;
     sf_usage usage = {.between_pictures = writes_pictures(job)};
+    SF_TRY(need_device(job));
     double start = sf_now();
     SF_TRY(sf_read_volume(job, &work->further, volume, &usage));
     CALL(job, timed, "decode", job->reader.format->name, start,

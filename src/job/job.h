@@ -31,6 +31,9 @@ typedef struct sf_job_hooks {
 
     /* Sees each page's result that is a table, while the job still has its inputs. */
     sfumo_status (*see_table)(void *user, int output, const sfumo_tensor *table);
+
+    /* For a job without a device, which may read its first page meanwhile. */
+    sfumo_status (*open_device)(void *user, sfumo_device **device);
 } sf_job_hooks;
 
 /* A further output. The fields are as the job's, but a NULL format is the one that the path names.
