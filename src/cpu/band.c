@@ -2,8 +2,10 @@
 #include "cpu/block.h"
 
 int sf_edge_samples(const sf_link *link, bool right) {
+    if (link->method == SF_ON_BYTES)
+        return sf_byte_edge(link);
     bool has_long_blocks =
-        link->readers && (link->method == SF_BYTE_STENCIL || link->ranking.has_long_blocks ||
+        link->readers && (link->ranking.has_long_blocks ||
                           (link->square && link->type == SFUMO_F32 && !link->takes_over));
     int last = has_long_blocks ? LONG_BLOCK_MULTIPLE : block_length(link);
     return (right ? last + reach_of(link) : first_length(link) + SF_CACHE_LINE) + 2 * halo_of(link);
@@ -88,39 +90,6 @@ static void separable(const sf_band *band) {
     }
 }
 
-/* A band adds two pairs of rows to the ring of lines; the others are left from the bands above. */
-static void byte_gaussian(const sf_band *band) {
-    const sf_link *link = band->link;
-    int32_t *pairs[(SF_MAX_TAPS + SF_BAND) / 2];
-    int height = sf_row_pairs(link->node);
-    for (int n = 0, slot = band->y / 2 % height; n < height;
-         n++, slot = slot + 1 < height ? slot + 1 : 0)
-        pairs[n] = sf_row(band->line, slot);
-    int at = 0; /* in the lines, where each block starts on a whole round of the kernels */
-    for (block block = {0}; next_block(band, &block);
-         at += (int)sf_round_up(block.count, SF_GAUSSIAN_ROUND)) {
-        for (int n = band->follows ? SF_MAX(height - 2, 0) : 0; n < height; n++)
-            band->kernels->gaussian_rows(pairs[n] + at, block.input + 2 * n, block.x,
-                                         link->row_taps, block.count);
-        for (int r = 0; r < band->rows; r++) {
-            if (r % 2 == 0)
-                band->kernels->gaussian_columns(sf_rows_from(block.results, r), pairs + r / 2, at,
-                                                link->column_taps, height - 1, block.count);
-            emit(band, &block, r);
-        }
-    }
-}
-
-static void byte_stencil(const sf_band *band) {
-    for (block block = {0}; next_long_block(band, &block);) {
-        for (int r = 0; r < band->rows; r++) {
-            band->kernels->byte_stencil(sf_rows_from(block.results, r), block.input + r, block.x,
-                                        &band->link->stencil, block.count);
-            emit(band, &block, r);
-        }
-    }
-}
-
 static void dense(const sf_band *band) {
     const sf_node *node = band->link->node;
     sf_sum sum = {node->dense.taps,     node->window.width, node->window.height,
@@ -183,20 +152,6 @@ static void box(const sf_band *band) {
     }
 }
 
-static void byte_box(const sf_band *band) {
-    const sf_link *link = band->link;
-    block whole;
-    set_block(band, &whole, 0, samples_out(band));
-    uint16_t *sums = sf_row(band->line, 0);
-    int height = link->node->window.height;
-    if (!band->follows)
-        memset(sums, 0, (size_t)samples_in(band) * sizeof *sums);
-    for (int r = band->follows ? 0 : -height; r < band->rows; r++) {
-        band->kernels->byte_box(r < 0 ? NULL : sf_row(whole.results, r), link->node, &link->stencil,
-                                sums, sf_row(band->line, 1), band->input[r + height],
-                                r < 0 ? NULL : band->input[r], whole.count);
-        if (r >= 0)
-            emit(band, &whole, r);
     }
 }
 
@@ -216,8 +171,7 @@ void sf_compute_band(const sf_band *band) {
         [SF_EXPRESSION] = sf_run_routine,
     };
     static void (*const by_method[])(const sf_band *) = {
-        [SF_BYTE_GAUSSIAN] = byte_gaussian, [SF_BYTE_STENCIL] = byte_stencil,
-        [SF_BYTE_BOX] = byte_box,           [SF_RESAMPLING] = sf_compute_resampling,
+        [SF_ON_BYTES] = sf_filter_bytes,           [SF_RESAMPLING] = sf_compute_resampling,
         [SF_LOOKING_UP] = sf_look_up,       [SF_SHRINKING] = sf_shrink};
     if (band->link->method == SF_RANKING)
         band->link->ranking.compute(band);

@@ -38,7 +38,7 @@ static inline sf_rows part_of_out(const sf_band *band, ptrdiff_t x) {
 }
 
 static inline int block_length(const sf_link *link) {
-    return sf_is_on_bytes(link) || link->method == SF_RANKING ? 2 * BLOCK : BLOCK;
+    return link->method == SF_RANKING ? 2 * BLOCK : BLOCK;
 }
 
 static inline int halo_of(const sf_link *link) {

@@ -1,48 +1,13 @@
-/* The taps of filters on bytes, in the pairs that their kernels multiply and add at once. */
+/* Which filters on bytes have a kernel of their own, and the taps of the small stencils. */
 #include <math.h>
 
+#include "cpu/bytes.h"
 #include "cpu/chain.h"
 #include "ir/arithmetic.h"
 
-/* A pair's two products must sum within 16 bits. */
-enum { MOST_WEIGHT = 128, LARGEST_STENCIL = 49, SMALLEST_BOX = 16, WIDEST_BOX = 64 };
-
-static int32_t both_weights(int first, int second) {
-    return (int32_t)(((uint8_t)first | (uint32_t)(uint8_t)second << 8) * 0x10001);
-}
-
-/* Deals taps that sum to 256 into pairs. A tap that is too heavy for one is split over several. */
-static int pair_row_taps(const int32_t *taps, ptrdiff_t spacing, sf_tap_pair *pairs) {
-    int count = 0;
-    for (int at = 0, left = taps[0], total = 256; total; count++) {
-        int index[2], weight[2], room = MOST_WEIGHT;
-        for (int half = 0; half < 2; half++) {
-            while (!left && total)
-                left = taps[++at];
-            index[half] = at;
-            weight[half] = SF_MIN(left, SF_MIN(room, INT8_MAX));
-            left -= weight[half], room -= weight[half], total -= weight[half];
-        }
-        pairs[count] = (sf_tap_pair){index[0] * spacing, index[1] * spacing,
-                                     both_weights(weight[0], weight[1])};
-    }
-    return count;
-}
-
-static sfumo_status pair_gaussian(sf_link *link, sf_heap *heap) {
-    const sf_node *node = link->node;
-    sf_tap_pair *pairs = sf_heap_new(heap, (size_t)node->window.width + 2, sizeof *pairs);
-    int32_t(*column)[2] = sf_heap_new(heap, (size_t)sf_row_pairs(node), sizeof *column);
-    if (!pairs || !column)
-        return SF_OUT_OF_MEMORY();
-    for (int j = 0; j < node->window.height; j++)
-        for (int r = 0; r < 2; r++) /* the lower row of output starts a row later */
-            column[(j + r) / 2][r] |= node->integer_taps.column[j] << (j + r) % 2 * 16;
-    link->row_taps =
-        (sf_tap_pairs){pairs, pair_row_taps(node->integer_taps.row, link->channels, pairs)};
-    link->column_taps = (const int32_t(*)[2])column;
-    return SFUMO_OK;
-}
+enum { LARGEST_STENCIL = 49 };
+enum { FEW_TAPS = 10 };    /* are quicker in one pass than in two */
+enum { SHORT_SIDES = 14 }; /* a box whose two add up to more is quicker by running sums */
 
 static bool is_whole(double number) {
     return number == rint(number);
@@ -55,7 +20,7 @@ static double whole_tap(const sf_node *node, int index) {
         return 1;
     double down = node->kind == SF_DENSE ? 1 : node->separable.column[j],
            across = node->kind == SF_DENSE ? node->dense.taps[index] : node->separable.row[i];
-    return is_whole(down) && is_whole(across) && fabs(down) <= MOST_WEIGHT ? down * across : NAN;
+    return is_whole(down) && is_whole(across) && fabs(down) <= SF_PAIR_WEIGHT ? down * across : NAN;
 }
 
 static double delta_of(const sf_node *node) {
@@ -66,7 +31,8 @@ static double delta_of(const sf_node *node) {
 
 static bool is_byte_stencil(const sf_node *node, sfumo_type result) {
     int area = node->window.width * node->window.height;
-    bool is_linear = node->kind == SF_DENSE || (node->kind == SF_BOX && area > 1) ||
+    bool is_linear = node->kind == SF_DENSE ||
+                     (node->kind == SF_BOX && area > 1 && area <= FEW_TAPS) ||
                      (node->kind == SF_SEPARABLE && !node->separable.sharpen);
     if (!is_linear || area > LARGEST_STENCIL || node->input->tensor.type != SFUMO_U8 ||
         (result != SFUMO_U8 && (result != SFUMO_S16 || node->kind == SF_BOX)))
@@ -76,7 +42,7 @@ static bool is_byte_stencil(const sf_node *node, sfumo_type result) {
         double tap = whole_tap(node, index);
         gains[tap >= 0] += fabs(tap);
     }
-    return gains[0] < MOST_WEIGHT && gains[1] < MOST_WEIGHT && is_whole(delta_of(node)) &&
+    return gains[0] < SF_PAIR_WEIGHT && gains[1] < SF_PAIR_WEIGHT && is_whole(delta_of(node)) &&
            fabs(delta_of(node)) + UINT8_MAX * fmax(gains[0], gains[1]) <= INT16_MAX;
 }
 
@@ -86,31 +52,10 @@ bool sf_fits_words(const sf_node *node) {
            !(delta_of(node) == 0 && signbit(delta_of(node)));
 }
 
-/* For the rounded mean of a box. Returns whether the reciprocal is exact for every sum, as it is up
- * to an area of 128. */
-static bool divide_by_area(const sf_node *node, sf_byte_stencil *stencil) {
-    int area = node->window.width * node->window.height;
-    stencil->start = (uint16_t)(area / 2);
-    stencil->shift = (int)log2(area - 1);
-    int one = 1 << (16 + stencil->shift);
-    stencil->multiplier = (uint16_t)sf_ceil_div(one, area);
-    return (stencil->multiplier * area - one) * (UINT8_MAX * area + area / 2) < one;
-}
-
-/* A smaller box is quicker as a stencil, and a wider one by running sums. A large one must have
- * no ties, and four of its columns must sum within 16 bits. */
-static bool is_byte_box(const sf_node *node, sf_byte_stencil *stencil) {
-    int width = node->window.width, height = node->window.height, area = width * height;
-    if (node->kind != SF_BOX || node->input->tensor.type != SFUMO_U8 ||
-        node->output->tensor.type != SFUMO_U8 || area < SMALLEST_BOX || width > WIDEST_BOX ||
-        (area > SF_BOX_TIES_UP_AREA && (area % 2 == 0 || height > WIDEST_BOX)))
-        return false;
-    return divide_by_area(node, stencil) || area > SF_BOX_TIES_UP_AREA;
-}
-
-static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
-    const sf_node *node = link->node;
+static sfumo_status pair_stencil(sf_byte_filter *filter, sf_heap *heap) {
+    const sf_node *node = filter->node;
     int width = node->window.width, area = width * node->window.height, count = 0;
+    const bool is_box = node->kind == SF_BOX; /* whose rows start with the one that left */
     int places[LARGEST_STENCIL + 1] = {0}, weights[LARGEST_STENCIL + 1] = {0};
     for (int index = 0; index < area; index++)
         if ((weights[count] = (int)whole_tap(node, index)))
@@ -120,23 +65,71 @@ static sfumo_status pair_stencil(sf_link *link, sf_heap *heap) {
         return SF_OUT_OF_MEMORY();
     for (int n = 0; n < count; n += 2)
         pairs[n / 2] = (sf_tap_pair){
-            places[n] % width * link->channels, places[n + 1] % width * link->channels,
-            both_weights(weights[n], weights[n + 1]), (int16_t)(places[n] / width),
-            (int16_t)(places[n + 1] / width)};
-    sf_byte_stencil *stencil = &link->stencil;
-    *stencil = (sf_byte_stencil){
-        {pairs, (count + 1) / 2}, (uint16_t)(int)delta_of(node), .type = node->output->tensor.type};
-    if (node->kind == SF_BOX)
-        divide_by_area(node, stencil);
+            places[n] % width * filter->channels, places[n + 1] % width * filter->channels,
+            sf_pair_weights(weights[n], weights[n + 1]), (int16_t)(places[n] / width + is_box),
+            (int16_t)(places[n + 1] / width + is_box)};
+    filter->stencil =
+        (sf_byte_stencil){{pairs, (count + 1) / 2, true}, (uint16_t)(int)delta_of(node)};
+    if (is_box) { /* this reciprocal is exact for every sum of so few taps */
+        filter->stencil.start = (uint16_t)(area / 2);
+        filter->stencil.multiplier = (uint16_t)sf_ceil_div(1 << 16, area);
+    }
     return SFUMO_OK;
 }
 
-sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap) {
-    link->method = sf_is_byte_gaussian(link->node)                                ? SF_BYTE_GAUSSIAN
-                   : is_byte_box(link->node, &link->stencil)                      ? SF_BYTE_BOX
-                   : is_byte_stencil(link->node, link->node->output->tensor.type) ? SF_BYTE_STENCIL
-                                                                                  : link->method;
-    return link->method == SF_BYTE_GAUSSIAN  ? pair_gaussian(link, heap)
-           : link->method == SF_BYTE_STENCIL ? pair_stencil(link, heap)
-                                             : SFUMO_OK;
+static int count_taps(const sf_node *node) {
+    int count = 0;
+    for (int index = 0; index < node->window.width * node->window.height; index++)
+        count += whole_tap(node, index) != 0;
+    return count;
+}
+
+/* Its sums must also fit integers. */
+static bool can_widen(const sf_node *node, int channels) {
+    const int width = node->window.width, height = node->window.height;
+    if (node->kind != SF_DENSE || height < SF_BAND - 1 || height > SF_TALLEST_WIDENED ||
+        width < 3 || (width - 1) * channels > SF_WIDENED_HALO)
+        return false;
+    double most = fabs(node->dense.delta);
+    for (int i = 0; i < width * height; i++)
+        most += UINT8_MAX * fabs(node->dense.taps[i]);
+    return most < 0x1p30;
+}
+
+static bool can_run_sums(const sf_node *node, int channels) {
+    return node->kind == SF_BOX && channels <= SF_KERNEL_CHANNELS &&
+           node->window.width * UINT8_MAX <= INT16_MAX;
+}
+
+sfumo_status sf_plan_bytes(sf_link *link, const sf_kernels *kernels, sf_heap *heap) {
+    const sf_node *node = link->node;
+    const sfumo_type type = node->output->tensor.type;
+    if (node->input->tensor.type != SFUMO_U8 || (type != SFUMO_U8 && type != SFUMO_S16))
+        return SFUMO_OK;
+    sf_byte_filter filter = {.node = node, .channels = link->channels, .size = sf_size_of(type)};
+    const bool is_stencil = is_byte_stencil(node, type);
+    const bool runs_sums = type == SFUMO_U8 && can_run_sums(node, link->channels);
+    if (!(is_stencil && count_taps(node) <= FEW_TAPS) &&
+        !(runs_sums && node->window.width + node->window.height > SHORT_SIDES))
+        SF_TRY(sf_plan_byte_passes(&filter, kernels->bytes, heap));
+    if (filter.kernel) {
+        link->kept_bytes = (filter.separable.kept + 1) * (int)sizeof(int32_t);
+    } else if (is_stencil) {
+        filter.kernel = kernels->bytes->stencil;
+        SF_TRY(pair_stencil(&filter, heap));
+    } else if (type == SFUMO_U8 && can_widen(node, link->channels)) {
+        filter.kernel = kernels->bytes->dense;
+        filter.fixed_bytes =
+            (node->window.height + SF_BAND) * (int64_t)sizeof(float[SF_WIDENED_ROW]);
+    } else if (runs_sums) {
+        filter.kernel = kernels->bytes->box;
+        link->kept_bytes = sizeof(int32_t);
+    } else {
+        return SFUMO_OK;
+    }
+    link->method = SF_ON_BYTES;
+
+    link->reads_in_blocks = filter.kernel != kernels->bytes->box; /* which restarts in each */
+    link->on_bytes = sf_heap_copy(heap, &filter, sizeof filter);
+    return link->on_bytes ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }

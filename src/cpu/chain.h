@@ -31,9 +31,7 @@ typedef struct sf_area {
 /* Other ways to a primitive's result. All but the last are quicker, as they need no floats. */
 typedef enum sf_method {
     SF_BY_KIND,
-    SF_BYTE_GAUSSIAN,
-    SF_BYTE_STENCIL,
-    SF_BYTE_BOX,
+    SF_ON_BYTES,
     SF_RESAMPLING, /* straight to the result's type */
     SF_RANKING,
     SF_LOOKING_UP,
@@ -75,28 +73,27 @@ typedef struct sf_link {
     sf_area line, result;                /* after the column pass, and after both */
     int line_size, twin;                 /* bytes of a sample there; see sf_line */
 
-    /* For the 8-bit Gaussian, whose lines are a ring of row pairs. */
-    sf_tap_pairs row_taps;
-    const int32_t (*column_taps)[2];
+    const struct sf_byte_filter *on_bytes;
+    int kept_bytes; /* what that hands from band to band, for each sample */
 
     sf_square_filter *square; /* if one kernel does both passes of a filter on floats */
     /* An expression that only subtracts two links leaves that to the square filter of its second
      * source, whose stores then overlap its sums. */
     bool hands_over, takes_over, other_first;
 
-    sf_byte_stencil stencil;
     sf_ranking ranking;
     const struct sf_resampling *resampling;
     int table_bytes;    /* that a resampling reads for each pixel of a row */
     sf_routine routine; /* of an expression, whose memory is the line */
 } sf_link;
 
-static inline bool sf_is_on_bytes(const sf_link *link) {
-    return link->method == SF_BYTE_GAUSSIAN || link->method == SF_BYTE_STENCIL;
-}
+/* Gives a link the method on bytes, if a kernel of that fits its node. */
+sfumo_status sf_plan_bytes(sf_link *link, const sf_kernels *kernels, sf_heap *heap);
 
-/* Gives a link a method on bytes, with its taps, if one fits its node. */
-sfumo_status sf_pair_taps(sf_link *link, sf_heap *heap);
+/* The scratch memory of such a link, where its rows yield so many samples, and its
+ * sf_edge_samples(). */
+int64_t sf_byte_scratch(const sf_link *link, int64_t samples);
+int sf_byte_edge(const sf_link *link);
 
 /* Gives a resampling its method and its tables. */
 sfumo_status sf_plan_resampling(sf_link *link, const sf_kernels *kernels, sf_heap *heap);
@@ -165,11 +162,6 @@ static inline const sfumo_tensor *sf_read_by(const sf_node *node) {
     return node->kind == SF_EXPRESSION ? &node->output->tensor : &node->input->tensor;
 }
 
-/* The pairs of rows under a band of the 8-bit Gaussian, whose height is odd. */
-static inline int sf_row_pairs(const sf_node *node) {
-    return (node->window.height + SF_BAND - 1) / 2;
-}
-
 /* The next band of the chain's input, which is fetched into the cache bit by bit while this one is
  * worked on: the hardware would only start when the copy into a ring asks for it. */
 typedef struct sf_prefetch {
@@ -216,6 +208,7 @@ sf_span sf_rows_needed(const sf_link *link, int y);
 /* Runs the link's kernels, and writes the band in the node's type. */
 void sf_compute_band(const sf_band *band);
 
+void sf_filter_bytes(const sf_band *band);
 void sf_run_routine(const sf_band *band);
 void sf_look_up(const sf_band *band);
 void sf_mask_bytes(const sf_band *band);

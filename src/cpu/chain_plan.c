@@ -20,7 +20,7 @@ sf_span sf_rows_needed(const sf_link *link, int y) {
         sf_span last = spans[SF_MIN(y + SF_BAND, sf_height(&node->output->tensor)) - 1];
         return (sf_span){spans[y].first, last.first + last.count - spans[y].first};
     }
-    int dropped = node->kind == SF_BOX && !sf_is_on_bytes(link); /* the row that left the window */
+    int dropped = node->kind == SF_BOX; /* the row that left the window */
     return (sf_span){y - node->window.anchor_y - dropped,
                      node->window.height + SF_BAND - 1 + dropped};
 }
@@ -47,7 +47,7 @@ static sfumo_status make_link(sf_link *link, const sf_kernels *kernels, sf_heap 
     else if (node->kind == SF_LOOKUP)
         link->method = SF_LOOKING_UP;
     else if (node->kind != SF_RESAMPLE)
-        SF_TRY(sf_pair_taps(link, heap));
+        SF_TRY(sf_plan_bytes(link, kernels, heap));
     else
         SF_TRY(sf_plan_resampling(link, kernels, heap));
     bool takes_any =
@@ -60,8 +60,8 @@ static sfumo_status make_link(sf_link *link, const sf_kernels *kernels, sf_heap 
         link->ring_type = link->result_type = link->type;
     bool in_blocks =
         node->kind == SF_SEPARABLE || node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_DENSE;
-    link->reads_in_blocks =
-        sf_is_on_bytes(link) || link->ranking.in_blocks ||
+    link->reads_in_blocks |=
+        link->ranking.in_blocks ||
         (in_blocks && link->ring_type == input->type && node->window.height <= MOST_ROWS_IN_PLACE);
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
     if (!sf_is_map(node) && node->kind != SF_LOOKUP && !shrinks)
@@ -125,8 +125,7 @@ static double column_bytes(const sf_link *link, const sf_link *leader) {
     for (int k = 0; k < link->source_count; k++)
         bytes += pixel_bytes(node->inputs[link->sources[k].input]);
     bytes *= SF_BAND;
-    if (sf_is_byte_gaussian(node))
-        bytes += (int64_t)link->channels * sf_row_pairs(node) * 4;
+    bytes += (int64_t)link->channels * link->kept_bytes;
     if (node->kind == SF_BILATERAL)
         bytes += sf_bilateral_bytes(node, SF_WIDEST_ROW) / SF_WIDEST_ROW;
     if (node->kind == SF_LOOKUP && node->lookup->across.count) /* two rows of tiles' tables */
@@ -179,13 +178,11 @@ static sf_area reserve(sf_chain *chain, int64_t rows, int64_t row_bytes) {
 static int line_sample_size(const sf_node *node) {
     if (sf_is_map(node) || node->kind == SF_DENSE || node->kind == SF_SUSAN)
         return 0;
-    return node->kind == SF_INTEGER_SEPARABLE && !sf_is_byte_gaussian(node) ? 8 : 4;
+    return node->kind == SF_INTEGER_SEPARABLE ? 8 : 4;
 }
 
 static int line_count(const sf_node *node) {
-    return sf_is_byte_gaussian(node)   ? sf_row_pairs(node)
-           : node->kind == SF_RESAMPLE ? 2 * SF_BAND
-                                       : SF_BAND;
+    return node->kind == SF_RESAMPLE ? 2 * SF_BAND : SF_BAND;
 }
 
 /* For a link that is given `in` samples of a row, and yields `out`. */
@@ -204,17 +201,14 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
         link->outside = reserve(chain, 1, in * sf_size_of(link->ring_type));
         link->tags = reserve(chain, 1, link->slots * (int64_t)sizeof(int));
         link->line_size = line_sample_size(node);
-        /* The 8-bit Gaussian's lines come after its row pass, which has used the halo up. */
-        int64_t samples = link->method == SF_BYTE_GAUSSIAN
-                              ? SF_MIN(in, out + 2 * (int64_t)SF_GAUSSIAN_ROUND)
-                              : in;
-        int64_t line =
-            sf_round_up(samples * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
+        int64_t line = sf_round_up(in * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
         bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
         link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
         if (link->method == SF_RANKING)
             link->line =
                 reserve(chain, 1, link->ranking.fixed_bytes + in * link->ranking.sample_bytes);
+        else if (link->method == SF_ON_BYTES)
+            link->line = reserve(chain, 1, sf_byte_scratch(link, out));
         else if (node->kind == SF_BILATERAL)
             link->line = reserve(chain, 1, sf_bilateral_bytes(node, out / link->channels));
         else
@@ -298,7 +292,8 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
         SF_MAX(SCRATCH_PER_PICTURE * pictures, SCRATCH_BYTES) / (double)chain->worker_bytes;
     if (chain->workers > affordable)
         chain->workers = (int)SF_MAX(affordable, 1);
-    chain->kernels_prefetch = can_prefetch(links[chain->leader].node);
+    chain->kernels_prefetch =
+        links[chain->leader].method == SF_ON_BYTES || can_prefetch(links[chain->leader].node);
     step->scratch = chain->workers * (chain->worker_bytes + (int64_t)sizeof(sf_steps));
     if (last->kind == SF_PEAKS)
         step->scratch += sf_peak_list_bytes(chain);

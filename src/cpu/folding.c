@@ -35,7 +35,7 @@ int sf_plan_folds(sf_chain *chain) {
         return 0;
     const int64_t samples = (int64_t)padded_width(node) * link->channels;
     /* A folded band cannot take work over from the band above, and has to repeat it. */
-    const bool repeats = node->kind == SF_BOX || link->method == SF_BYTE_GAUSSIAN;
+    const bool repeats = node->kind == SF_BOX || link->kept_bytes;
     if (samples * sf_size_of(link->ring_type) > WIDEST_FOLDED ||
         2 * node->window.width > padded_width(node) ||
         (repeats && samples * node->window.height > MOST_REPEATED))

@@ -9,7 +9,7 @@
 
 #include "ir/program.h"
 
-enum { SF_BAND = 4, SF_OVERRUN = 512, SF_GAUSSIAN_ROUND = 128 };
+enum { SF_BAND = 4, SF_OVERRUN = 512 };
 enum { SF_WIDEST_SLIDING = 5 }; /* the largest side for sliding_band(), which takes odd squares */
 enum { SF_WIDEST_WEAVE = 15 };  /* and for weave() */
 enum { SF_EXACT_LINE = 64 };    /* from this count on, sum_line() writes exactly */
@@ -47,27 +47,6 @@ typedef struct sf_line {
     ptrdiff_t twin;
 } sf_line;
 
-/* Two taps on bytes, for multiply-add instructions that take their inputs in pairs. */
-typedef struct sf_tap_pair {
-    ptrdiff_t first, second;       /* samples along the row */
-    int32_t weights;               /* two signed bytes, twice */
-    int16_t first_row, second_row; /* in a stencil */
-} sf_tap_pair;
-
-typedef struct sf_tap_pairs {
-    const sf_tap_pair *pairs;
-    int count;
-} sf_tap_pairs;
-
-/* A small filter on bytes whose taps are whole and whose sums fit 16 bits, so that any order gives
- * the same result: (start + the sum) * multiplier >> (16 + shift), or without a multiplier the sum.
- */
-typedef struct sf_byte_stencil {
-    sf_tap_pairs taps;
-    uint16_t start, multiplier;
-    int shift;
-    sfumo_type type; /* of the result: u8 or s16 */
-} sf_byte_stencil;
 
 enum { SF_MAX_LANES = 16 };
 
@@ -81,13 +60,6 @@ typedef struct sf_difference {
  * takes a difference. */
 typedef void sf_square_filter(sf_rows out, const void *const *rows, int x, const sf_node *node,
                               sf_rows ahead, const sf_difference *difference, int count);
-
-/* One row of a box on bytes, summed in 16 bits; the stencil says how to divide them. First it
- * adds a row to the column sums, and unless that is NULL, takes another away. With no `out`, that
- * is all. `spare` is as long as the sums. */
-typedef void sf_byte_box(uint8_t *out, const sf_node *node, const sf_byte_stencil *mean,
-                         uint16_t *sums, uint16_t *spare, const uint8_t *add, const uint8_t *drop,
-                         int count);
 
 typedef struct sf_kernels {
     const char *isa;
@@ -121,17 +93,7 @@ typedef struct sf_kernels {
     const struct sf_rank_kernels *rank;
     const struct sf_median_kernels *median;
 
-    /* The 8-bit Gaussian takes two rows at a time, and as its sums are exact, the row pass first.
-     * That leaves pairs of 16-bit sums, one from each row, in an order of its own within each
-     * SF_GAUSSIAN_ROUND samples. The column pass weighs `height` rows of pairs, from sample `x` on,
-     * for an upper and a lower row of output. */
-    void (*gaussian_rows)(int32_t *out, const void *const rows[2], int x, sf_tap_pairs taps,
-                          int count);
-    void (*gaussian_columns)(sf_rows out, int32_t *const *pairs, int x, const int32_t (*weights)[2],
-                             int height, int count);
-
-    void (*byte_stencil)(sf_rows out, const void *const *rows, int x,
-                         const sf_byte_stencil *stencil, int count);
+    const struct sf_byte_kernels *bytes;
 
     /* Between the two, sums are doubles. */
     void (*fixed_column)(sf_line out, const sf_node *node, const void *const *rows, int x,
@@ -149,7 +111,6 @@ typedef struct sf_kernels {
 
     const struct sf_moment_kernels *moments; /* these two: see counts.h */
     const struct sf_lookup_kernels *lookup;
-    sf_byte_box *byte_box;
 
     const struct sf_conv_kernels *conv;
     const struct sf_layer_kernels *layers;

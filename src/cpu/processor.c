@@ -37,6 +37,7 @@ static void inquire(void) {
         return;
     __cpuid_count(7, 0, a, b, c, d);
     found |= SF_HAS_AVX512 | (__builtin_cpu_supports("avx512bf16") ? SF_HAS_AVX512_BF16 : 0) |
+             (__builtin_cpu_supports("avx512vnni") ? SF_HAS_AVX512_VNNI : 0) |
              ((d & AMX_BF16_AND_TILES) == AMX_BF16_AND_TILES ? SF_HAS_AMX : 0);
 }
 #else

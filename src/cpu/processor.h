@@ -3,7 +3,13 @@
 
 #include <stdbool.h>
 
-enum { SF_HAS_AVX2 = 1, SF_HAS_AVX512 = 2, SF_HAS_AVX512_BF16 = 4, SF_HAS_AMX = 8 };
+enum {
+    SF_HAS_AVX2 = 1,
+    SF_HAS_AVX512 = 2,
+    SF_HAS_AVX512_BF16 = 4,
+    SF_HAS_AMX = 8,
+    SF_HAS_AVX512_VNNI = 16,
+};
 
 /* Whether it has all of these, and the system saves their registers. For AMX, see os/amx.h. */
 bool sf_processor_has(unsigned features);

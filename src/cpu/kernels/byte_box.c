@@ -1,67 +1,104 @@
-/* The mean of a box of bytes, in 16-bit lanes. */
-#include "cpu/kernels/narrow.h"
+/* The mean of a box of bytes, in a time that does not depend on its size. Each sample keeps the sum
+ * of its window. A step down changes that by the window's sum over one row less another, which fits
+ * a word. Those changes are running sums along the row, for two rows at once. */
+#include "cpu/kernels/box_mean.h"
+#include "cpu/kernels/bytes.h"
 
-enum { WORDS = VECTOR_BYTES / 2, GROUP = 4 };
+/* Two steps down. Each weighs the row that enters and the one that leaves. */
+typedef struct steps {
+    const uint8_t *enters[2], *leaves[2];
+    int32_t weights[2];
+    vint changes; /* the last lanes have those of the next pixel */
+} steps;
 
-SF_INLINE vword words_at(const uint16_t *from) {
-    return (vword)load_ints(from);
+/* For the rows that enter at `first` and after it. Those above the band only enter. */
+static steps steps_at(const sf_byte_filter *filter, const sf_byte_block *block, int first) {
+    const sf_window *window = &filter->node->window;
+    const int channels = filter->channels, span = window->width * channels;
+    uint16_t changes[2 * LANES] = {0};
+    steps two;
+    for (int r = 0; r < 2; r++) {
+        const int row = first + r, in = row >= 0, out = -(row >= window->height);
+        const uint8_t *enters = (const uint8_t *)block->rows[SF_MAX(row, 0)] + block->x;
+        const uint8_t *leaves =
+            out ? (const uint8_t *)block->rows[row - window->height] + block->x : enters;
+        two.enters[r] = enters, two.leaves[r] = leaves;
+        two.weights[r] = sf_pair_weights(in, out);
+        for (int c = 0; c < channels; c++) {
+            int change = 0;
+            for (int x = c; x < span; x += channels)
+                change += in * enters[x] + out * leaves[x];
+            changes[2 * (LANES - channels + c) + r] = (uint16_t)change;
+        }
+    }
+    two.changes = load_ints(changes);
+    return two;
 }
 
-/* A window takes groups of columns up to `grouped`, and then those that are left over. */
-typedef struct row {
-    const uint16_t *columns, *groups;
-    ptrdiff_t channels, span, grouped;
-} row;
+/* Moves a vector of bytes' worth of sums down, and gives them after each step. */
+SF_INLINE void step_down(vint sums[2][4], int32_t *kept, steps *two, ptrdiff_t x, ptrdiff_t span,
+                         int channels) {
+    wide_words growths[2]; /* of the changes, from each pixel to the next */
+    REPEAT(r, 2) {
+        const uint8_t *enters = two->enters[r] + x, *leaves = two->leaves[r] + x;
+        const wide_words left = dot_signed(load_ints(enters), load_ints(leaves), two->weights[r]),
+                         right = dot_signed(load_ints(enters + span), load_ints(leaves + span),
+                                            two->weights[r]);
+        growths[r] = (wide_words){right.low - left.low, right.high - left.high};
+    }
+    vint pairs[4], before = two->changes, last_pixel = {0};
+    zip_in_order(pairs, growths[0], growths[1]);
+    REPEAT(i, LANES)
+        last_pixel[i] = LANES - channels + i % channels;
+    REPEAT(v, 4) {
+        vword running = (vword)pairs[v];
+        REPEAT(round, 4)
+            if (channels << round < LANES)
+                running += (vword)lanes_up((vint)running, channels << round);
+        running += (vword)shuffle(before, last_pixel);
+        before = (vint)running;
+        const vint changes = (vint)(running - (vword)pairs[v]);
+        sums[0][v] = load_ints(kept + x + v * LANES) + dot_halves(changes, 1);
+        sums[1][v] = sums[0][v] + (changes >> 16);
+        store_ints(kept + x + v * LANES, sums[1][v]);
+    }
+    two->changes = before;
+}
 
-/* A large window's total wraps around. The high bytes of its terms then give a mean that is a
- * little too low, and what that leaves of the total fits again. */
-SF_INLINE void write_means(uint8_t *out, row in, sf_byte_stencil divisor, bool is_large,
-                           uint16_t area, int count) {
-    const uint16_t reciprocal = is_large ? (uint16_t)((1 << 24) / area) : 0;
-    for (ptrdiff_t x = 0; x < count; x += 4 * WORDS) {
-        vword totals[4], highs[4] = {0};
-        REPEAT(v, 4)
-            totals[v] = divisor.start + (vword){0};
-        for (ptrdiff_t at = 0; at < in.span; at += (at < in.grouped ? GROUP : 1) * in.channels) {
-            REPEAT(v, 4) {
-                vword term =
-                    words_at((at < in.grouped ? in.groups : in.columns) + x + at + v * WORDS);
-                totals[v] += term;
-                highs[v] += term >> 8;
-            }
+SF_INLINE void box_of(const sf_byte_filter *filter, const sf_byte_block *block, int channels) {
+    const int height = filter->node->window.height;
+    const ptrdiff_t span = filter->node->window.width * channels, count = block->count;
+    const box_divisor divisor = divisor_of(filter->node);
+    const target out = target_of(block->out);
+    int32_t *kept = block->kept;
+    vint sums[2][4];
+    if (!block->follows) {
+        memset(kept, 0, (size_t)sf_round_up(count, VECTOR_BYTES) * sizeof *kept);
+        for (int first = -(height % 2); first < height; first += 2) {
+            steps two = steps_at(filter, block, first);
+            for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES)
+                step_down(sums, kept, &two, x, span, channels);
         }
-        REPEAT(v, 4) {
-            vword rough = is_large ? multiply_high(highs[v], reciprocal) : (vword){0};
-            totals[v] = rough + (multiply_high(totals[v] - rough * area, divisor.multiplier) >>
-                                 divisor.shift);
+    }
+    steps band[] = {steps_at(filter, block, height), steps_at(filter, block, height + 2)};
+    for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES) {
+        tend(filter, block, x);
+        for (int n = 0; n < 2; n++) {
+            vint bytes[2];
+            step_down(sums, kept, &band[n], x, span, channels);
+            divide_sums((vint *)sums, 8, divisor);
+            REPEAT(r, 2)
+                bytes[r] = pack_bytes(sums[r]);
+            store_all(out, 2 * n * out.stride + x, bytes, 2, 1);
         }
-        REPEAT(v, 2)
-            store_ints(out + x + v * VECTOR_BYTES,
-                       words_as_bytes((vint)totals[2 * v], (vint)totals[2 * v + 1]));
     }
 }
 
-void FOR_ISA(sf_byte_box)(uint8_t *out, const sf_node *node, const sf_byte_stencil *mean,
-                          uint16_t *sums, uint16_t *spare, const uint8_t *add, const uint8_t *drop,
-                          int count) {
-    const ptrdiff_t channels = sf_channels(&node->input->tensor),
-                    span = node->window.width * channels;
-    const ptrdiff_t padded = count + span - channels, group = GROUP * channels;
-    const ptrdiff_t grouped = span / group * group;
-    for (ptrdiff_t x = 0; x < padded; x += WORDS) {
-        vword sum = words_at(sums + x) + (vword)load_as_words(add + x);
-        store_ints(sums + x, (vint)(drop ? sum - (vword)load_as_words(drop + x) : sum));
+void FOR_ISA(sf_byte_box)(const sf_byte_filter *filter, const sf_byte_block *block) {
+    switch (filter->channels) {
+    case 1: box_of(filter, block, 1); break;
+    case 2: box_of(filter, block, 2); break;
+    case 3: box_of(filter, block, 3); break;
+    default: box_of(filter, block, 4);
     }
-    for (ptrdiff_t x = 0; out && grouped && x < count + grouped - group; x += WORDS) {
-        vword sum = {0};
-        REPEAT(i, GROUP)
-            sum += words_at(sums + x + i * channels);
-        store_ints(spare + x, (vint)sum);
-    }
-    const row row = {sums, spare, channels, span, grouped};
-    const int area = node->window.width * node->window.height;
-    if (out && area > SF_BOX_TIES_UP_AREA)
-        write_means(out, row, *mean, true, (uint16_t)area, count);
-    else if (out)
-        write_means(out, row, *mean, false, (uint16_t)area, count);
 }

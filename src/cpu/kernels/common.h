@@ -21,7 +21,6 @@
 #define JOIN(name, isa) name##_##isa
 
 sf_square_filter FOR_ISA(sf_weave);
-sf_byte_box FOR_ISA(sf_byte_box);
 
 /* Runs `call` with TYPE as a constant, so that each integer type gets a loop of its own. */
 #define WITH_INTEGER_TYPE(type, call)          \

@@ -1,103 +1,11 @@
-/* Exact integer filters: the 8-bit Gaussian and small stencils, wider fixed-point sums, and the
- * box. */
+/* Exact integer filters whose sums are too wide for those on bytes: fixed point, and the box. */
 #pragma once
 
 #include <math.h>
 
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/box_mean.h"
 
 enum { FIXED_VECTORS = REGISTERS == 32 ? 4 : 8, MOST_SUMMED_COLUMNS = 3 };
-
-/* The start value makes the sums signed, and holds the half that rounds the final result. */
-static void gaussian_rows(int32_t *out, const void *const both[2], int from, sf_tap_pairs taps,
-                          int count) {
-    const vword start = (vword){0} + 0x8080;
-    for (ptrdiff_t x = 0; x < count; x += 2 * VECTOR_BYTES) {
-        const uint8_t *rows[] = {(const uint8_t *)both[0] + from + x,
-                                 (const uint8_t *)both[1] + from + x};
-        wide_words total[2][2] = {{{start, start}, {start, start}},
-                                  {{start, start}, {start, start}}};
-        for (const sf_tap_pair *pair = taps.pairs; pair < taps.pairs + taps.count; pair++) {
-            REPEAT(r, 2) {
-                REPEAT(v, 2) {
-                    const uint8_t *in = rows[r] + v * VECTOR_BYTES;
-                    wide_words part = dot_bytes(load_ints(in + pair->first),
-                                                load_ints(in + pair->second), pair->weights);
-                    total[r][v].low += part.low;
-                    total[r][v].high += part.high;
-                }
-            }
-        }
-        REPEAT(v, 2) {
-            wide_ints low = zip_words(total[0][v].low, total[1][v].low),
-                      high = zip_words(total[0][v].high, total[1][v].high);
-            vint zipped[] = {low.low, low.high, high.low, high.high};
-            REPEAT(i, 4)
-                store_ints(out + x + (4 * v + i) * LANES, zipped[i]);
-        }
-    }
-}
-
-static void gaussian_columns(sf_rows out, int32_t *const *pairs, int from,
-                             const int32_t (*weights)[2], int height, int count) {
-    for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES) {
-        vint total[2][4];
-        REPEAT(v, 4) {
-            vint samples = (vint)held(load_floats(pairs[0] + from + x + v * LANES));
-            REPEAT(r, 2)
-                total[r][v] = dot_halves(samples, weights[0][r]);
-        }
-        for (int j = 1; j < height; j++) {
-            const int32_t *in = pairs[j] + from + x;
-            __asm__("" : "+r"(in)); /* or the compiler keeps an index for each vector */
-            REPEAT(v, 4) {
-                vint samples = (vint)held(load_floats(in + v * LANES));
-                REPEAT(r, 2)
-                    total[r][v] += dot_halves(samples, weights[j][r]);
-            }
-        }
-        store_all(target_of(out), x, (vfloat[]){(vfloat)unzip(total[0]), (vfloat)unzip(total[1])},
-                  2, 1);
-    }
-}
-
-static void byte_stencil(sf_rows out, const void *const *rows, int from,
-                         const sf_byte_stencil *stencil, int count) {
-    enum { VECTORS = REGISTERS == 32 ? 2 : 4 };
-    const sf_byte_stencil s = *stencil;
-    const vword start = (vword){0} + s.start;
-    for (ptrdiff_t x = 0; x < count; x += VECTORS * VECTOR_BYTES) {
-        wide_words total[VECTORS];
-        REPEAT(v, VECTORS)
-            total[v] = (wide_words){start, start};
-        for (const sf_tap_pair *pair = s.taps.pairs; pair < s.taps.pairs + s.taps.count; pair++) {
-            const char *first = (const char *)rows[pair->first_row] + from + x + pair->first,
-                       *second = (const char *)rows[pair->second_row] + from + x + pair->second;
-            REPEAT(v, VECTORS) {
-                wide_words part = dot_signed(load_ints(first + v * VECTOR_BYTES),
-                                             load_ints(second + v * VECTOR_BYTES), pair->weights);
-                total[v].low += part.low;
-                total[v].high += part.high;
-            }
-        }
-        vfloat results[2 * VECTORS];
-        if (s.type == SFUMO_S16) {
-            REPEAT(v, VECTORS) {
-                wide_words words = in_order(total[v]);
-                results[2 * v] = (vfloat)words.low, results[2 * v + 1] = (vfloat)words.high;
-            }
-            store_all(target_of(out), 2 * x, results, 1, 2 * VECTORS);
-            continue;
-        }
-        if (s.multiplier)
-            REPEAT(v, VECTORS)
-                total[v] = (wide_words){multiply_high(total[v].low, s.multiplier) >> s.shift,
-                                        multiply_high(total[v].high, s.multiplier) >> s.shift};
-        REPEAT(v, VECTORS)
-            results[v] = (vfloat)clamp_to_bytes(total[v]);
-        store_all(target_of(out), x, results, 1, VECTORS);
-    }
-}
 
 /* Column sums are signed, but a 16-bit Gaussian's use all 32 bits: those are offset by -2^31. */
 SF_INLINE void fixed_column_of(sf_line line, sfumo_type type, const sf_node *node,
@@ -225,24 +133,12 @@ SF_INLINE vint box_sums(const int32_t *in, bool running, ptrdiff_t x, int span, 
 
 SF_INLINE void box_means(float *out, const sf_node *node, const int32_t *in, bool running,
                          int width, int count) {
-    sfumo_type type = node->input->tensor.type;
-    int channels = sf_channels(&node->input->tensor), span = width * channels;
-    int32_t area = width * node->window.height;
-    float reciprocal = 1 / (float)area;
-    if (area % 2 && area * sf_types[type].high < 0x1p21) { /* no mean is near enough to a tie */
-        for (ptrdiff_t x = 0; x < count; x += LANES)
-            store_floats(out + x, to_floats(box_sums(in, running, x, span, channels)) * reciprocal);
-        return;
-    }
-    /* A float estimate is within 1 of the mean, and the exact remainder settles it. */
-    int32_t ties_up = type == SFUMO_U8 && area <= SF_BOX_TIES_UP_AREA;
+    const int channels = sf_channels(&node->input->tensor), span = width * channels;
+    const box_divisor divisor = divisor_of(node);
     for (ptrdiff_t x = 0; x < count; x += LANES) {
-        vint sum = box_sums(in, running, x, span, channels);
-        vint mean = nearest(to_floats(sum) * reciprocal), odd = mean & (1 - ties_up);
-        vint rest = subtract_ints(sum, multiply_ints(mean, ints_of(area)));
-        vint twice = add_ints(rest, rest);
-        vint change = (twice < odd - area) - (twice > area - odd - ties_up);
-        store_floats(out + x, to_floats(add_ints(mean, change)));
+        vint mean = box_sums(in, running, x, span, channels);
+        divide_sums(&mean, 1, divisor);
+        store_floats(out + x, to_floats(mean));
     }
 }
 

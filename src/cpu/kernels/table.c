@@ -14,6 +14,7 @@
 #define FAMILY(name) extern const struct name FOR_ISA(name)
 FAMILY(sf_attention_kernels);
 FAMILY(sf_bilateral_kernels);
+FAMILY(sf_byte_kernels);
 FAMILY(sf_conv_kernels);
 FAMILY(sf_corner_kernels);
 FAMILY(sf_double_kernels);
@@ -70,9 +71,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .integer_resample = &FOR_ISA(sf_integer_resample_kernels),
     .rank = &FOR_ISA(sf_rank_kernels),
     .median = &FOR_ISA(sf_median_kernels),
-    .gaussian_rows = gaussian_rows,
-    .gaussian_columns = gaussian_columns,
-    .byte_stencil = byte_stencil,
+    .bytes = &FOR_ISA(sf_byte_kernels),
     .fixed_column = fixed_column,
     .fixed_row = fixed_row,
     .box_slide = box_slide,
@@ -81,7 +80,6 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .bilateral = &FOR_ISA(sf_bilateral_kernels),
     .moments = &FOR_ISA(sf_moment_kernels),
     .lookup = &FOR_ISA(sf_lookup_kernels),
-    .byte_box = FOR_ISA(sf_byte_box),
     .conv = &FOR_ISA(sf_conv_kernels),
     .layers = &FOR_ISA(sf_layer_kernels),
     .attention = &FOR_ISA(sf_attention_kernels),

@@ -157,13 +157,6 @@ SF_INLINE wide_ints zip_words(vword a, vword b) {
                        (vint)((vuint)a >> 16 | ((vuint)b & 0xffff0000))};
 }
 
-SF_INLINE vint unzip(const vint v[4]) {
-    vuint bytes = {0};
-    REPEAT(i, 4)
-        bytes |= ((vuint)v[i % 2 * 2 + i / 2] >> 16 & 0xff) << 8 * i;
-    return (vint)(bytes ^ 0x80808080);
-}
-
 SF_INLINE void store_past_cache(void *to, vint v) {
     store_ints(to, v);
 }

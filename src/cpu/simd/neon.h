@@ -174,10 +174,6 @@ SF_INLINE wide_ints zip_words(vword a, vword b) {
     return (wide_ints){(vint)vzip1q_u16(a, b), (vint)vzip2q_u16(a, b)};
 }
 
-SF_INLINE vint unzip(const vint v[4]) {
-    return low_bytes(high_words(v[0], v[1]), high_words(v[2], v[3])) ^ (int32_t)0x80808080;
-}
-
 /* Arm's cores notice a run of whole lines being written, and stream it by themselves. */
 SF_INLINE void store_past_cache(void *to, vint v) {
     store_ints(to, v);

@@ -26,7 +26,6 @@
  *   clamp_to_bytes        the same, from signed words to bytes
  *   multiply_high         the upper halves of the products of words
  *   zip_words             pairs each word of one vector with that of another, for dot_halves
- *   unzip                 undoes both: bits 16 to 23 of four vectors, plus 128, as bytes in order
  *   store_past_cache, end_streaming
  */
 #pragma once

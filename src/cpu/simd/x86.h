@@ -112,12 +112,6 @@ SF_INLINE void store_s16(void *to, const vint *v) {
     store_ints(to, (vint)order_after_pack(pack_signed(v[0], v[1])));
 }
 
-SF_INLINE vint unzip(const vint v[4]) {
-    native bytes =
-        MM(packs_epi16)(pack_signed(v[0] >> 16, v[1] >> 16), pack_signed(v[2] >> 16, v[3] >> 16));
-    return (vint)bytes ^ (int32_t)0x80808080;
-}
-
 static inline void end_streaming(void) {
     _mm_sfence();
 }
