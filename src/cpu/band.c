@@ -4,9 +4,9 @@
 int sf_edge_samples(const sf_link *link, bool right) {
     if (link->method == SF_ON_BYTES)
         return sf_byte_edge(link);
-    bool has_long_blocks =
-        link->readers && (link->ranking.has_long_blocks ||
-                          (link->square && link->type == SFUMO_F32 && !link->takes_over));
+    if (sf_sums_floats(link))
+        return sf_sum_edge(link);
+    bool has_long_blocks = link->readers && link->ranking.has_long_blocks;
     int last = has_long_blocks ? LONG_BLOCK_MULTIPLE : block_length(link);
     return (right ? last + reach_of(link) : first_length(link) + SF_CACHE_LINE) + 2 * halo_of(link);
 }
@@ -16,39 +16,6 @@ static sf_line line_of(const sf_band *band, int r, int x) {
                      band->link->twin};
 }
 
-/* Fills the lines from sample `known` to sample `needed` of the block. */
-static void column_pass(const sf_band *band, const block *block, int known, int needed) {
-    const sf_node *node = band->link->node;
-    if (node->kind == SF_SEPARABLE) {
-        sf_sum down = {node->separable.column, 1, node->window.height, 0, 0, band->ahead};
-        sf_rows lines = {line_of(band, 0, known).data, band->line.stride};
-        band->kernels->column_band(lines, band->link->twin, block->input, block->x + known, &down,
-                                   needed - known);
-        return;
-    }
-    for (int r = 0; r < band->rows; r++)
-        band->kernels->fixed_column(line_of(band, r, known), node, block->input + r,
-                                    block->x + known, needed - known);
-}
-
-static void row_pass(const sf_band *band, const block *block, int r) {
-    const sf_node *node = band->link->node;
-    int channels = band->link->channels;
-    if (node->kind == SF_INTEGER_SEPARABLE) {
-        band->kernels->fixed_row(sf_row(block->results, r), node, line_of(band, r, 0),
-                                 block->count);
-        return;
-    }
-    sf_sum across = {node->separable.row, node->window.width, 1, channels, node->separable.delta};
-    const float *centre = block->input[r + node->window.anchor_y];
-    band->kernels->sum_line(sf_rows_from(block->results, r), line_of(band, r, 0), &across,
-                            block->count);
-    if (node->separable.sharpen)
-        band->kernels->sharpen(sf_row(block->results, r),
-                               centre + block->x + node->window.anchor_x * channels,
-                               node->separable.sharpen, block->count);
-}
-
 static void move_to_front(sf_line line, int from, int size) {
     for (char *to = line.data, *end = to + size; to < end; to += SF_CACHE_LINE) {
         memcpy(to, to + from, SF_CACHE_LINE);
@@ -56,25 +23,8 @@ static void move_to_front(sf_line line, int from, int size) {
     }
 }
 
-/* Rows of one block are too short to pay for their handling, so these go straight to the output. */
-static bool is_narrow_f32(const sf_band *band) {
-    const sf_node *node = band->link->node;
-    return node->kind == SF_SEPARABLE && !node->separable.sharpen && type_out(band) == SFUMO_F32 &&
-           band->sink == SF_TO_PICTURE && samples_out(band) >= SF_EXACT_LINE &&
-           samples_out(band) <= BLOCK;
-}
-
-static void narrow_separable(const sf_band *band) {
-    const sf_node *node = band->link->node;
-    sf_sum across = {node->separable.row, node->window.width, 1, band->link->channels,
-                     node->separable.delta};
-    column_pass(band, &(block){.input = band->input}, 0, samples_in(band));
-    for (int r = 0, count = samples_out(band); r < band->rows; r++)
-        band->kernels->sum_line(sf_rows_from(band->out, r), line_of(band, r, 0), &across, count);
-}
-
 /* The column pass runs a halo ahead of the row pass, and each block hands that on to the next. */
-static void separable(const sf_band *band) {
+static void integer_separable(const sf_band *band) {
     const sf_link *link = band->link;
     int halo = (int)sf_round_up(halo_of(link), SF_CACHE_LINE / link->line_size), passed = 0;
     for (block block = {0}; next_block(band, &block); passed = block.count) {
@@ -82,32 +32,14 @@ static void separable(const sf_band *band) {
         int needed = SF_MIN(block.count + halo, samples_in(band) - block.x);
         for (int r = 0; r < band->rows && known; r++)
             move_to_front(line_of(band, r, 0), passed * link->line_size, halo * link->line_size);
-        column_pass(band, &block, known, needed);
+        for (int r = 0; r < band->rows; r++)
+            band->kernels->fixed_column(line_of(band, r, known), link->node, block.input + r,
+                                        block.x + known, needed - known);
         for (int r = 0; r < band->rows; r++) {
-            row_pass(band, &block, r);
+            band->kernels->fixed_row(sf_row(block.results, r), link->node, line_of(band, r, 0),
+                                     block.count);
             emit(band, &block, r);
         }
-    }
-}
-
-static void dense(const sf_band *band) {
-    const sf_node *node = band->link->node;
-    sf_sum sum = {node->dense.taps,     node->window.width, node->window.height,
-                  band->link->channels, node->dense.delta,  band->ahead};
-    for (block block = {0}; next_block(band, &block);) {
-        band->kernels->sum_band(block.results, block.input, block.x, &sum, block.count);
-        for (int r = 0; r < band->rows; r++)
-            emit(band, &block, r);
-    }
-}
-
-static void small_square(const sf_band *band) {
-    const sf_link *link = band->link;
-    for (block block = {0}; next_long_block(band, &block);) {
-        link->square(block.results, block.input, block.x, link->node, band->ahead,
-                     &band->difference, block.count);
-        for (int r = 0; r < band->rows; r++)
-            emit(band, &block, r);
     }
 }
 
@@ -152,16 +84,13 @@ static void box(const sf_band *band) {
     }
 }
 
-    }
-}
-
 void sf_compute_band(const sf_band *band) {
     static void (*const by_kind[])(const sf_band *) = {
         [SF_CONVERT] = map,
         [SF_GRAY] = map,
-        [SF_SEPARABLE] = separable,
-        [SF_INTEGER_SEPARABLE] = separable,
-        [SF_DENSE] = dense,
+        [SF_SEPARABLE] = sf_sum_band,
+        [SF_INTEGER_SEPARABLE] = integer_separable,
+        [SF_DENSE] = sf_sum_band,
         [SF_BOX] = box,
         [SF_SUSAN] = sf_respond,
         [SF_FAST] = sf_respond,
@@ -170,17 +99,14 @@ void sf_compute_band(const sf_band *band) {
         [SF_RESAMPLE] = sf_compute_resampling,
         [SF_EXPRESSION] = sf_run_routine,
     };
-    static void (*const by_method[])(const sf_band *) = {
-        [SF_ON_BYTES] = sf_filter_bytes,           [SF_RESAMPLING] = sf_compute_resampling,
-        [SF_LOOKING_UP] = sf_look_up,       [SF_SHRINKING] = sf_shrink};
+    static void (*const by_method[])(const sf_band *) = {[SF_ON_BYTES] = sf_filter_bytes,
+                                                         [SF_RESAMPLING] = sf_compute_resampling,
+                                                         [SF_LOOKING_UP] = sf_look_up,
+                                                         [SF_SHRINKING] = sf_shrink};
     if (band->link->method == SF_RANKING)
         band->link->ranking.compute(band);
     else if (band->link->method)
         by_method[band->link->method](band);
-    else if (is_narrow_f32(band) && !band->link->takes_over)
-        narrow_separable(band);
-    else if (band->link->square)
-        small_square(band);
     else
         by_kind[band->link->node->kind](band);
 }

@@ -95,8 +95,7 @@ static inline bool next_block(const sf_band *band, block *current) {
     if (band->direct && x + count + reach_of(link) <= total)
         current->input = band->direct;
     char *out = band->out.data + (ptrdiff_t)x * size;
-    bool is_final = link->result_type == type_out(band) &&
-                    !(link->node->kind == SF_SEPARABLE && link->node->separable.sharpen);
+    bool is_final = link->result_type == type_out(band);
     bool streams = even && band->sink == SF_PAST_CACHE && (uintptr_t)out % SF_CACHE_LINE == 0;
     if (is_final && band->rows == SF_BAND && (streams || band->sink == SF_TO_PICTURE)) {
         current->results = (sf_rows){out, band->out.stride, .past_cache = streams};
@@ -106,17 +105,13 @@ static inline bool next_block(const sf_band *band, block *current) {
 }
 
 /* As next_block(), for a kernel that keeps nothing between its input and its results. Where those
- * go straight to a ring, or to the picture while the kernel prefetches, its blocks need end only
- * where it changes its input. */
+ * go straight to a ring, its blocks need end only where it changes its input. */
 static inline bool next_long_block(const sf_band *band, block *current) {
     const sf_link *link = band->link;
     int x = current->x + current->count, total = samples_out(band);
     int inner = (total - x - reach_of(link)) / LONG_BLOCK_MULTIPLE * LONG_BLOCK_MULTIPLE;
     if (band->sink != SF_TO_SCRATCH || link->result_type != type_out(band)) {
-        if (next_block(band, current) && current->delivered &&
-            (band->ahead.data || link->takes_over))
-            current->count = SF_MAX(current->count, inner);
-        return x < total;
+        return next_block(band, current);
     }
     bool is_inner = band->direct && x && inner > 0;
     set_block(band, current, x,
@@ -152,14 +147,27 @@ SF_INLINE void prefetch(sf_prefetch *ahead, int samples) {
     }
 }
 
+/* The lines at the rows' ends get ordinary stores. All later stores would wait while those miss. */
+SF_INLINE void prefetch_ends(const sf_band *band) {
+    for (int r = 0; r < SF_BAND; r++) {
+        const uintptr_t start = (uintptr_t)band->out.data + (uintptr_t)(r * band->out.stride);
+        const uintptr_t ends[] = {start + (uintptr_t)(samples_out(band) * band->link->size),
+                                  start + (uintptr_t)(SF_BAND * band->out.stride)};
+        for (int i = 0; i < 2; i++)
+            if (ends[i] % SF_CACHE_LINE)
+                __builtin_prefetch((const void *)ends[i],
+                                   1); /* NOLINT(performance-no-int-to-ptr) */
+    }
+}
+
 /* Streams whole cache lines only: the rest of one waits for the next block. */
 static inline void stream(const sf_band *band, char *to, char *from, size_t size, size_t before,
                           bool last) {
     size_t waiting = SF_MIN((uintptr_t)to % SF_CACHE_LINE, before);
-    size_t kept = last ? 0 : (uintptr_t)(to + size) % SF_CACHE_LINE;
+    size_t kept = last ? 0 : SF_MIN((uintptr_t)(to + size) % SF_CACHE_LINE, waiting + size);
     band->kernels->stream(to - waiting, from - waiting, waiting + size - kept);
     if (kept)
-        memcpy(from - SF_CACHE_LINE, from + size - SF_CACHE_LINE, SF_CACHE_LINE);
+        memmove(from - SF_CACHE_LINE, from + size - SF_CACHE_LINE, SF_CACHE_LINE);
 }
 
 /* Takes row `r` of a block's results the rest of the way. */
@@ -176,6 +184,5 @@ SF_INLINE void emit(const sf_band *band, const block *block, int r) {
     if (band->sink == SF_PAST_CACHE && !block->delivered)
         stream(band, to, staging, bytes, (size_t)block->x * size,
                block->x + block->count == samples_out(band));
-    if (!band->ahead.data)
-        prefetch(band->prefetch, block->count);
+    prefetch(band->prefetch, block->count);
 }

@@ -20,19 +20,6 @@ static ptrdiff_t to_next_line(const void *at) {
     return (ptrdiff_t)(-(uintptr_t)at % SF_CACHE_LINE);
 }
 
-/* The lines at the rows' ends get ordinary stores. All later stores would wait while those miss. */
-static void prefetch_ends(const sf_band *band) {
-    for (int r = 0; r < SF_BAND; r++) {
-        const uintptr_t start = (uintptr_t)band->out.data + (uintptr_t)(r * band->out.stride);
-        const uintptr_t ends[] = {start + (uintptr_t)(samples_out(band) * band->link->size),
-                                  start + (uintptr_t)(SF_BAND * band->out.stride)};
-        for (int i = 0; i < 2; i++)
-            if (ends[i] % SF_CACHE_LINE)
-                __builtin_prefetch((const void *)ends[i],
-                                   1); /* NOLINT(performance-no-int-to-ptr) */
-    }
-}
-
 /* Runs the kernel into the staging rows, and streams what it does not drain from there. The start
  * of a line that the next block finishes waits just before those rows. */
 static void run_staged(const sf_band *band, sf_byte_block *block) {

@@ -13,6 +13,7 @@
 #include "cpu/cpu.h"
 #include "cpu/rank.h"
 #include "cpu/routine.h"
+#include "cpu/sums.h"
 
 enum {
     SF_MAX_LINKS = 32,
@@ -76,10 +77,13 @@ typedef struct sf_link {
     const struct sf_byte_filter *on_bytes;
     int kept_bytes; /* what that hands from band to band, for each sample */
 
-    sf_square_filter *square; /* if one kernel does both passes of a filter on floats */
-    /* An expression that only subtracts two links leaves that to the square filter of its second
-     * source, whose stores then overlap its sums. */
-    bool hands_over, takes_over, other_first;
+    /* For a link that sums floats: its kernel, unless it takes two passes, and their tiles. */
+    sf_sum_kernel *one_pass;
+    int tile;
+
+    /* An expression that only subtracts two links leaves that to its second source, if that sums
+     * floats. Its stores then overlap its sums. */
+    bool hands_over, other_first;
 
     sf_ranking ranking;
     const struct sf_resampling *resampling;
@@ -95,6 +99,10 @@ sfumo_status sf_plan_bytes(sf_link *link, const sf_kernels *kernels, sf_heap *he
 int64_t sf_byte_scratch(const sf_link *link, int64_t samples);
 int sf_byte_edge(const sf_link *link);
 
+static inline bool sf_sums_floats(const sf_link *link) {
+    return !link->method && (link->node->kind == SF_SEPARABLE || link->node->kind == SF_DENSE);
+}
+
 /* Gives a resampling its method and its tables. */
 sfumo_status sf_plan_resampling(sf_link *link, const sf_kernels *kernels, sf_heap *heap);
 
@@ -108,7 +116,7 @@ typedef struct sf_chain {
     int folds;               /* the most bands that folding.c computes as one, or 0 */
     int workers;             /* that have scratch memory; there may be more threads */
     sf_area last;            /* a band of output on its way to the caller */
-    bool kernels_prefetch;   /* the leader sums f32 rows: its kernel spreads the prefetches finer */
+    bool kernels_prefetch;   /* the leader's kernel spreads the prefetches finer */
     float prefetch_rate;     /* bytes of input for each sample that any link emits */
     int64_t worker_bytes;
 } sf_chain;
@@ -135,8 +143,12 @@ int sf_chain_length(const sf_node *nodes, int count);
 /* Whether the branches of these nodes keep in step, so that rings can serve them. */
 bool sf_can_link(const sf_node *nodes, int count);
 
-/* Gives the links their square filters, and those the differences that they can take over. */
-void sf_plan_squares(sf_chain *chain, const sf_kernels *kernels);
+/* Decides which links that sum floats read in place, and which take over a difference. */
+void sf_plan_sums(sf_chain *chain, const sf_kernels *kernels);
+
+/* The samples in the lines of a link that sums floats, and its sf_edge_samples(). */
+int64_t sf_sum_line(const sf_link *link);
+int sf_sum_edge(const sf_link *link);
 
 /* Decides whether a chain is folded. If so, returns how many pixels the rows of its ring hold. */
 int sf_plan_folds(sf_chain *chain);
@@ -209,6 +221,7 @@ sf_span sf_rows_needed(const sf_link *link, int y);
 void sf_compute_band(const sf_band *band);
 
 void sf_filter_bytes(const sf_band *band);
+void sf_sum_band(const sf_band *band);
 void sf_run_routine(const sf_band *band);
 void sf_look_up(const sf_band *band);
 void sf_mask_bytes(const sf_band *band);

@@ -58,11 +58,8 @@ static sfumo_status make_link(sf_link *link, const sf_kernels *kernels, sf_heap 
         (link->method && !shrinks) || node->kind == SF_GRAY ? output->type : SFUMO_F32;
     if (node->kind == SF_BILATERAL || node->kind == SF_FAST || node->kind == SF_PEAKS)
         link->ring_type = link->result_type = link->type;
-    bool in_blocks =
-        node->kind == SF_SEPARABLE || node->kind == SF_INTEGER_SEPARABLE || node->kind == SF_DENSE;
-    link->reads_in_blocks |=
-        link->ranking.in_blocks ||
-        (in_blocks && link->ring_type == input->type && node->window.height <= MOST_ROWS_IN_PLACE);
+    link->reads_in_blocks |= link->ranking.in_blocks || (node->kind == SF_INTEGER_SEPARABLE &&
+                                                         node->window.height <= MOST_ROWS_IN_PLACE);
     /* A window can straddle a band at each end, and when it wraps, the short last band too. */
     if (!sf_is_map(node) && node->kind != SF_LOOKUP && !shrinks)
         link->slots = (int)SF_MIN(sf_ceil_div(most_rows_needed(link) - 1, SF_BAND) + 1 +
@@ -202,13 +199,15 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
         link->tags = reserve(chain, 1, link->slots * (int64_t)sizeof(int));
         link->line_size = line_sample_size(node);
         int64_t line = sf_round_up(in * link->line_size + 2 * (int64_t)SF_OVERRUN, SF_CACHE_LINE);
-        bool twinned = twins && (node->kind == SF_SEPARABLE || link->line_size == sizeof(double));
+        bool twinned = twins && link->line_size == sizeof(double);
         link->twin = twinned ? (int)line + SF_CACHE_LINE / 2 : 0;
         if (link->method == SF_RANKING)
             link->line =
                 reserve(chain, 1, link->ranking.fixed_bytes + in * link->ranking.sample_bytes);
         else if (link->method == SF_ON_BYTES)
             link->line = reserve(chain, 1, sf_byte_scratch(link, out));
+        else if (sf_sums_floats(link))
+            link->line = reserve(chain, SF_BAND, sf_sum_line(link) * (int64_t)sizeof(float));
         else if (node->kind == SF_BILATERAL)
             link->line = reserve(chain, 1, sf_bilateral_bytes(node, out / link->channels));
         else
@@ -228,6 +227,7 @@ static void lay_out_expression(sf_chain *chain, sf_link *link, int64_t pixels) {
 
 static void lay_out_scratch(sf_chain *chain, bool twins) {
     double emitted = 0;
+    chain->worker_bytes = 4 * SF_CACHE_LINE; /* sums of floats read a little before their ring */
     int64_t stored[SF_MAX_LINKS] = {0}, produced[SF_MAX_LINKS] = {0}; /* most pixels in any strip */
     for (int strip = 0; strip < chain->strips; strip++) {
         sf_columns columns[SF_MAX_LINKS];
@@ -266,12 +266,6 @@ static void lay_out_scratch(sf_chain *chain, bool twins) {
     chain->worker_bytes = sf_round_up(chain->worker_bytes, SF_PAGE);
 }
 
-static bool can_prefetch(const sf_node *node) {
-    return node->input->tensor.type == SFUMO_F32 &&
-           (node->kind == SF_SEPARABLE ||
-            (node->kind == SF_DENSE && node->window.height >= SF_BAND - 1));
-}
-
 sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     sf_chain *chain = step->state = sf_heap_new(heap, 1, sizeof *chain);
     sf_link *links = sf_heap_new(heap, (size_t)step->count, sizeof *links);
@@ -281,7 +275,7 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     SF_TRY(sf_wire_links(chain, step, heap));
     for (int i = 0; i < step->count; i++)
         SF_TRY(make_link(&links[i], cpu->kernels, heap));
-    sf_plan_squares(chain, cpu->kernels);
+    sf_plan_sums(chain, cpu->kernels);
     const sf_node *last = &step->nodes[step->count - 1];
     step->takes_batches = last->kind != SF_PEAKS && sf_root(last->output)->is_batched;
     cut_into_tasks(chain, cpu->device.options.threads, step->takes_batches);
@@ -292,8 +286,10 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
         SF_MAX(SCRATCH_PER_PICTURE * pictures, SCRATCH_BYTES) / (double)chain->worker_bytes;
     if (chain->workers > affordable)
         chain->workers = (int)SF_MAX(affordable, 1);
+    const sf_link *leader = &links[chain->leader];
     chain->kernels_prefetch =
-        links[chain->leader].method == SF_ON_BYTES || can_prefetch(links[chain->leader].node);
+        leader->method == SF_ON_BYTES ||
+        (sf_sums_floats(leader) && leader->node->input->tensor.type == SFUMO_F32);
     step->scratch = chain->workers * (chain->worker_bytes + (int64_t)sizeof(sf_steps));
     if (last->kind == SF_PEAKS)
         step->scratch += sf_peak_list_bytes(chain);

@@ -148,11 +148,11 @@ static void unfold_rows(const task *task, folded made, int first, int count) {
  * of the scratch memory would take longer than a small picture does. */
 static void clear_overruns(const task *task, folded ring, int parts) {
     const sf_link *link = task->job->chain->links;
+    if (!link->one_pass)
+        memset(task->scratch + link->line.offset, 0, (size_t)link->line.stride * SF_BAND);
     for (int r = 0; r < SF_BAND; r++)
         memset(folded_row(ring, (unsigned)((parts - 1) * SF_BAND + r)), 0,
                (size_t)ring.pitch + SF_OVERRUN);
-    if (link->node->kind == SF_SEPARABLE && !link->square)
-        memset(task->scratch + link->line.offset, 0, (size_t)link->line.stride * SF_BAND);
 }
 
 void sf_run_folded(task *task, int y, int bands) {

@@ -10,9 +10,6 @@
 #include "ir/program.h"
 
 enum { SF_BAND = 4, SF_OVERRUN = 512 };
-enum { SF_WIDEST_SLIDING = 5 }; /* the largest side for sliding_band(), which takes odd squares */
-enum { SF_WIDEST_WEAVE = 15 };  /* and for weave() */
-enum { SF_EXACT_LINE = 64 };    /* from this count on, sum_line() writes exactly */
 
 /* The rows of a band. It fits two registers: copying a larger struct through the stack would wait
  * for all the streamed stores before it. */
@@ -31,14 +28,6 @@ static inline sf_rows sf_rows_from(sf_rows rows, int index) {
     return rows;
 }
 
-/* out[x] = start + the sum of taps[j * width + i] * rows[j][x + i * spacing], in that order. */
-typedef struct sf_sum {
-    const float *taps;
-    int width, height, spacing;
-    float start;
-    sf_rows ahead; /* unless NULL, a band to prefetch as the sum moves along */
-} sf_sum;
-
 /* A line carries a column pass's results to the row pass, which reads it at every offset. A load
  * that crosses a cache line costs three, so where a vector is half a cache line, the line has a
  * twin `twin` bytes on, an odd multiple of 32: in one of the two, any vector lies within a line. */
@@ -47,7 +36,6 @@ typedef struct sf_line {
     ptrdiff_t twin;
 } sf_line;
 
-
 enum { SF_MAX_LANES = 16 };
 
 /* Makes a filter's result a difference, unless the rows are NULL. They start at its sample 0. */
@@ -55,11 +43,6 @@ typedef struct sf_difference {
     sf_rows other;
     bool other_first; /* other - result, and not the reverse */
 } sf_difference;
-
-/* Both passes of a separable filter on f32, whose window is a square with an odd side. Only weave()
- * takes a difference. */
-typedef void sf_square_filter(sf_rows out, const void *const *rows, int x, const sf_node *node,
-                              sf_rows ahead, const sf_difference *difference, int count);
 
 typedef struct sf_kernels {
     const char *isa;
@@ -80,14 +63,7 @@ typedef struct sf_kernels {
     void (*stream_runs)(char *to, const char *from, ptrdiff_t pitch, ptrdiff_t run, int64_t count);
     void (*end_streaming)(void); /* before another thread may read what was streamed */
 
-    /* These read their rows from sample `x` on. Row r of a band reads from rows + r. */
-    void (*sum_band)(sf_rows out, const void *const *rows, int x, const sf_sum *sum, int count);
-    void (*column_band)(sf_rows out, ptrdiff_t twin, const void *const *rows, int x,
-                        const sf_sum *sum, int count);
-    void (*sum_line)(sf_rows out, sf_line in, const sf_sum *sum, int count);
-    sf_square_filter *sliding_band, *weave;
-    void (*sharpen)(float *blurred, const float *original, float amount, int count);
-
+    const struct sf_sum_kernels *sums;
     const struct sf_resample_kernels *resample;
     const struct sf_integer_resample_kernels *integer_resample;
     const struct sf_rank_kernels *rank;

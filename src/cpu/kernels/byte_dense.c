@@ -118,7 +118,8 @@ void FOR_ISA(sf_byte_dense)(const sf_byte_filter *filter, const sf_byte_block *b
     const sf_window *window = &filter->node->window;
     const bool is_small = window->width == SIDE && window->height == SIDE;
     for (ptrdiff_t x = 0; x < block->count; x += SF_WIDENED_STRETCH) {
-        const ptrdiff_t count = SF_MIN(sf_round_up(block->count - x, SF_CACHE_LINE), SF_WIDENED_STRETCH);
+        const ptrdiff_t count =
+            SF_MIN(sf_round_up(block->count - x, SF_CACHE_LINE), SF_WIDENED_STRETCH);
         widen(block->kept, block->rows, window->height + SF_BAND - 1, block->x + x,
               count + (window->width - 1) * filter->channels);
         (is_small ? sum_small : sum_large)(filter, block, x, count);

@@ -20,8 +20,6 @@
 #define JOIN_VALUES(name, isa) JOIN(name, isa)
 #define JOIN(name, isa) name##_##isa
 
-sf_square_filter FOR_ISA(sf_weave);
-
 /* Runs `call` with TYPE as a constant, so that each integer type gets a loop of its own. */
 #define WITH_INTEGER_TYPE(type, call)          \
     do {                                       \
@@ -62,14 +60,6 @@ typedef struct target {
 
 SF_INLINE target target_of(sf_rows rows) {
     return (target){rows.data, rows.stride, rows.past_cache};
-}
-
-SF_INLINE void prefetch_band(target ahead, ptrdiff_t x, int vectors) {
-    if (ahead.data)
-        REPEAT(r, SF_BAND)
-            REPEAT(line, (vectors * VECTOR_BYTES + SF_CACHE_LINE - 1) / SF_CACHE_LINE)
-                __builtin_prefetch(ahead.data + r * ahead.stride + 4 * x + line * SF_CACHE_LINE, 0,
-                                   2);
 }
 
 /* Stores `rows` x `vectors` results, `at` bytes into the rows. */

@@ -3,9 +3,7 @@
 #include "cpu/kernels/gray.h"
 #include "cpu/kernels/integer.h"
 #include "cpu/kernels/pointwise.h"
-#include "cpu/kernels/sliding.h"
 #include "cpu/kernels/stream.h"
-#include "cpu/kernels/sums.h"
 
 #define QUOTE(text) #text
 #define QUOTE_VALUE(text) QUOTE(text)
@@ -28,6 +26,7 @@ FAMILY(sf_moment_kernels);
 FAMILY(sf_outlet_kernels);
 FAMILY(sf_rank_kernels);
 FAMILY(sf_resample_kernels);
+FAMILY(sf_sum_kernels);
 FAMILY(sf_tensor_kernels);
 FAMILY(sf_warp_kernels);
 
@@ -61,12 +60,7 @@ const sf_kernels FOR_ISA(sf_kernels) = {
     .stream = stream,
     .stream_runs = stream_runs,
     .end_streaming = end_streaming,
-    .sum_band = sum_band,
-    .column_band = column_band,
-    .sum_line = sum_line,
-    .sliding_band = sliding_band,
-    .weave = FOR_ISA(sf_weave),
-    .sharpen = sharpen,
+    .sums = &FOR_ISA(sf_sum_kernels),
     .resample = &FOR_ISA(sf_resample_kernels),
     .integer_resample = &FOR_ISA(sf_integer_resample_kernels),
     .rank = &FOR_ISA(sf_rank_kernels),

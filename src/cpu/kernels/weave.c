@@ -1,10 +1,9 @@
 /* Gaussians and boxes on f32, with both passes woven into one loop. The column pass waits for the
  * L2 cache and the row pass for its loads, so each fills the other's gaps. Both have the same
  * symmetric taps, which fit in registers. */
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/sums.h"
 
 enum {
-    LINE_VECTORS = SF_CACHE_LINE / VECTOR_BYTES,
     RUN = 144, /* samples, after which the lines' ends are moved to their fronts */
 
     /* The column pass leads by the halo and this much, as a load that straddles two fresh stores
@@ -14,6 +13,7 @@ enum {
     PITCH = 256, /* so the lines fit a page, and no load looks like the address of a fresh store */
 };
 
+_Static_assert(MARGIN + 2 * LANES <= (int)SF_SQUARE_SLACK, "the lead must be readable");
 _Static_assert(RUN + MOST_LEAD <= PITCH, "a line must hold a run and the lead");
 
 /* One vector of each row, of each pass. */
@@ -34,10 +34,10 @@ SF_INLINE void sum_both(vfloat down[SF_BAND], const float *const *in, ptrdiff_t 
     }
 }
 
-SF_INLINE void subtract(vfloat sums[SF_BAND], const sf_difference *difference, ptrdiff_t x) {
+SF_INLINE void subtract(vfloat across[SF_BAND], const sf_sums *sums, ptrdiff_t x) {
     REPEAT(r, SF_BAND) {
-        vfloat other = load_floats((const float *)sf_row(difference->other, r) + x);
-        sums[r] = difference->other_first ? other - sums[r] : sums[r] - other;
+        vfloat other = load_floats(sums->others[r] + x);
+        across[r] = sums->ending == SF_OTHER_LESS_SUM ? other - across[r] : across[r] - other;
     }
 }
 
@@ -52,16 +52,18 @@ SF_INLINE void stream_whole_lines(target out, ptrdiff_t at, const vfloat sums[SF
 }
 
 /* After its first vector, the column pass moves back by `skew`, to where its loads are aligned. */
-SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf_node *node,
-                        target ahead, sf_difference difference, int side, int count) {
+SF_INLINE void weave_of(target out, const void *const *rows, ptrdiff_t first, ptrdiff_t count,
+                        const sf_sums *sums, int side) {
+    const target ahead = target_of(sums->ahead);
+    const bool subtracts = sums->ending;
     _Alignas(SF_CACHE_LINE) float lines[SF_BAND][PITCH];
-    const float *in[SF_WIDEST_WEAVE + SF_BAND - 1], delta = node->separable.delta;
-    const ptrdiff_t channels = sf_channels(&node->input->tensor),
+    const float *in[SF_WIDEST_WEAVE + SF_BAND - 1], delta = sums->start;
+    const ptrdiff_t channels = sums->spacing,
                     skew = (ptrdiff_t)(((uintptr_t)*rows / 4 + (uintptr_t)first) % LANES),
                     lead = sf_round_up((side - 1) * channels + skew, LANES) + MARGIN;
     vfloat taps[SF_WIDEST_WEAVE], waiting[SF_BAND][LINE_VECTORS];
     REPEAT(i, side / 2 + 1)
-        taps[i] = taps[side - 1 - i] = floats_of(node->separable.row[i]);
+        taps[i] = taps[side - 1 - i] = floats_of(sums->taps[i]);
     REPEAT(n, side + SF_BAND - 1)
         in[n] = (const float *)rows[n] + first;
     for (ptrdiff_t x = 0; x < lead; x += LANES) {
@@ -80,15 +82,15 @@ SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf
                     store_floats(lines[r] + i, held(load_floats(lines[r] + RUN + i)));
             at = 0;
         }
-        if (4 * x % SF_CACHE_LINE == 0)
-            prefetch_band(ahead, first + x, 1);
+        if (x % LINE_SAMPLES == 0)
+            prefetch_line(ahead, first + x);
         vfloat down[SF_BAND] = {0}, across[SF_BAND];
         REPEAT(r, SF_BAND)
             across[r] = floats_of(delta);
         sum_both(down, in, x + lead - skew, across, *lines + at + skew, channels, taps, side);
         store_all((target){(char *)lines, sizeof *lines}, 4 * (at + lead), down, SF_BAND, 1);
-        if (difference.other.data)
-            subtract(across, &difference, first + x);
+        if (subtracts)
+            subtract(across, sums, x);
         if (out.past_cache)
             stream_whole_lines(out, 4 * x, across, waiting);
         else
@@ -96,13 +98,11 @@ SF_INLINE void weave_of(target out, const void *const *rows, int first, const sf
     }
 }
 
-void FOR_ISA(sf_weave)(sf_rows out, const void *const *rows, int x, const sf_node *node,
-                       sf_rows ahead, const sf_difference *difference, int count) {
-#define SIDE(side)                                                                           \
-    case side:                                                                               \
-        weave_of(target_of(out), rows, x, node, target_of(ahead), *difference, side, count); \
-        break
-    switch (node->window.width) {
+void FOR_ISA(sf_weave)(sf_rows out, const void *const *rows, ptrdiff_t x, ptrdiff_t count,
+                       const sf_sums *sums) {
+#define SIDE(side) \
+    case side: weave_of(target_of(out), rows, x, count, sums, side); break
+    switch (sums->width) {
         SIDE(3);
         SIDE(5);
         SIDE(7);
