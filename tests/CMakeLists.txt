@@ -7,7 +7,7 @@ target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})
 
-foreach(name primitives branches chains graphs names resampling pitfalls api cache cores faults verify nvrtc board streams
+foreach(name primitives branches chains filters graphs names resampling pitfalls api cache cores faults verify nvrtc board streams
              output overflow threads endurance scratch host fork regions pieces stacks)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
@@ -15,6 +15,7 @@ foreach(name primitives branches chains graphs names resampling pitfalls api cac
     add_test(NAME ${name} COMMAND test_${name})
   endif()
 endforeach()
+target_sources(test_filters PRIVATE filter_kernels.c)
 target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign)
 target_link_options(test_output PRIVATE LINKER:--wrap=access)
 target_link_options(test_fork PRIVATE LINKER:--wrap=pthread_mutex_lock)
