@@ -82,7 +82,7 @@ static void compare(sfumo_device *device, const struct filter *filter, int width
     sfumo_tensor got = expected;
     got.data = output.tensor.data;
     assert_close(&got, &expected, 0, pipeline);
-    if (memcmp(got.data, (char *)got.data + size, (size_t)((items - 1) * size)))
+    if (memcmp(got.data, (char *)got.data + size, (size_t)((items - 1) * size)) != 0)
         stop("%s: the items of a batch differ, at a width of %d", pipeline, width);
     sfumo_plan_free(plan);
     sfumo_graph_free(graph);

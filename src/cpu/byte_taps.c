@@ -90,9 +90,9 @@ static bool can_widen(const sf_node *node, int channels) {
     if (node->kind != SF_DENSE || height < SF_BAND - 1 || height > SF_TALLEST_WIDENED ||
         width < 3 || (width - 1) * channels > SF_WIDENED_HALO)
         return false;
-    double most = fabs(node->dense.delta);
+    double most = fabsf(node->dense.delta);
     for (int i = 0; i < width * height; i++)
-        most += UINT8_MAX * fabs(node->dense.taps[i]);
+        most += UINT8_MAX * fabs((double)node->dense.taps[i]);
     return most < 0x1p30;
 }
 
