@@ -102,7 +102,8 @@ void sf_compute_band(const sf_band *band) {
     static void (*const by_method[])(const sf_band *) = {[SF_ON_BYTES] = sf_filter_bytes,
                                                          [SF_RESAMPLING] = sf_compute_resampling,
                                                          [SF_LOOKING_UP] = sf_look_up,
-                                                         [SF_SHRINKING] = sf_shrink};
+                                                         [SF_SHRINKING] = sf_shrink,
+                                                         [SF_STRUCTURE] = sf_structure_band};
     if (band->link->method == SF_RANKING)
         band->link->ranking.compute(band);
     else if (band->link->method)

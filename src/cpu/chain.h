@@ -36,6 +36,7 @@ typedef enum sf_method {
     SF_RESAMPLING, /* straight to the result's type */
     SF_RANKING,
     SF_LOOKING_UP,
+    SF_STRUCTURE,
     SF_SHRINKING
 } sf_method;
 
@@ -87,6 +88,7 @@ typedef struct sf_link {
 
     sf_ranking ranking;
     const struct sf_resampling *resampling;
+    const struct sf_structure *structure;
     int table_bytes;    /* that a resampling reads for each pixel of a row */
     sf_routine routine; /* of an expression, whose memory is the line */
 } sf_link;
@@ -227,3 +229,4 @@ void sf_look_up(const sf_band *band);
 void sf_mask_bytes(const sf_band *band);
 void sf_compute_resampling(const sf_band *band);
 void sf_shrink(const sf_band *band);
+void sf_structure_band(const sf_band *band);

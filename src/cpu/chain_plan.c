@@ -1,7 +1,7 @@
 /* Cutting a chain into tasks, and laying out a worker's scratch memory. */
 #include "base/stealing.h"
 #include "base/text.h"
-#include "cpu/chain.h"
+#include "cpu/structure.h"
 #include "ir/lookup.h"
 
 enum {
@@ -44,6 +44,8 @@ static sfumo_status make_link(sf_link *link, const sf_kernels *kernels, sf_heap 
         return sf_translate(node, lanes, heap, &link->routine);
     if (node->kind == SF_RANK)
         sf_plan_ranking(link, lanes);
+    else if (link->structure)
+        link->method = SF_STRUCTURE;
     else if (node->kind == SF_LOOKUP)
         link->method = SF_LOOKING_UP;
     else if (node->kind != SF_RESAMPLE)
@@ -208,6 +210,8 @@ static void lay_out_input(sf_chain *chain, sf_link *link, int64_t in, int64_t ou
             link->line = reserve(chain, 1, sf_byte_scratch(link, out));
         else if (sf_sums_floats(link))
             link->line = reserve(chain, SF_BAND, sf_sum_line(link) * (int64_t)sizeof(float));
+        else if (link->structure)
+            link->line = reserve(chain, 1, link->structure->expression.routine.bytes);
         else if (node->kind == SF_BILATERAL)
             link->line = reserve(chain, 1, sf_bilateral_bytes(node, out / link->channels));
         else
@@ -227,7 +231,7 @@ static void lay_out_expression(sf_chain *chain, sf_link *link, int64_t pixels) {
 
 static void lay_out_scratch(sf_chain *chain, bool twins) {
     double emitted = 0;
-    chain->worker_bytes = 4 * SF_CACHE_LINE; /* sums of floats read a little before their ring */
+    chain->worker_bytes = 4 * SF_CACHE_LINE; /* some kernels read a little before their ring */
     int64_t stored[SF_MAX_LINKS] = {0}, produced[SF_MAX_LINKS] = {0}; /* most pixels in any strip */
     for (int strip = 0; strip < chain->strips; strip++) {
         sf_columns columns[SF_MAX_LINKS];
@@ -271,9 +275,11 @@ sfumo_status sf_prepare_chain(const sf_cpu *cpu, sf_step *step, sf_heap *heap) {
     sf_link *links = sf_heap_new(heap, (size_t)step->count, sizeof *links);
     if (!chain || !links)
         return SF_OUT_OF_MEMORY();
-    *chain = (sf_chain){links, step->count};
-    SF_TRY(sf_wire_links(chain, step, heap));
-    for (int i = 0; i < step->count; i++)
+    sf_step wired = *step;
+    SF_TRY(sf_find_structure(&wired, links, cpu->kernels->lanes, heap));
+    *chain = (sf_chain){links, wired.count};
+    SF_TRY(sf_wire_links(chain, &wired, heap));
+    for (int i = 0; i < chain->count; i++)
         SF_TRY(make_link(&links[i], cpu->kernels, heap));
     sf_plan_sums(chain, cpu->kernels);
     const sf_node *last = &step->nodes[step->count - 1];

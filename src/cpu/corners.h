@@ -8,6 +8,17 @@
 
 struct sf_chain;
 
+/* A block of a structure tensor (structure.h). Its rows are an odd number of cache lines apart. */
+enum { SF_STRUCTURE_BLOCK = 384, SF_SLOPE_ROWS = SF_BAND + 2, SF_MOMENTS = 3 };
+
+typedef struct sf_slopes { /* dx and dy, with a margin of one pixel */
+    _Alignas(SF_CACHE_LINE) int16_t rows[SF_SLOPE_ROWS][2][SF_STRUCTURE_BLOCK + 2 * SF_MAX_LANES];
+} sf_slopes;
+
+typedef struct sf_slope_moments {
+    _Alignas(SF_CACHE_LINE) float rows[SF_BAND][SF_MOMENTS][SF_STRUCTURE_BLOCK + SF_MAX_LANES];
+} sf_slope_moments;
+
 /* Samples are bytes or floats. All take the rows of a window. */
 typedef struct sf_corner_kernels {
     void (*susan)(float *out, const sf_node *node, const void *const *rows, int count);
@@ -17,6 +28,11 @@ typedef struct sf_corner_kernels {
     int (*peaks)(int32_t *found, const sf_node *node, const void *const *rows, float floor,
                  int count);
     float (*strongest)(sfumo_type type, const void *row, int count);
+
+    /* For `count` pixels of a band, whose 5x5 windows start at byte `left` of the rows. */
+    void (*slopes)(sf_slopes *out, const void *const *rows, int left, int count);
+    void (*moments)(sf_slope_moments *out, const sf_slopes *in, const sf_separable *filter,
+                    int count);
 } sf_corner_kernels;
 
 extern const sf_corner_kernels sf_corner_kernels_baseline, sf_corner_kernels_avx2,

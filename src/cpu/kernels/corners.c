@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/structure.h"
 
 enum { MAX_MASK = 17 * 17, MASK_VECTORS = 4 };
 enum { SEARCHED = 64, LISTED = 4 }; /* pixels, and peaks, at a time */
@@ -219,4 +219,5 @@ static float strongest(sfumo_type type, const void *row, int count) {
     return type == SFUMO_U8 ? strongest_of(true, row, count) : strongest_of(false, row, count);
 }
 
-const sf_corner_kernels FOR_ISA(sf_corner_kernels) = {susan, fast, peaks, strongest};
+const sf_corner_kernels FOR_ISA(sf_corner_kernels) = {susan,     fast,        peaks,
+                                                      strongest, find_slopes, find_moments};
