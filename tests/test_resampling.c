@@ -7,7 +7,8 @@
 #include "cpu/resample.h"
 #include "support.h"
 
-enum { PAIRS = 1, DOWN = 2, ACROSS = 4, HALVE = 8, HALVE_F64 = 16, BILINEAR = 32, PICK = 64 };
+enum { PAIRS = 1, DOWN = 2, HALVE = 4, HALVE_F64 = 8 };
+enum { ACROSS = 16, BILINEAR = 32, SIXTEENTHS = 64, PICK = 128 }; /* these shuffle bytes */
 
 static const sf_kernels *real;
 static atomic_int reached;
@@ -31,6 +32,8 @@ WATCH(HALVE_F64, doubles->halve, (out, upper, lower, ahead, n), double *out, con
 WATCH(BILINEAR, resample->bilinear, (out, in, weights, taps, first, n), uint8_t *out,
       const sf_source_rows *in, const float weights[2], const sf_sample_taps *taps, ptrdiff_t first,
       int n)
+WATCH(SIXTEENTHS, resample->sixteenths, (out, in, table, first, n), sf_rows out,
+      const sf_blended_rows *in, const sf_sixteenths *table, ptrdiff_t first, int n)
 WATCH(PICK, resample->pick, (out, in, how, spans, first, n), char *out, const char *in,
       const sf_picking *how, const sf_span *spans, int first, int n)
 
@@ -47,9 +50,9 @@ static int watch_kernels(sf_cpu *cpu) {
     resample.down_pair = watch_PAIRS, resample.double_down = watch_DOWN;
     resample.halve = watch_HALVE, doubles.halve = watch_HALVE_F64;
     if (!resample.pick)
-        return ~(ACROSS | BILINEAR | PICK);
+        return ~(ACROSS | BILINEAR | SIXTEENTHS | PICK);
     resample.double_across = watch_ACROSS, resample.bilinear = watch_BILINEAR;
-    resample.pick = watch_PICK;
+    resample.sixteenths = watch_SIXTEENTHS, resample.pick = watch_PICK;
     return ~0;
 }
 
@@ -111,8 +114,18 @@ static void doubling_matches_the_reference(void **state) {
                             SFUMO_U8,
                             1,
                             {"resize --scale 2 --method cubic", "resize --scale 2",
-                             "box --size 2 | resize --scale 2 --method linear | box --size 3",
+                             "box --size 2 | resize --scale 2 --method cubic | box --size 3",
                              "resize --scale 2 --method cubic | slice --index '1:, 1:'"}});
+}
+
+static void sixteenths_match_the_reference(void **state) {
+    compare_family(*state,
+                   (family){SIXTEENTHS,
+                            SFUMO_U8,
+                            1,
+                            {"resize --scale 2 --method linear",
+                             "box --size 2 | resize --scale 4 --method linear | box --size 3",
+                             "resize --scale 2 --method linear | slice --index '1:, 1:'"}});
 }
 
 static void two_taps_match_the_reference(void **state) {
@@ -137,6 +150,7 @@ static void picking_matches_the_reference(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(halving_matches_the_reference),
                                        cmocka_unit_test(doubling_matches_the_reference),
+                                       cmocka_unit_test(sixteenths_match_the_reference),
                                        cmocka_unit_test(two_taps_match_the_reference),
                                        cmocka_unit_test(picking_matches_the_reference)};
     return run_on_each_device(CPUS, tests, SF_COUNT(tests)) != 0;

@@ -159,6 +159,40 @@ void sf_bilinear_band(const sf_band *band) {
     }
 }
 
+static sf_blended_rows blended_rows(const sf_band *band) {
+    const sf_axis *down = &band->link->node->resample.y;
+    const sf_span *spans = band_spans(band);
+    const sf_source_rows in = rows_under(band, 0, 0);
+    const int last = sf_rows_needed(band->link, band->y).count - 1;
+    sf_blended_rows rows = {(const char *)in.rows[0] + in.x, .ahead = in.ahead};
+    for (int r = 0; r < band->rows; r++) {
+        rows.below[r] = (uint16_t)(16 - 16 * down->weights[(ptrdiff_t)(band->y + r) * down->taps]);
+        if (!r || spans[r].first > spans[r - 1].first)
+            rows.next[r] =
+                (const char *)in.rows[SF_MIN(spans[r].first - spans->first + 1, last)] + in.x;
+    }
+    return rows;
+}
+
+/* Only a link within a chain can start within a group. The rest of that is a block of its own. */
+void sf_sixteenths_band(const sf_band *band) {
+    const sf_blended_rows in = blended_rows(band);
+    const int first = band->columns->first * band->link->channels, total = samples_out(band);
+    for (block block = {0}; block.x + block.count < total;) {
+        const int x = block.x + block.count, skipped = (first + x) % SF_GROUP_BYTES;
+        set_block(band, &block, x,
+                  SF_MIN(skipped ? SF_GROUP_BYTES - skipped : 2 * BLOCK, total - x));
+        band->kernels->resample->sixteenths(block.results, &in, &band->link->resampling->sixteenths,
+                                            first + x - skipped, block.count);
+        for (int r = 0; r < band->rows; r++) {
+            char *out = sf_row(block.results, r);
+            if (skipped)
+                memmove(out, out + skipped, (size_t)block.count);
+            emit(band, &block, r);
+        }
+    }
+}
+
 /* Moves `moved` bytes a pixel while the row has that many: the next overwrites the excess. */
 SF_INLINE void pick_pixels(char *out, const char *in, const sf_span *spans, int pixels,
                            ptrdiff_t size, ptrdiff_t moved) {

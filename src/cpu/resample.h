@@ -33,6 +33,13 @@ typedef struct sf_picking {
     int pixels, size; /* the bytes of a pixel */
 } sf_picking;
 
+/* A row of bytes whose taps are sixteenths. Each group of outputs is made from one group of inputs.
+ * For each of its halves, `orders` puts two inputs in every word, and `weights` has their taps. */
+typedef struct sf_sixteenths {
+    int32_t *firsts; /* the input's byte for each group, in every fourth entry */
+    uint8_t *orders[2], *weights[2];
+} sf_sixteenths;
+
 struct sf_band;
 
 /* Only the parts that `compute` needs are not zeros. */
@@ -41,11 +48,13 @@ typedef struct sf_resampling {
     sf_sample_taps spread;
     sf_doubling doubling, doubling_down;
     sf_picking picking;
+    sf_sixteenths sixteenths;
 } sf_resampling;
 
 void sf_resample_band(const struct sf_band *band);
 void sf_double_band(const struct sf_band *band);
 void sf_bilinear_band(const struct sf_band *band);
+void sf_sixteenths_band(const struct sf_band *band);
 void sf_pick_band(const struct sf_band *band);
 void sf_halve_band(const struct sf_band *band);
 
@@ -58,6 +67,14 @@ typedef struct sf_source_rows {
     ptrdiff_t x, ahead;
     sfumo_type type;
 } sf_source_rows;
+
+/* A band whose rows each lie between two of the input, which are given from pixel 0. */
+typedef struct sf_blended_rows {
+    const char *top,
+        *next[SF_BAND];      /* the lower of the two, or NULL if it is that of the row before */
+    uint16_t below[SF_BAND]; /* its weight, in sixteenths */
+    ptrdiff_t ahead;
+} sf_blended_rows;
 
 typedef struct sf_resample_kernels {
     /* Exact. The column pass for one row. */
@@ -88,6 +105,10 @@ typedef struct sf_resample_kernels {
      * four samples for each pixel, and it reads a group of bytes from each first. NULL as above. */
     void (*bilinear)(uint8_t *out, const sf_source_rows *in, const float weights[2],
                      const sf_sample_taps *taps, ptrdiff_t first, int pixels);
+    /* Both passes on bytes, from sample `first`, which starts a group. It may read a group before
+     * the first span. NULL as above. */
+    void (*sixteenths)(sf_rows out, const sf_blended_rows *in, const sf_sixteenths *table,
+                       ptrdiff_t first, int count);
     /* Gives `count` runs from run `first`. `in` is at pixel 0. NULL as above. */
     void (*pick)(char *out, const char *in, const sf_picking *picking, const sf_span *spans,
                  int first, int count);

@@ -1,4 +1,5 @@
 /* Choosing how a resampling is computed, and making the tables for that. */
+#include <math.h>
 #include <string.h>
 
 #include "cpu/chain.h"
@@ -114,7 +115,7 @@ static bool finds_doubling(const sf_axis *axis, int width, int channels, sf_doub
     while (end + 2 <= width && repeats(axis, end, pair) && repeats(axis, end + 1, pair + 1))
         end += 2;
     if (spans[pair + 1].first != spans[pair].first || spans[pair + 1].count != taps ||
-        (taps != 2 && taps != 4 && taps != 6) || end - begin < width - MOST_APART)
+        (taps != 4 && taps != 6) || end - begin < width - MOST_APART)
         return false;
     const float *weights = axis->weights + (ptrdiff_t)pair * axis->taps;
     *doubling = (sf_doubling){begin, end, taps, channels, {weights, weights + axis->taps}};
@@ -165,6 +166,68 @@ static sfumo_status plan_bilinear(sf_link *link, sf_heap *heap, sf_sample_taps *
     return SFUMO_OK;
 }
 
+/* The spans must also skip no input. */
+static bool has_sixteenths(const sf_axis *axis, int length) {
+    for (int i = 0; i < length; i++) {
+        const float *weights = axis->weights + (ptrdiff_t)i * axis->taps;
+        const float first = 16 * weights[0],
+                    second = axis->spans[i].count > 1 ? 16 * weights[1] : 0;
+        if (first != rintf(first) || first < 0 || first > 16 || second != 16 - first ||
+            (i && axis->spans[i].first > axis->spans[i - 1].first + 1))
+            return false;
+    }
+    return has_short_spans(axis, length);
+}
+
+/* Where the inputs of a group of outputs start; or -1 if they do not lie within a group. */
+static int group_under(const sf_node *node, int sample) {
+    const sf_span *spans = node->resample.x.spans;
+    const int channels = sf_channels(&node->input->tensor);
+    const sf_span last =
+        spans[SF_MIN((sample + SF_GROUP_BYTES - 1) / channels, node->resample.width - 1)];
+    const int first = spans[SF_MIN(sample / channels, node->resample.width - 1)].first * channels;
+    return (last.first + last.count) * channels - first > SF_GROUP_BYTES
+               ? -1
+               : SF_MIN(first, sf_width(&node->input->tensor) * channels - SF_GROUP_BYTES);
+}
+
+static bool suits_sixteenths(const sf_node *node) {
+    const sfumo_tensor *output = &node->output->tensor;
+    const int64_t samples = (int64_t)sf_width(output) * sf_channels(output);
+    bool suits = samples < INT32_MAX / 2 && has_sixteenths(&node->resample.x, sf_width(output)) &&
+                 has_sixteenths(&node->resample.y, sf_height(output));
+    for (int x = 0; suits && x < samples; x += SF_GROUP_BYTES)
+        suits = group_under(node, x) >= 0;
+    return suits;
+}
+
+static sfumo_status plan_sixteenths(sf_link *link, sf_heap *heap, sf_sixteenths *table) {
+    const sf_axis *axis = &link->node->resample.x;
+    const int channels = link->channels, samples = link->node->resample.width * channels;
+    const ptrdiff_t pitch = sf_round_up(samples, SF_CACHE_LINE) + SF_CACHE_LINE;
+    uint8_t *bytes = sf_heap_new(heap, 1, 4 * (size_t)pitch + SF_CACHE_LINE);
+    *table = (sf_sixteenths){sf_heap_new(heap, (size_t)pitch / 4, sizeof *table->firsts)};
+    if (!bytes || !table->firsts)
+        return SF_OUT_OF_MEMORY();
+    bytes += -(uintptr_t)bytes % SF_CACHE_LINE;
+    for (int half = 0; half < 2; half++)
+        table->orders[half] = bytes + half * pitch,
+        table->weights[half] = bytes + (2 + half) * pitch;
+    for (int x = 0; x < pitch; x += SF_GROUP_BYTES)
+        table->firsts[x / 4] = group_under(link->node, x);
+    for (int x = 0; x < samples; x++) {
+        const int pixel = x / channels, group = x - x % SF_GROUP_BYTES, half = x / 8 % 2;
+        for (int n = 0, at = group + x % 8 * 2; n < axis->spans[pixel].count; n++, at++) {
+            table->orders[half][at] = (uint8_t)((axis->spans[pixel].first + n) * channels +
+                                                x % channels - table->firsts[group / 4]);
+            table->weights[half][at] =
+                (uint8_t)(16 * axis->weights[(ptrdiff_t)pixel * axis->taps + n]);
+        }
+    }
+    link->table_bytes = 5 * channels;
+    return SFUMO_OK;
+}
+
 static bool can_halve(const sf_node *node) {
     const sfumo_tensor *output = &node->output->tensor;
     const int channels = sf_channels(output);
@@ -194,6 +257,10 @@ sfumo_status sf_plan_resampling(sf_link *link, const sf_kernels *kernels, sf_hea
         return SFUMO_OK;
     }
     const bool on_bytes = input->type == SFUMO_U8 && output->type == SFUMO_U8;
+    if (on_bytes && kernels->resample->sixteenths && suits_sixteenths(node)) {
+        plan->compute = sf_sixteenths_band;
+        return plan_sixteenths(link, heap, &plan->sixteenths);
+    }
     if (input->type == SFUMO_U8)
         finds_doubling(y, height, 1, &plan->doubling_down);
     if (on_bytes && kernels->resample->double_across && link->channels <= SF_KERNEL_CHANNELS &&

@@ -43,11 +43,10 @@ SF_INLINE void double_columns(target out, sf_source_rows in, const sf_doubling *
 
 static void double_down(sf_rows out, const sf_source_rows *in, const sf_doubling *doubling,
                         int count) {
-    switch (doubling->taps) {
-    case 2: double_columns(target_of(out), *in, doubling, count, 2); break;
-    case 4: double_columns(target_of(out), *in, doubling, count, 4); break;
-    default: double_columns(target_of(out), *in, doubling, count, 6);
-    }
+    if (doubling->taps == 4)
+        double_columns(target_of(out), *in, doubling, count, 4);
+    else
+        double_columns(target_of(out), *in, doubling, count, 6);
 }
 
 SF_INLINE void double_samples(uint8_t *out, const float *in, const sf_doubling *doubling, int count,
@@ -91,11 +90,10 @@ static void gather_triples(uint8_t *out, const uint8_t *in, const sf_doubling *d
 static void double_across(uint8_t *out, const float *in, const sf_doubling *doubling, int count) {
     _Alignas(SF_CACHE_LINE) uint8_t room[2 * SF_MOST_DOUBLED + 2 * SF_CACHE_LINE];
     uint8_t *zipped = doubling->channels == 3 ? room + SF_CACHE_LINE : out;
-    switch (doubling->taps) {
-    case 2: double_samples(zipped, in, doubling, count, 2); break;
-    case 4: double_samples(zipped, in, doubling, count, 4); break;
-    default: double_samples(zipped, in, doubling, count, 6);
-    }
+    if (doubling->taps == 4)
+        double_samples(zipped, in, doubling, count, 4);
+    else
+        double_samples(zipped, in, doubling, count, 6);
     if (zipped != out)
         gather_triples(out, zipped, doubling, 2 * count);
 }

@@ -5,6 +5,7 @@
 #include "cpu/kernels/doubling.h"
 #include "cpu/kernels/halve.h"
 #include "cpu/kernels/resample_down.h"
+#include "cpu/kernels/sixteenths.h"
 
 SF_INLINE void transpose(quad v[4]) {
     quad a = {v[0][0], v[1][0], v[0][1], v[1][1]}, b = {v[0][2], v[1][2], v[0][3], v[1][3]};
@@ -179,5 +180,6 @@ const sf_resample_kernels FOR_ISA(sf_resample_kernels) = {
     .across_onto = resample_across_onto,
     .halve = halve,
     .bilinear = HAS_BYTE_SHUFFLE ? bilinear : NULL,
+    .sixteenths = HAS_BYTE_SHUFFLE ? sum_sixteenths : NULL,
     .pick = HAS_BYTE_SHUFFLE ? pick : NULL,
 };
