@@ -13,8 +13,6 @@ from cpu_rows import Setting, Timing, time_apart, time_row
 from library import Device, Job
 from measure import CORES, REST, Runner, Table, ms, race, times
 
-import models
-
 __all__ = ["CORES", "REST", "machine"]  # for the other tables of the CPU
 
 
@@ -132,24 +130,4 @@ def others() -> Iterator[Table]:
     yield table
 
 
-def scaling() -> Iterator[Table]:
-    counts = [1, 2, 4, 8, 16]
-    if counts[-1] > CORES:
-        print(f"cpu-scaling needs {counts[-1]} cores: left as it is")
-        return
-    on_two = (time_row(case, Setting(threads=2)) for case in cases.headline())
-    yield filter_table("cpu-two-of-many", on_two, threads=2)
-    table = Table("cpu-scaling", ["3840x2160, ms", *(f"{n} thr." for n in counts), "Gain"])
-    devices = [Device("cpu", count) for count in counts]
-    jobs = [(case.name, case.pipeline, case.picture(3840, 2160)) for case in cases.headline()]
-    jobs.append(("SUSAN", "corners", cases.photograph_4k()))
-    jobs.append(("vgg_7, 320x180", models.vgg7().pipeline(), cases.noise(320, 180)))
-    for name, pipeline, source in jobs:
-        runners = [Runner(Job(device, pipeline, source)) for device in devices]
-        results = race(runners, rounds=3 if "vgg" in name else 7, rest=REST)
-        table.add(name, *map(ms, results), times(results[0] / results[-1]))
-    table.note(f"{cases.device_name('cpu')}.")
-    yield table
-
-
-SECTIONS = [filters, harder, shapes, stages, others, scaling]
+SECTIONS = [filters, harder, shapes, stages, others]

@@ -27,12 +27,21 @@ def publish(table: Table) -> None:
 
 def main() -> None:
     on_gpu = (
-        ["gpu", "graphs_gpu", "vision.on_gpu", "jobs.on_gpu", "gpu_networks", "community_gpu"]
+        [
+            "gpu",
+            "graphs_gpu",
+            "vision.on_gpu",
+            "jobs.on_gpu",
+            "gpu_networks",
+            "community_gpu",
+            "start",
+        ]
         if cases.device_name("cuda")
         else []
     )
     for name in sys.argv[1:] or [
         "cpu",
+        "scaling",
         "graphs_cpu",
         "vision.on_cpu",
         "jobs.on_cpu",

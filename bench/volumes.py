@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from cpu import CORES, REST, machine
 from library import Device, Job
+from limits import copy_of
 from measure import Runner, Table, ms, race, times
 from scipy import ndimage
 
@@ -46,15 +47,16 @@ def stacks() -> Iterator[Table]:
 
 
 def doubles() -> Iterator[Table]:
-    table = Table("doubles", ["3840x2160 f64", "sfumo, ms", "OpenCV, ms", "Speed-up"])
+    table = Table("doubles", ["3840x2160 f64", "sfumo, ms", "A copy", "OpenCV, ms", "Speed-up"])
     source = np.random.default_rng(1).random((2160, 3840))
     cv2.setNumThreads(CORES)
     for pipeline, peer in ON_DOUBLES.items():
         job, out = Job(Device("cpu", CORES), pipeline, source), peer(source)
-        runners = [Runner(job), Runner(functools.partial(peer, source, dst=out))]
-        ours, theirs = race(runners, rest=REST)
+        limit = copy_of(job.device, source.nbytes + out.nbytes)
+        runners = [Runner(job), Runner(limit), Runner(functools.partial(peer, source, dst=out))]
+        ours, copy, theirs = race(runners, rest=REST)
         assert np.abs(job.result() - out).max() < 1e-12, pipeline
-        table.add(f"`{pipeline}`", ms(ours), ms(theirs), times(theirs / ours))
+        table.add(f"`{pipeline}`", ms(ours), ms(copy), ms(theirs), times(theirs / ours))
     table.note(machine())
     yield table
 
