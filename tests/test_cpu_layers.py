@@ -97,6 +97,7 @@ CASES = {
     **{f"{name} after a shuffle": ("direct", ending(each, 1, 2)) for name, each in ENDINGS.items()},
     "small patches": ("winograd2", conv(131, 101, 3, (7, 9))),
     "patches": ("winograd4", conv(37, 45, 3, (23, 32), 2)),
+    "patches in wide padding": ("winograd4", conv(32, 35, 3, (9, 61), pads=[9, 37, 7, 41])),
     "patches in chunks": ("winograd4", conv(149, 53, 3, (30, 42))),
     "patches of 2x3 taps": ("winograd4", conv(67, 70, (2, 3), (23, 25))),
     "large kernel": ("fourier", conv(17, 19, 17, (33, 71))),

@@ -15,19 +15,22 @@ void FOR_ISA(sf_depthwise)(const sf_conv *conv, const float *weights, int turns,
 /* Two planes of sums for a tile, their weights and an input fill the registers. */
 enum { TILE = REGISTERS / 2 - 2, PER_LINE = SF_CACHE_LINE / VECTOR_BYTES };
 
-/* A tile's inputs. The strides are in bytes, and `step` is that of its positions. */
+/* The inputs of some tiles side by side. The strides are in bytes, and `step` is that of its
+ * positions. */
 typedef struct product {
     int rows, columns; /* of taps */
     int first_input, inputs;
     ptrdiff_t down, across, plane, step;
-    ptrdiff_t sums_pitch; /* vectors from one plane of sums to the next */
-    bool adds;            /* to the sums that are there */
-    const char *next;     /* the inputs of the next tile, to prefetch */
+    ptrdiff_t sums_pitch;             /* vectors from one plane of sums to the next */
+    bool adds;                        /* to the sums that are there */
+    int tiles, points;                /* each of Winograd's points has the next weights, */
+    ptrdiff_t next_inputs, next_sums; /* and these lie so many bytes and vectors on */
+    const char *next;                 /* the inputs of the next product, to prefetch */
     wish_list *wishes;
 } product;
 
 /* A vector holds one position's sums for a plane of outputs. Weights are [tap][input][sum]. */
-typedef void multiplier(vfloat *sums, const char *in, const float *weights, product *product);
+typedef void multiplier(vfloat *sums, const char *in, const float *weights, const product *product);
 
 enum { ONE_PLANE, TWO_PLANES, HALF_PLANE, QUARTER_PLANE, WIDTHS };
 
@@ -41,15 +44,25 @@ SF_INLINE multiplier *multiplier_for(const sf_conv_group *group, int positions) 
     return FOR_ISA(sf_multipliers)[width][positions - 1];
 }
 
-/* The last two tiles share what is left, so that neither is short. */
-SF_INLINE int next_tile(int left) {
-    return left <= TILE ? left : SF_MIN((left + 1) / 2, TILE);
+SF_INLINE int count_tiles(int positions) {
+    return (positions - 1) / TILE + 1;
+}
+
+/* The length of the first of the fewest tiles that share some positions evenly. */
+SF_INLINE int even_tile(int positions) {
+    const int tiles = count_tiles(positions);
+    return (positions + tiles - 1) / tiles;
+}
+
+/* How many of those have that length. The others are shorter by one. */
+SF_INLINE int tiles_like(int first, int positions) {
+    return positions - count_tiles(positions) * (first - 1);
 }
 
 /* Spreads the wishes, and the fetching of some weights, over tiles with so many inputs in all. */
 SF_INLINE void pace_wishes(wish_list *wishes, int64_t inputs, const float *weights,
                            ptrdiff_t floats) {
-    const int64_t prefetches = sf_ceil_div(inputs, PER_LINE);
+    const int64_t prefetches = SF_MAX(sf_ceil_div(inputs, PER_LINE), 1);
     spread_wishes(wishes, prefetches, LANES / PER_LINE / 2);
     wishes->weights = (fetcher){(const char *)weights,
                                 sf_ceil_div(floats * (ptrdiff_t)sizeof(float), prefetches)};

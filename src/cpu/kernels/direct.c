@@ -16,6 +16,7 @@ typedef struct tile {
     place at;
     int count;
     bool is_gathered;
+    int repeats; /* how many like it follow on in its inputs, itself included */
 } tile;
 
 static void gather_row(const sf_conv *conv, const gathering *to, vfloat *out, place at, int count) {
@@ -92,12 +93,6 @@ static const char *find_in_operand(const sf_conv *conv, place at, int count) {
                : NULL;
 }
 
-/* The length of the first of the fewest tiles that share some positions evenly. */
-static int even_tile(int positions) {
-    const int tiles = (positions + TILE - 1) / TILE;
-    return (positions + tiles - 1) / tiles;
-}
-
 /* Cuts a block into tiles of nearly one size, and gathers those that need it. Where rows are long,
  * it costs less to end a tile with its row than to gather it. */
 static int cut_block(const sf_conv *conv, sf_conv_part part, const gathering *copy, tile *tiles) {
@@ -143,6 +138,22 @@ static int pack_block(const sf_conv *conv, sf_conv_part part, const gathering *c
         }
     }
     return count;
+}
+
+/* Joins tiles that one product can take, within a batch. Returns how many remain. */
+static int join_tiles(tile *tiles, int count, const ptrdiff_t steps[2]) {
+    int joined = 0;
+    for (const tile *each = tiles; each < tiles + count; each++) {
+        tile *last = &tiles[SF_MAX(joined - 1, 0)];
+        const int length = last->count * last->repeats;
+        if (joined && each->count == last->count && each->is_gathered == last->is_gathered &&
+            each->in == last->in + length * steps[last->is_gathered] &&
+            length + each->count <= LONGEST_BATCH)
+            last->repeats++;
+        else
+            tiles[joined] = *each, tiles[joined++].repeats = 1;
+    }
+    return joined;
 }
 
 static void let_out(const sf_conv *conv, const sf_conv_group *group, place at,
@@ -202,11 +213,16 @@ void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
          in->stride[SF_C], (ptrdiff_t)across->stride * VECTOR_BYTES},
         {columns * tap, tap, is_packed ? VECTOR_BYTES : plane,
          is_packed ? packed_step(conv->layer) * (ptrdiff_t)sizeof(float) : VECTOR_BYTES}};
+    const int joined = join_tiles(tiles, count, (ptrdiff_t[]){strides[0][3], strides[1][3]});
     const place later = place_after(conv, tiles->at, part.count);
     wish_list wishes;
     for (const sf_conv_group *group = first; group < end; group++) {
-        product product = {down->taps, columns, group->first_input, packed * group->inputs,
-                           .sums_pitch = LONGEST_BATCH};
+        product product = {down->taps,
+                           columns,
+                           group->first_input,
+                           packed * group->inputs,
+                           .sums_pitch = LONGEST_BATCH,
+                           .points = 1};
         clear_wishes(product.wishes = &wishes);
         if (part.following)
             wish_for_next(&wishes, plan, &part, group, tiles->at, later);
@@ -214,16 +230,17 @@ void FOR_ISA(sf_direct)(const sf_conv_plan *plan, sf_conv_part part) {
         pace_wishes(&wishes, (int64_t)count * down->taps * columns * product.inputs,
                     plan->packed + next->offset, next > group ? next[1].offset - next->offset : 0);
         vfloat sums[SF_CONV_GROUP][LONGEST_BATCH];
-        for (int t = 0, start = 0, summed = 0; t < count; t++) {
+        for (int t = 0, start = 0, summed = 0; t < joined; t++) {
             const tile *tile = &tiles[t];
             const ptrdiff_t *stride = strides[tile->is_gathered];
             product.down = stride[0], product.across = stride[1], product.plane = stride[2];
             product.step = stride[3];
-            product.next = tiles[t + 1 < count ? t + 1 : 0].in;
+            product.next = tiles[t + 1 < joined ? t + 1 : 0].in;
+            product.tiles = tile->repeats;
             multiplier_for(group, tile->count)(*sums + summed, tile->in,
                                                plan->packed + group->offset, &product);
-            summed += tile->count;
-            if (t + 1 == count || summed + TILE > LONGEST_BATCH) {
+            summed += tile->count * tile->repeats;
+            if (t + 1 == joined || summed + tile[1].count * tile[1].repeats > LONGEST_BATCH) {
                 let_out(conv, group, tiles[start].at, sums, summed);
                 start = t + 1, summed = 0;
             }

@@ -8,6 +8,8 @@ void FOR_ISA(sf_transform)(float *out, ptrdiff_t pitch, const sf_transform *matr
                        1,
                        0,
                        matrix->columns,
+                       .tiles = 1,
+                       .points = 1,
                        .step = VECTOR_BYTES,
                        .plane = (ptrdiff_t)matrix->rows * VECTOR_BYTES,
                        .next = (const char *)matrix->entries};
@@ -15,7 +17,7 @@ void FOR_ISA(sf_transform)(float *out, ptrdiff_t pitch, const sf_transform *matr
     clear_wishes(product.wishes = &wishes);
     vfloat sums[TILE];
     for (int row = 0, count; row < matrix->rows; row += count) {
-        count = next_tile(matrix->rows - row);
+        count = even_tile(matrix->rows - row);
         FOR_ISA(sf_multipliers)
         [ONE_PLANE][count - 1](sums, (const char *)(matrix->entries + row * LANES), in, &product);
         for (int n = 0; n < count; n++, out += pitch)
@@ -66,7 +68,9 @@ void FOR_ISA(sf_fourier)(const sf_conv_plan *plan, sf_conv_part part) {
                            (ptrdiff_t)down->dilation * VECTOR_BYTES,
                            .step = VECTOR_BYTES,
                            .plane = (ptrdiff_t)input_rows * VECTOR_BYTES,
-                           .sums_pitch = TILE};
+                           .sums_pitch = TILE,
+                           .tiles = 1,
+                           .points = 1};
         wish_list wishes;
         clear_wishes(product.wishes = &wishes);
         pace_wishes(&wishes, sf_ceil_div(rows, TILE) * down->taps * group->inputs, weights + floats,
@@ -74,7 +78,7 @@ void FOR_ISA(sf_fourier)(const sf_conv_plan *plan, sf_conv_part part) {
         vfloat sums[LONGEST_BATCH];
         for (int point = 0; point < points; point++, weights += floats) {
             for (int row = 0, count; row < rows; row += count) {
-                count = next_tile(rows - row);
+                count = even_tile(rows - row);
                 product.next = (const char *)(inputs + (point + 1) * pitch + row);
                 multiplier_for(group, count)(sums, (const char *)(inputs + point * pitch + row),
                                              weights, &product);

@@ -58,10 +58,8 @@ SF_INLINE const char *other_at(const sf_outlet *outlet, place at) {
     return (other->data ? other->data : outlet->out) + offset_of(other->steps, at);
 }
 
-/* Turns a few sums along a row into results. `count` is a constant. */
-SF_INLINE void finish(const ending *ending, vfloat *sums, int count, const char *other) {
-    REPEAT(i, count)
-        sums[i] += ending->bias;
+/* Turns a few sums along a row, which have their bias, into results. `count` is a constant. */
+SF_INLINE void activate(const ending *ending, vfloat *sums, int count, const char *other) {
     if (ending->is.adds_before)
         REPEAT(i, count)
             sums[i] += load_floats(other + i * ending->step);
@@ -74,6 +72,12 @@ SF_INLINE void finish(const ending *ending, vfloat *sums, int count, const char 
     if (ending->is.adds_after)
         REPEAT(i, count)
             sums[i] += load_floats(other + i * ending->step);
+}
+
+SF_INLINE void finish(const ending *ending, vfloat *sums, int count, const char *other) {
+    REPEAT(i, count)
+        sums[i] += ending->bias;
+    activate(ending, sums, count, other);
 }
 
 /* Takes the sums of some runs, one after another, and overwrites them. They are at most

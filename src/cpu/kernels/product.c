@@ -11,6 +11,15 @@ SF_INLINE vfloat repeated(const char *from, int fold) {
     return fold == 2 ? (vfloat)doubles_of(*(const pair *)from) : floats_of(*(const float *)from);
 }
 
+/* In order and in place. Left to itself, GCC loads inputs early and spills a sum to make room. */
+SF_INLINE void accumulate(vfloat *sum, vfloat a, vfloat b) {
+#if LANES > 4
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
+#else
+    *sum = multiply_add(a, b, *sum);
+#endif
+}
+
 /* Adds up each `fold` neighbouring lanes, into the first lanes. */
 SF_INLINE vfloat unfold(vfloat v, int fold) {
     vint lanes;
@@ -21,107 +30,139 @@ SF_INLINE vfloat unfold(vfloat v, int fold) {
     return keep_if(lanes < LANES / fold, (vfloat)shuffle((vint)v, lanes * fold % LANES));
 }
 
-/* The inputs of a tile. Two pointers serve half of the positions each, so that the offsets of any
- * step fit the registers. */
-typedef struct cursor {
+/* Constants of one multiplier. If it `is_dense`, it has one tap, and its positions are consecutive
+ * vectors. */
+typedef struct shape {
+    int planes, fold, positions;
+    bool is_dense;
+} shape;
+
+/* A tile at work. Two pointers serve half of the positions each, so that the offsets of any step
+ * fit the registers. */
+typedef struct tile {
+    vfloat total[SF_CONV_GROUP * TILE];
     const char *from[2];
     ptrdiff_t offsets[TILE / 2];
-} cursor;
+    const float *weights;
+    fetcher later, wished;
+} tile;
 
-/* Keeps the compiler from deriving one address from another with further instructions. */
-#define OPAQUE(value) __asm__("" : "+r"(value))
+SF_INLINE void move_to(tile *tile, const char *from, shape is) {
+    tile->from[0] = from, tile->from[1] = from + TILE / 2 * tile->offsets[1];
+    if (!is.is_dense) {
+        OPAQUE(tile->from[0]);
+        OPAQUE(tile->from[1]);
+        REPEAT(n, TILE / 4)
+            OPAQUE(tile->offsets[2 * n + 1]);
+    }
+    REPEAT(n, (TILE / 2 - 1) / 2)
+        tile->offsets[2 * n + 2] = 2 * tile->offsets[n + 1];
+}
 
-/* Adds the products of `fold` inputs, which lie `at` bytes on. */
-SF_INLINE void add_products(vfloat *total, const cursor *in, ptrdiff_t at, const float *weights,
-                            int planes, int fold, int positions) {
+/* Adds the products of `fold` inputs, from input `k` on. */
+SF_INLINE void add_products(tile *tile, int k, shape is) {
     vfloat w[SF_CONV_GROUP];
-    REPEAT(p, planes)
-        w[p] = held(load_floats(weights + p * LANES));
-    REPEAT(n, positions) {
+    REPEAT(p, is.planes)
+        w[p] = held(load_floats(tile->weights + p * LANES));
+    tile->weights += is.planes * LANES;
+    REPEAT(n, is.positions) {
         const vfloat input =
-            repeated(in->from[n / (TILE / 2)] + in->offsets[n % (TILE / 2)] + at, fold);
-        REPEAT(p, planes)
-            total[n * planes + p] = multiply_add(input, w[p], total[n * planes + p]);
+            repeated(tile->from[n / (TILE / 2)] + tile->offsets[n % (TILE / 2)] + k * sizeof(float),
+                     is.fold);
+        REPEAT(p, is.planes)
+            accumulate(&tile->total[n * is.planes + p], input, w[p]);
     }
 }
 
-/* It prefetches the next plane of inputs into the L1 cache, and for every PER_LINE inputs a line of
- * the wishes and one of the later weights. If it `is_dense`, its positions are consecutive vectors.
- */
-SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, product *product,
-                        int planes, int fold, int positions, bool is_dense) {
-    vfloat total[SF_CONV_GROUP * TILE];
-    REPEAT(n, planes * positions)
-        total[n] = (vfloat){0};
-    if (product->adds && fold == 1)
-        REPEAT(n, planes * positions)
-            total[n] = sums[n % planes * product->sums_pitch + n / planes];
-    const ptrdiff_t step = is_dense ? VECTOR_BYTES : product->step;
-    cursor at;
-    REPEAT(n, TILE / 2) {
-        at.offsets[n] = n % 2 ? n * step : n ? 2 * at.offsets[n / 2] : 0;
-        if (!is_dense && n % 2)
-            OPAQUE(at.offsets[n]);
+/* A beat is a constant count of inputs. It prefetches its share of the plane at `next` into the L1
+ * cache, and for every PER_LINE inputs a line of the wishes and one of the later weights. */
+SF_INLINE void add_beat(tile *tile, const char *from, const char **next, int beat, shape is) {
+    move_to(tile, from, is);
+    REPEAT(k, beat) {
+        if (k % is.fold == 0)
+            add_products(tile, k, is);
+        if (k % PER_LINE == 0)
+            fetch(&tile->wished);
+        if (k % (PER_LINE * is.fold) == PER_LINE - 1)
+            fetch(&tile->later);
+        if (k * PER_LINE * LANES < is.positions * beat)
+            __builtin_prefetch(*next), *next += PER_LINE * tile->offsets[1];
     }
-    /* The loop takes a beat of inputs at a time. Narrow vectors need a whole plane to be worth it.
-     */
-    const int beat = LANES == 16 ? fold : LANES, lines = (positions + PER_LINE - 1) / PER_LINE,
-              beats = LANES / beat;
-    const bool is_spread = 2 * lines > beats;
-    fetcher later = product->wishes->weights, wished = product->wishes->row;
-    const unsigned first = (unsigned)product->first_input;
-    in += first / LANES * product->plane;
-    for (int j = 0; j < product->rows; j++, in += product->down) {
-        for (int i = 0; i < product->columns; i++) {
-            const char *plane = in + i * product->across;
-            at.from[0] = plane + first % LANES * sizeof(float);
-            for (int left = product->inputs + (int)(first % LANES); left > 0; left -= LANES) {
-                const char *end = plane + SF_MIN(left, LANES) * sizeof(float);
-                at.from[1] = at.from[0] + TILE / 2 * step;
-                plane += product->plane;
-                const char *next = left > LANES ? plane : product->next;
-                REPEAT(line, is_spread ? 0 : lines)
-                    __builtin_prefetch(next), next += PER_LINE * step;
-                if (wished.next >= product->wishes->row_end)
-                    wished = next_row(product->wishes);
-                while (at.from[0] + (beat - fold) * sizeof(float) < end) {
-                    if (!is_dense) {
-                        OPAQUE(at.from[0]);
-                        OPAQUE(at.from[1]);
-                    }
-                    REPEAT(k, beat / fold) {
-                        add_products(total, &at, k * fold * (ptrdiff_t)sizeof(float), weights,
-                                     planes, fold, positions);
-                        weights += planes * LANES;
-                        REPEAT(line, (k + 1) * fold / PER_LINE - k * fold / PER_LINE) {
-                            fetch(&wished);
-                            if (fold == 1)
-                                fetch(&later);
-                        }
-                    }
-                    REPEAT(line, is_spread ? (lines + beats - 1) / beats : 0)
-                        __builtin_prefetch(next), next += PER_LINE * step;
-                    at.from[0] += beat * sizeof(float), at.from[1] += beat * sizeof(float);
-                    if (beats == 1)
-                        break;
-                }
-                for (; beat > fold && at.from[0] < end; weights += planes * LANES) {
-                    OPAQUE(at.from[0]);
-                    add_products(total, &at, 0, weights, planes, fold, positions);
-                    at.from[0] += fold * sizeof(float), at.from[1] += fold * sizeof(float);
-                }
-                at.from[0] = plane;
+}
+
+/* A group's inputs may start within a plane. Narrow vectors need a whole plane to be worth a beat.
+ */
+SF_INLINE void add_tap(tile *tile, const char *plane, const char *next_tile, const product *product,
+                       shape is) {
+    const int skipped = is.is_dense ? 0 : (int)((unsigned)product->first_input % LANES);
+    const char *from = plane + skipped * sizeof(float);
+    for (int left = skipped + product->inputs; left > 0;
+         left -= LANES, from = plane += product->plane) {
+        const char *next = left > LANES ? plane + product->plane : next_tile;
+        if (__builtin_expect(tile->wished.next >= product->wishes->row_end, 0))
+            tile->wished = next_row(product->wishes);
+        if (LANES < 16 && __builtin_expect(left >= LANES && from == plane, 1)) {
+            add_beat(tile, from, &next, LANES, is);
+            continue;
+        }
+        for (const char *end = plane + SF_MIN(left, LANES) * sizeof(float); from < end;
+             from += is.fold * sizeof(float)) {
+            if (LANES == 16) {
+                add_beat(tile, from, &next, is.fold, is);
+            } else {
+                move_to(tile, from, is);
+                add_products(tile, 0, is);
             }
         }
     }
-    product->wishes->weights = later, product->wishes->row = wished;
-    REPEAT(n, fold > 1 ? positions : 0)
-        total[n] = unfold(total[n], fold) + (product->adds ? sums[n] : (vfloat){0});
-    REPEAT(p, planes) {
+}
+
+SF_INLINE void multiply_tile(tile *tile, vfloat *sums, const char *in, const char *next,
+                             const product *product, shape is) {
+    const int count = is.planes * is.positions;
+    REPEAT(n, count)
+        tile->total[n] = (vfloat){0};
+    if (product->adds && is.fold == 1)
+        REPEAT(n, count)
+            tile->total[n] = sums[n % is.planes * product->sums_pitch + n / is.planes];
+    for (int j = is.is_dense ? 1 : product->rows; j; j--, in += product->down)
+        for (int i = 0; i < (is.is_dense ? 1 : product->columns); i++)
+            add_tap(tile, in + i * product->across, next, product, is);
+    REPEAT(n, is.fold > 1 ? count : 0)
+        tile->total[n] = unfold(tile->total[n], is.fold) + (product->adds ? sums[n] : (vfloat){0});
+    REPEAT(p, is.planes) {
         vfloat *out = sums + p * product->sums_pitch;
-        REPEAT(n, positions)
-            out[n] = total[n * planes + p];
+        REPEAT(n, is.positions)
+            out[n] = tile->total[n * is.planes + p];
     }
+}
+
+SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, const product *product,
+                        shape is) {
+    tile tile;
+    const ptrdiff_t step = is.is_dense ? VECTOR_BYTES : product->step;
+    tile.weights = weights;
+    tile.later = product->wishes->weights, tile.wished = product->wishes->row;
+    REPEAT(n, TILE / 2)
+        tile.offsets[n] = n * step;
+    in += (unsigned)product->first_input / LANES * product->plane;
+    for (int points = product->points; points; points--, weights = tile.weights) {
+        const char *from = in, *after = points > 1 ? in += product->next_inputs : product->next;
+        vfloat *to = sums;
+        for (int tiles = product->tiles; tiles; tiles--, to += is.positions) {
+            const char *next = tiles > 1 ? from + is.positions * tile.offsets[1] : after;
+            tile.weights = weights;
+            multiply_tile(&tile, to, from, next, product, is);
+            from = next;
+        }
+        sums += product->next_sums;
+    }
+    product->wishes->weights = tile.later, product->wishes->row = tile.wished;
+}
+
+SF_INLINE bool is_dense(const product *product) {
+    return product->step == VECTOR_BYTES && product->rows == 1 && product->columns == 1 &&
+           product->first_input % LANES == 0;
 }
 
 /* clang-format off */
@@ -133,13 +174,13 @@ SF_INLINE void multiply(vfloat *sums, const char *in, const float *weights, prod
 /* clang-format on */
 
 /* The largest tiles do most of the work, and are worth a loop with constant offsets. */
-#define DEFINE(name, planes, fold, positions)                                       \
-    static void name##positions(vfloat *sums, const char *in, const float *weights, \
-                                product *product) {                                 \
-        if ((fold) == 1 && (positions) > TILE - 3 && product->step == VECTOR_BYTES) \
-            multiply(sums, in, weights, product, planes, fold, positions, true);    \
-        else                                                                        \
-            multiply(sums, in, weights, product, planes, fold, positions, false);   \
+#define DEFINE(name, planes, fold, positions)                                              \
+    static void name##positions(vfloat *sums, const char *in, const float *weights,        \
+                                const product *product) {                                  \
+        if ((fold) == 1 && (positions) > TILE - 2 && is_dense(product))                    \
+            multiply(sums, in, weights, product, (shape){planes, fold, positions, true});  \
+        else                                                                               \
+            multiply(sums, in, weights, product, (shape){planes, fold, positions, false}); \
     }
 #define DEFINE_ONE(positions) DEFINE(one_plane_, 1, 1, positions)
 #define DEFINE_TWO(positions) DEFINE(two_planes_, 2, 1, positions)

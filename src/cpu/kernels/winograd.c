@@ -5,89 +5,16 @@
  * a plain matrix product, and the results transform into 2x2, 4x4 or 6x6 outputs. A task transforms
  * a block of patches, which stay in the L2 cache while each group of output planes is multiplied
  * and transformed back. With many inputs and few outputs the products stay instead, while the
- * inputs pass in chunks. `side` is always a constant. */
+ * inputs pass in chunks. */
+#include "cpu/kernels/winograd.h"
+
 #include "cpu/kernels/conv.h"
 
-enum { MAX_SIDE = 8, MOST_PATCHES = SF_WINOGRAD_TILES * TILE };
-
-SF_INLINE vfloat add_times(vfloat sum, float factor, vfloat v) {
-    return multiply_add(floats_of(factor), v, sum);
-}
-
-SF_INLINE void transform_inputs(vfloat *out, const vfloat *d, int side) {
-    if (side == 4) {
-        out[0] = d[0] - d[2];
-        out[1] = d[1] + d[2];
-        out[2] = d[2] - d[1];
-        out[3] = d[3] - d[1];
-        return;
-    }
-    if (side == 6) {
-        vfloat even = add_times(d[4], -4, d[2]), odd = add_times(d[3], -4, d[1]);
-        vfloat outer = d[4] - d[2], inner = d[3] - d[1];
-        out[0] = add_times(add_times(d[4], -5, d[2]), 4, d[0]);
-        out[1] = even + odd;
-        out[2] = even - odd;
-        out[3] = add_times(outer, 2, inner);
-        out[4] = add_times(outer, -2, inner);
-        out[5] = add_times(add_times(d[5], -5, d[3]), 4, d[1]);
-        return;
-    }
-    out[0] = add_times(d[0] - d[6], 5.25f, d[4] - d[2]);
-    out[7] = add_times(d[7] - d[1], 5.25f, d[3] - d[5]);
-    vfloat even = add_times(d[2] + d[6], -4.25f, d[4]), odd = add_times(d[1] + d[5], -4.25f, d[3]);
-    out[1] = even + odd;
-    out[2] = even - odd;
-    even = add_times(d[6], 0.25f, add_times(d[2], -5, d[4]));
-    odd = add_times(add_times(d[1], -5, d[3]), 4, d[5]);
-    out[3] = add_times(even, 0.5f, odd);
-    out[4] = add_times(even, -0.5f, odd);
-    even = add_times(add_times(d[6], -5, d[4]), 4, d[2]);
-    odd = add_times(add_times(d[5], -5, d[3]), 4, d[1]);
-    out[5] = add_times(even, 0.5f, odd);
-    out[6] = add_times(even, -0.5f, odd);
-}
-
-SF_INLINE void transform_outputs(vfloat *out, const vfloat *m, int side) {
-    if (side == 4) {
-        out[0] = m[0] + m[1] + m[2];
-        out[1] = m[1] - m[2] + m[3];
-        return;
-    }
-    vfloat sum1 = m[1] + m[2], difference1 = m[1] - m[2], sum2 = m[3] + m[4],
-           difference2 = m[3] - m[4];
-    if (side == 6) {
-        out[0] = m[0] + sum1 + sum2;
-        out[1] = add_times(difference1, 2, difference2);
-        out[2] = add_times(sum1, 4, sum2);
-        out[3] = add_times(difference1 + m[5], 8, difference2);
-        return;
-    }
-    vfloat sum3 = m[5] + m[6], difference3 = m[5] - m[6];
-    out[0] = m[0] + sum1 + (sum2 + sum3);
-    out[1] = add_times(add_times(difference1, 2, difference2), 1 / 2.0f, difference3);
-    out[2] = add_times(add_times(sum1, 4, sum2), 1 / 4.0f, sum3);
-    out[3] = add_times(add_times(difference1, 8, difference2), 1 / 8.0f, difference3);
-    out[4] = add_times(add_times(sum1, 16, sum2), 1 / 16.0f, sum3);
-    out[5] = add_times(add_times(difference1 + m[7], 32, difference2), 1 / 32.0f, difference3);
-}
-
-/* Each point but the last evaluates the taps as a polynomial: at 0, then at pairs of -x and x. */
-SF_INLINE void transform_taps(vfloat *out, const vfloat *g, int side) {
-    static const struct {
-        float at_zero, x[3], scale[3];
-    } of_side[] = {{1, {1}, {0.5f}},
-                   {1 / 4.0f, {1, 2}, {-1 / 6.0f, 1 / 24.0f}},
-                   {1, {1, 2, 0.5f}, {-2 / 9.0f, 1 / 90.0f, 32 / 45.0f}}};
-    out[0] = g[0] * of_side[side / 2 - 2].at_zero;
-    REPEAT(i, side / 2 - 1) {
-        const float x = of_side[side / 2 - 2].x[i], scale = of_side[side / 2 - 2].scale[i];
-        const vfloat even = add_times(g[0], x * x, g[2]);
-        out[2 * i + 1] = add_times(even, x, g[1]) * scale;
-        out[2 * i + 2] = add_times(even, -x, g[1]) * scale;
-    }
-    out[side - 1] = g[2];
-}
+enum {
+    MOST_PATCHES = SF_WINOGRAD_TILES * TILE,
+    LONGEST_STRIP = TILE > 8 ? TILE / 2 : TILE, /* patches that stay in L1 between the two axes */
+    STRIP_WIDTH = LONGEST_STRIP * (MAX_SIDE - 2) + 2,
+};
 
 /* A column of points at a time, so that the stores form few streams. */
 SF_INLINE void transform_weights(float *points, ptrdiff_t pitch, const float *taps, ptrdiff_t count,
@@ -110,52 +37,14 @@ SF_INLINE void transform_weights(float *points, ptrdiff_t pitch, const float *ta
 
 void FOR_ISA(sf_winograd_weights)(float *points, ptrdiff_t pitch, const float *taps, int count,
                                   int side) {
-    if (side == 4)
-        transform_weights(points, pitch, taps, count, 4);
-    else if (side == 6)
-        transform_weights(points, pitch, taps, count, 6);
-    else
-        transform_weights(points, pitch, taps, count, 8);
+    WITH_SIDE(side, transform_weights(points, pitch, taps, count, SIDE));
 }
 
-/* Prefetches the next patch, and the place for its points. */
-SF_INLINE void transform_patch(vfloat *points, ptrdiff_t point_stride, const char *in,
-                               ptrdiff_t row_stride, int side) {
-    vfloat d[MAX_SIDE], across[MAX_SIDE][MAX_SIDE], down[MAX_SIDE];
-    for (int j = 0; j < side; j++, in += row_stride) {
-        REPEAT(line, (side - 2) * VECTOR_BYTES / SF_CACHE_LINE)
-            __builtin_prefetch(in + side * VECTOR_BYTES + line * SF_CACHE_LINE);
-        REPEAT(i, side)
-            d[i] = load_floats(in + i * VECTOR_BYTES);
-        transform_inputs(across[j], d, side);
-    }
-    for (int i = 0; i < side; i++) {
-        REPEAT(j, side)
-            d[j] = across[j][i];
-        transform_inputs(down, d, side);
-        REPEAT(j, side) {
-            points[(i * side + j) * point_stride] = down[j];
-            __builtin_prefetch(&points[(i * side + j) * point_stride + 1], 1);
-        }
-    }
-}
-
-/* All that lies beyond the operand is zero: anything else there would leak into real outputs. */
-SF_INLINE void load_patch(const sf_conv *conv, vfloat *points, ptrdiff_t point_stride, int plane,
-                          place at, int side) {
-    const sf_patch *in = conv->launch->in;
-    int top = conv->down.first_input + at.y, left = conv->across.first_input + at.x;
-    if (top >= 0 && left >= 0 && top + side <= in->size[SF_Y] && left + side <= in->size[SF_X]) {
-        transform_patch(points, point_stride, sf_patch_at(in, at.n, plane, top, left),
-                        in->stride[SF_Y], side);
-        return;
-    }
-    vfloat padded[MAX_SIDE][MAX_SIDE] = {0};
-    for (int j = SF_MAX(-top, 0); j < SF_MIN(in->size[SF_Y] - top, side); j++)
-        for (int i = SF_MAX(-left, 0); i < SF_MIN(in->size[SF_X] - left, side); i++)
-            padded[j][i] = load_floats(sf_patch_at(in, at.n, plane, top + j, left + i));
-    transform_patch(points, point_stride, (const char *)padded, sizeof *padded, side);
-}
+/* Points lie as [point][plane][patch]. */
+typedef struct points {
+    vfloat *data;
+    ptrdiff_t stride;
+} points;
 
 /* Patches side by side. */
 typedef struct strip {
@@ -178,67 +67,110 @@ SF_INLINE void cut_into_strips(const sf_conv *conv, int64_t first, int patches, 
     }
 }
 
-/* Leaves the sums of a patch transformed down its columns. */
-SF_INLINE void transform_columns(vfloat down[][MAX_SIDE], const vfloat *points,
-                                 ptrdiff_t point_stride, int side) {
-    for (int i = 0; i < side; i++) {
-        vfloat m[MAX_SIDE];
+/* Takes the next patches off a strip, as many as are transformed together. */
+SF_INLINE strip take_part(strip *rest, int side) {
+    const strip part = {rest->at, SF_MIN(rest->count, LONGEST_STRIP)};
+    rest->at.x += part.count * (side - 2), rest->count -= part.count;
+    return part;
+}
+
+/* Down the columns first, which neighbouring patches share. All that lies beyond the operand is
+ * zero: anything else there would leak into real outputs. */
+SF_INLINE void load_strip(const sf_conv *conv, vfloat *points, ptrdiff_t point_stride, int plane,
+                          strip strip, int side) {
+    static const vfloat zeros[STRIP_WIDTH];
+    const sf_patch *in = conv->launch->in;
+    const int top = conv->down.first_input + strip.at.y,
+              left = conv->across.first_input + strip.at.x, width = strip.count * (side - 2) + 2,
+              first = (int)sf_clamp(-left, 0, width),
+              end = (int)sf_clamp(in->size[SF_X] - left, first, width);
+    const char *row = sf_patch_at(in, strip.at.n, plane, top, left);
+    const vfloat *rows[MAX_SIDE];
+    REPEAT(j, side)
+        rows[j] = (unsigned)(top + j) < (unsigned)in->size[SF_Y]
+                      ? (const vfloat *)(row + j * in->stride[SF_Y])
+                      : zeros;
+    vfloat columns[STRIP_WIDTH][MAX_SIDE], d[MAX_SIDE], out[MAX_SIDE];
+    for (int x = first; x < end; x++) {
         REPEAT(j, side)
-            m[j] = held(points[(i * side + j) * point_stride]);
-        transform_outputs(down[i], m, side);
+            d[j] = held(rows[j][x]);
+        transform_inputs(columns[x], d, side);
     }
-}
-
-SF_INLINE void transform_row(vfloat *row, vfloat down[][MAX_SIDE], int j, int side) {
-    vfloat m[MAX_SIDE];
-    REPEAT(i, side)
-        m[i] = down[i][j];
-    transform_outputs(row, m, side);
-}
-
-/* Patches of the full width, of a plain convolution that keeps its places. */
-SF_INLINE void store_patches(const sf_conv *conv, const sf_outlet *outlet, const vfloat *points,
-                             ptrdiff_t point_stride, strip strip, int side) {
-    const int step = side - 2, height = SF_MIN(conv->down.count - strip.at.y, step);
-    const ending ending = ending_of(conv, outlet);
-    const ptrdiff_t out_stride = outlet->steps[1], other_stride = outlet->operands[1].steps[1];
-    char *out = outlet->out + offset_of(outlet->steps, strip.at);
-    const char *other = other_at(outlet, strip.at);
-    for (; strip.count--; points++, out += step * VECTOR_BYTES, other += step * ending.step) {
-        vfloat down[MAX_SIDE][MAX_SIDE], row[MAX_SIDE - 2];
-        transform_columns(down, points, point_stride, side);
-        for (int j = 0; j < height; j++) {
-            transform_row(row, down, j, side);
-            finish(&ending, row, step, other + j * other_stride);
-            REPEAT(i, step)
-                store_floats(out + j * out_stride + i * VECTOR_BYTES, row[i]);
+    for (int x = first ? 0 : end; x < width; x = x + 1 == first ? end : x + 1)
+        REPEAT(j, side)
+            columns[x][j] = held((vfloat){0});
+    for (int j = 0; j < side; j++, points += point_stride) {
+        for (int n = 0; n < strip.count; n++) {
+            REPEAT(i, side)
+                d[i] = held(columns[n * (side - 2) + i][j]);
+            transform_inputs(out, d, side);
+            REPEAT(i, side)
+                points[i * side * point_stride + n] = out[i];
         }
     }
 }
 
-/* Any other formula gets several patches together, a row at a time. */
+/* A plain convolution that keeps its places stores its whole patches itself. */
 SF_INLINE void store_strip(const sf_conv *conv, const sf_outlet *outlet, const vfloat *points,
                            ptrdiff_t point_stride, strip strip, int side) {
-    const int step = side - 2, height = SF_MIN(conv->down.count - strip.at.y, step);
-    if (conv->is_plain && conv->keeps_places) {
-        const int whole = SF_MIN(strip.count, (conv->across.count - strip.at.x) / step);
-        store_patches(conv, outlet, points, point_stride, (struct strip){strip.at, whole}, side);
-        points += whole, strip.count -= whole, strip.at.x += whole * step;
+    const int step = side - 2, height = SF_MIN(conv->down.count - strip.at.y, step),
+              width = SF_MIN(conv->across.count - strip.at.x, strip.count * step),
+              whole = conv->is_plain && conv->keeps_places ? width / step : 0;
+    vfloat columns[LONGEST_STRIP][MAX_SIDE][MAX_SIDE - 2], m[MAX_SIDE], row[STRIP_WIDTH];
+    for (int i = 0; i < side; i++, points += side * point_stride) {
+        for (int n = 0; n < strip.count; n++) {
+            REPEAT(j, side)
+                m[j] = held(points[j * point_stride + n]);
+            transform_outputs(columns[n][i], m, side);
+        }
     }
-    vfloat rows[MAX_SIDE - 2][LONGEST_BATCH + 1]; /* the odd length spreads them over the cache */
-    for (int x = 0; strip.count--; points++) {
-        vfloat down[MAX_SIDE][MAX_SIDE];
-        transform_columns(down, points, point_stride, side);
-        for (int j = 0; j < height; j++)
-            transform_row(&rows[j][x], down, j, side);
-        x += step;
-        if (strip.count && x + step <= LONGEST_BATCH)
-            continue;
-        for (int j = 0; j < height; j++)
-            let_out_run(conv, outlet, (place){strip.at.n, strip.at.y + j, strip.at.x}, rows[j],
-                        SF_MIN(x, conv->across.count - strip.at.x));
-        strip.at.x += x, x = 0;
+    const ending ending = ending_of(conv, outlet);
+    char *out = outlet->out + offset_of(outlet->steps, strip.at);
+    const char *other = other_at(outlet, strip.at);
+    const ptrdiff_t out_stride = outlet->steps[1], other_stride = outlet->operands[1].steps[1];
+    for (int j = 0; j < height; j++, out += out_stride, other += other_stride) {
+        for (int n = 0; n < whole; n++) {
+            vfloat results[MAX_SIDE - 2];
+            REPEAT(i, side)
+                m[i] = held(columns[n][i][j]);
+            m[1] += ending.bias; /* every output takes this point once */
+            transform_outputs(results, m, side);
+            activate(&ending, results, step, other + n * step * ending.step);
+            REPEAT(i, step)
+                store_floats(out + (n * step + i) * VECTOR_BYTES, results[i]);
+        }
     }
+    for (int j = 0; j < height && whole < strip.count; j++) {
+        for (int n = whole; n < strip.count; n++) {
+            REPEAT(i, side)
+                m[i] = held(columns[n][i][j]);
+            transform_outputs(row + n * step, m, side);
+        }
+        const run rest = {{strip.at.n, strip.at.y + j, strip.at.x + whole * step},
+                          width - whole * step};
+        FOR_ISA(sf_let_out)(conv, outlet, &rest, 1, row + whole * step);
+    }
+}
+
+/* One plane of a block. Not inlined, as each of these needs all the registers. */
+__attribute__((noinline)) static void load_block(const sf_conv_plan *plan, const block *block,
+                                                 int plane, points to) {
+    for (const strip *each = block->strips; each < block->strips + block->count; each++)
+        for (strip rest = *each, part; rest.count; to.data += part.count) {
+            part = take_part(&rest, plan->side);
+            WITH_SIDE(plan->side, load_strip(&plan->conv, to.data, to.stride, plane, part, SIDE));
+        }
+}
+
+__attribute__((noinline)) static void store_block(const sf_conv_plan *plan, const block *block,
+                                                  int plane, points from) {
+    const sf_conv *conv = &plan->conv;
+    for (const strip *each = block->strips; each < block->strips + block->count; each++)
+        for (strip rest = *each, part; rest.count; from.data += part.count) {
+            part = take_part(&rest, plan->side);
+            WITH_SIDE(plan->side,
+                      store_strip(conv, &conv->outlets[plane], from.data, from.stride, part, SIDE));
+        }
 }
 
 static void wish_for_inputs(wish_list *wishes, const sf_conv *conv, const block *block, int first,
@@ -260,18 +192,17 @@ static void wish_for_outlets(wish_list *wishes, const sf_conv *conv, const block
                             side - 2);
 }
 
-/* Points lie as [point][plane][patch]. */
-typedef struct points {
-    vfloat *data;
-    ptrdiff_t stride;
-} points;
+SF_INLINE points of_plane(points all, int plane, int patches) {
+    return (points){all.data + (ptrdiff_t)plane * patches, all.stride};
+}
 
 /* An odd number of cache lines between the points spreads them over the cache's sets. */
 SF_INLINE ptrdiff_t stride_for(int planes, int patches) {
     return (sf_ceil_div((int64_t)planes * patches, PER_LINE) | 1) * PER_LINE;
 }
 
-/* For one group of sums, and the chunk of inputs from plane `first` on. */
+/* For one group of sums, and the chunk of inputs from plane `first` on. Tiles of two lengths take
+ * turns at each point, to share its weights. */
 static void multiply_points(points out, points in, const sf_conv_plan *plan,
                             const sf_conv_group *group, int first, int patches, wish_list *wishes) {
     const int count = plan->side * plan->side,
@@ -286,35 +217,37 @@ static void multiply_points(points out, points in, const sf_conv_plan *plan,
                        .plane = (ptrdiff_t)patches * VECTOR_BYTES,
                        .sums_pitch = patches,
                        .adds = first,
+                       .points = patches % count_tiles(patches) ? 1 : count,
+                       .next_inputs = in.stride * VECTOR_BYTES,
+                       .next_sums = out.stride,
                        .wishes = wishes};
-    pace_wishes(wishes, sf_ceil_div(patches, TILE) * count * inputs, weights + inputs * sums,
+    pace_wishes(wishes, (int64_t)count_tiles(patches) * count * inputs, weights + inputs * sums,
                 sums * count * inputs);
-    for (int point = 0; point < count;
-         point++, out.data += out.stride, in.data += in.stride, weights += inputs * sums) {
-        for (int n = 0, tile; n < patches; n += tile) {
-            tile = next_tile(patches - n);
-            product.next = (const char *)(in.data + (n + tile < patches ? n + tile : in.stride));
+    for (int point = 0; point < count; point += product.points) {
+        for (int n = 0, tile, end; n < patches; n = end) {
+            tile = even_tile(patches - n);
+            product.tiles = tiles_like(tile, patches - n);
+            end = n + tile * product.tiles;
+            product.next = (const char *)(in.data + (end < patches ? end : in.stride));
             multiplier_for(group, tile)(out.data + n, (const char *)(in.data + n), weights,
                                         &product);
         }
+        out.data += out.stride, in.data += in.stride, weights += inputs * sums;
     }
 }
 
-SF_INLINE void convolve_patches(const sf_conv_plan *plan, sf_conv_part part, int side) {
+void FOR_ISA(sf_winograd)(const sf_conv_plan *plan, sf_conv_part part) {
     const sf_conv *conv = &plan->conv;
-    const int in_planes = conv->in_planes, groups = part.end_group - part.first_group;
+    const int side = plan->side, in_planes = conv->in_planes,
+              groups = part.end_group - part.first_group;
     block here, later;
     cut_into_strips(conv, part.first, part.count, side - 2, &here);
     cut_into_strips(conv, part.first + part.count, part.following, side - 2, &later);
     const points inputs = {part.scratch, stride_for(plan->chunk, part.count)};
     for (int first = 0, end; first < in_planes; first = end) {
         end = SF_MIN(first + plan->chunk, in_planes);
-        vfloat *to = inputs.data;
         for (int plane = first; plane < end; plane++)
-            for (const strip *each = here.strips; each < here.strips + here.count; each++)
-                for (place at = each->at; at.x < each->at.x + each->count * (side - 2);
-                     at.x += side - 2)
-                    load_patch(conv, to++, inputs.stride, plane, at, side);
+            load_block(plan, &here, plane, of_plane(inputs, plane - first, part.count));
 
         const bool is_last = end == in_planes;
         const int next = is_last ? 0 : end,
@@ -330,23 +263,11 @@ SF_INLINE void convolve_patches(const sf_conv_plan *plan, sf_conv_part part, int
             wish_for_inputs(&wishes, conv, is_last ? &later : &here, next + wished * g / groups,
                             next + wished * (g + 1) / groups, side);
             multiply_points(sums, inputs, plan, group, first, part.count, &wishes);
-            const vfloat *from = sums.data;
             for (int plane = 0; is_last && plane < group->planes; plane++)
-                for (const strip *each = here.strips; each < here.strips + here.count;
-                     from += each++->count)
-                    store_strip(conv, &conv->outlets[group->first_plane + plane], from, sums.stride,
-                                *each, side);
+                store_block(plan, &here, group->first_plane + plane,
+                            of_plane(sums, plane, part.count));
             if (plan->chunk < in_planes)
                 sums.data += side * side * sums.stride;
         }
     }
-}
-
-void FOR_ISA(sf_winograd)(const sf_conv_plan *plan, sf_conv_part part) {
-    if (plan->side == 4)
-        convolve_patches(plan, part, 4);
-    else if (plan->side == 6)
-        convolve_patches(plan, part, 6);
-    else
-        convolve_patches(plan, part, 8);
 }

@@ -4,6 +4,9 @@
 
 #include "cpu/kernels/outlet.h"
 
+/* Keeps the compiler from deriving one address from another with further instructions. */
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
 enum { MOST_WISHES = 64 };
 
 typedef struct wish {
@@ -84,6 +87,7 @@ SF_INLINE fetcher next_row(wish_list *list) {
 SF_INLINE void fetch(fetcher *fetcher) {
     __builtin_prefetch(fetcher->next, 0, 2);
     fetcher->next += fetcher->step;
+    OPAQUE(fetcher->next);
 }
 
 SF_INLINE void grant(wish_list *list) {
