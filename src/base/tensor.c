@@ -44,12 +44,14 @@ uint16_t sf_to_half(double value) {
     return (uint16_t)(SF_MIN(bits, 0x7c00) | (signbit(value) ? 0x8000 : 0));
 }
 
+/* The sign takes no branch, as that of weights cannot be predicted. */
 float sf_from_half(uint16_t bits) {
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float size = exponent == 31
-                     ? (fraction ? NAN : INFINITY)
-                     : ldexpf((float)(fraction + (exponent ? 1024 : 0)), SF_MAX(exponent, 1) - 25);
-    return bits >> 15 ? -size : size;
+    const uint32_t size = bits & 0x7fff, moved = (size << 13) + ((127 - 15) << 23);
+    float value;
+    memcpy(&value, &moved, sizeof value);
+    if (size < 0x400 || size >= 0x7c00)
+        value = size < 0x400 ? (float)size * 0x1p-24f : size > 0x7c00 ? NAN : INFINITY;
+    return copysignf(value, (float)(int16_t)bits);
 }
 
 void sf_swap_bytes(void *data, size_t size, int width) {
