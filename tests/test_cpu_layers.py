@@ -48,6 +48,10 @@ def ending(formula, kernel=3, factor=1):
 ENDINGS = {
     "shift": lambda g, x, terms, _: g.Sub(g.PRelu(x, terms), terms),
     "swish": lambda g, x, terms, other: g.Add(other, g.Add(terms, g.Mul(x, g.Sigmoid(x)))),
+    "swish of a skip": lambda g, x, terms, other: g.Mul(y := g.Add(x, other), g.Sigmoid(y)),
+    "gate": lambda g, x, terms, other: g.Mul(g.Add(x, other), g.Sub(g.Sigmoid(x), terms)),
+    "gate first": lambda g, x, terms, other: g.Add(g.Mul(g.Add(terms, g.Sigmoid(x)), x), other),
+    "gated skip": lambda g, x, terms, other: g.Mul(other, g.Sigmoid(x)),
     "skip first": lambda g, x, terms, other: g.Add(g.Relu(g.Add(x, other)), terms),
     "turned round": lambda g, x, terms, other: g.Sub(terms, g.Relu(g.Sub(other, x))),
 }

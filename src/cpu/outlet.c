@@ -21,37 +21,73 @@ static const sf_formula_step *take_term(const sf_formula_step *steps, int *at,
     return NULL;
 }
 
+static bool is_sums(const sf_formula_step *step) {
+    return step->function == SF_OPERAND && step->operand == 0;
+}
+
+/* A number, or one for each channel. */
+typedef struct constant {
+    sf_formula_step step;
+    bool is_negated;
+} constant;
+
+/* The same for a constant, which may also be subtracted. Returns 0 if there is none. */
+static constant take_constant(const sf_formula_step *steps, int *at) {
+    const sf_formula_step *last = &steps[*at];
+    if (last->function == SF_SUBTRACT && is_constant(&steps[last->of[1]])) {
+        *at = last->of[0];
+        return (constant){steps[last->of[1]], true};
+    }
+    const sf_formula_step *term = take_term(steps, at, is_constant);
+    return (constant){term ? *term : (sf_formula_step){SF_NUMBER}};
+}
+
+/* If step `at` multiplies by a sigmoid of the sums, moves on to what is multiplied. */
+static bool take_gate(const sf_formula_step *steps, int *at, constant *slope) {
+    const sf_formula_step *product = &steps[*at];
+    for (int k = 0; k < 2 && product->function == SF_MULTIPLY; k++) {
+        int gate = product->of[k];
+        const constant offset = take_constant(steps, &gate);
+        if (steps[gate].function == SF_SIGMOID && is_sums(&steps[steps[gate].of[0]])) {
+            *slope = offset, *at = product->of[1 - k];
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Reads a formula from its end. The slope and the shift stay as they are if it has none. */
-static bool read_plain_formula(const sf_layer *layer, sf_plain_formula *plain,
-                               sf_formula_step *slope, sf_formula_step *shift) {
+static bool read_plain_formula(const sf_layer *layer, sf_plain_formula *plain, constant *slope,
+                               constant *shift) {
     const sf_formula_step *steps = layer->formula.steps;
     int at = layer->formula.count - 1;
     if (at < 0)
         return true;
     plain->adds_after = take_term(steps, &at, is_other_map);
-    plain->subtracts = steps[at].function == SF_SUBTRACT && is_constant(&steps[steps[at].of[1]]);
-    const sf_formula_step *term =
-        plain->subtracts ? &steps[steps[at].of[1]] : take_term(steps, &at, is_constant);
-    at = plain->subtracts ? steps[at].of[0] : at;
-    *shift = term ? *term : *shift;
+    *shift = take_constant(steps, &at);
     plain->adds_after = plain->adds_after || take_term(steps, &at, is_other_map);
-    const bool leaks = steps[at].function == SF_PRELU && is_constant(&steps[steps[at].of[1]]);
-    *slope = leaks ? steps[steps[at].of[1]] : *slope;
-    plain->is_swish = steps[at].function == SF_SWISH;
-    if (leaks || plain->is_swish)
-        at = steps[at].of[0];
+    const sf_formula_step *curve = &steps[at];
+    if (curve->function == SF_PRELU && is_constant(&steps[curve->of[1]])) {
+        *slope = (constant){steps[curve->of[1]]}, at = curve->of[0];
+    } else if (curve->function == SF_SWISH) {
+        *slope = (constant){{SF_NUMBER}}, at = curve->of[0];
+        plain->curve = SF_OWN_GATE;
+    } else if (take_gate(steps, &at, slope)) {
+        plain->curve = SF_SUMS_GATE;
+    }
     plain->adds_before = take_term(steps, &at, is_other_map);
-    return steps[at].function == SF_OPERAND && steps[at].operand == 0 &&
+    return is_sums(&steps[at]) &&
            (layer->operand_count == 1 || layer->in[1].box.size[SF_C] == layer->size[SF_C]);
 }
 
 /* Returns the end of the vector. */
-static float *set_constant(const sf_conv *conv, int plane, const sf_formula_step *step,
-                           float *vector) {
-    for (int lane = 0, sum = plane * conv->lanes; lane < conv->lanes; lane++, sum++)
-        *vector++ = step->function == SF_NUMBER
-                        ? step->number
-                        : sf_term_of_sum(conv->layer, step->terms, conv->pitch, sum);
+static float *set_constant(const sf_conv *conv, int plane, constant of, float *vector) {
+    for (int lane = 0, sum = plane * conv->lanes; lane < conv->lanes; lane++, sum++) {
+        const float value = of.step.function == SF_NUMBER
+                                ? of.step.number
+                                : sf_term_of_sum(conv->layer, of.step.terms, conv->pitch, sum);
+        *vector++ = of.is_negated ? -value : value;
+    }
     return vector;
 }
 
@@ -70,7 +106,7 @@ static void set_lanes(const sf_conv *conv, int plane, sf_outlet *outlet) {
 
 sfumo_status sf_prepare_outlets(const sf_cpu *cpu, const sf_step *step, sf_heap *heap,
                                 sf_conv *conv) {
-    sf_formula_step slope = {SF_NUMBER, .number = 1}, shift = {SF_NUMBER};
+    constant slope = {{SF_NUMBER, .number = 1}}, shift = {{SF_NUMBER}};
     const sf_layer *layer = step->layer;
     const sf_formula *formula = &layer->formula;
     const int lanes = cpu->kernels->lanes;
@@ -92,13 +128,12 @@ sfumo_status sf_prepare_outlets(const sf_cpu *cpu, const sf_step *step, sf_heap 
         conv->outlets[plane] = (sf_outlet){next, next + lanes, next + 2 * (ptrdiff_t)lanes,
                                            next + 3 * (ptrdiff_t)lanes};
         set_lanes(conv, plane, &conv->outlets[plane]);
-        next = set_constant(conv, plane, &(sf_formula_step){SF_TERMS, .terms = layer->map.offset},
-                            next);
-        next = set_constant(conv, plane, &slope, next);
-        next = set_constant(conv, plane, &shift, next);
+        next = set_constant(conv, plane, (constant){{SF_TERMS, .terms = layer->map.offset}}, next);
+        next = set_constant(conv, plane, slope, next);
+        next = set_constant(conv, plane, shift, next);
         for (int i = 0; i < formula->count; i++)
             if (is_constant(&formula->steps[i]))
-                next = set_constant(conv, plane, &formula->steps[i], next);
+                next = set_constant(conv, plane, (constant){formula->steps[i]}, next);
     }
     return SFUMO_OK;
 }

@@ -29,10 +29,17 @@ typedef struct sf_outlet {
     ptrdiff_t offsets[SF_MAX_LANES];
 } sf_outlet;
 
-/* The formulas that most networks end their convolutions with, which need no interpreting: a leaky
- * rectifier or a swish, then a shift, and another map added before or after those. */
+typedef enum sf_plain_curve {
+    SF_LEAK,      /* x < 0 ? x * slope : x */
+    SF_OWN_GATE,  /* x * (sigmoid(x) + slope) */
+    SF_SUMS_GATE, /* x * (sigmoid(sums) + slope) */
+} sf_plain_curve;
+
+/* The formulas that most networks end their convolutions with, which need no interpreting: a curve,
+ * then a shift, and another map added before or after those. */
 typedef struct sf_plain_formula {
-    bool adds_before, is_swish, subtracts /* the shift */, adds_after;
+    sf_plain_curve curve;
+    bool adds_before, adds_after;
 } sf_plain_formula;
 
 /* One launch of a layer that sums under a window. */

@@ -46,10 +46,8 @@ typedef struct ending {
 } ending;
 
 SF_INLINE ending ending_of(const sf_conv *conv, const sf_outlet *outlet) {
-    const vfloat shift = load_floats(outlet->shifts);
     return (ending){load_floats(outlet->biases), load_floats(outlet->slopes),
-                    conv->plain.subtracts ? -shift : shift, conv->plain,
-                    outlet->operands[1].steps[2]};
+                    load_floats(outlet->shifts), conv->plain, outlet->operands[1].steps[2]};
 }
 
 /* Where the other map of a plain formula has a position, if there is such a map. */
@@ -60,15 +58,22 @@ SF_INLINE const char *other_at(const sf_outlet *outlet, place at) {
 
 /* Turns a few sums along a row, which have their bias, into results. `count` is a constant. */
 SF_INLINE void activate(const ending *ending, vfloat *sums, int count, const char *other) {
-    if (ending->is.adds_before)
-        REPEAT(i, count)
-            sums[i] += load_floats(other + i * ending->step);
-    if (ending->is.is_swish)
-        REPEAT(i, count)
-            sums[i] = gated(sums[i], sums[i]) + ending->shift;
-    else
+    if (ending->is.curve == SF_LEAK) {
+        if (ending->is.adds_before)
+            REPEAT(i, count)
+                sums[i] += load_floats(other + i * ending->step);
         REPEAT(i, count)
             sums[i] = leak(sums[i], ending->slope) + ending->shift;
+    } else {
+        REPEAT(i, count) {
+            vfloat x = sums[i], gate = x;
+            if (ending->is.adds_before) {
+                x += load_floats(other + i * ending->step);
+                gate = ending->is.curve == SF_OWN_GATE ? x : gate;
+            }
+            sums[i] = multiply_add(x, gated(floats_of(1), gate) + ending->slope, ending->shift);
+        }
+    }
     if (ending->is.adds_after)
         REPEAT(i, count)
             sums[i] += load_floats(other + i * ending->step);
