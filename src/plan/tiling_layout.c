@@ -13,11 +13,17 @@ enum { MAX_BATCH_CUTS = 1 << 16, COUNTED_TILES = 61 };
 #define HALF_FLOPS_PER_BYTE 300
 #define FLOPS_PER_BYTE 50
 
+/* A CPU multiplies so much faster in bf16, which makes all else dearer. */
+#define BF16_GAIN 4
+
 /* What a launch is worth. A CPU's threads wait for each other, and each fetches all the weights,
  * which takes as long as computing some pixels. */
 #define WAITING_FLOPS 2e6
 #define FETCHING_PIXELS 200
 #define GPU_LAUNCH_BYTES 5e6
+
+/* A CPU computes a convolution in patches, which reach about so far past the edges of a box. */
+#define RAGGED_PIXELS 4
 
 typedef struct layout {
     sf_tiling *tiling;
@@ -27,8 +33,12 @@ typedef struct layout {
     int64_t *moved; /* rows of each layer, in bands */
 } layout;
 
+static double gain_of(const sf_tiling *tiling) {
+    return tiling->in_bf16 ? BF16_GAIN : 1;
+}
+
 static double flops_per_byte(const sf_tiling *tiling) {
-    return tiling->type == SFUMO_F16 ? HALF_FLOPS_PER_BYTE : FLOPS_PER_BYTE;
+    return tiling->type == SFUMO_F16 ? HALF_FLOPS_PER_BYTE : FLOPS_PER_BYTE * gain_of(tiling);
 }
 
 static double effort_of_writing(const sf_tiling *tiling, const int size[SF_AXES]) {
@@ -41,7 +51,14 @@ static double effort_of_launching(const sf_tiling *tiling, double flops) {
     int threads = tiling->device->options.threads;
     if (sf_has_own_memory(tiling->device))
         return GPU_LAUNCH_BYTES * flops_per_byte(tiling);
-    return (threads - 1) * WAITING_FLOPS + threads * FETCHING_PIXELS * flops;
+    return (threads - 1) * WAITING_FLOPS * gain_of(tiling) + threads * FETCHING_PIXELS * flops;
+}
+
+/* The share of a layer's flops that is lost in that way. */
+static double raggedness(const sf_tiling *tiling, const sf_layer *layer, const int size[SF_AXES]) {
+    if (sf_has_own_memory(tiling->device) || layer->kind != SF_CONV || sf_taps(layer) == 1)
+        return 0;
+    return (double)RAGGED_PIXELS / size[SF_Y] + (double)RAGGED_PIXELS / size[SF_X];
 }
 
 /* Adds the cost of `times` tiles like the current one. */
@@ -61,10 +78,11 @@ static void add_cost(const layout *layout, double times) {
             effort_of_launching(tiling, sf_layer_flops(layer, (int[]){1, box.size[SF_C], 1, 1}) *
                                             (layer->kind == SF_CONV));
         launches += layout->moved[i] ? 2 * effort_of_launching(tiling, 0) : 0;
+        const double computed = flops * (1 + raggedness(tiling, layer, box.size));
         box.size[SF_Y] = 1;
         layout->cut->flops += times * flops;
         layout->cut->effort +=
-            times * (flops + rows * effort_of_writing(tiling, box.size) + bands * launches);
+            times * (computed + rows * effort_of_writing(tiling, box.size) + bands * launches);
     }
 }
 

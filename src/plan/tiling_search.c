@@ -6,6 +6,7 @@
 
 /* Over the whole's, before more memory is tried. On a CPU that would leave the caches. */
 #define TOLERABLE_EFFORT 1.25
+#define TOLERABLE_NEAR_EFFORT 1.1 /* if twice the memory holds the whole */
 #define TOLERABLE_GPU_EFFORT 1.04
 #define WORTHWHILE_SAVING 0.96
 
@@ -169,11 +170,15 @@ static void consider(const search *search, sf_cut cut, int64_t most, sf_cut *bes
         *best = cut;
 }
 
+static double tolerable_effort(const search *search, int64_t budget) {
+    return search->whole.effort * (sf_has_own_memory(search->tiling->device) ? TOLERABLE_GPU_EFFORT
+                                   : search->whole.bytes / 2 <= budget       ? TOLERABLE_NEAR_EFFORT
+                                                                             : TOLERABLE_EFFORT);
+}
+
 /* Its bytes are SF_TOO_LARGE if no cut suits. */
 static sf_cut choose(search *search, int64_t least, int64_t most) {
     sf_cut best = {.bytes = SF_TOO_LARGE};
-    const double tolerable =
-        sf_has_own_memory(search->tiling->device) ? TOLERABLE_GPU_EFFORT : TOLERABLE_EFFORT;
     search->bands = (sf_cut){0};
     for (int64_t budget = SF_MIN(least, most);; budget = budget > most / 2 ? most : 2 * budget) {
         sf_cut tiles = fit_tiles(search, budget);
@@ -184,7 +189,7 @@ static sf_cut choose(search *search, int64_t least, int64_t most) {
             consider(search, fit_bands(search, budget, most), most, &best);
         if (budget == most || search->status ||
             (best.bytes < SF_TOO_LARGE &&
-             (!cuts_images || best.effort <= tolerable * search->whole.effort)))
+             (!cuts_images || best.effort <= tolerable_effort(search, budget))))
             return best;
     }
 }
