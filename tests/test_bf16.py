@@ -37,6 +37,10 @@ CONVOLUTIONS = [
     ((1, 64, 19, 131), 32, (3, 3), {"pads": [1] * 4}),
     ((2, 48, 21, 23), 48, (3, 3), {"pads": [1] * 4}),
     ((1, 13, 35, 3), 3, (3, 3), {"pads": [2, 0, 1, 3]}),
+    # On AMX, maps that nearly fill patches of 4x16 take those.
+    ((2, 48, 22, 45), 48, (3, 3), {"pads": [1] * 4}),
+    ((1, 13, 11, 61), 3, (3, 3), {"pads": [2, 0, 1, 3]}),
+    ((1, 197, 15, 79), 67, (3, 3), {"pads": [0, 19, 6, 0]}),
     ((1, 24, 9, 70), 67, (1, 1), {}),
     ((3, 33, 7, 7), 17, (1, 1), {}),
     ((1, 16, 11, 19), 16, (17, 17), {"pads": [8] * 4}),
@@ -94,6 +98,20 @@ def test_features_in_bf16_beside_those_in_fp32(sfumo, device, kernel, options):
     assert plan.count(kernel) == 8
     expected = run_onnxruntime(onnx.load(sfumo.folder / "m.onnx"), np.load(sfumo.folder / "in.npy"))
     assert np.array_equal(got, expected)
+
+
+@needs_amx
+@pytest.mark.parametrize("width", [7, 77])
+def test_a_gate_in_the_store(sfumo, width):
+    g = Graph([1, 48, 15, width])
+    x = g.MaxPool("x", kernel_shape=[1, 1])
+    y = sparse(g, g.Relu(sparse(g, x, 48, 48, 3)), 48, 48, 3)
+    y = g.Mul(g.Add(y, x), g.Sub(g.Sigmoid(y), np.float32(0.5)))
+    g.save(g.MaxPool(y, kernel_shape=[1, 2]), sfumo.folder / "m.onnx")
+    np.save(sfumo.folder / "in.npy", whole_numbers(g, *g.shape))
+    got, plan = infer(sfumo, "cpu", "--precision", "bf16")
+    assert plan.count("_bf16_amx ") == 2
+    assert np.abs(got - infer(sfumo, "reference")[0]).max() < 1e-4
 
 
 def save_upscaler(sfumo):

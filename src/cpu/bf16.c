@@ -16,8 +16,12 @@ enum {
     BLOCK_HEIGHT = 16,
     BLOCK_BYTES = 384 << 10, /* of sheets, which share the L2 cache with the next block's inputs */
     TASK_PRODUCTS = 1 << 8,  /* the least that is worth a task */
+    TASK_PATCHES = 16,       /* and for a further task of the same thread */
     TASKS_PER_THREAD = 4,
 };
+
+_Static_assert(2 * SF_MOST_PATCH_SHEETS * SF_PATCH_SHEET_BYTES <= BLOCK_BYTES,
+               "scratch is too small");
 
 /* What a convolution's step keeps. */
 typedef struct prepared {
@@ -49,7 +53,7 @@ static bool fits(const sf_layer *layer) {
     return most_sheets(layer) <= MOST_SHEETS && most_products(layer) <= MOST_PRODUCTS;
 }
 
-static bool suits_winograd(const sf_layer *layer) {
+static bool is_3x3(const sf_layer *layer) {
     for (const sf_slide *slide = &layer->slide[SF_Y]; slide <= &layer->slide[SF_X]; slide++)
         if (slide->taps != 3 || slide->stride > 1 || slide->dilation > 1)
             return false;
@@ -58,7 +62,7 @@ static bool suits_winograd(const sf_layer *layer) {
 
 /* Without AMX, bf16 is at most twice as fast as fp32, and Winograd's algorithm saves more. */
 bool sf_suits_bf16(const sf_cpu *cpu, const sf_layer *layer) {
-    return fits(layer) && (!suits_winograd(layer) || sf_bf16_kernels_of(cpu)->is_amx);
+    return fits(layer) && (!is_3x3(layer) || sf_bf16_kernels_of(cpu)->is_amx);
 }
 
 /* By default, an upscaler of 8-bit pictures splits each factor into its bf16 and that of the rest.
@@ -202,13 +206,53 @@ static void cut_blocks(job *job, int threads) {
     job->tasks = blocks * job->parts;
 }
 
+static int64_t count_patches(const sf_conv *conv) {
+    return conv->launch->out.size[SF_N] * sf_ceil_div(conv->down.count, SF_PATCH_ROWS) *
+           sf_ceil_div(conv->across.count, SF_RUN);
+}
+
+/* Blocks waste less of a small map, and can take many weights in parts. Both give the same sums. */
+static bool suits_patches(const prepared *prepared) {
+    const sf_bf16_conv *shared = &prepared->shared;
+    const sf_conv *conv = &shared->conv;
+    const int64_t positions =
+        (int64_t)conv->launch->out.size[SF_N] * conv->down.count * conv->across.count;
+    return prepared->kernels->convolve_patches && is_3x3(conv->layer) &&
+           shared->sheet_count <= SF_MOST_PATCH_SHEETS &&
+           conv->planes * sf_plane_weights(shared) <= SF_CACHED_WEIGHTS &&
+           3 * count_patches(conv) * SF_PATCH_ROWS * SF_RUN <= 4 * positions;
+}
+
+static void compute_patches(void *context, int64_t task, int worker) {
+    const job *job = context;
+    const prepared *prepared = &job->prepared;
+    const sf_conv *conv = &prepared->shared.conv;
+    const int64_t first = count_patches(conv) * task / job->tasks,
+                  end = count_patches(conv) * (task + 1) / job->tasks;
+    prepared->kernels->convolve_patches(&prepared->shared, first, end - first,
+                                        sf_origin(&conv->launch->scratch) +
+                                            worker * prepared->scratch);
+}
+
+static void launch_patches(const sf_cpu *cpu, job *job) {
+    const int64_t patches = count_patches(&job->prepared.shared.conv),
+                  threads = cpu->device.options.threads;
+    job->tasks =
+        SF_MIN(threads * sf_clamp(patches / threads / TASK_PATCHES, 1, TASKS_PER_THREAD), patches);
+    sf_thread_pool_share(cpu->pool, job->tasks, compute_patches, job);
+}
+
 static bool launch(const sf_cpu *cpu, const sf_step *step, const sf_layer_launch *launch) {
     job job = {*(const prepared *)step->state};
     sf_bf16_conv *shared = &job.prepared.shared;
     atomic_bool stored_nan = false;
     sf_aim_outlets(&shared->conv, launch, &stored_nan);
-    cut_blocks(&job, cpu->device.options.threads);
     shared->weights = step->constant->bytes.data;
+    if (suits_patches(&job.prepared)) {
+        launch_patches(cpu, &job);
+        return stored_nan;
+    }
+    cut_blocks(&job, cpu->device.options.threads);
     shared->pitch = job.width + shared->halo_x;
     shared->sheet_bytes = sheet_bytes(shared, job.height, job.width);
     for (int k = 0; k < shared->depth; k++) {

@@ -11,6 +11,12 @@
 enum {
     SF_RUN = 16, /* positions in a product, and sums for each */
     SF_OPERAND_BYTES = SF_RUN * SF_CACHE_LINE,
+    SF_CACHED_WEIGHTS = 600 << 10, /* bytes that the L2 cache keeps while the inputs pass */
+
+    /* For 3x3 taps on AMX. A patch has so many runs, one above another, and sheets of its own. */
+    SF_PATCH_ROWS = 4,
+    SF_PATCH_SHEET_BYTES = (SF_PATCH_ROWS + 2) * (SF_RUN + 2) * SF_CACHE_LINE,
+    SF_MOST_PATCH_SHEETS = 24,
 };
 
 /* Line (y, x) holds the input pixel (y * stride + phase_y, x * stride + phase_x). A last plane that
@@ -38,11 +44,11 @@ typedef struct sf_bf16_conv {
     bool reads_in_place;  /* some of those, where a block needs no padding */
     sf_sheet *sheets;
     int sheet_count;
-    bool splits;        /* as many sheets again follow, with what rounding left over */
-    int halo_y, halo_x; /* how much larger a sheet is than its block */
-    int depth;          /* products in a sum */
-    sf_bf16_product *products;
-    float (*listed)[SF_RUN]; /* room for the taps of a plane, while packing */
+    bool splits;               /* as many sheets again follow, with what rounding left over */
+    int halo_y, halo_x;        /* how much larger a sheet is than its block */
+    int depth;                 /* products in a sum */
+    sf_bf16_product *products; /* down each column of taps, for each pair of planes */
+    float (*listed)[SF_RUN];   /* room for the taps of a plane, while packing */
 
     /* Of one launch. */
     const char *weights; /* [pair of planes][product][rest][plane][pair of inputs][sum][input] */
@@ -67,10 +73,14 @@ typedef struct sf_bf16_kernels {
     /* It prefetches the inputs of `next`, which may be empty. */
     void (*convolve)(const sf_bf16_conv *conv, const sf_bf16_block *block,
                      const sf_bf16_block *next, char *sheets);
+    /* Some patches in reading order. It needs room for the sheets of two. Only AMX has this. */
+    void (*convolve_patches)(const sf_bf16_conv *conv, int64_t first, int64_t count, char *sheets);
     double (*spin)(void); /* as in sf_kernels */
 } sf_bf16_kernels;
 
 extern const sf_bf16_kernels sf_bf16_on_amx, sf_bf16_on_avx512;
+void sf_convolve_bf16_patches(const sf_bf16_conv *shared, int64_t first, int64_t count,
+                              char *sheets);
 
 /* The kernels for a network in bf16, or NULL. Asks the system for AMX, where there is any. */
 const sf_bf16_kernels *sf_bf16_kernels_of(const sf_cpu *cpu);

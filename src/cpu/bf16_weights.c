@@ -16,8 +16,8 @@ void sf_list_bf16_products(sf_bf16_conv *shared) {
     const sf_slide down = shared->conv.layer->slide[SF_Y], across = shared->conv.layer->slide[SF_X];
     for (int plane = 0; plane < shared->conv.in_planes; plane += 2) {
         const bool is_alone = plane + 1 == shared->conv.in_planes;
-        for (int row = 0; row < down.taps; row++) {
-            for (int tap = 0; tap < across.taps; tap += 1 + is_alone) {
+        for (int tap = 0; tap < across.taps; tap += 1 + is_alone) {
+            for (int row = 0; row < down.taps; row++) {
                 /* A last tap takes the second half of a line, which then stays in the window. */
                 const bool is_last = is_alone && tap + 1 == across.taps;
                 const int first = tap - (is_last && tap), y = row * down.dilation,

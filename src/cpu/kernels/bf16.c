@@ -6,9 +6,7 @@
 
 #if defined(__AVX512BW__)
 #include "cpu/kernels/bf16_inputs.h"
-
-/* Bytes that serve all of a block's strips from the L2 cache. */
-enum { CACHED_WEIGHTS = 600 << 10 };
+#include "cpu/kernels/bf16_outlet.h"
 
 /* ---- Letting sums out ---- */
 
@@ -40,13 +38,6 @@ static int close_gaps(const work *work, const strip *strip, vfloat *sums, run *r
     return count;
 }
 
-/* Stores two planes of results in bf16. */
-SF_INLINE void store_pair(const sf_outlet *outlets, run run, const vfloat *results) {
-    vint *out = (vint *)(outlets->out + offset_of(outlets->steps, run.at));
-    for (int i = 0; i < run.count; i++)
-        out[i] = to_bf16(results[i], results[i + 2 * SF_RUN]);
-}
-
 static void let_out_plane(const work *work, batch *batch, int plane) {
     vfloat *sums = batch->sums + 2 * SF_RUN * plane;
     run runs[2 * SF_RUN];
@@ -54,30 +45,7 @@ static void let_out_plane(const work *work, batch *batch, int plane) {
     FOR_ISA(sf_let_out)(&work->shared->conv, batch->outlets + plane, runs, count, sums);
     sums = batch->sums;
     for (int i = 0; batch->outlets->holds_results && plane && i < count; sums += runs[i++].count)
-        store_pair(batch->outlets, runs[i], sums);
-}
-
-/* Half a run of both planes, for a plain convolution that keeps its places. */
-SF_INLINE void finish_half(const sf_conv *conv, const batch *batch, place at, const vfloat *sums) {
-    enum { HALF = SF_RUN / 2 };
-    vfloat results[2][HALF];
-    REPEAT(plane, 2) {
-        const sf_outlet *outlet = batch->outlets + plane;
-        if (plane && batch->planes == 1)
-            break;
-        const ending ending = ending_of(conv, outlet);
-        REPEAT(i, HALF)
-            results[plane][i] = sums[plane * 2 * SF_RUN + i];
-        finish(&ending, results[plane], HALF, other_at(outlet, at));
-        vfloat *out = (vfloat *)(outlet->out + offset_of(outlet->steps, at));
-        if (!outlet->holds_results)
-            REPEAT(i, HALF)
-                out[i] = results[plane][i];
-        else if (plane)
-            REPEAT(i, HALF)
-                ((vint *)(outlet[-1].out + offset_of(outlet->steps, at)))[i] =
-                    to_bf16(results[0][i], results[1][i]);
-    }
+        store_pair(batch->outlets, runs[i], sums, 2 * SF_RUN);
 }
 
 SF_INLINE void let_out_quarter(const work *work, batch *batch, int quarter) {
@@ -87,8 +55,9 @@ SF_INLINE void let_out_quarter(const work *work, batch *batch, int quarter) {
     const run *runs = batch->strip->runs;
     if (conv->is_plain && conv->keeps_places && runs[0].count + runs[1].count == 2 * SF_RUN) {
         place at = runs[quarter / 2].at;
-        at.x += quarter % 2 * SF_RUN / 2;
-        finish_half(conv, batch, at, batch->sums + quarter * SF_RUN / 2);
+        at.x += quarter % 2 * HALF_RUN;
+        let_out_half(conv, batch->outlets, batch->planes, at, batch->sums + quarter * HALF_RUN,
+                     2 * SF_RUN);
     } else if (quarter % 2 && quarter / 2 < batch->planes) {
         let_out_plane(work, batch, quarter / 2);
     }
@@ -218,7 +187,7 @@ SF_INLINE void sum_on_avx512(const work *work, batch *made, batch *before, const
 SF_INLINE void convolve(const sf_bf16_conv *shared, const sf_bf16_block *block,
                         const sf_bf16_block *next, char *sheets, bool on_amx) {
     const ptrdiff_t plane_bytes = sf_plane_weights(shared);
-    const int at_once = 2 * (int)sf_ceil_div(CACHED_WEIGHTS, 2 * plane_bytes);
+    const int at_once = 2 * (int)sf_ceil_div(SF_CACHED_WEIGHTS, 2 * plane_bytes);
     const work work = start_work(shared, block, sheets);
     wish_list ahead;
     wish_for_inputs(&ahead, shared, next);
@@ -296,6 +265,7 @@ static double spin_on_avx512(void) {
     return 2.0 * ROUNDS * SF_RUN * 2 * LANES;
 }
 
-const sf_bf16_kernels sf_bf16_on_amx = {"bf16_amx", true, convolve_on_amx, spin_on_amx},
-                      sf_bf16_on_avx512 = {"bf16", false, convolve_on_avx512, spin_on_avx512};
+const sf_bf16_kernels sf_bf16_on_amx = {"bf16_amx", true, convolve_on_amx, sf_convolve_bf16_patches,
+                                        spin_on_amx},
+                      sf_bf16_on_avx512 = {"bf16", false, convolve_on_avx512, NULL, spin_on_avx512};
 #endif
