@@ -7,6 +7,8 @@
 #include "cpu/processor.h"
 #include "ir/arithmetic.h"
 
+enum { FEW_PAIRS = 3 }; /* whose weights stay in registers */
+
 /* Each axis is a list of whole numbers, and a factor. */
 typedef struct axis {
     const int32_t *integers;
@@ -111,6 +113,19 @@ static int deal_into_pairs(const axis *row, ptrdiff_t spacing, sf_tap_pair *pair
     return count;
 }
 
+/* Returns 0 if some pair would be too heavy. */
+static int pair_neighbours(const axis *row, ptrdiff_t spacing, sf_tap_pair *pairs) {
+    int count = 0;
+    for (int at = row->first; at <= row->last; at += 2) {
+        const int first = (int)tap_at(row, at), second = (int)tap_at(row, at + 1);
+        if (abs(first) + abs(second) >= SF_PAIR_WEIGHT)
+            return 0;
+        pairs[count++] = (sf_tap_pair){at * spacing, (at + (second != 0)) * spacing,
+                                       sf_pair_weights(first, second)};
+    }
+    return count;
+}
+
 static sfumo_status lay_out_row(sf_byte_filter *filter, const axis *row,
                                 const sf_byte_kernels *kernels, sf_heap *heap) {
     sf_byte_separable *taps = &filter->separable;
@@ -129,8 +144,12 @@ static sfumo_status lay_out_row(sf_byte_filter *filter, const axis *row,
     sf_tap_pair *pairs = sf_heap_new(heap, (size_t)row->length + 2, sizeof *pairs);
     if (!pairs)
         return SF_OUT_OF_MEMORY();
-    taps->pairs =
-        (sf_tap_pairs){pairs, deal_into_pairs(row, filter->channels, pairs), row->gains[0] > 0};
+    int count = pair_neighbours(row, filter->channels, pairs);
+    if (count > FEW_PAIRS && filter->channels <= SF_KERNEL_CHANNELS)
+        taps->neighbours = filter->channels;
+    else
+        count = deal_into_pairs(row, filter->channels, pairs);
+    taps->pairs = (sf_tap_pairs){pairs, count, row->gains[0] > 0};
     return SFUMO_OK;
 }
 

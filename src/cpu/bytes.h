@@ -41,8 +41,9 @@ typedef struct sf_byte_stencil {
 /* A separable filter with whole taps: (start + the sum) >> shift. As its sums are exact, the row
  * pass may come first. That leaves signed words, which pair up with those of the row below. */
 typedef struct sf_byte_separable {
-    sf_tap_pairs pairs;   /* the row's taps; or else, */
-    const int32_t *quads; /* four signed bytes each, from sample `left` on */
+    sf_tap_pairs pairs;   /* the row's taps */
+    int neighbours;       /* unless 0, the channels, and the pairs take the taps in order */
+    const int32_t *quads; /* or else four signed bytes each, from sample `left` on */
     int quad_count, left;
     int32_t row_start; /* a word, twice */
 

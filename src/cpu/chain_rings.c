@@ -198,7 +198,9 @@ void sf_produce(task *task, int index, int y, sf_rows out, sf_sink sink) {
             input[n] = follows ? (const char *)input[n - 1] + link->ring.stride
                                : window_row(task, index, at);
             if (direct)
-                direct[n] = picture_row(task, index, at);
+                direct[n] = follows ? (const char *)direct[n - 1] +
+                                          task->inputs[link->sources->port].strides[0]
+                                    : picture_row(task, index, at);
         }
     } else {
         sf_rows given = obtain(task, index, link->sources, y, rows_of(task, link->sources->given));

@@ -1,5 +1,7 @@
 /* Filters on bytes whose taps are whole. */
-#include "cpu/kernels/byte_separable.h"
+#include "cpu/kernels/bytes.h"
+
+enum { ROUND = 2 * VECTOR_BYTES };
 
 static void stencil(const sf_byte_filter *filter, const sf_byte_block *block) {
     const sf_byte_stencil s = filter->stencil;
@@ -34,5 +36,5 @@ static void stencil(const sf_byte_filter *filter, const sf_byte_block *block) {
     }
 }
 
-const sf_byte_kernels FOR_ISA(sf_byte_kernels) = {stencil, separable, HAS_QUADS,
+const sf_byte_kernels FOR_ISA(sf_byte_kernels) = {stencil, FOR_ISA(sf_byte_separable), HAS_QUADS,
                                                   FOR_ISA(sf_byte_dense), FOR_ISA(sf_byte_box)};

@@ -12,6 +12,7 @@ static void stream(void *destination, const void *source, size_t size) {
     char *to = destination;
     const char *from = source;
     size_t at = SF_MIN(size, -(uintptr_t)to % SF_CACHE_LINE);
+    __asm__("" : "+r"(at)); /* GCC would copy a few bytes by a slow string instruction */
     if (at)
         memcpy(to, from, at);
     for (; at + SF_CACHE_LINE <= size; at += SF_CACHE_LINE)

@@ -6,6 +6,10 @@
  *   lanes_up        moves the lanes up by a constant, and fills in zeros
  *   SIGNS_COST      whether dot_signed() is slower than dot_bytes()
  *
+ * on x86:
+ *
+ *   dot_neighbours  multiplies the two bytes of each word by a pair of weights, and adds them
+ *
  * and where HAS_QUADS, for processors that also have VNNI:
  *
  *   add_dot_quads   adds the products of each lane's four bytes with four signed ones
@@ -93,6 +97,12 @@ SF_INLINE vint lanes_up(vint v, int by) {
     return shuffle(v, from & (LANES - 1)) & (from >= 0);
 #endif
 }
+
+#if defined(MM)
+SF_INLINE vword dot_neighbours(vint v, int32_t weights) {
+    return (vword)MM(maddubs_epi16)((native)v, (native)ints_of(weights));
+}
+#endif
 
 #if HAS_QUADS
 /* In assembly, so that the compiler uses VNNI nowhere else. */

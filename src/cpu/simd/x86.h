@@ -62,7 +62,7 @@ SF_INLINE vint dot_halves(vint v, int32_t weights) {
 }
 
 SF_INLINE wide_words dot_bytes(vint a, vint b, int32_t weights) {
-    a = (vint)held((vfloat)a), b = (vint)held((vfloat)b);
+    __asm__("" : "+v"(a), "+v"(b));
     native w = MM(set1_epi32)(weights);
     return (wide_words){(vword)MM(maddubs_epi16)(MM(unpacklo_epi8)((native)a, (native)b), w),
                         (vword)MM(maddubs_epi16)(MM(unpackhi_epi8)((native)a, (native)b), w)};
