@@ -106,7 +106,7 @@ static void streamed_results_match_the_reference(void **state) {
     const bool is_slow = !strcmp(((sf_cpu *)device)->kernels->isa, "baseline");
     for (int i = 0; i < SF_COUNT(filters); i += is_slow ? SF_COUNT(filters) - 1 : 1)
         for (int k = 0; k < SF_COUNT(widths); k++)
-            compare(device, &filters[i], widths[k], 9, SF_STREAM_BYTES, 3 * i + k);
+            compare(device, &filters[i], widths[k], 9, 2 * (int64_t)SF_STREAM_BYTES, 3 * i + k);
     sfumo_device_close(device);
 }
 

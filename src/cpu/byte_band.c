@@ -2,7 +2,7 @@
 #include "cpu/block.h"
 #include "cpu/bytes.h"
 
-enum { STAGED_BYTES = 2048 }; /* of each row, to stay in the L1 cache */
+enum { STAGED_BYTES = 4096 }; /* of each row, to stay in the L1 cache */
 
 int64_t sf_byte_scratch(const sf_link *link, int64_t samples) {
     return link->on_bytes->fixed_bytes + (samples + 2 * (int64_t)SF_BYTE_ROUND) * link->kept_bytes;
@@ -24,16 +24,17 @@ static ptrdiff_t to_next_line(const void *at) {
  * of a line that the next block finishes waits just before those rows. */
 static void run_staged(const sf_band *band, sf_byte_block *block) {
     const ptrdiff_t size = band->link->size, bytes = block->count * size;
-    const ptrdiff_t lines = sf_round_up(block->count, SF_CACHE_LINE) * size - SF_DRAIN_LAG;
-    const bool drains = band->rows == SF_BAND && lines > 0;
+    const ptrdiff_t lines = bytes - SF_DRAIN_LAG;
+    const bool drains =
+        band->rows == SF_BAND && lines > 0 && block->count % band->link->on_bytes->round == 0;
     block->out = staged(band);
     for (int r = 0; r < SF_BAND && drains; r++) {
         char *to = place_of(band, r, block->x);
-        block->drain.to[r] = to + to_next_line(to);
-        block->drain.from[r] = (char *)sf_row(block->out, r) + to_next_line(to);
+        block->drains[r] =
+            (sf_drain){to + to_next_line(to), (char *)sf_row(block->out, r) + to_next_line(to)};
     }
     band->link->on_bytes->kernel(band->link->on_bytes, block);
-    block->drain.to[0] = NULL;
+    memset(block->drains, 0, sizeof block->drains);
     for (int r = 0; r < band->rows; r++) {
         char *to = place_of(band, r, block->x), *from = sf_row(block->out, r);
         ptrdiff_t first = -SF_MIN((ptrdiff_t)((uintptr_t)to % SF_CACHE_LINE), block->x * size);
@@ -52,7 +53,7 @@ static void run_staged(const sf_band *band, sf_byte_block *block) {
 
 static void run_block(const sf_band *band, sf_byte_block *block, bool is_in_line) {
     const sf_byte_filter *filter = band->link->on_bytes;
-    const bool is_whole = band->rows == SF_BAND && block->count % SF_BYTE_ROUND == 0;
+    const bool is_whole = band->rows == SF_BAND && (block->count & (filter->round - 1)) == 0;
     char *out = place_of(band, 0, block->x);
     if (band->sink == SF_PAST_CACHE && !(is_whole && is_in_line && !to_next_line(out))) {
         run_staged(band, block);

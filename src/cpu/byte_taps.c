@@ -5,7 +5,6 @@
 #include "cpu/chain.h"
 #include "ir/arithmetic.h"
 
-enum { LARGEST_STENCIL = 49 };
 enum { FEW_TAPS = 10 };    /* are quicker in one pass than in two */
 enum { SHORT_SIDES = 14 }; /* a box whose two add up to more is quicker by running sums */
 
@@ -34,7 +33,7 @@ static bool is_byte_stencil(const sf_node *node, sfumo_type result) {
     bool is_linear = node->kind == SF_DENSE ||
                      (node->kind == SF_BOX && area > 1 && area <= FEW_TAPS) ||
                      (node->kind == SF_SEPARABLE && !node->separable.sharpen);
-    if (!is_linear || area > LARGEST_STENCIL || node->input->tensor.type != SFUMO_U8 ||
+    if (!is_linear || area > SF_LARGEST_STENCIL || node->input->tensor.type != SFUMO_U8 ||
         (result != SFUMO_U8 && (result != SFUMO_S16 || node->kind == SF_BOX)))
         return false;
     double gains[2] = {0}; /* of the negative taps, and of the others */
@@ -56,7 +55,7 @@ static sfumo_status pair_stencil(sf_byte_filter *filter, sf_heap *heap) {
     const sf_node *node = filter->node;
     int width = node->window.width, area = width * node->window.height, count = 0;
     const bool is_box = node->kind == SF_BOX; /* whose rows start with the one that left */
-    int places[LARGEST_STENCIL + 1] = {0}, weights[LARGEST_STENCIL + 1] = {0};
+    int places[SF_LARGEST_STENCIL + 1] = {0}, weights[SF_LARGEST_STENCIL + 1] = {0};
     for (int index = 0; index < area; index++)
         if ((weights[count] = (int)whole_tap(node, index)))
             places[count++] = index;
@@ -106,7 +105,8 @@ sfumo_status sf_plan_bytes(sf_link *link, const sf_kernels *kernels, sf_heap *he
     const sfumo_type type = node->output->tensor.type;
     if (node->input->tensor.type != SFUMO_U8 || (type != SFUMO_U8 && type != SFUMO_S16))
         return SFUMO_OK;
-    sf_byte_filter filter = {.node = node, .channels = link->channels, .size = sf_size_of(type)};
+    sf_byte_filter filter = {
+        .node = node, .channels = link->channels, .size = sf_size_of(type), .round = SF_CACHE_LINE};
     const bool is_stencil = is_byte_stencil(node, type);
     const bool runs_sums = type == SFUMO_U8 && can_run_sums(node, link->channels);
     if (!(is_stencil && count_taps(node) <= FEW_TAPS) &&
@@ -116,6 +116,7 @@ sfumo_status sf_plan_bytes(sf_link *link, const sf_kernels *kernels, sf_heap *he
         link->kept_bytes = (filter.separable.kept + 1) * (int)sizeof(int32_t);
     } else if (is_stencil) {
         filter.kernel = kernels->bytes->stencil;
+        filter.round = SF_BYTE_ROUND;
         SF_TRY(pair_stencil(&filter, heap));
     } else if (type == SFUMO_U8 && can_widen(node, link->channels)) {
         filter.kernel = kernels->bytes->dense;

@@ -11,6 +11,8 @@ enum { SF_BYTE_ROUND = 128, SF_BYTE_SLACK = 64 };
 enum { SF_WIDENED_STRETCH = 384, SF_WIDENED_HALO = 48, SF_TALLEST_WIDENED = 13 };
 enum { SF_WIDENED_ROW = SF_WIDENED_STRETCH + SF_WIDENED_HALO };
 
+enum { SF_LARGEST_STENCIL = 49 }; /* taps */
+
 /* The most that two taps may weigh, for their products to sum within 16 bits. */
 enum { SF_PAIR_WEIGHT = 128 };
 
@@ -58,11 +60,11 @@ typedef struct sf_byte_separable {
 
 /* Only whole cache lines can go past the cache. Where a picture's rows start anywhere within one,
  * a kernel writes to scratch memory, and streams that to the picture SF_DRAIN_LAG bytes later. */
-enum { SF_DRAIN_LAG = 384 };
+enum { SF_DRAIN_LAG = 4 * SF_BYTE_ROUND }; /* whole rounds, also of words */
 
 typedef struct sf_drain {
-    char *to[SF_BAND]; /* NULL, or the first whole line of each row */
-    const char *from[SF_BAND];
+    char *to; /* NULL, or the first whole line of a row */
+    const char *from;
 } sf_drain;
 
 /* Some columns of a band. */
@@ -74,7 +76,7 @@ typedef struct sf_byte_block {
     bool follows;  /* `kept` is as the band above left it */
     void *kept;    /* has the link's kept_bytes for each sample */
     sf_rows ahead; /* unless NULL, a band of input to prefetch */
-    sf_drain drain;
+    sf_drain drains[SF_BAND];
 } sf_byte_block;
 
 typedef struct sf_byte_filter sf_byte_filter;
@@ -85,6 +87,7 @@ struct sf_byte_filter {
     const sf_node *node;
     int channels;
     int size;            /* of a result: 1 for u8, and 2 for s16 */
+    int round;           /* samples; the kernel stores whole multiples of this */
     int64_t fixed_bytes; /* of `kept`, beside those for each sample */
     sf_byte_stencil stencil;
     sf_byte_separable separable;

@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include "base/copy.h"
+#include "cpu/processor.h"
 #include "cpu/task.h"
 #include "run/turns.h"
 
 enum { SHORT_ROW = 2048, SMALL_INPUT = 32 << 10 }; /* bytes */
+enum { FAST_L3_BYTES = 32 << 20 };
 enum { STEPS_PER_WORKER = 32 };
 
 /* Short rows that follow each other are streamed as one, or few of their lines would be whole. */
@@ -160,10 +162,15 @@ static void deal_bands(job *job, void *memory) {
     sf_deal_steps(&job->schedule, (uint32_t)sf_ceil_div(job->bands, job->step_bands));
 }
 
-static sf_sink sink_for(const sfumo_tensor *output, int64_t items) {
+static sf_sink sink_for(const sfumo_tensor *output, const sf_launch *launch) {
     if (!sf_is_packed_from(output, 1))
         return SF_TO_SCRATCH;
-    return sf_packed_size(output) * items >= SF_STREAM_BYTES ? SF_PAST_CACHE : SF_TO_PICTURE;
+    const int64_t written = sf_packed_size(output) * launch->items,
+                  read = sf_packed_size(&launch->input) * launch->items;
+    if (written < SF_STREAM_BYTES ||
+        (read + written < FAST_L3_BYTES && sf_processor_has(SF_HAS_FAST_L3)))
+        return SF_TO_PICTURE;
+    return SF_PAST_CACHE;
 }
 
 void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *launch) {
@@ -177,7 +184,7 @@ void sf_launch_chain(const sf_cpu *cpu, const sf_step *step, const sf_launch *la
     for (int i = 0; i < step->ports->input_count; i++)
         job.packed[i] = sf_is_packed_from(&launch->inputs[i], 1);
     for (int i = 0; i < step->ports->output_count && !finds_peaks; i++)
-        job.sinks[i] = sink_for(&launch->outputs[i], launch->items);
+        job.sinks[i] = sink_for(&launch->outputs[i], launch);
     if (finds_peaks)
         sf_start_peaks(&job.peaks, chain, ranges + chain->workers);
     sf_thread_pool_share(cpu->pool, job.schedule.workers, run_worker, &job);

@@ -26,12 +26,14 @@ static void read_name(void) {
 /* The builtin also asks whether the system saves the registers. */
 static void inquire(void) {
     enum { AMX_BF16_AND_TILES = 1 << 22 | 1 << 24 };
+    enum { ZEN_3 = 0x19 - 0xf }; /* its extended family */
     unsigned a, b, c, d;
     read_name();
     __cpuid(1, a, b, c, d);
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !(c & bit_F16C))
         return;
-    found = SF_HAS_AVX2;
+    found =
+        SF_HAS_AVX2 | (__builtin_cpu_is("amd") && (a >> 20 & 0xff) >= ZEN_3 ? SF_HAS_FAST_L3 : 0);
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
         !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
         return;

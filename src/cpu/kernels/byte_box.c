@@ -12,9 +12,10 @@ typedef struct steps {
 } steps;
 
 /* For the rows that enter at `first` and after it. Those above the band only enter. */
-static steps steps_at(const sf_byte_filter *filter, const sf_byte_block *block, int first) {
+SF_INLINE steps steps_at(const sf_byte_filter *filter, const sf_byte_block *block, int first,
+                         int channels) {
     const sf_window *window = &filter->node->window;
-    const int channels = filter->channels, span = window->width * channels;
+    const int span = window->width * channels;
     uint16_t changes[2 * LANES] = {0};
     steps two;
     for (int r = 0; r < 2; r++) {
@@ -24,12 +25,12 @@ static steps steps_at(const sf_byte_filter *filter, const sf_byte_block *block, 
             out ? (const uint8_t *)block->rows[row - window->height] + block->x : enters;
         two.enters[r] = enters, two.leaves[r] = leaves;
         two.weights[r] = sf_pair_weights(in, out);
-        for (int c = 0; c < channels; c++) {
-            int change = 0;
-            for (int x = c; x < span; x += channels)
-                change += in * enters[x] + out * leaves[x];
-            changes[2 * (LANES - channels + c) + r] = (uint16_t)change;
-        }
+        int change[SF_KERNEL_CHANNELS] = {0};
+        for (int x = 0; x < span; x += channels)
+            REPEAT(c, channels)
+                change[c] += enters[x + c] - (leaves[x + c] & out);
+        REPEAT(c, channels)
+            changes[2 * (LANES - channels + c) + r] = (uint16_t)(in * change[c]);
     }
     two.changes = load_ints(changes);
     return two;
@@ -67,22 +68,24 @@ SF_INLINE void step_down(vint sums[2][4], int32_t *kept, steps *two, ptrdiff_t x
 
 SF_INLINE void box_of(const sf_byte_filter *filter, const sf_byte_block *block, int channels) {
     const int height = filter->node->window.height;
-    const ptrdiff_t span = filter->node->window.width * channels, count = block->count;
+    const ptrdiff_t span = filter->node->window.width * channels,
+                    count = sf_round_up(block->count, SF_CACHE_LINE);
     const box_divisor divisor = divisor_of(filter->node);
     const target out = target_of(block->out);
     int32_t *kept = block->kept;
     vint sums[2][4];
     if (!block->follows) {
-        memset(kept, 0, (size_t)sf_round_up(count, VECTOR_BYTES) * sizeof *kept);
+        memset(kept, 0, (size_t)count * sizeof *kept);
         for (int first = -(height % 2); first < height; first += 2) {
-            steps two = steps_at(filter, block, first);
+            steps two = steps_at(filter, block, first, channels);
             for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES)
                 step_down(sums, kept, &two, x, span, channels);
         }
     }
-    steps band[] = {steps_at(filter, block, height), steps_at(filter, block, height + 2)};
+    steps band[] = {steps_at(filter, block, height, channels),
+                    steps_at(filter, block, height + 2, channels)};
     for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES) {
-        tend(filter, block, x);
+        tend(block, x);
         for (int n = 0; n < 2; n++) {
             vint bytes[2];
             step_down(sums, kept, &band[n], x, span, channels);

@@ -47,7 +47,7 @@ static void sum_small(const sf_byte_filter *filter, const sf_byte_block *block, 
         taps[i] = floats_of(filter->node->dense.taps[i]);
     for (ptrdiff_t x = 0; x < count; x += VECTOR_BYTES) {
         vint sums[SF_BAND][4], bytes[SF_BAND];
-        tend(filter, block, first + x);
+        tend(block, first + x);
         REPEAT(v, 4)
             sum_vector(sums, v, in + x + v * LANES, channels, taps, delta);
         REPEAT(r, SF_BAND)
@@ -108,7 +108,7 @@ static void sum_large(const sf_byte_filter *filter, const sf_byte_block *block, 
             const vint *four = sums[n / LINE] + (size_t)stored / LANES + n % LINE * 4;
             bytes[n] = pack_bytes(four);
         }
-        tend(filter, block, first + stored);
+        tend(block, first + stored);
         store_all(out, first + stored, bytes, SF_BAND, LINE);
         stored += SF_CACHE_LINE;
     }

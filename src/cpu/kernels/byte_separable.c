@@ -73,14 +73,15 @@ SF_INLINE void sum_columns(const column_job *given, int few, bool as_words, bool
     const ptrdiff_t slots = few ? few : taps->kept + 1;
     const vint start = ints_of(taps->start);
     const int shift = taps->shift;
-    const bool drains = job.block->drain.to[0];
+    const sf_drain drains[] = {job.block->drains[job.row], job.block->drains[job.row + 1]};
     int32_t weights[MOST_FEW][2];
     REPEAT(n, 2 * few)
         weights[n / 2][n % 2] = job.weights[n / 2][n % 2];
     for (; job.x < job.end; job.x += VECTOR_BYTES, job.ring += slots) {
         vword words[2][2];
-        if (drains)
-            drain_rows(job.filter, job.block, job.x, job.row, 2);
+        if (drains->to)
+            REPEAT(r, 2)
+                drain_row(drains[r], job.x << as_words, VECTOR_BYTES << as_words);
         if (few)
             REPEAT(half, 2)
                 sum_parts(words, job.ring, few, weights, start, shift, 2 * half, 2, has_vnni);
@@ -123,10 +124,9 @@ void FOR_ISA(sf_byte_separable)(const sf_byte_filter *filter, const sf_byte_bloc
     row_pair *ring = block->kept;
     if (!block->follows)
         start_pairs(filter, block, slots, oldest);
-    for (ptrdiff_t x = 0; x < block->count; x += rounds * ROUND, ring += 2 * rounds * slots) {
-        const ptrdiff_t count =
-                            SF_MIN(sf_round_up(block->count - x, SF_CACHE_LINE), rounds * ROUND),
-                        from = block->x + x;
+    for (ptrdiff_t x = 0, total = sf_round_up(block->count, SF_CACHE_LINE); x < total;
+         x += rounds * ROUND, ring += 2 * rounds * slots) {
+        const ptrdiff_t count = SF_MIN(total - x, rounds * ROUND), from = block->x + x;
         for (int r = 0; r < SF_BAND; r += 2) {
             row_job across = {ring + fresh[r / 2], rows[r] + from, rows[r + 1] + from, count};
             REPEAT(n, 2)

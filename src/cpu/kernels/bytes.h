@@ -7,27 +7,26 @@
 
 sf_byte_kernel FOR_ISA(sf_byte_separable), FOR_ISA(sf_byte_box), FOR_ISA(sf_byte_dense);
 
-/* Streams a late line of so many rows, if the block has a drain. A kernel calls it before it stores
- * each vector of bytes, with the samples that it has done. */
-SF_INLINE void drain_rows(const sf_byte_filter *filter, const sf_byte_block *block, ptrdiff_t x,
-                          int first, int rows) {
-    if ((size_t)x % SF_CACHE_LINE || !block->drain.to[0] || x >= block->count)
-        return;
-    for (ptrdiff_t at = x * filter->size - SF_DRAIN_LAG, end = at + SF_CACHE_LINE * filter->size;
-         at >= 0 && at < end; at += SF_CACHE_LINE)
-        REPEAT(r, rows)
-            REPEAT(v, SF_CACHE_LINE / VECTOR_BYTES)
-                store_past_cache(block->drain.to[first + r] + at + v * VECTOR_BYTES,
-                                 load_ints(block->drain.from[first + r] + at + v * VECTOR_BYTES));
+/* Streams so many bytes of a row, SF_DRAIN_LAG before those that a kernel is about to store. */
+SF_INLINE void drain_row(sf_drain drain, ptrdiff_t at, int bytes) {
+    if (drain.to && at >= SF_DRAIN_LAG)
+        REPEAT(v, bytes / VECTOR_BYTES)
+            store_past_cache(drain.to + at - SF_DRAIN_LAG + v * VECTOR_BYTES,
+                             load_ints(drain.from + at - SF_DRAIN_LAG + v * VECTOR_BYTES));
 }
 
-/* The same for a whole band, which also prefetches: memory is kept busy at an even pace. */
-SF_INLINE void tend(const sf_byte_filter *filter, const sf_byte_block *block, ptrdiff_t x) {
+/* Keeps memory busy at an even pace, for a kernel that gives a whole band of bytes at once. That
+ * calls it before it stores each vector, with the samples that it has done. */
+SF_INLINE void tend(const sf_byte_block *block, ptrdiff_t x) {
+    if ((size_t)x % SF_CACHE_LINE)
+        return;
     const target ahead = target_of(block->ahead);
-    if (ahead.data && (size_t)x % SF_CACHE_LINE == 0)
+    if (ahead.data)
         REPEAT(r, SF_BAND)
             __builtin_prefetch(ahead.data + r * ahead.stride + block->x + x, 0, 2);
-    drain_rows(filter, block, x, 0, SF_BAND);
+    if (block->drains->to)
+        REPEAT(r, SF_BAND)
+            drain_row(block->drains[r], x, SF_CACHE_LINE);
 }
 
 SF_INLINE void add_pair(wide_words *total, const uint8_t *first, const uint8_t *second,
@@ -43,7 +42,7 @@ SF_INLINE void add_pair(wide_words *total, const uint8_t *first, const uint8_t *
 /* Stores `rows` x `vectors` results from sample `x` on, as words or clamped to bytes. */
 SF_INLINE void store_results(target out, ptrdiff_t x, const wide_words *results, int rows,
                              int vectors, bool as_words) {
-    vfloat stored[2 * SF_BAND];
+    vfloat stored[2 * SF_BYTE_ROUND / VECTOR_BYTES];
     if (as_words) {
         REPEAT(n, rows * vectors) {
             wide_words words = in_order(results[n]);
