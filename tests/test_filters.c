@@ -12,16 +12,19 @@ static const struct filter {
     {STENCIL, {SFUMO_U8, 3, "sobel --dx 1 --type s16 {border}"}},
     {STENCIL, {SFUMO_U8, 1, "box --size 3 {border}"}},
     {STENCIL, {SFUMO_U8, 5, "filter --kernel '-9 0 3; 0 124 -1' --delta -99 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 1, "blur --size 3 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 3, "blur --size 5 --sigma 1.1 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 2, "blur --size 7x21 --sigma 0.4,6 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 3, "blur --size 15 --sigma 2.5 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 4, "blur --size 31x3 --sigma 9 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 6, "blur --size 9 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 3, "sobel --dx 1 --size 5 --type s16 {border}"}},
-    {BYTE_PASSES,
-     {SFUMO_U8, 1, "sepfilter --kx 1,-9,200,-40 --ky -2,0,1,3,-1,1 --delta 9 {border}"}},
-    {BYTE_PASSES, {SFUMO_U8, 3, "box --size 5x6 {border}"}},
+    {ANY_PAIRS, {SFUMO_U8, 5, "blur --size 3 {border}"}},
+    {ANY_PAIRS, {SFUMO_U8, 2, "blur --size 7x21 --sigma 0.45,6 {border}"}},
+    {ANY_PAIRS, {SFUMO_U8, 6, "blur --size 9 {border}"}},
+    {ANY_PAIRS,
+     {SFUMO_U8, 1, "sepfilter --kx 1,-9,200,-40,0,1,1,1,1 --ky -2,0,1,3,-1,1 --delta 9 {border}"}},
+    {THREE_PAIRS, {SFUMO_U8, 3, "blur --size 5 --sigma 1.1 {border}"}},
+    {THREE_PAIRS, {SFUMO_U8, 1, "sobel --dy 1 --size 5 --type s16 {border}"}},
+    {THREE_PAIRS, {SFUMO_U8, 4, "box --size 5x6 {border}"}},
+    {NEIGHBOURS, {SFUMO_U8, 1, "blur --size 21x5 --sigma 3 {border}"}},
+    {NEIGHBOURS,
+     {SFUMO_U8, 2, "sepfilter --kx 1,-3,0,0,9,-60,60,2 --ky 1,2,1,0,0,0,-1 --type s16 {border}"}},
+    {NEIGHBOURS, {SFUMO_U8, 3, "blur --size 15 --sigma 2.5 {border}"}},
+    {NEIGHBOURS, {SFUMO_U8, 4, "blur --size 31x3 --sigma 9 {border}"}},
     {BYTE_DENSE, {SFUMO_U8, 3, "filter --kernel {3x3} --delta -20 {border}"}},
     {BYTE_DENSE, {SFUMO_U8, 1, "filter --kernel {7x6} --anchor 6,0 {border}"}},
     {RUNNING_SUMS, {SFUMO_U8, 1, "box --size 128x3 {border}"}},
@@ -30,7 +33,9 @@ static const struct filter {
     {RUNNING_SUMS, {SFUMO_U8, 4, "box --size 4x70 {border}"}},
     {DENSE_3X3, {SFUMO_F32, 1, "filter --kernel {3x3} --delta 1 {border}"}},
     {DENSE, {SFUMO_F32, 3, "filter --kernel {5x1} {border}"}},
-    {DENSE, {SFUMO_S16, 2, "filter --kernel {4x7} --anchor 0,6 {border}"}},
+    {DENSE, {SFUMO_U16, 1, "filter --kernel {2x2} {border}"}},
+    {TALL_DENSE, {SFUMO_F32, 1, "filter --kernel {5x3} --delta 2 {border}"}},
+    {TALL_DENSE, {SFUMO_S16, 2, "filter --kernel {4x7} --anchor 0,6 {border}"}},
     {SLIDE, {SFUMO_F32, 1, "sobel --dx 1 {border}"}},
     {SLIDE, {SFUMO_F32, 1, "blur --size 5 {border}"}},
     {WEAVE, {SFUMO_F32, 3, "blur --size 7 {border}"}},
@@ -71,7 +76,8 @@ static void compare(sfumo_device *device, const struct filter *filter, int width
     sfumo_plan *plan;
     assert_ok(sfumo_plan_create_named(device, graph, &input, 1, &(sfumo_plan_options){SFUMO_NHWC},
                                       &plan));
-    if (kernel_of(plan) != filter->kernel)
+    const bool is_light = filter->kernel == THREE_PAIRS || filter->kernel == NEIGHBOURS;
+    if (kernel_of(plan) != (is_light && has_quads(device) ? QUADS : filter->kernel))
         stop("%s: got kernel %d", pipeline, (int)kernel_of(plan));
     sfumo_named_tensor output = {NULL, sfumo_plan_output_named(plan, NULL)};
     char *memory = calloc((size_t)(items * size + SF_CACHE_LINE), 1);

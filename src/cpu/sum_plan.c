@@ -28,7 +28,9 @@ static sf_sum_kernel *find_kernel(const sf_link *link, const sf_sum_kernels *ker
     const sf_node *node = link->node;
     const int side = node->window.width == node->window.height ? node->window.width : 0;
     if (node->kind == SF_DENSE)
-        return side == 3 && !subtracts ? kernels->dense_3x3 : kernels->dense;
+        return subtracts || node->window.height < SF_BAND - 1 ? kernels->dense
+               : side == 3                                    ? kernels->dense_3x3
+                                                              : kernels->tall_dense;
     if (node->separable.sharpen || side % 2 == 0 || side == 1)
         return NULL;
     if (link->channels == 1 && side <= SF_WIDEST_SLIDING && !subtracts)
@@ -41,7 +43,8 @@ static sf_sum_kernel *find_kernel(const sf_link *link, const sf_sum_kernels *ker
 
 static void choose_kernel(sf_link *link, const sf_sum_kernels *kernels, bool subtracts) {
     link->one_pass = find_kernel(link, kernels, subtracts);
-    const bool is_square = link->one_pass && link->one_pass != kernels->dense;
+    const bool is_square =
+        link->one_pass && link->one_pass != kernels->dense && link->one_pass != kernels->tall_dense;
     link->tile = is_square ? SF_CACHE_LINE / (int)sizeof(float) : kernels->tile;
 }
 

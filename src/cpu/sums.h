@@ -48,6 +48,7 @@ typedef void sf_sum_kernel(sf_rows out, const void *const *rows, ptrdiff_t x, pt
 typedef struct sf_sum_kernels {
     int tile; /* samples; they fill whole cache lines */
     sf_sum_kernel *dense;
+    sf_sum_kernel *tall_dense; /* takes three rows or more, and has no ending */
 
     /* For a width of 1 and so many channels. Each transposes two rows of sums, in runs of that many
      * samples. That for three only ends a filter, whose column pass transposes single samples. */

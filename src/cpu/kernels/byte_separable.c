@@ -1,5 +1,6 @@
-/* Both passes of a separable filter on bytes, a round at a time. The pairs of rows that later bands
- * need lie together for each round, in a ring of slots, and the weights turn with that ring. */
+/* Both passes of a separable filter on bytes, two rows at a time. The pairs of rows that later
+ * bands need lie together for each vector, in a ring of slots, and the weights turn with that ring.
+ */
 #include "cpu/kernels/byte_rows.h"
 
 enum { STRETCH_BYTES = 16 << 10 }; /* of the rings, which go from one pass to the other in L1 */
@@ -15,7 +16,7 @@ SF_INLINE vint weighed(vint total, vint pairs, int32_t weights, bool has_vnni) {
     return total;
 }
 
-/* Fills the first slots of each round with the pairs above the band. The first of their rows may
+/* Fills the first slots of each ring with the pairs above the band. The first of their rows may
  * lie above the window, and then has no weight. */
 static void start_pairs(const sf_byte_filter *filter, const sf_byte_block *block, int slots,
                         int slot) {
@@ -64,8 +65,9 @@ SF_INLINE void sum_parts(vword words[2][2], const row_pair *ring, ptrdiff_t slot
         words[n % 2][first / 2 + n / 2] = shift_to_words(total[n % 2] + n / 2 * 2, shift);
 }
 
-enum { MOST_FEW = 4 };
+enum { MOST_FEW = 3 };
 
+/* Unless 0, `few` is the number of slots, whose weights then stay in registers. */
 SF_INLINE void sum_columns(const column_job *given, int few, bool as_words, bool has_vnni) {
     column_job job = *given;
     const sf_byte_separable *taps = &job.filter->separable;
@@ -130,8 +132,9 @@ void FOR_ISA(sf_byte_separable)(const sf_byte_filter *filter, const sf_byte_bloc
         for (int r = 0; r < SF_BAND; r += 2) {
             row_job across = {ring + fresh[r / 2], rows[r] + from, rows[r + 1] + from, count};
             REPEAT(n, 2)
-                across.ahead[n] = from + (block->ahead.data ? (char *)sf_row(block->ahead, r + n)
-                                                            : (const char *)rows[r + n]);
+                across.ahead[n] =
+                    (const char *)(block->ahead.data ? sf_row(block->ahead, r + n) : rows[r + n]) +
+                    from;
             sum_rows(&across, taps);
             column_pass(&(column_job){filter, block, r, x, x + count, ring,
                                       taps->column + taps->kept - fresh[r / 2]});

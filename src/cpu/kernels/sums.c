@@ -7,9 +7,6 @@ _Static_assert(TILE <= (int)SF_WIDEST_TILE && TILE % LINE_SAMPLES == 0, "tiles m
 
 typedef vfloat tile[2][VECTORS];
 
-/* Or the compiler would keep an address or an index for each vector. */
-#define HIDE(pointer) __asm__("" : "+r"(pointer))
-
 /* Adds a row of input to the tile's rows `first` to `last`. `tap` is its first for row `last`. */
 SF_INLINE void add_row(tile total, const float *in, const float *tap, ptrdiff_t width,
                        ptrdiff_t spacing, int first, int last) {
@@ -140,6 +137,7 @@ static void move(sf_rows rows, ptrdiff_t from, ptrdiff_t count) {
 
 const sf_sum_kernels FOR_ISA(sf_sum_kernels) = {TILE,
                                                 dense,
+                                                FOR_ISA(sf_tall_dense),
                                                 {NULL, by_samples, by_pairs, by_triples, by_quads},
                                                 FOR_ISA(sf_dense_3x3),
                                                 FOR_ISA(sf_slide),

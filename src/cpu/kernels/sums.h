@@ -6,7 +6,10 @@
 
 enum { LINE_VECTORS = SF_CACHE_LINE / VECTOR_BYTES, LINE_SAMPLES = LINE_VECTORS * LANES };
 
-sf_sum_kernel FOR_ISA(sf_dense_3x3), FOR_ISA(sf_slide), FOR_ISA(sf_weave);
+sf_sum_kernel FOR_ISA(sf_tall_dense), FOR_ISA(sf_dense_3x3), FOR_ISA(sf_slide), FOR_ISA(sf_weave);
+
+/* Or the compiler would keep an address or an index for each vector. */
+#define HIDE(pointer) __asm__("" : "+r"(pointer))
 
 /* Left to choose among x86's forms of this, GCC moves the sums about until it spills some. */
 SF_INLINE vfloat add_product(vfloat total, vfloat tap, vfloat samples) {
