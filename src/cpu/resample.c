@@ -276,6 +276,7 @@ void sf_halve_band(const sf_band *band) {
     const int most = band->sink == SF_PAST_CACHE ? 2 * BLOCK / band->link->size : total;
     for (int r = 0; r < band->rows; r++) {
         sf_source_rows in = rows_under(band, r, band->columns->window);
+        in.ahead /= SF_BAND; /* what the next row reads */
         for (block block = {0}; block.x + block.count < total;) {
             const int x = block.x + block.count;
             set_exact_block(band, &block, x, total - x < 2 * most ? total - x : most);
