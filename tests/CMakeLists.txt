@@ -8,7 +8,8 @@ target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR} ${PR
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})
 
 foreach(name primitives branches chains filters graphs names resampling pitfalls api cache cores faults verify nvrtc board streams
-             output overflow threads endurance scratch host fork regions pieces stacks structure)
+             output overflow threads endurance scratch host fork regions pieces stacks structure
+             gpu_filters)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
   if(NOT name STREQUAL nvrtc) # test_other_gpus.py runs that, with the oldest and the newest

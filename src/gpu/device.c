@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "gpu/byte_windows.h"
 #include "gpu/counts.h"
 #include "gpu/network.h"
 #include "ir/doubles.h"
@@ -39,6 +40,9 @@ static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
 }
 
 static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
+    sf_gpu_prepare *for_bytes = step->count == 1 ? sf_byte_window_preparer(gpu, step->nodes) : NULL;
+    if (for_bytes)
+        return for_bytes;
     if (sf_fusable(gpu, step->nodes, step->count) == step->count)
         return sf_prepare_fused;
     if (sf_walkable(gpu, step->nodes, step->count) == step->count)

@@ -1,9 +1,11 @@
 /* One kernel for a stencil whose halo fits a block, with the maps before and after it. */
 #include <string.h>
 
-#include "gpu/gpu.h"
+#include "gpu/byte_windows.h"
 
-enum { MAX_SIDE = SF_INLINE_TAPS / 2, MAX_UNROLLED_HEIGHT = 16, PREFETCH_BYTES = 4 << 20 };
+enum { MAX_SIDE = SF_INLINE_TAPS / 2, PREFETCH_BYTES = 4 << 20 };
+enum { MAX_UNROLLED_TAPS = 64, MAX_UNROLLED_HEIGHT = 16 };
+enum { TILED_RUN = 12 }; /* whole pixels, and an odd number of quads, which share no banks */
 enum { MOST_NODES = 2 * SF_FUSED_CONVERTS };
 
 typedef struct geometry {
@@ -23,9 +25,11 @@ static bool is_small(const sf_node *node) {
     return (is_separable(node) || node->kind == SF_DENSE) && side <= MAX_SIDE;
 }
 
-static bool has_taps_in_constants(const sf_node *node) {
-    return node->kind == SF_DENSE && (node->window.width * node->window.height > SF_INLINE_TAPS ||
-                                      node->window.height > MAX_UNROLLED_HEIGHT);
+/* Whether it has too many taps to unroll, and so goes to dense_tiled.cl. */
+static bool is_tiled(const sf_node *node) {
+    return node->kind == SF_DENSE &&
+           (node->window.width * node->window.height > MAX_UNROLLED_TAPS ||
+            node->window.height > MAX_UNROLLED_HEIGHT);
 }
 
 /* Samples that a thread writes at once. */
@@ -38,6 +42,25 @@ static int run_for(const sf_node *node, const sfumo_tensor *output) {
     return bytes ? 16 : 8;
 }
 
+/* More rows for each thread save reads of shared memory, if that can hold them. */
+static bool choose_tiles(const sf_gpu *gpu, const sf_node *node, geometry *chosen) {
+    const sf_window *window = &node->window;
+    const int64_t channels = sf_channels(&node->input->tensor),
+                  halo = sf_round_up(window->anchor_x * channels, 4) +
+                         sf_round_up((window->width - 1 - window->anchor_x) * channels, 4),
+                  taps = window->height * sf_round_up(window->width, 4);
+    for (int threads = sf_block_threads(gpu, 128); threads >= SF_MIN_THREADS; threads /= 2) {
+        const int runs = threads > 64 ? 8 : 4;
+        for (int own_rows = channels > 1 ? 3 : 2; own_rows > 0; own_rows--) {
+            *chosen = (geometry){threads, threads / runs * own_rows, TILED_RUN, runs * TILED_RUN};
+            int64_t floats = (chosen->rows + window->height - 1) * (chosen->tile + halo) + taps;
+            if (4 * floats <= gpu->max_shared_bytes)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Chooses how blocks cover a stencil whose results end as `output`. Returns whether any way fits.
  */
 static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_tensor *output,
@@ -48,6 +71,8 @@ static bool choose_geometry(const sf_gpu *gpu, const sf_node *node, const sfumo_
     }
     if (!is_small(node))
         return false;
+    if (is_tiled(node))
+        return choose_tiles(gpu, node, chosen);
     const sf_window *window = &node->window;
     int64_t channels = sf_channels(&node->input->tensor);
     int fetched =
@@ -97,6 +122,8 @@ int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count) {
     int converts = 0, stencil = end_of_maps(nodes, 0, count, &converts);
     if (stencil == count)
         return count;
+    if (sf_outruns_fusion(gpu, &nodes[stencil], stencil > 0))
+        return stencil;
     int end = nodes[stencil].kind == SF_SUSAN ? stencil + 1
                                               : end_of_maps(nodes, stencil + 1, count, &converts);
     geometry unused;
@@ -135,6 +162,12 @@ void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, in
                  to = sfumo_picture(NULL, out, 1, 1, channels, 0);
     define_pictures(recipe, &from, &from, &to, 4);
     sf_append(&recipe->definitions, "#define BEFORE\n#define AFTER\n");
+}
+
+void sf_name_variant(sf_recipe *recipe, const sf_node *node, const char *variant) {
+    const sfumo_tensor *input = &node->input->tensor;
+    sf_format(recipe->name, sizeof recipe->name, "%s_%sc%d_%s", sf_kind_of(node)->name,
+              sf_types[input->type].name, sf_channels(input), variant);
 }
 
 void sf_set_window(sf_arguments *arguments, const sf_node *node) {
@@ -185,6 +218,7 @@ static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments 
     static const char *const separable[] = {"quads.h", "pixels.h", "lines.h", "separable.cl", NULL};
     static const char *const gaussian[] = {"quads.h", "pixels.h", "gaussian.cl", NULL};
     static const char *const dense[] = {"quads.h", "pixels.h", "lines.h", "dense.cl", NULL};
+    static const char *const tiled[] = {"quads.h", "pixels.h", "lines.h", "dense_tiled.cl", NULL};
     static const char *const susan[] = {"quads.h", "pixels.h", "susan.cl", NULL};
     sf_set_window(arguments, node);
     if (node->kind == SF_SUSAN) {
@@ -196,10 +230,12 @@ static void define_stencil(sf_recipe *recipe, const sf_node *node, sf_arguments 
         arguments->u.susan.enough = node->susan.enough;
         return;
     }
-    if (!has_taps_in_constants(node))
+    if (!is_tiled(node))
         set_taps(arguments, node);
-    sf_define(recipe, "TAPS_IN_CONSTANTS", has_taps_in_constants(node));
-    recipe->sources = sf_is_byte_gaussian(node) ? gaussian : is_separable(node) ? separable : dense;
+    recipe->sources = sf_is_byte_gaussian(node) ? gaussian
+                      : is_separable(node)      ? separable
+                      : is_tiled(node)          ? tiled
+                                                : dense;
     sf_define(recipe, "WIDTH", node->window.width);
     sf_define(recipe, "HEIGHT", node->window.height);
     sf_define(recipe, "ANCHOR_X", node->window.anchor_x);
@@ -230,7 +266,7 @@ sfumo_status sf_prepare_fused(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     const sfumo_tensor *working = stencil < end ? &stencil->input->tensor : output;
     const sf_node *after = stencil < end ? stencil + 1 : end;
 
-    if (stencil < end && has_taps_in_constants(stencil))
+    if (stencil < end && is_tiled(stencil))
         SF_TRY(sf_use_dense_taps(gpu, step, stencil));
     sf_recipe recipe = {maps_alone};
     int threads = sf_block_threads(gpu, 128), converts = 0;
@@ -241,6 +277,11 @@ sfumo_status sf_prepare_fused(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     }
     sf_name_kernel(stencil < end ? stencil : first, recipe.name, sizeof recipe.name);
     recipe.threads = shape.threads;
+    if (stencil < end && is_tiled(stencil)) {
+        sf_name_variant(&recipe, stencil, "tiled");
+        sf_define(&recipe, "MIN_BLOCKS",
+                  stencil->window.width * sf_channels(working) <= 16 ? 6 : 4);
+    }
     sf_take_batches(step, &recipe);
     sf_define(&recipe, "NARROW", shape.is_narrow);
     if (stencil < end && sf_is_byte_gaussian(stencil) && stencil->window.height <= 15)

@@ -270,6 +270,9 @@ int sf_fusable(const sf_gpu *gpu, const sf_node *nodes, int count);
 /* Defines what pixels.h needs for a kernel without maps, which writes four samples a thread. */
 void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, int channels);
 
+/* Names a kernel by its node and method, and not by a window, as it may serve several. */
+void sf_name_variant(sf_recipe *recipe, const sf_node *node, const char *variant);
+
 /* Up to four arrays, laid end to end as a step's constant. */
 typedef struct sf_parts {
     const void *data[4];

@@ -29,8 +29,7 @@ static sfumo_status build_pass(sf_gpu *gpu, const sf_node *node, const char *con
     const sfumo_tensor *input = &node->input->tensor;
     bool fixed = node->kind == SF_INTEGER_SEPARABLE;
     sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, 128)};
-    sf_format(recipe.name, sizeof recipe.name, "%s_%sc%d_%s", sf_kind_of(node)->name,
-              sf_types[input->type].name, sf_channels(input), suffixes[pass]);
+    sf_name_variant(&recipe, node, suffixes[pass]);
     sf_define_plain_pixels(&recipe, pass == SF_GPU_ROW_PASS ? SFUMO_F32 : input->type,
                            pass == SF_GPU_COLUMN_PASS ? SFUMO_F32 : node->output->tensor.type,
                            sf_channels(input));

@@ -1,9 +1,10 @@
-/* Resampling: its tables, and how the blocks of resample.cl cover the output. */
+/* Resampling: its tables, and how the blocks of its two kernels cover the output. */
 #include "gpu/gpu.h"
 
 enum {
     MOST_ROWS = 8,
     MOST_UNROLLED = 16,
+    MOST_DIRECT_TAPS = 4,
     TAPS_IN_BLOCK = 64, /* down, in all its rows; beyond that, too few blocks would share the job */
     WIDEST_TILE = 8,    /* samples for each thread */
 };
@@ -55,13 +56,47 @@ static sfumo_status launch_resample(sf_gpu *gpu, const sf_step *step, const sf_l
     return sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments);
 }
 
+static bool shares_few_inputs(const sf_node *node, int across, int down) {
+    const sfumo_tensor *input = &node->input->tensor;
+    const int64_t reads = sf_elements(&node->output->tensor) * across * down;
+    return SF_MAX(across, down) <= MOST_DIRECT_TAPS && sf_channels(input) <= 4 &&
+           2 * reads <= 3 * sf_elements(input);
+}
+
+static sfumo_status prepare_direct(sf_gpu *gpu, sf_step *step, int across, int down) {
+    static const char *const sources[] = {"quads.h", "pixels.h", "spans.h", "resample_direct.cl",
+                                          NULL};
+    const sf_node *node = step->nodes;
+    const sfumo_tensor *input = &node->input->tensor;
+    sf_gpu_step *state = step->state;
+    sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, 128)};
+    state->launch = launch_resample;
+    const int pixel = sf_channels(input) * sf_size_of(input->type);
+    state->rows = pixel <= 4 ? 4 : pixel <= 8 ? 2 : 1;
+    state->arguments.u.resample.tile = recipe.threads * sf_channels(input);
+    SF_TRY(use_tables(gpu, step, &state->arguments));
+    sf_take_batches(step, &recipe);
+    sf_name_variant(&recipe, node, "direct");
+    sf_define_plain_pixels(&recipe, input->type, node->output->tensor.type, sf_channels(input));
+    sf_define(&recipe, "ROWS", state->rows);
+    sf_define(&recipe, "TAPS_X", across);
+    sf_define(&recipe, "TAPS_Y", down);
+    recipe.starts_early = gpu->has_warpgroups;
+    sf_define(&recipe, "STARTS_EARLY", recipe.starts_early);
+    /* As many as their registers allow, to keep enough reads in flight. */
+    sf_define(&recipe, "MIN_BLOCKS", across * down > 4 ? 8 : input->type == SFUMO_F32 ? 16 : 12);
+    return sf_build(gpu, &recipe, &state->kernels[0]);
+}
+
 sfumo_status sf_prepare_resample(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
-    static const char *const sources[] = {"quads.h", "pixels.h", "resample.cl", NULL};
+    static const char *const sources[] = {"quads.h", "pixels.h", "spans.h", "resample.cl", NULL};
     const sf_node *node = step->nodes;
     const sfumo_tensor *input = &node->input->tensor, *output = &node->output->tensor;
     const int threads = sf_block_threads(gpu, 128), part = threads / sf_channels(input) * 4,
               across = longest_span(&node->resample.x, sf_width(output)),
               down = longest_span(&node->resample.y, sf_height(output));
+    if (shares_few_inputs(node, across, down))
+        return prepare_direct(gpu, step, across, down);
     int tile = WIDEST_TILE * threads, rows = MOST_ROWS;
     while (tile > SF_MIN_THREADS && !tiles_fit(node, across, tile, part))
         tile -= SF_MIN_THREADS;

@@ -77,6 +77,14 @@ typedef struct sf_layer_arguments {
     sf_gpu_layer layer;
 } sf_layer_arguments;
 
+/* A large window on bytes. */
+typedef struct sf_byte_sums {
+    int width, height;
+    unsigned area, multiplier; /* see byte_mean() */
+    int tile, rows;            /* what a block covers */
+    int lead, span;            /* see running_box.cl */
+} sf_byte_sums;
+
 typedef struct sf_arguments {
     sf_block first_block;
     sf_view in, out;
@@ -98,6 +106,7 @@ typedef struct sf_arguments {
                 int whole[SF_INLINE_TAPS];
             } taps; /* a separable filter's column, then its row */
         } stencil;
+        sf_byte_sums sums;
         struct {
             sf_gpu_axis x, y;
             int tile;

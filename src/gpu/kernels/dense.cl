@@ -1,4 +1,4 @@
-/* A dense filter. The tile and its halo go to shared memory; a thread then sums a run of
+/* A small dense filter. The tile and its halo go to shared memory; a thread then sums a run of
  * each of ROWS rows, so that one read serves many taps. */
 KERNEL {
     SHARED float lines[FETCHED][PITCH] ALIGNED;
@@ -24,21 +24,6 @@ KERNEL {
     REPEAT(r, ROWS)
         REPEAT(i, RUN)
             totals[r][i] = a.u.stencil.delta;
-#if TAPS_IN_CONSTANTS /* too many to unroll */
-    for (int j = 0; j < HEIGHT; j++) {
-        GLOBAL const float *taps = (GLOBAL const float *)constants + j * WIDTH;
-        REPEAT(r, ROWS) {
-            float samples[ROUND_UP(REACH, 4)];
-            read_run(samples, lines[j + r], start);
-            REPEAT(tap, WIDTH)
-                REPEAT(i, RUN)
-                    totals[r][i] =
-                        FUSED(taps[tap], samples[FIRST_TAP + tap * CHANNELS + i], totals[r][i]);
-        }
-    }
-    REPEAT(r, ROWS)
-        put(out, &a, left + start, top + r, totals[r]);
-#else
     REPEAT(n, FETCHED) {
         float samples[ROUND_UP(REACH, 4)];
         read_run(samples, lines[n], start);
@@ -54,5 +39,4 @@ KERNEL {
         if (n >= HEIGHT - 1)
             put(out, &a, left + start, top + n - (HEIGHT - 1), totals[n - (HEIGHT - 1)]);
     }
-#endif
 }

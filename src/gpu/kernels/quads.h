@@ -16,6 +16,11 @@ INLINE void fetch_four(int type, uint *words, GLOBAL const uchar *address) {
     }
 }
 
+/* The four bytes that start `skip` bytes, at most 3, into `low`. */
+INLINE uint bytes_from(uint low, uint high, int skip) {
+    return (uint)(((ulong)high << 32 | low) >> 8 * (skip & 3));
+}
+
 INLINE float unpack(int type, const uint *words, int i) {
     if (SIZE_OF(type) == 1)
         return as_float(pick_bytes(words[0], SF_ROUNDER_BITS, 0x7650 + i)) - SF_ROUNDER;

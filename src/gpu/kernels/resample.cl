@@ -11,18 +11,6 @@
 #define PADS_X (TAPS_X && IN_TYPE < F32 && !IN_PARTS)
 #define PADS_Y (TAPS_Y && IN_TYPE < F32)
 
-typedef struct span {
-    int first, count;
-    GLOBAL const float *weights;
-} span;
-
-INLINE span span_at(GLOBAL const uchar *constants, const sf_gpu_axis *axis, int index) {
-    int2 ends = ((GLOBAL const int2 *)(constants + axis->spans))[index];
-    span found = {ends.x, ends.y,
-                  (GLOBAL const float *)(constants + axis->weights) + (long)index * axis->taps};
-    return found;
-}
-
 INLINE void read_quad(float *v, GLOBAL const uchar *in, const sf_arguments *a, int x, int y,
                       bool aligned) {
     if (aligned)
