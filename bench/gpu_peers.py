@@ -19,13 +19,12 @@ NPP_MASKS = {5: 201, 15: 800}
 
 
 def on_cuda(source: Array, call: Callable[[Any, Any], object], out: Array | None = None) -> Runner:
-    out = source if out is None else out
-    pairs = itertools.cycle([(cupy.asarray(source), cupy.asarray(out)) for _ in range(SETS)])
+    first = cupy.asarray(source)
+    like = source if out is None else out
+    pairs = itertools.cycle(
+        [(first.copy(), cupy.empty(like.shape, like.dtype)) for _ in range(SETS)]
+    )
     return Runner(lambda: call(*next(pairs)), cupy.cuda.runtime.deviceSynchronize)
-
-
-def copy(source: Array) -> Runner:
-    return on_cuda(source, lambda a, b: b.data.copy_from_device_async(a.data, a.nbytes))
 
 
 def npp(case: Case, source: Array) -> list[Runner]:
