@@ -147,6 +147,13 @@ SF_INLINE void prefetch(sf_prefetch *ahead, int samples) {
     }
 }
 
+/* Whether a kernel may stream all the rows of a band side by side. They must start alike in their
+ * cache lines, but not in their pages: such stores evict each other, and are several times slower.
+ */
+static inline bool can_stream_together(sf_rows rows) {
+    return rows.stride % SF_CACHE_LINE == 0 && rows.stride % (SF_PAGE / 2);
+}
+
 /* The lines at the rows' ends get ordinary stores. All later stores would wait while those miss. */
 SF_INLINE void prefetch_ends(const sf_band *band) {
     for (int r = 0; r < SF_BAND; r++) {

@@ -75,7 +75,9 @@ void sf_filter_bytes(const sf_band *band) {
     const sf_link *link = band->link;
     const int total = samples_out(band), halo = halo_of(link);
     const bool streams = band->sink == SF_PAST_CACHE;
-    const bool is_in_line = streams && band->out.stride % SF_CACHE_LINE == 0;
+    const bool is_row_by_row = link->on_bytes->kernel == band->kernels->bytes->stencil;
+    const bool is_in_line = streams && (is_row_by_row ? band->out.stride % SF_CACHE_LINE == 0
+                                                      : can_stream_together(band->out));
     const int skew = is_in_line ? (int)to_next_line(band->out.data) / link->size : 0;
     const int skipped = skew ? skew + SF_CACHE_LINE : 0;
     int left = band->direct || streams

@@ -128,7 +128,7 @@ void sf_sum_band(const sf_band *band) {
     const sf_link *link = band->link;
     const bool streams = band->sink == SF_PAST_CACHE;
     const bool is_in_line =
-        band->out.stride % SF_CACHE_LINE == 0 && (uintptr_t)band->out.data % sizeof(float) == 0;
+        can_stream_together(band->out) && (uintptr_t)band->out.data % sizeof(float) == 0;
     const bool delivers =
         link->type == SFUMO_F32 && band->rows == SF_BAND && (is_in_line || !streams);
     passes p;

@@ -81,9 +81,9 @@ SF_INLINE void sum_columns(const column_job *given, int few, bool as_words, bool
         weights[n / 2][n % 2] = job.weights[n / 2][n % 2];
     for (; job.x < job.end; job.x += VECTOR_BYTES, job.ring += slots) {
         vword words[2][2];
-        if (drains->to)
+        if (drains->to && (size_t)job.x % SF_CACHE_LINE == 0)
             REPEAT(r, 2)
-                drain_row(drains[r], job.x << as_words, VECTOR_BYTES << as_words);
+                drain_row(drains[r], job.x << as_words, SF_CACHE_LINE << as_words);
         if (few)
             REPEAT(half, 2)
                 sum_parts(words, job.ring, few, weights, start, shift, 2 * half, 2, has_vnni);
