@@ -32,12 +32,21 @@ SF_INLINE vdouble multiply_add_doubles(vdouble a, vdouble b, vdouble c) {
     return a * b + c;
 }
 
+/* Against a constant, GCC would compare the lanes one by one. */
 SF_INLINE vfloat at_least(vfloat v, vfloat low) {
+#if defined(__SSE__)
+    return __builtin_ia32_maxps(v, low);
+#else
     EACH_LANE(vfloat, v[i] > low[i] ? v[i] : low[i]);
+#endif
 }
 
 SF_INLINE vfloat at_most(vfloat v, vfloat high) {
+#if defined(__SSE__)
+    return __builtin_ia32_minps(v, high);
+#else
     EACH_LANE(vfloat, v[i] < high[i] ? v[i] : high[i]);
+#endif
 }
 
 SF_INLINE vfloat square_root(vfloat v) {
