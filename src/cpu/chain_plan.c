@@ -143,7 +143,8 @@ static void cut_into_tasks(sf_chain *chain, int threads, bool is_batched) {
         const sfumo_tensor *input = sf_read_by(node);
         double across = (double)sf_width(input) / width, down = (double)sf_height(input) / height;
         bool resamples = node->kind == SF_RESAMPLE;
-        cost += sf_node_flops(node) + 4 * (double)sf_elements(input);
+        cost += link->structure ? link->structure->flops : sf_node_flops(node);
+        cost += 4 * (double)sf_elements(input);
         bytes_per_column += across * column_bytes(link, &chain->links[chain->leader]) +
                             (double)(link->kept_slots * SF_BAND * pixel_bytes(node->output));
         bytes_per_column += (double)sf_width(sf_covered(link)) / width * link->table_bytes;

@@ -93,7 +93,6 @@ static bool is_private(const search *search, int expression) {
     return true;
 }
 
-/* The chain takes the new node for a corner's response, as it has a window and no taps. */
 static sfumo_status replace(sf_step *step, const search *search, int expression, sf_heap *heap) {
     sf_node *nodes = sf_heap_new(heap, (size_t)step->count, sizeof *nodes);
     if (!nodes)
@@ -104,10 +103,9 @@ static sfumo_status replace(sf_step *step, const search *search, int expression,
             nodes[count++] = step->nodes[i];
     sf_node *whole = &nodes[expression - __builtin_popcount(search->members)];
     *whole = *search->slope;
-    whole->kind = SF_SUSAN;
+    whole->kind = SF_NO_KIND;
     whole->window = (sf_window){5, 5, 2, 2, whole->window.border};
     whole->output = step->nodes[expression].output;
-    whole->susan = (sf_susan){.radius = 3};
     step->nodes = nodes;
     step->count = count;
     return SFUMO_OK;
@@ -142,6 +140,8 @@ sfumo_status sf_find_structure(sf_step *step, sf_link *links, int lanes, sf_heap
         if (!plan)
             return SF_OUT_OF_MEMORY();
         plan->window = search.window;
+        for (int n = 0; n <= i; n++)
+            plan->flops += n == i || search.members >> n & 1 ? sf_node_flops(&step->nodes[n]) : 0;
         memcpy(plan->moments, moments, sizeof moments);
         SF_TRY(plan_expression(node, lanes, heap, &plan->expression));
         links[i - __builtin_popcount(search.members)].structure = plan;
