@@ -13,7 +13,8 @@
 enum {
     WIDEST_FOLDED =
         320, /* bytes in a row with its border; wider ones gain less than copying costs */
-    MOST_REPEATED = 800,   /* samples in the rows under a window */
+    MOST_REPEATED = 800,   /* samples in the rows under a window, */
+    FEW_ROWS = 5,          /* unless it has no more rows than this */
     FOLDED_SAMPLES = 1536, /* about, in a wide row */
 };
 
@@ -38,7 +39,8 @@ int sf_plan_folds(sf_chain *chain) {
     const bool repeats = node->kind == SF_BOX || link->kept_bytes;
     if (samples * sf_size_of(link->ring_type) > WIDEST_FOLDED ||
         2 * node->window.width > padded_width(node) ||
-        (repeats && samples * node->window.height > MOST_REPEATED))
+        (repeats && node->window.height > FEW_ROWS &&
+         samples * node->window.height > MOST_REPEATED))
         return 0;
     const int64_t bands = sf_ceil_div(sf_height(&node->input->tensor), SF_BAND),
                   most = sf_ceil_div(FOLDED_SAMPLES, samples);
