@@ -11,7 +11,7 @@ SF_INLINE vint weighed(vint total, vint pairs, int32_t weights, bool has_vnni) {
         return add_dot_halves(total, pairs, weights);
 #endif
     (void)has_vnni;
-    total += dot_halves(pairs, weights);
+    total = add_ints(total, dot_halves(pairs, weights)); /* the start may have wrapped */
     HOLD(total);
     return total;
 }
