@@ -17,6 +17,7 @@
 
 #define DECLARE(result, name, parameters) SFUMO_API result name parameters;
 CUDA_FUNCTIONS(DECLARE)
+CUDA_12_FUNCTIONS(DECLARE)
 NVRTC_FUNCTIONS(DECLARE)
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -111,7 +112,9 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: *value = (int)card.megahertz * 1000; break;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = 1024; break;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: *value = 48 << 10; break;
-    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = 64 << 10; break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        *value = (card.capability == 90 ? 227 : 64) << 10;
+        break;
     default: return CUDA_ERROR_INVALID_VALUE;
     }
     return 0;
@@ -150,7 +153,15 @@ int cuLaunchKernel(void *function, unsigned across, unsigned down, unsigned deep
     return note(line);
 }
 
-static const int architectures[] = {75, 86};
+SUCCEED(cuLaunchKernelEx,
+        (const cuda_launch *launch, void *function, void **parameters, void **extra), 0)
+SUCCEED(cuTensorMapEncodeTiled,
+        (void *map, int type, uint32_t rank, void *data, const uint64_t *size,
+         const uint64_t *strides, const uint32_t *box, const uint32_t *steps, int interleave,
+         int swizzle, int promotion, int fill),
+        0)
+
+static const int architectures[] = {75, 86, 90};
 
 SUCCEED(nvrtcVersion, (int *major, int *minor), (*major = 13, *minor = 0))
 SUCCEED(nvrtcGetNumSupportedArchs, (int *count), *count = SF_COUNT(architectures))

@@ -33,6 +33,7 @@ LAYERS = {
     "streamed weights": Layer(180, 180, (3, 3), (1, 131, 219)),
     "dilated": Layer(20, 70, (3, 2), attributes={"dilations": [2, 3]}),
     "strided": Layer(17, 40, (3, 3), attributes={"strides": [2, 2]}, methods=("split", "mma")),
+    "halving": Layer(40, 70, (2, 2), attributes={"strides": [2, 2]}, methods=("split", "mma")),
     "grouped": Layer(24, 36, (3, 3), attributes={"group": 3}),
     "bundled groups": Layer(48, 96, (3, 3), attributes={"group": 6}),
     "shuffled": Layer(40, 36 * 4, (3, 3), shuffle=2),

@@ -80,6 +80,7 @@ static void compile_cases(int architecture, sfumo_precision precision, const cha
         sf_gpu_create(sizeof *gpu, &driver, &(sfumo_device_options){.precision = precision});
     assert_non_null(gpu);
     gpu->max_threads = 1024;
+    gpu->multiprocessors = 1; /* so that small maps get the kernels of large ones */
     gpu->max_shared_bytes = 48 << 10;
     gpu->ptx = target.architecture;
     gpu->has_tensor_cores = true;

@@ -13,7 +13,10 @@ static const struct {
                       "conv_matrix.h", "conv_mma.cu"}},
     [SF_CONV_WGMMA] = {"wgmma",
                        {"features.h", "formula.h", "conv.h", "conv_tile.h", "tensor_cores.h",
-                        "hopper.h", "conv_matrix.h", "conv_arguments.h", "conv_wgmma.cu"}}};
+                        "hopper.h", "conv_matrix.h", "conv_arguments.h", "conv_wgmma.cu"}},
+    [SF_CONV_ROWS] = {"rows",
+                      {"features.h", "formula.h", "conv.h", "conv_tile.h", "tensor_cores.h",
+                       "hopper.h", "conv_matrix.h", "conv_arguments.h", "conv_rows.cu"}}};
 
 static void define_conv(sf_recipe *recipe, const sf_conv_design *design) {
     const sf_layer *layer = design->layer;
@@ -27,6 +30,8 @@ static void define_conv(sf_recipe *recipe, const sf_conv_design *design) {
                   {"OUTPUTS", design->outputs},
                   {"SUMS", design->sums},
                   {"PITCH", design->pitch},
+                  {"SCATTERS", layer->stores && !sf_stores_pixels(layer, design->method)},
+                  {"STORED_CHANNELS", layer->stores ? layer->size[SF_C] : 0},
                   {"TAPS_Y", down->taps},
                   {"TAPS_X", across->taps},
                   {"STRIDE_Y", down->stride},
@@ -48,26 +53,47 @@ static void define_conv(sf_recipe *recipe, const sf_conv_design *design) {
         sf_define(recipe, values[i].name, values[i].value);
 }
 
+static void name_kernel(sf_recipe *recipe, const sf_conv_design *links, int count) {
+    const sf_slide *slide = links->layer->slide;
+    char *at = recipe->name, *end = at + sizeof recipe->name;
+    at += sf_format(at, (size_t)(end - at), "conv_%d", sf_inputs(links->layer));
+    for (int k = 0; k < count; k++)
+        at += sf_format(at, (size_t)(end - at), "to%d", links[k].layer->size[SF_C]);
+    sf_format(at, (size_t)(end - at), "_%dx%d_%s%s", slide[SF_X].taps, slide[SF_Y].taps,
+              links->layer->is_gated ? "gated_" : "", methods[links->method].name);
+}
+
 sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     const sf_layer *layer = step->layer;
     sf_gpu_layer_step *state = step->state;
-    sf_conv_design *design = sf_heap_new(heap, 1, sizeof *design);
-    if (!design)
+    const sf_cascade cascade = layer->kind == SF_CASCADE ? layer->cascade : (sf_cascade){layer, 1};
+    sf_conv_design *links = sf_heap_new(heap, (size_t)cascade.count, sizeof *links);
+    if (!links)
         return SF_OUT_OF_MEMORY();
-    *design = sf_design_conv(gpu, step);
+    sf_conv_design *design = &links[cascade.count - 1];
+    if (step->tiling->type != SFUMO_F16 ||
+        !sf_design_rows(gpu, cascade.links, cascade.count, links))
+        *design = sf_design_conv(gpu, step);
     state->design = design;
     SF_TRY(sf_use_conv_weights(gpu, step, design));
 
     sf_recipe recipe = {methods[design->method].sources, .threads = design->threads,
                         .dynamic_bytes = design->dynamic_bytes};
-    sf_format(recipe.name, sizeof recipe.name, "conv_%dto%d_%dx%d_%s", sf_inputs(layer),
-              layer->size[SF_C], layer->slide[SF_X].taps, layer->slide[SF_Y].taps,
-              methods[design->method].name);
+    name_kernel(&recipe, links, cascade.count);
     sf_define_features(&recipe, step);
     define_conv(&recipe, design);
     if (design->method == SF_CONV_WGMMA)
         sf_define_wgmma(&recipe, design);
+    if (design->method == SF_CONV_ROWS)
+        sf_define_rows(&recipe, design);
     return sf_build(gpu, &recipe, &state->kernels[0]);
+}
+
+/* Only conv_wgmma.cu applies gates. Plain 3x3 layers gain more from conv_rows.cu. */
+bool sf_takes_gate(sf_tiling *tiling, const sf_layer *conv) {
+    const sf_step step = {.layer = conv, .tiling = tiling};
+    return conv->weights.groups <= 1 && !sf_is_plain_3x3(conv) &&
+           sf_design_conv((const sf_gpu *)tiling->device, &step).method == SF_CONV_WGMMA;
 }
 
 static sf_grid grid_of(const sf_conv_design *design, const int count[SF_AXES]) {
@@ -95,6 +121,8 @@ sfumo_status sf_launch_gpu_conv(sf_gpu *gpu, const sf_step *step, const sf_layer
         arguments->layer.first_input[axis] = sweep.first_input;
         arguments->layer.first_output[axis] = sweep.first_output;
     }
+    if (state->design->method == SF_CONV_ROWS)
+        return sf_launch_rows(gpu, step, launch, arguments, buffers);
     sf_grid grid = grid_of(state->design, arguments->layer.count);
     if (state->design->method == SF_CONV_WGMMA)
         return sf_launch_wgmma(gpu, step, launch, arguments, buffers, grid.across * grid.down);

@@ -1,5 +1,6 @@
 /* Which kernel serves a convolution, and in what shape. */
 #include "gpu/conv.h"
+#include "gpu/formula.h"
 
 enum { USUAL_WIDTH = 32, MAX_OUTPUTS = 64, MAX_UNROLLED_TAPS = 49 };
 
@@ -52,7 +53,7 @@ int sf_share_of_sums(const sf_conv_design *design, int most, int multiple) {
 }
 
 int sf_fetched_pieces(const sf_conv_design *design, int registers) {
-    int run = sf_run_length(design), each = SF_MAX(design->layer->operand_count - 1, 1) * run / 2;
+    int run = sf_run_length(design), each = SF_MAX(sf_further_operands(design->layer), 1) * run / 2;
     return (int)sf_clamp(registers / each, 0, design->rows * design->outputs / 2 / run);
 }
 
@@ -173,8 +174,8 @@ sf_conv_design sf_design_conv(const sf_gpu *gpu, const sf_step *step) {
                                                           [SF_CONV_MMA] = design_mma,
                                                           [SF_CONV_WGMMA] = sf_design_wgmma};
     const sf_layer *layer = step->layer;
-    const int pitch = sf_pitch(layer, step->tiling->multiple);
     for (sf_conv_method method = SF_CONV_WGMMA;; method--) {
+        const int pitch = sf_pitch_in(layer, method, step->tiling->multiple);
         sf_conv_design design = {
             layer,     method, pitch, sf_phases(layer) * pitch, .own_inputs = sf_inputs(layer),
             .stack = 1};

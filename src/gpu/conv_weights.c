@@ -68,10 +68,14 @@ static void pack_halves(const sf_conv_design *design, int first, uint16_t *to) {
                 to + plane / 2 * chunk_halves + ((column / 8 * 2 + plane % 2) * 8 + column % 8) * 8;
             sf_list_weights(layer, design->pitch, sum, first_input + (int)plane * SF_PLANE,
                             SF_PLANE, *listed, 1, SF_PLANE);
+            /* A plane without a partner pairs its columns: 0 with 1, and then zeros with 2. */
+            const bool is_lone = plane == design->inputs / SF_CHUNK * INT64_C(2);
             for (int y = 0; y < down; y++)
                 for (int x = 0; x < across; x++)
                     sf_to_halves(listed[y * across + x],
-                                 row + place_of_tap(design, y, x) * tap_halves, SF_PLANE);
+                                 row + place_of_tap(design, y, is_lone ? x / 2 : x) * tap_halves +
+                                     (is_lone && x ? SF_PLANE * SF_PLANE : 0),
+                                 SF_PLANE);
         }
     }
 }
@@ -94,30 +98,48 @@ static void pack_floats(const sf_conv_design *design, int first, float *to) {
     }
 }
 
-static int64_t group_bytes(const sf_conv_design *design) {
-    return design->method >= SF_CONV_MMA
-               ? design->inputs / SF_CHUNK * sf_chunk_bytes(design)
-               : (int64_t)design->inputs * sf_taps(design->layer) * design->outputs * 4;
+int64_t sf_group_bytes(const sf_conv_design *design) {
+    if (design->method < SF_CONV_MMA)
+        return (int64_t)design->inputs * sf_taps(design->layer) * design->outputs * 4;
+    return design->inputs / SF_CHUNK * sf_chunk_bytes(design) +
+           (design->inputs % SF_CHUNK ? sf_chunk_bytes(design) / 3 * 2 : 0);
 }
 
-static void pack(void *bytes, const void *source) {
-    const sf_conv_design *design = source;
-    char *at = sf_pack_terms(design->layer, design->pitch, design->sums, bytes);
-    for (int first = 0; first < design->sums; first += design->outputs, at += group_bytes(design)) {
+int64_t sf_constant_bytes(const sf_conv_design *design) {
+    return sf_term_bytes(design->layer, design->sums) +
+           design->sums / design->outputs * sf_group_bytes(design);
+}
+
+static char *pack_layer(const sf_conv_design *design, char *at) {
+    at = sf_pack_terms(design->layer, design->pitch, design->sums, at);
+    for (int first = 0; first < design->sums; first += design->outputs) {
         if (design->method >= SF_CONV_MMA)
             pack_halves(design, first, (void *)at);
         else
             pack_floats(design, first, (void *)at);
+        at += sf_group_bytes(design);
     }
+    return at;
+}
+
+static void pack(void *bytes, const void *source) {
+    const sf_conv_design *last = source;
+    char *at = pack_layer(last, bytes);
+    for (const sf_conv_design *link = last - last->earlier_count; link < last; link++)
+        at = pack_layer(link, at);
 }
 
 sfumo_status sf_use_conv_weights(sf_gpu *gpu, sf_step *step, const sf_conv_design *design) {
-    if (design->method >= SF_CONV_MMA && has_tiny_weights(design)) /* the planner takes fp32 then */
-        return SF_FAIL(SFUMO_OVERFLOW, "its weights are too small for fp16");
-    const int order[] = {(int)design->method, design->outputs, design->inputs,
-                         design->stack,       design->bundle,  design->layer->stores};
-    uint64_t key = sf_hash(sf_conv_digest(design->layer, design->pitch), order, sizeof order);
-    int64_t size = sf_term_bytes(design->layer, design->sums) +
-                   design->sums / design->outputs * group_bytes(design);
+    uint64_t key = SF_HASH_SEED;
+    int64_t size = 0;
+    for (const sf_conv_design *link = design - design->earlier_count; link <= design; link++) {
+        if (link->method >= SF_CONV_MMA && has_tiny_weights(link)) /* the planner takes fp32 then */
+            return SF_FAIL(SFUMO_OVERFLOW, "its weights are too small for fp16");
+        const int order[] = {(int)link->method, link->outputs, link->inputs,
+                             link->stack,       link->bundle,  link->layer->stores};
+        const uint64_t digest = sf_conv_digest(link->layer, link->pitch);
+        key = sf_hash(sf_hash(key, &digest, sizeof digest), order, sizeof order);
+        size += sf_constant_bytes(link);
+    }
     return sf_use_constant(&gpu->device, step, key, size, pack, design);
 }

@@ -230,7 +230,9 @@ sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                                        .release = sf_gpu_release,
                                        .copy = copy,
                                        .finish = finish,
-                                       .order = order};
+                                       .order = order,
+                                       .cascade = sf_longest_cascade,
+                                       .takes_gate = sf_takes_gate};
     sf_gpu *gpu = sf_device_create(size, &backend, options);
     if (gpu)
         gpu->driver = driver;

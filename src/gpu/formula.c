@@ -3,7 +3,7 @@
 _Static_assert(SF_LONGEST_FORMULA == SF_COUNT((sf_gpu_layer){0}.numbers), "one for each step");
 _Static_assert(SF_MAX_OPERANDS == 1 + SF_COUNT((sf_gpu_layer){0}.others), "a patch for each");
 
-static int term_rows(const sf_formula *formula) {
+int sf_term_rows(const sf_formula *formula) {
     int rows = 0;
     for (int i = 0; i < formula->count; i++)
         rows += formula->steps[i].function == SF_TERMS;
@@ -11,7 +11,7 @@ static int term_rows(const sf_formula *formula) {
 }
 
 int64_t sf_term_bytes(const sf_layer *layer, int sums) {
-    return (1 + term_rows(&layer->formula)) * (int64_t)sums * (int64_t)sizeof(float);
+    return (1 + sf_term_rows(&layer->formula)) * (int64_t)sums * (int64_t)sizeof(float);
 }
 
 void *sf_pack_terms(const sf_layer *layer, int pitch, int sums, void *bytes) {
@@ -24,13 +24,12 @@ void *sf_pack_terms(const sf_layer *layer, int pitch, int sums, void *bytes) {
     return next;
 }
 
-void sf_set_numbers(const sf_formula *formula, sf_gpu_layer *arguments) {
+void sf_set_numbers(const sf_formula *formula, float *numbers) {
     for (int i = 0; i < formula->count; i++)
-        arguments->numbers[i] = formula->steps[i].number;
+        numbers[i] = formula->steps[i].number;
 }
 
-/* A bit for each operand whose overflow the result might hide. */
-static int hidden_operands(const sf_formula *formula) {
+int sf_hidden_operands(const sf_formula *formula) {
     bool shows[SF_LONGEST_FORMULA] = {false};
     int hidden = 0;
     for (int i = formula->count - 1; i >= 0; i--) {
@@ -45,16 +44,14 @@ static int hidden_operands(const sf_formula *formula) {
 }
 
 /* A rectifier whose slope is from 0 to 1 takes one instruction fewer. */
-static const char *name_of(const sf_layer *layer, const sf_formula_step *step) {
-    const sf_formula_step *slope = &layer->formula.steps[step->of[1]];
+static const char *name_of(const sf_formula *formula, const sf_formula_step *step) {
+    const sf_formula_step *slope = &formula->steps[step->of[1]];
     bool is_gentle = step->function == SF_PRELU && slope->function == SF_NUMBER &&
                      slope->number >= 0 && slope->number <= 1;
     return is_gentle ? "gentle_prelu" : sf_functions[step->function].name;
 }
 
-static void write_steps(sf_text *text, const sf_layer *layer) {
-    const sf_formula *formula = &layer->formula;
-    sf_append(text, "#define FORMULA");
+void sf_write_formula(sf_text *text, const sf_formula *formula) {
     for (int i = 0, row = 0; i < formula->count; i++) {
         const sf_formula_step *step = &formula->steps[i];
         sf_append(text, " const float s%d = ", i);
@@ -65,27 +62,28 @@ static void write_steps(sf_text *text, const sf_layer *layer) {
         else if (step->function == SF_TERMS)
             sf_append(text, "TERM(%d", row++);
         else
-            sf_append(text, "%s(s%d", name_of(layer, step), *step->of);
+            sf_append(text, "%s(s%d", name_of(formula, step), *step->of);
         for (int k = 1; k < sf_arity(step->function); k++)
             sf_append(text, ", s%d", step->of[k]);
         sf_append(text, ");");
     }
     if (formula->count)
         sf_append(text, " RESULT = s%d;", formula->count - 1);
-    sf_append(text, "\n");
 }
 
 void sf_define_formula(sf_recipe *recipe, const sf_layer *layer) {
     const sf_formula *formula = &layer->formula;
-    const int operands = formula->count ? layer->operand_count - 1 : 0;
+    const int operands = sf_further_operands(layer);
     int narrow = 0;
     for (int k = layer->kind != SF_FORMULA; k <= operands; k++)
         narrow |= (layer->in[k].box.size[SF_C] < layer->size[SF_C]) << k;
-    write_steps(&recipe->definitions, layer);
+    sf_append(&recipe->definitions, "#define FORMULA");
+    sf_write_formula(&recipe->definitions, formula);
+    sf_append(&recipe->definitions, "\n");
     sf_define(recipe, "OPERANDS", operands);
     sf_define(recipe, "ONE_CHANNEL_OPERANDS", narrow);
     sf_define(recipe, "OPERANDS_BY_POSITION", layer->repeat > 1);
-    sf_define(recipe, "TERM_ROWS", term_rows(formula));
-    sf_define(recipe, "HIDDEN_OPERANDS", hidden_operands(formula));
+    sf_define(recipe, "TERM_ROWS", sf_term_rows(formula));
+    sf_define(recipe, "HIDDEN_OPERANDS", sf_hidden_operands(formula));
     sf_define(recipe, "IS_TAME", sf_is_tame(formula));
 }

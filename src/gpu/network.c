@@ -121,14 +121,14 @@ sfumo_status sf_prepare_gpu_layer(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     *arguments = (sf_gpu_layer){.planes = padded_channels(step) / SF_PLANE,
                                 .load_scale = layer->load.scale,
                                 .store_scale = layer->store_scale};
-    sf_set_numbers(&layer->formula, arguments);
+    sf_set_numbers(&layer->formula, arguments->numbers);
     memcpy(arguments->load_offsets, layer->load.offsets, sizeof arguments->load_offsets);
     memcpy(arguments->load_pad, layer->load.pad, sizeof arguments->load_pad);
     for (int k = 0; k < SF_MAX_OPERANDS; k++)
         memcpy(arguments->sizes[k], layer->in[k].box.size, sizeof arguments->sizes[k]);
     if (sf_is_tensor_layer(layer))
         return sf_prepare_gpu_tensor_layer(gpu, step, state);
-    if (sf_has_sums(layer))
+    if (sf_has_sums(layer) || layer->kind == SF_CASCADE)
         return sf_prepare_gpu_conv(gpu, step, heap);
     switch (layer->kind) {
     case SF_POOL: set_pool(step, arguments); break;
@@ -177,7 +177,7 @@ sfumo_status sf_launch_gpu_layer(sf_gpu *gpu, const sf_step *step, const sf_laye
                        step->constant ? step->constant->bytes.data : arena, arena};
     if (sf_is_tensor_layer(step->layer))
         return sf_launch_gpu_tensor_layer(gpu, step, launch, buffers, &arguments);
-    if (sf_has_sums(step->layer))
+    if (state->design)
         return sf_launch_gpu_conv(gpu, step, launch, &arguments, buffers);
     const int *size = launch->out.size;
     sf_grid grid = {

@@ -26,7 +26,11 @@ sf_gpu_patch sf_gpu_patch_of(const sf_patch *patch);
 /* Defines what features.h needs. */
 void sf_define_features(sf_recipe *recipe, const sf_step *step);
 
-/* For an SF_CONV or a weighted SF_POOL. The second completes the arguments. */
+/* As in sf_backend. */
+int sf_longest_cascade(const sfumo_device *device, const sf_layer *layers, int count);
+bool sf_takes_gate(sf_tiling *tiling, const sf_layer *conv);
+
+/* For an SF_CONV, an SF_CASCADE or a weighted SF_POOL. The second completes the arguments. */
 sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap);
 sfumo_status sf_launch_gpu_conv(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch,
                                 sf_layer_arguments *arguments, void *const *buffers);

@@ -32,6 +32,14 @@ sfumo_status sf_add_layer(sf_network *network, sf_heap *heap, const sf_layer *la
 }
 
 /* A convolution that loads keeps its first operand's size, but reads no layer. */
+int *sf_count_readers(const sf_network *network, sf_heap *heap) {
+    int *readers = sf_heap_new(heap, (size_t)network->count + 1, sizeof *readers);
+    for (int i = 0; readers && i < network->count; i++)
+        for (int k = network->layers[i].loads; k < network->layers[i].operand_count; k++)
+            readers[network->layers[i].in[k].layer]++;
+    return readers;
+}
+
 sfumo_status sf_prune(sf_network *network, sf_heap *heap) {
     int *places = sf_heap_new(heap, (size_t)network->count + 1, sizeof *places), kept = 0;
     if (!places)
@@ -90,6 +98,7 @@ static range needed_along(const sf_layer *layer, int operand, const sf_bounds *b
         return all;
     switch (layer->kind) {
     case SF_CONV:
+    case SF_CASCADE:
     case SF_POOL:
         if (operand)
             return axis == SF_N ? at : (range){at.first / layer->repeat, at.last / layer->repeat};
@@ -219,14 +228,27 @@ const char *sf_layer_kind_name(sf_layer_kind kind) {
                                                       "channel_attention",
                                                       "reduce",
                                                       "matmul",
-                                                      "sample"};
+                                                      "sample",
+                                                      "cascade"};
     return names[kind];
+}
+
+/* Each link counts as many positions as the last. */
+static double cascade_flops(const sf_layer *layer, const int size[SF_AXES]) {
+    const sf_layer *last = &layer->cascade.links[layer->cascade.count - 1];
+    double flops = sf_layer_flops(last, size);
+    for (const sf_layer *link = layer->cascade.links; link < last; link++)
+        flops +=
+            sf_layer_flops(link, (int[]){size[SF_N], link->size[SF_C], size[SF_Y], size[SF_X]}) /
+            sf_phases(last);
+    return flops;
 }
 
 double sf_layer_flops(const sf_layer *layer, const int size[SF_AXES]) {
     double results = (double)sf_volume(size);
     switch (layer->kind) {
     case SF_CONV: return 2 * results * sf_taps(layer) * sf_inputs(layer) / layer->weights.groups;
+    case SF_CASCADE: return cascade_flops(layer, size);
     case SF_POOL: return 2 * results * sf_taps(layer);
     case SF_LAYER_NORM: return 6 * results;
     case SF_WINDOW_ATTENTION: return 4 * results * (double)sf_key_count(&layer->attention);

@@ -36,6 +36,7 @@ typedef enum sf_layer_kind {
     SF_REDUCE_AXIS,       /* .reduction */
     SF_MATMUL,            /* of two operands; tensor_layers.h has it and its neighbours */
     SF_GRID_SAMPLE,       /* .grid */
+    SF_CASCADE,           /* .cascade: only a tiling makes these, for a backend that asks */
     SF_LAYER_KINDS,
 } sf_layer_kind;
 
@@ -94,6 +95,15 @@ typedef struct sf_gather {
     bool transposes; /* the output's rows come from the operand's columns, and the reverse */
 } sf_gather;
 
+enum { SF_LONGEST_CASCADE = 6 };
+
+/* Convolutions without strides or dilations, each of all that the one before it yields. The layer
+ * has the input of the first, the taps of all together, and the rest of the last. */
+typedef struct sf_cascade {
+    const struct sf_layer *links;
+    int count;
+} sf_cascade;
+
 typedef struct sf_layer {
     sf_layer_kind kind;
     const char *name;
@@ -115,6 +125,7 @@ typedef struct sf_layer {
         sf_axis_reduction reduction;
         sf_grid_sample grid;
         sf_group_moments moments;
+        sf_cascade cascade;
     };
 
     /* Fusion gives a convolution the work of its neighbours: the load, the store, and a formula,
@@ -125,6 +136,10 @@ typedef struct sf_layer {
     sf_load_spec load;
     int repeat;
     float store_scale;
+
+    /* Only a tiling sets this, for a backend that asks. The last operand then has a factor for each
+     * channel of each image of the convolution's input, and is no part of the formula. */
+    bool is_gated;
 } sf_layer;
 
 /* Where a picture cannot be cut exactly, overlapping tiles of it may each run as a picture. */
@@ -157,6 +172,9 @@ static inline int sf_cell_count(const sf_network *network) {
 /* Appends a layer, and makes `result` all of its map. Refuses a size that is out of range. */
 sfumo_status sf_add_layer(sf_network *network, sf_heap *heap, const sf_layer *layer,
                           sf_operand *result);
+
+/* How many operands read each layer, or NULL for want of memory. */
+int *sf_count_readers(const sf_network *network, sf_heap *heap);
 
 /* Drops the layers that the last does not depend on. */
 sfumo_status sf_prune(sf_network *network, sf_heap *heap);

@@ -20,7 +20,7 @@ static void explain_network(const sf_tiling *tiling, sf_text *text) {
         sf_append(text, ", after %d passes for means", tiling->pass_count - 1);
     if (tiling->band_count)
         sf_append(text, ", in %d bands of %d input rows", tiling->band_count, tiling->band_height);
-    if (sf_has_layer(network, SF_CONV))
+    if (sf_has_layer(network, SF_CONV) || sf_has_layer(network, SF_CASCADE))
         sf_append(text, "\n     arithmetic: %.2f times what is needed", tiling->repetition);
     for (const sf_step *step = tiling->steps; step < tiling->steps + tiling->network.count;
          step++) {

@@ -44,7 +44,9 @@ sfumo_status sf_prepare_network(sfumo_device *device, sf_step *step, sf_heap *he
                           .block = device->feature_block,
                           .multiple = device->feature_block * (half ? 2 : 1)};
     tiling->in_bf16 = device->has_bf16 && device->options.precision == SFUMO_BF16;
-    sfumo_status found = sf_find_homes(tiling, !device->runs_plain_layers, heap);
+    sfumo_status found = sf_defer_gates(tiling, heap);
+    found = found ? found : sf_find_homes(tiling, !device->runs_plain_layers, heap);
+    found = found ? found : sf_form_cascades(tiling, heap);
     network = tiling->network;
     sf_step *steps = tiling->steps = sf_heap_new(heap, (size_t)network.count + 1, sizeof *steps);
     tiling->boxes = sf_heap_new(heap, 2 * (size_t)network.count, sizeof *tiling->boxes);

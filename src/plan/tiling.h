@@ -95,6 +95,16 @@ sfumo_status sf_find_homes(sf_tiling *tiling, bool shares, sf_heap *heap);
 /* A join that ends after its first operand. */
 sf_layer sf_copying_layer(const char *name, sf_operand operand);
 
+/* ---- tiling_gates.c ---- */
+
+/* Leaves products with a factor for each channel to their readers, where the backend can. */
+sfumo_status sf_defer_gates(sf_tiling *tiling, sf_heap *heap);
+
+/* ---- tiling_cascades.c ---- */
+
+/* Merges the runs of convolutions that the backend asks for. The homes must be set. */
+sfumo_status sf_form_cascades(sf_tiling *tiling, sf_heap *heap);
+
 /* ---- tiling_boxes.c ---- */
 
 static inline sf_pass *sf_last_pass(const sf_tiling *tiling) {

@@ -38,7 +38,7 @@ static int end_of(sf_span span) {
 /* Rows come in whole phases of a shuffle, and in whole windows. Moves `end` down to such a row. */
 static int on_grid(const sf_tiling *tiling, int index, int end) {
     const sf_layer *layer = &tiling->network.layers[index];
-    if (layer->kind == SF_CONV) {
+    if (layer->kind == SF_CONV || layer->kind == SF_CASCADE) {
         int crop = layer->shuffle.crop[SF_Y];
         return (int)sf_round_up(end + crop, layer->shuffle.factor[SF_Y]) - crop;
     }

@@ -102,6 +102,12 @@ typedef struct sf_backend {
     /* Optional. Makes later work on the caller's stream wait for what the device has queued if
      * `device_first`, and otherwise the reverse. */
     sfumo_status (*order)(sfumo_device *device, void *stream, bool device_first);
+
+    /* Optional. How many of `count` convolutions in f16 it would run as an SF_CASCADE, or 1. */
+    int (*cascade)(const sfumo_device *device, const sf_layer *layers, int count);
+
+    /* Optional. Whether it could run a convolution that `is_gated`. */
+    bool (*takes_gate)(sf_tiling *tiling, const sf_layer *conv);
 } sf_backend;
 
 /* Each backend's device struct begins with this one. */

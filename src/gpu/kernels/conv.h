@@ -49,14 +49,14 @@ INLINE outlet outlet_of(const sf_gpu_layer *layer, int y, int x, uint sum) {
  * position. */
 INLINE void fetch_operands(operands *got, GLOBAL const uchar *arena, const sf_gpu_layer *layer,
                            int n, int y, int x, uint sum, int count) {
-    REPEAT(i, STORE_TYPE ? count : 1) {
+    REPEAT(i, SCATTERS ? count : 1) {
         outlet to = outlet_of(layer, y, x, sum + i);
         if (OPERANDS_BY_POSITION)
             to.y = y, to.x = x;
-#if STORE_TYPE
+#if SCATTERS
         REPEAT(k, OPERANDS)
-            got->words[k][i] = as_uint(read_feature(
-                arena + operand_at(&layer->others[k], k + 1, n, to.channel, to.y, to.x)));
+            got->words[k][i] = READ(FEATURE_BITS, arena + operand_at(&layer->others[k], k + 1, n,
+                                                                     to.channel, to.y, to.x));
 #else
         fetch_run(got, arena, layer, n, to.channel, to.y, to.x, count);
 #endif
@@ -96,12 +96,14 @@ INLINE void write_sample_if(bool is_wanted, GLOBAL uchar *address, uint bits) {
 /* Each address is a part for the position plus a part for the sum, so few are worked out. */
 INLINE void store_run(GLOBAL uchar *out, GLOBAL int *alarms, const sf_gpu_layer *layer, int n,
                       int y, int x, uint sum, const float *v, int count) {
-    const outlet first = outlet_of(layer, y, x, 0), origin = outlet_of(layer, 0, 0, 0);
+    const outlet first = outlet_of(layer, y, x, SCATTERS ? 0 : sum),
+                 origin = outlet_of(layer, 0, 0, 0);
     out += sample_at(&layer->out, n, 0, first.y, first.x);
     bool is_alarming = false;
-    REPEAT(i, min(count, FACTOR_Y * FACTOR_X * PITCH)) {
-        const outlet to = outlet_of(layer, 0, 0, sum + i);
-        const bool is_inside = outlet_of(layer, y, x, sum + i).is_inside;
+    REPEAT(i, min(count, SCATTERS ? FACTOR_Y * FACTOR_X * PITCH : STORED_CHANNELS)) {
+        const outlet to = outlet_of(layer, 0, 0, (SCATTERS ? sum : 0) + i);
+        const bool is_inside =
+            SCATTERS ? outlet_of(layer, y, x, sum + i).is_inside : first.is_inside;
         const long offset = to.channel * layer->out.stride[C] +
                             (to.y - origin.y) * layer->out.stride[Y] +
                             (to.x - origin.x) * layer->out.stride[X];

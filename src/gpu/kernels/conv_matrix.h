@@ -67,7 +67,11 @@ INLINE place place_of_piece(place corner, int piece) {
     if (POINTWISE)
         return place_in(corner, first_position() + piece % (2 * ROWS) * 8 + LANE / 4);
     place at = place_in(corner, first_position() + LANE / 4);
-    return {at.n, at.y + piece / 2 % ROWS, at.x + piece % 2 * 8};
+    at = {at.n, at.y + piece / 2 % ROWS, at.x + piece % 2 * 8};
+#ifdef KEPT_WIDTH /* the tile's other columns go nowhere */
+    at.x = KEPT_WIDTH == TILE_WIDTH || at.x - corner.x < KEPT_WIDTH ? at.x : -1;
+#endif
+    return at;
 }
 
 INLINE void fetch_pieces(operands *got, const uchar *arena, const sf_gpu_layer *layer, place corner,

@@ -1,4 +1,4 @@
-/* A convolution of stride 1 with Hopper's wgmma. One block stays on each multiprocessor, and takes
+/* A convolution with Hopper's wgmma. One block stays on each multiprocessor, and takes
  * one group of sums of many tiles. Its last warpgroup has the copy engine fill a ring of STAGES,
  * each with STAGE_CHUNKS chunks of a patch. The others form CREWS, which take tiles in turn, so one
  * stores while another multiplies. The weights stay in shared memory, or if the layer STREAMS them,
@@ -30,22 +30,34 @@ static_assert(sizeof(shared_memory) <= SHARED_BYTES, "the host has counted its b
 
 /* Starts 64 pixels x 16 inputs, times 16 inputs x STACK * OUTPUTS. The host lists the sums. */
 INLINE void start_product(float *sums, const uint *pixels, ulong weights) {
-    asm volatile(PRODUCT:PRODUCT_SUMS
-                 : "r"(pixels[0]), "r"(pixels[1]), "r"(pixels[2]), "r"(pixels[3]), "l"(weights));
+    PRODUCT;
+}
+
+/* If the layer has a GATE, that operand has factors for the channels. Each word of a thread's
+ * pixels has two of those of a plane. */
+INLINE uint read_factors(const uchar *arena, const sf_gpu_layer *layer, int n, int plane) {
+#if GATE
+    const int channel = 8 * min(plane, IN_PLANES - 1) + LANE % 4 * 2;
+    return READ(uint, arena + operand_at(&layer->others[GATE - 1], GATE, n, channel, 0, 0));
+#else
+    return 0;
+#endif
 }
 
 /* The next rows of pixels are loaded while the products of the last ones run. */
-INLINE void multiply_column(float *totals, const uint4 *patch, ulong weights) {
+INLINE void multiply_column(float *totals, const uint4 *patch, ulong weights, const uint *factors) {
     REPEAT(batch, BATCHES) {
         const int first = batch * BATCH_ROWS, count = min(BATCH_ROWS, SPAN_Y(ROWS) - first);
         uint pixels[BATCH_ROWS][4];
         REPEAT(y, BATCH_ROWS)
             if (y < count)
                 load_matrices(pixels[y], patch + (first + y) * PATCH_STEP);
+        REPEAT(i, GATE ? 4 * count : 0)
+            asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(pixels[i / 4][i % 4]) : "r"(factors[i % 4 / 2]));
         open_products();
         REPEAT(j, TAPS_Y + STACK - 1) {
             REPEAT(stack, ROWS / STACK) {
-                int y = stack * STACK + j * DILATION_Y - first;
+                int y = stack * STACK * STRIDE_Y + j * DILATION_Y - first;
                 if (y >= 0 && y < count)
                     start_product(totals + stack * STACK * (OUTPUTS / 2), pixels[y],
                                   weights + (TAPS_Y + STACK - 2 - j) * TAP_WORDS);
@@ -80,8 +92,8 @@ INLINE void fill_stages(shared_memory *shared, const sf_box_arguments &a, const 
             uint4 *to = shared->stages[stage];
             await_phase(&shared->emptied[stage], parity);
             arrive_and_expect(filled, 16 * (PATCH_WORDS + (STREAMS ? STEP_WORDS : 0)));
-            start_box(to, a.input_map, 2 * (LAYER.first_input[X] + at.x),
-                      LAYER.first_input[Y] + at.y,
+            start_box(to, a.input_map, 2 * (LAYER.first_input[X] + at.x * STRIDE_X),
+                      LAYER.first_input[Y] + at.y * STRIDE_Y,
                       blockIdx.x % GROUPS * BUNDLE_PLANES + 2 * STAGE_CHUNKS * step, at.n, filled);
             if (STREAMS)
                 start_words(to + STAGE_WORDS - STEP_WORDS, weights + (long)step * STEP_WORDS * 16,
@@ -94,13 +106,16 @@ INLINE void fill_stages(shared_memory *shared, const sf_box_arguments &a, const 
 
 /* `parities` has a bit for each of the crew's barriers. */
 INLINE void multiply_tile(float *totals, shared_memory *shared, uint crew, uint stage,
-                          uint *parities) {
+                          uint *parities, const uchar *arena, const sf_gpu_layer *layer, int n) {
     uint previous = 0;
 #pragma unroll 1
     for (int step = 0; step < STEPS; step++) {
         const uint4 *patch = shared->stages[stage];
         ulong weights = describe_matrices(STREAMS ? patch + STAGE_WORDS - STEP_WORDS
                                                   : shared->weights + step * STEP_WORDS);
+        uint factors[2 * STAGE_CHUNKS];
+        REPEAT(i, 2 * STAGE_CHUNKS)
+            factors[i] = read_factors(arena, layer, n, 2 * STAGE_CHUNKS * step + i);
         await_phase(&shared->filled[crew][stage], *parities >> stage & 1);
         *parities ^= 1 << stage;
         constexpr int unrolled = UNROLLED_COLUMNS;
@@ -109,7 +124,7 @@ INLINE void multiply_tile(float *totals, shared_memory *shared, uint crew, uint 
             int chunk = column / TAPS_X, i = column % TAPS_X;
             multiply_column(totals,
                             patch + first_word() + 2 * chunk * PATCH_PIXELS + i * DILATION_X,
-                            weights + chunk * CHUNK_WORDS + i * COLUMN_WORDS);
+                            weights + chunk * CHUNK_WORDS + i * COLUMN_WORDS, factors + 2 * chunk);
             if (STREAMS && step && !column && !LANE) /* the products that read it have now ended */
                 arrive(&shared->emptied[previous]);
         }
@@ -130,7 +145,7 @@ KERNEL {
         create_barrier(&shared->emptied[THREAD], CREW_THREADS / 32);
         if (!THREAD)
             create_barrier(&shared->has_weights, 1);
-        publish_barriers();
+        publish_shared();
     }
     BARRIER();
     if (!STREAMS && !THREAD) {
@@ -140,11 +155,11 @@ KERNEL {
     await_earlier_kernels();
 
     if (warp >= CREWS * CREW_THREADS / 32) {
-        lower_registers<FILLER_REGISTERS>();
+        set_registers<FILLER_REGISTERS>();
         if (warp % 4 == 0 && !LANE)
             fill_stages(shared, a, weights);
     } else {
-        raise_registers<CREW_REGISTERS>();
+        set_registers<CREW_REGISTERS>();
         const uint crew = warp / (CREW_THREADS / 32);
         uint parities = 0;
         if (!STREAMS)
@@ -157,7 +172,7 @@ KERNEL {
             fetch_pieces(got, scratch, &LAYER, corner, group, 0, FETCHED_EARLY);
             start_totals(totals, constants, group);
             pin(totals, TOTALS);
-            multiply_tile(totals, shared, crew, stage, &parities);
+            multiply_tile(totals, shared, crew, stage, &parities, scratch, &LAYER, corner.n);
             await_products<0>();
             pin(totals, TOTALS);
             if (STREAMS && !LANE)

@@ -15,6 +15,7 @@
 #if HALF
 
 #define FEATURE_BYTES 2
+#define FEATURE_BITS ushort
 
 INLINE uint pack_halves(float low, float high) {
     uint word;
@@ -60,6 +61,7 @@ INLINE float read_feature(const uchar *address) {
 #else
 
 #define FEATURE_BYTES 4
+#define FEATURE_BITS uint
 
 INLINE void write_features(GLOBAL uchar *address, const float *v, int count) {
     REPEAT(i, count / 4) {

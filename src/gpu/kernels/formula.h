@@ -107,7 +107,10 @@ typedef struct operands {
     uint words[OPERANDS ? OPERANDS : 1][8] ALIGNED;
 } operands;
 
-#define IS_PACKED (HALF && !STORE_TYPE)
+/* A convolution that SCATTERS has runs of sums that go to several pixels. */
+#ifndef SCATTERS
+#define SCATTERS 0
+#endif
 #define HAS_ONE_CHANNEL(k) (ONE_CHANNEL_OPERANDS >> (k)&1)
 
 /* Clamping repeats an operand along its axes of length 1, and spares a branch at the edges. */
@@ -130,9 +133,9 @@ INLINE void fetch_run(operands *got, GLOBAL const uchar *arena, const sf_gpu_lay
 }
 
 INLINE float operand_value(const operands *got, int k, int i) {
-    i = HAS_ONE_CHANNEL(k) && !STORE_TYPE ? 0 : i;
-#if IS_PACKED
-    return from_half(got->words[k - 1][i / 2] >> 16 * (i % 2));
+    i = HAS_ONE_CHANNEL(k) && !SCATTERS ? 0 : i;
+#if HALF
+    return from_half(SCATTERS ? got->words[k - 1][i] : got->words[k - 1][i / 2] >> 16 * (i % 2));
 #else
     return as_float(got->words[k - 1][i]);
 #endif
