@@ -1,5 +1,4 @@
 /* The backend that CUDA and OpenCL share. */
-#include <limits.h>
 #include <math.h>
 
 #include "gpu/byte_windows.h"
@@ -161,37 +160,12 @@ static sfumo_status order(sfumo_device *device, void *stream, bool device_first)
     return leave(gpu, gpu->driver->order(gpu, stream, device_first));
 }
 
-static sfumo_status spin(sf_gpu *gpu, bool half, double *per_second) {
-    static const char *const in_floats[] = {"spin.cl", NULL};
-    static const char *const in_halves[] = {"tensor_cores.h", "spin.cl", NULL};
-    enum { ROUNDS = 1024, CHAINS = 8, HALF_FLOPS = 16 * 8 * 16 * 2 / 32, FLOAT_FLOPS = 4 * 2 };
-    sf_recipe recipe = {half ? in_halves : in_floats, "spin", sf_block_threads(gpu, 256)};
-    sf_define(&recipe, "HALF", half);
-    sf_define(&recipe, "ROUNDS", ROUNDS);
-    sf_define(&recipe, "CHAINS", CHAINS);
-    const sf_gpu_kernel *kernel;
-    SF_TRY(sf_build(gpu, &recipe, &kernel));
-    void *arena = gpu->device.arena.data, *buffers[] = {arena, arena, arena, arena};
-    double seconds = 0;
-    for (int blocks = 16; seconds < 0.005;
-         blocks *= 2) { /* until the launch itself does not count */
-        seconds = 0;
-        SF_TRY(sf_gpu_launch(gpu, kernel, blocks, 1, buffers, &(sf_arguments){.outside = 0.5f},
-                             &seconds));
-        *per_second = (double)blocks * kernel->threads * ROUNDS * CHAINS *
-                      (half ? HALF_FLOPS : FLOAT_FLOPS) / seconds;
-        if (blocks > INT_MAX / 2)
-            return SF_FAIL(SFUMO_DEVICE_ERROR, "the device does not time its kernels");
-    }
-    return SFUMO_OK;
-}
-
 static sfumo_status measure_flops(sfumo_device *device, bool half, double *per_second) {
     sf_gpu *gpu = (sf_gpu *)device;
     *per_second = 0;
-    SF_TRY(sf_reserve_arena(device, SF_BASE_ALIGNMENT));
+    SF_TRY(sf_reserve_arena(device, (int64_t)SF_MAX(gpu->multiprocessors, 1) * SF_SPIN_BYTES));
     SF_TRY(enter(gpu));
-    return leave(gpu, spin(gpu, half, per_second));
+    return leave(gpu, sf_measure_gpu_flops(gpu, half, per_second));
 }
 
 void sf_gpu_stop(sf_gpu *gpu) {

@@ -30,6 +30,10 @@ void sf_define_features(sf_recipe *recipe, const sf_step *step);
 int sf_longest_cascade(const sfumo_device *device, const sf_layer *layers, int count);
 bool sf_takes_gate(sf_tiling *tiling, const sf_layer *conv);
 
+/* The arena must have these bytes for each multiprocessor. */
+enum { SF_SPIN_BYTES = 96 << 10 };
+sfumo_status sf_measure_gpu_flops(sf_gpu *gpu, bool half, double *per_second);
+
 /* For an SF_CONV, an SF_CASCADE or a weighted SF_POOL. The second completes the arguments. */
 sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap);
 sfumo_status sf_launch_gpu_conv(sf_gpu *gpu, const sf_step *step, const sf_layer_launch *launch,
