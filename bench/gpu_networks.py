@@ -1,14 +1,17 @@
 """The tables for networks on an NVIDIA GPU, beside PyTorch with cuDNN."""
 
+import ctypes as c
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import cases
 import cv2
 import numpy as np
+import seeded
 import torch
-from library import DATA, DEVICE, FP32, Array, Device, Job
+from library import DATA, DEVICE, FP16, FP32, Array, Device, Job, RunOptions, check, lib
 from measure import Runner, Table, ms, race, times
 from torch.nn import functional
 
@@ -94,6 +97,52 @@ def upscalers() -> Iterator[Table]:
     yield table
 
 
+class Event(c.Structure):
+    _fields_ = [("name", c.c_char_p), ("device", c.c_char_p), ("start", c.c_double)]
+    _fields_ += [("seconds", c.c_double), ("bytes", c.c_double), ("flops", c.c_double)]
+
+
+def flops_of(job: Job) -> float:
+    """What the layers of one run need, without the padding of any kernel."""
+    flops: list[float] = []
+    note = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(Event))(lambda _, e: flops.append(e[0].flops))
+    options = RunOptions((None, c.cast(note, c.c_void_p).value, None))
+    check(lib.sfumo_plan_run(*job.arguments[0][:3], c.byref(options)))
+    return sum(flops)
+
+
+def shares() -> Iterator[Table]:
+    """Needs no files. The picture is noise, which draws more power than a photograph."""
+    table = Table("gpu-shares", ["1080p to 4K, fp16", "ms", "TFLOP/s", "Of the matrix rate"])
+    paths = {
+        "upconv_7": seeded.upconv7(),
+        "Compact, 64x16": seeded.compact(64, 16),
+        "Compact, 24x8": seeded.compact(24, 8),
+        "cunet": seeded.cunet(),
+    }
+    pipelines = {name: f"upscale --model '{path}'" for name, path in paths.items()}
+    pipelines["The built-in model"] = "upscale"
+    source = cases.noise(1920, 1080)
+
+    def plan(pipeline: str, precision: int) -> Job:
+        return Job(Device("cuda", precision=precision), pipeline, source, DEVICE)
+
+    with ThreadPoolExecutor(2 * len(pipelines)) as pool:  # the kernels compile side by side
+        plans = [pool.map(partial(plan, precision=p), pipelines.values()) for p in (FP16, FP32)]
+    jobs, references = map(list, plans)
+    matrix = torch.randn(8192, 8192, device="cuda", dtype=torch.half)
+    product = Runner(partial(torch.mm, matrix, matrix), torch.cuda.synchronize)
+    *ours, plain = race([*(Runner(job, job.device.finish) for job in jobs), product], rounds=15)
+    rate = 2 * len(matrix) ** 3 / plain * 1e-9
+    for name, job, reference, time in zip(pipelines, jobs, references, ours, strict=True):
+        reference()
+        assert np.abs(job.result().astype(int) - reference.result()).max() < 3, "fp32 differs"
+        reached = flops_of(job) / time * 1e-9
+        table.add(name, ms(time), f"{reached:.0f}", f"{100 * reached / rate:.0f}%")
+    table.note(f"Matrix rate: {rate:.0f} TFLOP/s. {cases.device_name('cuda')}.")
+    yield table
+
+
 def steering() -> Iterator[Table]:
     table = Table("gpu-steering", ["Frames in a call", "CUDA, ms", "OpenCL, ms"])
     (frame, angle), path = models.steering_frame(), models.STEERING / "model.onnx"
@@ -109,4 +158,4 @@ def steering() -> Iterator[Table]:
     yield table
 
 
-SECTIONS = [upscalers, steering]
+SECTIONS = [upscalers, shares, steering]
