@@ -213,16 +213,20 @@ static void sum_plane(const sf_bf16_conv *shared, const patch *patch, const char
         DOT_TILES(4, 5, 3);
         DOT_TILES(4, 6, 2);
         DOT_TILES(4, 7, 1);
+        /* The first rows are complete before the last, whose products then hide their stores. */
+        const bool is_last = product + 3 == shared->products + shared->depth;
         LOAD_TILE(5, lines + 4 * down);
+        if (is_last)
+            STORE_TILE(sums, 0);
         DOT_TILES(5, 6, 3);
         DOT_TILES(5, 7, 2);
         LOAD_TILE(4, lines + 5 * down);
+        if (is_last)
+            STORE_TILE(sums + SF_RUN, 1);
         DOT_TILES(4, 7, 3);
         fetch_some(chores);
         let_out_to(&shared->conv, chores, advance(&chores->letting));
     }
-    STORE_TILE(sums, 0);
-    STORE_TILE(sums + SF_RUN, 1);
     STORE_TILE(sums + 2 * SF_RUN, 2);
     STORE_TILE(sums + 3 * SF_RUN, 3);
 }

@@ -104,8 +104,10 @@ SF_INLINE void load_strip(const sf_conv *conv, vfloat *points, ptrdiff_t point_s
             REPEAT(i, side)
                 d[i] = held(columns[n * (side - 2) + i][j]);
             transform_inputs(out, d, side);
-            REPEAT(i, side)
+            REPEAT(i, side) {
                 points[i * side * point_stride + n] = out[i];
+                __builtin_prefetch(&points[(i * side + 1) * point_stride + n], 1);
+            }
         }
     }
 }
