@@ -23,7 +23,7 @@ static const struct {
      NULL,
      "_banded"},
     {{SFUMO_U8, 3, "box --size 16"}, NULL, "_banded"},
-    {{SFUMO_U8, 1, "box --size 47x21"}, "_running", "_banded"},
+    {{SFUMO_U8, 1, "box --size 47x22"}, NULL, "_banded"},
     {{SFUMO_U8, 3, "blur --size 201 --sigma 60 --border reflect"}, NULL, "_banded"},
     {{SFUMO_U8, 3, "box --size 330x200"}, "_running"},
     {{SFUMO_U8, 3, "filter --kernel {14x11} --anchor 2,9 --delta 100"}, "_tiled"},

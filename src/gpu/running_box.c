@@ -8,6 +8,7 @@ enum {
     THREADS_AT_ONCE = 1024,
     SHARED_FOR_THREAD = 84
 };
+enum { PASSES = 3, COPIED_ROWS = 4, SUMMED_ROWS = 6 }; /* at once, in the first two */
 enum { FEWEST_ROWS = 8, MOST_STRIPS_IN_WINDOW = 32 };
 
 static int lead_of(const sf_node *node) {
@@ -33,9 +34,9 @@ bool sf_fits_running_box(const sf_gpu *gpu, const sf_node *node) {
            halo_of(node) <= most_threads(gpu) * PIECE * 3 / 4;
 }
 
-/* The first pass also has strips for the rows beyond the picture. */
+/* The sums also have strips for the rows beyond the picture. */
 static int64_t strips_of_sums(const sf_byte_sums *sums, int height) {
-    return sf_ceil_div(height, sums->rows) + sf_ceil_div(sums->height, sums->rows);
+    return sf_ceil_div(height, sums->rows) + sums->height / sums->rows;
 }
 
 static sfumo_status launch_running_box(sf_gpu *gpu, const sf_step *step, const sf_launch *launch) {
@@ -43,14 +44,18 @@ static sfumo_status launch_running_box(sf_gpu *gpu, const sf_step *step, const s
     sf_arguments arguments = state->arguments;
     const sf_byte_sums *sums = &arguments.u.sums;
     const sfumo_tensor *in = &launch->input;
-    sf_dispatch first = {state->kernels[0], in, &launch->output,
-                         strips_of_sums(sums, sf_height(in)),
-                         sf_ceil_div(sums->span, 4L * state->kernels[0]->threads)};
-    sf_dispatch second = {state->kernels[1], in, &launch->output,
-                          sf_ceil_div((int64_t)sf_width(in) * sf_channels(in), sums->tile),
-                          sf_ceil_div(sf_height(in), sums->rows)};
-    SF_TRY(sf_dispatch_kernel(gpu, step, launch, first, &arguments));
-    return sf_dispatch_kernel(gpu, step, launch, second, &arguments);
+    const int height = sf_height(in);
+    const int64_t grids[PASSES][2] = {
+        {1, sf_ceil_div(height, COPIED_ROWS)},
+        {sf_ceil_div(sums->span / PIECE, state->kernels[1]->threads), strips_of_sums(sums, height)},
+        {sf_ceil_div((int64_t)sf_width(in) * sf_channels(in), sums->tile),
+         sf_ceil_div(height, sums->rows)}};
+    for (int pass = 0; pass < PASSES; pass++) {
+        sf_dispatch dispatch = {state->kernels[pass], in, &launch->output, grids[pass][0],
+                                grids[pass][1]};
+        SF_TRY(sf_dispatch_kernel(gpu, step, launch, dispatch, &arguments));
+    }
+    return SFUMO_OK;
 }
 
 /* Cuts the picture into as many blocks as run at once. Returns their threads. */
@@ -74,25 +79,29 @@ static int cut_picture(const sf_gpu *gpu, const sf_node *node, sf_byte_sums *sum
 
 sfumo_status sf_prepare_running_box(sf_gpu *gpu, sf_step *step, sf_gpu_step *state) {
     static const char *const sources[] = {"quads.h", "byte_lines.h", "running_box.cl", NULL};
+    static const char *const names[PASSES] = {"sides", "strips", "running"};
     const sf_node *node = step->nodes;
-    int channels = sf_channels(&node->input->tensor), height = sf_height(&node->input->tensor);
+    const int channels = sf_channels(&node->input->tensor),
+              height = sf_height(&node->input->tensor);
+    const sf_window *window = &node->window;
     sf_byte_sums *sums = &state->arguments.u.sums;
     state->launch = launch_running_box;
-    sf_format(step->name, sizeof step->name, "box_u8c%d_running", channels);
-
-    sf_recipe first = {sources, "box_strip_sums", sf_block_threads(gpu, 128)};
-    sf_define_byte_window(&first, node, &state->arguments);
-    sf_define(&first, "MIN_BLOCKS", THREADS_AT_ONCE / first.threads);
-    sf_define(&first, "PASS", SF_GPU_COLUMN_PASS);
-    SF_TRY(sf_build(gpu, &first, &state->kernels[0]));
-
-    sf_recipe second = {sources, "box_running"};
-    sf_define_byte_window(&second, node, &state->arguments);
-    second.threads = cut_picture(gpu, node, sums);
+    for (int pass = 0; pass < PASSES; pass++) {
+        sf_recipe recipe = {sources, .threads = sf_block_threads(gpu, pass ? 128 : 256)};
+        sf_name_variant(&recipe, node, names[pass]);
+        sf_define_byte_window(&recipe, node, &state->arguments);
+        sf_define(&recipe, "PASS", pass);
+        if (pass < PASSES - 1) {
+            sf_define(&recipe, "ROWS", pass ? SUMMED_ROWS : COPIED_ROWS);
+        } else {
+            recipe.threads = cut_picture(gpu, node, sums);
+            sf_define(&recipe, "NEAR", (window->width - 1 - window->anchor_x) * channels % PIECE);
+            sf_define(&recipe, "FAR", sums->lead - (window->anchor_x + 1) * channels);
+        }
+        sf_define(&recipe, "MIN_BLOCKS", THREADS_AT_ONCE / recipe.threads);
+        SF_TRY(sf_build(gpu, &recipe, &state->kernels[pass]));
+    }
+    sf_format(step->name, sizeof step->name, "%s", state->kernels[PASSES - 1]->name);
     step->scratch = (height + 8 * strips_of_sums(sums, height)) * sums->span;
-    sf_define(&second, "PASS", SF_GPU_ROW_PASS);
-    sf_define(&second, "NEAR", (node->window.width - 1 - node->window.anchor_x) * channels % PIECE);
-    sf_define(&second, "FAR", sums->lead - (node->window.anchor_x + 1) * channels);
-    sf_define(&second, "MIN_BLOCKS", THREADS_AT_ONCE / second.threads);
-    return sf_build(gpu, &second, &state->kernels[1]);
+    return SFUMO_OK;
 }

@@ -135,9 +135,10 @@ KERNEL {
               stored = kept(4 * (lane / 4 * OUT_PIECES + piece) + lane % 4 * SIZE);
 
     /* So many rows can be moved in whole aligned pieces, with no more checks. */
+    const int bytes = min(a.out.width * PIXEL - left, TILE);
     const uint plain_in = kept(a.in.pitch && reach.end_fetched % 16 == 0 ? a.in.height : 0),
-               plain_out = kept(
-                   WRITES && a.out.pitch && left + TILE <= a.out.width * PIXEL ? a.out.height : 0);
+               plain_out = kept(a.out.pitch && bytes % 16 == 0 ? a.out.height : 0);
+    const int room = kept(bytes - 16 * OWN_PIECE);
     bool fetches[IN_ROUNDS];
     REPEAT(i, IN_ROUNDS)
         fetches[i] = kept(count_fetched(reach, i) > 0);
@@ -181,11 +182,13 @@ KERNEL {
         commit_fetches();
         y_in += 16, from += 16 * a.in.row;
         if (step >= GROUPS) {
-            if ((uint)y_out < plain_out)
+            if ((uint)y_out < plain_out) {
                 REPEAT(i, OUT_ROUNDS)
-                    WRITE(uint4, to + 16 * LANES * i) = results[result + moved_out + LANES * i];
-            else
+                    if (16 * LANES * i < room)
+                        WRITE(uint4, to + 16 * LANES * i) = results[result + moved_out + LANES * i];
+            } else {
                 write_pieces(out, &a, results + result + moved_out, left, y_out);
+            }
             y_out += 16, to += 16 * a.out.row;
         }
         result = RESULT - result;

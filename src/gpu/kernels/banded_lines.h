@@ -10,7 +10,6 @@
 #define OUT_PIECES (TILE / 16 + 1)
 #define IN_ROUNDS CEIL_DIV(IN_PIECES, LANES)
 #define OUT_ROUNDS CEIL_DIV(TILE / 16, LANES)
-#define WRITES (OWN_PIECE < TILE / 16) /* the narrowest tile leaves some threads no piece */
 
 /* The bytes of a row that the tile's windows read, and the ones of those that are fetched in
  * pieces. The rest are the sides, which are all of a picture that is not packed. */
@@ -106,8 +105,8 @@ INLINE void fill_sides(LOCAL uint4 *lines, GLOBAL const uchar *in, const sf_argu
 /* Writes the thread's pieces of any row y, the first of which is at `from`. */
 INLINE void write_pieces(GLOBAL uchar *out, const sf_arguments *a, LOCAL const uint4 *from,
                          int left, int y) {
-    if (WRITES && y < a->out.height)
+    if (y < a->out.height)
 #pragma unroll 1
-        for (int i = 0; i < OUT_ROUNDS; i++)
+        for (int i = 0; OWN_PIECE + LANES * i < TILE / 16; i++)
             write_piece(out, a, left + 16 * (OWN_PIECE + LANES * i), y, from[LANES * i]);
 }

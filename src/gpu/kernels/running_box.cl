@@ -2,119 +2,131 @@
  * column sums in registers. In each row it adds them up from the left, and a window's sum is the
  * difference of two of those totals. They may wrap around, as the difference fits 32 bits.
  *
- * A first pass sums each strip's rows, so that no block has to read its first window: that is some
- * whole strips and the head of the next. It also copies whatever cannot be read in aligned pieces,
- * such as the sides. The scratch has `span` columns, from `lead` before the picture: the copy, and
- * then for each strip the sums of its head and of all of it.
+ * Two passes come before. The first copies the columns that cannot be read in aligned pieces, such
+ * as the sides. The second sums each strip's rows, so that no block has to read its first window:
+ * that is some whole strips and the head of the next. The scratch has `span` columns, from `lead`
+ * before the picture: the copy, and then for each strip the sums of its head and of all of it.
  *
+ * PASS        0, 1 or 2
  * NEAR, FAR   where in their pieces the two totals lie whose difference is a piece's first sum */
 
-INLINE bool is_direct(const sf_arguments *a, int column) {
-    int x = (column & ~15) - a->u.sums.lead;
-    return a->in.pitch && x >= 0 && x + 16 <= a->in.width * CHANNELS;
+/* How many columns of the picture are read where they are. */
+INLINE int count_direct(const sf_arguments *a) {
+    return a->in.pitch ? a->in.width * CHANNELS & ~15 : 0;
 }
 
-INLINE long strip_sums_at(const sf_arguments *a, int strip, bool is_whole, int column) {
-    return a->scratch + (a->in.height + 4L * (2 * strip + is_whole)) * a->u.sums.span + 4 * column;
+/* A column of pieces, in the picture or in the copy. */
+typedef struct pieces {
+    GLOBAL const uchar *top;
+    int pitch;
+} pieces;
+
+INLINE pieces find_pieces(GLOBAL const uchar *in, GLOBAL const uchar *scratch,
+                          const sf_arguments *a, int column) {
+    const int x = column - a->u.sums.lead;
+    const bool is_direct = x >= 0 && x < count_direct(a);
+    const pieces found = {is_direct ? in + a->in.offset + x : scratch + a->scratch + column,
+                          is_direct ? a->in.pitch : a->u.sums.span};
+    return found;
 }
 
-/* Adds the four bytes of a word to four sums, times a sign. */
-INLINE void add_bytes(uint *sums, uint word, int sign) {
-    REPEAT(i, 4) {
+INLINE uint4 read_inside(pieces from, int y) {
+    return READ(uint4, from.top + (long)y * from.pitch);
+}
+
+INLINE uint4 read_piece(pieces from, const sf_arguments *a, int y) {
+    if ((uint)y >= (uint)a->in.height && (y = border_index(y, a->in.height, a->border)) < 0)
+        return outside_piece(a);
+    return read_inside(from, y);
+}
+
+/* Each quarter of a piece's sums has a row of its own, so that neighbours move neighbours. */
+INLINE long strip_sums_at(const sf_arguments *a, int strip, bool is_whole, int quarter,
+                          int column) {
+    return a->scratch + (a->in.height + 8L * strip + 4 * is_whole + quarter) * a->u.sums.span +
+           column;
+}
+
+/* Adds the bytes of a piece to 16 sums, times a sign. */
+INLINE void add_piece(uint *sums, uint4 piece, int sign) {
+    const uint words[] = {piece.x, piece.y, piece.z, piece.w};
+    REPEAT(i, 16) {
 #if PTX >= 61
         asm("dp4a.u32.s32 %0, %1, %2, %0;"
             : "+r"(sums[i])
-            : "r"(word), "r"((sign & 0xffu) << 8 * i));
+            : "r"(words[i / 4]), "r"((sign & 0xffu) << i % 4 * 8));
 #else
-        sums[i] += sign * (word >> 8 * i & 0xff);
+        sums[i] += sign * (words[i / 4] >> i % 4 * 8 & 0xff);
 #endif
     }
 }
 
-#if PASS == COLUMN_PASS
+#if PASS == 0
 
-#define AT_ONCE 8
-#define GATHERED 4
-
-INLINE void add_words(uint *sums, GLOBAL const uchar *from, const sf_arguments *a, int y, int end) {
-    const bool is_inside = y >= 0 && end <= a->in.height;
-    for (; y < end; y += AT_ONCE) {
-        int rows[AT_ONCE];
-        uint words[AT_ONCE];
-        REPEAT(n, AT_ONCE)
-            rows[n] = min(y + n, end - 1);
-        if (!is_inside)
-            REPEAT(n, AT_ONCE)
-                rows[n] = border_index(rows[n], a->in.height, a->border);
-        REPEAT(n, AT_ONCE)
-            words[n] =
-                rows[n] < 0 ? outside_word(a) : READ(uint, from + (long)rows[n] * a->in.pitch);
-        REPEAT(n, AT_ONCE)
-            add_bytes(sums, y + n < end ? words[n] : 0, 1);
-    }
-}
-
-/* The same a byte at a time, for any columns, which it also copies. */
-INLINE void gather_words(uint *sums, GLOBAL uchar *copy, GLOBAL const uchar *in,
-                         const sf_arguments *a, int x, int y, int end) {
-    long offsets[4];
-    uint within = 0; /* a mask of the bytes that are not the constant */
-    REPEAT(i, 4) {
-        const int source = border_byte(a, x + i);
-        offsets[i] = byte_offset(&a->in, max(source, 0), 0);
-        within |= (source < 0 ? 0 : 0xffu) << 8 * i;
-    }
-    for (; y < end; y += GATHERED) {
-        int rows[GATHERED];
-        uint bytes[GATHERED][4];
-        REPEAT(n, GATHERED)
-            rows[n] = border_index(y + n, a->in.height, a->border);
-        REPEAT(n, GATHERED)
-            REPEAT(i, 4)
-                bytes[n][i] = in[offsets[i] + max(rows[n], 0) * a->in.row];
-        REPEAT(n, GATHERED) {
-            const uint mask = rows[n] < 0 ? 0 : within,
-                       word = (word_of(U8, bytes[n], 0, 0) & mask) | (outside_word(a) & ~mask);
-            add_bytes(sums, y + n < end ? word : 0, 1);
-            if (y + n < end && (uint)(y + n) < (uint)a->in.height)
-                WRITE(uint, copy + (long)(y + n) * a->u.sums.span) = word;
-        }
-    }
-}
-
-/* A thread takes four columns of a strip. Strips start at the top of the first window. The grid is
- * turned, so that the slow blocks at both sides come first. */
+/* A block takes ROWS rows, and a thread four of their columns at a time. */
 KERNEL {
-    const int blocks = CEIL_DIV(a.u.sums.span, 4 * THREADS), strip = BLOCK_X;
-    const int column = 4 * ((BLOCK_Y + 2 * blocks - 2) % blocks * THREADS + THREAD),
-              x = column - a.u.sums.lead;
-    const int top = strip * a.u.sums.rows - a.anchor_y, head = a.u.sums.height % a.u.sums.rows;
+    const int direct = count_direct(&a), top = BLOCK_Y * ROWS;
+    for (int i = 4 * THREAD; i < a.u.sums.span - direct; i += 4 * THREADS) {
+        const int column = i < a.u.sums.lead ? i : i + direct, x = column - a.u.sums.lead;
+        uint words[ROWS];
+        if (is_packed(&a.in) && x >= 4 && x + 8 <= a.in.width * CHANNELS) {
+            REPEAT(r, ROWS) {
+                const long at = a.in.offset + min(top + r, a.in.height - 1) * a.in.row + x;
+                words[r] = bytes_from(READ(uint, in + (at & ~3L)), READ(uint, in + (at & ~3L) + 4),
+                                      (int)at);
+            }
+        } else {
+            uint bytes[ROWS][4];
+            REPEAT(n, 4) {
+                const int source = border_byte(&a, x + n);
+                REPEAT(r, ROWS) {
+                    const uint byte =
+                        in[byte_offset(&a.in, max(source, 0), min(top + r, a.in.height - 1))];
+                    bytes[r][n] = source < 0 ? outside_word(&a) : byte;
+                }
+            }
+            REPEAT(r, ROWS)
+                words[r] = word_of(U8, bytes[r], 0, 0);
+        }
+        REPEAT(r, ROWS)
+            if (top + r < a.in.height)
+                WRITE(uint, scratch + a.scratch + (long)(top + r) * a.u.sums.span + column) =
+                    words[r];
+    }
+}
+
+#elif PASS == 1
+
+/* A thread takes a piece of each row of a strip. Strips start at the top of the first window. */
+KERNEL {
+    const int column = 16 * (BLOCK_X * THREADS + THREAD);
     if (column >= a.u.sums.span)
         return;
-    uint sums[4] = {0};
+    const pieces from = find_pieces(in, scratch, &a, column);
+    const int top = BLOCK_Y * a.u.sums.rows - a.anchor_y, head = a.u.sums.height % a.u.sums.rows;
+    uint sums[16] = {0};
 #pragma unroll 1
     for (int is_whole = 0; is_whole < 2; is_whole++) {
-        const int y = top + (is_whole ? head : 0), end = top + (is_whole ? a.u.sums.rows : head);
-        if (is_direct(&a, column))
-            add_words(sums, in + a.in.offset + x, &a, y, end);
-        else
-            gather_words(sums, scratch + a.scratch + column, in, &a, x, y, end);
-        write_words(S32, scratch + strip_sums_at(&a, strip, is_whole, column), 16, sums, 0);
+        const int end = top + (is_whole ? a.u.sums.rows : head);
+#pragma unroll 1
+        for (int y = top + (is_whole ? head : 0); y < end; y += ROWS) {
+            uint4 read[ROWS];
+            if (y >= 0 && y + ROWS <= a.in.height)
+                REPEAT(r, ROWS)
+                    read[r] = read_inside(from, y + r);
+            else
+                REPEAT(r, ROWS)
+                    read[r] = read_piece(from, &a, y + r);
+            REPEAT(r, ROWS)
+                add_piece(sums, read[r], y + r < end);
+        }
+        REPEAT(i, 4)
+            write_words(S32, scratch + strip_sums_at(&a, BLOCK_Y, is_whole, i, column), 16,
+                        sums + 4 * i, 0);
     }
 }
 
 #else
-
-INLINE uint4 read_piece(GLOBAL const uchar *from, int pitch, const sf_arguments *a, int y) {
-    if ((uint)y >= (uint)a->in.height && (y = border_index(y, a->in.height, a->border)) < 0)
-        return outside_piece(a);
-    return READ(uint4, from + (long)y * pitch);
-}
-
-INLINE void add_piece(uint *sums, uint4 piece, int sign) {
-    add_bytes(sums, piece.x, sign), add_bytes(sums + 4, piece.y, sign);
-    add_bytes(sums + 8, piece.z, sign), add_bytes(sums + 12, piece.w, sign);
-}
 
 /* Replaces each of a thread's CHANNELS values with the sum of those of the threads before it. */
 #if PTX >= 80
@@ -209,16 +221,14 @@ KERNEL {
     const int piece = THREAD - near / 16, x = left + 16 * piece;
     const bool writes = piece >= 0 && 16 * piece < a.u.sums.tile && x < a.out.width * CHANNELS,
                is_plain = a.out.pitch && x + 16 <= a.out.width * CHANNELS;
-    const int pitch = is_direct(&a, column) ? a.in.pitch : a.u.sums.span;
-    GLOBAL const uchar *from = is_direct(&a, column) ? in + a.in.offset + column - a.u.sums.lead
-                                                     : scratch + a.scratch + column;
+    const pieces from = find_pieces(in, scratch, &a, column);
     uint sums[16] = {0};
     const int last = BLOCK_Y + a.u.sums.height / a.u.sums.rows;
-#pragma unroll 2
+#pragma unroll 1
     for (int strip = BLOCK_Y; strip <= last; strip++)
         REPEAT(i, 4) {
             uint four[4];
-            fetch_four(S32, four, scratch + strip_sums_at(&a, strip, strip < last, column + 4 * i));
+            fetch_four(S32, four, scratch + strip_sums_at(&a, strip, strip < last, i, column));
             REPEAT(n, 4)
                 sums[4 * i + n] += four[n];
         }
@@ -227,8 +237,8 @@ KERNEL {
     const int end = min(top + a.u.sums.rows, a.out.height);
 #pragma unroll 1
     for (int y = top; y < end; y++, to += a.out.row) {
-        const uint4 entering = read_piece(from, pitch, &a, y - a.anchor_y + a.u.sums.height),
-                    leaving = read_piece(from, pitch, &a, y - a.anchor_y);
+        const uint4 entering = read_piece(from, &a, y - a.anchor_y + a.u.sums.height),
+                    leaving = read_piece(from, &a, y - a.anchor_y);
         uint totals[16 + NEAR], earlier[16];
         total_columns(totals, sums, room);
         REPEAT(i, 4)
