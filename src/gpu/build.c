@@ -42,34 +42,109 @@ static void write_common_source(sf_text *text) {
         write_file(text, common[i]);
 }
 
-static void write_program(const sf_gpu_kernel *kernel, sf_text *text) {
-    sf_append(text, "%s", kernel->definitions);
-    write_common_source(text);
+/* A kernel's key in the cache is the device's identity, and then the source, which this returns. */
+static const char *write_key(const sf_gpu *gpu, const sf_gpu_kernel *kernel, sf_text *key) {
+    sf_append(key, "%s\n", gpu->identity);
+    size_t source = key->length;
+    sf_append(key, "%s", kernel->definitions);
+    write_common_source(key);
     for (const char *const *file = kernel->sources; *file; file++)
-        write_file(text, *file);
+        write_file(key, *file);
+    return key->failed ? NULL : key->data + source;
 }
 
-/* `key` is the device's identity, then the source. */
-static sfumo_status load_or_compile(sf_gpu *gpu, sf_gpu_kernel *kernel, const char *key,
-                                    const char *source) {
+static void unload(sf_gpu *gpu, sf_gpu_kernel *kernel) {
+    gpu->driver->unload(gpu, kernel);
+    kernel->module = kernel->function = NULL;
+}
+
+static bool load_from_disk(sf_gpu *gpu, sf_gpu_kernel *kernel, const char *key) {
     sf_bytes binary = {0};
-    if (sf_cache_read(key, &binary)) {
-        sfumo_status status = gpu->driver->load(gpu, &binary, kernel);
-        free(binary.data);
-        if (!status) {
-            gpu->device.counts.loaded_from_disk++;
-            return SFUMO_OK;
-        }
-        gpu->driver->unload(gpu, kernel);
-        kernel->module = kernel->function = NULL;
-        binary = (sf_bytes){0};
-    }
-    sfumo_status status = gpu->driver->compile(gpu, source, kernel, &binary);
-    gpu->device.counts.compiled++;
-    if (!status && binary.size)
-        sf_cache_write(key, &binary, SF_CACHE_BYTES);
+    if (!sf_cache_read(key, &binary))
+        return false;
+    bool is_loaded = !gpu->driver->load(gpu, &binary, kernel);
     free(binary.data);
+    if (!is_loaded)
+        unload(gpu, kernel);
+    gpu->device.counts.loaded_from_disk += is_loaded;
+    return is_loaded;
+}
+
+/* Loads the kernel's binary, or compiles it if there is none. */
+static sfumo_status compile(sf_gpu *gpu, sf_gpu_kernel *kernel, const char *key,
+                            const char *source) {
+    sf_bytes *binary = &kernel->binary;
+    sfumo_status status = binary->data ? gpu->driver->load(gpu, binary, kernel)
+                                       : gpu->driver->compile(gpu, source, kernel, binary);
+    gpu->device.counts.compiled++;
+    if (!status && binary->size)
+        sf_cache_write(key, binary, SF_CACHE_BYTES);
     return status ? SF_BLAME(status, "cannot build %s", kernel->name) : SFUMO_OK;
+}
+
+static void drop_binary(sf_gpu_kernel *kernel) {
+    free(kernel->binary.data);
+    kernel->binary = (sf_bytes){0};
+}
+
+static sfumo_status start_build(sf_gpu *gpu, sf_gpu_kernel *kernel) {
+    sf_text key = {0};
+    const char *source = write_key(gpu, kernel, &key);
+    sfumo_status status = source ? SFUMO_OK : SF_OUT_OF_MEMORY();
+    if (source && !load_from_disk(gpu, kernel, key.data)) {
+        kernel->is_deferred = gpu->driver->translate;
+        status = kernel->is_deferred ? SFUMO_OK : compile(gpu, kernel, key.data, source);
+    }
+    drop_binary(kernel);
+    free(key.data);
+    return status;
+}
+
+/* A failure leaves no binary, so finish_build() meets it again, on the thread that reports it. */
+static void translate(void *context, int64_t index, int worker) {
+    (void)worker;
+    const sf_gpu *gpu = context;
+    sf_gpu_kernel *kernel = gpu->kernels;
+    while (!kernel->is_deferred || index--)
+        kernel = kernel->next;
+    sf_text key = {0};
+    const char *source = write_key(gpu, kernel, &key);
+    if (source)
+        gpu->driver->translate(gpu, source, &kernel->binary);
+    free(key.data);
+}
+
+static sfumo_status finish_build(sf_gpu *gpu, sf_gpu_kernel *kernel) {
+    sf_text key = {0};
+    const char *source = write_key(gpu, kernel, &key);
+    sfumo_status status = source ? compile(gpu, kernel, key.data, source) : SF_OUT_OF_MEMORY();
+    drop_binary(kernel);
+    free(key.data);
+    return status;
+}
+
+static void free_kernel(sf_gpu *gpu, sf_gpu_kernel *kernel) {
+    gpu->driver->unload(gpu, kernel);
+    free(kernel->binary.data);
+    free(kernel->definitions);
+    free(kernel);
+}
+
+sfumo_status sf_finish_builds(sf_gpu *gpu, sfumo_status status) {
+    int count = 0;
+    for (const sf_gpu_kernel *kernel = gpu->kernels; kernel; kernel = kernel->next)
+        count += kernel->is_deferred;
+    sf_thread_pool_run(gpu->pool, status ? 0 : count, translate, gpu);
+    for (sf_gpu_kernel **at = &gpu->kernels, *kernel; (kernel = *at);) {
+        if (kernel->is_deferred && (status || (status = finish_build(gpu, kernel)))) {
+            *at = kernel->next;
+            free_kernel(gpu, kernel);
+        } else {
+            kernel->is_deferred = false;
+            at = &kernel->next;
+        }
+    }
+    return status;
 }
 
 /* Its registers may leave a kernel fewer threads than its device allows. */
@@ -80,12 +155,6 @@ static sfumo_status check_threads(sf_gpu *gpu, const sf_gpu_kernel *kernel) {
         gpu->max_threads = SF_MIN(gpu->max_threads, kernel->max_threads);
     return SF_FAIL(SFUMO_DEVICE_ERROR, "%s needs work-groups of %d, and the driver allows it %d",
                    kernel->name, kernel->threads, kernel->max_threads);
-}
-
-static void free_kernel(sf_gpu *gpu, sf_gpu_kernel *kernel) {
-    gpu->driver->unload(gpu, kernel);
-    free(kernel->definitions);
-    free(kernel);
 }
 
 sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **built) {
@@ -117,13 +186,7 @@ sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **buil
                         .buffer_count = recipe->has_ports ? SF_KERNEL_PORTS : SF_KERNEL_BUFFERS};
     memcpy(kernel->name, recipe->name, sizeof kernel->name);
 
-    sf_text key = {0};
-    sf_append(&key, "%s\n", gpu->identity);
-    size_t source = key.length;
-    write_program(kernel, &key);
-    sfumo_status status =
-        key.failed ? SF_OUT_OF_MEMORY() : load_or_compile(gpu, kernel, key.data, key.data + source);
-    free(key.data);
+    sfumo_status status = start_build(gpu, kernel);
     if (status || (status = check_threads(gpu, kernel)))
         free_kernel(gpu, kernel);
     else

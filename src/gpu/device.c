@@ -98,6 +98,13 @@ static sfumo_status prepare(sfumo_device *device, sf_step *step, sf_heap *heap) 
     return leave(gpu, prepare_step(gpu, step, heap));
 }
 
+static sfumo_status finish_preparing(sfumo_device *device, sfumo_status status) {
+    sf_gpu *gpu = (sf_gpu *)device;
+    if (status || (status = enter(gpu)))
+        return sf_finish_builds(gpu, status);
+    return leave(gpu, sf_finish_builds(gpu, SFUMO_OK));
+}
+
 static sfumo_status launch(sfumo_device *device, const sf_step *step, const sf_launch *launch) {
     sf_gpu *gpu = (sf_gpu *)device;
     SF_TRY(enter(gpu));
@@ -197,6 +204,7 @@ sf_gpu *sf_gpu_create(size_t size, const sf_gpu_driver *driver,
                                        .fuses_branches = true,
                                        .prepare = prepare,
                                        .prepare_layer = prepare_layer,
+                                       .finish_preparing = finish_preparing,
                                        .launch = launch,
                                        .launch_layer = launch_layer,
                                        .measure_flops = measure_flops,

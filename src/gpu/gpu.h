@@ -41,6 +41,8 @@ typedef struct sf_gpu_kernel {
     bool is_batched;         /* its grid has the blocks of each item in turn */
     void *module, *function; /* the driver's */
     int max_threads;         /* what the driver allows this kernel, or 0 if it does not say */
+    bool is_deferred;        /* until sf_finish_builds() */
+    sf_bytes binary;         /* while that runs */
 } sf_gpu_kernel;
 
 /* Rows of bytes, on the device or in pinned memory. */
@@ -93,6 +95,9 @@ typedef struct sf_gpu_driver {
 
     /* With warpgroups. Writes the 128 bytes that the copy engine needs. */
     sfumo_status (*map_boxes)(const sf_gpu_boxes *boxes, void *map);
+
+    /* Optional. Gives the binary that compile() would, on any thread and at any time. */
+    sfumo_status (*translate)(const sf_gpu *gpu, const char *source, sf_bytes *binary);
 } sf_gpu_driver;
 
 /* Each driver's device struct begins with this one. */
@@ -188,6 +193,10 @@ void sf_define(sf_recipe *recipe, const char *name, int value);
 /* Finds the kernel in memory or on disk, or compiles it. Uses the recipe up. If the kernel cannot
  * have so many threads, fails and lowers gpu->max_threads. */
 sfumo_status sf_build(sf_gpu *gpu, sf_recipe *recipe, const sf_gpu_kernel **built);
+
+/* A driver that can translate has its compiling put off until here, where threads share it.
+ * After a failure, its own or that in `status`, the kernels that still wait are freed. */
+sfumo_status sf_finish_builds(sf_gpu *gpu, sfumo_status status);
 void sf_free_kernels(sf_gpu *gpu);
 
 /* What a step keeps: its kernels, and the arguments that do not change from run to run. */

@@ -53,6 +53,7 @@ static sfumo_status make_room(sf_gpu *gpu) {
 /* With a timeout a kernel runs alone, so that it is the one to blame. */
 sfumo_status sf_gpu_launch(sf_gpu *gpu, const sf_gpu_kernel *kernel, int across, int down,
                            void *const *buffers, const void *arguments, double *seconds) {
+    SF_TRY(kernel->is_deferred ? sf_finish_builds(gpu, SFUMO_OK) : SFUMO_OK); /* it is in no plan */
     if (gpu->timeout && gpu->finished != gpu->commands)
         SF_TRY(sf_gpu_finish(gpu));
     SF_TRY(make_room(gpu));

@@ -122,6 +122,8 @@ static sfumo_status compile_steps(sfumo_plan *plan, sf_part part) {
     sfumo_status status = make_steps(plan, part);
     if (!status)
         status = sf_reserve_memory(plan);
+    if (plan->device->backend->finish_preparing)
+        status = plan->device->backend->finish_preparing(plan->device, status);
     sf_mutex_unlock(&plan->device->lock);
     return status ? SF_BLAME(status, "%s", plan->device->id) : SFUMO_OK;
 }

@@ -84,6 +84,8 @@ typedef struct sf_backend {
     /* Compiles and packs. A network comes layer by layer, before its tiles have a size. */
     sfumo_status (*prepare)(sfumo_device *device, sf_step *step, sf_heap *heap);
     sfumo_status (*prepare_layer)(sfumo_device *device, sf_step *step, sf_heap *heap);
+    /* Optional. Comes last for each plan, with how that went, and returns the same or its own. */
+    sfumo_status (*finish_preparing)(sfumo_device *device, sfumo_status status);
     sfumo_status (*launch)(sfumo_device *device, const sf_step *step, const sf_launch *launch);
     sfumo_status (*launch_layer)(sfumo_device *device, const sf_step *step,
                                  const sf_layer_launch *launch);

@@ -69,6 +69,10 @@ static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kern
     return load(gpu, binary, kernel);
 }
 
+static sfumo_status translate(const sf_gpu *gpu, const char *source, sf_bytes *binary) {
+    return sf_nvrtc_compile(&((const cuda *)gpu)->target, source, binary);
+}
+
 static void unload(sf_gpu *gpu, sf_gpu_kernel *kernel) {
     (void)gpu;
     if (kernel->module)
@@ -262,8 +266,8 @@ static sfumo_status create_queue(cuda *self) {
 sfumo_status sf_open_cuda(const char *selector, const sfumo_device_options *options,
                           sfumo_device **device) {
     static const sf_gpu_driver driver = {
-        enter,   leave, close_cuda,   compile,     load,       unload, launch, allocate,
-        release, copy,  signal_event, await_event, poll_event, finish, order,  map_boxes};
+        enter, leave,        close_cuda,  compile,    load,   unload, launch,    allocate, release,
+        copy,  signal_event, await_event, poll_event, finish, order,  map_boxes, translate};
     int64_t index = 0;
     int count = 0;
     if (selector && (!sf_scan_integer(&selector, &index) || *selector))
