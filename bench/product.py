@@ -1,4 +1,4 @@
-"""What a user of the command gets: whole processes from 1080p to 4K, PNG files, and quality."""
+"""What a user of the command gets: whole processes from 1080p to 4K, and PNG files."""
 
 import ctypes as c
 import json
@@ -19,13 +19,13 @@ from library import BUILD, DATA, ROOT, Array, Device, Job
 from measure import Table, times
 
 sys.path.append(str(ROOT / "training"))
-from drawings import drawing
+from drawings import shapes
 
 CORES = len(os.sched_getaffinity(0))
 UPCONV = "--model", DATA / "models/upconv_7/scale2.0x_model.param"
 
 
-def read(path: Path) -> Array:
+def read(path: object) -> Array:
     return np.ascontiguousarray(np.asarray(cv2.imread(str(path)))[..., ::-1])
 
 
@@ -77,12 +77,11 @@ def upscaled(picture: Array, options: str = "") -> Array:
 
 def png() -> Iterator[Table]:
     table = Table("png", ["3840x2160", "sfumo, ms", "libpng, ms", "Size", "Speed-up"])
-    artwork = np.vstack(
-        [np.hstack([drawing(10 * y + x + 1000) for x in range(10)]) for y in range(6)]
-    )
+    random = np.random.default_rng(1)
+    artwork = np.vstack([np.hstack([shapes(random) for _ in range(10)]) for _ in range(6)])
     for name, picture in (
         ("An upscaled photograph", upscaled(photograph())),
-        ("Drawings and text", artwork[:2160]),
+        ("Drawings", artwork[:2160]),
     ):
         with tempfile.TemporaryDirectory() as folder:
             rounds = [(in_sfumo(picture, Path(folder)), in_libpng(picture)) for _ in range(3)]
@@ -157,46 +156,4 @@ def on_gpu() -> Iterator[Table]:
     yield table
 
 
-def psnr(a: Array, b: Array) -> float:
-    return float(10 * np.log10(255**2 / np.mean((a.astype(float) - b) ** 2)))
-
-
-def quality() -> Iterator[Table]:
-    def luma(picture: Array) -> Array:
-        return np.asarray(np.round(16 + picture @ [65.481, 128.553, 24.966] / 255)[2:-2, 2:-2])
-
-    table = Table("quality", ["Job, dB", "Without the model", "With it"])
-    pairs = [
-        (read(path), read(Path(str(path).replace("_LR", "_HR"))))
-        for path in (DATA / "sr-eval/Set5").glob("*_LR.png")
-    ]
-    scores = [
-        [
-            psnr(luma(big), luma(truth))
-            for big in (
-                cv2.resize(small, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC),
-                upscaled(small),
-            )
-        ]
-        for small, truth in pairs
-    ]
-    table.add("2x on Set5", *(f"{score:.2f}" for score in np.mean(scores, 0)))
-    for level, jpeg in enumerate([90, 75, 50, 30]):
-        scores = []
-        for clean in (read(DATA / f"photos/kodim{number}.png") for number in ("05", "23")):
-            file = cv2.imencode(".jpg", clean[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, jpeg])[1]
-            noisy = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR_RGB))
-            scores.append(
-                [
-                    psnr(each, clean)
-                    for each in (noisy, upscaled(noisy, f"--scale 1 --noise {level}"))
-                ]
-            )
-        table.add(
-            f"`--noise {level}` on JPEG quality {jpeg}",
-            *(f"{score:.2f}" for score in np.mean(scores, 0)),
-        )
-    yield table
-
-
-SECTIONS = [png, on_cpu, on_gpu, quality]
+SECTIONS = [png, on_cpu, on_gpu]

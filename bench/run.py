@@ -51,6 +51,7 @@ def main() -> None:
         "cpu_networks",
         "community",
         "product",
+        "quality",
         "growth",
         "streaming",
         "calls",

@@ -69,12 +69,15 @@ static sfumo_status describe_other(const sf_upscaler *upscaler, description *fou
     return is_fixed ? count_work(upscaler, x, found) : SFUMO_OK;
 }
 
-static sfumo_status describe(const char *path, sf_heap *heap, description *found) {
+static sfumo_status describe(const char *path, bool is_builtin, sf_heap *heap, description *found) {
+    const sf_bytes builtin = sf_builtin_file(path);
     sf_upscaler upscaler = {.name = path};
     const sf_model *model = &upscaler.model;
-    SF_TRY(sf_read_model(path, heap, &upscaler.model));
+    SF_TRY(is_builtin ? sf_parse_model(&builtin, "", heap, &upscaler.model)
+                      : sf_read_model(path, heap, &upscaler.model));
     SF_TRY(sf_check_operators(model));
     *found = (description){model->architecture ? model->architecture
+                           : is_builtin        ? "built in"
                            : model->is_onnx    ? "ONNX graph"
                                                : "graph of layers",
                            .parameters = count_parameters(model)};
@@ -140,10 +143,10 @@ static void note(listing *listing, const char *path, sfumo_status status) {
         listing->exit_status = EXIT_FAILED;
 }
 
-static void list_file(listing *listing, const char *path) {
+static void list_file(listing *listing, const char *path, bool is_builtin) {
     sf_heap heap = {0};
     description found;
-    sfumo_status status = describe(path, &heap, &found);
+    sfumo_status status = describe(path, is_builtin, &heap, &found);
     if (!status && listing->command->json)
         print_json(listing, path, &found);
     else if (!status)
@@ -183,7 +186,7 @@ static void list_folder(listing *listing, const char *folder, bool descends) {
         if (kind == SF_FOLDER && descends)
             list_folder(listing, path, false);
         else if (kind == SF_REGULAR_FILE && looks_like_model(path))
-            list_file(listing, path);
+            list_file(listing, path, false);
     }
     sf_heap_free(&heap);
 }
@@ -207,12 +210,13 @@ int list_models(const command *command) {
         listing.exit_status = EXIT_FAILED;
     for (int i = 0; i < command->input_count; i++) {
         const char *path = command->inputs[i];
-        if (report(sf_find_model(&path, &heap)))
+        bool is_builtin = false;
+        if (report(sf_find_model(&path, &heap, &is_builtin)))
             listing.exit_status = EXIT_FAILED;
-        else if (sf_stat(path).kind == SF_FOLDER)
+        else if (!is_builtin && sf_stat(path).kind == SF_FOLDER)
             list_folder(&listing, path, true);
         else
-            list_file(&listing, path);
+            list_file(&listing, path, is_builtin);
     }
     fputs(command->json ? "\n]\n" : "", stdout);
     sf_heap_free(&heap);

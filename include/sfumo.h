@@ -287,21 +287,22 @@ typedef struct sfumo_corners_options {
     uint64_t reserved[3];
 } sfumo_corners_options;
 
-/* The quality of the JPEG files that each level is made for. */
+/* Picks a model from a folder. With a built-in model, it picks the strength that is shown. */
 typedef enum sfumo_noise {
     SFUMO_NO_NOISE,
-    SFUMO_NOISE_0, /* 85 to 97 */
-    SFUMO_NOISE_1, /* 65 to 85 */
-    SFUMO_NOISE_2, /* 40 to 65 */
-    SFUMO_NOISE_3, /* 15 to 40 */
+    SFUMO_NOISE_0, /* 0.5 */
+    SFUMO_NOISE_1, /* 0.7 */
+    SFUMO_NOISE_2, /* 0.85 */
+    SFUMO_NOISE_3, /* 1, which is also the default */
 } sfumo_noise;
 
+/* Any other strength is given as text, such as "upscale --strength 0". */
 typedef struct sfumo_upscale_options {
-    double scale;      /* default: the model's, which is 2 for those built in; 1 only denoises */
+    double scale;      /* default: the model's, which is 2 for those built in; 1 only restores */
     int width, height; /* instead of scale; one alone keeps the proportions */
     sfumo_noise noise;
     bool tta;          /* average the 8 orientations */
-    const char *model; /* a JSON, ncnn or ONNX file, or a folder of them; default: built in */
+    const char *model; /* "fast", the default; "best"; a model's file, or a folder of them */
     int model_scale;   /* for a vgg_7 file: 1 (denoises) or 2; default: what its name says */
     int tile;          /* a tile's largest side in input pixels; default: what fits */
     double white; /* default: the type's maximum, or for floats and s16 what the samples show */

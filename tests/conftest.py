@@ -43,6 +43,10 @@ def precisions(device):
     return ["fp32", "fp16"] if device.startswith("cuda") else ["fp32"]
 
 
+def psnr(a, b):
+    return 10 * np.log10(255**2 / np.mean((a.astype(float) - b) ** 2))
+
+
 def tree(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 

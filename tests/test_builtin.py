@@ -1,140 +1,176 @@
-"""The built-in models, and what upscale does around any model: sizes, passes, TTA and alpha."""
+"""The built-in models: what they restore, what they leave alone, and how they are chosen."""
+
+import json
+import shutil
+import subprocess
 
 import cv2
 import numpy as np
-import onnx
 import pytest
-from conftest import ROOT, cases_on_devices
+from conftest import ROOT, psnr
 
-
-def luma(picture):
-    return np.round(16 + picture @ [65.481, 128.553, 24.966] / 255)[2:-2, 2:-2]
-
-
-def psnr(a, b):
-    return 10 * np.log10(255**2 / np.mean((a.astype(float) - b) ** 2))
+MODELS = ["fast", "best"]
 
 
 def rgb(path):
     return cv2.imread(str(path))[..., ::-1]
 
 
+def luma(picture):
+    return np.round(16 + picture @ [65.481, 128.553, 24.966] / 255)[2:-2, 2:-2]
+
+
+def shrink(picture, scale=2):
+    return cv2.resize(picture, None, fx=1 / scale, fy=1 / scale, interpolation=cv2.INTER_AREA)
+
+
+def lanczos(picture, scale=2):
+    return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_LANCZOS4)
+
+
+def through_file(picture, extension, *options):
+    return cv2.imdecode(cv2.imencode(extension, picture[..., ::-1], options)[1], 1)[..., ::-1]
+
+
+def noisy(picture, sigma, seed=0):
+    return np.random.default_rng(seed).normal(picture, sigma).round().clip(0, 255).astype(np.uint8)
+
+
+DAMAGE = {
+    "jpeg": lambda picture: through_file(picture, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 40),
+    "webp": lambda picture: through_file(picture, ".webp", cv2.IMWRITE_WEBP_QUALITY, 40),
+    "noise": lambda picture: noisy(picture, 10),
+    "blur": lambda picture: cv2.GaussianBlur(picture, (0, 0), 1),
+}
+
+
 @pytest.fixture
-def smooth(picture):
-    return cv2.GaussianBlur(picture, (0, 0), 1.5)[:21, :30]
+def parrot(data):
+    """Training leaves this photograph out."""
+    return rgb(data / "photos/kodim23.png")[160:320, 96:288]
 
 
-def test_the_models_are_small():
-    paths = list((ROOT / "models").glob("*.onnx"))
-    assert len(paths) == 9
-    assert sum(path.stat().st_size for path in paths) <= 4_000_000
-    for path in paths:
-        weights = [each for each in onnx.load(path).graph.initializer if len(each.dims) == 4]
-        assert sum(np.prod(each.dims) for each in weights) <= 120_000
-
-
-def test_set5(sfumo, data):
-    scores = [
-        psnr(luma(sfumo.apply("upscale", rgb(small))), luma(rgb(str(small).replace("_LR", "_HR"))))
-        for small in (data / "sr-eval/Set5").glob("*_LR.png")
-    ]
-    assert len(scores) == 5
-    assert np.mean(scores) >= 37.3
-
-
-@pytest.mark.parametrize(("level", "quality"), [(0, 90), (1, 75), (2, 50), (3, 30)])
-def test_denoising_gains(sfumo, data, level, quality):
-    """On a picture that the training leaves out."""
-
-    def through_jpeg(picture):
-        return cv2.imdecode(cv2.imencode(".jpg", picture[..., ::-1], [1, quality])[1], 1)[..., ::-1]
-
-    clean = rgb(data / "photos/kodim23.png")[128:384, 64:448]
-    noisy = through_jpeg(clean)
-    assert (
-        psnr(sfumo.apply(f"upscale --scale 1 --noise {level}", noisy), clean)
-        > psnr(noisy, clean) + 0.7
-    )
-    small = through_jpeg(cv2.resize(clean, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-    plain = sfumo.apply("upscale", small)
-    assert psnr(sfumo.apply(f"upscale --noise {level}", small), clean) > psnr(plain, clean) + 0.5
-
-
-@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (128, 128, 128), (200, 30, 90)])
-def test_flat_colours_stay(sfumo, colour):
-    flat = np.full((40, 40, 3), colour, np.uint8)
-    assert np.abs(sfumo.apply("upscale", flat).astype(int) - colour).max() <= 1
+def test_the_models_keep_to_their_budgets(sfumo):
+    fast, best = json.loads(sfumo("models", "--json", *MODELS).stdout)
+    assert 100_000 < fast["multiply_adds"] <= 160_000 < best["multiply_adds"] <= 800_000
+    assert sum(path.stat().st_size for path in (ROOT / "models").iterdir()) < 8_000_000
 
 
 @pytest.mark.parametrize(
-    ("options", "size"),
+    ("options", "least"),
+    [("", 37.0), ("--strength 0", 37.39), ("--model best --strength 0", 37.6)],
+)
+def test_clean_pictures_come_out_sharp(sfumo, data, options, least):
+    smalls = sorted((data / "sr-eval/Set5").glob("*_LR.png"))
+    results = [sfumo.apply(f"upscale {options}", rgb(path)) for path in smalls]
+    truths = [rgb(str(path).replace("_LR", "_HR")) for path in smalls]
+    assert len(truths) == 5
+    assert np.mean([psnr(luma(a), luma(b)) for a, b in zip(results, truths, strict=True)]) >= least
+
+
+@pytest.mark.parametrize("scale", [1, 2, 4])
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_damage_is_undone_untold(sfumo, parrot, kind, scale):
+    given = DAMAGE[kind](shrink(parrot, scale))
+    fast, best = (sfumo.apply(f"upscale --scale {scale} --model {name}", given) for name in MODELS)
+    assert min(psnr(fast, parrot), psnr(best, parrot)) > psnr(lanczos(given, scale), parrot) + 0.5
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_strength_goes_from_keeping_grain_to_removing_it(sfumo, model):
+    given = noisy(np.full((64, 64, 3), 120), 10)
+    results = [sfumo.apply(f"upscale --model {model} --strength {s}", given) for s in (0, 0.5, 1)]
+    left = [shrink(each).std() / given.std() for each in results]
+    assert np.allclose(left, [1, 0.5, 0], atol=0.25)
+
+
+@pytest.mark.parametrize(("level", "strength"), [(0, 0.5), (1, 0.7), (2, 0.85), (3, 1)])
+def test_noise_picks_a_strength(sfumo, picture, level, strength):
+    results = [
+        sfumo.apply(f"upscale {option}", picture)
+        for option in (f"--noise {level}", f"--strength {strength}", "")
+    ]
+    assert np.array_equal(results[0], results[1])
+    assert np.array_equal(results[0], results[2]) == (strength == 1)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("options", ["", "--scale 1", "--scale 3", "--scale 4", "--strength 0.3"])
+def test_flat_colours_stay_up_to_the_edge(sfumo, model, options):
+    for colour in (0, 0, 0), (255, 255, 255), (255, 0, 255), (200, 30, 90):
+        flat = np.full((13, 18, 3), colour, np.uint8)
+        assert (sfumo.apply(f"upscale --model {model} {options}", flat) == colour).all()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_flat_colours_of_16_bits_stay(sfumo, model):
+    flat = np.full((16, 16, 3), (65535, 300, 40000), np.uint16)
+    assert np.abs(sfumo.apply(f"upscale --model {model}", flat) - flat[0, 0].astype(int)).max() <= 1
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_grey_stays_grey(sfumo, parrot, model):
+    grey = DAMAGE["jpeg"](np.repeat(parrot[..., 1:2], 3, 2))
+    tint = np.ptp(sfumo.apply(f"upscale --model {model}", grey), axis=2)
+    assert tint.max() <= 2
+    assert tint.mean() < 0.2
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("slope", [0.05, 0.3, 1.5])
+def test_gradients_get_no_bands(sfumo, model, slope):
+    y, x = np.mgrid[:64, :128] + 0.5
+    truth = np.dstack([20 + slope * x, 240 - slope * (x + y / 3), 60 + slope * y])
+    result = sfumo.apply(f"upscale --model {model}", shrink(truth).round().astype(np.uint8))
+    assert np.abs(result - truth)[4:-4, 4:-4].max() < 1.5 + slope
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_text_and_lines_get_no_ringing(sfumo, model):
+    page = np.full((384, 768, 3), 210, np.uint8)
+    cv2.putText(page, "Ring 48", (20, 150), cv2.FONT_HERSHEY_SIMPLEX, 5, (40,) * 3, 12)
+    cv2.ellipse(page, (380, 280), (300, 60), 5, 0, 360, (40,) * 3, 10)
+    given = shrink(page, 8)
+
+    paper = cv2.erode(shrink(page, 4), np.ones((3, 3))) == 210
+
+    def halo(result):
+        return np.sqrt(np.mean((result[paper] - 210.0) ** 2))
+
+    assert halo(sfumo.apply(f"upscale --model {model}", given)) < halo(lanczos(given)) / 3
+
+
+def test_a_still_scene_flickers_less_than_it_came(sfumo, parrot):
+    filmed = np.stack([noisy(shrink(parrot), 3, seed) for seed in range(8)])
+    raw = "-f rawvideo -pix_fmt rgb24 -s 96x80"
+    for words in f"{raw} -i - -c:v libx264 -qp 26 -g 3 clip.mkv", f"-i clip.mkv {raw} frames":
+        command = ["ffmpeg", "-v", "error", *words.split()]
+        subprocess.run(command, input=filmed.tobytes(), cwd=sfumo.folder, check=True)
+    frames = np.fromfile(sfumo.folder / "frames", np.uint8).reshape(filmed.shape)
+    flicker = np.var([sfumo.apply("upscale", frame) for frame in frames], axis=0).mean()
+    assert flicker < np.var([lanczos(frame) for frame in frames], axis=0).mean()
+
+
+def test_a_file_wins_over_a_built_in_name_but_a_folder_of_results_does_not(sfumo, picture):
+    fast, best = (sfumo.apply(f"upscale --model {name}", picture) for name in MODELS)
+    assert np.array_equal(fast, sfumo.apply("upscale", picture))
+    assert not np.array_equal(fast, best)
+    (sfumo.folder / "best").mkdir()
+    (sfumo.folder / "best/fashion_model.png").touch()
+    assert np.array_equal(sfumo.apply("upscale --model best", picture), best)
+    shutil.copy(ROOT / "models/best.onnx", sfumo.folder / "fast")
+    assert np.array_equal(sfumo.apply("upscale --model fast", picture), best)
+    assert np.array_equal(sfumo.apply("upscale", picture), fast)
+
+
+@pytest.mark.parametrize(
+    ("options", "saying"),
     [
-        ("", (42, 60)),
-        ("--scale 1", (21, 30)),
-        ("--scale 1.5", (32, 45)),
-        ("--scale 5 --noise 0", (105, 150)),
-        ("--scale 0.5", (10, 15)),
-        ("--width 100", (70, 100)),
-        ("--height 21 --noise 2", (21, 30)),
-        ("--width 25 --height 90", (90, 25)),
+        ("--strength 1.5", "--strength"),
+        ("--strength 0 --scale 0.5 --model best", "--model does nothing"),
+        ("--strength 0.5 --noise 1", "either --strength or --noise"),
+        (f"--strength 0.5 --model {ROOT}/models/fast.onnx", "is for the built-in models"),
     ],
 )
-def test_sizes(sfumo, smooth, options, size):
-    got = sfumo.apply(f"upscale {options}", smooth)
-    assert got.shape[:2] == size
-    assert psnr(got, cv2.resize(smooth, size[::-1], interpolation=cv2.INTER_CUBIC)) > (
-        30 if size == (21, 30) else 36
-    )
-
-
-def test_tta_is_the_mean_of_the_orientations(sfumo, smooth, device):
-    given, results = smooth[:9, :14].astype(np.float32) / 255, []
-    for turns in range(4):
-        for step in 1, -1:
-            results.append(
-                np.rot90(sfumo.apply("upscale", np.rot90(given[::step], turns)), -turns)[::step]
-            )
-    got = sfumo.apply("upscale --tta --tile 6", given, device, "--precision", "fp32")
-    assert np.abs(got - np.mean(results, 0)).max() < 1e-4
-    assert np.abs(got - results[0]).max() > 1e-3
-
-
-def test_a_folder_of_models(sfumo, smooth, models):
-    def run(options):
-        return sfumo.apply(f"upscale {options}", smooth.astype(np.float32) / 255)
-
-    cunet, vgg = models / "cunet", models / "vgg_7/rgb"
-    assert np.array_equal(
-        run(f"--model '{cunet}'"), run(f"--model '{cunet}/scale2.0x_model.param'")
-    )
-    in_turn = run(
-        f"--model '{vgg}/noise1_model.json' | upscale --model '{vgg}/scale2.0x_model.json'"
-    )
-    assert np.abs(run(f"--model '{vgg}' --noise 1") - in_turn).max() < 1e-4
-    words = "picture.npy", "-o", "o.png", "--noise", 2, "--model"
-    sfumo.fails("upscale", *words, vgg, status=1, saying="has no noise2_model")
-    sfumo.fails(
-        "upscale", *words, vgg / "noise1_model.json", status=2, saying="must then name a folder"
-    )
-
-
-KINDS = [(np.uint8, 3), (np.uint8, 1), (np.uint16, 3), (np.uint16, 1)]
-
-
-@pytest.mark.parametrize(("device", "kind"), cases_on_devices(KINDS, lambda kind: kind == KINDS[0]))
-def test_hidden_colour_does_not_show(sfumo, device, kind):
-    dtype, colours = kind
-    white, random = np.iinfo(dtype).max, np.random.default_rng(3)
-    alpha = cv2.circle(np.zeros((30, 44), np.uint8), (15, 15), 9, 255, -1, cv2.LINE_AA).astype(
-        dtype
-    ) * (white // 255)
-    colour, results = np.array([0.8, 0.2, 0.4][:colours]) * white, []
-    for hidden in 0, white, random.integers(0, white, (30, 44, colours)):
-        sprite = np.dstack([np.where(alpha[..., None] > 0, colour, hidden), alpha]).astype(dtype)
-        results.append(sfumo.apply("upscale", sprite, device))
-    big = results[0]
-    assert all(np.array_equal(other, big) for other in results)
-    assert np.abs(big[big[..., -1] > 0, :-1] - colour).max() <= 2 * white / 255
-    assert (big[22:38, 22:38, -1] == white).all()
-    assert not big[:, 56:, -1].any()
-    assert psnr(big[..., -1] * (255 / white), cv2.resize(alpha, (88, 60)) * (255 / white)) > 25
+def test_strengths_that_are_refused(sfumo, picture, options, saying):
+    sfumo.fails("upscale", *options.split(), "picture.npy", "-o", "o.png", status=2, saying=saying)

@@ -111,7 +111,7 @@ def test_chunks_of_any_size_give_the_same_bytes(text):
     [("upscale --scale 3 --noise 1", 3), ("upscale --tta", 1), ("upscale | unsharp --amount 0", 4)],
 )
 def test_networks_are_cut_by_their_own_reach(text, channels):
-    assert_chunks_match(text, noise(70, 64, channels), (35, 32, 4), levels=1)
+    assert_chunks_match(text, noise(150, 130, channels), (75, 65, 4), levels=1)
 
 
 def test_a_chunk_reads_no_more_than_the_pipeline_reaches():

@@ -19,7 +19,7 @@ from conftest import BUILD, ROOT
 import sfumo as sf
 
 BLUR = "blur --sigma 2"
-MODEL = ROOT / "models/noise0_model.onnx"
+MODEL = ROOT / "models/fast.onnx"
 
 
 def noise(*shape, dtype=np.uint8):

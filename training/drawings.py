@@ -1,6 +1,7 @@
-"""Line art, text and flat-colour drawings to train on, each made from a seed."""
+"""Line art, text, gradients and collages to train on, each made from a seed."""
 
 import string
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -33,12 +34,22 @@ def curve(random: np.random.Generator, closed: bool) -> NDArray[np.int32]:
     return points.astype(np.int32)
 
 
-def shapes(random: np.random.Generator, filled: bool) -> Picture:
-    canvas: Any = np.full((SIDE * FINE, SIDE * FINE, 3), colour(random), np.uint8)
+def gradient(random: np.random.Generator, side: int = SIDE) -> Picture:
+    knots, spread = int(random.integers(2, 5)), 10 ** random.uniform(0.3, 2)
+    colours = random.normal(colour(random), spread, (knots, knots, 3)).astype(np.float32)
+    smooth = cv2.resize(colours, (side, side), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(smooth.round().clip(0, 255), np.uint8)
+
+
+def backdrop(random: np.random.Generator, side: int) -> Picture:
     if random.random() < 0.4:
-        corners = np.array([colour(random) for _ in range(4)], np.uint8).reshape(2, 2, 3)
-        canvas = cv2.resize(corners, canvas.shape[:2])
-    ink = colour(random)
+        return gradient(random, side)
+    return np.full((side, side, 3), colour(random), np.uint8)
+
+
+def shapes(random: np.random.Generator) -> Picture:
+    canvas: Any = backdrop(random, SIDE * FINE)
+    ink, filled = colour(random), random.random() < 0.5
     for _ in range(random.integers(25, 90)):
         closed = filled and random.random() < 0.6
         points = [curve(random, closed)]
@@ -51,24 +62,49 @@ def shapes(random: np.random.Generator, filled: bool) -> Picture:
     return np.asarray(cv2.resize(canvas, (SIDE, SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def screen(random: np.random.Generator) -> Picture:
+def screen(random: np.random.Generator, fonts: list[Path]) -> Picture:
     """Panels and rules on whole pixels, with lines of text."""
-    image = Image.new("RGB", (SIDE, SIDE), colour(random))
+    paper, is_print = int(random.integers(200, 300)), random.random() < 0.4
+    image = Image.new("RGB", (SIDE, SIDE), (min(paper, 255),) * 3 if is_print else colour(random))
     draw, top = ImageDraw.Draw(image), 0
     letters = list(
         string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " .,:/()" * 3
     )
     while top < SIDE:
-        size, left = int(random.integers(14, 56)), int(random.integers(-20, SIDE // 4))
-        if random.random() < 0.4:
+        size, left = int(random.integers(16, 56)), int(random.integers(-20, SIDE // 4))
+        if not is_print and random.random() < 0.4:
             box = left - 6, top - 2, left + int(random.integers(40, SIDE)), top + 3 * size
             draw.rectangle(box, colour(random), colour(random), int(random.integers(0, 5)))
-        text, font = "".join(random.choice(letters, 60)), ImageFont.load_default(size)
-        draw.text((left, top), text, colour(random), font, stroke_width=int(random.random() < 0.2))
+        font = ImageFont.truetype(fonts[random.integers(len(fonts))], size)
+        ink = (max(int(random.integers(-40, 80)), 0),) * 3 if is_print else colour(random)
+        draw.text((left, top), "".join(random.choice(letters, 60)), ink, font)
         top += int(size * random.uniform(1.1, 1.8))
     return np.asarray(image)
 
 
-def drawing(seed: int) -> Picture:
-    random = np.random.default_rng(seed)
-    return screen(random) if seed % 3 == 0 else shapes(random, filled=seed % 3 == 1)
+def collage(random: np.random.Generator, photographs: list[Picture]) -> Picture:
+    """Shapes cut from photographs: real textures, and more edges than the photographs have."""
+
+    def scrap() -> NDArray[np.float32]:
+        photograph = photographs[random.integers(len(photographs))]
+        side = min(*photograph.shape[:2], int(random.integers(SIDE // 2, 2 * SIDE)))
+        top, left = (random.integers(length - side + 1) for length in photograph.shape[:2])
+        piece = photograph[top : top + side, left : left + side]
+        method = cv2.INTER_AREA if side > SIDE else cv2.INTER_CUBIC
+        texture = cv2.resize(piece, (SIDE, SIDE), interpolation=method).astype(np.float32)
+        tint = np.full_like(texture, colour(random))
+        return np.asarray(texture + random.choice([0, 0.5, 0.85]) * (tint - texture), np.float32)
+
+    canvas: Any = scrap()
+    softness = random.uniform(0.3, 0.9)
+    for _ in range(random.integers(4, 10)):
+        fine = np.zeros((SIDE * FINE, SIDE * FINE), np.uint8)
+        for _ in range(random.integers(2, 12)):
+            points = [curve(random, closed := random.random() < 0.6)]
+            if closed:
+                cv2.fillPoly(fine, points, (255,))
+            else:
+                cv2.polylines(fine, points, False, (255,), int(random.integers(3, 10 * FINE)))
+        mask = cv2.resize(fine, (SIDE, SIDE), interpolation=cv2.INTER_AREA) / np.float32(255)
+        canvas += cv2.GaussianBlur(mask, (0, 0), softness)[..., None] * (scrap() - canvas)
+    return np.asarray(canvas.round(), np.uint8)

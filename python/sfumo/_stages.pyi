@@ -442,6 +442,7 @@ def upscale(
     scale: float | None = None,
     width: int | None = None,
     height: int | None = None,
+    strength: ArrayLike | None = None,
     noise: Literal[0, 1, 2, 3] | None = None,
     tta: bool | None = None,
     model: str | PathLike[str] | None = None,
@@ -453,7 +454,7 @@ def upscale(
     alpha: Literal["weighted", "straight"] | None = None,
     **call: Unpack[_Call],
 ) -> None:
-    """Enlarge or denoise with a neural network."""
+    """Enlarge and restore with a neural network."""
 
 @_stage
 def infer(

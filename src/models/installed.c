@@ -1,6 +1,7 @@
 #include "models/installed.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/dependencies.h"
 #include "base/text.h"
@@ -44,19 +45,40 @@ static sfumo_status find_in(const char *folder, const char *name, sf_heap *heap,
     return SFUMO_OK;
 }
 
-sfumo_status sf_find_model(const char **name, sf_heap *heap) {
-    if (!**name || sf_base_name(*name) != *name || sf_stat_link(*name).kind)
+/* A folder called "best" is more likely to hold the results of that model. */
+static sfumo_status hides_builtin(const char *name, sf_heap *heap, bool *hides) {
+    const char **names;
+    if (sf_stat(name).kind != SF_FOLDER)
+        return SFUMO_OK;
+    SF_TRY(sf_list_folder(name, heap, &names));
+    for (*hides = false; *names; names++)
+        for (int i = 0; sf_model_extension(i); i++) {
+            const char *end = strstr(*names, "_model.");
+            *hides |= end && !strcmp(end + strlen("_model"), sf_model_extension(i));
+        }
+    return SFUMO_OK;
+}
+
+sfumo_status sf_find_model(const char **name, sf_heap *heap, bool *is_builtin) {
+    const bool may_be_builtin = is_builtin && sf_builtin_file(*name).data;
+    bool is_path = !**name || sf_base_name(*name) != *name || sf_stat_link(*name).kind;
+    SF_TRY(may_be_builtin ? hides_builtin(*name, heap, &is_path) : SFUMO_OK);
+    if (is_path)
         return SFUMO_OK;
     const char **folders, *found = NULL;
     SF_TRY(sf_note_dependency(*name));
     SF_TRY(sf_list_model_folders(heap, &folders));
     for (; *folders && !found; folders++)
         SF_TRY(find_in(*folders, *name, heap, &found));
+    if (!found && may_be_builtin) {
+        *is_builtin = true;
+        return SFUMO_OK;
+    }
     if (!found)
         return SF_FAIL(SFUMO_IO_ERROR,
                        "%s: cannot read: No such file or directory, and no model of that name is "
-                       "installed (see 'sfumo models')",
-                       *name);
+                       "installed (see 'sfumo models')%s",
+                       *name, is_builtin ? "; fast and best are built in" : "");
     *name = found;
     return SFUMO_OK;
 }

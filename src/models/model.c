@@ -98,6 +98,13 @@ sfumo_status sf_extend_model(const sf_model *model, const bool *wanted, sf_heap 
     return sort_operators(extended);
 }
 
+sfumo_status sf_branch_model(const sf_model *model, int further, sf_heap *heap, sf_model *branch) {
+    sf_model turned = *model;
+    turned.output = model->further[further];
+    turned.further_count = 0;
+    return sf_extend_model(&turned, NULL, heap, branch);
+}
+
 /* ONNX's windows take NCHW, so an NHWC input is transposed before the first of them. */
 static bool starts_by_transposing(const sf_model *model) {
     static const int64_t order[] = {0, 3, 1, 2};

@@ -96,13 +96,16 @@ const char *sf_model_extension(int index);
 /* As sf_read_model(), for a file that is in memory. Others that it refers to lie beside `path`. */
 sfumo_status sf_parse_model(const sf_bytes *file, const char *path, sf_heap *heap, sf_model *model);
 
-/* As sf_read_model(), by the name of a file in models/, less its extension. */
-sfumo_status sf_read_builtin(const char *name, sf_heap *heap, sf_model *model);
+/* A file in models/, by its name less the extension. It has no data if there is no such file. */
+sf_bytes sf_builtin_file(const char *name);
 
 /* A model that also gives those of its further outputs that are `wanted`, and lists only them. It
  * shares its constants with the original. */
 sfumo_status sf_extend_model(const sf_model *model, const bool *wanted, sf_heap *heap,
                              sf_model *extended);
+
+/* Likewise, one whose only output is that further one. */
+sfumo_status sf_branch_model(const sf_model *model, int further, sf_heap *heap, sf_model *branch);
 
 static inline int sf_further_given(const sf_model *model) {
     return model->gives_further ? model->further_count : 0;

@@ -12,7 +12,7 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     const char *path = stage->options.model;
     if (!path)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give --model");
-    SF_TRY(sf_find_model(&path, heap));
+    SF_TRY(sf_find_model(&path, heap, NULL));
     sfumo_status status = sf_read_model(path, heap, &stage->model);
     if (status || (status = sf_check_operators(&stage->model)))
         return SF_BLAME(status, "%s", path);

@@ -17,11 +17,15 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
     if (given->tile && given->tile < 2 * given->overlap)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--overlap %d is more than half of --tile %d",
                        given->overlap, given->tile);
-    bool runs_none = given->scale && given->scale < 1 && !given->noise && !stage->as_w2xc;
+    if (sf_is_given(&stage->strength) && given->noise)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give either --strength or --noise, which picks one");
+    bool runs_none = given->scale && given->scale < 1 && !given->noise &&
+                     !sf_number_or(&stage->strength, 0) && !stage->as_w2xc;
     SF_TRY(sf_choose_upscalers(stage, heap));
     if (runs_none && !stage->both && !stage->denoiser && (given->tta || given->model))
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "--%s does nothing, as a --scale below 1 runs no model without --noise",
+                       "--%s does nothing, as a --scale below 1 runs no model without --noise or a "
+                       "--strength above 0",
                        given->tta ? "tta" : "model");
     return SFUMO_OK;
 }
@@ -31,11 +35,12 @@ static sfumo_status find_size(const sf_program *program, const sf_upscale_stage 
     const sfumo_upscale_options *options = &stage->options;
     const sf_upscaler *enlarger = stage->both ? stage->both : stage->scaler;
     const int given[] = {options->height, options->width};
-    double scale = options->scale    ? options->scale
-                   : options->width  ? (double)options->width / sf_width(shape)
-                   : options->height ? (double)options->height / sf_height(shape)
-                   : enlarger        ? sf_upscaler_scale(enlarger)
-                                     : 1;
+    double scale = options->scale      ? options->scale
+                   : options->width    ? (double)options->width / sf_width(shape)
+                   : options->height   ? (double)options->height / sf_height(shape)
+                   : enlarger          ? sf_upscaler_scale(enlarger)
+                   : stage->is_builtin ? 2
+                                       : 1;
     bool rounds = !stage->as_w2xc && (options->scale || options->width || options->height);
     for (int axis = 0; axis < 2; axis++) {
         double exact = scale * (double)shape->shape[axis];
@@ -130,18 +135,21 @@ static sfumo_status lower(sf_program *program, const void *options) {
 
 static const sf_option options[] = {
     {OPTION("scale", "S", NUMBER, scale,
-            "the ratio of the sizes; 1 only denoises (default: the model's)"),
+            "the ratio of the sizes; 1 only restores (default: the model's)"),
      .high = MAX_RATIO, .nonzero = true},
     {OPTION("width", "W", INTEGER, width, "the new width; alone, it keeps the proportions"),
      .low = 1, .high = SF_MAX_SIDE},
     {OPTION("height", "H", INTEGER, height, "the new height; alone, it keeps the proportions"),
      .low = 1, .high = SF_MAX_SIDE},
+    {"strength", "S",
+     "from 0, which keeps grain and texture, to 1, which restores fully (default: 1)",
+     SF_OPTION_VALUES, offsetof(sf_upscale_stage, strength), .high = 1},
     {OPTION("noise", "0|1|2|3", CHOICE, noise,
-            "remove JPEG artefacts, from faint ones to heavy ones"),
+            "picks a folder's model, or else a strength of 0.5, 0.7, 0.85 or 1"),
      .low = SFUMO_NOISE_0, .high = SFUMO_NOISE_3},
     {OPTION("tta", "", FLAG, tta, "average the 8 orientations: a little better, 8 times slower")},
     {OPTION("model", "PATH", TEXT, model,
-            "a JSON, ncnn or ONNX file, or a folder of them (default: built in)")},
+            "fast, best, a model's file or a folder of them (default: fast)")},
     {OPTION("model-scale", "N", INTEGER, model_scale,
             "2 if a vgg_7 file doubles, 1 if it denoises (default: from its name)"),
      .low = 1, .high = 16},
@@ -163,7 +171,7 @@ static const sf_option options[] = {
 
 const sf_op sf_op_upscale = {
     .name = "upscale",
-    .summary = "enlarge or denoise with a neural network",
+    .summary = "enlarge and restore with a neural network",
     .options = options,
     .size = sizeof(sf_upscale_stage),
     .uses_levels = true,

@@ -4,12 +4,19 @@
 #include "ir/graph.h"
 #include "stages/upscaler.h"
 
+/* A built-in model has one body, and a head for each of these scales. */
+enum { SF_HEAD_2X, SF_HEAD_1X, SF_HEAD_4X, SF_HEADS };
+
 typedef struct sf_upscale_stage {
     sfumo_upscale_options options;
+    sf_values strength;
     bool as_w2xc; /* sizes round down and the last step is bilinear, as in waifu2x-converter-cpp */
 
-    /* NULL where there is none, or no need. */
-    const sf_upscaler *denoiser, *scaler, *both, *for_alpha;
+    /* The user's models. NULL where there is none, or no need. */
+    const sf_upscaler *denoiser, *scaler, *both;
+
+    sf_upscaler heads[SF_HEADS];
+    bool is_builtin; /* otherwise the heads only enlarge alpha */
 } sf_upscale_stage;
 
 /* Finds and reads the models that the stage's options call for. */
@@ -39,8 +46,18 @@ typedef struct sf_frame {
 sf_frame sf_frame_of(const sf_upscaling *job);
 sfumo_status sf_net_unframe(sf_net_builder *builder, const sf_frame *frame, sf_net_tensor *x);
 
-/* How much the models enlarge in all, before the step to the wanted size. */
-double sf_gain_of(const sf_upscaling *job, const sf_frame *frame);
+/* The passes of a job: `first`, if there is one, and then `again` until the picture is within
+ * `stretch` of the wanted size. Interpolation does the rest. */
+typedef struct sf_passes {
+    const sf_upscaler *first, *again;
+    double stretch;
+    double strength; /* of the first pass. Later ones have nothing left to restore */
+} sf_passes;
+
+sf_passes sf_passes_of(const sf_upscaling *job);
+
+/* How much the models enlarge in all, before any shrinking to the wanted size. */
+double sf_gain_of(const sf_upscaling *job);
 sfumo_status sf_net_to_size(sf_net_builder *builder, const sf_upscaling *job, const int64_t *wanted,
                             sf_net_tensor *x);
 

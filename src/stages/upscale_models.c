@@ -5,18 +5,32 @@
 #include "models/installed.h"
 #include "stages/upscale.h"
 
-/* A NULL path means the built-in model of that name. */
-static sfumo_status load(const char *path, const char *name, int stated_scale, sf_heap *heap,
+static sfumo_status load(const char *path, int stated_scale, sf_heap *heap,
                          const sf_upscaler **loaded) {
-    const char *shown = path ? path : name;
     sf_upscaler *made = sf_heap_new(heap, 1, sizeof *made);
-    if (!made || !(made->name = sf_heap_copy(heap, shown, strlen(shown) + 1)))
+    if (!made || !(made->name = sf_heap_copy(heap, path, strlen(path) + 1)))
         return SF_OUT_OF_MEMORY();
-    sfumo_status status =
-        path ? sf_read_model(path, heap, &made->model) : sf_read_builtin(name, heap, &made->model);
+    sfumo_status status = sf_read_model(path, heap, &made->model);
     if (status || (status = sf_measure_upscaler(made, stated_scale)))
-        return SF_BLAME(status, "%s", shown);
+        return SF_BLAME(status, "%s", path);
     *loaded = made;
+    return SFUMO_OK;
+}
+
+/* The file's outputs are in the order of the heads, which differ only in their scales. */
+static sfumo_status load_builtin(const char *name, sf_heap *heap, sf_upscaler heads[SF_HEADS]) {
+    const sf_bytes file = sf_builtin_file(name);
+    sf_upscaler *doubler = &heads[SF_HEAD_2X];
+    doubler->name = name;
+    SF_TRY(sf_parse_model(&file, "", heap, &doubler->model));
+    SF_TRY(sf_measure_upscaler(doubler, 0));
+    for (int head = SF_HEAD_1X; head < SF_HEADS; head++) {
+        const int scale = head == SF_HEAD_4X ? 4 : 1;
+        heads[head] = *doubler;
+        heads[head].gain = scale;
+        heads[head].lost = doubler->lost / 2 * scale;
+        SF_TRY(sf_branch_model(&doubler->model, head - SF_HEAD_1X, heap, &heads[head].model));
+    }
     return SFUMO_OK;
 }
 
@@ -24,19 +38,17 @@ static sfumo_status load(const char *path, const char *name, int stated_scale, s
 static sfumo_status load_named(const char *folder, const char *name, sf_heap *heap,
                                const sf_upscaler **loaded) {
     static const char *const extensions[] = {"onnx", "json", "param"};
-    if (!folder)
-        return load(NULL, name, 0, heap, loaded);
     for (int i = 0; i < SF_COUNT(extensions); i++) {
         char path[PATH_MAX];
         sf_format(path, sizeof path, "%s/%s.%s", folder, name, extensions[i]);
         SF_TRY(sf_note_dependency(path)); /* one that appears later would be chosen instead */
         if (sf_stat(path).kind)
-            return load(path, name, 0, heap, loaded);
+            return load(path, 0, heap, loaded);
     }
     return SFUMO_OK;
 }
 
-static sfumo_status choose_by_name(sf_upscale_stage *stage, sf_heap *heap) {
+static sfumo_status choose_in_folder(sf_upscale_stage *stage, sf_heap *heap) {
     const sfumo_upscale_options *options = &stage->options;
     const char *folder = options->model, *scaler = "scale2.0x_model";
     sfumo_noise noise =
@@ -66,8 +78,8 @@ static sfumo_status choose_file(sf_upscale_stage *stage, sf_heap *heap) {
     const sf_upscaler *model;
     if (options->noise)
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                       "--noise picks a model, so --model must then name a folder");
-    SF_TRY(load(options->model, NULL, options->model_scale, heap, &model));
+                       "--noise picks a model, so --model must then name a folder, fast or best");
+    SF_TRY(load(options->model, options->model_scale, heap, &model));
     *(sf_upscaler_scale(model) > 1 ? &stage->both : &stage->denoiser) = model;
     if (stage->denoiser && options->scale > 1)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s does not enlarge", options->model);
@@ -75,13 +87,16 @@ static sfumo_status choose_file(sf_upscale_stage *stage, sf_heap *heap) {
 }
 
 sfumo_status sf_choose_upscalers(sf_upscale_stage *stage, sf_heap *heap) {
-    SF_TRY(stage->options.model ? sf_find_model(&stage->options.model, heap) : SFUMO_OK);
-    const char *path = stage->options.model;
-    bool by_name = !path || sf_stat(path).kind == SF_FOLDER;
-    if (by_name && stage->options.model_scale)
+    const char **path = &stage->options.model;
+    stage->is_builtin = !*path;
+    SF_TRY(*path ? sf_find_model(path, heap, &stage->is_builtin) : SFUMO_OK);
+    bool is_file = !stage->is_builtin && sf_stat(*path).kind != SF_FOLDER;
+    if (!is_file && stage->options.model_scale)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "--model-scale is for a --model that names a file");
-    SF_TRY((by_name ? choose_by_name : choose_file)(stage, heap));
-    stage->for_alpha = path ? NULL : stage->scaler;
-    return stage->for_alpha ? SFUMO_OK
-                            : load_named(NULL, "scale2.0x_model", heap, &stage->for_alpha);
+    if (!stage->is_builtin && sf_is_given(&stage->strength))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "--strength is for the built-in models, not for %s",
+                       *path);
+    if (!stage->is_builtin)
+        SF_TRY((is_file ? choose_file : choose_in_folder)(stage, heap));
+    return load_builtin(stage->is_builtin && *path ? *path : "fast", heap, stage->heads);
 }

@@ -1,7 +1,5 @@
 /* Every pass of an upscale, and the step to the final size, as one network, so that tiles bound
  * them all. */
-#include <math.h>
-
 #include "ir/reach.h"
 #include "stages/upscale.h"
 
@@ -42,9 +40,11 @@ static sfumo_status build_with_alpha(sf_net_builder *builder, const sf_upscaler 
     return sf_net_mix(builder, channels, narrow, NULL, x);
 }
 
+/* Only a built-in model is given a `strength`. */
 static sfumo_status build_pass(sf_net_builder *builder, const sf_upscaler *upscaler,
-                               sf_net_tensor *x) {
+                               const sf_net_tensor *strength, sf_net_tensor *x) {
     static const float ones[] = {1, 1, 1}, thirds[] = {1 / 3.0f, 1 / 3.0f, 1 / 3.0f};
+    builder->further_inputs = strength;
     if (x->shape[SF_C] == upscaler->channels)
         return sf_net_upscaler(builder, upscaler, x);
     if (upscaler->channels == 4)
@@ -64,17 +64,17 @@ static sfumo_status flip(sf_net_builder *builder, int orientation, sf_net_tensor
 }
 
 static sfumo_status build_all_ways(sf_net_builder *builder, const sf_upscaler *upscaler,
-                                   sf_net_tensor *x) {
+                                   const sf_net_tensor *strength, sf_net_tensor *x) {
     static const float shares[] = {1.0f / ORIENTATIONS, 1.0f / ORIENTATIONS, 1.0f / ORIENTATIONS,
                                    1.0f / ORIENTATIONS};
     const sf_net_tensor original = *x;
-    SF_TRY(build_pass(builder, upscaler, x));
+    SF_TRY(build_pass(builder, upscaler, strength, x));
     for (int orientation = 1; orientation < ORIENTATIONS; orientation++) {
         sf_net_tensor turned = original;
         bool transposes = orientation >= ORIENTATIONS / 2;
         SF_TRY(flip(builder, orientation, &turned));
         SF_TRY(transposes ? sf_net_transpose(builder, &turned) : SFUMO_OK);
-        SF_TRY(build_pass(builder, upscaler, &turned));
+        SF_TRY(build_pass(builder, upscaler, strength, &turned));
         SF_TRY(transposes ? sf_net_transpose(builder, &turned) : SFUMO_OK);
         SF_TRY(flip(builder, orientation, &turned));
         SF_TRY(sf_net_combination(builder, SF_ADD, x, turned));
@@ -88,16 +88,25 @@ sfumo_status sf_net_to_size(sf_net_builder *builder, const sf_upscaling *job, co
                          wanted[SF_Y], wanted[SF_X], x);
 }
 
-/* The first pass is `first`, if there is one, and `again` repeats until the picture is large
- * enough. */
+static bool falls_short(const sf_net_tensor *x, double stretch, const int64_t *wanted) {
+    return stretch * (double)x->shape[SF_Y] < (double)wanted[SF_Y] ||
+           stretch * (double)x->shape[SF_X] < (double)wanted[SF_X];
+}
+
 static sfumo_status build_passes(sf_net_builder *builder, const sf_upscaling *job,
-                                 const int64_t *wanted, const sf_upscaler *first,
-                                 const sf_upscaler *again, sf_net_tensor *x) {
+                                 const int64_t *wanted, sf_net_tensor *x) {
+    const sf_passes passes = sf_passes_of(job);
     bool averages = job->stage->options.tta && !job->is_alpha;
-    for (; first || x->shape[SF_Y] < wanted[SF_Y] || x->shape[SF_X] < wanted[SF_X]; first = NULL) {
+    bool is_builtin = job->is_alpha || job->stage->is_builtin;
+    for (const sf_upscaler *first = passes.first; first || falls_short(x, passes.stretch, wanted);
+         first = NULL) {
+        const sf_upscaler *model = first ? first : passes.again;
         int64_t before = x->shape[SF_Y] * x->shape[SF_X];
-        if (first || again)
-            SF_TRY((averages ? build_all_ways : build_pass)(builder, first ? first : again, x));
+        sf_net_tensor strength;
+        SF_TRY(sf_net_number(builder, first ? (float)passes.strength : 0, &strength));
+        if (model)
+            SF_TRY((averages ? build_all_ways : build_pass)(builder, model,
+                                                            is_builtin ? &strength : NULL, x));
         if (!first && x->shape[SF_Y] * x->shape[SF_X] == before)
             return SF_FAIL(SFUMO_BAD_DATA, "the model does not enlarge");
         bool is_last = x->shape[SF_Y] == wanted[SF_Y] && x->shape[SF_X] == wanted[SF_X];
@@ -122,33 +131,12 @@ static sfumo_status confine(sf_net_builder *builder, sf_net_tensor original, sf_
     return sf_net_combination(builder, SF_LARGER, x, lowest);
 }
 
-static const sf_upscaler *first_of(const sf_upscale_stage *stage, bool grows) {
-    return stage->both && (grows || !stage->denoiser) ? stage->both : stage->denoiser;
-}
-
-static const sf_upscaler *enlarger_of(const sf_upscale_stage *stage) {
-    return stage->scaler ? stage->scaler : stage->both;
-}
-
 static sfumo_status build_job(sf_net_builder *builder, const sf_upscaling *job,
                               const int64_t *wanted, sf_net_tensor *x) {
-    const sf_upscale_stage *stage = job->stage;
     const sf_net_tensor original = *x;
-    bool grows = x->shape[SF_Y] < wanted[SF_Y] || x->shape[SF_X] < wanted[SF_X];
-    if (!job->is_alpha)
-        return build_passes(builder, job, wanted, first_of(stage, grows), enlarger_of(stage), x);
-    SF_TRY(build_passes(builder, job, wanted, NULL, stage->for_alpha, x));
-    return grows ? confine(builder, original, x) : SFUMO_OK;
-}
-
-double sf_gain_of(const sf_upscaling *job, const sf_frame *frame) {
-    double least = fmax((double)frame->wanted[SF_Y] / (double)frame->given[SF_Y],
-                        (double)frame->wanted[SF_X] / (double)frame->given[SF_X]);
-    const sf_upscaler *first = first_of(job->stage, least > 1), *again = enlarger_of(job->stage);
-    double gain = first ? sf_upscaler_scale(first) : 1;
-    while (gain < least && again && sf_upscaler_scale(again) > 1)
-        gain *= sf_upscaler_scale(again);
-    return fmax(gain, least);
+    SF_TRY(build_passes(builder, job, wanted, x));
+    return job->is_alpha && falls_short(&original, 1, wanted) ? confine(builder, original, x)
+                                                              : SFUMO_OK;
 }
 
 sf_frame sf_frame_of(const sf_upscaling *job) {
@@ -227,8 +215,7 @@ sfumo_status sf_emit_network(sf_program *program, const sf_network *network, sf_
 
 sf_blending sf_blending_of(const sf_upscaling *job) {
     const sfumo_upscale_options *options = &job->stage->options;
-    const sf_frame frame = sf_frame_of(job);
-    if (job->is_alpha || (!first_of(job->stage, false) && sf_gain_of(job, &frame) == 1))
+    if (job->is_alpha || (!sf_passes_of(job).first && sf_gain_of(job) == 1))
         return (sf_blending){0};
     int usual = options->tile ? SF_MIN(USUAL_OVERLAP, options->tile / 4) : USUAL_OVERLAP;
     return (sf_blending){options->overlap ? options->overlap : usual, options->overlap > 0,

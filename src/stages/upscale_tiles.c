@@ -22,8 +22,7 @@ typedef struct traits {
 } traits;
 
 static sfumo_status probe(const sf_upscaling *job, int64_t side, traits *found) {
-    const sf_frame frame = sf_frame_of(job);
-    const int64_t wanted = (int64_t)((double)side * sf_gain_of(job, &frame));
+    const int64_t wanted = (int64_t)((double)side * sf_gain_of(job));
     sf_heap heap = {0};
     sf_net_builder builder = {&heap, .name = "upscale"};
     sfumo_status status = sf_build_picture(&builder, job, (int64_t[]){1, 1, side, side},
@@ -43,9 +42,8 @@ static sfumo_status probe(const sf_upscaling *job, int64_t side, traits *found) 
  * Or it takes one size only. */
 sfumo_status sf_limit_side(const sf_upscaling *job, int *side) {
     const sf_frame frame = sf_frame_of(job);
-    const sf_upscaler *model = job->stage->both     ? job->stage->both
-                               : job->stage->scaler ? job->stage->scaler
-                                                    : job->stage->denoiser;
+    const sf_passes passes = sf_passes_of(job);
+    const sf_upscaler *model = passes.first ? passes.first : passes.again;
     traits small = {0}, large = {0};
     if (model && model->only[SF_Y]) {
         const int64_t shorter = SF_MIN(model->only[SF_Y], model->only[SF_X]);
@@ -99,7 +97,7 @@ static sf_value *new_picture(sf_program *program, const sf_value *like, int64_t 
 
 sfumo_status sf_emit_in_tiles(sf_program *program, const sf_upscaling *job, int most) {
     const sf_frame frame = sf_frame_of(job);
-    const double gain = sf_gain_of(job, &frame);
+    const double gain = sf_gain_of(job);
     sf_blending blending = sf_blending_of(job);
     traits model;
     SF_TRY(probe(job, PROBED_SIDE, &model));

@@ -101,7 +101,7 @@ static bool is_in_branch_taken(const sf_net_builder *builder) {
     return !builder->op->guard || is_true(&builder->terms[*builder->op->guard]);
 }
 
-/* Only Real-CUGAN's strength, which its exports take as an input, has a known default. */
+/* Only a strength has a known default. Real-CUGAN's exports call theirs alpha. */
 static sfumo_status give_further_input(sf_net_builder *builder, int index) {
     const sf_model_input *input = &builder->model->further_inputs[index];
     const char *name = builder->model->wires[input->wire].name;
@@ -111,7 +111,7 @@ static sfumo_status give_further_input(sf_net_builder *builder, int index) {
         x->type = input->type;
         return SFUMO_OK;
     }
-    if (input->rank || strcmp(name, "alpha") != 0)
+    if (input->rank || (strcmp(name, "alpha") != 0 && strcmp(name, "strength") != 0))
         return SF_REFUSE("has a further input, '%s': try infer", name);
     SF_TRY(sf_net_number(builder, 1, x));
     return sf_copy_constant(builder, input->type, x);
