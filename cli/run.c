@@ -202,6 +202,7 @@ static void work_on_file(void *context, int64_t index, int worker) {
         .options = batch->command->files,
         .stamp = target->stamp,
         .run = profiling(&batch->profile),
+        .shares_memory = batch->targets.count > 1,
         .hooks = &hooks,
         .user = &job,
         .plan = batch->plans[worker]};

@@ -127,7 +127,7 @@ static sfumo_status make_plan(sf_job *job, const sf_bands *bands, sf_usage *usag
     if (settled && !bands->rows && suits(old, job->inputs, usage))
         return SFUMO_OK;
     sf_early_read read = {0};
-    if (!old && !bands->rows)
+    if (!old && !bands->rows && !job->shares_memory)
         sf_start_early_read(&read, job);
     sfumo_status status = need_device(job);
     if (status)
@@ -151,7 +151,8 @@ static sfumo_status read_page(sf_job *job) {
     return SFUMO_OK;
 }
 
-/* All that can be refused is, before the pixels are read; unless the plan depends on them. */
+/* All that can be refused is, before the pixels are read; unless they are read early, or the plan
+ * depends on them. */
 static sfumo_status prepare(work *work, int page) {
     sf_job *job = work->job;
     const sf_image *image = &job->reader.image;

@@ -64,6 +64,7 @@ typedef struct sf_job {
     sf_file_options options;
     sf_stamp stamp;
     sfumo_run_options run;
+    bool shares_memory; /* with other jobs, so it reads no page before it has reserved for it */
     const sf_job_hooks *hooks;
     void *user;
 
