@@ -75,6 +75,17 @@ static void random_chains_match_the_reference(void **state) {
     sfumo_device_close(reference);
 }
 
+/* Fills the input from the seed, and frees it. */
+static void compare_on(sfumo_device *device, sfumo_device *reference, const test_case *test,
+                       int border, sfumo_tensor input, uint64_t seed) {
+    fill_randomly(&input, seed);
+    char *pipeline = spell_out(test, border);
+    sfumo_tensor got = run_on(device, pipeline, &input),
+                 expected = run_on(reference, pipeline, &input);
+    assert_close(&got, &expected, 0, pipeline);
+    free(input.data), free(got.data), free(expected.data), free(pipeline);
+}
+
 static void chains_take_any_number_of_bands(void **state) {
     static const char *const others[] = {"resize --width 3 --height 2 --method area",
                                          "resize --scale 0.5 --method area"};
@@ -91,12 +102,8 @@ static void chains_take_any_number_of_bands(void **state) {
         test_case test = {(sfumo_type)pick(&seed, SFUMO_U8, SFUMO_F32), channels, text.data};
         int width = 2 * pick(&seed, 1, (number % 20 ? 3000 : 150000) / channels);
         sfumo_tensor input = new_picture(test.type, width, 2 * pick(&seed, 3, 8), channels);
-        fill_randomly(&input, number);
-        char *pipeline = spell_out(&test, pick(&seed, 0, 4));
-        sfumo_tensor got = run_on(device, pipeline, &input),
-                     expected = run_on(reference, pipeline, &input);
-        assert_close(&got, &expected, 0, pipeline);
-        free(input.data), free(got.data), free(expected.data), free(pipeline), free(text.data);
+        compare_on(device, reference, &test, pick(&seed, 0, 4), input, number);
+        free(text.data);
     }
     sfumo_device_close(device);
     sfumo_device_close(reference);
@@ -168,12 +175,8 @@ static void narrow_pictures_match_the_reference(void **state) {
                           text.data};
         sfumo_tensor input = new_picture(test.type, pick(&seed, 1, 90 / test.channels),
                                          pick_size(&seed, 40, 600), test.channels);
-        fill_randomly(&input, number);
-        char *pipeline = spell_out(&test, pick(&seed, 0, 4));
-        sfumo_tensor got = run_on(device, pipeline, &input),
-                     expected = run_on(reference, pipeline, &input);
-        assert_close(&got, &expected, 0, pipeline);
-        free(input.data), free(got.data), free(expected.data), free(pipeline), free(text.data);
+        compare_on(device, reference, &test, pick(&seed, 0, 4), input, number);
+        free(text.data);
     }
     sfumo_device_close(device);
     sfumo_device_close(reference);

@@ -161,9 +161,8 @@ SF_INLINE void prefetch_ends(const sf_band *band) {
         const uintptr_t ends[] = {start + (uintptr_t)(samples_out(band) * band->link->size),
                                   start + (uintptr_t)(SF_BAND * band->out.stride)};
         for (int i = 0; i < 2; i++)
-            if (ends[i] % SF_CACHE_LINE)
-                __builtin_prefetch((const void *)ends[i],
-                                   1); /* NOLINT(performance-no-int-to-ptr) */
+            if (ends[i] % SF_CACHE_LINE) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+                __builtin_prefetch((const void *)ends[i], 1);
     }
 }
 

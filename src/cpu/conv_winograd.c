@@ -94,8 +94,8 @@ static void size_panel(sf_conv_plan *plan, int tile) {
         (int)sf_ceil_div(conv->in_planes, in_chunks ? sf_ceil_div(conv->in_planes, chunk) : 1);
     const int64_t held = plan->chunk < conv->in_planes ? plan->group_count : 1,
                   patch = (plan->chunk + held * SF_CONV_GROUP) * points * vector;
-    plan->block = tile * (int)sf_clamp(weights > cache / 2 ? cache * 2 / 5 / (patch * tile) : 0, 2,
-                                       SF_WINOGRAD_TILES);
+    const int64_t fitting = cache * 2 / 5 / SF_MAX(patch * tile, 1);
+    plan->block = tile * (int)sf_clamp(weights > cache / 2 ? fitting : 0, 2, SF_WINOGRAD_TILES);
     plan->scratch =
         sf_round_up(patch * plan->block + points * (held + 1) * 2 * SF_CACHE_LINE, SF_CACHE_LINE);
 }

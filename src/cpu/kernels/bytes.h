@@ -31,6 +31,7 @@ SF_INLINE void tend(const sf_byte_block *block, ptrdiff_t x) {
 
 SF_INLINE void add_pair(wide_words *total, const uint8_t *first, const uint8_t *second,
                         int32_t weights, bool are_signed) {
+    /* NOLINTNEXTLINE(bugprone-branch-clone): they are one on some processors */
     const wide_words part = are_signed ? dot_signed(load_ints(first), load_ints(second), weights)
                                        : dot_bytes(load_ints(first), load_ints(second), weights);
     total->low += part.low;

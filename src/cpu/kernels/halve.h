@@ -17,10 +17,9 @@ static const uint8_t pairings[SF_KERNEL_CHANNELS][GROUP_BYTES] = {
 
 /* Whole pairs of pixels in each group: 16 bytes, or 12 of RGB. It may read a vector's worth. */
 SF_INLINE vint load_pairs(const uint8_t *from, int channels) {
-    const vint lane = lane_numbers();
     const vint groups = channels != 3 ? load_ints(from)
-                        : GROUPS > 2  ? shuffle(load_ints(from), lane - lane / 4)
-                                      : load_groups(from, 12);
+                        : GROUPS > 2 ? shuffle(load_ints(from), lane_numbers() - lane_numbers() / 4)
+                                     : load_groups(from, 12);
     return channels == 1 ? groups : shuffle_groups(groups, load_groups(pairings[channels - 1], 0));
 }
 
