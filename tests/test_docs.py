@@ -46,7 +46,7 @@ def blocks(page, language):
 def home(sfumo, picture):
     """A folder with the files that the examples name."""
     folder = sfumo.folder
-    for name in "bin", "photos", "frames", "in":
+    for name in "bin", "photos", "frames", "in", "models_rgb":
         (folder / name).mkdir()
     pictures = "photo.jpg photo.png in.jpg a.jpg cat.png frame.ppm photos/a.jpg in/a.jpg"
     for name in [*pictures.split(), "frames/a.png"]:
@@ -61,7 +61,7 @@ def home(sfumo, picture):
     g.save(g.Flatten(g.GlobalAveragePool(g.conv("x", 3, 5))), folder / "resnet18.onnx")
     (folder / "imagenet.txt").write_text("ant\nbee\ncat\ndog\neel\n")
     (folder / "4x_downloaded.pth").write_bytes(zipped(tensors(compact(scale=4))))
-    shutil.copytree(ROOT / "models", folder / "models_rgb")
+    shutil.copy(ROOT / "models/fast.onnx", folder / "models_rgb/noise1_scale2.0x_model.onnx")
     return folder
 
 

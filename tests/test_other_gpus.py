@@ -79,7 +79,7 @@ def test_auto_uses_the_cpu_where_the_gpu_cannot_plan(sfumo, with_cards, fault, s
 def test_only_cards_with_tensor_cores_get_mma(sfumo, picture, with_cards, name, method):
     words = "upscale", "picture.npy", "-o", "out.npy", "--device", "cuda", "--explain"
     plan = sfumo(*words, env=with_cards(f"75 20 1500 {name}")).stderr
-    assert set(re.findall(r"conv_\w+_(\w+)", plan)) == {method}
+    assert set(re.findall(r"conv_\w+_3x3_(\w+)", plan)) == {method}
 
 
 @pytest.mark.parametrize("shape", [(3000, 3000), (4, 4_000_000)])

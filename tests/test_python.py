@@ -11,15 +11,16 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import BUILD, ROOT
+from graphs import Graph
 
 import sfumo as sf
 
 BLUR = "blur --sigma 2"
-MODEL = ROOT / "models/fast.onnx"
 
 
 def noise(*shape, dtype=np.uint8):
@@ -78,12 +79,15 @@ CALLS = [
     ("corners", {"geom": 14}, "--geom 14"),
     ("upscale", {"noise": 0, "tta": False}, "--noise 0"),
     ("upscale", {"tta": True, "width": 70}, "--tta --width 70"),
-    ("infer", {"model": MODEL}, f"--model '{MODEL}'"),
+    ("infer", {"model": Path("m.onnx")}, "--model m.onnx"),
 ]
 
 
 @pytest.mark.parametrize(("name", "keywords", "flags"), CALLS, ids=[call[0] for call in CALLS])
-def test_each_function_gives_the_commands_result(sfumo, picture, name, keywords, flags):
+def test_functions_give_the_commands_result(sfumo, picture, monkeypatch, name, keywords, flags):
+    g = Graph([1, 3, "h", "w"])
+    g.save(g.conv("x", 3, 2), sfumo.folder / "m.onnx")
+    monkeypatch.chdir(sfumo.folder)
     expected = sfumo.apply(f"{name} {flags}", picture)
     assert expected.size
     same(getattr(sf, name)(picture, device="cpu", **keywords), expected)
