@@ -17,9 +17,8 @@ import cases
 import cv2
 import library
 import numpy as np
-from cpu import CORES, REST
 from library import BUILD, DEVICE, HOST, PINNED, Array
-from measure import Runner, Table, race
+from measure import CORES, REST, Runner, Table, race
 from product import photograph
 
 import models

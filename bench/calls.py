@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import cases
 import cv2
 import numpy as np
-from cpu import CORES, REST, machine
+from cpu import machine
 from library import BUILD, Device, Job
-from measure import Runner, Table, ms, race, times
+from measure import CORES, REST, Runner, Table, ms, race, times
 
 sys.path.insert(0, str(BUILD / "python"))
 sfumo = importlib.import_module("sfumo")

@@ -13,8 +13,6 @@ from cpu_rows import Setting, Timing, time_apart, time_row
 from library import Device, Job
 from measure import CORES, REST, Runner, Table, ms, race, times
 
-__all__ = ["CORES", "REST", "machine"]  # for the other tables of the CPU
-
 
 def machine(threads: int = CORES) -> str:
     return f"{cases.device_name('cpu')}, {threads} threads; OpenCV {cv2.__version__}."

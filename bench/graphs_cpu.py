@@ -8,10 +8,10 @@ import cases
 import cv2
 import halide_peer
 import numpy as np
-from cpu import CORES, REST, machine
+from cpu import machine
 from library import NHWC, Array, Device, GraphJob
 from limits import copy_of
-from measure import Runner, Table, ms, race, times
+from measure import CORES, REST, Runner, Table, ms, race, times
 
 Call = Callable[[], object]
 SIZE = 3840, 2160

@@ -9,9 +9,9 @@ import cases
 import cv2
 import numpy as np
 import vision
-from cpu import CORES, REST, machine
+from cpu import machine
 from library import BUILD, DEVICE, HOST, NHWC, ROOT, Array, Device, GraphJob
-from measure import Runner, Table, ms, race, times
+from measure import CORES, REST, Runner, Table, ms, race, times
 from vision_rows import Row, photo
 from vision_tables import classifier_rows
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import cases
 import cv2
 import numpy as np
-from cpu import CORES, REST, machine
+from cpu import machine
 from library import DEVICE, Array, Device, GraphJob, Job
-from measure import Runner, Table, ms, race, times
+from measure import CORES, REST, Runner, Table, ms, race, times
 from vision_rows import Call, Row
 
 CPU_SIZE, GPU_SIZE = (3840, 2160), (7680, 4320)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 import scipy
-from cpu import CORES, REST, machine
+from cpu import machine
 from library import Device, Job
 from limits import copy_of
-from measure import Runner, Table, ms, race, times
+from measure import CORES, REST, Runner, Table, ms, race, times
 from scipy import ndimage
 
 STACK = (256, 512, 512)

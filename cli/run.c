@@ -5,7 +5,6 @@
 
 #include "api/auto.h"
 #include "base/thread_pool.h"
-#include "os/limits.h"
 #include "profile.h"
 #include "tables.h"
 
@@ -249,8 +248,7 @@ static sfumo_status run_batch(batch *batch) {
         !(batch->tables = sf_heap_new(&targets->heap, (size_t)targets->count,
                                       (size_t)targets->output_count * sizeof *batch->tables)))
         return SF_OUT_OF_MEMORY();
-    int threads = command->device_options.threads;
-    threads = threads ? threads : (int)sf_clamp(sf_usable_cores(), 1, SF_MAX_THREADS);
+    int threads = sf_threads_for(command->device_options.threads);
     bool in_turn = command->profile || command->trace || threads == 1;
     int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
     batch->encoder_threads = (int)sf_ceil_div(threads, workers);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "os/limits.h"
 #include "os/process.h"
 #include "os/thread.h"
 
@@ -151,6 +152,10 @@ static void retire(void *object) {
     sf_thread_pool *pool = object;
     if (!atomic_exchange(&pool->taken, true))
         stop_helpers(pool);
+}
+
+int sf_threads_for(int asked) {
+    return asked ? asked : (int)sf_clamp(sf_usable_cores(), 1, SF_MAX_THREADS);
 }
 
 sf_thread_pool *sf_thread_pool_create(int threads) {

@@ -5,6 +5,9 @@
 
 enum { SF_MAX_THREADS = 1024 };
 
+/* As many as were asked for; for 0, one for each usable core. */
+int sf_threads_for(int asked);
+
 typedef struct sf_thread_pool sf_thread_pool;
 
 /* `worker` is below both the pool's thread count and the job's count of tasks, and no two tasks

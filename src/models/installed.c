@@ -51,11 +51,11 @@ static sfumo_status hides_builtin(const char *name, sf_heap *heap, bool *hides) 
     if (sf_stat(name).kind != SF_FOLDER)
         return SFUMO_OK;
     SF_TRY(sf_list_folder(name, heap, &names));
-    for (*hides = false; *names; names++)
-        for (int i = 0; sf_model_extension(i); i++) {
-            const char *end = strstr(*names, "_model.");
-            *hides |= end && !strcmp(end + strlen("_model"), sf_model_extension(i));
-        }
+    for (*hides = false; *names; names++) {
+        const char *end = strstr(*names, "_model.");
+        for (int i = 0; end && sf_model_extension(i); i++)
+            *hides |= !strcmp(end + strlen("_model"), sf_model_extension(i));
+    }
     return SFUMO_OK;
 }
 

@@ -31,8 +31,7 @@ void *sf_device_create(size_t size, const sf_backend *backend,
     device->backend = backend;
     device->options = *options;
     device->options.binary = device->options.fallback = NULL; /* the strings are the caller's */
-    if (!options->threads)
-        device->options.threads = (int)sf_clamp(sf_usable_cores(), 1, SF_MAX_THREADS);
+    device->options.threads = sf_threads_for(device->options.threads);
     device->feature_block = 1;
     device->tile_bytes = 48 << 20;
     sf_mutex_init(&device->lock);
