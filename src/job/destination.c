@@ -186,6 +186,7 @@ static sfumo_status open_file(sf_destination *to, bool is_last) {
     const sf_job *job = to->job;
     sf_sequence sequence = job->reader.sequence;
     sequence.page_count = to->splits ? 1 : sf_job_pages(job);
+    SF_TRY(job->hooks->make_folders ? job->hooks->make_folders(job->user) : SFUMO_OK);
     sf_stamp stamp = job->stamp;
     stamp.continues = to->splits && !is_last;
     sf_stamp_outputs(&stamp);

@@ -34,6 +34,9 @@ typedef struct sf_job_hooks {
 
     /* For a job without a device, which may read its first page meanwhile. */
     sfumo_status (*open_device)(void *user, sfumo_device **device);
+
+    /* Comes before a file is opened for writing, so a job that is refused leaves no folder. */
+    sfumo_status (*make_folders)(void *user);
 } sf_job_hooks;
 
 /* A further output. The fields are as the job's, but a NULL format is the one that the path names.

@@ -1,0 +1,33 @@
+#include "budget.h"
+
+#include "base/base.h"
+
+#define MOST_BYTES (INT64_C(1) << 30)
+
+void enter_budget(budget *budget) {
+    sf_mutex_lock(&budget->lock);
+    while (budget->active &&
+           (!budget->largest || (budget->active + 1) * budget->largest > MOST_BYTES))
+        sf_condition_wait(&budget->changed, &budget->lock);
+    budget->active++;
+    sf_mutex_unlock(&budget->lock);
+}
+
+void draw_on_budget(budget *budget, int64_t *held, int64_t bytes) {
+    sf_mutex_lock(&budget->lock);
+    budget->held -= *held;
+    budget->largest = SF_MAX(budget->largest, bytes);
+    sf_condition_broadcast(&budget->changed);
+    while (budget->held && budget->held + bytes > MOST_BYTES)
+        sf_condition_wait(&budget->changed, &budget->lock);
+    budget->held += *held = bytes;
+    sf_mutex_unlock(&budget->lock);
+}
+
+void leave_budget(budget *budget, int64_t held) {
+    sf_mutex_lock(&budget->lock);
+    budget->active--;
+    budget->held -= held;
+    sf_condition_broadcast(&budget->changed);
+    sf_mutex_unlock(&budget->lock);
+}

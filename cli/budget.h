@@ -1,0 +1,24 @@
+/* Holds the pictures that a run has in memory at once to 1 GiB, unless one alone needs more. */
+#pragma once
+
+#include <stdint.h>
+
+#include "os/thread.h"
+
+typedef struct budget {
+    sf_mutex lock;
+    sf_condition changed;
+    int active;            /* files */
+    int64_t held, largest; /* bytes: of all active files, and the most of one so far */
+} budget;
+
+#define BUDGET_INITIALIZER \
+    { SF_MUTEX_INITIALIZER, SF_CONDITION_INITIALIZER }
+
+/* A file's size is known only once it is read, so it starts if the largest so far would fit. */
+void enter_budget(budget *budget);
+
+/* Waits until `bytes` fit in place of what the file has `held` for its page before. */
+void draw_on_budget(budget *budget, int64_t *held, int64_t bytes);
+
+void leave_budget(budget *budget, int64_t held);
