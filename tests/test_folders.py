@@ -1,13 +1,18 @@
 """Many inputs, and progress."""
 
+import contextlib
 import csv
 import os
 import pty
 import subprocess
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import BUILD, tree
+from other_gpus import RTX_3090
+from other_gpus import with_cards as with_cards
 from PIL import Image
 
 
@@ -125,3 +130,45 @@ def test_corners_of_several_pictures_make_one_table(sfumo):
     ]
     sfumo("corners", "in", "-o", "each")
     assert (sfumo.folder / "each/blank.csv").read_text() == "x,y,score\n"
+
+
+def test_a_refused_job_leaves_no_folder(sfumo, picture, with_cards):
+    words = "gray", "picture.npy", "-o", "out/deep/", "--device", "cuda"
+    sfumo.fails(*words, status=1, saying="device cuda", env=with_cards(RTX_3090, busy=0))
+    sfumo.fails(*words, status=1, saying="cuda:0", env=with_cards(RTX_3090, broken=1))
+    sfumo(*words, env=with_cards(RTX_3090))
+    assert tree(sfumo.folder / "out") == ["deep/picture.npy"]
+
+
+def wait_until_asleep(process):
+    """Until all its threads have been found waiting three times in a row."""
+    quiet = 0
+    while quiet < 3:
+        time.sleep(0.02)
+        states = set()
+        for thread in Path(f"/proc/{process.pid}/task").iterdir():
+            with contextlib.suppress(OSError):  # it has just ended
+                states.add((thread / "stat").read_text().split()[2])
+        quiet = quiet + 1 if states <= {"S", "Z"} else 0
+
+
+def test_no_file_is_read_before_it_fits_the_gibibyte(sfumo, picture):
+    """The small file lets all the workers start. Four of the large ones fit, and six do not. Each
+    stays in memory until its output, a pipe, has a reader."""
+    for name in "in", "out":
+        (sfumo.folder / name).mkdir()
+    (sfumo.folder / "picture.npy").rename(sfumo.folder / "in/0.npy")
+    pipes = [sfumo.folder / f"out/{n}.npy" for n in range(7)]
+    for pipe in pipes[1:]:
+        np.lib.format.open_memmap(sfumo.folder / "in" / pipe.name, "w+", np.uint8, (15000, 16000))
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    words = "slice", "--index", "::-10000", "in", "-o", "out", "--threads", "8"
+    with subprocess.Popen([BUILD / "sfumo", *words], cwd=sfumo.folder) as process:
+        wait_until_asleep(process)
+        pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+        readers = [os.open(pipe, os.O_RDONLY | os.O_NONBLOCK) for pipe in pipes]
+    for reader in readers:
+        os.close(reader)
+    assert process.returncode == 0
+    assert 3 * 240e6 < pages * os.sysconf("SC_PAGESIZE") < 2**30
