@@ -1,9 +1,8 @@
 /* libtiff on our files, with our messages. */
 
 #include "io/formats/tiff_parts.h"
+#include "io/module.h"
 #include "os/descriptor.h"
-#include "os/library.h"
-#include "os/thread.h"
 
 static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size) {
     sf_tiff_stream *stream = handle;
@@ -80,26 +79,19 @@ SF_PRINTF(2, 0) static void on_warning(const char *module, const char *format, v
 }
 
 struct sf_libtiff sf_tiff;
-static bool is_loaded;
 
-#define NAME(name) "TIFF" #name,
-
-/* Binding all of its libraries' functions at once would double the time that this takes. */
-static void load(void) {
-    static const char *const files[] = {SF_LIBTIFF, SF_LIBTIFF_FOLDER "/" SF_LIBTIFF, NULL};
-    static const char *const names[] = {SF_TIFF_FUNCTIONS(NAME) NULL};
-    if (!(is_loaded = sf_load_library_lazily(files, names, &sf_tiff)))
-        return;
+static void catch_messages(void) {
     sf_tiff.SetErrorHandler(on_error);
     sf_tiff.SetWarningHandler(on_warning);
 }
 
+#define NAME(name) "TIFF" #name,
+#define NAMES(unused) SF_TIFF_FUNCTIONS(NAME)
+
+static sf_module module = SF_MODULE("TIFF", SF_TIFF_FILES, NAMES, &sf_tiff, catch_messages);
+
 sfumo_status sf_load_libtiff(void) {
-    static sf_once once = SF_ONCE_INITIALIZER;
-    sf_call_once(&once, load);
-    return is_loaded ? SFUMO_OK
-                     : SF_FAIL(SFUMO_IO_ERROR, "TIFF needs " SF_LIBTIFF
-                                               ", which cannot be loaded: install libtiff");
+    return sf_load_module(&module);
 }
 
 TIFF *sf_open_tiff(sf_tiff_stream *stream, const char *mode) {
