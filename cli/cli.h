@@ -30,7 +30,6 @@ typedef struct command {
 
     /* Of the outputs. With a `suffix` for their stems, they go beside the inputs by default. */
     const char *format, *suffix;
-    bool as_w2xc; /* whose format and encoding always have values, which need not apply */
     bool recursive, flattens, resume;
     sf_file_options files;
     const char *background; /* as typed */
@@ -62,8 +61,6 @@ int list_models(const command *command);
 int compile_kernels(const command *command);
 
 #define KERNEL_NAMES "separable,filter,separable_float,filter_float,corners,slice"
-
-int run_as_w2xc(char **words, int count);
 
 /* further.c. Inputs are declared before the stages are added, and outputs after. */
 sfumo_status add_pair(pairs *all, const char *option, const char *text, sf_heap *heap);
@@ -102,6 +99,16 @@ sfumo_status run_video(const video_job *job);
  * label may be NULL. */
 bool start_progress(const command *command);
 void show_progress(const char *label, double done, int64_t frames);
+
+/* How another tool reports, for the front ends that parse that. The functions are optional. */
+typedef struct voice {
+    const char *failure;           /* goes before the message of an error */
+    void (*progress)(double done); /* in place of the bar, with standard error locked */
+    void (*written)(const char *input, const char *output);
+} voice;
+
+/* Only a drop-in sets it, before any thread starts. */
+extern voice borrowed_voice;
 
 /* Takes the bar away, and unless `kind` is NULL prints a line. */
 void tell(const char *kind, const char *text);

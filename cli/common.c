@@ -8,7 +8,7 @@
 int report(sfumo_status status) {
     if (!status)
         return EXIT_DONE;
-    tell("", sfumo_error());
+    tell(borrowed_voice.failure, sfumo_error());
     return status == SFUMO_BAD_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }
 

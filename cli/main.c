@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/thread_pool.h"
+#include "drop_in.h"
 #include "stages/stages.h"
 #include "targets.h"
 
@@ -37,6 +38,8 @@ static const sf_option run_options[] = {
     {OPTION("output", "PATH", TEXT, output, "or -o: a file, a folder, or - for standard output")},
     {OPTION("format", "EXT", TEXT, format,
             "of outputs in a folder or on - (default: each input's)")},
+    {OPTION("suffix", "TEXT", TEXT, suffix,
+            "add this to each input's stem; without -o, write beside the input")},
     {OPTION("quality", "N", INTEGER, files.encoding.quality,
             "1 to 100 (default: JPEG 95, WebP as the input)"),
      .low = 1, .high = 100},
@@ -53,6 +56,7 @@ static const sf_option run_options[] = {
     {OPTION("lenient", "", FLAG, files.lenient, "read what there is of a damaged file")},
     {OPTION("recursive", "", FLAG, recursive,
             "also read the folders within folders, and mirror them")},
+    {OPTION("flatten", "", FLAG, flattens, "with --recursive, put all outputs in one folder")},
     {OPTION("resume", "", FLAG, resume, "skip inputs whose outputs are up to date")},
     {OPTION("raw", "WxH", SIZE, raw, "input and output are frames of 8-bit RGB"), .low = 1,
      .high = SF_MAX_SIDE},
@@ -169,7 +173,9 @@ static void print_help(FILE *stream) {
           stream);
     for (int i = 0; i < SF_COUNT(verbs); i++)
         fprintf(stream, "       sfumo %s %s\n", verbs[i].name, verbs[i].usage);
-    fputs("       sfumo w2xc [waifu2x-converter-cpp's flags]\n\nstages:\n", stream);
+    fputs("       sfumo ncnn-vulkan [the flags of waifu2x, Real-CUGAN, Real-ESRGAN or Upscayl]\n"
+          "       sfumo w2xc [waifu2x-converter-cpp's flags]\n\nstages:\n",
+          stream);
     for (const sf_op *const *op = sf_ops; *op; op++)
         fprintf(stream, "  %-11s%s\n", (*op)->name, (*op)->summary);
     fputs("\ncommands:\n", stream);
@@ -322,14 +328,32 @@ static int perform(call *call, const char *name, char **words, int count) {
     return call->verb->run(&call->command);
 }
 
+static int run_call(const char *name, char **words, int count) {
+    call call = {0};
+    int exit_status = perform(&call, name, words, count);
+    sfumo_graph_free(call.command.graph);
+    sf_heap_free(&call.heap);
+    return finish_output(exit_status);
+}
+
+static int run_drop_in(const drop_in *tool, char **words, int count) {
+    translation upscale = {0};
+    sfumo_status status = tool->translate(tool->name, words, count, &upscale);
+    int exit_status = status || !upscale.count ? finish_output(report(status))
+                                               : run_call("upscale", upscale.words, upscale.count);
+    sf_heap_free(&upscale.heap);
+    return exit_status;
+}
+
 int main(int count, char **words) {
     clean_up_on_signals();
     /* sfumo uses one stream. With queues for eight, CUDA takes twice as long to start and end. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
-    if (count && !strcmp(sf_base_name(*words), "waifu2x-converter-cpp"))
-        return finish_output(run_as_w2xc(words + 1, count - 1));
-    if (count > 1 && !strcmp(words[1], "w2xc"))
-        return finish_output(run_as_w2xc(words + 2, count - 2));
+    for (int at = 0; at < SF_MIN(count, 2); at++) { /* the program's name, or else the command's */
+        const drop_in *tool = find_drop_in(at ? words[at] : sf_base_name(*words));
+        if (tool)
+            return run_drop_in(tool, words + at + 1, count - at - 1);
+    }
     if (count < 2 || is_help(words[1]) || (count == 2 && !strcmp(words[1], "help"))) {
         print_help(count < 2 ? stderr : stdout);
         return finish_output(count < 2 ? EXIT_USAGE : EXIT_DONE);
@@ -341,10 +365,6 @@ int main(int count, char **words) {
         printf("sfumo %s\n", sfumo_version());
         return finish_output(EXIT_DONE);
     }
-    call call = {0};
-    int exit_status = !strcmp(words[1], "help") ? perform(&call, words[2], (char *[]){"--help"}, 1)
-                                                : perform(&call, words[1], words + 2, count - 2);
-    sfumo_graph_free(call.command.graph);
-    sf_heap_free(&call.heap);
-    return finish_output(exit_status);
+    return !strcmp(words[1], "help") ? run_call(words[2], (char *[]){"--help"}, 1)
+                                     : run_call(words[1], words + 2, count - 2);
 }

@@ -45,8 +45,6 @@ static int uses_of(const command *command, const sf_format_info *format) {
 }
 
 static sfumo_status check_uses(const command *command, int uses) {
-    if (command->as_w2xc)
-        return SFUMO_OK;
     if (drawing_path(command->graph))
         uses |= uses_of(command, format_named(drawing_path(command->graph)));
     for (int i = 0; i < command->also.count; i++)
@@ -105,7 +103,7 @@ static sfumo_status check_format_option(const command *command, const targets *f
     if (!*command->format || strpbrk(command->format, "./"))
         return REFUSE("the format must be an extension such as png, not '%s'", command->format);
     const char *path = found->list->path;
-    if (found->in_folders || !strcmp(path, "-") || command->as_w2xc)
+    if (found->in_folders || !strcmp(path, "-"))
         return SFUMO_OK;
     sf_path name = name_for_format(command, "-");
     if (has_extension(path, extension_of(name.text)) ||
@@ -136,9 +134,21 @@ static int uses_of_input(const char *input) {
                                         : USES_MATRIX | USES_PAGES;
 }
 
+static sfumo_status check_naming(const command *command, const targets *found) {
+    if (command->flattens && (!command->recursive || !command->output || !found->in_folders))
+        return REFUSE("--flatten is for --recursive, with a folder as -o: leave it out");
+    if (command->suffix && !found->in_folders)
+        return REFUSE("--suffix is for outputs that are named after their inputs: leave it out, or "
+                      "give a folder, as in -o out/");
+    if (command->suffix && sf_base_name(command->suffix) != command->suffix)
+        return REFUSE("--suffix %s would lead into another folder", command->suffix);
+    return SFUMO_OK;
+}
+
 sfumo_status check_request(const command *command, const targets *found) {
-    if (command->recursive && !found->has_folders && !command->as_w2xc)
+    if (command->recursive && !found->has_folders)
         return REFUSE("--recursive is for folders, and no input is one: leave it out");
+    SF_TRY(check_naming(command, found));
     SF_TRY(command->resume ? check_resume(found) : SFUMO_OK);
     SF_TRY(command->format ? check_format_option(command, found) : SFUMO_OK);
     if (drawing_path(command->graph) && (command->files.batch || command->graph->has_depth))
@@ -172,7 +182,7 @@ sfumo_status check_content(const command *command, const target *target,
         return check_uses(command, format ? uses_of(command, format) : USES_MATRIX);
     if (format && has_extension(name.text, ".y4m"))
         return REFUSE("%s: only a Y4M input is written as Y4M", name.text);
-    if (!format && !has_extension(name.text, ".y4m") && !command->as_w2xc)
+    if (!format && !has_extension(name.text, ".y4m"))
         return REFUSE("%s is video, so its result must be pictures, written as .y4m",
                       sf_input_name(target->input));
     return SFUMO_OK;

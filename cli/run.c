@@ -35,7 +35,11 @@ int show_share_done(void *profile, double done) {
 
 static void work_on_target(void *context, int64_t index, int worker) {
     batch *batch = context;
-    note_done(batch, 1, work_on_file(batch, &batch->targets.list[index], worker));
+    const target *target = &batch->targets.list[index];
+    int exit_status = work_on_file(batch, target, worker);
+    if (!exit_status && borrowed_voice.written)
+        borrowed_voice.written(target->input, target->path);
+    note_done(batch, 1, exit_status);
 }
 
 /* glibc keeps twice as much free memory as the largest block that it has unmapped. Without this, it

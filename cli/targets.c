@@ -136,7 +136,6 @@ static uint64_t recipe_of(const command *command) {
                      command->raw[1],
                      (int)command->matrix,
                      (int)command->range,
-                     command->as_w2xc,
                      (int)files->batch};
     uint64_t recipe = sf_hash(sf_graph_digest(command->graph), options, sizeof options);
     recipe = sf_hash(recipe, background, background ? sizeof command->background_colour : 0);

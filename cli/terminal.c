@@ -6,13 +6,15 @@
 #define REDRAW_SECONDS 0.1
 #define QUIET_SECONDS 0.3 /* shorter jobs get no bar */
 
+voice borrowed_voice = {""};
+
 /* Guarded by the lock of stderr. */
 static double start, drawn_at;
 static bool is_shown;
 
 bool start_progress(const command *command) {
     start = sf_now();
-    return !command->quiet && sf_is_terminal(stderr);
+    return borrowed_voice.progress || (!command->quiet && sf_is_terminal(stderr));
 }
 
 static void draw_bar(const char *label, double done, double seconds) {
@@ -28,7 +30,10 @@ static void draw_bar(const char *label, double done, double seconds) {
 void show_progress(const char *label, double done, int64_t frames) {
     sf_lock_stream(stderr);
     double now = sf_now();
-    if (now - start > QUIET_SECONDS && now - drawn_at > REDRAW_SECONDS && (done > 0 || frames)) {
+    if (borrowed_voice.progress) {
+        borrowed_voice.progress(done);
+    } else if (now - start > QUIET_SECONDS && now - drawn_at > REDRAW_SECONDS &&
+               (done > 0 || frames)) {
         fputc('\r', stderr);
         if (done > 0)
             draw_bar(label, SF_MIN(done, 1), now - start);

@@ -1,10 +1,9 @@
-/* sfumo w2xc: waifu2x-converter-cpp's flags, defaults and output names, on top of upscale. */
+/* sfumo w2xc: waifu2x-converter-cpp's flags, defaults and output names, as options of upscale. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/thread_pool.h"
-#include "stages/stages.h"
-#include "stages/upscale.h"
+#include "drop_in.h"
 #include "targets.h"
 
 enum { NOISE = 1, SCALE };
@@ -111,46 +110,69 @@ static sfumo_status inform(const flags *flags, const device_names *processors, b
     return text.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
 }
 
-static sfumo_status add_stage(const flags *flags, sfumo_graph *graph) {
-    sf_upscale_stage stage = {
-        {.scale = flags->mode & SCALE ? flags->ratio : 1,
-         .noise = flags->mode & NOISE ? (sfumo_noise)flags->noise : SFUMO_NO_NOISE,
-         .tta = flags->tta,
-         .model = flags->models,
-         .tile = (int)sf_ceil_div(flags->block, flags->mode & SCALE ? 2 : 1)},
-        .as_w2xc = true};
+/* The tool runs no model where it only shrinks. Its blocks are counted after doubling. */
+static sfumo_status translate_stage(const flags *flags, translation *out) {
+    const double ratio = flags->mode & SCALE ? flags->ratio : 1;
+    const bool runs_model = flags->mode & NOISE || ratio > 1;
     if (flags->models && !is_folder(flags->models))
         return SF_FAIL(SFUMO_IO_ERROR, "--model-dir %s is not a folder", flags->models);
-    return sf_graph_add(graph, &sf_op_upscale, &stage, sizeof stage);
+    say(out, "--scale=%.17g", ratio);
+    say(out, "--round=down");
+    say(out, "--method=linear");
+    if (flags->mode & NOISE)
+        say(out, "--noise=%d", flags->noise - SFUMO_NOISE_0);
+    else if (!flags->models || !runs_model)
+        say(out, "--strength=0");
+    if (flags->models && runs_model)
+        say(out, "--model=%s", flags->models);
+    if (flags->tta && runs_model)
+        say(out, "--tta");
+    if (flags->block)
+        say(out, "--tile=%d", (int)sf_ceil_div(flags->block, flags->mode & SCALE ? 2 : 1));
+    return SFUMO_OK;
 }
 
-typedef struct names {
-    char suffix[64], output[PATH_MAX];
-} names;
-
-static void name_outputs(const flags *flags, names *names, command *command) {
+static void translate_suffix(const flags *flags, translation *out) {
     char level[16] = "", ratio[32] = "";
     if (flags->mode & NOISE)
         sf_format(level, sizeof level, "[L%d]", flags->noise - SFUMO_NOISE_0);
     if (flags->mode & SCALE)
         sf_format(ratio, sizeof ratio, "[x%.2f]", flags->ratio);
-    if (flags->names)
-        sf_format(names->suffix, sizeof names->suffix, "_%s%s%s", level, ratio,
-                  flags->tta ? "[T]" : "");
-    command->suffix = names->suffix;
-    command->format = flags->format + (*flags->format == '.');
-    sf_format(names->output, sizeof names->output, "-.%s", command->format);
-    const char *output = command->output = flags->output;
-    bool names_file = output && !is_folder(output) && !is_folder(flags->input);
-    if (names_file && !strchr(sf_base_name(output), '.') && strcmp(output, "-") != 0) {
-        sf_format(names->output, sizeof names->output, "%s.%s", output, command->format);
-        command->output = names->output;
+    say(out, "--suffix=_%s%s%s", level, ratio, flags->tta ? "[T]" : "");
+}
+
+/* Returns the outputs' extension, without its dot. */
+static const char *translate_names(const flags *flags, translation *out) {
+    const char *format = flags->format + (*flags->format == '.'), *output = flags->output;
+    const bool reads_folder = is_folder(flags->input);
+    const bool names_file = output && !is_folder(output) && !reads_folder;
+    if (names_file && *extension_of(output)) {
+        say(out, "--output=%s", output);
+        return extension_of(output) + 1;
     }
-    bool webp = has_extension(names_file ? command->output : names->output, ".webp");
-    command->files.encoding.quality = flags->quality == DEFAULT_QUALITY ? (webp ? 0 : JPEG_QUALITY)
-                                      : flags->quality == LOSSLESS && webp
-                                          ? 0
-                                          : (int)sf_clamp(flags->quality, 1, 100);
+    say(out, "--format=%s", format);
+    if (names_file && strcmp(output, "-") != 0)
+        say(out, "--output=%s.%s", output, format);
+    else if (output)
+        say(out, "--output=%s", output);
+    else if (!flags->names)
+        say(out, "--output=%s", reads_folder ? flags->input : sf_folder_of(flags->input).text);
+    if (flags->names && !names_file)
+        translate_suffix(flags, out);
+    if (reads_folder && flags->recursive)
+        say(out, "--recursive");
+    if (reads_folder && flags->recursive && output && !flags->mirrors)
+        say(out, "--flatten");
+    return format;
+}
+
+static void translate_outputs(const flags *flags, translation *out) {
+    const bool is_default = flags->quality == DEFAULT_QUALITY;
+    say_encoding(out, translate_names(flags, out),
+                 (tool_encoding){is_default ? JPEG_QUALITY : flags->quality,
+                                 is_default || flags->quality == LOSSLESS, flags->compression});
+    if (flags->resume)
+        say(out, "--resume");
 }
 
 static sfumo_status choose_device(const flags *flags, const device_names *processors,
@@ -169,36 +191,30 @@ static sfumo_status choose_device(const flags *flags, const device_names *proces
     return SFUMO_OK;
 }
 
-static int convert(flags *flags, const device_names *processors) {
+static sfumo_status translate(const flags *flags, const device_names *processors,
+                              translation *out) {
     if (!flags->input)
-        return report(SF_FAIL(SFUMO_BAD_ARGUMENT, "give the input with -i"));
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give the input with -i");
     const char *device;
-    sfumo_status status = choose_device(flags, processors, &device);
-    if (status)
-        return report(status);
-    names names = {0};
-    command command = {.device = device,
-                       .device_options = {flags->jobs, SFUMO_FP32},
-                       .quiet = flags->silent || flags->log < WARNINGS,
-                       .explain = flags->log == 4 && !flags->silent,
-                       .as_w2xc = true,
-                       .recursive = flags->recursive,
-                       .flattens = !flags->mirrors,
-                       .resume = flags->resume,
-                       .files.encoding.compression = flags->compression + 1,
-                       .graph = create_graph(),
-                       .inputs = &flags->input,
-                       .input_count = 1};
-    name_outputs(flags, &names, &command);
-    if (!flags->models && !command.quiet)
+    SF_TRY(choose_device(flags, processors, &device));
+    SF_TRY(translate_stage(flags, out));
+    translate_outputs(flags, out);
+    if (device)
+        say(out, "--device=%s", device);
+    if (flags->jobs)
+        say(out, "--threads=%d", flags->jobs);
+    say(out, "--precision=fp32");
+    if (flags->silent || flags->log < WARNINGS)
+        say(out, "--quiet");
+    else if (!flags->models)
         tell("", "no --model-dir, so the built-in models are used");
-    int exit_status = report(add_stage(flags, command.graph));
-    exit_status = exit_status ? exit_status : run_files(&command);
-    sfumo_graph_free(command.graph);
-    return exit_status;
+    if (flags->log == 4 && !flags->silent)
+        say(out, "--explain");
+    return end_translation(out, flags->input);
 }
 
-int run_as_w2xc(char **words, int count) {
+sfumo_status translate_w2xc(const char *name, char **words, int count, translation *out) {
+    (void)name;
     flags flags = {.format = "png",
                    .mode = NOISE | SCALE,
                    .noise = SFUMO_NOISE_1,
@@ -210,10 +226,9 @@ int run_as_w2xc(char **words, int count) {
                    .ratio = 2};
     device_names processors = {0};
     bool shown = false;
-    sfumo_status status = read_flags(words, count, &flags);
-    if (!status && (flags.lists_processors || flags.processor >= 0))
+    SF_TRY(read_flags(words, count, &flags));
+    if (flags.lists_processors || flags.processor >= 0)
         name_devices(&(command){0}, &processors);
-    if (status || (status = inform(&flags, &processors, &shown)) || shown)
-        return report(status);
-    return convert(&flags, &processors);
+    SF_TRY(inform(&flags, &processors, &shown));
+    return shown ? SFUMO_OK : translate(&flags, &processors, out);
 }

@@ -5,7 +5,7 @@ import subprocess
 import cv2
 import numpy as np
 import pytest
-from conftest import BUILD
+from conftest import BUILD, tree
 from PIL import Image
 
 
@@ -69,6 +69,9 @@ def w2xc(sfumo, picture):
         ("--output new/", ["new/cat_[L1][x2.00].png"]),
         ("-o new/ -a 0", ["new/cat.png"]),
         ("--input in", ["in/a_[L1][x2.00].png"]),
+        ("-r 1 -q 20 -f jpg -o big.png", ["big.png"]),
+        ("-a 0 -f webp", ["cat.webp"]),
+        ("-i in -r 1 -a 0 -f webp", ["in/a.webp", "in/sub/b.webp"]),
         ("-i in -r 1", ["in/a_[L1][x2.00].png", "in/sub/b_[L1][x2.00].png"]),
         ("-i in --recursive-directory 1 --auto-naming 0 -o new", ["new/a.png", "new/b.png"]),
         ("-i in -r 1 -g 1 -a 0 -o new", ["new/a.png", "new/sub/b.png"]),
@@ -84,6 +87,14 @@ def test_it_is_upscale_with_the_built_in_models(sfumo, w2xc):
     assert "built-in models" in w2xc.done.stderr
     sfumo("upscale", "--noise", 2, "cat.png", "-o", "b.png")
     assert np.array_equal(read(sfumo.folder / "a.png"), read(sfumo.folder / "b.png"))
+
+
+@pytest.mark.parametrize("ratio", [1, 0.7])
+def test_shrinking_is_bilinear_rounds_down_and_needs_no_model(sfumo, w2xc, ratio):
+    w2xc(f"-m scale --scale-ratio {ratio} --model-dir in -t 1 -o small.png")
+    size = int(24 * ratio), int(20 * ratio)
+    expected = cv2.resize(np.float32(read(sfumo.folder / "cat.png")), size)
+    assert np.abs(read(sfumo.folder / "small.png") - expected).max() < 0.51
 
 
 @pytest.mark.parametrize("flag", ["-s", "--silent", "-v 1", "--log-level 0"])
@@ -166,7 +177,7 @@ def test_information_through_a_link(sfumo, flag, saying):
         ("-i cat.png -p 60", 2, "no processor 60"),
         ("-i cat.png --disable-gpu --force-OpenCL", 2, "give either"),
         ("-i cat.png -p 0 --force-OpenCL", 2, "leave out -p or --force-OpenCL"),
-        ("-i cat.png -f gif", 2, "must end in"),
+        ("-i cat.png -f xyz", 2, "must end in"),
         ("-i cat.png --model-dir in", 1, "has no noise1_model"),
         ("-i cat.png --model-dir absent", 1, "is not a folder"),
     ],
@@ -181,3 +192,27 @@ def test_a_result_is_known_by_its_suffix_and_an_original_is_spared(sfumo, w2xc):
     assert read(result).shape == (40, 48, 3)
     (sfumo.folder / "in/sub/b.png").write_text("precious")
     sfumo.fails("w2xc", "-s", "-i", "in/sub/b.jpg", "-a", 0, status=2, saying="may be an original")
+
+
+def test_its_naming_is_open_to_any_stage(sfumo, w2xc):
+    sfumo("gray", "in", "--recursive", "--flatten", "--suffix", "-grey", "-o", "new")
+    assert tree(sfumo.folder / "new") == ["a-grey.png", "b-grey.jpg"]
+    for _ in range(2):
+        sfumo("gray", "in", "--recursive", "--suffix", "2")
+        assert tree(sfumo.folder / "in") == ["a.png", "a2.png", "sub/b.jpg", "sub/b2.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [
+        ("cat.png --suffix 2 -o big.png", "--suffix is for"),
+        ("cat.png --suffix /../2", "another folder"),
+        ("in --flatten -o new", "--flatten is for"),
+        ("in --recursive --flatten --suffix 2", "--flatten is for"),
+        ("cat.png -o big.png --mirror 10", "--mirror is for a --model"),
+        ("cat.png -o big.png --once", "--once is for a --model"),
+        ("cat.png -o big.png --mirror 10 --border wrap", "give either"),
+    ],
+)
+def test_ordinary_options_that_would_do_nothing(sfumo, w2xc, line, saying):
+    sfumo.fails("upscale", *line.split(), status=2, saying=saying)

@@ -23,6 +23,9 @@ sf_path sf_absolute_prefix(const char *path);
  * unless both are links into one folder of blobs. */
 sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_MAX]);
 
+/* The file that the program was started as. If that is a link, it is not followed. */
+sf_path sf_program_path(void);
+
 /* The folder for the files that sfumo keeps to save time. It may not exist yet. */
 bool sf_find_cache_folder(char folder[PATH_MAX]);
 

@@ -7,7 +7,7 @@
 #include "stages/hidden.h"
 #include "stages/stages.h"
 
-enum { MAX_RATIO = 1024, MAX_OVERLAP = 4096 };
+enum { MAX_RATIO = 1024, MAX_OVERLAP = 4096, MAX_MIRROR = 1024 };
 
 static sfumo_status prepare(void *options, sf_heap *heap) {
     sf_upscale_stage *stage = options;
@@ -19,8 +19,10 @@ static sfumo_status prepare(void *options, sf_heap *heap) {
                        given->overlap, given->tile);
     if (sf_is_given(&stage->strength) && given->noise)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "give either --strength or --noise, which picks one");
-    bool runs_none = given->scale && given->scale < 1 && !given->noise &&
-                     !sf_number_or(&stage->strength, 0) && !stage->as_w2xc;
+    if (stage->mirror && given->border == SFUMO_BORDER_WRAP)
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "give either --mirror or --border wrap");
+    bool runs_none =
+        given->scale && given->scale < 1 && !given->noise && !sf_number_or(&stage->strength, 0);
     SF_TRY(sf_choose_upscalers(stage, heap));
     if (runs_none && !stage->both && !stage->denoiser && (given->tta || given->model))
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
@@ -35,13 +37,14 @@ static sfumo_status find_size(const sf_program *program, const sf_upscale_stage 
     const sfumo_upscale_options *options = &stage->options;
     const sf_upscaler *enlarger = stage->both ? stage->both : stage->scaler;
     const int given[] = {options->height, options->width};
-    double scale = options->scale      ? options->scale
-                   : options->width    ? (double)options->width / sf_width(shape)
-                   : options->height   ? (double)options->height / sf_height(shape)
-                   : enlarger          ? sf_upscaler_scale(enlarger)
-                   : stage->is_builtin ? 2
-                                       : 1;
-    bool rounds = !stage->as_w2xc && (options->scale || options->width || options->height);
+    double scale = options->scale    ? options->scale
+                   : options->width  ? (double)options->width / sf_width(shape)
+                   : options->height ? (double)options->height / sf_height(shape)
+                   : enlarger        ? sf_upscaler_scale(enlarger)
+                   : stage->heads    ? 2
+                                     : 1;
+    bool rounds =
+        stage->rounding == SF_SIDE_NEAREST && (options->scale || options->width || options->height);
     for (int axis = 0; axis < 2; axis++) {
         double exact = scale * (double)shape->shape[axis];
         exact = rounds ? exact : floor(exact + 1e-6);
@@ -67,14 +70,17 @@ static bool models_take_alpha(const sf_upscale_stage *stage) {
 static sfumo_status emit_apart(sf_program *program, sf_upscaling whole, bool is_straight) {
     int colours = sf_channels(&whole.input->tensor) - 1;
     SF_TRY(sf_emit_upscaling(program,
-                             (sf_upscaling){whole.stage, false,
+                             (sf_upscaling){whole.stage, whole.heads, false,
                                             sf_channel_view(program, whole.input, 0, colours),
                                             sf_channel_view(program, whole.output, 0, colours),
                                             whole.black, whole.white}));
-    return sf_emit_upscaling(
-        program,
-        (sf_upscaling){whole.stage, !is_straight, sf_channel_view(program, whole.input, colours, 1),
-                       sf_channel_view(program, whole.output, colours, 1), 0, whole.opaque});
+    if (!is_straight && !whole.heads)
+        SF_TRY(sf_load_heads("fast", program->heap, &whole.heads));
+    return sf_emit_upscaling(program,
+                             (sf_upscaling){whole.stage, whole.heads, !is_straight,
+                                            sf_channel_view(program, whole.input, colours, 1),
+                                            sf_channel_view(program, whole.output, colours, 1), 0,
+                                            whole.opaque});
 }
 
 /* A pixel of the result is missing if the nearest one of the input is. */
@@ -116,7 +122,8 @@ static sfumo_status lower(sf_program *program, const void *options) {
     SF_TRY(sf_check_result_size(program, &shape));
     sf_place_stretched(program, &shape);
     sf_upscaling whole = {
-        stage, false, program->output, sf_new_value(program, &shape), 0, stage->options.white};
+        stage, stage->heads,        false, program->output, sf_new_value(program, &shape),
+        0,     stage->options.white};
     if (!whole.output)
         return SF_OUT_OF_MEMORY();
     if (!whole.white) {
@@ -141,6 +148,10 @@ static const sf_option options[] = {
      .low = 1, .high = SF_MAX_SIDE},
     {OPTION("height", "H", INTEGER, height, "the new height; alone, it keeps the proportions"),
      .low = 1, .high = SF_MAX_SIDE},
+    {"round", "nearest|down", "a side that is not whole (default: nearest)", SF_OPTION_CHOICE,
+     offsetof(sf_upscale_stage, rounding), .high = SF_SIDE_DOWN},
+    {"method", "cubic|linear", "how to interpolate from the model's size (default: cubic)",
+     SF_OPTION_CHOICE, offsetof(sf_upscale_stage, finish), .high = SF_FINISH_LINEAR},
     {"strength", "S",
      "from 0, which keeps grain and texture, to 1, which restores fully (default: 1)",
      SF_OPTION_VALUES, offsetof(sf_upscale_stage, strength), .high = 1},
@@ -153,6 +164,10 @@ static const sf_option options[] = {
     {OPTION("model-scale", "N", INTEGER, model_scale,
             "2 if a vgg_7 file doubles, 1 if it denoises (default: from its name)"),
      .low = 1, .high = 16},
+    {"once", "", "run a model's file once, and interpolate the rest of the way", SF_OPTION_FLAG,
+     .offset = offsetof(sf_upscale_stage, once)},
+    {"mirror", "N", "show a model's file N mirrored pixels around the picture", SF_OPTION_INTEGER,
+     offsetof(sf_upscale_stage, mirror), .low = 1, .high = MAX_MIRROR},
     {OPTION("white", "W", NUMBER, white,
             "the value of white (default: from the type or the samples)"),
      .low = FLT_MIN, .high = FLT_MAX},

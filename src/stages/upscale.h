@@ -10,22 +10,28 @@ enum { SF_HEAD_2X, SF_HEAD_1X, SF_HEAD_4X, SF_HEADS };
 typedef struct sf_upscale_stage {
     sfumo_upscale_options options;
     sf_values strength;
-    bool as_w2xc; /* sizes round down and the last step is bilinear, as in waifu2x-converter-cpp */
+    enum { SF_SIDE_NEAREST, SF_SIDE_DOWN } rounding;
+    enum { SF_FINISH_CUBIC, SF_FINISH_LINEAR } finish;
+    int mirror;
+    bool once;
 
     /* The user's models. NULL where there is none, or no need. */
     const sf_upscaler *denoiser, *scaler, *both;
 
-    sf_upscaler heads[SF_HEADS];
-    bool is_builtin; /* otherwise the heads only enlarge alpha */
+    const sf_upscaler *heads; /* in their place, those of a built-in model */
 } sf_upscale_stage;
 
 /* Finds and reads the models that the stage's options call for. */
 sfumo_status sf_choose_upscalers(sf_upscale_stage *stage, sf_heap *heap);
 
+/* Parses "fast" or "best" into an array of SF_HEADS. */
+sfumo_status sf_load_heads(const char *name, sf_heap *heap, const sf_upscaler **loaded);
+
 /* One network of the stage. */
 typedef struct sf_upscaling {
     const sf_upscale_stage *stage;
-    bool is_alpha; /* so the built-in model enlarges it, and it cannot overshoot */
+    const sf_upscaler *heads; /* NULL if the user's models do the work */
+    bool is_alpha;            /* so it has heads, and cannot overshoot */
     sf_value *input, *output;
     double black, white; /* which the network sees as 0 and 1 */
     double opaque;       /* likewise for the last channel, if the job has alpha beside colour */

@@ -84,7 +84,8 @@ static sfumo_status build_all_ways(sf_net_builder *builder, const sf_upscaler *u
 
 sfumo_status sf_net_to_size(sf_net_builder *builder, const sf_upscaling *job, const int64_t *wanted,
                             sf_net_tensor *x) {
-    return sf_net_resize(builder, job->stage->as_w2xc ? SFUMO_RESIZE_LINEAR : SFUMO_RESIZE_LANCZOS,
+    bool is_linear = job->stage->finish == SF_FINISH_LINEAR;
+    return sf_net_resize(builder, is_linear ? SFUMO_RESIZE_LINEAR : SFUMO_RESIZE_LANCZOS,
                          wanted[SF_Y], wanted[SF_X], x);
 }
 
@@ -97,7 +98,6 @@ static sfumo_status build_passes(sf_net_builder *builder, const sf_upscaling *jo
                                  const int64_t *wanted, sf_net_tensor *x) {
     const sf_passes passes = sf_passes_of(job);
     bool averages = job->stage->options.tta && !job->is_alpha;
-    bool is_builtin = job->is_alpha || job->stage->is_builtin;
     for (const sf_upscaler *first = passes.first; first || falls_short(x, passes.stretch, wanted);
          first = NULL) {
         const sf_upscaler *model = first ? first : passes.again;
@@ -106,7 +106,7 @@ static sfumo_status build_passes(sf_net_builder *builder, const sf_upscaling *jo
         SF_TRY(sf_net_number(builder, first ? (float)passes.strength : 0, &strength));
         if (model)
             SF_TRY((averages ? build_all_ways : build_pass)(builder, model,
-                                                            is_builtin ? &strength : NULL, x));
+                                                            job->heads ? &strength : NULL, x));
         if (!first && x->shape[SF_Y] * x->shape[SF_X] == before)
             return SF_FAIL(SFUMO_BAD_DATA, "the model does not enlarge");
         bool is_last = x->shape[SF_Y] == wanted[SF_Y] && x->shape[SF_X] == wanted[SF_X];

@@ -17,13 +17,12 @@ static double strength_of(const sf_upscale_stage *stage) {
                                        [SFUMO_NOISE_1] = 0.7,
                                        [SFUMO_NOISE_2] = 0.85,
                                        [SFUMO_NOISE_3] = 1};
-    return sf_number_or(&stage->strength, stage->as_w2xc && !stage->options.noise
-                                              ? 0
-                                              : for_noise[stage->options.noise]);
+    return sf_number_or(&stage->strength, for_noise[stage->options.noise]);
 }
 
 /* A pass costs by the size of its input, whatever its head. So any 2x comes first. */
-static sf_passes builtin_passes(const sf_upscale_stage *stage, double ratio, double strength) {
+static sf_passes builtin_passes(const sf_upscaling *job, double ratio, double strength) {
+    const sf_upscale_stage *stage = job->stage;
     const bool is_asked = stage->options.noise || sf_is_given(&stage->strength);
     const double stretch = ratio > 4 ? UNSEEN_STRETCH : 1;
     const sf_upscaler *first = NULL;
@@ -31,20 +30,20 @@ static sf_passes builtin_passes(const sf_upscale_stage *stage, double ratio, dou
     while (rest > 4)
         rest /= 4;
     if (ratio > 1)
-        first = &stage->heads[rest > 2 ? SF_HEAD_4X : SF_HEAD_2X];
+        first = &job->heads[rest > 2 ? SF_HEAD_4X : SF_HEAD_2X];
     else if (strength > 0 && (ratio == 1 || is_asked))
-        first = &stage->heads[SF_HEAD_1X];
-    return (sf_passes){first, &stage->heads[SF_HEAD_4X], stretch, strength};
+        first = &job->heads[SF_HEAD_1X];
+    return (sf_passes){first, &job->heads[SF_HEAD_4X], stretch, strength};
 }
 
 sf_passes sf_passes_of(const sf_upscaling *job) {
     const sf_upscale_stage *stage = job->stage;
     const double ratio = ratio_of(job);
-    if (job->is_alpha || stage->is_builtin)
-        return builtin_passes(stage, ratio, job->is_alpha ? 0 : strength_of(stage));
+    if (job->heads)
+        return builtin_passes(job, ratio, job->is_alpha ? 0 : strength_of(stage));
     return (sf_passes){stage->both && (ratio > 1 || !stage->denoiser) ? stage->both
                                                                       : stage->denoiser,
-                       stage->scaler ? stage->scaler : stage->both, .stretch = 1};
+                       stage->scaler ? stage->scaler : stage->both, stage->once ? INFINITY : 1};
 }
 
 double sf_gain_of(const sf_upscaling *job) {

@@ -180,7 +180,7 @@ sfumo_status sf_measure_upscaler(sf_upscaler *upscaler, int stated_scale) {
 static sfumo_status extend(sf_net_builder *builder, const sf_upscaler *upscaler,
                            const int64_t *before, const int64_t *after, sf_net_tensor *x) {
     int enlarge = upscaler->enlarge;
-    bool mirrors = upscaler->model.mirrors_edge;
+    bool mirrors = upscaler->model.mirrors_edge || upscaler->mirror;
     const sf_layer *source = &builder->network.layers[x->source.layer];
     if (mirrors || source->kind != SF_LOAD ||
         sf_volume(source->size) != sf_volume(x->source.box.size)) {
@@ -206,7 +206,8 @@ static sfumo_status add_picture(sf_net_builder *builder, sf_net_tensor picture, 
 sfumo_status sf_net_upscaler(sf_net_builder *builder, const sf_upscaler *upscaler,
                              sf_net_tensor *x) {
     int64_t before[SF_AXES] = {0}, after[SF_AXES] = {0}, wanted[SF_AXES];
-    int64_t pad = (int64_t)ceil((double)SF_MAX(upscaler->lost, 0) / 2 / upscaler->gain);
+    int64_t pad =
+        (int64_t)ceil((double)SF_MAX(upscaler->lost, 0) / 2 / upscaler->gain) + upscaler->mirror;
     int64_t excess = (llround(2 * (double)pad * upscaler->gain) - upscaler->lost) / 2;
     for (int axis = SF_Y; axis <= SF_X; axis++) {
         int64_t length = x->shape[axis] * upscaler->enlarge;

@@ -9,6 +9,7 @@ typedef struct sf_upscaler {
     int channels;     /* 3, 1 for luma, or 4 with alpha */
     bool gives_channels_last;
 
+    int mirror;   /* pixels around the picture, beyond those that the graph loses */
     int enlarge;  /* by repeating pixels, before the graph */
     double gain;  /* the graph's own scale */
     int64_t lost; /* output pixels, over both ends of an axis */

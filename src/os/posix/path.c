@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,6 +22,13 @@ sf_path sf_folder_of(const char *path) {
 
 bool sf_real_path(const char *path, char real[PATH_MAX]) {
     return realpath(path, real);
+}
+
+sf_path sf_program_path(void) {
+    const char *started = (const char *)getauxval(AT_EXECFN); /* NOLINT: it is an address */
+    sf_path path;
+    sf_format(path.text, sizeof path.text, "%s", started ? started : "");
+    return path;
 }
 
 sf_path sf_absolute_prefix(const char *path) {
