@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/auto.h"
+#include "api/list.h"
 #include "cli.h"
 
 static void print_row(void *user, const sfumo_device_info *info) {
@@ -45,8 +46,12 @@ static void add_name(void *user, const sfumo_device_info *info) {
 void name_devices(const command *command, device_names *names) {
     const char *named = sf_device_name_or_default(command->device);
     names->count = 0;
-    if (command->device || command->device_options.binary || strcmp(named, "auto") != 0)
+    sf_device_list list;
+    if (!command->device && !command->device_options.binary && !strcmp(named, "auto"))
+        sfumo_list_devices(add_name, names);
+    else if (sf_split_device_list(named, &list)) /* opening it will say why */
         sf_format(names->ids[names->count++], sizeof *names->ids, "%s", named);
     else
-        sfumo_list_devices(add_name, names);
+        for (int i = 0; i < list.count; i++)
+            sf_format(names->ids[names->count++], sizeof *names->ids, "%s", list.names[i]);
 }

@@ -5,6 +5,7 @@
 #include "api/auto.h"
 #include "base/thread_pool.h"
 #include "batch.h"
+#include "run/team.h"
 #include "tables.h"
 
 sfumo_status open_device(batch *batch) {
@@ -49,6 +50,18 @@ static void keep_small_buffers(void) {
     free(block);
 }
 
+static sfumo_status explain_shares(const batch *batch) {
+    sf_team *team = batch->device ? sf_as_team(batch->device) : NULL;
+    if (!team || !batch->command->explain)
+        return SFUMO_OK;
+    sf_text text = {0};
+    sf_describe_shares(team, &text);
+    if (!text.failed)
+        fputs(text.data, stderr);
+    free(text.data);
+    return text.failed ? SF_OUT_OF_MEMORY() : SFUMO_OK;
+}
+
 static sfumo_status run_batch(batch *batch) {
     const command *command = batch->command;
     targets *targets = &batch->targets;
@@ -56,25 +69,29 @@ static sfumo_status run_batch(batch *batch) {
     if (!targets->count)
         return SFUMO_OK;
     const bool opens_late = /* so that CUDA starts while the file is read */
-        targets->count == 1 && !strncmp(sf_device_name_or_default(command->device), "cuda", 4);
+        targets->count == 1 && strstr(sf_device_name_or_default(command->device), "cuda");
     SF_TRY(opens_late ? SFUMO_OK : open_device(batch));
     if (targets->gathers &&
         !(batch->tables = sf_heap_new(&targets->heap, (size_t)targets->count,
                                       (size_t)targets->output_count * sizeof *batch->tables)))
         return SF_OUT_OF_MEMORY();
     int threads = sf_threads_for(command->device_options.threads);
-    bool in_turn = command->profile || command->trace || threads == 1;
-    int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + 1, MAX_WORKERS), targets->count);
+    int devices = batch->device ? sf_device_count(batch->device) : 1;
+    bool in_turn = command->profile || command->trace || threads * devices == 1;
+    int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + devices, MAX_WORKERS), targets->count);
     batch->encoder_threads = (int)sf_ceil_div(threads, workers);
     batch->shows_progress = start_progress(command);
-    if (targets->count > 1)
+    if (targets->count > 1) {
         keep_small_buffers();
+        sf_announce_plans(batch->device, targets->count);
+    }
     sf_thread_pool *pool = sf_thread_pool_create(workers);
     if (!pool)
         return SF_OUT_OF_MEMORY();
     sf_thread_pool_run(pool, targets->count, work_on_target, batch);
     sf_thread_pool_free(pool);
     tell(NULL, NULL);
+    SF_TRY(explain_shares(batch));
     SF_TRY(targets->gathers ? write_gathered(command, targets, batch->tables, &batch->exit_status)
                             : SFUMO_OK);
     return finish_profile(&batch->profile);

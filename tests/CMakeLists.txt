@@ -9,7 +9,7 @@ target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})
 
 foreach(name primitives branches chains filters graphs names resampling pitfalls api cache cores faults verify nvrtc board streams
              output overflow threads endurance scratch host fork regions pieces stacks structure
-             gpu_filters)
+             gpu_filters team)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
   if(NOT name STREQUAL nvrtc) # test_other_gpus.py runs that, with the oldest and the newest

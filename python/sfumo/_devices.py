@@ -51,7 +51,7 @@ class Devices:
         if name == "cuda" or (name == "auto" and cuda_index is not None):
             name = f"cuda:{cuda_index or 0}"
         if name not in self.opened:
-            if name.startswith(("auto", "cuda")):
+            if name == "auto" or "cuda" in name:
                 load_nvrtc()
             device = _native.open_device(name, self.threads, PRECISIONS.index(self.precision))
             self.opened.setdefault(name, device)

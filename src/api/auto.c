@@ -28,6 +28,7 @@ typedef struct chooser {
     bool has_surveyed;
     candidate ranked[MAX_CANDIDATES + 1]; /* fastest first, and then zeros; `gpu` is the first */
     double forgone;                       /* seconds that a started GPU would have saved so far */
+    int64_t plans_to_come;
 } chooser;
 
 /* Among equals the earlier wins, so a card that both runtimes offer goes through CUDA. */
@@ -48,14 +49,16 @@ static double seconds_saved(const chooser *self, double peak, double flops, doub
            (GPU_CALL_SECONDS + bytes / LINK_BYTES_PER_SECOND + flops / (SHARE_OF_PEAK * peak));
 }
 
-/* The GPUs are surveyed once a fast one would have paid for its start, in this plan or over those
- * before. From then on, each job that the best of them would do sooner goes there. */
+/* The GPUs are surveyed once a fast one would have paid for its start, over the plans so far and
+ * those announced. From then on, each job that the best of them would do sooner goes there. */
 static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
     chooser *self = (chooser *)device;
     candidate *best = self->ranked;
     if (!self->has_surveyed) {
-        self->forgone += SF_MAX(seconds_saved(self, HOPED_FLOPS, flops, bytes), 0);
-        if (self->forgone <= GPU_START_SECONDS)
+        double saved = SF_MAX(seconds_saved(self, HOPED_FLOPS, flops, bytes), 0);
+        self->forgone += saved;
+        self->plans_to_come -= self->plans_to_come > 0;
+        if (self->forgone + saved * (double)self->plans_to_come <= GPU_START_SECONDS)
             return self->cpu;
         self->has_surveyed = true;
         sf_survey_cuda(rank, self->ranked);
@@ -68,6 +71,14 @@ static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
         memmove(best, best + 1, MAX_CANDIDATES * sizeof *best);
     }
     return self->cpu;
+}
+
+void sf_announce_plans(sfumo_device *device, int64_t count) {
+    if (device->backend->choose != choose)
+        return;
+    sf_mutex_lock(&device->lock);
+    ((chooser *)device)->plans_to_come = count;
+    sf_mutex_unlock(&device->lock);
 }
 
 static void close_chooser(sfumo_device *device) {

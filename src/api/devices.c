@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/auto.h"
+#include "api/list.h"
 #include "base/float_mode.h"
 #include "cpu/cpu.h"
 #include "fpga/fpga.h"
@@ -69,13 +70,17 @@ sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *opt
                        options->timeout);
     if (options->fallback && !options->binary)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "a fallback is only for a device with a binary");
+    if (options->fallback && strchr(options->fallback, ','))
+        return SF_FAIL(SFUMO_BAD_ARGUMENT, "the fallback is one device, and not a list");
     name = sf_device_name_or_default(name);
     if (options->binary && !strcmp(name, "auto"))
         name = "opencl:accelerator";
     sfumo_device *opened = NULL; /* a fork must not find half a device in `*device` */
-    sfumo_status status = open_with_fallback(name, options, &opened);
+    sfumo_status status =
+        (strchr(name, ',') ? sf_open_list : open_with_fallback)(name, options, &opened);
     if (status) {
-        sf_prefix_error("device %s", name);
+        if (!opened || !sf_as_team(opened)) /* whose members name themselves */
+            sf_prefix_error("device %s", name);
         sfumo_device_close(opened);
         return status;
     }

@@ -4,6 +4,7 @@
 #include "api/devices.h"
 #include "ir/levels.h"
 #include "plan/variants.h"
+#include "run/team.h"
 #include "stages/stages.h"
 #include "verify/verify.h"
 
@@ -140,6 +141,8 @@ sfumo_status sfumo_verify(sfumo_device *device, sfumo_graph *graph,
     sf_study_input(graph, tensors, &checker.usage);
     sfumo_device *shared = NULL;
     sfumo_status status = device ? SFUMO_OK : sf_open_default_device(&shared);
+    if (!status && sf_as_team(device ? device : shared))
+        status = SF_FAIL(SFUMO_BAD_ARGUMENT, "verify the devices of a list one at a time");
     if (!status && !(status = sfumo_device_open("reference", NULL, &checker.reference)))
         status = sf_check_device(&checker, device ? device : shared, tensors, verdict);
     sf_forget_answers(&checker);

@@ -123,7 +123,7 @@ static sfumo_status make_plan(sf_job *job, const sf_bands *bands, sf_usage *usag
     if (!bands->rows)
         sf_study_input(job->graph, &job->reader.image.pixels, usage);
     /* Until auto has started a GPU, each page counts towards that. */
-    bool settled = old && (old->device == job->device || sf_has_own_memory(old->device));
+    bool settled = old && (!job->device->backend->choose || sf_has_own_memory(old->device));
     if (settled && !bands->rows && suits(old, job->inputs, usage))
         return SFUMO_OK;
     sf_early_read read = {0};

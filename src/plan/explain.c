@@ -1,5 +1,5 @@
 /* A plan, for people to read. */
-#include "plan/plan.h"
+#include "plan/sharing.h"
 
 static void explain_network(const sf_tiling *tiling, sf_text *text) {
     if (!tiling->pass_count)
@@ -66,6 +66,13 @@ static void explain_region(const sfumo_plan *plan, sf_text *text) {
                       program->nodes[i].label);
 }
 
+static void explain_sharing(const sf_sharing *sharing, sf_text *text) {
+    for (int i = 0; i < sharing->team->count; i++)
+        sf_append(text, "%s%s", i ? ", " : "shared: by ", sharing->team->members[i].device->id);
+    sf_append(text, "; each run goes whole to one%s\n",
+              sharing->slices > 1 ? ", or in bands to several" : "");
+}
+
 sfumo_status sf_explain(sfumo_plan *plan) {
     sf_text text = {0};
     const sfumo_graph *graph = plan->graph;
@@ -75,6 +82,8 @@ sfumo_status sf_explain(sfumo_plan *plan) {
         sf_append(&text, "with:   %s = %s\n", graph->input_names[i],
                   sf_describe(&plan->given[i]).text);
     explain_region(plan, &text);
+    if (plan->sharing)
+        explain_sharing(plan->sharing, &text);
     int number = 0;
     int64_t arena = plan->needs_pieces ? 0 : plan->arena_size;
     for (int i = 0; i < plan->piece_count; i++)

@@ -1,11 +1,11 @@
-/* Cutting a plan into pieces, each the plan of a region: so that a picture fits a device, or so
- * that a long step can be cancelled and lets other calls in. */
+/* Cutting a plan into pieces, each the plan of a region: so that a picture fits a device, so
+ * that a long step can be cancelled and lets other calls in, or so that devices can share it. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "plan/plan.h"
 
-enum { MAX_PIECES = 4096, LEAST_ROWS = 32 };
+enum { MAX_PIECES = 4096, LEAST_ROWS = 32, LEAST_SLICE_ROWS = 8 };
 
 /* Estimates, in seconds, of a step that is worth cutting and of each of its pieces. */
 #define LONG_STEP 0.15
@@ -21,6 +21,9 @@ enum { MAX_PIECES = 4096, LEAST_ROWS = 32 };
 /* How much of the inputs the pieces may read: to be short, and to be no more than long. */
 #define SLIGHT_REPETITION 1.02
 #define MOST_REPETITION 1.2
+
+/* The most of the inputs that a band may read, if it is one of several that run at once. */
+#define LARGEST_SHARED 0.8
 
 typedef struct grid {
     int down, across;
@@ -156,4 +159,18 @@ sfumo_status sf_cut_long_steps(sfumo_plan *plan) {
             (seconds / count < LONG_STEP ? SLIGHT_REPETITION : MOST_REPETITION))
             return make_pieces(plan, (grid){count, 1});
     return SFUMO_OK;
+}
+
+int sf_count_slices(sfumo_plan *plan, int devices, int most) {
+    if (!can_cut(plan))
+        return 1;
+    int slices = (int)sf_clamp(extent_of(plan).height / LEAST_SLICE_ROWS, 1, most);
+    return measure(plan, (grid){SF_MIN(devices, slices), 1}).largest <= LARGEST_SHARED ? slices : 1;
+}
+
+sfumo_rect sf_band_of(const sfumo_plan *plan, int first, int count, int slices) {
+    sfumo_rect band = cell_of(plan, (grid){slices, 1}, first),
+               last = cell_of(plan, (grid){slices, 1}, first + count - 1);
+    band.height = last.y + last.height - band.y;
+    return band;
 }

@@ -6,6 +6,7 @@
 #include "base/float_mode.h"
 #include "ir/depth.h"
 #include "ir/doubles.h"
+#include "plan/sharing.h"
 #include "run/arena.h"
 #include "run/turns.h"
 
@@ -105,7 +106,7 @@ static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
     return chosen;
 }
 
-static void take_device(sfumo_plan *plan, sfumo_device *device) {
+static sfumo_status take_device(sfumo_plan *plan, sfumo_device *device) {
     double for_any = 0; /* a GPU would hand the rest back */
     for (int i = 0; i < plan->program.node_count; i++) {
         const sf_node *node = &plan->program.nodes[i];
@@ -113,8 +114,13 @@ static void take_device(sfumo_plan *plan, sfumo_device *device) {
         plan->flops += flops;
         for_any += sf_in_doubles(node) ? 0 : flops;
     }
-    plan->device = choose(device, for_any, sf_port_bytes(&plan->program));
+    sf_team *team = sf_as_team(device);
+    plan->device = team ? sf_begin_sharing(plan, team)
+                        : choose(device, for_any, sf_port_bytes(&plan->program));
+    if (!plan->device)
+        return SF_OUT_OF_MEMORY();
     plan->device->users++;
+    return SFUMO_OK;
 }
 
 static sfumo_status compile_steps(sfumo_plan *plan, sf_part part) {
@@ -145,14 +151,16 @@ static sfumo_status compile_to_fit(sfumo_plan *plan, sf_part part) {
 
 static sfumo_status compile(sfumo_plan *plan, sf_part part, sfumo_device *device) {
     SF_TRY(sf_turn_views(&plan->program));
-    take_device(plan, device);
+    SF_TRY(take_device(plan, device));
     SF_TRY(plan->device->backend->takes_bands ? SFUMO_OK : sf_split_bands(&plan->program));
     SF_TRY(sf_needs_fallback(plan) ? sf_split_into_legs(plan) : compile_to_fit(plan, part));
     for (sfumo_plan *leg = plan->next_leg; leg; leg = leg->next_leg) {
-        take_device(leg, leg->falls_back ? plan->device->fallback : plan->device);
+        SF_TRY(take_device(leg, leg->falls_back ? plan->device->fallback : plan->device));
         SF_TRY(compile_steps(leg, leg->next_leg ? (sf_part){0} : part));
     }
     watch_networks(plan);
+    if (plan->sharing)
+        sf_finish_sharing(plan);
     return sf_explain(plan);
 }
 
@@ -236,8 +244,9 @@ sfumo_status sf_plan_create(sfumo_device *device, sfumo_graph *graph, sf_part pa
 }
 
 static request request_of(const sfumo_plan *plan) {
-    return (request){plan->device, plan->graph,         plan->part,
-                     plan->given,  plan->program.usage, plan->in_single};
+    sfumo_device *device = plan->sharing ? &plan->sharing->team->device : plan->device;
+    return (request){device,      plan->graph,         plan->part,
+                     plan->given, plan->program.usage, plan->in_single};
 }
 
 sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage,
@@ -250,9 +259,18 @@ sfumo_status sf_plan_for_usage(const sfumo_plan *plan, const sf_usage *usage,
 sfumo_status sf_plan_piece(const sfumo_plan *plan, sfumo_rect region, bool keeps_margins,
                            sfumo_plan **created) {
     request asked = request_of(plan);
+    asked.device = plan->device;
     asked.part.region = region;
     asked.is_piece = true;
     asked.keeps_margins = keeps_margins;
+    return create(asked, created);
+}
+
+sfumo_status sf_plan_elsewhere(const sfumo_plan *plan, sfumo_device *device, sfumo_rect region,
+                               sfumo_plan **created) {
+    request asked = request_of(plan);
+    asked.device = device;
+    asked.part.region = region;
     return create(asked, created);
 }
 
@@ -276,6 +294,7 @@ void sfumo_plan_free(sfumo_plan *plan) {
         return;
     sfumo_plan_free(plan->next_leg);
     sf_free_pieces(plan);
+    sf_free_sharing(plan);
     sfumo_plan_free(plan->single);
     sfumo_plan_free(plan->variant);
     if (plan->step_count) {

@@ -32,6 +32,8 @@ struct sfumo_plan {
     bool needs_pieces; /* as the whole does not fit the device */
     bool is_piece;
 
+    struct sf_sharing *sharing; /* for a team, of which `device` is a member. See sharing.h. */
+
     /* A plan that needs its device's fallback has no steps, but a list of legs that do. */
     sfumo_plan *next_leg;
     bool falls_back; /* for a leg */
@@ -60,11 +62,19 @@ sfumo_status sf_plan_in_single(const sfumo_plan *plan, sfumo_plan **created);
 sfumo_status sf_plan_piece(const sfumo_plan *plan, sfumo_rect region, bool keeps_margins,
                            sfumo_plan **created);
 
+/* The same plan, or a region of it, on another device. */
+sfumo_status sf_plan_elsewhere(const sfumo_plan *plan, sfumo_device *device, sfumo_rect region,
+                               sfumo_plan **created);
+
 /* pieces.c. The first keeps this thread's message, and returns whether some number of pieces fits.
  */
 bool sf_cut_to_fit(sfumo_plan *plan, double least_count);
 sfumo_status sf_cut_long_steps(sfumo_plan *plan);
 void sf_free_pieces(sfumo_plan *plan);
+
+/* Into how many slices of rows several devices can cut the result, and a run of those slices. */
+int sf_count_slices(sfumo_plan *plan, int devices, int most);
+sfumo_rect sf_band_of(const sfumo_plan *plan, int first, int count, int slices);
 
 /* Whether its runs are so short and small that a long one lends them the device. */
 static inline bool sf_is_brief(const sfumo_plan *plan) {

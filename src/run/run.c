@@ -98,6 +98,8 @@ sfumo_status sf_plan_run_once(sfumo_plan *plan, const sfumo_tensor *inputs,
     SF_TRY(take_outputs(plan, outputs, to));
     callbacks back = {options ? options : &defaults, &float_mode};
     sfumo_run_options relayed = relayed_by(&back);
+    if (plan->sharing)
+        return sf_execute_shared(plan, from, to, &relayed);
     sfumo_status status = sf_execute(plan, from, to, &relayed);
     return status == SFUMO_DEVICE_ERROR ? SF_BLAME(status, "%s", plan->device->id) : status;
 }

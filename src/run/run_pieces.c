@@ -1,5 +1,6 @@
 /* Running a plan as its pieces, each on its own rectangles of the caller's tensors. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/copy.h"
 #include "run/execute.h"
@@ -13,14 +14,21 @@ static sf_stack part_of(sf_stack stack, sfumo_rect held, sfumo_rect rect) {
     return stack;
 }
 
+void sf_crop_to_piece(const sfumo_plan *plan, const sfumo_plan *piece, sf_stack *inputs,
+                      sf_stack *outputs) {
+    for (int i = 0; i < plan->program.input_count; i++)
+        inputs[i] = part_of(inputs[i], sf_plan_needs(plan, i), piece->needs[i]);
+    for (int i = 0; i < plan->program.output_count; i++)
+        outputs[i] = part_of(outputs[i], plan->part.region, piece->covers);
+}
+
 static sfumo_status run_piece(const sfumo_plan *plan, int index, const sf_stack *inputs,
                               const sf_stack *outputs, const sfumo_run_options *options) {
     const sfumo_plan *piece = plan->pieces[index];
     sf_stack from[SF_MAX_PORTS], to[SF_MAX_PORTS];
-    for (int i = 0; i < plan->program.input_count; i++)
-        from[i] = part_of(inputs[i], sf_plan_needs(plan, i), piece->needs[i]);
-    for (int i = 0; i < plan->program.output_count; i++)
-        to[i] = part_of(outputs[i], plan->part.region, piece->covers);
+    memcpy(from, inputs, (size_t)plan->program.input_count * sizeof *from);
+    memcpy(to, outputs, (size_t)plan->program.output_count * sizeof *to);
+    sf_crop_to_piece(plan, piece, from, to);
     sf_share share = {options, (double)index / plan->piece_count, 1.0 / plan->piece_count};
     sfumo_run_options own = sf_options_for(&share);
     return sf_execute(piece, from, to, &own);
@@ -78,8 +86,8 @@ static sfumo_status copy_back(const sfumo_plan *plan, const sfumo_tensor *room, 
     return sfumo_device_finish(plan->device);
 }
 
-sfumo_status sf_execute_pieces(const sfumo_plan *plan, const sf_stack *inputs,
-                               const sf_stack *outputs, const sfumo_run_options *options) {
+sfumo_status sf_execute_apart(sf_executor *execute, const sfumo_plan *plan, const sf_stack *inputs,
+                              const sf_stack *outputs, const sfumo_run_options *options) {
     int count = plan->program.output_count;
     sf_stack targets[SF_MAX_PORTS] = {0};
     sfumo_tensor rooms[SF_MAX_PORTS] = {0};
@@ -88,8 +96,7 @@ sfumo_status sf_execute_pieces(const sfumo_plan *plan, const sf_stack *inputs,
         targets[i] = outputs[i];
         status = make_room(plan, inputs, i, &targets[i], &rooms[i]);
     }
-    for (int index = 0; index < plan->piece_count && !status; index++)
-        status = run_and_mend(plan, index, inputs, targets, options);
+    status = status ? status : execute(plan, inputs, targets, options);
     for (int i = 0; i < count; i++) {
         if (!rooms[i].data)
             continue;
@@ -97,4 +104,16 @@ sfumo_status sf_execute_pieces(const sfumo_plan *plan, const sf_stack *inputs,
         sfumo_release(plan->device, &rooms[i]);
     }
     return status;
+}
+
+static sfumo_status run_pieces(const sfumo_plan *plan, const sf_stack *inputs,
+                               const sf_stack *outputs, const sfumo_run_options *options) {
+    for (int index = 0; index < plan->piece_count; index++)
+        SF_TRY(run_and_mend(plan, index, inputs, outputs, options));
+    return SFUMO_OK;
+}
+
+sfumo_status sf_execute_pieces(const sfumo_plan *plan, const sf_stack *inputs,
+                               const sf_stack *outputs, const sfumo_run_options *options) {
+    return sf_execute_apart(run_pieces, plan, inputs, outputs, options);
 }
