@@ -27,9 +27,7 @@ static void note_gpu(void *user, const sfumo_device_info *info) {
         return;
     struct gpu *gpu = &kind->list[kind->count++];
     sf_format(gpu->id, sizeof gpu->id, "%s", info->id);
-    sf_format(gpu->name, sizeof gpu->name, "%.*s", (int)strcspn(info->name, ",("), info->name);
-    for (size_t end = strlen(gpu->name); end && gpu->name[end - 1] == ' ';)
-        gpu->name[--end] = 0;
+    sf_format(gpu->name, sizeof gpu->name, "%s", info->name);
 }
 
 /* The tools count as Vulkan does. A card that CUDA also has is faster there. The two list cards of

@@ -287,7 +287,7 @@ def test_gpus_have_vulkans_numbers_and_may_be_listed(tools, picture):
     in_ncnn = tools.add_model("models/m", 2)
     tools.env["SFUMO_DEVICE"] = "absent"  # so only -g can name one
     has_gpu = any(name.startswith(("vulkan:", "cuda:")) for name in ids)
-    for gpus in ["-1", *["0"] * has_gpu]:
+    for gpus in ["-1", "-1,-1", *["0", "0,-1"] * has_gpu]:
         tools(f"{ESRGAN} -i input.png -o {gpus}.png -n m -g {gpus}")
         assert np.abs(read(tools.folder / f"{gpus}.png") - in_ncnn(picture, 10)).max() < 2
 
