@@ -173,6 +173,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 add_library(sfumo_internal STATIC ${objects} ${command_sources})
 target_link_libraries(sfumo_internal PUBLIC sfumo_io)
+include(cmake/compare.cmake)
 
 add_executable(sfumo cli/main.c)
 target_link_libraries(sfumo PRIVATE sfumo_internal)

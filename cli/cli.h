@@ -21,7 +21,7 @@ typedef struct pairs {
 
 /* A parsed command line. */
 typedef struct command {
-    const char *device, *output, *trace, *diff;
+    const char *device, *output, *trace, *diff, *compare;
     sfumo_device_options device_options;
     uint64_t max_pixels;
     bool explain, profile, quiet, json, full, help;
@@ -54,6 +54,7 @@ typedef struct command {
 
 /* Each returns the exit status. */
 int run_files(const command *command);
+int run_and_compare(const command *command);
 int verify_files(const command *command);
 int bench_files(const command *command);
 int list_devices(const command *command);

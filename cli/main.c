@@ -58,6 +58,7 @@ static const sf_option run_options[] = {
             "also read the folders within folders, and mirror them")},
     {OPTION("flatten", "", FLAG, flattens, "with --recursive, put all outputs in one folder")},
     {OPTION("resume", "", FLAG, resume, "skip inputs whose outputs are up to date")},
+    {OPTION("compare", "FILE", TEXT, compare, "also write an HTML page of before and after")},
     {OPTION("raw", "WxH", SIZE, raw, "input and output are frames of 8-bit RGB"), .low = 1,
      .high = SF_MAX_SIDE},
     {OPTION("matrix", "601|709|2020", CHOICE, matrix, "of Y4M (default: 709 for HD, else 601)"),
@@ -325,7 +326,7 @@ static int perform(call *call, const char *name, char **words, int count) {
         return report(status);
     if (call->command.max_pixels)
         sf_pixel_limit = call->command.max_pixels;
-    return call->verb->run(&call->command);
+    return (call->command.compare ? run_and_compare : call->verb->run)(&call->command);
 }
 
 static int run_call(const char *name, char **words, int count) {

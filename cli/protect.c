@@ -14,7 +14,7 @@ sfumo_status check_distinct(const char *file, const char *other) {
                : SFUMO_OK;
 }
 
-/* Whether the run will have made the file's folder by the time that it writes its trace. */
+/* Whether the run will have made the file's folder by the time that it writes its trace or page. */
 static bool is_beside_outputs(const targets *found, const char *file) {
     size_t folder = (size_t)(sf_base_name(file) - file);
     return found->in_folders && !strncmp(file, found->list->path, folder);
@@ -22,7 +22,8 @@ static bool is_beside_outputs(const targets *found, const char *file) {
 
 static sfumo_status check_side_files(const command *command, const targets *found,
                                      const sf_guard *guard) {
-    const char *files[] = {command->diff, command->trace, drawing_path(command->graph)};
+    const char *files[] = {command->diff, command->trace, command->compare,
+                           drawing_path(command->graph)};
     for (int i = 0; i < SF_COUNT(files); i++) {
         if (!files[i])
             continue;
@@ -35,8 +36,8 @@ static sfumo_status check_side_files(const command *command, const targets *foun
                 SF_TRY(check_distinct(files[i], output_of(&found->list[j], k)));
         SF_TRY(check_distinct(files[i], command->output));
         SF_TRY(sf_spare_files(guard, files[i]));
-        SF_TRY(check_writable(files[i],
-                              files[i] == command->trace && is_beside_outputs(found, files[i])));
+        const bool comes_last = files[i] == command->trace || files[i] == command->compare;
+        SF_TRY(check_writable(files[i], comes_last && is_beside_outputs(found, files[i])));
     }
     return SFUMO_OK;
 }
