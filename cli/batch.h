@@ -2,6 +2,7 @@
  * device, so some decode and encode while one computes. */
 #pragma once
 
+#include "base/thread_pool.h"
 #include "budget.h"
 #include "profile.h"
 #include "targets.h"
@@ -13,7 +14,8 @@ typedef struct batch {
     targets targets;
     sfumo_device *device;           /* NULL while a lone file leaves it for later */
     sfumo_plan *plans[MAX_WORKERS]; /* each kept while its worker's inputs keep their shape */
-    int encoder_threads;
+    sf_thread_pool *pool;
+    int workers, encoder_threads;
     bool shows_progress;
     budget budget;
 
@@ -21,19 +23,19 @@ typedef struct batch {
     sf_table_file *tables; /* if they are gathered: for each target, one for each output */
 
     sf_mutex lock; /* for the rest */
-    double done;   /* in targets */
-    int exit_status;
+    int finished, exit_status;
 } batch;
 
 /* ---- run.c ---- */
 
 sfumo_status open_device(batch *batch);
 
-/* Counts `share` of a target as done, and keeps the worst exit status. */
-void note_done(batch *batch, double share, int exit_status);
+/* Has the workers do `count` files, or pages of an archive. They start in order. */
+void share_out(batch *batch, int count, sf_task *work, void *context);
 
-/* A run's progress callback, whose user is the batch's profile. */
-int show_share_done(void *profile, double done);
+/* Shows progress within a target. The second is a run's callback, for the batch's profile. */
+void show_part_done(batch *batch, double done);
+int show_run_done(void *profile, double done);
 
 /* ---- task.c ---- */
 

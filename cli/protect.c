@@ -128,3 +128,15 @@ sfumo_status check_outputs(const targets *found) {
     }
     return SFUMO_OK;
 }
+
+sfumo_status make_folders(const targets *found, const target *target) {
+    for (int i = 0; i < found->output_count; i++) {
+        const char *path = output_of(target, i);
+        char folder[PATH_MAX];
+        sf_format(folder, sizeof folder, "%.*s", (int)(sf_base_name(path) - path), path);
+        sfumo_status status = is_in_folder(found, target, i) ? sf_make_folders(folder) : SFUMO_OK;
+        if (status)
+            return SF_BLAME(status, "%s", folder);
+    }
+    return SFUMO_OK;
+}

@@ -2,7 +2,7 @@
  * an option needs to apply to only one. */
 #include <string.h>
 
-#include "targets.h"
+#include "archive.h"
 
 #define REFUSE(...) SF_FAIL(SFUMO_BAD_ARGUMENT, __VA_ARGS__)
 
@@ -103,7 +103,7 @@ static sfumo_status check_format_option(const command *command, const targets *f
     if (!*command->format || strpbrk(command->format, "./"))
         return REFUSE("the format must be an extension such as png, not '%s'", command->format);
     const char *path = found->list->path;
-    if (found->in_folders || !strcmp(path, "-"))
+    if (found->in_folders || found->has_archives || !strcmp(path, "-"))
         return SFUMO_OK;
     sf_path name = name_for_format(command, "-");
     if (has_extension(path, extension_of(name.text)) ||
@@ -158,6 +158,13 @@ sfumo_status check_request(const command *command, const targets *found) {
     int uses = 0;
     for (const target *target = found->list; target < found->list + found->count; target++) {
         sf_path name = name_for_format(command, target->path);
+        if (target->is_archive || has_archive_extension(name.text)) {
+            SF_TRY(check_archive_names(command, target));
+            uses |= command->format
+                        ? uses_of(command, format_named(name_for_format(command, "-").text))
+                        : ~USES_MATRIX;
+            continue;
+        }
         SF_TRY(check_names(command, found, target->input, name.text));
         bool is_video = *command->raw || has_extension(name.text, ".y4m");
         if ((is_video || yields_table(command->graph)) && !found->in_folders &&

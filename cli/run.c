@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "api/auto.h"
-#include "base/thread_pool.h"
-#include "batch.h"
+#include "archive.h"
 #include "run/team.h"
 #include "tables.h"
 
@@ -13,34 +12,31 @@ sfumo_status open_device(batch *batch) {
     return sfumo_device_open(command->device, &command->device_options, &batch->device);
 }
 
+void show_part_done(batch *batch, double done) {
+    sf_mutex_lock(&batch->lock);
+    done = (batch->finished + done) / batch->targets.count;
+    sf_mutex_unlock(&batch->lock);
+    if (batch->shows_progress)
+        show_progress(NULL, done, 0);
+}
+
+int show_run_done(void *profile, double done) {
+    show_part_done((batch *)((char *)profile - offsetof(batch, profile)), done);
+    return 0;
+}
+
 /* One bad file among several is no wrong usage. */
-void note_done(batch *batch, double share, int exit_status) {
+static void finish(batch *batch, const target *target, int exit_status) {
+    if (!exit_status && borrowed_voice.written)
+        borrowed_voice.written(target->input, target->path);
     if (batch->targets.count > 1)
         exit_status = SF_MIN(exit_status, EXIT_FAILED);
     sf_mutex_lock(&batch->lock);
     batch->exit_status = SF_MAX(batch->exit_status, exit_status);
-    double done = (batch->done += share) / batch->targets.count;
+    bool is_last = ++batch->finished == batch->targets.count;
     sf_mutex_unlock(&batch->lock);
-    if (batch->shows_progress && done < 1)
-        show_progress(NULL, done, 0);
-}
-
-int show_share_done(void *profile, double done) {
-    batch *batch = (struct batch *)((char *)profile - offsetof(struct batch, profile));
-    sf_mutex_lock(&batch->lock);
-    done = (batch->done + done) / batch->targets.count;
-    sf_mutex_unlock(&batch->lock);
-    show_progress(NULL, done, 0);
-    return 0;
-}
-
-static void work_on_target(void *context, int64_t index, int worker) {
-    batch *batch = context;
-    const target *target = &batch->targets.list[index];
-    int exit_status = work_on_file(batch, target, worker);
-    if (!exit_status && borrowed_voice.written)
-        borrowed_voice.written(target->input, target->path);
-    note_done(batch, 1, exit_status);
+    if (!is_last)
+        show_part_done(batch, 0);
 }
 
 /* glibc keeps twice as much free memory as the largest block that it has unmapped. Without this, it
@@ -48,6 +44,49 @@ static void work_on_target(void *context, int64_t index, int worker) {
 static void keep_small_buffers(void) {
     void *volatile block = malloc(4 << 20);
     free(block);
+}
+
+void share_out(batch *batch, int count, sf_task *work, void *context) {
+    int threads = sf_threads_for(batch->command->device_options.threads);
+    batch->encoder_threads = (int)sf_ceil_div(threads, SF_MIN(batch->workers, count));
+    if (count > 1) {
+        keep_small_buffers();
+        sf_announce_plans(batch->device, count);
+    }
+    sf_thread_pool_run(batch->pool, count, work, context);
+}
+
+static void work_unless_archive(void *context, int64_t index, int worker) {
+    batch *batch = context;
+    const target *target = &batch->targets.list[index];
+    if (!target->is_archive)
+        finish(batch, target, work_on_file(batch, target, worker));
+}
+
+/* A worker for each thread, and one for each device to wait for. */
+static int count_workers(const batch *batch) {
+    const command *command = batch->command;
+    int threads = sf_threads_for(command->device_options.threads),
+        devices = batch->device ? sf_device_count(batch->device) : 1;
+    if (command->profile || command->trace || threads * devices == 1)
+        return 1;
+    int workers = SF_MIN(threads + devices, MAX_WORKERS);
+    return batch->targets.has_archives ? workers : SF_MIN(workers, batch->targets.count);
+}
+
+/* An archive's pages take all the workers, so archives come last, and one by one. */
+static sfumo_status work_on_all(batch *batch) {
+    const targets *targets = &batch->targets;
+    if (!(batch->pool = sf_thread_pool_create(batch->workers = count_workers(batch))))
+        return SF_OUT_OF_MEMORY();
+    batch->shows_progress = start_progress(batch->command);
+    share_out(batch, targets->count, work_unless_archive, batch);
+    for (const target *target = targets->list; target < targets->list + targets->count; target++)
+        if (target->is_archive)
+            finish(batch, target, work_on_archive(batch, target));
+    sf_thread_pool_free(batch->pool);
+    tell(NULL, NULL);
+    return SFUMO_OK;
 }
 
 static sfumo_status explain_shares(const batch *batch) {
@@ -69,28 +108,14 @@ static sfumo_status run_batch(batch *batch) {
     if (!targets->count)
         return SFUMO_OK;
     const bool opens_late = /* so that CUDA starts while the file is read */
-        targets->count == 1 && strstr(sf_device_name_or_default(command->device), "cuda");
+        targets->count == 1 && !targets->has_archives &&
+        strstr(sf_device_name_or_default(command->device), "cuda");
     SF_TRY(opens_late ? SFUMO_OK : open_device(batch));
     if (targets->gathers &&
         !(batch->tables = sf_heap_new(&targets->heap, (size_t)targets->count,
                                       (size_t)targets->output_count * sizeof *batch->tables)))
         return SF_OUT_OF_MEMORY();
-    int threads = sf_threads_for(command->device_options.threads);
-    int devices = batch->device ? sf_device_count(batch->device) : 1;
-    bool in_turn = command->profile || command->trace || threads * devices == 1;
-    int workers = in_turn ? 1 : SF_MIN(SF_MIN(threads + devices, MAX_WORKERS), targets->count);
-    batch->encoder_threads = (int)sf_ceil_div(threads, workers);
-    batch->shows_progress = start_progress(command);
-    if (targets->count > 1) {
-        keep_small_buffers();
-        sf_announce_plans(batch->device, targets->count);
-    }
-    sf_thread_pool *pool = sf_thread_pool_create(workers);
-    if (!pool)
-        return SF_OUT_OF_MEMORY();
-    sf_thread_pool_run(pool, targets->count, work_on_target, batch);
-    sf_thread_pool_free(pool);
-    tell(NULL, NULL);
+    SF_TRY(work_on_all(batch));
     SF_TRY(explain_shares(batch));
     SF_TRY(targets->gathers ? write_gathered(command, targets, batch->tables, &batch->exit_status)
                             : SFUMO_OK);

@@ -1,14 +1,15 @@
 /* The inputs of a run: the files that are named, and the pictures in the folders that are. */
 #include <string.h>
 
-#include "targets.h"
+#include "archive.h"
 
 static sfumo_status add(targets *found, const char *input, const char *relative) {
     target *list = sf_heap_grow(&found->heap, found->list, found->count, sizeof *list);
     if (!list)
         return SF_OUT_OF_MEMORY();
     found->list = list;
-    list[found->count++] = (target){input, .relative = relative};
+    list[found->count] = (target){input, .relative = relative, .is_archive = is_archive(input)};
+    found->has_archives |= list[found->count++].is_archive;
     return SFUMO_OK;
 }
 
@@ -63,17 +64,25 @@ static bool is_for_other_files(const command *command, const char *folder) {
     return found;
 }
 
+bool has_picture_extension(const char *path) {
+    return !sf_format_for(path, &(const sf_format_info *){NULL}) ||
+           has_one_of(path, FOREIGN_PICTURES);
+}
+
+const sf_format_info *picture_format_of(const uint8_t head[SF_HEAD_BYTES]) {
+    return *head != 'P' || sf_is_space((char)head[2]) ? sf_recognise(head) : NULL;
+}
+
 /* By its name, so that a damaged or unsupported picture is reported; or else by its content. */
 static bool is_picture(const char *path) {
-    if (has_known_extension(path) || has_one_of(path, FOREIGN_PICTURES))
+    if (has_known_extension(path) || has_picture_extension(path))
         return true;
     uint8_t head[SF_HEAD_BYTES] = {0};
     FILE *file = sf_open_to_read(path);
-    const sf_format_info *format =
-        file && fread(head, 1, sizeof head, file) ? sf_recognise(head) : NULL;
+    bool is = file && fread(head, 1, sizeof head, file) && picture_format_of(head);
     if (file)
         fclose(file);
-    return format && (*head != 'P' || sf_is_space((char)head[2]));
+    return is;
 }
 
 /* Why a folder's entry is left out, or NULL. A link to a folder could make a loop. */
@@ -85,7 +94,7 @@ static const char *reason_to_skip(const command *command, const char *path, bool
     sf_file_kind kind = sf_stat(path).kind;
     if (kind && kind != SF_REGULAR_FILE)
         return kind == SF_FOLDER ? "it is a link to a folder" : "it is not a regular file";
-    return is_picture(path) ? NULL : "it is not in a format that sfumo reads";
+    return is_picture(path) ? NULL : reason_to_skip_archive(command, path);
 }
 
 static sfumo_status scan(const command *command, const char *folder, size_t root, targets *found);

@@ -41,14 +41,15 @@ sfumo_status make_path(targets *found, const char **made, const char *format, ..
 static sfumo_status name_after_input(const command *command, targets *found, target *target) {
     const char *old = extension_of(target->input),
                *stem = command->output ? target->relative : target->input;
-    const char *extension = command->format                ? command->format
+    const char *extension = target->is_archive             ? (*old ? old + 1 : "cbz")
+                            : command->format              ? command->format
                             : yields_table(command->graph) ? "csv"
                             : has_known_extension(target->input) || *command->raw
                                 ? old + (*old == '.')
                                 : "png";
     const char *folder = command->output ? command->output : "";
-    bool keeps_old = target->renamed ||
-                     (!command->format && !has_known_extension(target->input) && !*command->raw);
+    bool keeps_old = target->renamed || (!target->is_archive && !command->format &&
+                                         !has_known_extension(target->input) && !*command->raw);
     return make_path(found, &target->path, "%s%s%.*s%s.%s", folder,
                      !*folder || folder[strlen(folder) - 1] == '/' ? "" : "/",
                      (int)(keeps_old ? strlen(stem) : (size_t)(old - stem)), stem,

@@ -9,7 +9,7 @@ typedef struct target {
     const char *path;
     const char *relative; /* the end of `input`: its name, after any folders to mirror */
     sf_stamp stamp;       /* for its output */
-    bool renamed;
+    bool renamed, is_archive;
     sf_given_input *with; /* for each --with and --also */
     sf_job_output *also;
 } target;
@@ -29,6 +29,7 @@ typedef struct targets {
     int count, finished; /* the finished ones follow the others in the list */
     int output_count;    /* of each target */
     sf_guard guard;
+    bool has_archives;
     bool has_folders; /* among the command's inputs */
     bool in_folders;  /* the outputs are named after the inputs */
     bool gathers;     /* several inputs, or a folder, go into one table */
@@ -63,6 +64,11 @@ sfumo_status name_further_files(const command *command, targets *found);
 sfumo_status list_inputs(const command *command, targets *found);
 void tell_of_skipped(const command *command, const targets *found);
 
+/* A file is taken for a picture by its name, also one in a format that sfumo lacks; or else by its
+ * first bytes. */
+bool has_picture_extension(const char *path);
+const sf_format_info *picture_format_of(const uint8_t head[SF_HEAD_BYTES]);
+
 /* Whether the name is that of a picture or video format that sfumo lacks. */
 bool has_foreign_extension(const char *path);
 
@@ -90,3 +96,6 @@ sfumo_status check_distinct(const char *file, const char *other);
 
 /* Fails if an output cannot be written. */
 sfumo_status check_outputs(const targets *found);
+
+/* Those of a target's outputs that the command named. */
+sfumo_status make_folders(const targets *found, const target *target);

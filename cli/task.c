@@ -44,24 +44,19 @@ static sfumo_status on_need_for_device(void *user, sfumo_device **device) {
     return SFUMO_OK;
 }
 
-static sfumo_status make_folders(void *user) {
+static sfumo_status on_need_for_folders(void *user) {
     const task *task = user;
-    const targets *targets = &task->batch->targets;
-    for (int i = 0; i < targets->output_count; i++) {
-        const char *path = output_of(task->target, i);
-        char folder[PATH_MAX];
-        sf_format(folder, sizeof folder, "%.*s", (int)(sf_base_name(path) - path), path);
-        sfumo_status status =
-            is_in_folder(targets, task->target, i) ? sf_make_folders(folder) : SFUMO_OK;
-        if (status)
-            return SF_BLAME(status, "%s", folder);
-    }
-    return SFUMO_OK;
+    return make_folders(&task->batch->targets, task->target);
 }
 
-static const sf_job_hooks hooks = {on_warning,         on_plan,      on_time,
-                                   on_need_for_memory, on_page_name, on_table,
-                                   on_need_for_device, make_folders};
+static const sf_job_hooks hooks = {on_warning,
+                                   on_plan,
+                                   on_time,
+                                   on_need_for_memory,
+                                   on_page_name,
+                                   on_table,
+                                   on_need_for_device,
+                                   on_need_for_folders};
 
 /* On standard output, the format is --format's, or else the input's. */
 static sfumo_status process_pictures(task *task, FILE *stream) {
@@ -83,7 +78,7 @@ static sfumo_status process_video(task *task, FILE *stream) {
     const target *target = task->target;
     SF_TRY(check_content(command, target, NULL));
     SF_TRY(batch->device ? SFUMO_OK : open_device(batch));
-    SF_TRY(make_folders(task));
+    SF_TRY(on_need_for_folders(task));
     video_job video = {command,
                        batch->device,
                        stream,
@@ -126,7 +121,7 @@ void begin_task(task *task, batch *batch, const target *target, int worker) {
                           .user = task,
                           .plan = batch->plans[worker]};
     task->file.options.encoding.threads = batch->encoder_threads;
-    task->file.run.progress = batch->shows_progress ? show_share_done : NULL;
+    task->file.run.progress = batch->shows_progress ? show_run_done : NULL;
     enter_budget(&batch->budget);
 }
 

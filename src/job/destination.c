@@ -1,5 +1,6 @@
 #include "job/destination.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "io/metadata/geo.h"
@@ -11,6 +12,9 @@ static int first_page(const sf_job *job) {
 static sfumo_status refuse_pages(const sf_destination *to) {
     const char *path = to->named.path, *dot = strrchr(sf_base_name(path), '.');
     const sf_format_info *format = to->named.format;
+    if (to->job->sink)
+        return SF_FAIL(SFUMO_BAD_DATA, "%s has %d pages, which one %s file cannot hold",
+                       to->job->input, sf_job_pages(to->job), format->name);
     return SF_FAIL(SFUMO_BAD_ARGUMENT,
                    "%s has %d pages, which one %s file cannot hold: pick one with --page N, or "
                    "number the outputs with %s%.*s-%%d%.*s",
@@ -75,8 +79,8 @@ sfumo_status sf_choose_destination(const sf_job *job, int index, sf_destination 
     SF_TRY(choose_format(to));
     sf_sequence sequence = job->reader.sequence;
     sequence.page_count = sf_job_pages(job);
-    bool is_asked =
-        !to->named.is_named_for_user && (index || !job->in_place) && sf_has_page_number(path);
+    bool is_asked = !job->sink && !to->named.is_named_for_user && (index || !job->in_place) &&
+                    sf_has_page_number(path);
     if (is_asked && to->named.format == &sf_csv_format)
         return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s: one CSV file holds every page: leave out the %%d",
                        path);
@@ -182,20 +186,35 @@ sfumo_status sf_check_in_place(const sf_destination *to) {
     return *metadata->left_out ? refuse_in_place(job, metadata->left_out) : SFUMO_OK;
 }
 
-static sfumo_status open_file(sf_destination *to, bool is_last) {
+static sfumo_status open_output(sf_destination *to, bool is_last) {
     const sf_job *job = to->job;
-    sf_sequence sequence = job->reader.sequence;
-    sequence.page_count = to->splits ? 1 : sf_job_pages(job);
+    if ((to->output.stream = job->sink))
+        return SFUMO_OK;
     SF_TRY(job->hooks->make_folders ? job->hooks->make_folders(job->user) : SFUMO_OK);
     sf_stamp stamp = job->stamp;
     stamp.continues = to->splits && !is_last;
     sf_stamp_outputs(&stamp);
     sfumo_status status = sf_output_open(&to->output, to->path.text);
     sf_stamp_outputs(NULL);
-    if (status) {
+    if (status)
         to->output.stream = NULL;
-        return status;
-    }
+    return status;
+}
+
+static sfumo_status close_output(sf_destination *to, sfumo_status status) {
+    FILE *sink = to->job->sink;
+    if (sink)
+        return ferror(sink) ? sf_fail_system("write a temporary file", errno) : status;
+    status = sf_output_close(&to->output, status);
+    to->files_done += !status;
+    return status;
+}
+
+static sfumo_status open_file(sf_destination *to, bool is_last) {
+    const sf_job *job = to->job;
+    sf_sequence sequence = job->reader.sequence;
+    sequence.page_count = to->splits ? 1 : sf_job_pages(job);
+    SF_TRY(open_output(to, is_last));
     if (to->table)
         return SFUMO_OK;
     return sf_writer_open(&to->writer, to->output.stream, to->named.format, &sequence,
@@ -225,10 +244,8 @@ sfumo_status sf_add_table(sf_destination *to, const sfumo_tensor *values) {
 }
 
 static sfumo_status close_file(sf_destination *to, sfumo_status status) {
-    status =
-        sf_output_close(&to->output, to->table ? status : sf_writer_close(&to->writer, status));
+    status = close_output(to, to->table ? status : sf_writer_close(&to->writer, status));
     to->output.stream = NULL;
-    to->files_done += !status;
     return status;
 }
 

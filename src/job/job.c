@@ -52,10 +52,14 @@ static sfumo_status blame_input(const sf_job *job, sfumo_status status) {
     return status ? SF_BLAME(status, "%s", name) : SFUMO_OK;
 }
 
-sfumo_status sf_open_job(sf_job *job, FILE *input) {
+static bool is_in_place(const sf_job *job) {
     sf_identity from = sf_identify(strcmp(job->input, "-") ? job->input : "/dev/stdin"),
                 to = sf_identify(job->output);
-    job->in_place = from.size && from.device == to.device && from.inode == to.inode;
+    return from.size && from.device == to.device && from.inode == to.inode;
+}
+
+sfumo_status sf_open_job(sf_job *job, FILE *input) {
+    job->in_place = job->sink ? job->in_place : is_in_place(job);
     sf_reading reading = {job->options.privacy, job->options.lenient};
     if (job->in_place && !reading.privacy)
         reading.privacy = SF_KEEP_ALL;

@@ -57,6 +57,10 @@ typedef struct sf_job {
      * user chose the name, and a %d in it asks for them. */
     bool is_named_for_user;
 
+    /* Optional, for a job with one output. That then goes into this stream, which stays open, and
+     * the two paths are only for messages. The caller sets `in_place`. */
+    FILE *sink;
+
     /* For the graph's further inputs and outputs, in its order. */
     const sf_given_input *with;
     const sf_job_output *also;
