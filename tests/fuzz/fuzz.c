@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "io/zip.h"
 #include "ir/taps.h"
 #include "stages/stages.h"
 
@@ -154,6 +155,20 @@ static void binary(const uint8_t *data, size_t size) {
     free(file.data);
 }
 
+static void archive(const uint8_t *data, size_t size) {
+    save("input", data, size);
+    FILE *content = tmpfile();
+    sf_zip_reader zip;
+    sfumo_status status = sf_open_zip(&zip, "input");
+    status = status ? status : sf_check_zip(&zip);
+    for (int i = 0; content && !status && i < zip.count; i++)
+        if (sf_is_plain_member(&zip.members[i]))
+            status = sf_unpack_member(&zip, &zip.members[i], content);
+    sf_close_zip(&zip);
+    if (!content || fclose(content))
+        abort();
+}
+
 static void tidy(void) {
     sfumo_device_close(device);
     sfumo_device_close(reference);
@@ -167,11 +182,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const struct {
         const char *name;
         void (*feed)(const uint8_t *data, size_t size);
-    } targets[] = {
-        {"pipeline", pipeline}, {"kernel", kernel}, {"json", model},   {"ncnn", model},
-        {"onnx", model},        {"pnm", picture},   {"npy", picture},  {"png", picture},
-        {"jpeg", picture},      {"webp", picture},  {"tiff", picture}, {"y4m", video},
-        {"binary", binary},     {"calc", calc},     {"pth", weights},  {"safetensors", weights}};
+    } targets[] = {{"pipeline", pipeline}, {"zip", archive},        {"kernel", kernel},
+                   {"json", model},        {"ncnn", model},         {"onnx", model},
+                   {"pnm", picture},       {"npy", picture},        {"png", picture},
+                   {"jpeg", picture},      {"webp", picture},       {"tiff", picture},
+                   {"y4m", video},         {"binary", binary},      {"calc", calc},
+                   {"pth", weights},       {"safetensors", weights}};
     const char *name = getenv("SFUMO_FUZZ");
     if (!device) {
         sf_pixel_limit = 1 << 20;

@@ -5,6 +5,8 @@ import itertools
 import json
 import struct
 import sys
+import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +85,19 @@ def tiff_files():
 
 
 FRAMES = {"save_all": True}
+
+
+def zip_files():
+    """The first has ZIP64's fields."""
+    for zipfile.ZIP64_LIMIT in 10, 2**31 - 1:
+        with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+            named = zipfile.ZipInfo("a.png")
+            named.extra = struct.pack("<HHBI2s", 0x7075, 7, 1, zlib.crc32(b"a.png"), "é".encode())
+            archive.writestr(named, "stored")
+            archive.writestr("b/c.xml", "deflated " * 9, zipfile.ZIP_DEFLATED)
+        yield stream.getvalue()
+
+
 SEEDS = {
     "png": pillow_files(
         "PNG",
@@ -134,6 +149,7 @@ SEEDS = {
         b"P6 1 1 65535 abcdef",
         b"P7\nWIDTH 1\nHEIGHT 1\nDEPTH 2\nMAXVAL 255\nTUPLTYPE GRAYSCALE_ALPHA\nENDHDR\nab",
     ],
+    "zip": zip_files(),
     "npy": npy_files(),
     "binary": [
         b"sfumobin"
