@@ -12,7 +12,7 @@
 
 static const sf_option device_options[] = {
     {OPTION("device", "NAME", TEXT, device,
-            "auto, cpu, cuda, opencl...: see 'sfumo devices' (default: $SFUMO_DEVICE)")},
+            "auto, one of 'sfumo devices', or a list: cuda:0,cuda:1 (default: $SFUMO_DEVICE)")},
     {OPTION("threads", "N", INTEGER, device_options.threads,
             "CPU threads (default: all that are allowed)"),
      .high = SF_MAX_THREADS},
@@ -184,6 +184,7 @@ static void print_help(FILE *stream) {
         fprintf(stream, "  %-11s%s\n", verbs[i].name, verbs[i].summary);
     fputs("\nA pipeline looks like 'gray | blur --sigma 2 | sobel --dx 1 --type s16'.\n"
           "Files are PNG, JPEG, WebP, TIFF, PNM, PFM, NPY or Y4M video.\n"
+          "A CBZ or ZIP file of pictures gives another.\n"
           "'sfumo NAME --help' lists a stage's or command's options.\n",
           stream);
 }

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import cv2
@@ -28,6 +29,7 @@ STAND_INS = {
     "-o kernels/sfumo.aocx --kernels separable --max-taps 7 --max-channels 1",
     "--binary": "--device opencl:accelerator --binary",
     "opencl:accelerator": POCL,
+    "cuda:0,cuda:1": "cpu,cpu",
 }
 
 
@@ -52,6 +54,8 @@ def home(sfumo, picture):
     for name in [*pictures.split(), "frames/a.png"]:
         Image.fromarray(picture).save(folder / name)
     Image.fromarray(picture[..., 0]).save(folder / "grey.png")
+    with zipfile.ZipFile(folder / "comic.cbz", "w") as comic:
+        comic.write(folder / "a.jpg", "1.jpg")
     page = Image.fromarray(picture)
     page.save(folder / "scan.tif", save_all=True, append_images=[page.rotate(180)])
     g = Graph([1, 3, "h", "w"])
