@@ -28,7 +28,7 @@ typedef struct batch {
 
 /* ---- run.c ---- */
 
-sfumo_status open_device(batch *batch);
+sfumo_status open_device_for(batch *batch);
 
 /* Has the workers do `count` files, or pages of an archive. They start in order. */
 void share_out(batch *batch, int count, sf_task *work, void *context);

@@ -7,7 +7,7 @@
 #include "run/team.h"
 #include "tables.h"
 
-sfumo_status open_device(batch *batch) {
+sfumo_status open_device_for(batch *batch) {
     const command *command = batch->command;
     return sfumo_device_open(command->device, &command->device_options, &batch->device);
 }
@@ -110,7 +110,7 @@ static sfumo_status run_batch(batch *batch) {
     const bool opens_late = /* so that CUDA starts while the file is read */
         targets->count == 1 && !targets->has_archives &&
         strstr(sf_device_name_or_default(command->device), "cuda");
-    SF_TRY(opens_late ? SFUMO_OK : open_device(batch));
+    SF_TRY(opens_late ? SFUMO_OK : open_device_for(batch));
     if (targets->gathers &&
         !(batch->tables = sf_heap_new(&targets->heap, (size_t)targets->count,
                                       (size_t)targets->output_count * sizeof *batch->tables)))

@@ -39,7 +39,7 @@ static sfumo_status on_table(void *user, int output, const sfumo_tensor *result)
 
 static sfumo_status on_need_for_device(void *user, sfumo_device **device) {
     batch *batch = ((task *)user)->batch;
-    SF_TRY(open_device(batch));
+    SF_TRY(open_device_for(batch));
     *device = batch->device;
     return SFUMO_OK;
 }
@@ -77,7 +77,7 @@ static sfumo_status process_video(task *task, FILE *stream) {
     const command *command = batch->command;
     const target *target = task->target;
     SF_TRY(check_content(command, target, NULL));
-    SF_TRY(batch->device ? SFUMO_OK : open_device(batch));
+    SF_TRY(batch->device ? SFUMO_OK : open_device_for(batch));
     SF_TRY(on_need_for_folders(task));
     video_job video = {command,
                        batch->device,
