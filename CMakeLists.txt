@@ -5,7 +5,6 @@ project(sfumo VERSION 0.1.0 LANGUAGES C
 option(SFUMO_PNG "Read and write PNG, with libpng, ISA-L and zlib" ON)
 option(SFUMO_JPEG "Read and write JPEG, with libjpeg-turbo" ON)
 option(SFUMO_WEBP "Read and write WebP, with libwebp" ON)
-option(SFUMO_TIFF "Read and write TIFF, with libtiff" ON)
 option(SFUMO_PYTHON "Build the Python package, in python/ of the build folder" OFF)
 option(SFUMO_TESTS "Build the C tests, with cmocka" OFF)
 
@@ -116,9 +115,10 @@ endif()
 
 # ---- The library for files ----
 
-file(GLOB file_sources CONFIGURE_DEPENDS src/io/*.c src/io/metadata/*.c src/job/*.c)
+file(GLOB file_sources CONFIGURE_DEPENDS src/io/*.c src/io/metadata/*.c src/job/*.c
+  src/io/formats/bmp_*.c src/io/formats/tga_*.c)
 add_library(sfumo_io OBJECT ${file_sources}
-  src/io/formats/npy.c src/io/formats/pfm.c src/io/formats/pnm.c)
+  src/io/formats/boxes.c src/io/formats/npy.c src/io/formats/pfm.c src/io/formats/pnm.c)
 target_link_libraries(sfumo_io PUBLIC sfumo_settings ${system_libraries})
 
 function(link_to_files)
@@ -131,7 +131,7 @@ endfunction()
 link_to_files(lcms2 exif expat)
 find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
 target_include_directories(sfumo_io SYSTEM PRIVATE ${EXIF_INCLUDE_DIR})
-foreach(codec PNG JPEG TIFF WEBP)
+foreach(codec PNG JPEG WEBP)
   target_compile_definitions(sfumo_io PRIVATE SF_WITH_${codec}=$<BOOL:${SFUMO_${codec}}>)
   string(TOLOWER ${codec} prefix)
   if(SFUMO_${codec})
@@ -147,9 +147,7 @@ if(SFUMO_PNG)
   link_to_files(isal)
 endif()
 include(cmake/modules.cmake)
-if(SFUMO_TIFF)
-  load_on_first_use(TIFF tiff tiffio.h)
-endif()
+include(cmake/formats.cmake)
 if(SFUMO_WEBP)
   link_to_files(webpdemux webpmux webp)
 endif()

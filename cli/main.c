@@ -41,10 +41,10 @@ static const sf_option run_options[] = {
     {OPTION("suffix", "TEXT", TEXT, suffix,
             "add this to each input's stem; without -o, write beside the input")},
     {OPTION("quality", "N", INTEGER, files.encoding.quality,
-            "1 to 100 (default: JPEG 95, WebP as the input)"),
+            "1 to 100, for JPEG, WebP, AVIF and JPEG XL"),
      .low = 1, .high = 100},
     {OPTION("compression", "0|1|2|3|4|5|6|7|8|9", CHOICE, files.encoding.compression,
-            "effort for PNG, TIFF and lossless WebP"),
+            "effort for PNG, TIFF, AVIF, JPEG XL and lossless WebP"),
      .low = 1},
     {OPTION("background", "COLOUR", TEXT, background,
             "behind alpha that the format lacks: white (default), black, R,G,B or #rrggbb")},
@@ -183,7 +183,8 @@ static void print_help(FILE *stream) {
     for (int i = 0; i < SF_COUNT(verbs); i++)
         fprintf(stream, "  %-11s%s\n", verbs[i].name, verbs[i].summary);
     fputs("\nA pipeline looks like 'gray | blur --sigma 2 | sobel --dx 1 --type s16'.\n"
-          "Files are PNG, JPEG, WebP, TIFF, PNM, PFM, NPY or Y4M video.\n"
+          "Files are PNG, JPEG, WebP, AVIF, JPEG XL, TIFF, GIF, BMP, TGA, PNM, PFM, NPY\n"
+          "or Y4M video. HEIC is read too.\n"
           "A CBZ or ZIP file of pictures gives another.\n"
           "'sfumo NAME --help' lists a stage's or command's options.\n",
           stream);

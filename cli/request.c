@@ -35,13 +35,12 @@ static const sf_format_info *format_named(const char *name) {
 }
 
 static int uses_of(const command *command, const sf_format_info *format) {
-    const char *name = format ? format->name : "";
-    int uses = USES_PAGES | (format && !format->alpha ? USES_BACKGROUND : 0);
-    if (!strcmp(name, "WebP"))
-        return uses | (command->files.encoding.quality ? USES_QUALITY : USES_COMPRESSION);
-    if (!strcmp(name, "JPEG"))
-        return uses | USES_QUALITY;
-    return uses | (!strcmp(name, "PNG") || !strcmp(name, "TIFF") ? USES_COMPRESSION : 0);
+    if (!format)
+        return USES_PAGES;
+    bool is_lossy_webp = !strcmp(format->name, "WebP") && command->files.encoding.quality;
+    return USES_PAGES | (format->alpha ? 0 : USES_BACKGROUND) |
+           (format->quality ? USES_QUALITY : 0) |
+           (format->compression && !is_lossy_webp ? USES_COMPRESSION : 0);
 }
 
 static sfumo_status check_uses(const command *command, int uses) {
@@ -51,9 +50,11 @@ static sfumo_status check_uses(const command *command, int uses) {
         if (command->also.list[i].path)
             uses |= uses_of(command, format_named(command->also.list[i].path));
     if (command->files.encoding.quality && !(uses & USES_QUALITY))
-        return REFUSE("--quality is for JPEG and WebP, and no output is one: leave it out");
+        return REFUSE(
+            "--quality is for JPEG, WebP, AVIF and JPEG XL, and no output is one: leave it out");
     if (command->files.encoding.compression && !(uses & USES_COMPRESSION))
-        return REFUSE("--compression is for PNG, TIFF and lossless WebP, and no output is one: "
+        return REFUSE("--compression is for PNG, TIFF, AVIF, JPEG XL and lossless WebP, and no "
+                      "output is one: "
                       "leave it out");
     if (command->background && !(uses & USES_BACKGROUND))
         return REFUSE(
@@ -186,7 +187,8 @@ sfumo_status check_content(const command *command, const target *target,
         return SFUMO_OK;
     sf_path name = name_for_format(command, target->path);
     if (!strcmp(name.text, "-"))
-        return check_uses(command, format ? uses_of(command, format) : USES_MATRIX);
+        return check_uses(command,
+                          format ? uses_of(command, sf_format_after(format)) : USES_MATRIX);
     if (format && has_extension(name.text, ".y4m"))
         return REFUSE("%s: only a Y4M input is written as Y4M", name.text);
     if (!format && !has_extension(name.text, ".y4m"))

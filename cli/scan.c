@@ -35,7 +35,7 @@ static bool has_one_of(const char *path, const char *extensions) {
            strcasestr(extensions, word);
 }
 
-#define FOREIGN_PICTURES ".bmp .gif .heic .avif .jxl .jp2 .tga "
+#define FOREIGN_PICTURES ".jp2 "
 
 bool has_foreign_extension(const char *path) {
     return has_one_of(path, FOREIGN_PICTURES ".mp4 .m4v .mkv .mov .avi .webm .mpg .ts .yuv ");
@@ -65,8 +65,7 @@ static bool is_for_other_files(const command *command, const char *folder) {
 }
 
 bool has_picture_extension(const char *path) {
-    return !sf_format_for(path, &(const sf_format_info *){NULL}) ||
-           has_one_of(path, FOREIGN_PICTURES);
+    return sf_format_named(path) || has_one_of(path, FOREIGN_PICTURES);
 }
 
 const sf_format_info *picture_format_of(const uint8_t head[SF_HEAD_BYTES]) {

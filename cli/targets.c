@@ -22,7 +22,7 @@ bool has_extension(const char *path, const char *extension) {
 }
 
 bool has_known_extension(const char *path) {
-    return has_extension(path, ".y4m") || !sf_format_for(path, &(const sf_format_info *){NULL});
+    return has_extension(path, ".y4m") || sf_format_named(path);
 }
 
 sfumo_status make_path(targets *found, const char **made, const char *format, ...) {
@@ -41,12 +41,13 @@ sfumo_status make_path(targets *found, const char **made, const char *format, ..
 static sfumo_status name_after_input(const command *command, targets *found, target *target) {
     const char *old = extension_of(target->input),
                *stem = command->output ? target->relative : target->input;
+    const sf_format_info *named = sf_format_named(target->input);
+    bool is_writable = named ? named->encoder != NULL : has_known_extension(target->input);
     const char *extension = target->is_archive             ? (*old ? old + 1 : "cbz")
                             : command->format              ? command->format
                             : yields_table(command->graph) ? "csv"
-                            : has_known_extension(target->input) || *command->raw
-                                ? old + (*old == '.')
-                                : "png";
+                            : is_writable || *command->raw ? old + (*old == '.')
+                                                           : "png";
     const char *folder = command->output ? command->output : "";
     bool keeps_old = target->renamed || (!target->is_archive && !command->format &&
                                          !has_known_extension(target->input) && !*command->raw);

@@ -1,4 +1,5 @@
-/* sfumo's files: PNG, JPEG, WebP, TIFF, PNM, PFM and NPY, with their pages and metadata.
+/* sfumo's files: PNG, JPEG, WebP, AVIF, JPEG XL, TIFF, GIF, BMP, TGA, PNM, PFM and NPY, with their
+ * pages and metadata. HEIC is read, but not written.
  *
  *     sfumo_graph *graph = sfumo_graph_create();
  *     sfumo_add_pipeline(graph, "unsharp | resize --scale 0.5");
@@ -36,8 +37,8 @@ typedef struct sfumo_file_options {
     sfumo_batch batch; /* the input is an NPY stack of pictures */
 
     const char *format;       /* an extension, such as "png", for the output "-" */
-    int quality;              /* of JPEG and WebP, 1 to 100 */
-    int compression;          /* of PNG, TIFF and lossless WebP, 1 to 9 */
+    int quality;              /* of JPEG, WebP, AVIF and JPEG XL, 1 to 100 */
+    int compression;          /* of PNG, TIFF, AVIF, JPEG XL and lossless WebP, 1 to 9 */
     const double *background; /* three sRGB values from 0 to 1, behind alpha; default: white */
 
     int (*progress)(void *user, double done);   /* of each page, as in sfumo_run_options */
@@ -71,7 +72,8 @@ SFUMO_API sfumo_status sfumo_run_files(sfumo_device *device, sfumo_graph *graph,
 
 /* ---- Pages and rows ---- */
 
-/* A page's colour profile, EXIF, XMP, IPTC, resolution and place on the map. */
+/* A page's colour profile, EXIF, XMP, IPTC, resolution and place on the map; and how often its
+ * animation plays. */
 typedef struct sfumo_metadata sfumo_metadata;
 
 typedef struct sfumo_page {

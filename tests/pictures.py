@@ -2,6 +2,7 @@
 
 import io
 import struct
+import subprocess
 import zlib
 
 import imagecodecs
@@ -39,7 +40,7 @@ def tiff(array, **settings):
 def profile(gamma, primaries=None):
     """An RGB profile, or a grey one."""
     if not primaries:
-        return imagecodecs.cms_profile("gray", gamma=gamma)
+        return imagecodecs.cms_profile("gray", whitepoint=(*D65, 1.0), gamma=gamma)
     corners = [n for i in (0, 2, 4) for n in (*primaries[i : i + 2], 1.0)]
     return imagecodecs.cms_profile("rgb", whitepoint=(*D65, 1.0), primaries=corners, gamma=gamma)
 
@@ -118,3 +119,33 @@ def shown(path, background=(255, 255, 255)):
         )
     colours = np.asarray(image.convert("RGBA"))[..., :3]
     return colours * alpha + np.array(background) * (1.0 - alpha)
+
+
+def smooth(height, width, channels=3, dtype=np.uint8, seed=1):
+    """Gentle waves, which lossy codecs keep well and which differ in every orientation."""
+    y, x = np.mgrid[:height, :width]
+    rates = np.random.default_rng(seed).uniform(0.03, 0.09, (channels, 3))
+    waves = [0.5 + 0.4 * np.sin(a * x + b * y + 50 * c) for a, b, c in rates]
+    return np.rint(np.stack(waves, -1) * np.iinfo(dtype).max).astype(dtype).squeeze()
+
+
+def save_png(path, array, *chunks):
+    """Of any depth, unlike Pillow's."""
+    path.write_bytes(with_chunks(imagecodecs.png_encode(np.ascontiguousarray(array)), *chunks))
+
+
+def load_png(path):
+    return imagecodecs.png_decode(path.read_bytes())
+
+
+def tool(sfumo, *words):
+    """Runs a codec's own program in the command's folder, and gives what it prints."""
+    command = [str(word) for word in words]
+    done = subprocess.run(command, cwd=sfumo.folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def distance(a, b):
+    assert a.shape == b.shape
+    return np.abs(a.astype(float) - b).max()

@@ -139,7 +139,9 @@ def test_exif_marks_adobe_rgb(sfumo):
 def test_hdr_is_kept_or_refused(sfumo):
     codes = chunk(b"cICP", bytes([9, 16, 0, 1]))
     (sfumo.folder / "in.png").write_bytes(with_chunks(imagecodecs.png_encode(wide(RGB)), codes))
-    sfumo.fails(*COPY, "in.png", "-o", "out.jpg", status=1, saying="write .png or .npy")
+    sfumo.fails(
+        *COPY, "in.png", "-o", "out.jpg", status=1, saying="write .png, .avif, .jxl or .npy"
+    )
     sfumo(*COPY, "in.png", "-o", "out.png")
     assert codes in (sfumo.folder / "out.png").read_bytes()
 

@@ -61,7 +61,7 @@ def test_errors(sfumo, picture, line, status, saying):
 
 def test_output_errors(sfumo, picture):
     sfumo.fails("gray", "picture.npy", status=2, saying="-o")
-    sfumo.fails("gray", "picture.npy", "-o", "a.gif", status=2, saying="must end in")
+    sfumo.fails("gray", "picture.npy", "-o", "a.xyz", status=2, saying="must end in")
     sfumo.fails("gray", "picture.npy", "-o", "absent/a.png", status=1, saying="cannot write")
 
 

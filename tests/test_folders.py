@@ -90,8 +90,8 @@ def test_resume_after_a_rival_appears(sfumo, picture):
 
 def test_an_unsupported_picture_is_reported(sfumo, picture):
     (sfumo.folder / "in").mkdir()
-    Image.fromarray(picture).save(sfumo.folder / "in/a.bmp")
-    sfumo.fails("gray", "in", "-o", "out", status=1, saying="a.bmp: not a PNG")
+    Image.fromarray(picture).save(sfumo.folder / "in/a.jp2")
+    sfumo.fails("gray", "in", "-o", "out", status=1, saying="a.jp2: not a PNG")
 
 
 def test_skipped_files_are_told_of(sfumo, picture):

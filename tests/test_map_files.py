@@ -57,7 +57,7 @@ def test_refusals_come_before_the_work(client, tmp_path):
     for folder, suffix, error, saying in [
         (album, ".png", ValueError, "may be an original"),
         (tmp_path, ".npy", ValueError, "this job reads it"),
-        (tmp_path, ".gif", ValueError, "must end in"),
+        (tmp_path, ".xyz", ValueError, "must end in"),
         (tmp_path, ".tif", OSError, "Is a directory"),
     ]:
         with pytest.raises(error, match=saying):

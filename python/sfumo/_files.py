@@ -13,6 +13,8 @@ from ._devices import PRECISIONS
 from ._pipeline import Pipeline, resident
 from ._recipe import Recipe
 
+_ONLY_READ = (".heic", ".heif", ".hif")
+
 
 @dataclass
 class Report:
@@ -48,7 +50,8 @@ def _find_rivals(targets: Iterable[Path]) -> dict[str, str]:
 def _name_outputs(inputs: list[Path], folder: Path, suffix: str | None) -> dict[Path, Path]:
     sources: dict[Path, Path] = {}
     for source in inputs:
-        target = folder / (source.with_suffix(suffix) if suffix else source).name
+        ending = suffix or (".png" if source.suffix.lower() in _ONLY_READ else source.suffix)
+        target = folder / source.with_suffix(ending).name
         if target in sources:
             raise ValueError(f"{sources[target]} and {source} would both be written to {target}")
         sources[target] = source

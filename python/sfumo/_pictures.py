@@ -91,7 +91,7 @@ def read(path: Path, page: int | None = None, *, lenient: bool = False) -> NDArr
 @overload
 def read(path: Path, page: Literal["all"], *, lenient: bool = False) -> list[NDArray[Any]]: ...
 def read(path: Path, page: int | Literal["all"] | None = None, *, lenient: bool = False) -> Any:
-    """The samples of a PNG, JPEG, WebP, TIFF, PNM, PFM or NPY file, upright and in RGB order.
+    """The samples of a picture or an NPY file, upright and in RGB order.
 
     A file of several pages needs `page`, which counts from 1, or is "all" for a list.
     """

@@ -3,6 +3,8 @@
 #include <lcms2.h>
 #include <math.h>
 
+#include "base/meaning.h"
+
 enum { SPACE_OFFSET = 16, HEADER_BYTES = 128, BATCH = 1024 };
 
 void sf_free_colour(sf_colour *colour) {
@@ -66,6 +68,52 @@ void sf_colour_from_srgb(const sf_bytes *profile, double colour[3]) {
     cmsDeleteTransform(transform);
     for (int c = 0; c < 3; c++)
         colour[c] = fmin(fmax(colour[c < colours ? c : 0], 0), 1);
+}
+
+typedef struct light_rows {
+    cmsHTRANSFORM transform;
+    const sfumo_tensor *light, *picture;
+} light_rows;
+
+static void convert_light_row(void *context, int64_t y, int worker) {
+    (void)worker;
+    const light_rows *rows = context;
+    const sfumo_tensor *picture = rows->picture;
+    float *in = (float *)sf_sample_at(rows->light, 0, y, 0);
+    char *out = sf_sample_at(picture, 0, y, 0);
+    cmsDoTransform(rows->transform, in, in, (cmsUInt32Number)sf_width(picture));
+    for (int64_t i = (int64_t)sf_width(picture) * sf_channels(picture); i--;)
+        sf_store(picture->type, out + i * sf_size_of(picture->type),
+                 in[i] * sf_natural_white(picture->type));
+}
+
+static cmsHPROFILE open_linear_srgb(int colours) {
+    static const cmsTagSignature curves[] = {cmsSigGrayTRCTag, cmsSigRedTRCTag, cmsSigGreenTRCTag,
+                                             cmsSigBlueTRCTag};
+    cmsToneCurve *line = cmsBuildGamma(NULL, 1);
+    cmsHPROFILE profile = line ? open_srgb(colours) : NULL;
+    for (int c = 0; c < colours && profile; c++)
+        cmsWriteTag(profile, curves[c + (colours > 1)], line);
+    cmsFreeToneCurve(line);
+    return profile;
+}
+
+sfumo_status sf_convert_light(const sfumo_tensor *light, const sf_bytes *profile,
+                              sf_thread_pool *pool, const sfumo_tensor *picture) {
+    int colours = sf_channels(light) < 3 ? 1 : 3;
+    cmsUInt32Number layout = FLOAT_SH(1) | layout_of(colours, sf_channels(light) > colours, 4);
+    cmsHPROFILE from = open_linear_srgb(colours), to = open_profile(profile);
+    light_rows rows = {
+        from && to ? cmsCreateTransform(from, layout, to, layout, INTENT_RELATIVE_COLORIMETRIC, 0)
+                   : NULL,
+        light, picture};
+    cmsCloseProfile(from);
+    cmsCloseProfile(to);
+    if (!rows.transform)
+        return SF_FAIL(SFUMO_BAD_DATA, "its colours cannot be converted to its own profile");
+    sf_thread_pool_run(pool, sf_height(picture), convert_light_row, &rows);
+    cmsDeleteTransform(rows.transform);
+    return SFUMO_OK;
 }
 
 /* The many profiles that only say sRGB differ from each other by their rounding. */

@@ -2,7 +2,17 @@
 #pragma once
 
 #include "base/tensor.h"
+#include "base/thread_pool.h"
 #include "io/source.h"
+
+/* A colour space by its codes in ITU-T H.273, or all 0. */
+typedef struct sf_codes {
+    int primaries, transfer;
+    bool narrow;
+} sf_codes;
+
+enum { SF_BT709_PRIMARIES = 1, SF_UNSPECIFIED_CODE = 2 };
+enum { SF_LINEAR_TRANSFER = 8, SF_SRGB_TRANSFER = 13, SF_PQ_TRANSFER = 16, SF_HLG_TRANSFER = 18 };
 
 typedef struct sf_colour {
     /* ICC: the file's own, or one made from whatever else it says. Without one, colours are sRGB.
@@ -10,7 +20,8 @@ typedef struct sf_colour {
     sf_bytes profile;
     sf_bytes png_chunks; /* PNG's other chunks about colour, whole */
     bool from_chunks;    /* the profile says what those do, so a PNG does not need it */
-    bool only_png;       /* no profile can say what the chunks do, as for HDR */
+    sf_codes codes;      /* if the file gave them. They outrank the profile */
+    bool only_codes;     /* no profile can say what they do, as for HDR */
     bool converted;      /* to sRGB, so whatever else the file says of its colours is void */
 } sf_colour;
 
@@ -35,8 +46,11 @@ typedef struct sf_colour_space {
 
 extern const sf_colour_space sf_srgb, sf_adobe_rgb;
 
-/* From the codes of H.273. Fails if a profile cannot describe them. */
-bool sf_space_of_codes(int primaries, int transfer, bool narrow, sf_colour_space *space);
+/* Fails if a profile cannot describe them. The white and the primaries are then still set, or 0. */
+bool sf_space_of_codes(sf_codes codes, sf_colour_space *space);
+
+/* For the codes of HEIC and AVIF, after any profile, which outranks all but those of HDR. */
+sfumo_status sf_set_codes(sf_colour *colour, int primaries, int transfer, int colours);
 
 /* Makes a profile, unless the space is sRGB or no space at all. */
 sfumo_status sf_describe_space(sf_colour *colour, const sf_colour_space *space, int colours);
@@ -46,6 +60,11 @@ sfumo_status sf_grey_profile(const sf_bytes *rgb, sf_bytes *grey);
 
 /* Turns an sRGB colour, from 0 to 1, into the samples that show it. Grey is in all three. */
 void sf_colour_from_srgb(const sf_bytes *profile, double colour[3]);
+
+/* Turns packed f32 in linear sRGB or its grey, which may pass 0 and 1, into the samples of a
+ * picture that has the profile. It overwrites the floats. Alpha is only scaled. */
+sfumo_status sf_convert_light(const sfumo_tensor *light, const sf_bytes *profile,
+                              sf_thread_pool *pool, const sfumo_tensor *picture);
 
 typedef enum sf_colour_model {
     SF_GREY_OR_RGB,

@@ -4,17 +4,7 @@
 
 #include "io/colour.h"
 
-enum {
-    BT709 = 1,
-    GAMMA_22 = 4,
-    GAMMA_28,
-    BT601,
-    SMPTE240,
-    LINEAR,
-    SRGB = 13,
-    BT2020_10,
-    BT2020_12
-};
+enum { BT709 = 1, GAMMA_22 = 4, GAMMA_28, BT601, SMPTE240, BT2020_10 = 14, BT2020_12 };
 enum { CURVE_POINTS = 1024, DATE_OFFSET = 24 };
 
 #define D65 \
@@ -40,7 +30,7 @@ enum { CURVE_POINTS = 1024, DATE_OFFSET = 24 };
         }                                 \
     }
 
-const sf_colour_space sf_srgb = {D65, SRGB_PRIMARIES, .transfer = SRGB};
+const sf_colour_space sf_srgb = {D65, SRGB_PRIMARIES, .transfer = SF_SRGB_TRANSFER};
 const sf_colour_space sf_adobe_rgb = {D65, {{0.64, 0.33}, {0.21, 0.71}, {0.15, 0.06}}, 563 / 256.0};
 
 /* Linear light for a sample from 0 to 1, or NaN for an unknown code. */
@@ -56,13 +46,14 @@ static double light_of(const sf_colour_space *space, double sample) {
     case GAMMA_22: return pow(sample, 2.2);
     case GAMMA_28: return pow(sample, 2.8);
     case SMPTE240: return sample < 0.0912 ? sample / 4 : pow((sample + 0.1115) / 1.1115, 1 / 0.45);
-    case LINEAR: return sample;
-    case SRGB: return sample < 0.04045 ? sample / 12.92 : pow((sample + 0.055) / 1.055, 2.4);
+    case SF_LINEAR_TRANSFER: return sample;
+    case SF_SRGB_TRANSFER:
+        return sample < 0.04045 ? sample / 12.92 : pow((sample + 0.055) / 1.055, 2.4);
     default: return NAN;
     }
 }
 
-bool sf_space_of_codes(int primaries, int transfer, bool narrow, sf_colour_space *space) {
+bool sf_space_of_codes(sf_codes codes, sf_colour_space *space) {
     static const sf_colour_space spaces[] = {
         [1] = {D65, SRGB_PRIMARIES},
         [4] = {ILLUMINANT_C, {{0.67, 0.33}, {0.21, 0.71}, {0.14, 0.08}}},
@@ -75,9 +66,9 @@ bool sf_space_of_codes(int primaries, int transfer, bool narrow, sf_colour_space
         [12] = {D65, P3_PRIMARIES},
         [22] = {D65, {{0.630, 0.340}, {0.295, 0.605}, {0.155, 0.077}}},
     };
-    *space = spaces[primaries < SF_COUNT(spaces) ? primaries : 0];
-    space->transfer = transfer;
-    space->narrow = narrow;
+    *space = spaces[codes.primaries < SF_COUNT(spaces) ? codes.primaries : 0];
+    space->transfer = codes.transfer;
+    space->narrow = codes.narrow;
     return *space->white > 0 && !isnan(light_of(space, 1));
 }
 
@@ -90,7 +81,7 @@ static bool is_srgb(const sf_colour_space *space, int colours) {
             distance = fmax(distance, fabs(space->primaries[c][axis] - sf_srgb.primaries[c][axis]));
     }
     return distance < 0.002 && !space->narrow &&
-           (space->gamma ? fabs(space->gamma - 2.2) < 0.025 : space->transfer == SRGB);
+           (space->gamma ? fabs(space->gamma - 2.2) < 0.025 : space->transfer == SF_SRGB_TRANSFER);
 }
 
 /* Closes the profile, which is NULL if its numbers made no sense. */
@@ -112,7 +103,7 @@ static sfumo_status save(cmsHPROFILE profile, sf_bytes *saved) {
 }
 
 static cmsToneCurve *make_curve(const sf_colour_space *space) {
-    if (space->gamma || (space->transfer == LINEAR && !space->narrow))
+    if (space->gamma || (space->transfer == SF_LINEAR_TRANSFER && !space->narrow))
         return cmsBuildGamma(NULL, space->gamma ? space->gamma : 1);
     cmsUInt16Number points[CURVE_POINTS];
     for (int i = 0; i < CURVE_POINTS; i++)
@@ -143,6 +134,23 @@ sfumo_status sf_describe_space(sf_colour *colour, const sf_colour_space *space, 
     if (is_srgb(space, colours) || !(space->white[1] > 0))
         return SFUMO_OK;
     return make_profile(colours == 3 ? space : NULL, make_curve(space), &colour->profile);
+}
+
+sfumo_status sf_set_codes(sf_colour *colour, int primaries, int transfer, int colours) {
+    bool has_primaries = primaries && primaries != SF_UNSPECIFIED_CODE,
+         has_transfer = transfer && transfer != SF_UNSPECIFIED_CODE,
+         is_hdr = transfer == SF_PQ_TRANSFER || transfer == SF_HLG_TRANSFER;
+    if (!is_hdr && (colour->profile.size || !(has_primaries || has_transfer)))
+        return SFUMO_OK;
+    colour->codes = (sf_codes){has_primaries ? primaries : SF_BT709_PRIMARIES,
+                               has_transfer ? transfer : SF_SRGB_TRANSFER};
+    sf_colour_space space;
+    if ((colour->only_codes = !sf_space_of_codes(colour->codes, &space)))
+        return SFUMO_OK;
+    /* Encoders of video give these codes to pictures in sRGB, and most viewers take them so. */
+    if (transfer == BT709 || transfer == BT601 || transfer == BT2020_10 || transfer == BT2020_12)
+        space.transfer = SF_SRGB_TRANSFER;
+    return sf_describe_space(colour, &space, colours);
 }
 
 sfumo_status sf_grey_profile(const sf_bytes *rgb, sf_bytes *grey) {

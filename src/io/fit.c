@@ -13,8 +13,15 @@ static bool has_alpha(const sf_image *image) {
            ((channels == 2 || channels == 4) && !image->metadata.band_count);
 }
 
+/* A format that holds both floats and integers shows its floats from 0 to 1. */
+static bool stays_f32(const sf_format_info *format, const sf_image *image) {
+    const sf_meaning *meaning = &image->meaning;
+    return format->f32 && image->pixels.type == SFUMO_F32 &&
+           (!sf_has_levels(meaning) || (meaning->black == 0 && meaning->white == 1));
+}
+
 bool sf_keeps_values(const sf_format_info *format, const sf_image *image) {
-    return format->holds >= SF_HOLDS_ANY_PICTURE ||
+    return format->holds >= SF_HOLDS_ANY_PICTURE || stays_f32(format, image) ||
            (format->holds == SF_HOLDS_FLOATS && image->pixels.type > SFUMO_U16 &&
             !has_alpha(image) && sf_means_srgb(&image->metadata.colour.profile));
 }
@@ -31,7 +38,7 @@ static sfumo_type working_type(const sf_image *image) {
 static sfumo_type stored_type(const sf_format_info *format, const sf_image *image) {
     switch (format->holds) {
     case SF_HOLDS_8_BITS: return SFUMO_U8;
-    case SF_HOLDS_16_BITS: return working_type(image);
+    case SF_HOLDS_16_BITS: return stays_f32(format, image) ? SFUMO_F32 : working_type(image);
     case SF_HOLDS_FLOATS: return SFUMO_F32;
     default: return image->pixels.type;
     }
@@ -46,7 +53,25 @@ static sfumo_status check_shape(const sf_format_info *format, const sfumo_tensor
     if (SF_MAX(tensor->shape[0], tensor->shape[1]) > longest)
         return SF_FAIL(SFUMO_BAD_DATA, "%s cannot hold %s: its sides are at most %d", format->name,
                        sf_describe(tensor).text, longest);
+    if (format->most_pixels && tensor->shape[0] * tensor->shape[1] > format->most_pixels)
+        return SF_FAIL(SFUMO_BAD_DATA, "%s cannot hold %s: it takes at most %d pixels",
+                       format->name, sf_describe(tensor).text, format->most_pixels);
     return SFUMO_OK;
+}
+
+/* Those of JPEG XL are for PQ and HLG alone, and only PNG's can say that RGB has a narrow range. */
+static sfumo_status check_codes(const sf_format_info *format, const sf_colour *colour) {
+    sf_codes codes = colour->codes;
+    sf_colour_space space;
+    sf_space_of_codes(codes, &space);
+    bool is_hdr =
+        (codes.transfer == SF_PQ_TRANSFER || codes.transfer == SF_HLG_TRANSFER) && *space.white > 0;
+    int needed = codes.narrow ? SF_NARROW_CODES : is_hdr ? SF_HDR_CODES : SF_ANY_CODES;
+    if (!colour->only_codes || (int)format->codes >= needed)
+        return SFUMO_OK;
+    return SF_FAIL(SFUMO_BAD_DATA,
+                   "%s cannot hold its colour space, which is HDR or rare: write .png%s or .npy",
+                   format->name, needed == SF_HDR_CODES ? ", .avif, .jxl" : "");
 }
 
 sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image, sf_loss *loss) {
@@ -80,12 +105,11 @@ sfumo_status sf_check_format(const sf_format_info *format, const sf_image *image
                        "%s cannot hold %d bands: write .tif or .npy, or pick some with "
                        "slice --index ':, :, :%d'",
                        format->name, channels, channels < 3 ? 1 : 3);
-    if (image->metadata.colour.only_png && !format->png_chunks)
-        return SF_FAIL(SFUMO_BAD_DATA,
-                       "%s cannot hold its colour space, which is HDR or rare: write .png or .npy",
-                       format->name);
+    SF_TRY(check_codes(format, &image->metadata.colour));
+    bool is_shallower =
+        stored == SFUMO_U8 || (format->most_bits && sf_bits_of(image) > format->most_bits);
     const char *depth =
-        type == SFUMO_U16 && stored == SFUMO_U8 ? "16-bit samples"
+        type == SFUMO_U16 && is_shallower ? "16-bit samples"
         : sf_is_float(type) && !sf_is_float(stored) && !sf_has_levels(&image->meaning) ? "floats"
                                                                                        : "";
     bool loses_place = !is_tiff && sf_is_on_the_map(&image->metadata.geo);

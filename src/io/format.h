@@ -13,7 +13,8 @@ typedef struct sf_decoder {
     /* Sets the sequence, if there may be more than one page, and any metadata of the whole file. */
     sfumo_status (*open)(sf_reader *reader);
 
-    /* Sets `stored` for the reader's page, which only ever moves forward. */
+    /* Sets `stored` for the reader's page, which only ever moves forward. Optional, if `open` has.
+     */
     sfumo_status (*describe)(sf_reader *reader);
 
     /* Decodes from the reader's row on. SFUMO_BAD_DATA means that the rest is lost. */
@@ -38,15 +39,20 @@ typedef struct sf_encoder {
 } sf_encoder;
 
 extern const sf_decoder sf_png_decoder, sf_jpeg_decoder, sf_webp_decoder, sf_tiff_decoder,
-    sf_pnm_decoder, sf_pfm_decoder, sf_npy_decoder;
+    sf_pnm_decoder, sf_pfm_decoder, sf_npy_decoder, sf_heic_decoder, sf_avif_decoder,
+    sf_jxl_decoder, sf_gif_decoder, sf_bmp_decoder, sf_tga_decoder;
 extern const sf_encoder sf_png_encoder, sf_jpeg_encoder, sf_webp_encoder, sf_tiff_encoder,
-    sf_pnm_encoder, sf_pam_encoder, sf_pfm_encoder, sf_npy_encoder;
+    sf_pnm_encoder, sf_pam_encoder, sf_pfm_encoder, sf_npy_encoder, sf_avif_encoder, sf_jxl_encoder,
+    sf_gif_encoder, sf_bmp_encoder, sf_tga_encoder;
+
+/* Whether the head is a header that makes sense. */
+bool sf_is_tga(const uint8_t *head);
 
 typedef struct sf_format_info {
     const char *name, *extensions; /* each with its dot, and a space after it */
     bool (*recognises)(const uint8_t *head);
     const sf_decoder *decoder; /* both NULL if this build lacks the format */
-    const sf_encoder *encoder;
+    const sf_encoder *encoder; /* NULL also for a format that is only read */
     enum {
         SF_HOLDS_8_BITS,
         SF_HOLDS_16_BITS,
@@ -55,15 +61,17 @@ typedef struct sf_format_info {
         SF_HOLDS_ANY_ARRAY,
     } holds;
     enum { SF_ONE_PAGE, SF_ANIMATION, SF_PAGES } sequence;
-    bool alpha, only_rgb, png_chunks, bands;
+    enum { SF_NO_CODES, SF_HDR_CODES, SF_ANY_CODES, SF_NARROW_CODES } codes; /* of colour spaces */
+    bool alpha, only_rgb, bands, f32;
+    bool quality, compression; /* its encoder takes these options */
     size_t largest_profile;
-    int longest_side; /* 0: any */
+    int longest_side, most_pixels, most_bits; /* 0: any */
 } sf_format_info;
 
 /* Ends with a NULL name. */
 extern const sf_format_info sf_formats[];
 
-enum { SF_HEAD_BYTES = 16 };
+enum { SF_HEAD_BYTES = 64 };
 
 /* The format of a file that starts so, padded with zeros, or NULL. */
 const sf_format_info *sf_recognise(const uint8_t head[SF_HEAD_BYTES]);
@@ -71,8 +79,15 @@ const sf_format_info *sf_recognise(const uint8_t head[SF_HEAD_BYTES]);
 /* The same, but it fails unless this build can read the file. */
 sfumo_status sf_format_of(sf_bytes head, const sf_format_info **format);
 
-/* The format that a path's extension names. */
+/* The format that a path's extension names, or NULL. */
+const sf_format_info *sf_format_named(const char *path);
+
+/* The same, but it fails unless this build can write the file. */
 sfumo_status sf_format_for(const char *path, const sf_format_info **format);
+
+/* Where no name says otherwise, a file's result is in its own format; or if that is only read, in
+ * PNG, which loses nothing. */
+const sf_format_info *sf_format_after(const sf_format_info *input);
 
 /* Pages without timing do not become an animation, of which viewers would show one. */
 static inline bool sf_holds_sequence(const sf_format_info *format, const sf_sequence *sequence) {

@@ -33,3 +33,18 @@ sfumo_status sf_allocate_picture(sf_image *image, sfumo_type type, int64_t width
     image->pixels = sfumo_picture(NULL, type, width, height, channels, 0);
     return sf_allocate_host(&image->pixels);
 }
+
+void sf_unpremultiply(const sfumo_tensor *picture) {
+    double white = sf_natural_white(picture->type);
+    int last = sf_channels(picture) - 1;
+    for (int y = 0; y < sf_height(picture); y++) {
+        for (int x = 0; x < sf_width(picture); x++) {
+            double alpha = sf_load(picture->type, sf_sample_at(picture, x, y, last));
+            for (int c = 0; c < last; c++) {
+                char *sample = sf_sample_at(picture, x, y, c);
+                sf_store(picture->type, sample,
+                         alpha > 0 ? sf_load(picture->type, sample) * white / alpha : 0);
+            }
+        }
+    }
+}

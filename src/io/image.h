@@ -33,6 +33,15 @@ sfumo_status sf_check_picture(int64_t width, int64_t height);
 sfumo_status sf_allocate_picture(sf_image *image, sfumo_type type, int64_t width, int64_t height,
                                  int channels);
 
+/* For a picture whose colours have been multiplied by its last channel. */
+void sf_unpremultiply(const sfumo_tensor *picture);
+
+/* How many of each integer sample's bits are worth keeping. */
+static inline int sf_bits_of(const sf_image *image) {
+    int bits = image->metadata.bits;
+    return image->pixels.type == SFUMO_U8 ? 8 : bits > 8 && !image->meaning.is_coded ? bits : 16;
+}
+
 /* Rows are the first axis. An array without axes has one. */
 static inline int64_t sf_row_count(const sfumo_tensor *tensor) {
     return tensor->rank ? tensor->shape[0] : 1;

@@ -47,6 +47,13 @@ sfumo_status sf_store_as(sf_reader *reader, sfumo_type type, int64_t width, int6
     return SFUMO_OK;
 }
 
+void sf_set_delay(sf_reader *reader, uint64_t ticks, uint64_t per_second) {
+    while (SF_MAX(ticks, per_second) > UINT32_MAX)
+        ticks /= 2, per_second /= 2;
+    reader->image.delay[0] = (uint32_t)ticks;
+    reader->image.delay[1] = (uint32_t)SF_MAX(per_second, 1);
+}
+
 static void flip(sfumo_tensor *picture, int axis) {
     picture->offset += (picture->shape[axis] - 1) * picture->strides[axis];
     picture->strides[axis] *= -1;
@@ -76,7 +83,7 @@ static sfumo_status choose_colours(sf_reader *reader) {
         return SFUMO_OK;
     sf_end_conversion(&reader->conversion);
     bool is_asked = reader->options.wants_srgb && stored->samples.type <= SFUMO_U16 &&
-                    !colour->only_png && !reader->image.metadata.band_count &&
+                    !colour->only_codes && !reader->image.metadata.band_count &&
                     (drops_all || (colours == 3 && colour->profile.size));
     if (stored->model == SF_GREY_OR_RGB && !is_asked)
         return SFUMO_OK;
@@ -125,7 +132,8 @@ sfumo_status sf_go_to_page(sf_reader *reader, int page) {
     reader->page = page;
     reader->row = 0;
     reader->is_cut_short = false;
-    SF_TRY(reader->format->decoder->describe(reader));
+    if (reader->format->decoder->describe)
+        SF_TRY(reader->format->decoder->describe(reader));
     reader->unturned = reader->stored.samples;
     if ((image->is_picture = reader->format->holds != SF_HOLDS_ANY_ARRAY))
         SF_TRY(describe_picture(reader));

@@ -11,6 +11,7 @@ typedef struct sf_reading {
     bool keeps_types; /* otherwise pictures come in a type that the stages take */
     bool keeps_s32;   /* which only some take */
     bool wants_srgb;  /* colours of 8 or 16 bits are converted; so is grey, with SF_KEEP_NONE */
+    int threads;      /* for the decoders that can use several */
 } sf_reading;
 
 /* A page as its decoder gives it. */
@@ -66,3 +67,6 @@ sfumo_status sf_note_damage(sf_reader *reader);
 /* For decoders: sets `stored` to packed pixels, if their size is within the limits. */
 sfumo_status sf_store_as(sf_reader *reader, sfumo_type type, int64_t width, int64_t height,
                          int channels);
+
+/* For decoders: the page shows for so long. */
+void sf_set_delay(sf_reader *reader, uint64_t ticks, uint64_t per_second);

@@ -1,5 +1,7 @@
 #include "io/writer.h"
 
+#include <math.h>
+
 enum { BATCH_BYTES = 16 << 20 };
 
 sfumo_status sf_writer_open(sf_writer *writer, FILE *stream, const sf_format_info *format,
@@ -10,8 +12,32 @@ sfumo_status sf_writer_open(sf_writer *writer, FILE *stream, const sf_format_inf
     return writer->state ? SFUMO_OK : SF_OUT_OF_MEMORY();
 }
 
+static double seconds_of(const sf_image *page) {
+    return (double)page->delay[0] / SF_MAX(page->delay[1], 1);
+}
+
+uint32_t sf_count_ticks(const sf_writer *writer, uint32_t per_second, uint32_t most) {
+    double end = writer->seconds + seconds_of(sf_page_of(writer));
+    return (uint32_t)fmin(rint(end * per_second) - rint(writer->seconds * per_second), most);
+}
+
+uint32_t sf_count_shown_ticks(const sf_writer *writer, uint32_t per_second) {
+    uint32_t ticks = *sf_page_of(writer)->delay ? sf_count_ticks(writer, per_second, INT32_MAX)
+                                                : per_second / 10;
+    return SF_MAX(ticks, 1);
+}
+
+/* Exact for the first frame's unit, and for the milliseconds that later ones may be in. */
+uint32_t sf_ticks_per_second(const sf_writer *writer) {
+    uint64_t unit = SF_MAX(sf_page_of(writer)->delay[1], 1), ticks = unit;
+    while (ticks % 1000)
+        ticks += unit;
+    return (uint32_t)(ticks < 1 << 20 ? ticks : SF_MIN(unit, 1 << 20));
+}
+
 sfumo_status sf_start_page(sf_writer *writer, const sf_image *image) {
     const sf_format_info *format = writer->format;
+    writer->seconds += seconds_of(sf_page_of(writer));
     sf_end_fitting(&writer->fitting);
     SF_TRY(sf_start_fitting(&writer->fitting, format, image, &writer->encoding));
     const sfumo_tensor *shape = &sf_page_of(writer)->pixels;

@@ -60,7 +60,8 @@ static bool is_in_place(const sf_job *job) {
 
 sfumo_status sf_open_job(sf_job *job, FILE *input) {
     job->in_place = job->sink ? job->in_place : is_in_place(job);
-    sf_reading reading = {job->options.privacy, job->options.lenient};
+    sf_reading reading = {job->options.privacy, job->options.lenient,
+                          .threads = job->options.encoding.threads};
     if (job->in_place && !reading.privacy)
         reading.privacy = SF_KEEP_ALL;
     reading.keeps_types = count_stages(job->graph, &sf_op_slice) == job->graph->stage_count;
@@ -68,7 +69,7 @@ sfumo_status sf_open_job(sf_job *job, FILE *input) {
     reading.wants_srgb =
         writes_pictures(job) && (reading.privacy == SF_KEEP_NONE || assumes_srgb(job->graph));
     SF_TRY(blame_input(job, sf_reader_open(&job->reader, input, &reading)));
-    job->format = job->format ? job->format : job->reader.format;
+    job->format = job->format ? job->format : sf_format_after(job->reader.format);
     if (job->options.batch && job->reader.format->holds != SF_HOLDS_ANY_ARRAY)
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "%s: --batch is for a stack in an NPY file, and this is a %s picture",

@@ -48,13 +48,14 @@ sfumo_status sfumo_reader_open(const char *path, const sfumo_file_options *optio
     sf_format(reader->name.text, sizeof reader->name.text, "%s", sf_input_name(path));
     reader->options = options ? *options : reader->options;
     reader->metadata.image = &reader->file.image;
-    sf_reading reading = {taken.privacy, taken.lenient,
-                          .wants_srgb = taken.privacy == SF_KEEP_NONE};
+    sf_reading reading = {taken.privacy, taken.lenient, .wants_srgb = taken.privacy == SF_KEEP_NONE,
+                          .threads = sf_threads_for(0)};
     sfumo_status status = sf_input_open(path, &reader->stream);
     if (status || (status = sf_reader_open(&reader->file, reader->stream, &reading))) {
         sfumo_reader_close(reader);
         return SF_BLAME(status, "%s", sf_input_name(path));
     }
+    reader->metadata.plays = reader->file.sequence.plays;
     *opened = reader;
     return SFUMO_OK;
 }
@@ -169,6 +170,7 @@ sfumo_status sfumo_writer_open(const char *path, int page_count, const sfumo_fil
     writer->format = format;
     writer->options = options ? *options : writer->options;
     writer->encoding = taken.encoding;
+    writer->encoding.threads = sf_threads_for(0);
     writer->page_count = page_count;
     if (taken.encoding.background)
         writer->encoding.background =
@@ -232,7 +234,8 @@ static sfumo_status start_page(sfumo_writer *writer, const sfumo_page *page) {
         sf_format(text, sizeof text, "%s cannot hold %s", format->name, loss.text);
         writer->options.warn(writer->options.user, text);
     }
-    sf_sequence sequence = {writer->page_count, page->delay[1] != 0};
+    sf_sequence sequence = {writer->page_count, page->delay[1] != 0,
+                            page->metadata ? page->metadata->plays : 0};
     if (!writer->started && !sf_holds_sequence(format, &sequence))
         return REFUSE("one %s file cannot hold %d pages", format->name, writer->page_count);
     if (!writer->started++)

@@ -6,6 +6,7 @@
 
 struct sfumo_metadata {
     const sf_image *image;
+    int plays; /* of its animation */
 };
 
 /* Checks a caller's options, which may be NULL. The result points to their background. */

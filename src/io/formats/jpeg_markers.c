@@ -47,6 +47,7 @@ static sfumo_status take_marker(sf_reader *reader, jpeg_saved_marker_ptr marker,
 sfumo_status sf_read_jpeg_markers(sf_reader *reader, j_decompress_ptr jpeg) {
     sf_metadata *metadata = &reader->image.metadata;
     sf_free_metadata(metadata);
+    metadata->coding = SF_LOSSY;
     take_density(metadata, jpeg);
     unsigned size = 0;
     sf_bytes profile = {0}, photoshop = {0};

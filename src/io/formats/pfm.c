@@ -31,11 +31,6 @@ static sfumo_status open_pfm(sf_reader *reader) {
                : SF_DAMAGE(reader, "damaged PFM: " SF_OVERSTATED);
 }
 
-static sfumo_status describe(sf_reader *reader) {
-    (void)reader;
-    return SFUMO_OK;
-}
-
 static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
     const pfm_file *file = reader->state;
     size_t size = (size_t)sf_row_bytes(&reader->stored.samples);
@@ -50,7 +45,7 @@ static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
     return SFUMO_OK;
 }
 
-const sf_decoder sf_pfm_decoder = {sizeof(pfm_file), open_pfm, describe, read_rows};
+const sf_decoder sf_pfm_decoder = {sizeof(pfm_file), open_pfm, NULL, read_rows};
 
 static sfumo_status start_page(sf_writer *writer) {
     const sfumo_tensor *picture = &sf_page_of(writer)->pixels;

@@ -5,7 +5,7 @@
 #include "io/formats/png_parts.h"
 
 enum { CICP, SRGB, GAMA, CHRM, MDCV, CLLI, COLOUR_CHUNKS };
-enum { UNSPECIFIED = 2, PER_METRE = 1, MAX_NOTES = 4096 };
+enum { PER_METRE = 1, MAX_NOTES = 4096 };
 
 static const struct {
     const char *type;
@@ -99,20 +99,14 @@ static double number_in(const sf_bytes *chunk, size_t index) {
     return (double)sf_get_number(chunk->data + 4 * index, 4, true);
 }
 
-/* Whole pixels per metre stand for whole pixels per inch, if those round to them. */
-static double per_inch(double per_metre) {
-    double exact = per_metre / SF_INCHES_PER_METRE;
-    return rint(rint(exact) * SF_INCHES_PER_METRE) == per_metre ? rint(exact) : exact;
-}
-
 static sfumo_status take_density(sf_metadata *metadata, const sf_bytes *data) {
     if (data->size != 9)
         return SFUMO_BAD_DATA;
     double across = number_in(data, 0), down = number_in(data, 1);
     metadata->only_aspect = data->data[8] != PER_METRE;
     if (across && down && (across != down || !metadata->only_aspect)) {
-        metadata->density[0] = metadata->only_aspect ? down : per_inch(down);
-        metadata->density[1] = metadata->only_aspect ? across : per_inch(across);
+        metadata->density[0] = metadata->only_aspect ? down : sf_per_inch(down);
+        metadata->density[1] = metadata->only_aspect ? across : sf_per_inch(across);
     }
     return SFUMO_OK;
 }
@@ -181,16 +175,18 @@ static sfumo_status settle_colour(const findings *found, int colours) {
     sf_colour *colour = &found->metadata->colour;
     const sf_bytes *chunks = found->colours;
     const uint8_t *codes = chunks[CICP].data;
-    bool has_codes = codes && codes[0] != UNSPECIFIED && codes[1] != UNSPECIFIED;
-    if (!has_codes)
+    bool has_codes = codes && codes[0] != SF_UNSPECIFIED_CODE && codes[1] != SF_UNSPECIFIED_CODE;
+    if (has_codes)
+        colour->codes = (sf_codes){codes[0], codes[1], !codes[3]};
+    else
         SF_TRY(sf_set_profile(colour, found->profile, colours));
     for (int i = 0; i < COLOUR_CHUNKS; i++)
         if (chunks[i].size && !(i == SRGB && colour->profile.size))
             SF_TRY(sf_append_png_chunk(&colour->png_chunks, colour_chunks[i].type, chunks[i].data,
                                        chunks[i].size));
     sf_colour_space space = sf_srgb;
-    if (has_codes && !sf_space_of_codes(codes[0], codes[1], !codes[3], &space)) {
-        colour->only_png = true;
+    if (has_codes && !sf_space_of_codes(colour->codes, &space)) {
+        colour->only_codes = true;
         return sf_set_profile(colour, found->profile, colours);
     }
     if (!has_codes && (colour->profile.size || chunks[SRGB].size))

@@ -2,6 +2,7 @@
  * a byte, so that they join into one zlib stream. */
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
+#include <math.h>
 #include <zlib.h>
 
 #include "base/thread_pool.h"
@@ -148,8 +149,11 @@ static sfumo_status write_header(sf_writer *writer) {
 static void write_frame_control(sf_writer *writer) {
     const uint32_t *delay = sf_page_of(writer)->delay;
     uint32_t ticks = delay[0], per_second = delay[1];
-    while (ticks > UINT16_MAX && per_second >= 10)
-        ticks = (ticks + 5) / 10, per_second /= 10;
+    if (SF_MAX(ticks, per_second) > UINT16_MAX) {
+        double seconds = (double)ticks / SF_MAX(per_second, 1);
+        per_second = (uint32_t)fmax(60000 / fmax(seconds, 1), 1);
+        ticks = (uint32_t)fmin(rint(seconds * per_second), UINT16_MAX);
+    }
     uint8_t fields[22] = {0};
     put_word(put_word(fields, (uint64_t)sf_width(&writer->first)),
              (uint64_t)sf_height(&writer->first));

@@ -67,6 +67,10 @@ sfumo_status sf_write_png_metadata(const sf_image *page, sf_bytes *chunks) {
     const sf_metadata *metadata = &page->metadata;
     const sf_colour *colour = &metadata->colour;
     SF_TRY(sf_append_bytes(chunks, colour->png_chunks.data, colour->png_chunks.size));
+    const uint8_t codes[] = {(uint8_t)colour->codes.primaries, (uint8_t)colour->codes.transfer, 0,
+                             1};
+    if (colour->only_codes && !colour->png_chunks.size)
+        SF_TRY(sf_append_png_chunk(chunks, "cICP", codes, sizeof codes));
     if (colour->profile.size && !colour->from_chunks)
         SF_TRY(add_profile(chunks, &colour->profile));
     if (*metadata->density > 0)

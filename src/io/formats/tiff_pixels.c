@@ -147,21 +147,6 @@ static sfumo_status render(sf_reader *reader, TIFF *tiff, const sfumo_tensor *pi
     return done ? SFUMO_OK : damaged(reader);
 }
 
-static void unpremultiply(const sfumo_tensor *picture) {
-    double white = sf_natural_white(picture->type);
-    int last = sf_channels(picture) - 1;
-    for (int y = 0; y < sf_height(picture); y++) {
-        for (int x = 0; x < sf_width(picture); x++) {
-            double alpha = sf_load(picture->type, sf_sample_at(picture, x, y, last));
-            for (int c = 0; c < last; c++) {
-                char *sample = sf_sample_at(picture, x, y, c);
-                sf_store(picture->type, sample,
-                         alpha > 0 ? sf_load(picture->type, sample) * white / alpha : 0);
-            }
-        }
-    }
-}
-
 /* Only the first channel is grey. */
 static void invert(const sfumo_tensor *picture) {
     int size = sf_size_of(picture->type);
@@ -191,7 +176,7 @@ sfumo_status sf_read_tiff_rows(sf_reader *reader, const sf_tiff_layout *layout, 
     SF_TRY(layout->rendered ? render(reader, layout->tiff, rows)
                             : read_pieces(reader, layout, first, rows));
     if (layout->premultiplied)
-        unpremultiply(rows);
+        sf_unpremultiply(rows);
     if (layout->photometric == PHOTOMETRIC_MINISWHITE)
         invert(rows);
     if (layout->photometric == PHOTOMETRIC_LOGLUV)

@@ -82,6 +82,8 @@ static sfumo_status open_webp(sf_reader *reader) {
             (sf_sequence){(int)SF_MAX(WebPDemuxGetI(file->parts, WEBP_FF_FRAME_COUNT), 1), true,
                           (int)WebPDemuxGetI(file->parts, WEBP_FF_LOOP_COUNT)};
     reader->image.metadata.lossy_bytes = count_lossy_bytes(file) / pixels;
+    if (reader->image.metadata.lossy_bytes)
+        reader->image.metadata.coding = SF_LOSSY;
     return read_metadata(reader);
 }
 

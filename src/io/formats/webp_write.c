@@ -1,4 +1,3 @@
-#include <math.h>
 #include <webp/encode.h>
 #include <webp/mux.h>
 
@@ -16,7 +15,6 @@ typedef struct encoder {
     WebPMux *mux;
     uint32_t *pixels, *previous; /* as ARGB */
     int quality_step;
-    double seconds; /* of the frames so far */
 } encoder;
 
 typedef struct rectangle {
@@ -24,9 +22,8 @@ typedef struct rectangle {
 } rectangle;
 
 static sfumo_status add_metadata(WebPMux *mux, const sf_image *page) {
-    const int everything = SF_ADD_DENSITY | SF_ADD_IPTC | SF_ADD_NOTES | SF_ADD_COMMENTS;
     sf_blocks blocks;
-    sfumo_status status = sf_write_blocks(&page->metadata, &page->pixels, everything, &blocks);
+    sfumo_status status = sf_write_blocks(&page->metadata, &page->pixels, SF_ADD_ALL, &blocks);
     const sf_bytes chunks[] = {page->metadata.colour.profile, blocks.exif, blocks.xmp};
     static const char *const types[] = {"ICCP", "EXIF", "XMP "};
     for (int i = 0; i < SF_COUNT(types) && !status; i++)
@@ -126,17 +123,14 @@ static sfumo_status compress_as_before(const sf_writer *writer, rectangle box,
 
 static sfumo_status end_page(sf_writer *writer) {
     encoder *encoder = writer->state;
-    const uint32_t *delay = sf_page_of(writer)->delay;
     rectangle box = find_changes(encoder, sf_width(&writer->first), sf_height(&writer->first));
     WebPMemoryWriter written;
     WebPMemoryWriterInit(&written);
     sfumo_status status = compress_as_before(writer, box, &written);
-    double start = rint(1000 * encoder->seconds); /* so that roundings do not add up */
-    encoder->seconds += (double)delay[0] / SF_MAX(delay[1], 1);
     const WebPMuxFrameInfo frame = {{written.mem, written.size},
                                     box.left,
                                     box.top,
-                                    (int)fmin(rint(1000 * encoder->seconds) - start, MAX_DURATION),
+                                    (int)sf_count_ticks(writer, 1000, MAX_DURATION),
                                     WEBP_CHUNK_ANMF,
                                     WEBP_MUX_DISPOSE_NONE,
                                     WEBP_MUX_NO_BLEND};

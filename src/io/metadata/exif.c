@@ -144,8 +144,8 @@ static sfumo_status take_colour_space(sf_metadata *metadata, int colours) {
     const ExifEntry *index = exif_content_get_entry(exif->ifd[EXIF_IFD_INTEROPERABILITY],
                                                     EXIF_TAG_INTEROPERABILITY_INDEX);
     double code = number_of(exif, EXIF_IFD_EXIF, EXIF_TAG_COLOR_SPACE, 0);
-    if (metadata->colour.profile.size || metadata->colour.png_chunks.size || code == SRGB_SPACE ||
-        colours > 3)
+    if (metadata->colour.profile.size || metadata->colour.png_chunks.size ||
+        metadata->colour.codes.primaries || code == SRGB_SPACE || colours > 3)
         return SFUMO_OK;
     if (code == ADOBE_SPACE || (index && index->size >= 3 && !memcmp(index->data, "R03", 3)))
         return sf_describe_space(&metadata->colour, &sf_adobe_rgb, colours);

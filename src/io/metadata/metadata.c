@@ -23,6 +23,11 @@ void sf_leave_out(sf_metadata *metadata, const char *format, ...) {
     va_end(arguments);
 }
 
+double sf_per_inch(double per_metre) {
+    double exact = per_metre / SF_INCHES_PER_METRE;
+    return rint(rint(exact) * SF_INCHES_PER_METRE) == per_metre ? rint(exact) : exact;
+}
+
 void sf_turn_metadata(sf_metadata *metadata, const sfumo_tensor *stored) {
     bool transposed = metadata->orientation > 4;
     int turn = SF_MAX(metadata->orientation - 1, 0) % 4;

@@ -7,6 +7,9 @@
 
 #define SF_INCHES_PER_METRE (100 / 2.54)
 
+/* Whole pixels per metre stand for whole pixels per inch, if those round to them. */
+double sf_per_inch(double per_metre);
+
 /* The most that one block of metadata, or all the text of a PNG, may take. */
 enum { SF_MAX_METADATA_BYTES = 32 << 20 };
 
@@ -46,6 +49,9 @@ typedef struct sf_metadata {
     bool has_backdrop;
     double backdrop[3];
 
+    /* How the pixels were stored, which a format that has the choice follows. */
+    enum { SF_PLAIN_CODING, SF_LOSSY, SF_LOSSLESS_BY_CHOICE } coding;
+    int bits;           /* of each sample before it was scaled to u16, or 0 */
     double lossy_bytes; /* for each pixel of a lossy WebP, or 0 */
 
     /* The first thing in the file that no output will have, previews aside; or empty. */
@@ -84,6 +90,7 @@ typedef struct sf_blocks {
 
 /* What a format has no place for. EXIF takes in the density, and XMP the rest. */
 enum { SF_ADD_DENSITY = 1, SF_ADD_IPTC = 2, SF_ADD_NOTES = 4, SF_ADD_COMMENTS = 8 };
+enum { SF_ADD_ALL = SF_ADD_DENSITY | SF_ADD_IPTC | SF_ADD_NOTES | SF_ADD_COMMENTS };
 
 /* Free the blocks after a failure too. */
 sfumo_status sf_write_blocks(const sf_metadata *metadata, const sfumo_tensor *picture,

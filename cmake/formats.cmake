@@ -1,0 +1,17 @@
+# The formats whose libraries load on first use. Each has its files in src/io/formats, by prefix.
+macro(add_format name library header title)
+  option(SFUMO_${name} "${title}, with lib${library}" ON)
+  target_compile_definitions(sfumo_io PRIVATE SF_WITH_${name}=$<BOOL:${SFUMO_${name}}>)
+  if(SFUMO_${name})
+    string(TOLOWER ${name} prefix)
+    file(GLOB codec_sources CONFIGURE_DEPENDS src/io/formats/${prefix}_*.c)
+    target_sources(sfumo_io PRIVATE ${codec_sources})
+    load_on_first_use(${name} ${library} ${header})
+  endif()
+endmacro()
+
+add_format(TIFF tiff tiffio.h "Read and write TIFF")
+add_format(GIF gif gif_lib.h "Read and write GIF")
+add_format(AVIF avif avif/avif.h "Read and write AVIF")
+add_format(HEIC heif libheif/heif.h "Read HEIC")
+add_format(JXL jxl jxl/decode.h "Read and write JPEG XL")
