@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from conftest import psnr
+from heif_files import size
 from pictures import (
     COPY,
     chunk,
@@ -139,3 +140,19 @@ def test_it_is_known_by_any_of_its_brands(sfumo):
     file = encoded(source := smooth(20, 30), "AVIF", quality=95, speed=10)
     (sfumo.folder / "a").write_bytes(file[:8] + b"mif1" + file[12:])
     assert distance(decode(sfumo, "a"), source) < 12
+
+
+def test_further_pictures_are_pages_but_their_thumbnails_and_alpha_are_not(sfumo):
+    pictures = smooth(64, 80, 4), smooth(70, 64, seed=2)
+    for n, picture in enumerate(pictures):
+        save_png(sfumo.folder / f"{n}.png", picture)
+    tool(sfumo, "heif-enc", "-q", 95, "-p", "speed=9", "-t", 32, "0.png", "1.png", "-o", "a.avif")
+    sfumo(*COPY, "a.avif", "-o", "out-%d.png")
+    pages = [load_png(path) for path in sorted(sfumo.folder.glob("out-*"))]
+    assert max(distance(*pair) for pair in zip(pages, pictures, strict=True)) < 12
+
+
+def test_a_header_that_promises_too_much_is_refused(sfumo):
+    file = encoded(smooth(20, 30), "AVIF", speed=10)
+    (sfumo.folder / "a.avif").write_bytes(file.replace(size(20, 30), size(60000, 60000)))
+    sfumo.fails("gray", "a.avif", "-o", "a.png", status=1, saying="too large [60000x60000]")

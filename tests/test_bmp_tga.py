@@ -48,7 +48,8 @@ ODD = {
         bmp(1, 1, 32, masks(1023 << 20 | 1), 3, masks(1023 << 20, 1023 << 10, 1023)),
         [[[65535, 0, 64]]],
     ),
-    "unused byte.bmp": (bmp(2, 1, 32, b"\0\0\xff\x17\0\xff\0\0"), [[R, G]]),
+    "unused byte.bmp": (bmp(2, 1, 32, b"\0\0\xff\xff\0\xff\0\0"), [[R, G]]),
+    "unsaid alpha.bmp": (bmp(2, 1, 32, b"\0\0\xff\x17\0\xff\0\0"), [[[*R, 23], [*G, 0]]]),
     "unused alpha.bmp": (bmp(1, 1, 32, b"\0\0\xff\0", 3, ARGB, 124), [[R]]),
     "alpha.bmp": (bmp(2, 1, 32, b"\0\0\xff\0\0\xff\0\7", 3, ARGB, 56), [[[*R, 0], [*G, 7]]]),
     "alpha fields.bmp": (
@@ -122,12 +123,13 @@ def test_resolution_and_comments_are_kept(sfumo):
     [
         (bmp(60000, 60000, 24, bytes(99)), "promises too many"),
         (bmp(1 << 20, 1 << 20, 8, b"\0\1", 1, BGRX), "--max-pixels"),
-        (bmp(60000, 60000, 8, b"\1\1\1\1", 1, BGRX), "truncated"),
+        (bmp(60000, 60000, 8, b"\0\1", 1, BGRX), "promises too many"),
+        (bmp(60, 60, 8, b"\1\1\1\1", 1, BGRX), "truncated"),
         (bmp(1, 1, 0, bytes(99), 5), "compression 5"),
         (tga(10, 65535, 65535, 32, bytes(99)), "promises too many"),
         (b"BMW and other makes of car, in a plain text.", "not a PNG"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_refusals(sfumo, file, saying):
     (sfumo.folder / "a").write_bytes(file)

@@ -152,7 +152,8 @@ def test_short_delays_play_as_they_did(sfumo):
     assert delays("fast.gif") == [20, 20, 20]
 
 
-def test_a_frame_that_promises_too_much_is_refused(sfumo):
-    file = gif(1, 1, frame([[0]])).replace(b"\0\0\1\0\1\0", b"\0\0\xff\xff\xff\xff")
-    (sfumo.folder / "a.gif").write_bytes(file)
-    sfumo.fails("gray", "a.gif", "-o", "a.png", status=1, saying="promises too many")
+def test_a_frame_or_a_screen_that_promises_too_much_is_refused(sfumo):
+    huge = gif(1, 1, frame([[0]])).replace(b"\0\0\1\0\1\0", b"\0\0\xff\xff\xff\xff")
+    for file in huge, gif(65535, 65535, frame([[0]])):
+        (sfumo.folder / "a.gif").write_bytes(file)
+        sfumo.fails("gray", "a.gif", "-o", "a.png", status=1, saying="promises too many")

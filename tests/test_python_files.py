@@ -80,3 +80,15 @@ def test_verify_compares_every_sample(device):
     verdict = sf.Pipeline("box | calc --expr 'x * k'", device).verify(RGB, k=0.3)
     assert verdict
     assert (verdict.compared, verdict.differing, verdict.is_whole) == (RGB.size, 0, True)
+
+
+@pytest.mark.parametrize("name", ["a.jxl", "a.gif"])
+def test_like_carries_an_animations_timing_and_loops(tmp_path, name):
+    first, *more = map(Image.fromarray, frames := noise(3, 8, 9))
+    first.save(tmp_path / "in.png", save_all=True, append_images=more, duration=70, loop=4)
+    sf.write(tmp_path / name, list(frames), like=tmp_path / "in.png")
+    read = sf.read(tmp_path / name, "all")
+    same(np.atleast_3d(read[2])[..., 0], frames[2])
+    sf.write(tmp_path / "out.png", read, like=tmp_path / name)
+    with Image.open(tmp_path / "out.png") as written:
+        assert (written.n_frames, written.info["duration"], written.info["loop"]) == (3, 70, 4)

@@ -97,6 +97,10 @@ static inline bool sf_holds_sequence(const sf_format_info *format, const sf_sequ
 
 #define SF_OVERSTATED "it is truncated, or its header promises too many pixels"
 
+/* A GIF, or a BMP in runs, may leave pixels undrawn. Past this many, its data must suffice for all.
+ */
+enum { SF_MOST_UNDRAWN_PIXELS = 1 << 26 };
+
 enum { SF_BEST_DEFLATE_RATIO = 1032 };
 
 /* Some cameras leave a few bytes after a scan of JPEG. More are left over only after damage. */

@@ -109,13 +109,13 @@ static void picture(const uint8_t *data, size_t size) {
     save("input", data, size);
     sfumo_graph *graph = create_graph();
     sfumo_add_pipeline(graph, "slice --index ::2,1:");
-    static const char *const outputs[] = {".png", ".tif", ".jpg", ".webp"};
+    static const char *const outputs[] = {".png", ".tif", ".jpg", ".webp", ".gif", ".bmp", ".tga"};
     sf_job job = {graph, device, "input", "/dev/null", .hooks = &(sf_job_hooks){0}};
     job.options =
         (sf_file_options){.privacy = size / 4 % 2 ? SF_KEEP_ALL : 0, .lenient = size / 8 % 2};
     FILE *stream = fopen("input", "rbe");
-    if (stream && !sf_format_for(outputs[size % 4], &job.format) && !sf_open_job(&job, stream) &&
-        sf_job_pages(&job) < 16)
+    if (stream && !sf_format_for(outputs[size % SF_COUNT(outputs)], &job.format) &&
+        !sf_open_job(&job, stream) && sf_job_pages(&job) < 16)
         sf_run_job(&job);
     sf_reader_close(&job.reader);
     sfumo_plan_free(job.plan);
@@ -182,12 +182,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const struct {
         const char *name;
         void (*feed)(const uint8_t *data, size_t size);
-    } targets[] = {{"pipeline", pipeline}, {"zip", archive},        {"kernel", kernel},
-                   {"json", model},        {"ncnn", model},         {"onnx", model},
-                   {"pnm", picture},       {"npy", picture},        {"png", picture},
-                   {"jpeg", picture},      {"webp", picture},       {"tiff", picture},
-                   {"y4m", video},         {"binary", binary},      {"calc", calc},
-                   {"pth", weights},       {"safetensors", weights}};
+    } targets[] = {
+        {"pipeline", pipeline}, {"zip", archive},  {"kernel", kernel},      {"json", model},
+        {"ncnn", model},        {"onnx", model},   {"pnm", picture},        {"npy", picture},
+        {"png", picture},       {"jpeg", picture}, {"webp", picture},       {"tiff", picture},
+        {"gif", picture},       {"bmp", picture},  {"tga", picture},        {"avif", picture},
+        {"heic", picture},      {"jxl", picture},  {"y4m", video},          {"binary", binary},
+        {"calc", calc},         {"pth", weights},  {"safetensors", weights}};
     const char *name = getenv("SFUMO_FUZZ");
     if (!device) {
         sf_pixel_limit = 1 << 20;

@@ -5,10 +5,12 @@ import itertools
 import json
 import struct
 import sys
+import tempfile
 import zipfile
 import zlib
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import onnx
 import tifffile
@@ -16,11 +18,15 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 sys.path.insert(0, str(Path(__file__).parent.parent.parent / "build/python"))
+import test_bmp_tga
 import test_checkpoints
 import test_conformance
+import test_gif
+import test_heic
 import test_metadata
 import test_ncnn
 import test_onnx
+from conftest import Command
 from graphs import Graph
 from test_upscale import layer
 
@@ -84,6 +90,22 @@ def tiff_files():
         yield file.getvalue()
 
 
+def odd_files(extension):
+    return [file for name, (file, _) in test_bmp_tga.ODD.items() if name.endswith(extension)]
+
+
+def heic_files():
+    with tempfile.TemporaryDirectory() as folder:
+        pixels = np.zeros((60, 110, 3), np.uint8)
+        yield test_heic.phone_photograph(Command(Path(folder)), pixels, shares_references=True)
+
+
+def jxl_files():
+    yield imagecodecs.jpegxl_encode_jpeg(test_metadata.described("JPEG"))
+    for shape, dtype in ((3, 9, 12, 4), "u1"), ((9, 12), "u2"), ((9, 12, 3), "f4"):
+        yield imagecodecs.jpegxl_encode(np.ones(shape, dtype), lossless=dtype != "u1")
+
+
 FRAMES = {"save_all": True}
 
 
@@ -109,6 +131,15 @@ SEEDS = {
     ),
     "webp": pillow_files("WEBP", [("RGBA", {}), ("RGB", {"lossless": True}), ("RGBA", FRAMES)]),
     "tiff": tiff_files(),
+    "gif": [
+        *pillow_files("GIF", [("RGBA", {**FRAMES, "loop": 2})]),
+        *(file for file, _ in test_gif.ODD.values()),
+    ],
+    "bmp": odd_files(".bmp"),
+    "tga": odd_files(".tga"),
+    "avif": pillow_files("AVIF", [("L", {}), ("RGBA", FRAMES)]),
+    "heic": heic_files(),
+    "jxl": jxl_files(),
     "pipeline": [
         b"gray | convert --type f32 --scale 1/9 | blur --sigma 1.1,2 --border wrap | sobel --dx 1",
         b"filter --kernel '1 2; 3 4' --anchor 0,1 --delta 3 | box --size 4x3 | unsharp --amount=2",

@@ -29,3 +29,10 @@ int sf_read_avif_plays(sf_bytes file);
 
 /* For a file that does not say yet. It changes the file, and gives what must follow that. */
 sfumo_status sf_write_avif_plays(sf_bytes file, int plays, sf_bytes *ending);
+
+/* avif_pages.c. The list starts with the primary picture, and may be empty. */
+enum { SF_AVIF_ID_BYTES = 2 };
+sfumo_status sf_list_avif_pictures(sf_bytes file, sf_bytes *ids);
+
+/* Changes the file, so that libavif finds that picture of the list. */
+void sf_choose_avif_picture(sf_bytes file, sf_bytes ids, int index);

@@ -33,7 +33,7 @@ sfumo_status sf_avif_status(avifResult result, const avifDiagnostics *details,
 }
 
 typedef struct avif_file {
-    sf_bytes bytes;
+    sf_bytes bytes, ids;
     avifDecoder *decoder;
     int64_t start[2]; /* the first row and column that show */
     sfumo_tensor rgb; /* all that is coded */
@@ -58,6 +58,7 @@ static void find_aperture(const avifImage *image, int64_t start[2], int64_t size
     const avifCleanApertureBox *box = &image->clap;
     const uint32_t fractions[2][4] = {{box->heightN, box->heightD, box->vertOffN, box->vertOffD},
                                       {box->widthN, box->widthD, box->horizOffN, box->horizOffD}};
+    start[0] = start[1] = 0;
     for (int axis = 0; axis < 2 && image->transformFlags & AVIF_TRANSFORM_CLAP; axis++) {
         const uint32_t *of = fractions[axis];
         double length = rint((double)of[0] / of[1]),
@@ -94,6 +95,24 @@ static sfumo_status read_metadata(sf_reader *reader, int colours) {
                                   orientation_of(image));
 }
 
+static sfumo_status describe_picture(sf_reader *reader) {
+    avif_file *file = reader->state;
+    const avifDecoder *decoder = file->decoder;
+    sf_free_metadata(&reader->image.metadata);
+    free(file->rgb.data);
+    file->rgb.data = NULL;
+    const avifImage *image = decoder->image;
+    int colours = image->yuvFormat == AVIF_PIXEL_FORMAT_YUV400 ? 1 : 3;
+    sfumo_type type = image->depth > 8 ? SFUMO_U16 : SFUMO_U8;
+    int64_t size[] = {image->height, image->width};
+    SF_TRY(sf_check_picture(size[1], size[0]));
+    file->rgb = sfumo_picture(NULL, type, size[1], size[0], 3 + decoder->alphaPresent, 0);
+    find_aperture(image, file->start, size);
+    SF_TRY(sf_store_as(reader, type, size[1], size[0], colours + decoder->alphaPresent));
+    reader->stored.band_rows = size[0];
+    return read_metadata(reader, colours);
+}
+
 static sfumo_status open_avif(sf_reader *reader) {
     avif_file *file = reader->state;
     SF_TRY(sf_load_boxes(reader, &file->bytes));
@@ -112,16 +131,11 @@ static sfumo_status open_avif(sf_reader *reader) {
     reader->sequence = (sf_sequence){decoder->imageCount, decoder->imageCount > 1,
                                      sf_read_avif_plays(file->bytes)};
 
-    const avifImage *image = decoder->image;
-    int colours = image->yuvFormat == AVIF_PIXEL_FORMAT_YUV400 ? 1 : 3;
-    sfumo_type type = image->depth > 8 ? SFUMO_U16 : SFUMO_U8;
-    int64_t size[] = {image->height, image->width};
-    SF_TRY(sf_check_picture(size[1], size[0]));
-    file->rgb = sfumo_picture(NULL, type, size[1], size[0], 3 + decoder->alphaPresent, 0);
-    find_aperture(image, file->start, size);
-    SF_TRY(sf_store_as(reader, type, size[1], size[0], colours + decoder->alphaPresent));
-    reader->stored.band_rows = size[0];
-    return read_metadata(reader, colours);
+    if (!reader->sequence.is_animation) {
+        SF_TRY(sf_list_avif_pictures(file->bytes, &file->ids));
+        reader->sequence.page_count = SF_MAX((int)file->ids.size / SF_AVIF_ID_BYTES, 1);
+    }
+    return describe_picture(reader);
 }
 
 static sfumo_status describe(sf_reader *reader) {
@@ -130,6 +144,10 @@ static sfumo_status describe(sf_reader *reader) {
     if (reader->sequence.is_animation) {
         CHECK(avifDecoderNthImageTiming(file->decoder, (uint32_t)reader->page, &timing));
         sf_set_delay(reader, timing.durationInTimescales, timing.timescale);
+    } else if (reader->page) {
+        sf_choose_avif_picture(file->bytes, file->ids, reader->page);
+        CHECK(avifDecoderParse(file->decoder));
+        return describe_picture(reader);
     }
     return SFUMO_OK;
 }
@@ -138,10 +156,11 @@ static sfumo_status read_rows(sf_reader *reader, void *rows, int64_t count) {
     (void)count;
     avif_file *file = reader->state;
     const avifImage *image = file->decoder->image;
+    int index = reader->sequence.is_animation ? reader->page : 0;
     sfumo_tensor page = reader->stored.samples;
     page.data = rows;
     SF_TRY(sf_check_memory(3.0 * (double)sf_packed_size(&file->rgb)));
-    CHECK(avifDecoderNthImage(file->decoder, (uint32_t)reader->page));
+    CHECK(avifDecoderNthImage(file->decoder, (uint32_t)index));
     if (image->width != file->rgb.shape[1] || image->height != file->rgb.shape[0])
         return SF_FAIL(SFUMO_BAD_DATA,
                        "damaged AVIF: its pixels are not of the size that it states");
@@ -164,6 +183,7 @@ static void close_avif(sf_reader *reader) {
     if (file->decoder)
         sf_avif.avifDecoderDestroy(file->decoder);
     free(file->rgb.data);
+    free(file->ids.data);
     free(file->bytes.data);
 }
 

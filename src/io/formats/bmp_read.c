@@ -5,6 +5,7 @@
 #define TRUNCATED "the BMP is truncated"
 
 enum { END_OF_ROW, END_OF_PICTURE, JUMP }; /* these follow a count of 0 among the runs */
+enum { BEST_RATIO = 128 };
 
 typedef struct bmp_file {
     uint8_t header[SF_BMP_V5];
@@ -57,7 +58,7 @@ static bool read_palette(bmp_file *file, sf_source *source) {
 }
 
 /* The masks follow a header that has no room for them, so they lie at one offset in any version.
- * Without a mask for it, a fourth byte is unused. Returns whether any mask has over 8 bits. */
+ * Returns whether any mask has over 8 bits. */
 static bool read_masks(bmp_file *file, sf_source *source) {
     static const uint32_t usual[2][3] = {{0x7c00, 0x3e0, 0x1f}, {0xff0000, 0xff00, 0xff}};
     bool is_plain = file->coding == SF_BMP_PLAIN, is_wide = false;
@@ -93,14 +94,20 @@ static uint32_t pixel_at(const bmp_file *file, int64_t x) {
     return (uint32_t)sf_get_number(file->row + x * (file->bits / 8), file->bits / 8, false);
 }
 
-/* Many programs state a mask for alpha, and leave it 0. */
+/* Many programs state a mask for alpha, and leave it 0. Others put alpha in a fourth byte without
+ * saying so, where Windows leaves a jumble of 0 and 255. */
 static bool uses_alpha(sf_reader *reader) {
-    const bmp_file *file = reader->state;
+    bmp_file *file = reader->state;
     const sfumo_tensor *shape = &reader->stored.samples;
-    for (int64_t y = 0; file->masks[3] && y < sf_height(shape) && load_row(reader, y); y++)
-        for (int64_t x = 0; x < sf_width(shape); x++)
-            if (pixel_at(file, x) & file->masks[3])
+    bool is_unsaid = file->bits == 32 && file->coding == SF_BMP_PLAIN && !file->masks[3];
+    uint32_t mask = file->masks[3] = is_unsaid ? 0xff000000 : file->masks[3];
+    for (int64_t y = 0; mask && y < sf_height(shape) && load_row(reader, y); y++) {
+        for (int64_t x = 0; x < sf_width(shape); x++) {
+            uint32_t alpha = pixel_at(file, x) & mask;
+            if (alpha && !(is_unsaid && alpha == mask))
                 return true;
+        }
+    }
     return false;
 }
 
@@ -221,8 +228,10 @@ static sfumo_status open_bmp(sf_reader *reader) {
     file->stride = (size_t)sf_ceil_div(width * file->bits, 32) * 4;
     uint64_t size =
         (uint64_t)(height - 1) * file->stride + (uint64_t)sf_ceil_div(width * file->bits, 8);
-    if (has_runs(file) ? expand_runs(reader, NULL) != SFUMO_OK
-                       : !sf_source_holds(source, file->pixels, size))
+    if (has_runs(file)
+            ? width * height > SF_MOST_UNDRAWN_PIXELS + BEST_RATIO * (int64_t)source->size ||
+                  expand_runs(reader, NULL)
+            : !sf_source_holds(source, file->pixels, size))
         SF_TRY(SF_DAMAGE(reader, "damaged BMP: " SF_OVERSTATED));
     if (!(file->row = malloc(file->stride)))
         return SF_OUT_OF_MEMORY();

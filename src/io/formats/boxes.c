@@ -30,6 +30,17 @@ sf_box sf_find_box(sf_bytes boxes, const char *path) {
     return box;
 }
 
+sf_bytes sf_box_from(const sf_box *box, size_t offset) {
+    return box->content.size > offset
+               ? (sf_bytes){box->content.data + offset, box->content.size - offset}
+               : (sf_bytes){0};
+}
+
+sf_box sf_find_in_meta(sf_bytes file, const char *path) {
+    sf_box meta = sf_find_box(file, "meta");
+    return sf_find_box(sf_box_from(&meta, 4), path);
+}
+
 uint64_t sf_box_number(const sf_box *box, size_t offset, int size) {
     return offset + (size_t)size <= box->content.size
                ? sf_get_number(box->content.data + offset, size, true)

@@ -16,6 +16,12 @@ bool sf_next_box(sf_bytes *rest, sf_box *box);
 /* By a path of types, such as "moov/trak". */
 sf_box sf_find_box(sf_bytes boxes, const char *path);
 
+/* The same within the box "meta", which describes a file's still pictures. */
+sf_box sf_find_in_meta(sf_bytes file, const char *path);
+
+/* The box's content from that offset on, which may be nothing. */
+sf_bytes sf_box_from(const sf_box *box, size_t offset);
+
 /* A big-endian number in the box's content, or 0 if that is too short. */
 uint64_t sf_box_number(const sf_box *box, size_t offset, int size);
 

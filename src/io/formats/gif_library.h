@@ -11,7 +11,7 @@
     X(DGifGetCode) X(DGifGetCodeNext) X(DGifGetExtension) X(DGifGetExtensionNext)                 \
     X(DGifExtensionToGCB) X(EGifOpen) X(EGifCloseFile) X(EGifSetGifVersion) X(EGifPutScreenDesc)  \
     X(EGifPutImageDesc) X(EGifPutLine) X(EGifPutComment) X(EGifPutExtension)                      \
-    X(EGifGCBToExtension) X(GifErrorString)
+    X(EGifGCBToExtension) X(GifErrorString) X(GifFreeMapObject)
 /* clang-format on */
 
 extern struct sf_giflib { SF_GIF_FUNCTIONS(SF_MODULE_POINTER) } sf_gif;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "io/formats/gif_library.h"
 #include "io/reader.h"
+#include "os/limits.h"
 
 struct sf_giflib sf_gif;
 sf_module sf_gif_module = SF_MODULE("GIF", SF_GIF_FILES, SF_GIF_FUNCTIONS, &sf_gif, NULL);
@@ -259,6 +260,10 @@ static sfumo_status open_gif(sf_reader *reader) {
     int width = SF_MAX(file->gif->SWidth, file->frames->left + file->frames->width),
         height = SF_MAX(file->gif->SHeight, file->frames->top + file->frames->height);
     SF_TRY(sf_store_as(reader, SFUMO_U8, width, height, 4));
+    if ((double)width * height >
+        SF_MOST_UNDRAWN_PIXELS + BEST_LZW_RATIO * (double)reader->source.size)
+        SF_TRY(SF_DAMAGE(reader, "damaged GIF: " SF_OVERSTATED));
+    SF_TRY(sf_check_memory(2.0 * (double)sf_packed_size(&reader->stored.samples)));
     file->canvas = file->previous = reader->stored.samples;
     if (file->gif->AspectByte && file->gif->AspectByte != 49) { /* which is square */
         sf_metadata *metadata = &reader->image.metadata;

@@ -126,6 +126,8 @@ static sfumo_status write_held_frame(sf_writer *writer, bool clears) {
     ColorMapObject map = map_of(held);
     bool is_global = held->bits == encoder->first.bits &&
                      !memcmp(held->colours, encoder->first.colours, sizeof held->colours);
+    sf_gif.GifFreeMapObject(encoder->gif->Image.ColorMap); /* or giflib would lose its last copy */
+    encoder->gif->Image.ColorMap = NULL;
     if (!sf_gif.EGifPutImageDesc(encoder->gif, box.left, box.top, box.right - box.left,
                                  box.bottom - box.top, false, is_global ? NULL : &map))
         return SF_OUT_OF_MEMORY();

@@ -4,11 +4,6 @@
 
 enum { VERSION_BYTES = 4, MOST_SHORTENED = 64, MOST_PROPERTIES = 1024 };
 
-static sf_box find_in_meta(sf_bytes file, const char *path) {
-    sf_bytes boxes = sf_find_box(file, "meta").content;
-    return sf_skip_prefix(&boxes, "\0\0\0", VERSION_BYTES) ? sf_find_box(boxes, path) : (sf_box){0};
-}
-
 static void resize(const sf_box *box, int64_t change) {
     sf_put_number(box->whole.data, 4, true, box->whole.size + (uint64_t)change);
 }
@@ -17,12 +12,11 @@ static void resize(const sf_box *box, int64_t change) {
  * leaves one such reference with its first item alone, and gives the room to the list of brands. */
 static bool shorten_a_reference(sf_bytes file) {
     sf_box brands = sf_find_box(file, "ftyp"), meta = sf_find_box(file, "meta"),
-           all = find_in_meta(file, "iref"), one;
-    if (all.content.size < VERSION_BYTES || meta.whole.data != file.data + brands.whole.size)
+           all = sf_find_in_meta(file, "iref"), one;
+    if (!all.content.size || meta.whole.data != file.data + brands.whole.size)
         return false;
     size_t id_bytes = *all.content.data ? 4 : 2, kept = 2 * id_bytes + 2;
-    for (sf_bytes rest = {all.content.data + VERSION_BYTES, all.content.size - VERSION_BYTES};
-         sf_next_box(&rest, &one);) {
+    for (sf_bytes rest = sf_box_from(&all, VERSION_BYTES); sf_next_box(&rest, &one);) {
         if (one.content.size <= kept || strlen(one.type) < 4 || !strstr("cdsc,auxl,thmb", one.type))
             continue;
         int64_t spare = (int64_t)(one.content.size - kept);
@@ -37,9 +31,9 @@ static bool shorten_a_reference(sf_bytes file) {
 
 /* Sony's cameras list a picture's turn before its size, which libheif then gives unturned. */
 static void put_sizes_first(sf_bytes file) {
-    sf_box property, links = find_in_meta(file, "iprp/ipma");
+    sf_box property, links = sf_find_in_meta(file, "iprp/ipma");
     bool is_size[MOST_PROPERTIES] = {0};
-    sf_bytes rest = find_in_meta(file, "iprp/ipco").content;
+    sf_bytes rest = sf_find_in_meta(file, "iprp/ipco").content;
     for (int i = 1; i < MOST_PROPERTIES && sf_next_box(&rest, &property); i++)
         is_size[i] = !strcmp(property.type, "ispe");
     size_t id_bytes = sf_box_number(&links, 0, 1) ? 4 : 2,

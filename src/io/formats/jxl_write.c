@@ -3,7 +3,7 @@
 #include "io/writer.h"
 #include "os/limits.h"
 
-enum { DEFAULT_QUALITY = 95, LOSSLESS = 100, DEFAULT_EFFORT = 3 };
+enum { DEFAULT_QUALITY = 95, LOSSLESS = 100, LOSSY_EFFORT = 3, LOSSLESS_EFFORT = 2 };
 enum { BYTES_PER_SAMPLE = 24 }; /* that libjxl takes */
 
 typedef struct encoder {
@@ -115,7 +115,9 @@ static sfumo_status start_page(sf_writer *writer) {
     SF_TRY(write_header(writer, quality == LOSSLESS));
     if (!(encoder->settings = sf_jxl.JxlEncoderFrameSettingsCreate(encoder->jxl, NULL)))
         return SF_OUT_OF_MEMORY();
-    int effort = encoding->compression ? SF_MAX(encoding->compression - 1, 1) : DEFAULT_EFFORT;
+    int effort = encoding->compression ? SF_MAX(encoding->compression - 1, 1)
+                 : quality == LOSSLESS ? LOSSLESS_EFFORT
+                                       : LOSSY_EFFORT;
     /* The difference between two floats may overflow, and lower efforts always take differences. */
     if (writer->first.type == SFUMO_F32 && quality == LOSSLESS) {
         effort = SF_MAX(effort, 4);
