@@ -53,7 +53,6 @@ static sfumo_status run_page(archive *archive, int index, int worker, FILE *inpu
     job->is_named_for_user = false;
     job->sink = result;
     job->in_place = archive->in_place;
-    job->shares_memory = true;
     job->run.progress = NULL; /* the members are counted instead */
     sfumo_status status = sf_open_job(job, input);
     status = status ? status : sf_run_job(job);

@@ -14,8 +14,10 @@ typedef struct batch {
     targets targets;
     sfumo_device *device;           /* NULL while a lone file leaves it for later */
     sfumo_plan *plans[MAX_WORKERS]; /* each kept while its worker's inputs keep their shape */
+    sf_spare spares[MAX_WORKERS];   /* kept while every worker's file fits the budget */
     sf_thread_pool *pool;
     int workers, encoder_threads;
+    bool has_many; /* files or pages are being shared out */
     bool shows_progress;
     budget budget;
 

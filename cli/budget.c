@@ -31,3 +31,10 @@ void leave_budget(budget *budget, int64_t held) {
     sf_condition_broadcast(&budget->changed);
     sf_mutex_unlock(&budget->lock);
 }
+
+bool fits_budget(budget *budget, int count) {
+    sf_mutex_lock(&budget->lock);
+    bool fits = count * budget->largest <= MOST_BYTES;
+    sf_mutex_unlock(&budget->lock);
+    return fits;
+}

@@ -22,3 +22,6 @@ void enter_budget(budget *budget);
 void draw_on_budget(budget *budget, int64_t *held, int64_t bytes);
 
 void leave_budget(budget *budget, int64_t held);
+
+/* Whether so many of the largest file so far fit at once. */
+bool fits_budget(budget *budget, int count);

@@ -49,7 +49,7 @@ static void keep_small_buffers(void) {
 void share_out(batch *batch, int count, sf_task *work, void *context) {
     int threads = sf_threads_for(batch->command->device_options.threads);
     batch->encoder_threads = (int)sf_ceil_div(threads, SF_MIN(batch->workers, count));
-    if (count > 1) {
+    if ((batch->has_many = count > 1)) {
         keep_small_buffers();
         sf_announce_plans(batch->device, count);
     }
@@ -126,8 +126,10 @@ int run_files(const command *command) {
     batch batch = {command, .budget = BUDGET_INITIALIZER, .profile = {command},
                    .lock = SF_MUTEX_INITIALIZER};
     int exit_status = report(run_batch(&batch));
-    for (int i = 0; i < MAX_WORKERS; i++)
+    for (int i = 0; i < MAX_WORKERS; i++) {
         sfumo_plan_free(batch.plans[i]);
+        sf_fit_spare(&batch.spares[i], 0);
+    }
     sfumo_device_close(batch.device);
     sf_guard_free(&batch.targets.guard);
     sf_heap_free(&batch.targets.heap);

@@ -116,19 +116,23 @@ void begin_task(task *task, batch *batch, const target *target, int worker) {
                           .options = batch->command->files,
                           .stamp = target->stamp,
                           .run = profiling(&batch->profile),
-                          .shares_memory = batch->targets.count > 1,
+                          .shares_memory = batch->has_many,
                           .hooks = &hooks,
                           .user = task,
-                          .plan = batch->plans[worker]};
+                          .plan = batch->plans[worker],
+                          .spare = batch->has_many ? &batch->spares[worker] : NULL};
     task->file.options.encoding.threads = batch->encoder_threads;
     task->file.run.progress = batch->shows_progress ? show_run_done : NULL;
     enter_budget(&batch->budget);
 }
 
 void end_task(task *task) {
-    task->batch->plans[task->worker] = task->file.plan;
+    batch *batch = task->batch;
+    batch->plans[task->worker] = task->file.plan;
+    if (!fits_budget(&batch->budget, batch->workers))
+        sf_fit_spare(&batch->spares[task->worker], 0);
     sf_reader_close(&task->file.reader);
-    leave_budget(&task->batch->budget, task->held);
+    leave_budget(&batch->budget, task->held);
 }
 
 int work_on_file(batch *batch, const target *target, int worker) {

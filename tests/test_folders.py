@@ -172,3 +172,24 @@ def test_no_file_is_read_before_it_fits_the_gibibyte(sfumo, picture):
         os.close(reader)
     assert process.returncode == 0
     assert 3 * 240e6 < pages * os.sysconf("SC_PAGESIZE") < 2**30
+
+
+def test_a_workers_results_do_not_show_through(sfumo, device):
+    """Each takes the memory of the one before, if that is near its size."""
+    (sfumo.folder / "in").mkdir()
+    random = np.random.default_rng(0)
+    for n, height in enumerate([40, 30, 41, 9, 9, 80]):
+        np.save(sfumo.folder / f"in/{n}.npy", random.integers(1, 256, (height, 33, 3), np.uint8))
+    sfumo.run_on(device, "slice", "--index", "::-1", "in", "-o", "out", "--threads", "1")
+    for path in (sfumo.folder / "in").iterdir():
+        assert np.array_equal(np.load(sfumo.folder / "out" / path.name), np.load(path)[::-1])
+
+
+def test_auto_starts_a_gpu_for_the_first_file_if_all_would_pay(sfumo, with_cards):
+    (sfumo.folder / "in").mkdir()
+    for n in range(40):
+        np.save(sfumo.folder / f"in/{n}.npy", np.zeros((200, 200, 3), np.uint8))
+    words = "-o", "out/", "--explain", "--threads", "1"
+    for path, expected in ("in/0.npy", "cpu"), ("in", "cuda:0"):
+        plans = sfumo("upscale", path, *words, env=with_cards(RTX_3090)).stderr
+        assert plans.split()[:2] == ["device:", expected]

@@ -174,6 +174,10 @@ static sfumo_status prepare(work *work, int page) {
     return SFUMO_OK;
 }
 
+static bool uses_spare(const work *work) {
+    return work->job->spare && work->output_count == 1 && !work->to->table;
+}
+
 static sfumo_status make_room(const work *work) {
     sf_job *job = work->job;
     int64_t held = 0, wanted = 0;
@@ -181,6 +185,11 @@ static sfumo_status make_room(const work *work) {
         *(job->inputs[i].data ? &held : &wanted) += sf_packed_size(&job->inputs[i]);
     for (int i = 0; i < work->output_count; i++)
         wanted += sf_packed_size(&work->to[i].result.pixels);
+    if (uses_spare(work)) {
+        sf_fit_spare(job->spare, sf_packed_size(&work->to->result.pixels));
+        held += job->spare->size;
+        wanted -= job->spare->size ? sf_packed_size(&work->to->result.pixels) : 0;
+    }
     CALL(job, reserve, held + wanted);
     return blame_input(job, sf_check_memory((double)wanted));
 }
@@ -238,6 +247,11 @@ static sfumo_status do_page(work *work, int page, bool is_last) {
     SF_TRY(job->inputs->data ? SFUMO_OK : read_page(job));
     SF_TRY(sf_check_in_place(work->to));
     sfumo_tensor results[SF_MAX_PORTS] = {0};
+    if (uses_spare(work)) {
+        SF_TRY(blame_input(
+            job, sf_run_to_spare(job->plan, job->inputs, &job->run, job->spare, results)));
+        return write_results(work, results, is_last);
+    }
     sfumo_status status =
         blame_input(job, sf_run_to_new(job->plan, job->inputs, &job->run, results));
     status = status ? status : write_results(work, results, is_last);

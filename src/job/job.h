@@ -5,6 +5,7 @@
 #include "base/stamp.h"
 #include "io/writer.h"
 #include "job/further.h"
+#include "job/spare.h"
 #include "job/table_file.h"
 #include "plan/plan.h"
 
@@ -76,6 +77,7 @@ typedef struct sf_job {
     void *user;
 
     sfumo_plan *plan; /* the caller's to free, or to hand to the next job of the same graph */
+    sf_spare *spare;  /* optional; for a job among many, and the caller's likewise */
     sf_reader reader;
     sfumo_tensor inputs[SF_MAX_PORTS]; /* of the current page, while the job runs */
     bool in_place;
