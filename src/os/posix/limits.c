@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,10 +127,13 @@ int sf_cgroup_cores(const char *membership, const char *root) {
 }
 
 int sf_usable_cores(void) {
+    static atomic_int quota; /* finding it opens dozens of files */
+    if (!quota)
+        quota = sf_cgroup_cores(MEMBERSHIP, CGROUPS);
     cpu_set_t allowed;
     long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN)
                                                                 : CPU_COUNT(&allowed);
-    return (int)sf_clamp(cores, 1, sf_cgroup_cores(MEMBERSHIP, CGROUPS));
+    return (int)sf_clamp(cores, 1, quota);
 }
 
 int64_t sf_cgroup_memory(const char *membership, const char *root, int64_t free_swap) {
