@@ -18,7 +18,7 @@ import cv2
 import library
 import numpy as np
 from library import BUILD, DEVICE, HOST, PINNED, Array
-from measure import CORES, REST, Runner, Table, race
+from measure import CORES, REST, Runner, Table, ms, race
 from product import photograph
 
 import models
@@ -138,6 +138,20 @@ def on_cpu() -> Iterator[Table]:
     yield table
 
 
+def start_up() -> Iterator[Table]:
+    table = Table("release-start", ["Milliseconds", "sfumo", "The release", "Ratio"])
+    with tempfile.TemporaryDirectory() as folder:
+        cv2.imwrite(f"{folder}/in.png", photograph()[:64, :64])
+        words = "blur", "--sigma", "2", "in.png", "-o", "out.png"
+        run = partial(subprocess.run, cwd=folder, check=True)
+        new, old = race(
+            [Runner(partial(run, [at / "sfumo", *words])) for at in (BUILD, RELEASE)], 41
+        )
+    table.add("`blur --sigma 2`", ms(new), ms(old), f"{new / old:.2f}")
+    table.note(f"{cases.device_name('cpu')}.")
+    yield table
+
+
 def on_gpu() -> Iterator[Table]:
     if not cases.device_name("cuda"):
         return
@@ -161,4 +175,4 @@ def on_gpu() -> Iterator[Table]:
     yield table
 
 
-SECTIONS = [on_cpu, on_gpu]
+SECTIONS = [on_cpu, start_up, on_gpu]

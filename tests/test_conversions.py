@@ -45,9 +45,7 @@ def timing(sfumo, name):
     if name.endswith(".avif"):
         [found] = tags([sfumo.folder / name])
         plays = found["TrackDuration"] / found["MediaDuration"]
-        repeats = (
-            b"elst" not in (file := (sfumo.folder / name).read_bytes()) or b"elst\1\0\0\1" in file
-        )
+        repeats = b"elst\1\0\0\1" in (sfumo.folder / name).read_bytes()
         return delays, 1 if not repeats else round(plays) if 1 < plays < 1e6 else 0
     return delays, loop if not name.endswith(".gif") else 1 if loop is None else loop and loop + 1
 
@@ -125,6 +123,8 @@ def test_a_truncated_file_is_refused(sfumo, name):
     )
     if name == "a.heic":
         path.write_bytes(heif([coded(sfumo, noise(64, 64, 3))]))
+    elif name == "b.avif":
+        Image.open(sfumo.folder / "in").save(path, save_all=True, speed=10)
     else:
         sfumo(*COPY, "in", "-o", name)
     file = path.read_bytes()

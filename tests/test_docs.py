@@ -58,6 +58,7 @@ def home(sfumo, picture):
         comic.write(folder / "a.jpg", "1.jpg")
     page = Image.fromarray(picture)
     page.save(folder / "scan.tif", save_all=True, append_images=[page.rotate(180)])
+    page.save(folder / "wave.gif", save_all=True, append_images=[page.rotate(180)], duration=50)
     g = Graph([1, 3, "h", "w"])
     g.save(g.GlobalAveragePool(g.conv("x", 3, 1)), folder / "m.onnx")
     shutil.copy(folder / "m.onnx", folder / "steering.onnx")
@@ -78,6 +79,8 @@ def test_commands(home, page):
         script = (
             "ffmpeg -f lavfi -i testsrc=size=64x48 -frames 3 -pix_fmt yuv420p in.mp4\n" + script
         )
+    if "IMG_0042.HEIC" in script:
+        script = "heif-enc photo.png -o IMG_0042.HEIC\n" + script
     environment = {**os.environ, "HOME": str(home)}
     environment["PATH"] = f"{BUILD}:{home}/bin:{os.environ['PATH']}"
     environment.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))

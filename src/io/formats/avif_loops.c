@@ -33,7 +33,7 @@ static void repeat(const sf_box *header, int plays) {
     uint64_t once = duration_of(header);
     if (once)
         sf_put_number(header->content.data + duration_offset(header), time_bytes(header), true,
-                      once * (uint64_t)plays);
+                      plays ? once * (uint64_t)plays : UINT64_MAX);
 }
 
 /* Appends the track, with an edit list after its header. */
@@ -43,7 +43,7 @@ static sfumo_status add_track(const sf_box *track, int plays, sf_bytes *movie) {
                       "elst\1\0\0\0\0\0\0\1"
                       "durationstarting\0\1\0";
     sf_box header = sf_find_box(track->content, "tkhd");
-    edits[19] = plays > 1 ? REPEATS : 0;
+    edits[19] = plays == 1 ? 0 : REPEATS;
     sf_put_number(sf_put_number(edits + 24, 8, true, duration_of(&header)), 8, true, 0);
     repeat(&header, plays);
     sf_put_number(track->whole.data, 4, true, track->whole.size + sizeof edits);

@@ -146,8 +146,7 @@ static sfumo_status finish(sf_writer *writer) {
     sf_bytes ending = {0};
     sfumo_status status = sf_avif_status(sf_avif.avifEncoderFinish(encoder->avif, &file),
                                          &encoder->avif->diag, "cannot write AVIF");
-    if (!status && AVIF_VERSION_MAJOR < 1 && writer->sequence.is_animation &&
-        writer->sequence.plays)
+    if (!status && AVIF_VERSION_MAJOR < 1 && writer->sequence.is_animation)
         status =
             sf_write_avif_plays((sf_bytes){file.data, file.size}, writer->sequence.plays, &ending);
     if (!status)
