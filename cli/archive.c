@@ -65,7 +65,7 @@ static bool was_worth_packing(const sf_zip_member *member) {
     return member->packed_size < member->size / 10 * 9;
 }
 
-/* Close `*content` after a failure too. */
+/* A member that only starts as a picture does may be none. Close `*content` after a failure too. */
 static sfumo_status make_content(archive *archive, int index, int worker, FILE **content) {
     const command *command = archive->batch->command;
     const sf_zip_member *member = &archive->reader.members[index];
@@ -77,7 +77,8 @@ static sfumo_status make_content(archive *archive, int index, int worker, FILE *
     if (!entry->format)
         return SFUMO_OK;
     status = run_page(archive, index, worker, *content, result);
-    if (status == SFUMO_BAD_DATA && command->files.lenient) {
+    if (status == SFUMO_BAD_DATA &&
+        (command->files.lenient || !has_picture_extension(member->name))) {
         warn(command, "%s; it is copied as it is", sfumo_error());
         entry->member = *member;
         fclose(result);

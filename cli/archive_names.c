@@ -96,7 +96,7 @@ static const char *new_extension(const command *command) {
 }
 
 /* A page is known by its name or else by its content, and keeps its format if that can be written.
- */
+ * A camera's raw file starts as a TIFF does, and would be replaced by its preview. */
 static sfumo_status choose_entry(const command *command, const char *path, sf_zip_reader *zip,
                                  int index, entry *entry) {
     const sf_zip_member *member = &zip->members[index];
@@ -109,7 +109,9 @@ static sfumo_status choose_entry(const command *command, const char *path, sf_zi
         SF_TRY(sf_peek_at_member(zip, member, head, sizeof head));
         format = picture_format_of(head);
     }
-    if (!format || !format->decoder) {
+    bool may_be_raw = format && !strcmp(format->name, "TIFF") && *extension_of(member->name) &&
+                      !has_picture_extension(member->name);
+    if (!format || !format->decoder || may_be_raw) {
         if (format || has_picture_extension(member->name))
             warn(command, "%s: %s is copied as it is: sfumo cannot read it", path, member->name);
         return SFUMO_OK;

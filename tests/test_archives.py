@@ -4,6 +4,7 @@ import io
 import resource
 import signal
 import struct
+import subprocess
 import warnings
 import zipfile
 import zlib
@@ -161,6 +162,34 @@ def test_format_is_that_of_the_pages(sfumo):
     sfumo.fails(*words, "png", "--quality", "50", status=2, saying="--quality is for")
     pack(sfumo.folder / "in.cbz", [*members, ("a.png.jpg", page(5, "JPEG"))])
     sfumo.fails(*words, "jpg", status=1, saying="both be named a.png.jpg")
+
+
+def test_each_format_stays_but_one_that_is_only_read(sfumo):
+    (sfumo.folder / "a.png").write_bytes(page(0, side=64))
+    subprocess.run(["heif-enc", "a.png"], cwd=sfumo.folder, check=True, capture_output=True)
+    moving = page(2, "GIF", save_all=True, append_images=[Image.new("RGB", (14, 12))], duration=70)
+    members = [("a.heic", (sfumo.folder / "a.heic").read_bytes()), ("b.gif", moving)]
+    pack(
+        sfumo.folder / "in.zip", [*members, ("c.bmp", page(3, "BMP")), ("d.jfif", page(4, "JPEG"))]
+    )
+    sfumo(*DOUBLE, "in.zip", "-o", "out.zip")
+    after = {name: Image.open(io.BytesIO(data)) for name, data in unpack(sfumo.folder / "out.zip")}
+    assert [(name, each.format, each.height) for name, each in after.items()] == [
+        ("a.png", "PNG", 128),
+        ("b.gif", "GIF", 24),
+        ("c.bmp", "BMP", 24),
+        ("d.jfif", "JPEG", 24),
+    ]
+    assert (after["b.gif"].n_frames, after["b.gif"].info["duration"]) == (2, 70)
+    words = "gray", "in.zip", "-o", "o.zip", "--format", "jpg"
+    sfumo.fails(*words, status=1, saying="in.zip: b.gif has 2 pages, which one JPEG file")
+
+
+def test_what_only_looks_like_a_page_is_copied(sfumo):
+    others = [("camera.dng", page(1, "TIFF")), ("notes.txt", b"P1 is the cover")]
+    pack(sfumo.folder / "in.zip", [*others, ("a.png", page(2))])
+    assert sfumo("gray", "in.zip", "-o", "out.zip").stderr.count("copied as it is") == 2
+    assert unpack(sfumo.folder / "out.zip")[:2] == others
 
 
 def test_zip64_and_streamed_members(sfumo, monkeypatch):
