@@ -167,9 +167,10 @@ set_target_properties(sfumo_files PROPERTIES INTERFACE_SFUMO_LIBRARY sfumo_files
 
 # ---- The command, which with the tests also uses the libraries' internals ----
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c cli/video/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 add_library(sfumo_internal STATIC ${objects} ${command_sources})
+target_include_directories(sfumo_internal SYSTEM PUBLIC ${CJSON_INCLUDE_DIR})
 target_link_libraries(sfumo_internal PUBLIC sfumo_io)
 include(cmake/compare.cmake)
 

@@ -16,7 +16,7 @@ static int note_progress(void *user, double done) {
     char text[128];
     sf_format(text, sizeof text, "%s: %s", activity->device, activity->doing);
     if (!activity->command->quiet && sf_is_terminal(stderr)) {
-        show_progress(text, done, 0);
+        show_progress(text, done);
     } else if (!activity->command->quiet && now - activity->logged_at > LOG_SECONDS) {
         fprintf(stderr, "%s, %.0f%%\n", text, 100 * done);
         activity->logged_at = now;

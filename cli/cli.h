@@ -19,6 +19,14 @@ typedef struct pairs {
     int count;
 } pairs;
 
+/* Of video files. See video.h. */
+typedef struct video_options {
+    const char *codec, *ffmpeg, *start, *duration; /* as typed */
+    enum { FIELDS_AS_STATED, FIELDS_TOP, FIELDS_BOTTOM, FIELDS_NONE } fields;
+    bool double_rate;
+    double checkpoint; /* in seconds */
+} video_options;
+
 /* A parsed command line. */
 typedef struct command {
     const char *device, *output, *trace, *diff, *compare;
@@ -39,6 +47,7 @@ typedef struct command {
     int raw[2]; /* width and height */
     sf_matrix matrix;
     enum { RANGE_AS_STATED, RANGE_LIMITED, RANGE_FULL } range;
+    video_options video;
 
     /* In the order of the graph's further inputs and outputs. */
     pairs with, also;
@@ -82,7 +91,7 @@ typedef struct loaded_inputs {
 sfumo_status load_inputs(const command *command, const char *path, loaded_inputs *loaded);
 void free_inputs(loaded_inputs *loaded);
 
-/* A Y4M stream, or with --raw one of RGB frames. */
+/* A video file, a Y4M stream, or with --raw one of RGB frames. */
 typedef struct video_job {
     const command *command;
     sfumo_device *device;
@@ -96,10 +105,9 @@ typedef struct video_job {
 
 sfumo_status run_video(const video_job *job);
 
-/* terminal.c. A bar shows the share that is done; without one, the frames are counted. The
- * label may be NULL. */
+/* terminal.c. A bar shows the share that is done. The label may be NULL. */
 bool start_progress(const command *command);
-void show_progress(const char *label, double done, int64_t frames);
+void show_progress(const char *label, double done);
 
 /* How another tool reports, for the front ends that parse that. The functions are optional. */
 typedef struct voice {

@@ -41,7 +41,7 @@ static const sf_option run_options[] = {
     {OPTION("suffix", "TEXT", TEXT, suffix,
             "add this to each input's stem; without -o, write beside the input")},
     {OPTION("quality", "N", INTEGER, files.encoding.quality,
-            "1 to 100, for JPEG, WebP, AVIF and JPEG XL"),
+            "1 to 100, for JPEG, WebP, AVIF, JPEG XL and video files"),
      .low = 1, .high = 100},
     {OPTION("compression", "0|1|2|3|4|5|6|7|8|9", CHOICE, files.encoding.compression,
             "effort for PNG, TIFF, AVIF, JPEG XL and lossless WebP"),
@@ -59,11 +59,28 @@ static const sf_option run_options[] = {
     {OPTION("flatten", "", FLAG, flattens, "with --recursive, put all outputs in one folder")},
     {OPTION("resume", "", FLAG, resume, "skip inputs whose outputs are up to date")},
     {OPTION("compare", "FILE", TEXT, compare, "also write an HTML page of before and after")},
+    {0},
+};
+
+static const sf_option options_for_video[] = {
+    {OPTION("codec", "NAME", TEXT, video.codec,
+            "h264, hevc, av1, vp9, prores, ffv1, or an encoder such as hevc_nvenc")},
+    {OPTION("ffmpeg", "'OPTIONS'", TEXT, video.ffmpeg, "FFmpeg's own, such as '-preset slow'")},
+    {OPTION("start", "TIME", TEXT, video.start, "do a video from here, such as 90 or 1:30")},
+    {OPTION("duration", "TIME", TEXT, video.duration, "do only this much of a video")},
+    {OPTION("fields", "top|bottom|none", CHOICE, video.fields,
+            "which comes first in interlaced video (default: as stated)"),
+     .low = FIELDS_TOP},
+    {OPTION("double-rate", "", FLAG, video.double_rate, "make a frame of each field")},
+    {OPTION("checkpoint", "SECONDS", NUMBER, video.checkpoint,
+            "how often a video's work is saved (default: 30)"),
+     .high = 1e9, .nonzero = true},
     {OPTION("raw", "WxH", SIZE, raw, "input and output are frames of 8-bit RGB"), .low = 1,
      .high = SF_MAX_SIDE},
-    {OPTION("matrix", "601|709|2020", CHOICE, matrix, "of Y4M (default: 709 for HD, else 601)"),
+    {OPTION("matrix", "601|709|2020", CHOICE, matrix,
+            "of video (default: as stated, else by its size)"),
      .low = SF_BT601},
-    {OPTION("range", "limited|full", CHOICE, range, "of Y4M (default: as stated, else limited)"),
+    {OPTION("range", "limited|full", CHOICE, range, "of video (default: as stated, else limited)"),
      .low = RANGE_LIMITED},
     {0},
 };
@@ -123,13 +140,14 @@ static const sf_option json_option[] = {{OPTION("json", "", FLAG, json, "print J
 static const struct verb {
     const char *name, *usage, *summary;
     int (*run)(const command *command);
-    const sf_option *tables[7];
+    const sf_option *tables[8];
 } verbs[] = {
     {"run",
      "'PIPELINE' [options] INPUT... -o OUTPUT",
      "run stages joined by '|'",
      run_files,
-     {run_options, graph_options, alpha_option, device_options, profile_options}},
+     {run_options, options_for_video, graph_options, alpha_option, device_options,
+      profile_options}},
     {"verify",
      "'PIPELINE' [options] INPUT...",
      "compare every device, or the one named, with the reference",
@@ -186,6 +204,7 @@ static void print_help(FILE *stream) {
           "Files are PNG, JPEG, WebP, AVIF, JPEG XL, TIFF, GIF, BMP, TGA, PNM, PFM, NPY\n"
           "or Y4M video. HEIC is read too.\n"
           "A CBZ or ZIP file of pictures gives another.\n"
+          "With FFmpeg, any video file gives MP4, MOV, MKV or WebM.\n"
           "'sfumo NAME --help' lists a stage's or command's options.\n",
           stream);
 }

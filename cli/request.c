@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "archive.h"
+#include "video.h"
 
 #define REFUSE(...) SF_FAIL(SFUMO_BAD_ARGUMENT, __VA_ARGS__)
 
@@ -10,9 +11,12 @@
 enum {
     USES_QUALITY = 1,
     USES_COMPRESSION = 2,
-    USES_MATRIX = 4,
+    USES_VIDEO = 4,
     USES_BACKGROUND = 8,
-    USES_PAGES = 16
+    USES_PAGES = 16,
+    USES_ENCODER = 32,
+    USES_MOVIE = 64, /* as the input */
+    WRITES_MOVIE = USES_VIDEO | USES_ENCODER | USES_QUALITY | USES_BACKGROUND
 };
 
 sf_path name_for_format(const command *command, const char *path) {
@@ -50,8 +54,8 @@ static sfumo_status check_uses(const command *command, int uses) {
         if (command->also.list[i].path)
             uses |= uses_of(command, format_named(command->also.list[i].path));
     if (command->files.encoding.quality && !(uses & USES_QUALITY))
-        return REFUSE(
-            "--quality is for JPEG, WebP, AVIF and JPEG XL, and no output is one: leave it out");
+        return REFUSE("--quality is for JPEG, WebP, AVIF, JPEG XL and video files, and no output "
+                      "is one: leave it out");
     if (command->files.encoding.compression && !(uses & USES_COMPRESSION))
         return REFUSE("--compression is for PNG, TIFF, AVIF, JPEG XL and lossless WebP, and no "
                       "output is one: "
@@ -59,15 +63,19 @@ static sfumo_status check_uses(const command *command, int uses) {
     if (command->background && !(uses & USES_BACKGROUND))
         return REFUSE(
             "--background is for formats without alpha, and no output is one: leave it out");
-    if ((command->files.page || command->files.lenient || command->files.privacy) &&
+    if ((command->files.page ||
+         ((command->files.lenient || command->files.privacy) && !(uses & USES_MOVIE))) &&
         !(uses & USES_PAGES))
         return REFUSE("--%s is for picture files, and no input is one: leave it out",
                       command->files.page      ? "page"
                       : command->files.lenient ? "lenient"
                                                : "metadata");
-    if ((command->matrix || command->range) && !(uses & USES_MATRIX))
-        return REFUSE("--%s is for Y4M video, and no input is one: leave it out",
-                      command->matrix ? "matrix" : "range");
+    if (option_for_video(command) && !(uses & USES_VIDEO))
+        return REFUSE("--%s is for Y4M and video files, and no input is one: leave it out",
+                      option_for_video(command));
+    if (option_for_encoder(&command->video) && !(uses & USES_ENCODER))
+        return REFUSE("--%s is for MP4, MOV, MKV and WebM, and no output is one: leave it out",
+                      option_for_encoder(&command->video));
     return SFUMO_OK;
 }
 
@@ -95,8 +103,10 @@ static sfumo_status check_names(const command *command, const targets *found, co
     }
     if (yields_table(command->graph))
         return check_table_name(command, found, name);
-    if (*command->raw || !strcmp(name, "-") || has_extension(name, ".y4m"))
+    if (*command->raw || !strcmp(name, "-") || is_video_output(name))
         return SFUMO_OK;
+    if (has_movie_extension(input) || has_movie_extension(name))
+        return REFUSE("%s: video is written as " VIDEO_OUTPUTS ", and only video is", name);
     return sf_format_for(name, &(const sf_format_info *){NULL});
 }
 
@@ -104,6 +114,13 @@ static sfumo_status check_format_option(const command *command, const targets *f
     if (!*command->format || strpbrk(command->format, "./"))
         return REFUSE("the format must be an extension such as png, not '%s'", command->format);
     const char *path = found->list->path;
+    bool is_taken = false;
+    for (int i = 0; i < found->count; i++)
+        is_taken |= takes_format(command, found, found->list[i].input);
+    if (!is_taken)
+        return REFUSE("no input can be written as --format %s: pictures stay pictures, and videos "
+                      "stay videos",
+                      command->format);
     if (found->in_folders || found->has_archives || !strcmp(path, "-"))
         return SFUMO_OK;
     sf_path name = name_for_format(command, "-");
@@ -130,9 +147,10 @@ static sfumo_status check_resume(const targets *found) {
 
 /* For a table, whose own name does not tell whether its input is video. */
 static int uses_of_input(const char *input) {
-    return has_extension(input, ".y4m") ? USES_MATRIX
+    return has_extension(input, ".y4m") ? USES_VIDEO
+           : has_movie_extension(input) ? USES_VIDEO | USES_MOVIE
            : format_named(input)        ? USES_PAGES
-                                        : USES_MATRIX | USES_PAGES;
+                                        : USES_VIDEO | USES_MOVIE | USES_PAGES;
 }
 
 static sfumo_status check_naming(const command *command, const targets *found) {
@@ -150,6 +168,7 @@ sfumo_status check_request(const command *command, const targets *found) {
     if (command->recursive && !found->has_folders)
         return REFUSE("--recursive is for folders, and no input is one: leave it out");
     SF_TRY(check_naming(command, found));
+    SF_TRY(check_video_options(&command->video));
     SF_TRY(command->resume ? check_resume(found) : SFUMO_OK);
     SF_TRY(command->format ? check_format_option(command, found) : SFUMO_OK);
     if (drawing_path(command->graph) && (command->files.batch || command->graph->has_depth))
@@ -163,19 +182,21 @@ sfumo_status check_request(const command *command, const targets *found) {
             SF_TRY(check_archive_names(command, target));
             uses |= command->format
                         ? uses_of(command, format_named(name_for_format(command, "-").text))
-                        : ~USES_MATRIX;
+                        : ~(USES_VIDEO | USES_ENCODER);
             continue;
         }
         SF_TRY(check_names(command, found, target->input, name.text));
-        bool is_video = *command->raw || has_extension(name.text, ".y4m");
+        bool is_video = *command->raw || is_video_output(name.text);
         if ((is_video || yields_table(command->graph)) && !found->in_folders &&
             sf_has_page_number(name.text))
             return REFUSE("%s: only pictures are numbered with %%d", name.text);
         uses |= yields_table(command->graph) && !*command->raw ? uses_of_input(target->input) : 0;
         if (*command->raw || yields_table(command->graph))
             continue;
+        uses |= is_video ? uses_of_input(target->input) & USES_MOVIE : 0;
         uses |= !strcmp(name.text, "-")            ? ~0 /* the input's content will tell */
-                : has_extension(name.text, ".y4m") ? USES_MATRIX
+                : is_movie_output(name.text)       ? WRITES_MOVIE
+                : has_extension(name.text, ".y4m") ? USES_VIDEO
                                                    : uses_of(command, format_named(name.text));
     }
     return check_uses(command, uses);
@@ -187,12 +208,13 @@ sfumo_status check_content(const command *command, const target *target,
         return SFUMO_OK;
     sf_path name = name_for_format(command, target->path);
     if (!strcmp(name.text, "-"))
-        return check_uses(command,
-                          format ? uses_of(command, sf_format_after(format)) : USES_MATRIX);
-    if (format && has_extension(name.text, ".y4m"))
-        return REFUSE("%s: only a Y4M input is written as Y4M", name.text);
-    if (!format && !has_extension(name.text, ".y4m"))
-        return REFUSE("%s is video, so its result must be pictures, written as .y4m",
+        return check_uses(command, format ? uses_of(command, sf_format_after(format))
+                                   : has_movie_extension(target->input) ? WRITES_MOVIE | USES_MOVIE
+                                                                        : USES_VIDEO);
+    if (format && is_video_output(name.text))
+        return REFUSE("%s: only video is written as video", name.text);
+    if (!format && !is_video_output(name.text))
+        return REFUSE("%s is video, so its result must be written as " VIDEO_OUTPUTS,
                       sf_input_name(target->input));
     return SFUMO_OK;
 }

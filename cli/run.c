@@ -17,7 +17,7 @@ void show_part_done(batch *batch, double done) {
     done = (batch->finished + done) / batch->targets.count;
     sf_mutex_unlock(&batch->lock);
     if (batch->shows_progress)
-        show_progress(NULL, done, 0);
+        show_progress(NULL, done);
 }
 
 int show_run_done(void *profile, double done) {

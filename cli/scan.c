@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "archive.h"
+#include "video.h"
 
 static sfumo_status add(targets *found, const char *input, const char *relative) {
     target *list = sf_heap_grow(&found->heap, found->list, found->count, sizeof *list);
@@ -38,7 +39,7 @@ static bool has_one_of(const char *path, const char *extensions) {
 #define FOREIGN_PICTURES ".jp2 "
 
 bool has_foreign_extension(const char *path) {
-    return has_one_of(path, FOREIGN_PICTURES ".mp4 .m4v .mkv .mov .avi .webm .mpg .ts .yuv ");
+    return has_one_of(path, FOREIGN_PICTURES ".yuv ") || has_movie_extension(path);
 }
 
 /* The outputs of this very job are neither its inputs nor worth a message. */
@@ -93,7 +94,8 @@ static const char *reason_to_skip(const command *command, const char *path, bool
     sf_file_kind kind = sf_stat(path).kind;
     if (kind && kind != SF_REGULAR_FILE)
         return kind == SF_FOLDER ? "it is a link to a folder" : "it is not a regular file";
-    return is_picture(path) ? NULL : reason_to_skip_archive(command, path);
+    return has_movie_extension(path) || is_picture(path) ? NULL
+                                                         : reason_to_skip_archive(command, path);
 }
 
 static sfumo_status scan(const command *command, const char *folder, size_t root, targets *found);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "video.h"
+
 bool is_folder(const char *path) {
     return (*path && path[strlen(path) - 1] == '/') || sf_stat(path).kind == SF_FOLDER;
 }
@@ -22,7 +24,7 @@ bool has_extension(const char *path, const char *extension) {
 }
 
 bool has_known_extension(const char *path) {
-    return has_extension(path, ".y4m") || sf_format_named(path);
+    return is_video_output(path) || sf_format_named(path);
 }
 
 sfumo_status make_path(targets *found, const char **made, const char *format, ...) {
@@ -37,19 +39,28 @@ sfumo_status make_path(targets *found, const char **made, const char *format, ..
                                                                           : SF_OUT_OF_MEMORY();
 }
 
+bool takes_format(const command *command, const targets *found, const char *input) {
+    const sf_path name = name_for_format(command, "-");
+    const bool is_video = has_movie_extension(input) || has_extension(input, ".y4m");
+    return command->format && (!found->has_folders || yields_table(command->graph) ||
+                               is_video == is_video_output(name.text));
+}
+
 /* An output in a folder has its input's name, with another extension if need be. */
 static sfumo_status name_after_input(const command *command, targets *found, target *target) {
     const char *old = extension_of(target->input),
                *stem = command->output ? target->relative : target->input;
     const sf_format_info *named = sf_format_named(target->input);
     bool is_writable = named ? named->encoder != NULL : has_known_extension(target->input);
-    const char *extension = target->is_archive             ? (*old ? old + 1 : "cbz")
-                            : command->format              ? command->format
-                            : yields_table(command->graph) ? "csv"
-                            : is_writable || *command->raw ? old + (*old == '.')
-                                                           : "png";
+    const char *format = takes_format(command, found, target->input) ? command->format : NULL;
+    const char *extension = target->is_archive                   ? (*old ? old + 1 : "cbz")
+                            : format                             ? format
+                            : yields_table(command->graph)       ? "csv"
+                            : is_writable || *command->raw       ? old + (*old == '.')
+                            : has_movie_extension(target->input) ? "mkv"
+                                                                 : "png";
     const char *folder = command->output ? command->output : "";
-    bool keeps_old = target->renamed || (!target->is_archive && !command->format &&
+    bool keeps_old = target->renamed || (!target->is_archive && !format &&
                                          !has_known_extension(target->input) && !*command->raw);
     return make_path(found, &target->path, "%s%s%.*s%s.%s", folder,
                      !*folder || folder[strlen(folder) - 1] == '/' ? "" : "/",
@@ -140,6 +151,7 @@ static uint64_t recipe_of(const command *command) {
                      (int)command->range,
                      (int)files->batch};
     uint64_t recipe = sf_hash(sf_graph_digest(command->graph), options, sizeof options);
+    recipe = hash_video_options(recipe, &command->video);
     recipe = sf_hash(recipe, background, background ? sizeof command->background_colour : 0);
     return sf_hash(recipe, &command->device_options.precision, sizeof(sfumo_precision));
 }

@@ -57,6 +57,9 @@ bool is_folder(const char *path);
 bool is_stream(const char *path); /* "-", a pipe or a device */
 sfumo_status make_path(targets *found, const char **made, const char *format, ...) SF_PRINTF(3, 4);
 
+/* In a folder with both, --format is for either the pictures or the videos. */
+bool takes_format(const command *command, const targets *found, const char *input);
+
 /* further_names.c */
 sfumo_status name_further_files(const command *command, targets *found);
 

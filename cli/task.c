@@ -3,6 +3,7 @@
 
 #include "batch.h"
 #include "tables.h"
+#include "video.h"
 
 static void on_warning(void *user, const char *text) {
     warn(((task *)user)->batch->command, "%s", text);
@@ -64,7 +65,7 @@ static sfumo_status process_pictures(task *task, FILE *stream) {
     const command *command = batch->command;
     sf_path name = name_for_format(command, task->target->path);
     if (yields_table(command->graph) ||
-        (strcmp(name.text, "-") != 0 && !has_extension(name.text, ".y4m")))
+        (strcmp(name.text, "-") != 0 && !is_video_output(name.text)))
         SF_TRY(sf_format_for_output(command->graph, 0, name.text, &task->file.format));
     SF_TRY(sf_open_job(&task->file, stream));
     SF_TRY(check_content(command, task->target, task->file.reader.format));
@@ -86,7 +87,7 @@ static sfumo_status process_video(task *task, FILE *stream) {
                        target->path,
                        target->with,
                        profiling(&batch->profile),
-                       batch->shows_progress && batch->targets.count == 1,
+                       batch->shows_progress,
                        task->file.tables};
     if (video.tables || !yields_table(command->graph) ||
         (!command->also.count && !is_written_as(command, target->path, ".npy")))
@@ -100,7 +101,8 @@ static sfumo_status process_video(task *task, FILE *stream) {
 }
 
 static sfumo_status process(task *task, FILE *stream) {
-    bool is_video = *task->batch->command->raw || ungetc(getc(stream), stream) == *SF_Y4M_MAGIC;
+    bool is_video = *task->batch->command->raw ||
+                    is_video_input(task->target->input, stream, task->target->path);
     return (is_video ? process_video : process_pictures)(task, stream);
 }
 

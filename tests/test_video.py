@@ -168,7 +168,7 @@ def test_a_reader_leaves_in_the_middle_of_a_large_frame(sfumo):
         (b"W4 H4 It\n", "slice --index 0 -o o.y4m", 1, "its rows must stay rows"),
         (b"W4 H4 A4\n", "gray -o o.y4m", 1, "A4 is not a pixel aspect"),
         (b"W4 H4\n", "slice --index ...,:2 -o o.y4m", 1, "cannot hold 4x4x2 u8"),
-        (b"W4 H4\n", "gray -o o.png", 2, "written as .y4m"),
+        (b"W4 H4\n", "gray -o o.png", 2, ".webm or .y4m"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -97,6 +97,22 @@ void sf_write_y4m_header(FILE *stream, const sf_y4m *video) {
                                  : " XCOLORRANGE=LIMITED");
 }
 
+void sf_make_y4m_tags(sf_y4m *video, int64_t frames, int64_t seconds) {
+    const char *layout = video->grey        ? "mono"
+                         : video->halved[0] ? "420"
+                         : video->halved[1] ? "422"
+                                            : "444";
+    const char *siting = !video->cosited[1] ? "jpeg" : video->cosited[0] ? "paldv" : "mpeg2";
+    sf_format(video->rate, sizeof video->rate, " F%lld:%lld", (long long)frames,
+              (long long)seconds);
+    if (video->bits > 8)
+        sf_format(video->tags, sizeof video->tags, " C%s%s%d", layout, video->grey ? "" : "p",
+                  video->bits);
+    else
+        sf_format(video->tags, sizeof video->tags, " C%s%s", layout,
+                  video->halved[0] && !video->grey ? siting : "");
+}
+
 sfumo_status sf_read_y4m_marker(FILE *stream, bool *found) {
     char line[256];
     if (!(*found = ungetc(getc(stream), stream) != EOF))

@@ -25,6 +25,9 @@ typedef struct sf_y4m {
 sfumo_status sf_read_y4m_header(FILE *stream, sf_y4m *video);
 void sf_write_y4m_header(FILE *stream, const sf_y4m *video);
 
+/* Sets the tags of video that did not come from a Y4M stream. */
+void sf_make_y4m_tags(sf_y4m *video, int64_t frames, int64_t seconds);
+
 /* Reads the line before a frame's planes. `found` is false at the end of the stream. */
 sfumo_status sf_read_y4m_marker(FILE *stream, bool *found);
 

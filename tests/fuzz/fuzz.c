@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/video/containers.h"
+#include "cli/video/decoder.h"
 #include "io/zip.h"
 #include "ir/taps.h"
 #include "stages/stages.h"
@@ -127,11 +128,25 @@ static void picture(const uint8_t *data, size_t size) {
 static void video(const uint8_t *data, size_t size) {
     command command = {.quiet = true, .graph = create_graph()};
     FILE *stream = fmemopen((void *)data, size, "rb");
-    if (stream && !sfumo_add_pipeline(command.graph, "slice --index 1:,1:"))
+    if (stream && is_y4m(stream) && !sfumo_add_pipeline(command.graph, "slice --index 1:,1:"))
         run_video(&(video_job){&command, device, stream, "input", "/dev/null"});
     if (stream)
         fclose(stream);
     sfumo_graph_free(command.graph);
+}
+
+/* What sfumo reads itself: a video file's outermost structure, and the lines of FFmpeg's decoder.
+ */
+static void movie_file(const uint8_t *data, size_t size) {
+    save("input", data, size);
+    FILE *stream = fopen("input", "rbe");
+    if (!stream)
+        abort();
+    check_whole(stream);
+    rewind(stream);
+    for (bool found = true; found && !read_frame_line(stream, 6, &(moment){0}, &found);)
+        ;
+    fclose(stream);
 }
 
 /* A fuzzer cannot guess the checksum, so each file is tried as it is and with the right one. The
@@ -183,12 +198,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const char *name;
         void (*feed)(const uint8_t *data, size_t size);
     } targets[] = {
-        {"pipeline", pipeline}, {"zip", archive},  {"kernel", kernel},      {"json", model},
-        {"ncnn", model},        {"onnx", model},   {"pnm", picture},        {"npy", picture},
-        {"png", picture},       {"jpeg", picture}, {"webp", picture},       {"tiff", picture},
-        {"gif", picture},       {"bmp", picture},  {"tga", picture},        {"avif", picture},
-        {"heic", picture},      {"jxl", picture},  {"y4m", video},          {"binary", binary},
-        {"calc", calc},         {"pth", weights},  {"safetensors", weights}};
+        {"pipeline", pipeline}, {"zip", archive},  {"kernel", kernel}, {"json", model},
+        {"ncnn", model},        {"onnx", model},   {"pnm", picture},   {"npy", picture},
+        {"png", picture},       {"jpeg", picture}, {"webp", picture},  {"tiff", picture},
+        {"gif", picture},       {"bmp", picture},  {"tga", picture},   {"avif", picture},
+        {"heic", picture},      {"jxl", picture},  {"y4m", video},     {"movie", movie_file},
+        {"binary", binary},     {"calc", calc},    {"pth", weights},   {"safetensors", weights}};
     const char *name = getenv("SFUMO_FUZZ");
     if (!device) {
         sf_pixel_limit = 1 << 20;

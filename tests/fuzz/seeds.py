@@ -187,6 +187,12 @@ SEEDS = {
         + struct.pack("<2I2Q6s9i", 1, 6, 36, 0, b"board", *[1, 63, 4, 64, 5, 3, 3, 3, 8]),
         b"\x7fELF",
     ],
+    "movie": [
+        b"\0\0\0\x0cftypisom\0\0\0\1mdat" + struct.pack(">Q", 17),
+        b"\x1a\x45\xdf\xa3\x80\x18\x53\x80\x67\x40\2ab",
+        b"RIFF\4\0\0\0AVI RIFF\5\0\0\0AVIX",
+        b"#tb 0: 1/25\n0,  -1,  0,  1,  6, 0x0001a2b3\n",
+    ],
     "y4m": [
         b"YUV4MPEG2 W3 H3 F1:1 It C%s XCOLORRANGE=FULL\nFRAME\n%s" % (space, bytes(size))
         for space, size in [(b"420paldv", 17), (b"422p10", 42), (b"444", 27), (b"mono16", 18)]

@@ -113,7 +113,10 @@ sfumo_status choose_route(route *route, bool keeps_matrix) {
                        "its pixels are %d:%d, so turning it would distort it: start with a resize "
                        "to the proportions in which it plays",
                        to->aspect[1], to->aspect[0]);
-    choose_kind(route);
+    if (route->packed)
+        route->kind = AS_PACKED;
+    else
+        choose_kind(route);
     return sf_is_interlaced(&route->from) ? match_fields(route) : SFUMO_OK;
 }
 
@@ -161,7 +164,8 @@ static void fill_between_rows(const sfumo_tensor *picture, int parity) {
     }
 }
 
-sfumo_status run_frame(const route *route, const frame *frame, const sfumo_run_options *options) {
+static sfumo_status run_frame(const route *route, const frame *frame,
+                              const sfumo_run_options *options) {
     sfumo_tensor inputs[SF_MAX_PORTS] = {frame->picture};
     for (int i = 1; i < route->plan->program.input_count; i++)
         inputs[i] = route->inputs[i];
@@ -202,6 +206,12 @@ sfumo_status follow_route(const route *route, const frame *frame,
         copy_planes(&from, &route->plan->program.placement, &to);
         return SFUMO_OK;
     }
+    if (route->kind == AS_PACKED) {
+        memcpy(frame->picture.data, frame->in_planes, (size_t)sf_packed_size(&frame->picture));
+        SF_TRY(run_frame(route, frame, options));
+        pack_result(route, &frame->result, frame->out_planes);
+        return SFUMO_OK;
+    }
     for (int parity = 0; parity <= sf_is_interlaced(&route->to); parity++)
         SF_TRY(run_field(route, frame, parity, options));
     return SFUMO_OK;
@@ -210,7 +220,9 @@ sfumo_status follow_route(const route *route, const frame *frame,
 sfumo_status find_tables(const route *route, frame *frame, const sfumo_run_options *options) {
     const bool has_fields =
         sf_is_interlaced(&route->from) && route->from.size[0] > 1 + route->from.halved[0];
-    for (int parity = 0; frame->in_planes && parity <= has_fields; parity++) {
+    if (route->packed)
+        memcpy(frame->picture.data, frame->in_planes, (size_t)sf_packed_size(&frame->picture));
+    for (int parity = 0; !route->packed && parity <= has_fields; parity++) {
         sf_planes from = sf_frame_planes(&route->from, frame->in_planes);
         sfumo_tensor picture = frame->picture;
         if (has_fields)

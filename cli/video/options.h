@@ -1,0 +1,23 @@
+/* The options for video that are text: times, and words for FFmpeg. */
+#pragma once
+
+#include "../video.h"
+#include "ffmpeg.h"
+
+/* In seconds. The duration is 0 for all the rest. */
+typedef struct excerpt {
+    double start, duration;
+} excerpt;
+
+/* Options must have passed check_video_options(), here and below. */
+excerpt excerpt_of(const video_options *options);
+
+/* Pictures are encoded by one ffmpeg, and joined with the other streams by another. The options of
+ * --ffmpeg go to the one that they concern. For the filters, only their values are added. */
+typedef enum recipient { FOR_ENCODER, FOR_FILTERS, FOR_MUXER } recipient;
+void add_users_words(words *line, const video_options *options, recipient recipient);
+
+bool has_users_word(const video_options *options, const char *word);
+
+/* Whether an option of --ffmpeg needs the sound to be encoded again. */
+bool has_users_sound(const video_options *options);
