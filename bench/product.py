@@ -107,7 +107,7 @@ def frame_rates(folder: Path, frames: int = 600) -> list[float]:
     """Through pipes; with the output dropped; and for as many bytes through a pipe alone."""
     frame = b"FRAME\n" + cv2.cvtColor(photograph(), cv2.COLOR_RGB2YUV_I420).tobytes()
     (folder / "header").write_bytes(header := b"YUV4MPEG2 W1920 H1080 F30:1 C420jpeg\n")
-    (folder / "frames").write_bytes(frame * 20)
+    (folder / "frames").write_bytes((frame + frame[:6] + frame[:5:-1]) * 10)  # none repeats
     upscale, files = f"'{BUILD / 'sfumo'}' upscale - -o -", "frames " * (frames // 20)
     subprocess.run(f"cat header frames | {upscale} >/dev/null", shell=True, cwd=folder, check=True)
     size, rates = len(header) + frames * (4 * len(frame) - 18), []

@@ -35,6 +35,7 @@ def main() -> None:
             "gpu_networks",
             "community_gpu",
             "start",
+            "video.on_gpu",
         ]
         if cases.device_name("cuda")
         else []
@@ -54,6 +55,8 @@ def main() -> None:
         "quality",
         "growth",
         "streaming",
+        "video.on_cpu",
+        "video.memory",
         "calls",
         *on_gpu,
     ]:

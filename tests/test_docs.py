@@ -76,9 +76,8 @@ def test_commands(home, page):
     for real, stand_in in STAND_INS.items():
         script = script.replace(real, stand_in)
     if "in.mp4" in script:
-        script = (
-            "ffmpeg -f lavfi -i testsrc=size=64x48 -frames 3 -pix_fmt yuv420p in.mp4\n" + script
-        )
+        clip = "-f lavfi -i testsrc=size=64x48:rate=1/15:duration=100 -pix_fmt yuv420p"
+        script = f"ffmpeg {clip} in.mp4\n{script}"
     if "IMG_0042.HEIC" in script:
         script = "heif-enc photo.png -o IMG_0042.HEIC\n" + script
     environment = {**os.environ, "HOME": str(home)}

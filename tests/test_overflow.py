@@ -13,7 +13,7 @@ from other_gpus import with_cards as with_cards
 import sfumo as sf
 
 on_cuda = pytest.mark.parametrize("card", [name for name in device_ids() if "cuda" in name])
-FRAME = b"FRAME\n" + bytes([128]) * (16 * 16 * 3)
+FRAMES = b"".join(b"FRAME\n" + bytes([level]) * (16 * 16 * 3) for level in (127, 128, 129))
 
 
 def gain(g, x, factor, inputs=3, outputs=3):
@@ -52,7 +52,7 @@ def test_the_command_runs_again_in_fp32(sfumo, picture, with_cards):
 
 @pytest.mark.parametrize("name", ["clip.y4m", "album"])
 def test_every_frame_and_file_is_done_in_fp32(sfumo, picture, with_cards, name):
-    (sfumo.folder / "clip.y4m").write_bytes(b"YUV4MPEG2 W16 H16 F25:1 Ip C444\n" + FRAME * 3)
+    (sfumo.folder / "clip.y4m").write_bytes(b"YUV4MPEG2 W16 H16 F25:1 Ip C444\n" + FRAMES)
     (sfumo.folder / "album").mkdir()
     for number in range(3):
         np.save(sfumo.folder / f"album/{number}.npy", picture)

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import resource
 import shutil
 import signal
 import socket
@@ -59,9 +60,7 @@ def test_a_job_that_is_killed_twice_has_every_frame_once(sfumo, kind):
     ffmpeg(sfumo.folder, f"{LONG} {UNEVEN} {EVERY_FRAME} -g 20 {codec} a.{kind}")
     output = "it's #1?." + kind.replace("ts", "mp4")
     exact = (
-        ["--ffmpeg", "-crf 0 -lossless 1 -deadline realtime"]
-        if kind == "webm"
-        else ["--quality", "100"]
+        ["--ffmpeg", "-lossless 1 -deadline realtime"] if kind == "webm" else ["--quality", "100"]
     )
     words = [*COPY, f"a.{kind}", "-o", output, *exact]
     assert kill_after_part(sfumo, words, 1, signal.SIGKILL) == ""
@@ -110,7 +109,9 @@ def test_a_repeated_frame_is_computed_once(sfumo):
 def test_several_devices_share_the_frames_in_order(sfumo):
     ffmpeg(sfumo.folder, f"{PICTURE} a.mp4")
     for name, devices in ("one.mkv", "cpu"), ("two.mkv", "cpu,reference"):
-        sfumo("median", "a.mp4", "-o", name, "--codec", "ffv1", "--device", devices)
+        options = "--codec", "ffv1", "--device", devices, "--profile"
+        steps = sfumo("median", "a.mp4", "-o", name, *options).stderr
+        assert all(f" {device} " in steps for device in devices.split(","))
     one, two = Movie(sfumo.folder / "one.mkv"), Movie(sfumo.folder / "two.mkv")
     assert one.content(one.picture) == two.content(two.picture)
 
@@ -162,6 +163,21 @@ def test_a_truncated_file_is_refused(sfumo, words):
     if path.name == "a.mp4":
         assert "may be damaged" in sfumo(*TWICE, "a.mp4", "-o", "b.mkv", "--lenient").stderr
         assert 5 < len(Movie(sfumo.folder / "b.mkv").times()) < 30
+
+
+def test_a_recording_of_no_stated_length_that_breaks_off_is_refused(sfumo):
+    whole = ffmpeg(sfumo.folder, f"{PICTURE} -f matroska -")
+    (sfumo.folder / "a.mkv").write_bytes(whole[:-500])
+    sfumo.fails(*TWICE, "a.mkv", "-o", "b.mkv", status=1, saying="it is truncated")
+
+
+@pytest.mark.parametrize("share", [0.3, 0.95])
+def test_a_full_disk_leaves_no_output(sfumo, share):
+    """The first limit stops the encoder, and the second the joining."""
+    _, whole = convert(sfumo, f"{PICTURE} {SOUND}", "a.mp4", "b.mkv")
+    size = int(whole.path.stat().st_size * share)
+    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
+    sfumo.fails(*TWICE, "a.mp4", "-o", "c.mkv", status=1, saying="File too large", **limit)
 
 
 def test_damage_within_a_file_stops_the_job(sfumo):

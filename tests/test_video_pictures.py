@@ -49,7 +49,7 @@ def describe(movie):
         ("a.mov", f"-vf {RETAG} -c:v prores_ks -color_range tv"),
         ("a.mkv", f"{UNEVEN} -pix_fmt yuv420p10le -c:v libx265 -x265-params log-level=error"),
         ("a.mkv", "-pix_fmt gray12le -c:v ffv1 -color_range pc"),
-        ("a.webm", f"{UNEVEN} -color_range tv -cpu-used 8"),
+        ("a.webm", f"{UNEVEN} -aspect 16:9 -color_range tv -cpu-used 8"),
     ],
 )
 def test_only_the_size_changes(sfumo, name, words):
@@ -207,6 +207,8 @@ def test_a_stage_may_make_rgba_grey(sfumo):
 def test_the_encoder_can_be_chosen_and_tuned(sfumo):
     _, rough = convert(sfumo, PICTURE, "a.mp4", "rough.mp4", "--quality", 30)
     sfumo(*TWICE, "a.mp4", "-o", "usual.mp4", "--ffmpeg", "-g 1 -vf 'crop=100:90'")
+    sfumo(*TWICE, "a.mp4", "-o", "rate.mp4", "--ffmpeg", "-b:v 70k")
+    assert b"bitrate=70" in (sfumo.folder / "rate.mp4").read_bytes()
     assert b"crf=39.0" in rough.path.read_bytes()
     usual = Movie(sfumo.folder / "usual.mp4")
     assert b"crf=18.0" in usual.path.read_bytes()

@@ -33,7 +33,7 @@ typedef struct settings {
 static const settings all_settings[] = {
     {"libx264", "", {"-crf"}, 0, 18, 51},
     {"libx265", "", {"-crf"}, 0, 19, 51},
-    {"libsvtav1", "-preset 8", {"-qp"}, 1, 24, 63},
+    {"libsvtav1", "-preset 8", {"-crf", "-qp"}, 1, 24, 63}, /* FFmpeg 4 has only the second */
     {"libaom-av1", "-b:v 0 -cpu-used 6 -row-mt 1", {"-crf"}, 0, 24, 63},
     {"libvpx-vp9", "-b:v 0 -cpu-used 4 -row-mt 1", {"-crf"}, 0, 24, 63},
     {"prores_ks", "-vendor apl0"},
@@ -120,6 +120,8 @@ static pixel_format coded_format(const encoding *encoding) {
     if (coded.packed)
         coded.packed = 0, planes->halved[0] = planes->halved[1] = 1,
         planes->bits = SF_MIN(planes->bits, 10);
+    if (strstr(text_in(encoding->movie->picture, "pix_fmt"), "411p")) /* as DV is */
+        planes->halved[0] = 1;
     if (encoding->codec && encoding->codec->needs_even_sides &&
         ((planes->size[0] & planes->halved[0]) || (planes->size[1] & planes->halved[1])))
         planes->halved[0] = planes->halved[1] = 0;
@@ -159,14 +161,17 @@ static void add_filters(words *line, const encoding *encoding) {
     free(filters.data);
 }
 
-static void add_quality(words *line, const settings *settings, int quality) {
+/* A level would take the place of a rate that the user asks for. */
+static void add_quality(words *line, const settings *settings, const command *command) {
+    const int quality = command->files.encoding.quality;
+    const bool is_set = has_users_word(&command->video, "-b:v -vb -qp -q:v -lossless ");
     const double past = quality ? quality - USUAL_QUALITY : 0;
     const double level =
         settings->usual + (past > 0
                                ? (settings->best - settings->usual) * past / (100 - USUAL_QUALITY)
                                : (settings->usual - settings->worst) * past / USUAL_QUALITY);
     add_words(line, "%s", settings->words);
-    for (int i = 0; i < SF_COUNT(settings->levels) && settings->levels[i]; i++)
+    for (int i = 0; i < SF_COUNT(settings->levels) && settings->levels[i] && !is_set; i++)
         add_words(line, "%s %d", settings->levels[i], (int)lround(level));
 }
 
@@ -214,7 +219,7 @@ words encoder_words(const encoding *encoding) {
         add_words(&line, "-chroma_sample_location %d", /* left, centre, top left or top */
                   (footage->planes.cosited[0] ? 3 : 1) + !footage->planes.cosited[1]);
     if (encoding->settings)
-        add_quality(&line, encoding->settings, encoding->command->files.encoding.quality);
+        add_quality(&line, encoding->settings, encoding->command);
     if (!strcmp(encoding->encoder, "libx265"))
         add_x265_words(&line, &footage->colour);
     if (encoding->container->family == QUICKTIME && is_codec(encoding, "hevc "))

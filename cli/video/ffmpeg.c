@@ -4,6 +4,8 @@
 
 #define DEMUXERS "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,nut,ivf"
 
+enum { MOST_MESSAGE_BYTES = 1 << 20 };
+
 static void append(words *line, const char *word) {
     const char **list = sf_heap_grow(&line->heap, line->list, line->count, sizeof *list);
     line->failed |= !list;
@@ -85,10 +87,27 @@ static complaint summarise(char *messages) {
     return found;
 }
 
+/* Before version 7, ffmpeg exits as if all were well after these, which leave its output short. */
+static char *find_failure(char *messages) {
+    static const char *const failures[] = {"Error writing trailer", "Impossible to open",
+                                           "Input/output error"};
+    char *found = NULL;
+    for (int i = 0; i < SF_COUNT(failures) && !found; i++)
+        found = strstr(messages, failures[i]);
+    return found;
+}
+
 sfumo_status finish_ffmpeg(sf_child *child, const char *doing, complaint *complaint) {
-    char messages[8192];
-    const bool succeeded = sf_end_child(child, false, messages, sizeof messages);
-    const struct complaint said = summarise(messages);
+    char *messages = malloc(MOST_MESSAGE_BYTES);
+    if (!messages) {
+        stop_ffmpeg(child);
+        return SF_OUT_OF_MEMORY();
+    }
+    const bool ended_well = sf_end_child(child, false, messages, MOST_MESSAGE_BYTES);
+    char *failure = ended_well ? find_failure(messages) : NULL;
+    const bool succeeded = ended_well && !failure;
+    const struct complaint said = summarise(failure ? failure : messages);
+    free(messages);
     if (complaint)
         *complaint = said;
     if (succeeded)

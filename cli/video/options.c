@@ -69,21 +69,13 @@ void add_users_words(words *line, const video_options *options, recipient recipi
     sf_heap_free(&all.heap);
 }
 
-bool has_users_word(const video_options *options, const char *word) {
+bool has_users_word(const video_options *options, const char *list) {
     words all = {0};
     split(options->ffmpeg ? options->ffmpeg : "", &all);
     bool found = false;
     for (int i = 0; i < all.count; i++)
-        found |= !strcmp(all.list[i], word);
+        found |= is_listed(all.list[i], list);
     sf_heap_free(&all.heap);
-    return found;
-}
-
-bool has_users_sound(const video_options *options) {
-    static const char *const names[] = {"-af", "-filter:a", "-ac", "-ar", "-ab", "-b:a", "-q:a"};
-    bool found = false;
-    for (int i = 0; i < SF_COUNT(names); i++)
-        found |= has_users_word(options, names[i]);
     return found;
 }
 

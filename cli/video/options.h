@@ -17,7 +17,5 @@ excerpt excerpt_of(const video_options *options);
 typedef enum recipient { FOR_ENCODER, FOR_FILTERS, FOR_MUXER } recipient;
 void add_users_words(words *line, const video_options *options, recipient recipient);
 
-bool has_users_word(const video_options *options, const char *word);
-
-/* Whether an option of --ffmpeg needs the sound to be encoded again. */
-bool has_users_sound(const video_options *options);
+/* Whether --ffmpeg has one of the words of a list for is_listed(). */
+bool has_users_word(const video_options *options, const char *list);

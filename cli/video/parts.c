@@ -126,6 +126,9 @@ void close_parts(parts *parts, bool keeps) {
 
 sfumo_status add_part(parts *parts, int64_t start, moment next) {
     const uint64_t size = sf_identify(part_file(parts, parts->count).text).size;
+    if (!size)
+        return SF_FAIL(SFUMO_IO_ERROR, "a part has gone from %s: is the same job running twice?",
+                       parts->folder);
     SF_TRY(append(parts, (part){parts->recipe, sf_process_id(), size, start, next}));
     sf_output journal;
     SF_TRY(sf_output_open(&journal, journal_of(parts).text));

@@ -97,7 +97,7 @@ void close_source(source *source) {
     free_movie(&source->movie);
 }
 
-/* The decoder's own reason comes first, as its output then only stops short. */
+/* FFmpeg passes over a part of a Matroska file that is broken or missing, and only tells of it. */
 static sfumo_status finish_decoder(source *source) {
     const command *command = source->job->command;
     complaint complaint;
@@ -105,6 +105,12 @@ static sfumo_status finish_decoder(source *source) {
     SF_TRY(finish_ffmpeg(&source->decoder,
                          command->files.lenient ? "decode it" : "decode it without --lenient",
                          &complaint));
+    if (!command->files.lenient &&
+        (strstr(complaint.text, "ended prematurely") || strstr(complaint.text, "EBML") ||
+         strstr(complaint.text, "master element")))
+        return SF_FAIL(SFUMO_BAD_DATA,
+                       "it is truncated or damaged (%s); --lenient reads what there is",
+                       complaint.text);
     if (*complaint.text)
         warn(command, "%s may be damaged: FFmpeg says: %s", source->job->input, complaint.text);
     return SFUMO_OK;

@@ -2,6 +2,7 @@
 
 #include "options.h"
 
+#define CHANGES_SOUND "-af -filter:a -ac -ar -ab -b:a -q:a "
 #define TEXT_SUBTITLES "subrip srt ass ssa webvtt mov_text text eia_608 "
 
 static fate fate_of_subtitles(const container *container, const char *codec) {
@@ -23,14 +24,15 @@ fate fate_of(const encoding *encoding, const cJSON *stream) {
     if (is_of_type(stream, "attachment"))
         return container->holds_attachments ? COPIED : LEFT_OUT;
     if (is_of_type(stream, "audio"))
-        return has_users_word(&command->video, "-an") ? UNWANTED
-               : !is_readable(stream)                 ? LEFT_OUT
-               : is_listed(codec, container->sounds) && !has_users_sound(&command->video)
+        return has_users_word(&command->video, "-an ") ? UNWANTED
+               : !is_readable(stream)                  ? LEFT_OUT
+               : is_listed(codec, container->sounds) &&
+                       !has_users_word(&command->video, CHANGES_SOUND)
                    ? COPIED
                    : CONVERTED;
     if (is_of_type(stream, "subtitle"))
-        return has_users_word(&command->video, "-sn") ? UNWANTED
-                                                      : fate_of_subtitles(container, codec);
+        return has_users_word(&command->video, "-sn ") ? UNWANTED
+                                                       : fate_of_subtitles(container, codec);
     if (!is_of_type(stream, "video"))
         return command->files.privacy == SF_KEEP_ALL &&
                        !is_listed(text_in(stream, "codec_tag_string"), "tmcd text ")

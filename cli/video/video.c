@@ -21,6 +21,7 @@ typedef struct video {
     footage result;
     traffic traffic;
 
+    recording recording;
     FILE *out;  /* for frames or CSV */
     sf_csv csv; /* of a table that is written as it comes */
 } video;
@@ -201,21 +202,22 @@ static void tell_of_resuming(const video *video, const moment *first) {
 }
 
 static sfumo_status write_movie(video *video) {
-    recording recording = {.output = video->job->output};
-    sfumo_status status = open_output(video, &recording);
-    const moment *resumed = resumption(&recording);
+    recording *recording = &video->recording;
+    recording->output = video->job->output;
+    sfumo_status status = open_output(video, recording);
+    const moment *resumed = resumption(recording);
     const moment first = resumed ? *resumed : (moment){0};
     if (resumed && !video->command->quiet)
         tell_of_resuming(video, &first);
-    video->traffic.put = put_in_recording, video->traffic.user = &recording;
-    video->traffic.gives_pages = gives_pages(&recording);
+    video->traffic.put = put_in_recording, video->traffic.user = recording;
+    video->traffic.gives_pages = gives_pages(recording);
     if (status)
-        sf_prefix_error("%s", recording.output);
+        sf_prefix_error("%s", recording->output);
     else if (!resumed || first.number)
         status = carry_from(video, resumed ? &first : NULL);
-    if (!status && (status = complete_recording(&recording)))
-        sf_prefix_error("%s", recording.output);
-    return close_recording(&recording, status);
+    if (!status && (status = complete_recording(recording)))
+        sf_prefix_error("%s", recording->output);
+    return close_recording(recording, status);
 }
 
 static sfumo_status check_outputs_of(const video *video) {
