@@ -9,7 +9,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 
 import numpy as np
@@ -43,7 +43,9 @@ def kill_after_part(sfumo, words, part, number):
     size = journal.stat().st_size if journal.exists() else 0
     with held_encoder(sfumo.folder, part + 1) as environment:
         line = [BUILD / "sfumo", *words, "--checkpoint", "0.000001"]
-        job = subprocess.Popen(line, cwd=sfumo.folder, env=environment, stderr=subprocess.PIPE)
+        job = subprocess.Popen(
+            line, cwd=sfumo.folder, env=environment, stderr=subprocess.PIPE, start_new_session=True
+        )
         deadline = time.monotonic() + 60
         while not journal.exists() or journal.stat().st_size == size:
             assert job.poll() is None
@@ -51,6 +53,8 @@ def kill_after_part(sfumo, words, part, number):
             time.sleep(0.01)
         job.send_signal(number)
         assert job.wait() == -number
+        with suppress(ProcessLookupError):  # its FFmpegs would go on for a moment
+            os.killpg(job.pid, signal.SIGKILL)
     return job.communicate()[1].decode()
 
 
@@ -89,6 +93,9 @@ def test_parts_with_reordered_frames_join_without_a_seam(sfumo):
 def test_the_parts_of_another_job_are_not_used(sfumo):
     ffmpeg(sfumo.folder, f"{LONG} a.mp4")
     kill_after_part(sfumo, [*COPY, "a.mp4", "-o", "b.mp4"], 1, signal.SIGKILL)
+    sfumo.fails(
+        *COPY, "a.mp4", "-o", "b.mp4", "--codec", "h246", status=1, saying="h246"
+    )  # spares them
     (sfumo.folder / "b.mp4.unfinished/notes.txt").write_text("mine")
     assert sfumo("slice", "--index", "::-1", "a.mp4", "-o", "b.mp4").stderr == ""
     assert tree(sfumo.folder) == ["a.mp4", "b.mp4", "b.mp4.unfinished/notes.txt"]

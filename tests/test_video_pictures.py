@@ -173,6 +173,24 @@ def test_frames_of_another_size_are_fitted_to_the_first(sfumo):
     assert frames[:, 48, 64].min() > 250
 
 
+@pytest.mark.parametrize(
+    ("words", "pixels"),
+    [
+        ("-s 720x480 -pix_fmt yuv411p a.dv", "yuv420p"),
+        ("-c:v ffv1 -pix_fmt yuv410p a.nut", "yuv420p"),
+        ("-c:v ffv1 -pix_fmt yuv440p a.avi", "yuv444p"),
+        ("-c:v rawvideo -pix_fmt uyvy422 a.avi", "yuv422p"),
+        ("-c:v utvideo -pix_fmt gbrp a.avi", "yuv420p"),
+    ],
+)
+def test_other_layouts_become_the_nearest(sfumo, words, pixels):
+    words, name = words.rsplit(" ", 1)
+    source = "-f lavfi -i color=0x20b030:s=64x48:r=30000/1001:d=0.1"
+    old, new = convert(sfumo, f"{source} {words}", name, "b.mp4", stage=COPY)
+    assert new.picture["pix_fmt"] == pixels
+    assert np.abs(new.frames("rgb24") - old.frames("rgb24")).max() <= 3
+
+
 def test_odd_sides_are_kept(sfumo):
     words = "-f lavfi -i testsrc=s=65x49:d=0.2 -pix_fmt yuv420p -c:v ffv1"
     old, new = convert(sfumo, words, "a.mkv", "b.mp4", *LOSSLESS, stage=COPY)

@@ -72,14 +72,16 @@ sfumo_status start_ffmpeg(words *line, sf_piping piping, sf_child *child) {
                                     : status;
 }
 
-/* The first two lines, without the addresses that start them. Some encoders ignore -v error. */
+/* The first two lines, without the addresses that start them. Some encoders ignore -v error, and
+ * times that jump are mended. */
 static complaint summarise(char *messages) {
     complaint found = {0};
     int count = 0;
     for (char *line; count < 2 && (line = strsep(&messages, "\r\n"));) {
         for (char *end; *line == '[' && (end = strstr(line, "] "));)
             line = end + 2;
-        if (!*line || *line == ' ' || strstr(line, "[info]") || strstr(line, "[warn"))
+        if (!*line || *line == ' ' || strstr(line, "[info]") || strstr(line, "[warn") ||
+            strstr(line, "monotonically"))
             continue;
         size_t used = strlen(found.text);
         sf_format(found.text + used, sizeof found.text - used, "%s%s", count++ ? "; " : "", line);

@@ -172,7 +172,7 @@ static sfumo_status read_layout(movie *movie) {
     footage->colour.matrix = is_rgb ? CODE_RGB : footage->colour.matrix;
     planes->bits = (int)sf_clamp(bits, 8, 16);
     planes->grey = !footage->packed && number_in(format, "nb_components") == 1;
-    planes->halved[1] = number_in(format, "log2_chroma_w");
+    planes->halved[1] = number_in(format, "log2_chroma_w") > 0;
     planes->halved[0] = number_in(format, "log2_chroma_h") && planes->halved[1];
     planes->full_range = !is_rgb && !strcmp(text_in(stream, "color_range"), "pc");
     planes->states_range = is_listed(text_in(stream, "color_range"), "pc tv ");

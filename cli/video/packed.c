@@ -35,7 +35,8 @@ void pack_result(const route *route, const sfumo_tensor *result, void *bytes) {
     const sfumo_tensor out =
         sfumo_picture(bytes, result->type, sf_width(result), sf_height(result), route->packed, 0);
     if (channels == route->packed) {
-        sf_copy_host(result, &out);
+        if (result->data != bytes)
+            sf_copy_host(result, &out);
     } else {
         const sfumo_tensor colours = channels_of(result, 0, 3, channels > 2),
                            rgb = channels_of(&out, 0, 3, 1), last = channels_of(&out, 3, 1, 1),

@@ -70,14 +70,14 @@ static bool is_in_use(const parts *parts, const char *name) {
     return parts->count && !strcmp(name, sf_base_name(journal_of(parts).text));
 }
 
-static void sweep(parts *parts) {
+static void sweep(parts *parts, const char *prefix) {
     const char **names;
     if (sf_list_folder(parts->folder, &parts->heap, &names))
         return;
     for (; *names; names++) {
         sf_path path;
         sf_format(path.text, sizeof path.text, "%s/%s", parts->folder, *names);
-        if (!strncmp(*names, PREFIX, strlen(PREFIX)) && !is_in_use(parts, *names))
+        if (!strncmp(*names, prefix, strlen(prefix)) && !is_in_use(parts, *names))
             sf_remove_file(path.text);
     }
 }
@@ -111,14 +111,16 @@ sfumo_status open_parts(parts *parts, const char *output, uint64_t recipe) {
         return status;
     }
     read_journal(parts);
-    sweep(parts);
     return SFUMO_OK;
 }
 
+/* A job that fails before it has a part, as a mistyped one does, spares the parts of another. */
 void close_parts(parts *parts, bool keeps) {
+    const sf_path own = work_file(parts, "");
+    const char *prefix = parts->count ? PREFIX : sf_base_name(own.text);
     parts->count = keeps && parts->recipe ? parts->count : 0;
     if (*parts->folder) {
-        sweep(parts);
+        sweep(parts, prefix);
         sf_remove_folder(parts->folder);
     }
     sf_heap_free(&parts->heap);

@@ -23,7 +23,7 @@ typedef struct parts {
     sf_heap heap;
 } parts;
 
-/* Makes the folder, and removes from it what is not a whole part of this recipe. */
+/* Makes the folder, or finds in it the whole parts of this recipe. */
 sfumo_status open_parts(parts *parts, const char *output, uint64_t recipe);
 
 /* With `keeps`, any whole parts stay for a later run. */

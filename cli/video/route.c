@@ -198,6 +198,25 @@ static sfumo_status run_field(const route *route, const frame *frame, int parity
     return SFUMO_OK;
 }
 
+/* A copy pays only if it goes to pinned memory. */
+static sfumo_tensor packed_picture(const frame *frame) {
+    sfumo_tensor picture = frame->picture;
+    if (picture.memory == SFUMO_MEMORY_PINNED)
+        memcpy(picture.data, frame->in_planes, (size_t)sf_packed_size(&picture));
+    else
+        picture.data = frame->in_planes;
+    return picture;
+}
+
+static sfumo_status run_packed(const route *route, frame frame, const sfumo_run_options *options) {
+    frame.picture = packed_picture(&frame);
+    if (frame.result.memory != SFUMO_MEMORY_PINNED && sf_channels(&frame.result) == route->packed)
+        frame.result.data = frame.out_planes;
+    SF_TRY(run_frame(route, &frame, options));
+    pack_result(route, &frame.result, frame.out_planes);
+    return SFUMO_OK;
+}
+
 sfumo_status follow_route(const route *route, const frame *frame,
                           const sfumo_run_options *options) {
     if (route->kind == AS_PLANES) {
@@ -206,12 +225,8 @@ sfumo_status follow_route(const route *route, const frame *frame,
         copy_planes(&from, &route->plan->program.placement, &to);
         return SFUMO_OK;
     }
-    if (route->kind == AS_PACKED) {
-        memcpy(frame->picture.data, frame->in_planes, (size_t)sf_packed_size(&frame->picture));
-        SF_TRY(run_frame(route, frame, options));
-        pack_result(route, &frame->result, frame->out_planes);
-        return SFUMO_OK;
-    }
+    if (route->kind == AS_PACKED)
+        return run_packed(route, *frame, options);
     for (int parity = 0; parity <= sf_is_interlaced(&route->to); parity++)
         SF_TRY(run_field(route, frame, parity, options));
     return SFUMO_OK;
@@ -220,8 +235,6 @@ sfumo_status follow_route(const route *route, const frame *frame,
 sfumo_status find_tables(const route *route, frame *frame, const sfumo_run_options *options) {
     const bool has_fields =
         sf_is_interlaced(&route->from) && route->from.size[0] > 1 + route->from.halved[0];
-    if (route->packed)
-        memcpy(frame->picture.data, frame->in_planes, (size_t)sf_packed_size(&frame->picture));
     for (int parity = 0; !route->packed && parity <= has_fields; parity++) {
         sf_planes from = sf_frame_planes(&route->from, frame->in_planes);
         sfumo_tensor picture = frame->picture;
@@ -231,6 +244,6 @@ sfumo_status find_tables(const route *route, frame *frame, const sfumo_run_optio
     }
     sfumo_tensor inputs[SF_MAX_PORTS];
     memcpy(inputs, route->inputs, sizeof inputs);
-    *inputs = frame->picture;
+    *inputs = route->packed ? packed_picture(frame) : frame->picture;
     return sf_run_to_new(route->plan, inputs, options, frame->tables);
 }

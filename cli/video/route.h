@@ -41,5 +41,6 @@ sfumo_status find_tables(const route *route, frame *frame, const sfumo_run_optio
 sfumo_status restore_excess(const sf_planes *from, const sf_placement *placement, bool with_chroma,
                             const sf_planes *to);
 
-/* packed.c. Puts a result of one to four channels in the route's packed layout. */
+/* packed.c. Puts a result of one to four channels in the route's packed layout. It may lie there
+ * already. */
 void pack_result(const route *route, const sfumo_tensor *result, void *bytes);
