@@ -18,7 +18,8 @@ from conftest import BUILD, tree
 from movies import COPY, EVERY_FRAME, PICTURE, SOUND, TWICE, UNEVEN, Movie, convert, ffmpeg
 from PIL import Image
 
-LONG = "-f lavfi -i testsrc2=s=64x48:r=30000/1001:d=20 -f lavfi -i sine=d=20"
+JOURNAL_ENTRY_BYTES = 64
+LONG = "-f lavfi -i testsrc2=s=64x48:r=1000/1001:d=60 -f lavfi -i sine=d=60:r=8000"
 
 
 @contextmanager
@@ -28,6 +29,7 @@ def held_encoder(folder, part):
     (tools := folder / "tools").mkdir()
     (tools / "ffmpeg").write_text(
         f'#!/bin/sh\ncase "$*" in *-part{part}) while [ -d {tools} ]; do sleep 0.1; done;; esac\n'
+        f'case "$*" in *framecrc*) echo "$*" >>{folder}/decoders;; esac\n'
         f'exec {shutil.which("ffmpeg")} "$@"\n'
     )
     (tools / "ffmpeg").chmod(0o755)
@@ -40,14 +42,13 @@ def held_encoder(folder, part):
 def kill_after_part(sfumo, words, part, number):
     """Returns what the job said."""
     journal = sfumo.folder / f"{words[words.index('-o') + 1]}.unfinished/sfumo-0-journal"
-    size = journal.stat().st_size if journal.exists() else 0
     with held_encoder(sfumo.folder, part + 1) as environment:
         line = [BUILD / "sfumo", *words, "--checkpoint", "0.000001"]
         job = subprocess.Popen(
             line, cwd=sfumo.folder, env=environment, stderr=subprocess.PIPE, start_new_session=True
         )
         deadline = time.monotonic() + 60
-        while not journal.exists() or journal.stat().st_size == size:
+        while not journal.exists() or journal.stat().st_size < part * JOURNAL_ENTRY_BYTES:
             assert job.poll() is None
             assert time.monotonic() < deadline
             time.sleep(0.01)
@@ -61,25 +62,26 @@ def kill_after_part(sfumo, words, part, number):
 @pytest.mark.parametrize("kind", ["mp4", "webm", "ts"])
 def test_a_job_that_is_killed_twice_has_every_frame_once(sfumo, kind):
     codec = "-cpu-used 8 -deadline realtime" if kind == "webm" else "-c:v libx264 -c:a aac"
-    ffmpeg(sfumo.folder, f"{LONG} {UNEVEN} {EVERY_FRAME} -g 20 {codec} a.{kind}")
+    ffmpeg(sfumo.folder, f"{LONG} {UNEVEN} {EVERY_FRAME} -g 3 {codec} a.{kind}")
     output = "it's #1?." + kind.replace("ts", "mp4")
     exact = (
         ["--ffmpeg", "-lossless 1 -deadline realtime"] if kind == "webm" else ["--quality", "100"]
     )
     words = [*COPY, f"a.{kind}", "-o", output, *exact]
-    assert kill_after_part(sfumo, words, 1, signal.SIGKILL) == ""
-    said = kill_after_part(sfumo, words, 2, signal.SIGTERM)
+    assert kill_after_part(sfumo, words, 4, signal.SIGKILL) == ""
+    said = kill_after_part(sfumo, words, 7, signal.SIGTERM)
     assert not (sfumo.folder / output).exists()
     said += sfumo(*words).stderr
-    first, second = map(int, re.findall(r"resuming at frame (\d+)", said))
-    assert 1 < first < second
+    assert re.findall(r"resuming at frame (\d+)", said) == ["5", "8"]
+    seeks = ["-ss" in line for line in (sfumo.folder / "decoders").read_text().splitlines()]
+    assert seeks == [False, kind != "ts"]
     old, new = Movie(sfumo.folder / f"a.{kind}"), Movie(sfumo.folder / output)
     assert np.array_equal(new.frames(), old.frames())
     shift = old.times()[0] - new.times()[0] if kind == "ts" else 0
     assert [time + shift for time in new.times()] == old.times()
     sounds = np.float64(new.times(new.streams[1])) + shift, np.float64(old.times(old.streams[1]))
     assert np.allclose(*np.float64(sounds), rtol=0, atol=5e-4)
-    assert tree(sfumo.folder) == [f"a.{kind}", output]
+    assert tree(sfumo.folder) == [f"a.{kind}", "decoders", output]
 
 
 def test_parts_with_reordered_frames_join_without_a_seam(sfumo):
@@ -98,7 +100,7 @@ def test_the_parts_of_another_job_are_not_used(sfumo):
     )  # spares them
     (sfumo.folder / "b.mp4.unfinished/notes.txt").write_text("mine")
     assert sfumo("slice", "--index", "::-1", "a.mp4", "-o", "b.mp4").stderr == ""
-    assert tree(sfumo.folder) == ["a.mp4", "b.mp4", "b.mp4.unfinished/notes.txt"]
+    assert tree(sfumo.folder) == ["a.mp4", "b.mp4", "b.mp4.unfinished/notes.txt", "decoders"]
 
 
 def test_a_repeated_frame_is_computed_once(sfumo):
@@ -124,7 +126,7 @@ def test_several_devices_share_the_frames_in_order(sfumo):
 
 
 def test_a_terminal_shows_the_pace_and_the_time_left(sfumo):
-    ffmpeg(sfumo.folder, f"{LONG} a.mp4")
+    ffmpeg(sfumo.folder, "-f lavfi -i testsrc2=s=64x48:d=20 a.mp4")
     ours, theirs = pty.openpty()
     line = [
         BUILD / "sfumo",

@@ -46,7 +46,8 @@ static sfumo_status attach_cover(words *line, const movie *movie, const cJSON *s
 /* Before version 6, FFmpeg takes Opus's delay off its times when it reads Matroska, and does not
  * add it when it writes that. The sound would come earlier with each copy. */
 static void keep_opus_delay(words *line, const encoding *encoding, const cJSON *stream, int index) {
-    const double seconds = 0.00651; /* of libopus */
+    const double usual = 0.00651, start = number_in(stream, "start_time");
+    const double seconds = start < 0 ? -start : usual;
     if (encoding->container->family == MATROSKA && !has_libavformat(encoding->movie, 60, 0) &&
         !strcmp(text_in(stream, "codec_name"), "opus"))
         add_words(line, "-bsf:%d setts=ts=TS+%.0f", index,
