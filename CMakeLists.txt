@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(sfumo VERSION 0.1.0 LANGUAGES C
-        DESCRIPTION "Image filters and small convolutional networks on CPU, CUDA and OpenCL")
+        DESCRIPTION "Image filters and small convolutional networks on CPU, CUDA, Vulkan and OpenCL")
 
 option(SFUMO_PNG "Read and write PNG, with libpng, ISA-L and zlib" ON)
 option(SFUMO_JPEG "Read and write JPEG, with libjpeg-turbo" ON)
@@ -68,6 +68,7 @@ set_source_files_properties(${reference_sources} PROPERTIES COMPILE_FLAGS "${SFU
 file(GLOB builtin_models models/*.onnx)
 set_source_files_properties(src/models/builtin.c PROPERTIES
   COMPILE_DEFINITIONS SF_MODELS="${PROJECT_SOURCE_DIR}/models" OBJECT_DEPENDS "${builtin_models}")
+include(cmake/vulkan.cmake)
 set(objects $<TARGET_OBJECTS:sfumo_core>)
 
 # The CPU's kernels, once for each instruction set.

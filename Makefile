@@ -10,7 +10,7 @@ IMAGE ?= $(OUT)/sample.ppm
 C_FILES = $(shell find include src cli python tests examples -name '*.[ch]' -o -name '*.cl' -o -name '*.cu')
 
 # Compiled kernels stay with the build, not in the user's cache.
-test test-models test-sanitize test-threads test-oclgrind test-fpga bench: export SFUMO_CACHE_DIR ?= $(CURDIR)/build/kernel-cache
+test test-models test-sanitize test-threads test-oclgrind test-fpga test-vulkan bench: export SFUMO_CACHE_DIR ?= $(CURDIR)/build/kernel-cache
 # PoCL would compile each kernel a second time, for its group size.
 test test-sanitize test-threads: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 # Intel's driver, which comes with ocloc, loads libraries in a way that the sanitizers forbid.
@@ -20,7 +20,7 @@ test-sanitize: export SFUMO_TEST_DEVICES ?= cpu opencl
 # GCC 12's leak checker can misread the thread-local storage of a loaded driver, and crash.
 test-sanitize: export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-packages test-arm lint format bench clean
+.PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-vulkan test-packages test-arm lint format bench clean
 
 all:
 	cmake --preset release
@@ -83,6 +83,14 @@ test-fpga:
 	cmake --build build -j $(JOBS) --target test_board
 	build/tests/test_board
 	$(VENV)/bin/pytest -q tests/test_fpga.py
+
+test-vulkan:
+	scripts/install-missing build test
+	scripts/install-vulkan test
+	$(MAKE) $(VENV)/installed
+	cmake --preset test
+	cmake --build build -j $(JOBS)
+	scripts/test-vulkan $(JOBS)
 
 test-packages:
 	scripts/install-missing build test packages

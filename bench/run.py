@@ -36,6 +36,7 @@ def main() -> None:
             "community_gpu",
             "start",
             "video.on_gpu",
+            "vulkan",
         ]
         if cases.device_name("cuda")
         else []

@@ -22,8 +22,8 @@ JOBS = {
 }
 
 
-def seconds(words: tuple[object, ...], folder: Path) -> float:
-    command = [BUILD / "sfumo", *words, "in.png", "-o", "out.png", "--device", "cuda"]
+def seconds(words: tuple[object, ...], folder: Path, device: str = "cuda") -> float:
+    command = [BUILD / "sfumo", *words, "in.png", "-o", "out.png", "--device", device]
     caches = {"SFUMO_CACHE_DIR": str(folder / "cache"), "CUDA_CACHE_DISABLE": "1"}
     start = time.perf_counter()
     subprocess.run(list(map(str, command)), check=True, cwd=folder, env=os.environ | caches)

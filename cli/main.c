@@ -19,7 +19,7 @@ static const sf_option device_options[] = {
     {OPTION("memory", "SIZE", BYTES, device_options.memory,
             "room for a network's tiles, such as 512M")},
     {OPTION("precision", "fp32|fp16|bf16", CHOICE, device_options.precision,
-            "of networks (default: fp16 on tensor cores)"),
+            "of networks (default: fp16 for upscalers on most GPUs)"),
      .low = SFUMO_FP32, .high = SFUMO_BF16},
     {OPTION("max-pixels", "N", BYTES, max_pixels, "in a picture or its result (default: 4G)")},
     {OPTION("binary", "FILE", TEXT, device_options.binary,
@@ -187,9 +187,10 @@ typedef struct call {
 } call;
 
 static void print_help(FILE *stream) {
-    fputs("sfumo: image filters and neural upscalers on CPU vector units, CUDA and OpenCL\n\n"
-          "usage: sfumo STAGE [options] INPUT... -o OUTPUT\n",
-          stream);
+    fputs(
+        "sfumo: image filters and neural upscalers on CPU vector units, CUDA, Vulkan and OpenCL\n\n"
+        "usage: sfumo STAGE [options] INPUT... -o OUTPUT\n",
+        stream);
     for (int i = 0; i < SF_COUNT(verbs); i++)
         fprintf(stream, "       sfumo %s %s\n", verbs[i].name, verbs[i].usage);
     fputs("       sfumo ncnn-vulkan [the flags of waifu2x, Real-CUGAN, Real-ESRGAN or Upscayl]\n"

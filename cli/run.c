@@ -107,9 +107,10 @@ static sfumo_status run_batch(batch *batch) {
     SF_TRY(find_targets(command, targets));
     if (!targets->count)
         return SFUMO_OK;
-    const bool opens_late = /* so that CUDA starts while the file is read */
+    const bool opens_late = /* so that the GPU starts while the file is read */
         targets->count == 1 && !targets->has_archives &&
-        strstr(sf_device_name_or_default(command->device), "cuda");
+        (strstr(sf_device_name_or_default(command->device), "cuda") ||
+         strstr(sf_device_name_or_default(command->device), "vulkan"));
     SF_TRY(opens_late ? SFUMO_OK : open_device_for(batch));
     if (targets->gathers &&
         !(batch->tables = sf_heap_new(&targets->heap, (size_t)targets->count,

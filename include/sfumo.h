@@ -1,4 +1,5 @@
-/* sfumo: image filters and small convolutional networks on CPU vector units, CUDA and OpenCL.
+/* sfumo: image filters and small convolutional networks on CPU vector units, CUDA, Vulkan and
+ * OpenCL.
  *
  * One call does the common jobs on your own memory:
  *
@@ -114,8 +115,8 @@ typedef struct sfumo_device_options {
     int threads;               /* default: the cores that affinity and cgroups allow */
     sfumo_precision precision; /* of networks; filters are always exact */
     uint64_t memory;           /* bytes for tiles, and a GPU's pictures; default: by the device */
-    /* Seconds that a kernel or transfer may take on CUDA or OpenCL. After that the device is lost:
-     * all later work on it fails. Default: 30 on accelerators, and elsewhere INFINITY. */
+    /* Seconds that a kernel or transfer may take on a GPU or a board. After that the device is
+     * lost: all later work on it fails. Default: 30 on accelerators, and elsewhere INFINITY. */
     double timeout;
     /* A file from `sfumo compile`, an .aocx or an .xclbin, for an OpenCL device (auto then means
      * opencl:accelerator). It is loaded once, and the device compiles nothing. */
@@ -124,7 +125,8 @@ typedef struct sfumo_device_options {
     uint64_t reserved[5];
 } sfumo_device_options;
 
-/* `name` is auto, reference, cpu[:ISA], cuda[:N] or opencl[:N|:gpu|:cpu|:accelerator|:NAME].
+/* `name` is auto, reference, cpu[:ISA], cuda[:N], vulkan[:N] or
+ * opencl[:N|:gpu|:cpu|:accelerator|:NAME].
  * NULL means $SFUMO_DEVICE, or else auto, which chooses for each plan. */
 SFUMO_API sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *options,
                                          sfumo_device **device);

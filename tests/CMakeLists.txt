@@ -61,3 +61,12 @@ foreach(name two_inputs file_to_file copy_rows)
   add_executable(example_${name} ../examples/${name}.c)
   target_link_libraries(example_${name} PRIVATE sfumo_files)
 endforeach()
+
+# The loader that makes a Vulkan device play others, for test_vulkan.py.
+if(SFUMO_VULKAN)
+  add_library(mock_vulkan SHARED mock_vulkan.c)
+  target_include_directories(mock_vulkan SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/vulkan/include)
+  target_link_libraries(mock_vulkan PRIVATE sfumo_settings ${CMAKE_DL_LIBS})
+  set_target_properties(mock_vulkan PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY mock)
+endif()

@@ -17,15 +17,18 @@ os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
 
 def device_ids():
+    """Vulkan runs only some of the stages, so it must be named: see scripts/test-vulkan."""
     if named := os.environ.get("SFUMO_TEST_DEVICES"):
         return named.split()
     listed = subprocess.run([BUILD / "sfumo", "devices", "--json"], capture_output=True, check=True)
     ids = [device["id"] for device in json.loads(listed.stdout)]
-    return [name for name in ids if name not in ("reference", "cpu:baseline")]
+    return [name for name in ids if not name.startswith(("reference", "cpu:baseline", "vulkan"))]
 
 
 def compiles_slowly(device):
-    """OpenCL on a CPU takes seconds for each convolution, so it gets a share of some tests."""
+    """OpenCL or Vulkan on a CPU compiles for seconds, so it gets a share of some tests."""
+    if device.startswith("vulkan"):
+        return "lvp_icd" in os.environ.get("VK_DRIVER_FILES", "")
     return device.startswith("opencl") and "gpu" not in device
 
 
@@ -40,7 +43,8 @@ def cases_on_devices(cases, share):
 
 
 def precisions(device):
-    return ["fp32", "fp16"] if device.startswith("cuda") else ["fp32"]
+    in_halves = device.startswith("vulkan") and os.environ.get("SFUMO_VULKAN_MATH") != "fp32"
+    return ["fp32", "fp16"] if in_halves or device.startswith("cuda") else ["fp32"]
 
 
 def psnr(a, b):

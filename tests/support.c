@@ -22,6 +22,10 @@ const device_names *test_devices(void) {
     unsetenv("SFUMO_DEVICE");
     if (!at || !*at)
         name_devices(&(command){0}, &names);
+    for (int i = names.count; i--;) /* Vulkan must be named: see scripts/test-vulkan */
+        if (!strncmp(names.ids[i], "vulkan", 6))
+            memmove(names.ids + i, names.ids + i + 1,
+                    (size_t)(--names.count - i) * sizeof *names.ids);
     for (; at && *(at = sf_skip_space(at)); at += strcspn(at, " "))
         sf_format(names.ids[names.count++], sizeof *names.ids, "%.*s", (int)strcspn(at, " "), at);
     return &names;

@@ -190,7 +190,7 @@ def test_scores_may_pass_the_range_of_fp16(sfumo, name, case):
 
 @pytest.mark.parametrize("kind", ["WindowAttention", "ChannelAttention"])
 @pytest.mark.parametrize("role", range(3))
-@pytest.mark.parametrize("card", [name for name in device_ids() if name.startswith("cuda")])
+@pytest.mark.parametrize("card", [name for name in device_ids() if "fp16" in precisions(name)])
 def test_an_overflow_is_never_hidden(sfumo, card, kind, role):
     """Only one number overflows, and only a second run in fp32 comes this close."""
     qkv = np.random.default_rng(4).uniform(0.5, 1, (8, 8, 3, 32)).astype(np.float32)

@@ -116,12 +116,12 @@ def test_a_rectifier_takes_the_logarithm_of_zero(sfumo):
     np.testing.assert_allclose(got, [[0, 1]], 1e-6)
 
 
-def test_a_quotient_that_is_rounded_stays_exact(sfumo):
+def test_a_quotient_that_is_rounded_stays_exact(sfumo, device):
     x = np.arange(0, 41 * 64, 41, np.float32)[None]
     assert (np.floor(x * np.float32(1 / 41)) != x / 41).any()
     g = Graph(x.shape)
     g.save(g.Floor(g.Div("x", 41.0)), sfumo.folder / "m.onnx")
-    np.testing.assert_array_equal(sfumo.apply("infer --model m.onnx", x), x / 41)
+    np.testing.assert_array_equal(sfumo.apply("infer --model m.onnx", x, device), x / 41)
 
 
 @pytest.mark.parametrize("device", [name for name in device_ids() if not compiles_slowly(name)])

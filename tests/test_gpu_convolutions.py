@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from conftest import compiles_slowly, device_ids
+from conftest import compiles_slowly, device_ids, precisions
 from graphs import Graph, assert_agrees, run_onnxruntime
 from other_gpus import RTX_3090, launches
 from other_gpus import with_cards as with_cards
@@ -72,8 +72,10 @@ def runs():
     """The last of each is the compute capability whose code a CUDA card runs."""
     for device in device_ids():
         for name in ON_POCL if compiles_slowly(device) else LAYERS:
-            if device.startswith(("cuda", "opencl")):
+            if device.startswith(("cuda", "vulkan", "opencl")):
                 yield device, name, "fp32", 999
+            if device.startswith("vulkan") and "fp16" in precisions(device):
+                yield device, name, "fp16", 999
             if device.startswith("cuda"):
                 yield from ((device, name, "fp16", capability) for capability in (75, 86, 999))
 

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import BUILD, device_ids
+from conftest import BUILD, device_ids, precisions
 from graphs import Graph, assert_agrees, run_onnxruntime
 from other_gpus import RTX_3090, launches
 from other_gpus import with_cards as with_cards
@@ -14,6 +14,7 @@ import sfumo as sf
 
 on_cuda = pytest.mark.parametrize("card", [name for name in device_ids() if "cuda" in name])
 FRAMES = b"".join(b"FRAME\n" + bytes([level]) * (16 * 16 * 3) for level in (127, 128, 129))
+in_halves = pytest.mark.parametrize("card", [d for d in device_ids() if "fp16" in precisions(d)])
 
 
 def gain(g, x, factor, inputs=3, outputs=3):
@@ -120,7 +121,7 @@ def assert_right_in_fp16(sfumo, card, g, output, array):
     assert_agrees(got, run_onnxruntime(g.model(output), array))
 
 
-@on_cuda
+@in_halves
 @pytest.mark.parametrize("hiding", HIDING)
 def test_no_layer_hides_an_overflow(sfumo, card, hiding):
     """Only one sample overflows, and only fp32 comes this close."""
@@ -130,7 +131,7 @@ def test_no_layer_hides_an_overflow(sfumo, card, hiding):
     assert_right_in_fp16(sfumo, card, g, HIDING[hiding](g, swollen(g, "x")), array)
 
 
-@on_cuda
+@in_halves
 @pytest.mark.parametrize(("value", "weight"), [(1e6, 1e-3), (1e-3, 1e6), (1e4, 1e-8)])
 def test_inputs_and_weights_need_not_fit(sfumo, card, value, weight):
     g = Graph([1, 3, 40, 50])
@@ -139,7 +140,7 @@ def test_inputs_and_weights_need_not_fit(sfumo, card, value, weight):
     assert_right_in_fp16(sfumo, card, g, output, array)
 
 
-@on_cuda
+@in_halves
 def test_an_upscale_in_place_keeps_its_input_for_the_second_run(tmp_path, card):
     save_identity_through_millions(tmp_path / "m.onnx")
     array = np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8)

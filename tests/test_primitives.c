@@ -106,6 +106,14 @@ static void discard(sfumo_device *device, placed *placed) {
     munmap(placed->pages, placed->size);
 }
 
+static bool is_vulkan(const sfumo_device *device) {
+    return !strncmp(device->id, "vulkan", 6);
+}
+
+static unsigned runs_itself(const sfumo_device *device, const sf_node *node) {
+    return !is_vulkan(device) || !device->backend->declines(device, node);
+}
+
 static sfumo_tensor run_in_layout(subject *subject, sfumo_graph *graph, const sfumo_tensor *input,
                                   layout layout) {
     sfumo_device *device = subject->device;
@@ -121,7 +129,8 @@ static sfumo_tensor run_in_layout(subject *subject, sfumo_graph *graph, const sf
     assert_ok(sfumo_plan_run(plan, &from.view, &output, &(sfumo_run_options){.rows = &rows}));
     if (launches_of(device) > launches)
         for (int i = 0; i < plan->program.node_count; i++)
-            subject->primitives |= 1u << plan->program.nodes[i].kind;
+            subject->primitives |= runs_itself(device, &plan->program.nodes[i])
+                                   << plan->program.nodes[i].kind;
     else
         assert_int_equal(sf_elements(&result), 0);
 
@@ -231,7 +240,8 @@ static void a_gpu_takes_a_batch_in_one_launch(void **state) {
         {SFUMO_U8, 3, "slice --index '::-1, 1:'"}};
     static const int widths[] = {2, 37, 48};
     for (const subject *subject = subjects; subject < subjects + subject_count; subject++) {
-        if (!sf_has_own_memory(subject->device) || subject->device->moves_pages)
+        if (!sf_has_own_memory(subject->device) || subject->device->moves_pages ||
+            is_vulkan(subject->device))
             continue;
         for (int i = 0; i < SF_COUNT(cases) * BORDERS; i++) {
             char *pipeline = spell_out(&cases[i / BORDERS], i < BORDERS ? i : 0);
@@ -244,9 +254,12 @@ static void a_gpu_takes_a_batch_in_one_launch(void **state) {
 
 static void every_primitive_ran_on_every_device(void **state) {
     (void)state;
+    const unsigned in_shaders = 1u << SF_EXPRESSION | 1u << SF_CONVERT | 1u << SF_SEPARABLE |
+                                1u << SF_RESAMPLE | 1u << SF_COPY | 1u << SF_NETWORK;
     for (int i = 0; i < subject_count; i++)
         if (subjects[i].device->options.precision != SFUMO_FP32)
-            assert_int_equal(subjects[i].primitives, (2u << SF_NETWORK) - 1);
+            assert_int_equal(subjects[i].primitives,
+                             is_vulkan(subjects[i].device) ? in_shaders : (2u << SF_NETWORK) - 1);
 }
 
 static int open_subjects(void **state) {

@@ -1,4 +1,4 @@
-"""Image filters and small convolutional networks on CPU vector units, CUDA and OpenCL.
+"""Image filters and small convolutional networks on CPU vector units, CUDA, Vulkan and OpenCL.
 
 soft = sfumo.blur(picture, sigma=2)
 edges = sfumo.Pipeline("gray | blur --sigma 1.1 | sobel --dx 1")(picture)

@@ -4,13 +4,14 @@
 
 #include "gpu/cuda/cuda.h"
 #include "gpu/opencl/opencl.h"
+#include "gpu/vulkan/vulkan.h"
 
 /* Round figures: only the side of the break-even point matters. */
 #define GPU_START_SECONDS 0.4
 #define GPU_CALL_SECONDS 1e-4
 #define SHARE_OF_PEAK 0.4 /* that kernels reach */
 #define HOPED_FLOPS 5e13  /* the peak of a GPU, until there has been a look at them */
-#define STRONG_FLOPS 4e12 /* beside such a CUDA device, no other is worth starting OpenCL for */
+#define STRONG_FLOPS 4e12 /* beside such a CUDA device, no other runtime is worth starting */
 #define LINK_BYTES_PER_SECOND 8e9
 #define CORE_FLOPS 8e10
 #define MOST_USEFUL_CORES 32
@@ -22,19 +23,27 @@ typedef struct candidate {
     double flops;
 } candidate;
 
+typedef struct ranking {
+    bool is_made;
+    int offers;
+    candidate ranked[MAX_CANDIDATES + 1]; /* fastest first, and then zeros */
+    sfumo_device *gpu;                    /* the first, once it is open */
+} ranking;
+
 typedef struct chooser {
     sfumo_device device;
-    sfumo_device *cpu, *gpu;
-    bool has_surveyed;
-    candidate ranked[MAX_CANDIDATES + 1]; /* fastest first, and then zeros; `gpu` is the first */
-    double forgone;                       /* seconds that a started GPU would have saved so far */
+    sfumo_device *cpu;
+    ranking
+        rankings[2]; /* for jobs without a network, which Vulkan would hand back, and with one */
+    double forgone;  /* seconds that a started GPU would have saved so far */
     int64_t plans_to_come;
 } chooser;
 
 /* Among equals the earlier wins, so a card that both runtimes offer goes through CUDA. */
 static void rank(void *user, const char *id, double flops) {
-    candidate *ranked = user;
+    candidate *ranked = ((ranking *)user)->ranked;
     int at = 0;
+    ((ranking *)user)->offers++;
     while (at < MAX_CANDIDATES && ranked[at].flops >= flops)
         at++;
     if (at == MAX_CANDIDATES)
@@ -49,25 +58,42 @@ static double seconds_saved(const chooser *self, double peak, double flops, doub
            (GPU_CALL_SECONDS + bytes / LINK_BYTES_PER_SECOND + flops / (SHARE_OF_PEAK * peak));
 }
 
+/* For networks, Vulkan stands in for a CUDA that does not work, and OpenCL for both. */
+static void survey(ranking *made, bool has_network) {
+    made->is_made = true;
+    sf_survey_cuda(rank, made);
+    const int on_cuda = made->offers;
+    if (made->ranked->flops >= STRONG_FLOPS)
+        return;
+    if (has_network)
+        sf_survey_vulkan(rank, made, !on_cuda);
+    if (made->offers == on_cuda)
+        sf_survey_opencl(rank, made);
+}
+
+static bool open_best(chooser *self, ranking *own, const ranking *other) {
+    if (!own->gpu && other->gpu && !strcmp(own->ranked->id, other->ranked->id))
+        (own->gpu = other->gpu)->users++;
+    return own->gpu || !sfumo_device_open(own->ranked->id, &self->device.options, &own->gpu);
+}
+
 /* The GPUs are surveyed once a fast one would have paid for its start, over the plans so far and
  * those announced. From then on, each job that the best of them would do sooner goes there. */
-static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
+static sfumo_device *choose(sfumo_device *device, double flops, double bytes, bool has_network) {
     chooser *self = (chooser *)device;
-    candidate *best = self->ranked;
-    if (!self->has_surveyed) {
+    ranking *own = &self->rankings[has_network], *other = &self->rankings[!has_network];
+    candidate *best = own->ranked;
+    if (!own->is_made) {
         double saved = SF_MAX(seconds_saved(self, HOPED_FLOPS, flops, bytes), 0);
         self->forgone += saved;
         self->plans_to_come -= self->plans_to_come > 0;
-        if (self->forgone + saved * (double)self->plans_to_come <= GPU_START_SECONDS)
+        if (!saved || self->forgone + saved * (double)self->plans_to_come <= GPU_START_SECONDS)
             return self->cpu;
-        self->has_surveyed = true;
-        sf_survey_cuda(rank, self->ranked);
-        if (best->flops < STRONG_FLOPS)
-            sf_survey_opencl(rank, self->ranked);
+        survey(own, has_network);
     }
     while (best->flops > 0 && seconds_saved(self, best->flops, flops, bytes) > 0) {
-        if (self->gpu || !sfumo_device_open(best->id, &device->options, &self->gpu))
-            return self->gpu;
+        if (open_best(self, own, other))
+            return own->gpu;
         memmove(best, best + 1, MAX_CANDIDATES * sizeof *best);
     }
     return self->cpu;
@@ -82,8 +108,10 @@ void sf_announce_plans(sfumo_device *device, int64_t count) {
 }
 
 static void close_chooser(sfumo_device *device) {
-    sfumo_device_close(((chooser *)device)->cpu);
-    sfumo_device_close(((chooser *)device)->gpu);
+    chooser *self = (chooser *)device;
+    sfumo_device_close(self->cpu);
+    for (int i = 0; i < SF_COUNT(self->rankings); i++)
+        sfumo_device_close(self->rankings[i].gpu);
 }
 
 sfumo_status sf_open_auto(const sfumo_device_options *options, sfumo_device **device) {

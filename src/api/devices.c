@@ -11,6 +11,7 @@
 #include "fpga/fpga.h"
 #include "gpu/cuda/cuda.h"
 #include "gpu/opencl/opencl.h"
+#include "gpu/vulkan/vulkan.h"
 #include "ir/option.h"
 #include "os/process.h"
 #include "reference/reference.h"
@@ -18,7 +19,10 @@
 static const struct {
     const char *name;
     sfumo_status (*open)(const char *selector, const sfumo_device_options *, sfumo_device **);
-} kinds[] = {{"cpu", sf_open_cpu}, {"cuda", sf_open_cuda}, {"opencl", sf_open_opencl}};
+} kinds[] = {{"cpu", sf_open_cpu},
+             {"cuda", sf_open_cuda},
+             {"vulkan", sf_open_vulkan},
+             {"opencl", sf_open_opencl}};
 
 static sfumo_status open_named(const char *name, const sfumo_device_options *options,
                                sfumo_device **device) {
@@ -33,7 +37,7 @@ static sfumo_status open_named(const char *name, const sfumo_device_options *opt
                                                                      options, device);
     }
     return SF_FAIL(SFUMO_BAD_ARGUMENT,
-                   "not one of auto, reference, cpu[:ISA], cuda[:N], opencl[:WHICH]");
+                   "not one of auto, reference, cpu[:ISA], cuda[:N], vulkan[:N], opencl[:WHICH]");
 }
 
 /* A device, and the one that runs what it declines. */
@@ -124,6 +128,7 @@ void sfumo_list_devices(void (*visit)(void *user, const sfumo_device_info *info)
     SF_USE_DEFAULT_FLOAT_MODE();
     sf_list_cpu(visit, user);
     sf_list_cuda(visit, user);
+    sf_list_vulkan(visit, user);
     sf_list_opencl(visit, user);
     visit(user, &(sfumo_device_info){"reference", SF_REFERENCE_NAME, NULL});
 }

@@ -1,5 +1,5 @@
-/* The words through which layers tell the host of an overflow or a NaN. Where buffers have
- * addresses, kernels write straight to pinned memory, and a look costs no transfer. */
+/* The words through which layers tell the host of an overflow or a NaN. Where kernels can,
+ * they write straight to pinned memory, and a look costs no transfer. */
 #include "gpu/gpu.h"
 
 enum { PLACE = SF_STAGING_SLOTS * SF_SLOT_BYTES }; /* of the pinned words, after the slots */
@@ -8,7 +8,7 @@ enum { PLACE = SF_STAGING_SLOTS * SF_SLOT_BYTES }; /* of the pinned words, after
 static sfumo_status exchange(sf_gpu *gpu, bool upward) {
     sf_gpu_rows host = {SFUMO_MEMORY_PINNED, gpu->staging, PLACE},
                 device = {SFUMO_MEMORY_DEVICE, gpu->alarms};
-    if (gpu->device.opaque_buffers)
+    if (sf_copies_alarms(gpu))
         SF_TRY(sf_gpu_copy_rows(gpu, upward ? host : device, upward ? device : host, SF_ALARM_BYTES,
                                 1));
     return sf_gpu_finish(gpu);
@@ -22,7 +22,7 @@ static sfumo_status clear(sf_gpu *gpu) {
 
 sfumo_status sf_create_alarms(sf_gpu *gpu) {
     gpu->raised = (int *)(gpu->staging + PLACE);
-    if (gpu->device.opaque_buffers)
+    if (sf_copies_alarms(gpu))
         SF_TRY(gpu->driver->allocate(gpu, SFUMO_MEMORY_DEVICE, SF_ALARM_BYTES, &gpu->alarms));
     else
         gpu->alarms = gpu->staging + PLACE;

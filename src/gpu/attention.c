@@ -10,11 +10,13 @@
 enum {
     WARP = 32,
     DEEPEST_ON_TENSOR_CORES = 80, /* channels of a head, for the sake of registers */
-    STAGED_FLOATS = 2048,         /* of keys, without tensor cores */
-    MAX_PARTS = 2048,             /* of all the windows of a channel attention, if any is cut */
-    LEAST_PART = 128,             /* pixels */
-    BLOCKS_IN_TURN = 32,          /* for each multiprocessor, before one takes several heads */
-    PLANES_PER_THREAD = 4,        /* of a layer normalisation */
+    DEEPEST_ON_MATRICES = 64,
+    MATRIX_CHUNK = 32,     /* keys */
+    STAGED_FLOATS = 2048,  /* of keys, without tensor cores */
+    MAX_PARTS = 2048,      /* of all the windows of a channel attention, if any is cut */
+    LEAST_PART = 128,      /* pixels */
+    BLOCKS_IN_TURN = 32,   /* for each multiprocessor, before one takes several heads */
+    PLANES_PER_THREAD = 4, /* of a layer normalisation */
 };
 
 typedef struct attention_step {
@@ -107,9 +109,13 @@ static sfumo_status use_bias(sf_gpu *gpu, sf_step *step, bool on_tensor_cores) {
 static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *state) {
     static const char *const plain[] = {COMMON, "attention_windows.cl", NULL};
     static const char *const fast[] = {ON_TENSOR_CORES, "attention_windows.cu", NULL};
+    static const char *const matrix[] = {"attention_matrix.comp", NULL};
     const sf_attention *spec = &step->layer->attention;
     const int queries = (int)sf_query_count(spec);
-    const bool on_tensor_cores = step->tiling->type == SFUMO_F16 &&
+    const bool is_half = step->tiling->type == SFUMO_F16;
+    const bool on_matrices = is_half && gpu->matrices.m && spec->depth <= DEEPEST_ON_MATRICES &&
+                             gpu->matrices.m <= gpu->matrices.subgroup;
+    const bool on_tensor_cores = is_half && gpu->has_tensor_cores &&
                                  spec->depth <= DEEPEST_ON_TENSOR_CORES && spec->scale >= 0x1p-8f &&
                                  spec->scale <= 0x1p8f;
     const int tiles = queries >= 128 && spec->depth <= 32 ? 2 : 1;
@@ -120,14 +126,22 @@ static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *
     for (int head = 0; head < spec->heads; head += sf_heads_alike(spec, head)) {
         const sf_windows *down = sf_windows_down(spec, head),
                          *across = sf_windows_across(spec, head);
-        sf_recipe recipe = start_recipe(step, on_tensor_cores ? fast : plain, threads);
+        sf_recipe recipe = start_recipe(step,
+                                        on_tensor_cores ? fast
+                                        : on_matrices   ? matrix
+                                                        : plain,
+                                        threads);
+        if (on_matrices)
+            sf_define_matrices(&recipe, gpu);
         define_heads(&recipe, spec, head);
         sf_define(&recipe, "ROWS", down->length);
         sf_define(&recipe, "COLUMNS", across->length);
         sf_define(&recipe, "KEY_ROWS", down->keys);
         sf_define(&recipe, "KEY_COLUMNS", across->keys);
         sf_define(&recipe, "HAS_BIAS", spec->bias != NULL);
-        sf_define(&recipe, "CHUNK", (int)sf_clamp(STAGED_FLOATS / spec->depth / 8 * 8, 8, 64));
+        sf_define(&recipe, "CHUNK",
+                  on_matrices ? MATRIX_CHUNK
+                              : (int)sf_clamp(STAGED_FLOATS / spec->depth / 8 * 8, 8, 64));
         sf_define(&recipe, "TILES", tiles);
         sf_define(&recipe, "STEP", on_tensor_cores ? SF_KEY_CHUNK / tiles : 8);
         sf_define(&recipe, "MIN_BLOCKS", on_tensor_cores && tiles > 1 ? 3 : 0);
@@ -145,7 +159,7 @@ static sfumo_status prepare_channels(sf_gpu *gpu, sf_step *step, attention_step 
     static const char *const fast[] = {ON_TENSOR_CORES, "attention_channels.cu", NULL};
     static const char *const parts[] = {"attention_arguments.h", "attention_parts.cl", NULL};
     const sf_attention *spec = &step->layer->attention;
-    const bool on_tensor_cores = step->tiling->type == SFUMO_F16;
+    const bool on_tensor_cores = step->tiling->type == SFUMO_F16 && gpu->has_tensor_cores;
     const int side = (int)sf_round_up(spec->depth, on_tensor_cores ? 16 : 4);
     const int threads = sf_block_threads(gpu, on_tensor_cores || spec->depth <= 20 ? 128 : 256);
     state->per_block = on_tensor_cores ? threads / WARP : 1;

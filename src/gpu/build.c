@@ -47,9 +47,13 @@ static const char *write_key(const sf_gpu *gpu, const sf_gpu_kernel *kernel, sf_
     sf_append(key, "%s\n", gpu->identity);
     size_t source = key->length;
     sf_append(key, "%s", kernel->definitions);
-    write_common_source(key);
-    for (const char *const *file = kernel->sources; *file; file++)
-        write_file(key, *file);
+    if (gpu->driver->shaders) {
+        sf_append(key, "%llx", (unsigned long long)gpu->driver->shaders->digest(kernel));
+    } else {
+        write_common_source(key);
+        for (const char *const *file = kernel->sources; *file; file++)
+            write_file(key, *file);
+    }
     return key->failed ? NULL : key->data + source;
 }
 
@@ -110,7 +114,7 @@ static void translate(void *context, int64_t index, int worker) {
     sf_text key = {0};
     const char *source = write_key(gpu, kernel, &key);
     if (source)
-        gpu->driver->translate(gpu, source, &kernel->binary);
+        gpu->driver->translate(gpu, source, kernel);
     free(key.data);
 }
 

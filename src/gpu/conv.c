@@ -8,6 +8,7 @@ static const struct {
     [SF_CONV_SPLIT] = {"split", {"features.h", "formula.h", "conv.h", "conv_split.cl"}},
     [SF_CONV_TILED] = {"tiled",
                        {"features.h", "formula.h", "conv.h", "conv_tile.h", "conv_tiled.cl"}},
+    [SF_CONV_MATRIX] = {"matrix", {"conv_matrix.comp"}},
     [SF_CONV_MMA] = {"mma",
                      {"features.h", "formula.h", "conv.h", "conv_tile.h", "tensor_cores.h",
                       "conv_matrix.h", "conv_mma.cu"}},
@@ -82,6 +83,8 @@ sfumo_status sf_prepare_gpu_conv(sf_gpu *gpu, sf_step *step, sf_heap *heap) {
     name_kernel(&recipe, links, cascade.count);
     sf_define_features(&recipe, step);
     define_conv(&recipe, design);
+    if (design->method == SF_CONV_MATRIX)
+        sf_define_matrix_conv(&recipe, gpu, design);
     if (design->method == SF_CONV_WGMMA)
         sf_define_wgmma(&recipe, design);
     if (design->method == SF_CONV_ROWS)

@@ -12,7 +12,8 @@ typedef enum sf_conv_method {
     SF_CONV_DEPTHWISE,
     SF_CONV_SPLIT,
     SF_CONV_TILED,
-    SF_CONV_MMA, /* this and those after it multiply in f16 */
+    SF_CONV_MATRIX, /* Vulkan's */
+    SF_CONV_MMA,    /* this and those after it are for NVIDIA's tensor cores */
     SF_CONV_WGMMA,
     SF_CONV_ROWS,
 } sf_conv_method;
@@ -30,6 +31,8 @@ typedef struct sf_conv_design {
     int threads, dynamic_bytes;
     int width, height; /* of a tile */
     int rows, split, held, unrolled_columns, stack, fetched;
+
+    int depth; /* only of SF_CONV_MATRIX */
 
     /* Only of SF_CONV_WGMMA. */
     int crews, stages, stage_chunks, batch_rows, fetched_early;
@@ -70,6 +73,12 @@ int sf_share_of_sums(const sf_conv_design *design, int most, int multiple);
 
 /* How many pieces of a thread's results can have their operands in `registers`. */
 int sf_fetched_pieces(const sf_conv_design *design, int registers);
+
+/* conv_matrix.c. The last two are for one group of sums, from the `first`. */
+bool sf_design_matrix(const sf_gpu *gpu, sf_conv_design *design);
+void sf_define_matrix_conv(sf_recipe *recipe, const sf_gpu *gpu, const sf_conv_design *design);
+int64_t sf_matrix_group_bytes(const sf_conv_design *design);
+void sf_pack_matrices(const sf_conv_design *design, int first, uint16_t *to);
 
 /* conv_wgmma.c */
 bool sf_design_wgmma(const sf_gpu *gpu, sf_conv_design *design);

@@ -61,6 +61,8 @@ static bool design_mma(const sf_gpu *gpu, sf_conv_design *design) {
     enum { WARPS = 4, SPARE_REGISTERS = 16 };
     const sf_layer *layer = design->layer;
     const int columns = layer->slide[SF_X].taps;
+    if (!gpu->has_tensor_cores)
+        return false;
     design->threads = 32 * WARPS;
     design->inputs = (int)sf_round_up(design->own_inputs, SF_CHUNK);
     design->held = sf_has_many_taps(layer) ? 1 : columns;
@@ -87,10 +89,11 @@ static bool design_tiled(const sf_gpu *gpu, sf_conv_design *design) {
     const sf_layer *layer = design->layer;
     const int inputs = sf_inputs(layer);
     const bool is_large = sf_has_many_taps(layer);
-    design->rows = gpu->has_few_registers ? 4 : 8;
+    if (has_stride(layer) && !gpu->driver->shaders)
+        return false;
+    design->rows = gpu->has_few_registers || has_stride(layer) ? 4 : 8;
     sf_shape_tile(design, 32 * design->rows, USUAL_WIDTH, INT32_MAX);
-    for (int most = sf_block_threads(gpu, 4 * MAX_OUTPUTS) / 4;
-         most >= SF_PLANE && !has_stride(layer); most /= 2) {
+    for (int most = sf_block_threads(gpu, 4 * MAX_OUTPUTS) / 4; most >= SF_PLANE; most /= 2) {
         design->outputs = sf_share_of_sums(design, most, SF_PLANE);
         design->threads = 4 * design->outputs;
         int64_t floats = patch_pixels(design) + (int64_t)sf_taps(layer) * design->outputs;
@@ -155,7 +158,7 @@ static bool may_serve(sf_conv_method method, const sf_step *step) {
     enum { LEAST_DEPTHWISE_AREA = 32 * 32 };
     const sf_layer *layer = step->layer;
     const int64_t area = (int64_t)layer->size[SF_Y] * layer->size[SF_X];
-    if (method >= SF_CONV_MMA && step->tiling->type != SFUMO_F16)
+    if (method >= SF_CONV_MATRIX && step->tiling->type != SFUMO_F16)
         return false;
     if (method >= SF_CONV_TILED &&
         (area == 1 || SF_MAX(sf_extent(&layer->slide[SF_Y]), sf_extent(&layer->slide[SF_X])) >
@@ -171,6 +174,7 @@ sf_conv_design sf_design_conv(const sf_gpu *gpu, const sf_step *step) {
                                      sf_conv_design *) = {[SF_CONV_DEPTHWISE] = design_depthwise,
                                                           [SF_CONV_SPLIT] = design_split,
                                                           [SF_CONV_TILED] = design_tiled,
+                                                          [SF_CONV_MATRIX] = sf_design_matrix,
                                                           [SF_CONV_MMA] = design_mma,
                                                           [SF_CONV_WGMMA] = sf_design_wgmma};
     const sf_layer *layer = step->layer;

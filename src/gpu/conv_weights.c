@@ -99,6 +99,8 @@ static void pack_floats(const sf_conv_design *design, int first, float *to) {
 }
 
 int64_t sf_group_bytes(const sf_conv_design *design) {
+    if (design->method == SF_CONV_MATRIX)
+        return sf_matrix_group_bytes(design);
     if (design->method < SF_CONV_MMA)
         return (int64_t)design->inputs * sf_taps(design->layer) * design->outputs * 4;
     return design->inputs / SF_CHUNK * sf_chunk_bytes(design) +
@@ -115,6 +117,8 @@ static char *pack_layer(const sf_conv_design *design, char *at) {
     for (int first = 0; first < design->sums; first += design->outputs) {
         if (design->method >= SF_CONV_MMA)
             pack_halves(design, first, (void *)at);
+        else if (design->method == SF_CONV_MATRIX)
+            sf_pack_matrices(design, first, (void *)at);
         else
             pack_floats(design, first, (void *)at);
         at += sf_group_bytes(design);
@@ -133,10 +137,13 @@ sfumo_status sf_use_conv_weights(sf_gpu *gpu, sf_step *step, const sf_conv_desig
     uint64_t key = SF_HASH_SEED;
     int64_t size = 0;
     for (const sf_conv_design *link = design - design->earlier_count; link <= design; link++) {
-        if (link->method >= SF_CONV_MMA && has_tiny_weights(link)) /* the planner takes fp32 then */
+        const bool in_halves = link->method >= SF_CONV_MATRIX ||
+                               (link->method == SF_CONV_TILED && gpu->has_packed_halves &&
+                                step->tiling->type == SFUMO_F16);
+        if (in_halves && has_tiny_weights(link)) /* the planner takes fp32 then */
             return SF_FAIL(SFUMO_OVERFLOW, "its weights are too small for fp16");
-        const int order[] = {(int)link->method, link->outputs, link->inputs,
-                             link->stack,       link->bundle,  link->layer->stores};
+        const int order[] = {(int)link->method, link->outputs,       link->inputs, link->stack,
+                             link->bundle,      link->layer->stores, link->depth};
         const uint64_t digest = sf_conv_digest(link->layer, link->pitch);
         key = sf_hash(sf_hash(key, &digest, sizeof digest), order, sizeof order);
         size += sf_constant_bytes(link);

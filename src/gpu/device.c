@@ -1,4 +1,4 @@
-/* The backend that CUDA and OpenCL share. */
+/* The backend that CUDA, OpenCL and Vulkan share. */
 #include <math.h>
 
 #include "gpu/byte_windows.h"
@@ -28,17 +28,23 @@ int sf_block_threads(const sf_gpu *gpu, int wanted) {
 }
 
 static const char *declines(const sfumo_device *device, const sf_node *node) {
-    (void)device;
-    return sf_in_doubles(node) ? "it computes in f64" : NULL;
+    const sf_gpu *gpu = (const sf_gpu *)device;
+    if (sf_in_doubles(node))
+        return "it computes in f64";
+    return gpu->driver->shaders ? gpu->driver->shaders->declines(node) : NULL;
 }
 
 static int fuse(sfumo_device *device, const sf_node *nodes, int count) {
+    if (((sf_gpu *)device)->driver->shaders)
+        return 1;
     int chained = sf_fusable((sf_gpu *)device, nodes, count),
         walked = sf_walkable((sf_gpu *)device, nodes, count);
     return SF_MAX(SF_MAX(chained, walked), 1);
 }
 
 static sf_gpu_prepare *preparer_of(const sf_gpu *gpu, const sf_step *step) {
+    if (gpu->driver->shaders)
+        return gpu->driver->shaders->prepare;
     sf_gpu_prepare *for_bytes = step->count == 1 ? sf_byte_window_preparer(gpu, step->nodes) : NULL;
     if (for_bytes)
         return for_bytes;
@@ -185,7 +191,7 @@ void sf_gpu_stop(sf_gpu *gpu) {
 
 static void close_gpu(sfumo_device *device) {
     sf_gpu *gpu = (sf_gpu *)device;
-    if (gpu->alarms && device->opaque_buffers)
+    if (gpu->alarms && sf_copies_alarms(gpu))
         sf_gpu_release(device, SFUMO_MEMORY_DEVICE, gpu->alarms);
     if (gpu->kernels && !enter(gpu)) {
         sf_gpu_finish(gpu);
@@ -237,7 +243,7 @@ sfumo_status sf_gpu_start(sf_gpu *gpu) {
     if (gpu->max_threads < SF_MIN_THREADS)
         return SF_FAIL(SFUMO_DEVICE_ERROR, "its work-groups hold %d items, and sfumo needs %d",
                        gpu->max_threads, SF_MIN_THREADS);
-    device->has_half = gpu->has_tensor_cores;
+    device->has_half = gpu->has_tensor_cores || gpu->has_packed_halves;
     device->fuses_loads = true;
     device->feature_block = SF_PLANE;
     device->tile_bytes = TILE_BYTES;

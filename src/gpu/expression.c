@@ -9,8 +9,7 @@
 enum { UNBOUNDED = 64 };     /* see find_spans() */
 enum { MOST_UNROLLED = 64 }; /* instructions of an expression that takes several rows at once */
 
-/* A tensor as a picture: without axes of length 1 where it has more than three. */
-static sfumo_tensor as_picture(const sfumo_tensor *tensor) {
+sfumo_tensor sf_as_picture(const sfumo_tensor *tensor) {
     sfumo_tensor picture = *tensor;
     picture.rank = 0;
     for (int axis = 0; axis < tensor->rank; axis++) {
@@ -35,7 +34,7 @@ static void print_load(sf_printer *printer, const sf_node *node, const sf_instru
         return;
     }
     const sf_value *input = node->inputs[load->input];
-    sfumo_tensor picture = as_picture(&input->tensor);
+    sfumo_tensor picture = sf_as_picture(&input->tensor);
     sf_append(printer->text, "read_element(PORT(%d), %d, %d, %d, %s)",
               sf_port_of(printer->ports->inputs, printer->ports->input_count, input), picture.type,
               sf_width(&picture), sf_channels(&picture), index);
@@ -162,7 +161,7 @@ sfumo_status sf_check_expressions(const sf_step *step) {
         for (int i = 0; node->kind == SF_EXPRESSION && i < node->expression.count; i++) {
             const sf_instruction *each = &node->expression.code[i];
             if (each->opcode == SF_OP_ELEMENT &&
-                as_picture(&node->inputs[each->input]->tensor).rank > 3)
+                sf_as_picture(&node->inputs[each->input]->tensor).rank > 3)
                 return SF_FAIL(SFUMO_DEVICE_ERROR,
                                "%s reads a table of more than 3 axes: reshape it, or use the cpu",
                                node->label);
@@ -177,8 +176,8 @@ static int quad_alignment(const sfumo_tensor *picture) {
     return (int)SF_MIN(bytes & -bytes, 16);
 }
 
-static void *port_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t step, sf_port *port) {
-    sfumo_tensor picture = as_picture(tensor);
+void *sf_describe_port(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t step, sf_port *port) {
+    sfumo_tensor picture = sf_as_picture(tensor);
     *port = (sf_port){0, picture.strides[0], picture.strides[1], picture.strides[2], step};
     void *base = sf_base_of(gpu, tensor, &port->offset);
     port->is_aligned = sf_is_packed_from(&picture, 1) &&
@@ -201,12 +200,12 @@ sfumo_status sf_launch_ports(sf_gpu *gpu, const sf_step *step, const sf_launch *
     for (int i = 0; i < count; i++) {
         const sfumo_tensor *tensor = i < inputs ? &launch->inputs[i] : &launch->outputs[i - inputs];
         int64_t item = i < inputs ? launch->input_steps[i] : launch->output_steps[i - inputs];
-        buffers[i] = port_of(gpu, tensor, item, &arguments.u.ports[i]);
+        buffers[i] = sf_describe_port(gpu, tensor, item, &arguments.u.ports[i]);
         arguments.is_aligned &= arguments.u.ports[i].is_aligned || state->tables >> i & 1;
         grid.work += SF_SAMPLE_WORK * (double)sf_elements(tensor);
     }
     for (int i = count; i < SF_KERNEL_PORTS; i++)
-        buffers[i] = buffers[0];
+        buffers[i] = step->constant ? step->constant->bytes.data : buffers[0];
     grid.work = (grid.work + sf_step_flops(step)) * (double)launch->items;
     return sf_launch_grid(gpu, state->kernels[0], grid, buffers, &arguments.first_block,
                           launch->seconds);

@@ -36,3 +36,9 @@ sfumo_status sf_check_expressions(const sf_step *step);
 /* Launches a step's kernel with `across` blocks for each strip of `rows` rows. */
 sfumo_status sf_launch_ports(sf_gpu *gpu, const sf_step *step, const sf_launch *launch,
                              int64_t across, int rows);
+
+/* A tensor as a picture: without axes of length 1 where it has more than three. */
+sfumo_tensor sf_as_picture(const sfumo_tensor *tensor);
+
+/* Returns the port's buffer. The tensor's items lie `step` bytes apart. */
+void *sf_describe_port(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t step, sf_port *port);

@@ -71,15 +71,27 @@ void sf_write_formula(sf_text *text, const sf_formula *formula) {
         sf_append(text, " RESULT = s%d;", formula->count - 1);
 }
 
-void sf_define_formula(sf_recipe *recipe, const sf_layer *layer) {
+static void write_code(sf_text *text, const sf_formula *formula) {
+    for (int i = 0, row = 0; i < formula->count; i++) {
+        const sf_formula_step *step = &formula->steps[i];
+        const int first = step->function == SF_OPERAND ? step->operand
+                          : step->function == SF_TERMS ? row++
+                                                       : *step->of;
+        sf_append(text, " %d",
+                  (int)step->function | first << 8 | step->of[1] << 16 | step->of[2] << 24);
+    }
+}
+
+void sf_define_formula(const sf_gpu *gpu, sf_recipe *recipe, const sf_layer *layer) {
     const sf_formula *formula = &layer->formula;
     const int operands = sf_further_operands(layer);
     int narrow = 0;
     for (int k = layer->kind != SF_FORMULA; k <= operands; k++)
         narrow |= (layer->in[k].box.size[SF_C] < layer->size[SF_C]) << k;
-    sf_append(&recipe->definitions, "#define FORMULA");
-    sf_write_formula(&recipe->definitions, formula);
+    sf_append(&recipe->definitions, "#define %s", gpu->driver->shaders ? "CODE" : "FORMULA");
+    (gpu->driver->shaders ? write_code : sf_write_formula)(&recipe->definitions, formula);
     sf_append(&recipe->definitions, "\n");
+    sf_define(recipe, "FORMULA_STEPS", formula->count);
     sf_define(recipe, "OPERANDS", operands);
     sf_define(recipe, "ONE_CHANNEL_OPERANDS", narrow);
     sf_define(recipe, "OPERANDS_BY_POSITION", layer->repeat > 1);

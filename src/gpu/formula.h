@@ -8,8 +8,8 @@ static inline int sf_further_operands(const sf_layer *layer) {
     return layer->formula.count ? layer->operand_count - 1 - layer->is_gated : 0;
 }
 
-/* Defines what formula.h among the kernels needs. */
-void sf_define_formula(sf_recipe *recipe, const sf_layer *layer);
+/* Defines what formula.h among the kernels needs, or formula.glsl among the shaders. */
+void sf_define_formula(const sf_gpu *gpu, sf_recipe *recipe, const sf_layer *layer);
 
 /* Appends the steps as statements, which set RESULT. */
 void sf_write_formula(sf_text *text, const sf_formula *formula);

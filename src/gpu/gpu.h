@@ -1,4 +1,4 @@
-/* What CUDA and OpenCL share: everything but the calls into the driver. */
+/* What CUDA, OpenCL and Vulkan share: everything but the calls into the driver. */
 #pragma once
 
 #include "base/file.h"
@@ -59,6 +59,15 @@ typedef struct sf_gpu_boxes {
     uint32_t box[4];
 } sf_gpu_boxes;
 
+/* For a driver whose kernels are not those in kernels/. Each of its steps is one node. */
+typedef struct sf_gpu_step sf_gpu_step;
+typedef sfumo_status sf_gpu_prepare(sf_gpu *gpu, sf_step *step, sf_gpu_step *state);
+typedef struct sf_gpu_shaders {
+    const char *(*declines)(const sf_node *node);    /* as in sf_backend */
+    sf_gpu_prepare *prepare;                         /* any node but a network */
+    uint64_t (*digest)(const sf_gpu_kernel *kernel); /* of its code, without the definitions */
+} sf_gpu_shaders;
+
 /* Work is queued in order. Only queue.c launches, copies and waits through these. */
 typedef struct sf_gpu_driver {
     /* Optional. Every other call comes between these two. */
@@ -96,9 +105,16 @@ typedef struct sf_gpu_driver {
     /* With warpgroups. Writes the 128 bytes that the copy engine needs. */
     sfumo_status (*map_boxes)(const sf_gpu_boxes *boxes, void *map);
 
-    /* Optional. Gives the binary that compile() would, on any thread and at any time. */
-    sfumo_status (*translate)(const sf_gpu *gpu, const char *source, sf_bytes *binary);
+    /* Optional. Gives the kernel the binary that compile() would, on any thread and at any time. */
+    sfumo_status (*translate)(const sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel);
+
+    const sf_gpu_shaders *shaders; /* or NULL */
 } sf_gpu_driver;
+
+/* Vulkan's cooperative matrices: a `subgroup` of threads multiplies m x k numbers by k x n. */
+typedef struct sf_matrices {
+    int m, n, k, subgroup;
+} sf_matrices;
 
 /* Each driver's device struct begins with this one. */
 struct sf_gpu {
@@ -108,7 +124,12 @@ struct sf_gpu {
     /* Set by the driver. */
     char identity[512]; /* of the device, driver, compiler and options: part of each cache key */
     int max_threads, max_shared_bytes;
-    int ptx; /* the compute capability, such as 90, if kernels may hold PTX */
+    int max_blocks_across;  /* in one launch, or 0 for any number */
+    bool reaches_pinned;    /* kernels do, although its buffers are opaque */
+    bool has_packed_halves; /* shaders compute in f16 */
+    bool is_software;       /* it takes minutes to compile many products of matrices */
+    sf_matrices matrices;   /* or zeros */
+    int ptx;                /* the compute capability, such as 90, if kernels may hold PTX */
     bool has_tensor_cores, has_warpgroups;
     bool divides_exactly;                   /* and takes square roots so, without PTX */
     bool has_few_registers;                 /* too few for a thread to keep 64 sums */
@@ -161,6 +182,10 @@ sfumo_status sf_gpu_copy_rows(sf_gpu *gpu, sf_gpu_rows from, sf_gpu_rows to, int
 sfumo_status sf_gpu_await(sf_gpu *gpu, int fence);
 sfumo_status sf_gpu_finish(sf_gpu *gpu);
 
+static inline bool sf_copies_alarms(const sf_gpu *gpu) {
+    return gpu->device.opaque_buffers && !gpu->reaches_pinned;
+}
+
 /* alarms.c. Checking waits if a layer may have set one, and then reports and clears it. */
 enum { SF_ALARM_BYTES = SF_ALARMS * sizeof(int) };
 sfumo_status sf_create_alarms(sf_gpu *gpu);
@@ -200,7 +225,7 @@ sfumo_status sf_finish_builds(sf_gpu *gpu, sfumo_status status);
 void sf_free_kernels(sf_gpu *gpu);
 
 /* What a step keeps: its kernels, and the arguments that do not change from run to run. */
-typedef struct sf_gpu_step {
+struct sf_gpu_step {
     sfumo_status (*launch)(sf_gpu *gpu, const sf_step *step, const sf_launch *launch);
     const sf_gpu_kernel *kernels[7];
     sf_heap *heap; /* the plan's */
@@ -213,7 +238,7 @@ typedef struct sf_gpu_step {
     int channels;
     int lead;        /* of a walk: see its kernel */
     unsigned tables; /* and a bit for each input of which it reads only elements */
-} sf_gpu_step;
+};
 
 /* Blocks, and their work: its arithmetic, and SF_SAMPLE_WORK for each sample read or written. A
  * grid of no work is never cut across. */
@@ -254,7 +279,6 @@ sfumo_status sf_dispatch_kernel(sf_gpu *gpu, const sf_step *step, const sf_launc
 int sf_block_threads(const sf_gpu *gpu, int wanted);
 
 /* Each kind of step: these fill in step->state. */
-typedef sfumo_status sf_gpu_prepare(sf_gpu *gpu, sf_step *step, sf_gpu_step *state);
 sf_gpu_prepare sf_prepare_fused, sf_prepare_large, sf_prepare_box, sf_prepare_rank,
     sf_prepare_resample, sf_prepare_peaks, sf_prepare_copy, sf_prepare_walk, sf_prepare_expression,
     sf_prepare_integer_resample, sf_prepare_label, sf_prepare_warp, sf_prepare_pad,
@@ -282,10 +306,10 @@ void sf_define_plain_pixels(sf_recipe *recipe, sfumo_type in, sfumo_type out, in
 /* Names a kernel by its node and method, and not by a window, as it may serve several. */
 void sf_name_variant(sf_recipe *recipe, const sf_node *node, const char *variant);
 
-/* Up to four arrays, laid end to end as a step's constant. */
+/* Up to five arrays, laid end to end as a step's constant. */
 typedef struct sf_parts {
-    const void *data[4];
-    size_t size[4];
+    const void *data[5];
+    size_t size[5];
 } sf_parts;
 
 sfumo_status sf_use_parts(sf_gpu *gpu, sf_step *step, const sf_parts *parts);

@@ -41,7 +41,8 @@ sfumo_status sf_launch_grid(sf_gpu *gpu, const sf_gpu_kernel *kernel, sf_grid gr
     double allowed = LAUNCH_SECONDS * gpu->flops;
     if (grid.work > allowed) /* fewer blocks than run at once would be no sooner done */
         blocks = SF_MAX((int64_t)((double)blocks * allowed / grid.work), gpu->multiprocessors);
-    int64_t across = share_of(grid.across, blocks),
+    const int64_t widest = gpu->max_blocks_across ? gpu->max_blocks_across : INT_MAX;
+    int64_t across = share_of(grid.across, SF_MIN(blocks, widest)),
             down = share_of(grid.down, SF_MIN(blocks / across, MAX_BLOCKS_DOWN));
     for (int64_t y = 0; y < grid.down; y += down) {
         for (int64_t x = 0; x < grid.across; x += across) {

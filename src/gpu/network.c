@@ -18,7 +18,7 @@ void sf_define_features(sf_recipe *recipe, const sf_step *step) {
     sf_define(recipe, "LOADS", layer->loads ? (int)input->shape[SF_C] : 0);
     sf_define(recipe, "LOAD_TYPE", layer->loads ? (int)input->type : 0);
     sf_define(recipe, "ENLARGE", layer->load.enlarge);
-    sf_define_formula(recipe, layer);
+    sf_define_formula((const sf_gpu *)step->tiling->device, recipe, layer);
 }
 
 /* Constants that are pieces of host memory, one after another. */

@@ -26,6 +26,9 @@ sf_gpu_patch sf_gpu_patch_of(const sf_patch *patch);
 /* Defines what features.h needs. */
 void sf_define_features(sf_recipe *recipe, const sf_step *step);
 
+/* Defines what matrices.glsl needs. */
+void sf_define_matrices(sf_recipe *recipe, const sf_gpu *gpu);
+
 /* As in sf_backend. */
 int sf_longest_cascade(const sfumo_device *device, const sf_layer *layers, int count);
 bool sf_takes_gate(sf_tiling *tiling, const sf_layer *conv);

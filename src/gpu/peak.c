@@ -14,8 +14,19 @@ static sfumo_status time_blocks(sf_gpu *gpu, const sf_gpu_kernel *kernel, int bl
 static sfumo_status spin_threads(sf_gpu *gpu, bool half, double *per_second) {
     static const char *const in_floats[] = {"spin.cl", NULL};
     static const char *const in_halves[] = {"tensor_cores.h", "spin.cl", NULL};
+    static const char *const in_matrices[] = {"spin_matrix.comp", NULL};
     enum { ROUNDS = 1024, CHAINS = 8, HALF_FLOPS = 16 * 8 * 16 * 2 / 32, FLOAT_FLOPS = 4 * 2 };
-    sf_recipe recipe = {half ? in_halves : in_floats, "spin", sf_block_threads(gpu, 256)};
+    const sf_matrices *shape = &gpu->matrices;
+    sf_recipe recipe = {in_floats, "spin", sf_block_threads(gpu, 256)};
+    int flops = FLOAT_FLOPS; /* of one thread's turn on one chain */
+    if (half && shape->m) {
+        recipe.sources = in_matrices;
+        flops = 2 * shape->m * shape->n * shape->k / shape->subgroup;
+        sf_define_matrices(&recipe, gpu);
+    } else if (half && gpu->has_tensor_cores) {
+        recipe.sources = in_halves;
+        flops = HALF_FLOPS;
+    }
     sf_define(&recipe, "HALF", half);
     sf_define(&recipe, "ROUNDS", ROUNDS);
     sf_define(&recipe, "CHAINS", CHAINS);
@@ -25,8 +36,7 @@ static sfumo_status spin_threads(sf_gpu *gpu, bool half, double *per_second) {
     /* Whole waves of blocks, until the launch itself does not count. */
     for (int blocks = SF_MAX(gpu->multiprocessors, 1); seconds < 0.005; blocks *= 2) {
         SF_TRY(time_blocks(gpu, kernel, blocks, &seconds));
-        *per_second = (double)blocks * kernel->threads * ROUNDS * CHAINS *
-                      (half ? HALF_FLOPS : FLOAT_FLOPS) / seconds;
+        *per_second = (double)blocks * kernel->threads * ROUNDS * CHAINS * flops / seconds;
         if (blocks > INT_MAX / 2)
             return SF_FAIL(SFUMO_DEVICE_ERROR, "the device does not time its kernels");
     }

@@ -97,11 +97,11 @@ const sf_tiling *sf_main_tiling(const sfumo_plan *plan) {
     return NULL;
 }
 
-static sfumo_device *choose(sfumo_device *device, double flops, double bytes) {
+static sfumo_device *choose(sfumo_device *device, double flops, double bytes, bool has_network) {
     if (!device->backend->choose)
         return device;
     sf_lock_briefly(device);
-    sfumo_device *chosen = device->backend->choose(device, flops, bytes);
+    sfumo_device *chosen = device->backend->choose(device, flops, bytes, has_network);
     sf_mutex_unlock(&device->lock);
     return chosen;
 }
@@ -116,7 +116,8 @@ static sfumo_status take_device(sfumo_plan *plan, sfumo_device *device) {
     }
     sf_team *team = sf_as_team(device);
     plan->device = team ? sf_begin_sharing(plan, team)
-                        : choose(device, for_any, sf_port_bytes(&plan->program));
+                        : choose(device, for_any, sf_port_bytes(&plan->program),
+                                 sf_main_network(&plan->program));
     if (!plan->device)
         return SF_OUT_OF_MEMORY();
     plan->device->users++;
@@ -186,7 +187,7 @@ static bool amend(request *asked, const sfumo_plan *failed, sfumo_status status)
     if (!failed->device || !asked->device->backend->choose || !sf_has_own_memory(failed->device) ||
         (status != SFUMO_NO_MEMORY && status != SFUMO_DEVICE_ERROR))
         return false;
-    asked->device = choose(asked->device, 0, 0);
+    asked->device = choose(asked->device, 0, 0, false);
     return true;
 }
 

@@ -69,7 +69,7 @@ typedef struct sf_backend {
 
     /* Only for a device that hands each job to another. `bytes` are its input and output.
      * A job without arithmetic goes to the CPU. */
-    sfumo_device *(*choose)(sfumo_device *device, double flops, double bytes);
+    sfumo_device *(*choose)(sfumo_device *device, double flops, double bytes, bool has_network);
 
     /* Only for a device with a fallback. Why it cannot run a node, or NULL. Needs no lock. */
     const char *(*declines)(const sfumo_device *device, const sf_node *node);

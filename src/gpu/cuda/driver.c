@@ -69,8 +69,8 @@ static sfumo_status compile(sf_gpu *gpu, const char *source, sf_gpu_kernel *kern
     return load(gpu, binary, kernel);
 }
 
-static sfumo_status translate(const sf_gpu *gpu, const char *source, sf_bytes *binary) {
-    return sf_nvrtc_compile(&((const cuda *)gpu)->target, source, binary);
+static sfumo_status translate(const sf_gpu *gpu, const char *source, sf_gpu_kernel *kernel) {
+    return sf_nvrtc_compile(&((const cuda *)gpu)->target, source, &kernel->binary);
 }
 
 static void unload(sf_gpu *gpu, sf_gpu_kernel *kernel) {
