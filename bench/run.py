@@ -35,6 +35,7 @@ def main() -> None:
             "gpu_networks",
             "community_gpu",
             "start",
+            "folders",
             "video.on_gpu",
             "vulkan",
         ]
