@@ -73,8 +73,8 @@ def test_a_job_that_is_killed_twice_has_every_frame_once(sfumo, kind):
     assert not (sfumo.folder / output).exists()
     said += sfumo(*words).stderr
     assert re.findall(r"resuming at frame (\d+)", said) == ["5", "8"]
-    seeks = ["-ss" in line for line in (sfumo.folder / "decoders").read_text().splitlines()]
-    assert seeks == [False, kind != "ts"]
+    decoder = (sfumo.folder / "decoders").read_text().splitlines()[-1]
+    assert (" -ss " in decoder) == (kind != "ts")
     old, new = Movie(sfumo.folder / f"a.{kind}"), Movie(sfumo.folder / output)
     assert np.array_equal(new.frames(), old.frames())
     shift = old.times()[0] - new.times()[0] if kind == "ts" else 0

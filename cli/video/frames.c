@@ -8,7 +8,7 @@
 
 #define MOST_BYTES (INT64_C(1) << 30) /* of all the workers' frames */
 
-enum { MAX_WORKERS = 12 };
+enum { MAX_WORKERS = 12, MAX_FOR_ENCODER = 6 };
 
 typedef struct crew {
     traffic *traffic;
@@ -168,10 +168,12 @@ static int count_workers(const traffic *traffic) {
     const int64_t each = traffic->source->bytes + traffic->out_bytes +
                          sf_packed_size(route->inputs) + sf_packed_size(&result);
     const int threads = route->plan->device->options.threads;
-    const int devices = sf_device_count(route->plan->device);
+    const int devices = sf_device_count(traffic->job->device);
     if (traffic->job->options.profile || (threads == 1 && devices == 1))
         return 1;
-    const int workers = (int)sf_clamp(MOST_BYTES / each, 1, SF_MIN(threads + 1, MAX_WORKERS));
+    const int workers =
+        (int)sf_clamp(MOST_BYTES / each, 1,
+                      SF_MIN(threads + 1, traffic->is_encoded ? MAX_FOR_ENCODER : MAX_WORKERS));
     return devices == 1 ? workers : workers + devices;
 }
 

@@ -11,6 +11,7 @@ typedef struct traffic {
     source *source;
     const route *route;
     int64_t out_bytes; /* of a frame; 0 where the plan gives tables */
+    bool is_encoded;   /* which sets a pace that few workers can keep */
     bool gives_pages;  /* each result then gets fresh ones, as sf_give_pages() requires */
 
     /* Takes the results in order, one at a time: the frame's out_planes, or its tables. */

@@ -137,9 +137,12 @@ sfumo_status join_streams(const encoding *encoding, const joining *joining) {
     words line = ffmpeg_words();
     if (!movie->jumps && !excerpt.start && !excerpt.duration)
         add_word(&line, "-copyts");
+    add_word(&line, "-nofind_stream_info"); /* the first part tells all, and is decoded for that */
     add_words(&line, "-itsoffset %f -f concat -safe 0 -auto_convert 0 -protocol_whitelist file -i",
               joining->start);
     add_word(&line, "file:%s", joining->list);
+    if (opens_input) /* old versions keep the first setting for all inputs */
+        add_word(&line, "-find_stream_info");
     if (opens_input && excerpt.start)
         add_words(&line, "-ss %f", excerpt.start);
     if (opens_input)

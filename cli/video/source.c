@@ -58,6 +58,16 @@ static void settle_colours(source *source) {
     planes->full_range = command->range ? command->range == RANGE_FULL : planes->full_range;
 }
 
+static sfumo_status measure_stream(const source *source, double *length) {
+    const sf_file_info file = sf_stat_stream(source->in);
+    const int64_t size = file.kind == SF_REGULAR_FILE ? (int64_t)file.identity.size : 0;
+    if (size && size > sf_tell(source->in) && size < source->bytes)
+        return SF_FAIL(SFUMO_BAD_DATA, "frame 1: it is truncated");
+    const int64_t frames = size / source->bytes;
+    *length = (double)frames * value_of(source->footage.tick);
+    return SFUMO_OK;
+}
+
 /* A whole movie keeps its times, and an excerpt starts at 0. */
 static sfumo_status find_excerpt(source *source, double length) {
     const movie *movie = &source->movie;
@@ -75,6 +85,23 @@ static sfumo_status find_excerpt(source *source, double length) {
     return SFUMO_OK;
 }
 
+static sfumo_status start_at(source *source, double seek) {
+    source->next.number = -1, source->is_waiting = false;
+    if (source->kind == FROM_MOVIE) {
+        stop_ffmpeg(&source->decoder);
+        SF_TRY(start_decoder(&source->movie, source->job->command, source->evenly, seek,
+                             &source->decoder));
+        source->in = source->decoder.pipe;
+    }
+    sf_widen_pipe(source->in);
+    return SFUMO_OK;
+}
+
+static sfumo_status start_at_excerpt(source *source) {
+    const double start = excerpt_of(&source->job->command->video).start;
+    return start_at(source, source->movie.jumps ? start : start - RUN_UP_SECONDS);
+}
+
 sfumo_status open_source(source *source, const video_job *job, bool evenly) {
     *source = (struct source){job, .evenly = evenly, .in = job->in};
     source->kind = *job->command->raw ? FROM_RAW : is_y4m(job->in) ? FROM_Y4M : FROM_MOVIE;
@@ -82,14 +109,10 @@ sfumo_status open_source(source *source, const video_job *job, bool evenly) {
     settle_colours(source);
     SF_TRY(sf_check_pixels(source->footage.planes.size[1], source->footage.planes.size[0]));
     source->bytes = frame_bytes(&source->footage);
-    if (source->kind == FROM_MOVIE)
-        return find_excerpt(source, source->movie.length);
-    const sf_file_info file = sf_stat_stream(source->in);
-    const int64_t size = file.kind == SF_REGULAR_FILE ? (int64_t)file.identity.size : 0;
-    if (size && size > sf_tell(source->in) && size < source->bytes)
-        return SF_FAIL(SFUMO_BAD_DATA, "frame 1: it is truncated");
-    const int64_t frames = size / source->bytes;
-    return find_excerpt(source, (double)frames * value_of(source->footage.tick));
+    double length = source->movie.length;
+    SF_TRY(source->kind == FROM_MOVIE ? SFUMO_OK : measure_stream(source, &length));
+    SF_TRY(find_excerpt(source, length));
+    return start_at_excerpt(source);
 }
 
 void close_source(source *source) {
@@ -167,18 +190,6 @@ static sfumo_status find_next(source *source) {
     return SFUMO_OK;
 }
 
-static sfumo_status start_at(source *source, double seek) {
-    source->next.number = -1, source->is_waiting = false;
-    if (source->kind == FROM_MOVIE) {
-        stop_ffmpeg(&source->decoder);
-        SF_TRY(start_decoder(&source->movie, source->job->command, source->evenly, seek,
-                             &source->decoder));
-        source->in = source->decoder.pipe;
-    }
-    sf_widen_pipe(source->in);
-    return SFUMO_OK;
-}
-
 /* Seeking is not exact in every file, so it counts only if it leads to the very same frame. */
 static bool seeks_to(source *source, const moment *wanted) {
     const double seek = (double)(wanted->time + source->origin) * value_of(source->footage.tick) -
@@ -196,8 +207,7 @@ static bool seeks_to(source *source, const moment *wanted) {
 sfumo_status start_source(source *source, const moment *first, bool *found) {
     if ((*found = first && seeks_to(source, first)))
         return SFUMO_OK;
-    const double start = excerpt_of(&source->job->command->video).start;
-    SF_TRY(start_at(source, source->movie.jumps ? start : start - RUN_UP_SECONDS));
+    SF_TRY(first ? start_at_excerpt(source) : SFUMO_OK);
     while (first && source->next.number + 1 < first->number) {
         SF_TRY(find_next(source));
         if (!source->is_waiting)

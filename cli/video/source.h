@@ -21,7 +21,8 @@ typedef struct source {
     bool is_waiting;     /* its bytes are still to be read */
 } source;
 
-/* Close it after a failure too. */
+/* A decoder starts at once, so that it gets ready while the device does. Close it after a failure
+ * too. */
 sfumo_status open_source(source *source, const video_job *job, bool evenly);
 void close_source(source *source);
 

@@ -210,7 +210,7 @@ static sfumo_status write_movie(video *video) {
     if (resumed && !video->command->quiet)
         tell_of_resuming(video, &first);
     video->traffic.put = put_in_recording, video->traffic.user = recording;
-    video->traffic.gives_pages = gives_pages(recording);
+    video->traffic.is_encoded = true, video->traffic.gives_pages = gives_pages(recording);
     if (status)
         sf_prefix_error("%s", recording->output);
     else if (!resumed || first.number)
