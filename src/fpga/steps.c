@@ -288,7 +288,7 @@ static sfumo_status prepare_filter(sf_gpu *gpu, sf_step *step, bool real, sf_hea
     if (real)
         state->strip.delta = (float)start_of(node);
     else
-        state->strip.bias = (long)start_of(node);
+        state->strip.bias = (int64_t)start_of(node);
     if (node->kind == SF_INTEGER_SEPARABLE)
         state->strip.shift = node->integer_taps.shift;
     if (node->kind == SF_BOX) {

@@ -43,7 +43,7 @@ static design design_for(const sf_node *node) {
     design self = {node, sf_size_of(node->input->tensor.type)};
     self.left = (int)sf_round_up(window->anchor_x * channels * self.size, PIECE);
     const int64_t right = (window->width - 1 - window->anchor_x) * channels;
-    self.depth = (int)sf_ceil_div(self.left / self.size + PIECE + right, 2L * PIECE);
+    self.depth = (int)sf_ceil_div(self.left / self.size + PIECE + right, (int64_t)2 * PIECE);
     self.groups = (int)sf_ceil_div(window->height - 1 + PIECE, PIECE);
     self.parts = 4 / self.size;
     if (kept_words_of(&self) > WORDS_IN_THREE_BLOCKS)

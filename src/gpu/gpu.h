@@ -21,7 +21,7 @@ _Static_assert((SF_KERNEL_PORTS + 1) * sizeof(void *) + sizeof(sf_port_arguments
                    SF_ARGUMENT_BYTES,
                "and so must those of one with ports");
 _Static_assert(SF_KERNEL_PORTS > SF_MAX_PORTS, "which has room for any one node's");
-_Static_assert(sizeof(long) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "the host must lay them out as kernels do");
 
 /* Places in the queue that the host can wait for: one for each staging slot, then queue.c's. */
@@ -257,7 +257,7 @@ sfumo_status sf_launch_grid(sf_gpu *gpu, const sf_gpu_kernel *kernel, sf_grid gr
 double sf_step_flops(const sf_step *step);
 
 /* Kernels judge alignment by offsets, so an address gives its low bits to the offset. */
-void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset);
+void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t *offset);
 
 /* The same for a picture, whose items lie `item` bytes apart. */
 void *sf_view_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t item, sf_view *view);

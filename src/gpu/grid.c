@@ -9,9 +9,9 @@ enum { MAX_BLOCKS_DOWN = 65535 };
 /* At the device's peak rate. A watchdog allows about 2 s, so a kernel may be 80 times slower. */
 #define LAUNCH_SECONDS 0.025
 
-void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, long *offset) {
+void *sf_base_of(const sf_gpu *gpu, const sfumo_tensor *tensor, int64_t *offset) {
     uintptr_t low = gpu->device.opaque_buffers ? 0 : (uintptr_t)tensor->data % SF_BASE_ALIGNMENT;
-    *offset = tensor->offset + (long)low;
+    *offset = tensor->offset + (int64_t)low;
     return (char *)tensor->data - low;
 }
 

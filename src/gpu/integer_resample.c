@@ -18,10 +18,10 @@ static int64_t lay_out_middle(const sf_node *node, sfumo_tensor *middle) {
 }
 
 /* Each axis has its weights and then its spans, in a multiple of 16 bytes. */
-static long place_axis(const sf_axis *axis, int count, long start, sf_gpu_axis *placed) {
+static int64_t place_axis(const sf_axis *axis, int count, int64_t start, sf_gpu_axis *placed) {
     int taps = (int)sf_round_up(axis->taps, 4);
-    *placed = (sf_gpu_axis){start + 4L * count * taps, start, taps};
-    return sf_round_up(placed->spans + count * (long)sizeof(sf_span), 16);
+    *placed = (sf_gpu_axis){start + (int64_t)4 * count * taps, start, taps};
+    return sf_round_up(placed->spans + count * (int64_t)sizeof(sf_span), 16);
 }
 
 static void write_axis(char *bytes, const sf_axis *axis, int count, int origin,
@@ -38,7 +38,7 @@ static void write_axis(char *bytes, const sf_axis *axis, int count, int origin,
 static sfumo_status use_tables(sf_gpu *gpu, sf_step *step, sf_arguments *arguments) {
     const sf_resample *resample = &step->nodes->resample;
     sf_gpu_axis *x = &arguments->u.resample.x, *y = &arguments->u.resample.y;
-    long size = place_axis(&resample->x, resample->width, 0, x);
+    int64_t size = place_axis(&resample->x, resample->width, 0, x);
     size = place_axis(&resample->y, resample->height, size, y);
     sf_heap heap = {0};
     char *bytes = sf_heap_new(&heap, 1, (size_t)size);

@@ -62,8 +62,9 @@ static sf_label_arguments arguments_for(const sf_gpu *gpu, const sf_step *step, 
         a.share_bits++;
     a.shares = (int)sf_ceil_div(a.words, 1 << a.share_bits);
     a.arrays = sf_round_up(step->items * (int64_t)sizeof(int64_t), SF_BASE_ALIGNMENT);
-    a.item_bytes = sf_round_up(4 * ((3L + SF_RUNS_A_WORD) * a.words + SF_MOST_SHARES + a.shares),
-                               SF_BASE_ALIGNMENT);
+    a.item_bytes =
+        sf_round_up(4 * (((int64_t)3 + SF_RUNS_A_WORD) * a.words + SF_MOST_SHARES + a.shares),
+                    SF_BASE_ALIGNMENT);
     int64_t to_fill = (int64_t)SF_MAX(gpu->multiprocessors, 1) * THREADS_TO_FILL;
     a.rows = (int)sf_clamp(sf_ceil_div(4 * step->items * a.words, to_fill), FEWEST_ROWS, MOST_ROWS);
     if (a.has_seeds && !a.reads_limits) {

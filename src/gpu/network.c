@@ -33,11 +33,11 @@ typedef struct pieces {
 } pieces;
 
 /* Returns its offset. */
-static long add_piece(pieces *pieces, const void *data, size_t size) {
+static int64_t add_piece(pieces *pieces, const void *data, size_t size) {
     pieces->list[pieces->count].data = data;
     pieces->list[pieces->count++].size = size;
     pieces->digest = sf_hash(pieces->digest, data, size);
-    return (pieces->size += (int64_t)size) - (long)size;
+    return (pieces->size += (int64_t)size) - (int64_t)size;
 }
 
 static void copy_pieces(void *bytes, const void *source) {

@@ -20,7 +20,7 @@ static const sf_gpu_kernel *kernel_of(const search *search, int pass) {
 
 /* Each pass reads the keys that the one before wrote. */
 static sfumo_status run_pass(search *search, int pass, int64_t across, int64_t down) {
-    long written = search->arguments.u.peaks.to;
+    int64_t written = search->arguments.u.peaks.to;
     search->arguments.u.peaks.to = search->arguments.u.peaks.from;
     search->arguments.u.peaks.from = written;
     sf_dispatch dispatch = {kernel_of(search, pass), &search->launch->input,

@@ -38,10 +38,10 @@ static sfumo_status use_tables(sf_gpu *gpu, sf_step *step, sf_arguments *argumen
                        {width * sizeof(sf_span), height * sizeof(sf_span),
                         width * (size_t)x->taps * sizeof(float),
                         height * (size_t)y->taps * sizeof(float)}};
-    long weights = (long)(tables.size[0] + tables.size[1]);
+    int64_t weights = (int64_t)(tables.size[0] + tables.size[1]);
     arguments->u.resample.x = (sf_gpu_axis){0, weights, x->taps};
     arguments->u.resample.y =
-        (sf_gpu_axis){(long)tables.size[0], weights + (long)tables.size[2], y->taps};
+        (sf_gpu_axis){(int64_t)tables.size[0], weights + (int64_t)tables.size[2], y->taps};
     return sf_use_parts(gpu, step, &tables);
 }
 

@@ -12,8 +12,8 @@ enum { PASSES = 3, COPIED_ROWS = 4, SUMMED_ROWS = 6 }; /* at once, in the first 
 enum { FEWEST_ROWS = 8, MOST_STRIPS_IN_WINDOW = 32 };
 
 static int lead_of(const sf_node *node) {
-    return (int)sf_round_up((node->window.anchor_x + 1L) * sf_channels(&node->input->tensor),
-                            PIECE);
+    return (int)sf_round_up(
+        (node->window.anchor_x + (int64_t)1) * sf_channels(&node->input->tensor), PIECE);
 }
 
 /* The samples that a block reads besides those that it writes. */

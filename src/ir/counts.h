@@ -32,7 +32,7 @@ SF_PORTABLE int sf_find_bin(SF_IN_BUFFER const float *edges, int bins, float sca
 }
 
 typedef struct sf_summary {
-    unsigned long moment; /* the sum of the samples' levels */
+    uint64_t moment;      /* the sum of the samples' levels */
     unsigned count, kept; /* before and after clipping */
     int first, last;      /* the lowest and highest level in use, if there is a count */
 } sf_summary;
@@ -47,8 +47,7 @@ SF_PORTABLE sf_summary sf_join_summaries(sf_summary lower, sf_summary upper) {
 }
 
 SF_PORTABLE sf_summary sf_summarise(sf_summary lower, int level, unsigned count, unsigned clip) {
-    sf_summary own = {(unsigned long)level * count, count, count < clip ? count : clip, level,
-                      level};
+    sf_summary own = {(uint64_t)level * count, count, count < clip ? count : clip, level, level};
     return sf_join_summaries(lower, own);
 }
 
@@ -66,26 +65,27 @@ typedef double sf_estimate;
 #endif
 
 typedef struct sf_cut {
-    unsigned long whole; /* d is n * whole + part, and the part cancels no more than half */
-    long part;
+    uint64_t whole; /* d is n * whole + part, and the part cancels no more than half */
+    int64_t part;
     sf_estimate score; /* 0 for no cut at all */
     unsigned below;
     int level;
 } sf_cut;
 
 /* The level nearest to the mean, from which distances are taken. */
-SF_PORTABLE long sf_centre_of(sf_summary all) {
-    return all.count ? (long)((all.moment + all.count / 2) / all.count) : 0;
+SF_PORTABLE int64_t sf_centre_of(sf_summary all) {
+    return all.count ? (int64_t)((all.moment + all.count / 2) / all.count) : 0;
 }
 
 /* The cut above the last level of `lower`, which holds some of the samples but not all. */
-SF_PORTABLE sf_cut sf_cut_after(sf_summary lower, sf_summary all, long centre) {
-    long excess = (long)all.moment - centre * all.count, above = all.count - lower.count;
-    long lack = centre * lower.count - (long)lower.moment;
+SF_PORTABLE sf_cut sf_cut_after(sf_summary lower, sf_summary all, int64_t centre) {
+    int64_t excess = (int64_t)all.moment - centre * all.count, above = all.count - lower.count;
+    int64_t lack = centre * lower.count - (int64_t)lower.moment;
     bool is_high = lower.last >= centre;
-    sf_cut cut = {(unsigned long)(is_high ? lack + excess : lack),
+    sf_cut cut = {(uint64_t)(is_high ? lack + excess : lack),
                   is_high ? -excess * above : excess * lower.count, 0, lower.count, lower.last};
-    sf_estimate d = (sf_estimate)all.count * (sf_estimate)(long)cut.whole + (sf_estimate)cut.part;
+    sf_estimate d =
+        (sf_estimate)all.count * (sf_estimate)(int64_t)cut.whole + (sf_estimate)cut.part;
     cut.score = d * (d / (sf_estimate)(above * lower.count));
     return cut;
 }
@@ -94,18 +94,18 @@ SF_PORTABLE sf_cut sf_cut_after(sf_summary lower, sf_summary all, long centre) {
 SF_PORTABLE void sf_multiply_digits(unsigned *product, const unsigned *a, int a_count,
                                     const unsigned *b, int b_count) {
     for (int i = 0; i < a_count; i++) {
-        unsigned long carry = 0;
+        uint64_t carry = 0;
         for (int j = 0; j < b_count; j++, carry >>= 32)
-            product[i + j] = (unsigned)(carry += (unsigned long)a[i] * b[j] + product[i + j]);
+            product[i + j] = (unsigned)(carry += (uint64_t)a[i] * b[j] + product[i + j]);
         product[i + b_count] = (unsigned)carry;
     }
 }
 
 /* One cut's d^2 times the other's n1 n2, in 8 digits that start as zeros. */
 SF_PORTABLE void sf_cross_multiply(unsigned *product, sf_cut cut, sf_cut other, unsigned count) {
-    unsigned long low = (cut.whole & 0xffffffff) * count + ((unsigned long)cut.part & 0xffffffff);
-    long high = (long)((cut.whole >> 32) * count + (low >> 32)) + (cut.part >> 32);
-    unsigned long pairs = (unsigned long)other.below * (count - other.below);
+    uint64_t low = (cut.whole & 0xffffffff) * count + ((uint64_t)cut.part & 0xffffffff);
+    int64_t high = (int64_t)((cut.whole >> 32) * count + (low >> 32)) + (cut.part >> 32);
+    uint64_t pairs = (uint64_t)other.below * (count - other.below);
     unsigned d[] = {(unsigned)low, (unsigned)high, (unsigned)(high >> 32)}, square[6] = {0};
     unsigned factor[] = {(unsigned)pairs, (unsigned)(pairs >> 32)};
     sf_multiply_digits(square, d, 3, d, 3);
@@ -164,14 +164,14 @@ SF_PORTABLE int sf_triangle_level(SF_IN_BLOCK const unsigned *bins, sf_summary a
         return 0;
     left = left < 0 ? 0 : left;
     right = right > top ? top : right;
-    long height = 0, furthest = 0;
+    int64_t height = 0, furthest = 0;
     for (int i = left; i <= right; i++)
         if (bins[i] > height)
             height = bins[peak = i];
     int mirror = peak - left < right - peak ? top : 0; /* i ^ top is top - i */
     int foot = mirror ? right ^ mirror : left, chosen = foot;
     for (int i = foot + 1; i <= (peak ^ mirror); i++) {
-        long count = bins[i ^ mirror], distance = height * i - ((peak ^ mirror) - foot) * count;
+        int64_t count = bins[i ^ mirror], distance = height * i - ((peak ^ mirror) - foot) * count;
         if (distance > furthest && (count || levels == SF_COARSE_BINS))
             furthest = distance, chosen = i;
     }
@@ -183,23 +183,23 @@ SF_PORTABLE int sf_triangle_level(SF_IN_BLOCK const unsigned *bins, sf_summary a
 
 /* Where a table stands, before some level. */
 typedef struct sf_ramp {
-    long sum;
+    int64_t sum;
     float scale, top;
     unsigned clip, share; /* each level gets a share of what was clipped */
     int next, step, end;  /* and these levels 1 more, up to the end */
 } sf_ramp;
 
 /* Of a tile that has `count` of its `area` pixels. */
-SF_PORTABLE unsigned sf_clip_for(unsigned clip, unsigned long area, unsigned count) {
-    unsigned scaled = (unsigned)((unsigned long)clip * count / area);
+SF_PORTABLE unsigned sf_clip_for(unsigned clip, uint64_t area, unsigned count) {
+    unsigned scaled = (unsigned)((uint64_t)clip * count / area);
     return scaled ? scaled : 1;
 }
 
 /* The lowest level in use, which has `lowest` samples, becomes 0. Another must be in use. */
 SF_PORTABLE sf_ramp sf_equalising_ramp(sf_summary lower, sf_summary all, unsigned lowest,
                                        float top) {
-    sf_ramp ramp = {(long)lower.count - lowest, SF_QUOTIENT(top, (float)(all.count - lowest)), top,
-                    SF_UNCLIPPED};
+    sf_ramp ramp = {(int64_t)lower.count - lowest, SF_QUOTIENT(top, (float)(all.count - lowest)),
+                    top, SF_UNCLIPPED};
     return ramp;
 }
 
@@ -217,7 +217,7 @@ SF_PORTABLE sf_ramp sf_clipped_ramp(sf_summary lower, sf_summary all, int level,
                     given * step,
                     step,
                     rest * step};
-    ramp.sum = lower.kept + (long)ramp.share * level + (given < rest ? given : rest);
+    ramp.sum = lower.kept + (int64_t)ramp.share * level + (given < rest ? given : rest);
     return ramp;
 }
 

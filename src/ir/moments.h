@@ -13,8 +13,8 @@
 
 #define SF_IS_REAL(type) ((type) == SFUMO_F32 || (type) == SFUMO_F64)
 #define SF_FRACTION_BITS(type) ((type) == SFUMO_F64 ? 52 : 23)
-#define SF_SIGN_BIT(type) ((type) == SFUMO_F64 ? 1UL << 63 : 1UL << 31)
-#define SF_INFINITE(type) ((type) == SFUMO_F64 ? 0x7ffUL << 52 : 0xffUL << 23)
+#define SF_SIGN_BIT(type) ((type) == SFUMO_F64 ? (uint64_t)1 << 63 : (uint64_t)1 << 31)
+#define SF_INFINITE(type) ((type) == SFUMO_F64 ? (uint64_t)0x7ff << 52 : (uint64_t)0xff << 23)
 #define SF_LEAST_STEP(type) ((type) == SFUMO_F64 ? -1074 : (type) == SFUMO_F32 ? -149 : 0)
 #define SF_DIGITS(type) ((type) == SFUMO_F64 ? 67 : (type) == SFUMO_F32 ? 10 : 2)
 
@@ -30,37 +30,37 @@
 /* ---- Samples, by their bits ---- */
 
 /* Keys are in the order of the values, and -0 has that of 0. An integer's key is its level. */
-SF_PORTABLE unsigned long sf_key_of(int type, unsigned long bits) {
+SF_PORTABLE uint64_t sf_key_of(int type, uint64_t bits) {
     if (!SF_IS_REAL(type))
         return type == SFUMO_S16 ? bits ^ 0x8000 : bits;
     return bits & SF_SIGN_BIT(type) ? 2 * SF_SIGN_BIT(type) - bits : bits + SF_SIGN_BIT(type);
 }
 
-SF_PORTABLE bool sf_is_nan(int type, unsigned long bits) {
+SF_PORTABLE bool sf_is_nan(int type, uint64_t bits) {
     return SF_IS_REAL(type) && (bits & ~SF_SIGN_BIT(type)) > SF_INFINITE(type);
 }
 
 /* Whether an alpha hides its pixel. */
-SF_PORTABLE bool sf_is_clear(int type, unsigned long bits) {
+SF_PORTABLE bool sf_is_clear(int type, uint64_t bits) {
     return sf_key_of(type, bits) <= sf_key_of(type, 0);
 }
 
 /* whole * 2^shift of the least steps */
 typedef struct sf_steps {
-    long whole;
+    int64_t whole;
     int shift;
     bool is_infinite;
 } sf_steps;
 
-SF_PORTABLE sf_steps sf_steps_of(int type, unsigned long key) {
-    sf_steps steps = {(long)(key - sf_key_of(type, 0)), 0, false};
+SF_PORTABLE sf_steps sf_steps_of(int type, uint64_t key) {
+    sf_steps steps = {(int64_t)(key - sf_key_of(type, 0)), 0, false};
     if (!SF_IS_REAL(type))
         return steps;
-    long size = steps.whole < 0 ? -steps.whole : steps.whole;
+    int64_t size = steps.whole < 0 ? -steps.whole : steps.whole;
     int exponent = (int)(size >> SF_FRACTION_BITS(type));
-    steps.is_infinite = (unsigned long)size == SF_INFINITE(type);
+    steps.is_infinite = (uint64_t)size == SF_INFINITE(type);
     steps.shift = exponent ? exponent - 1 : 0;
-    size -= (long)steps.shift << SF_FRACTION_BITS(type);
+    size -= (int64_t)steps.shift << SF_FRACTION_BITS(type);
     steps.whole = steps.whole < 0 ? -size : size;
     return steps;
 }
@@ -68,34 +68,35 @@ SF_PORTABLE sf_steps sf_steps_of(int type, unsigned long key) {
 /* ---- Adding ---- */
 
 /* Threads may do this at once, as each passes on the carry that it causes. */
-SF_PORTABLE void sf_add_from(SF_IN_BLOCK unsigned *digits, int count, int at, long value) {
+SF_PORTABLE void sf_add_from(SF_IN_BLOCK unsigned *digits, int count, int at, int64_t value) {
     for (; value && at < count; at++) {
         unsigned low = (unsigned)value, before = SF_FETCH_ADD(digits + at, low);
         value = (value >> 32) + (before + low < low);
     }
 }
 
-SF_PORTABLE void sf_add_shifted(SF_IN_BLOCK unsigned *digits, int count, long value, int shift) {
+SF_PORTABLE void sf_add_shifted(SF_IN_BLOCK unsigned *digits, int count, int64_t value, int shift) {
     sf_add_from(digits, count, shift / 32, (value & 0xffffffff) << shift % 32);
-    sf_add_from(digits, count, shift / 32 + 1, (value >> 32) * (1L << shift % 32));
+    sf_add_from(digits, count, shift / 32 + 1, (value >> 32) * ((int64_t)1 << shift % 32));
 }
 
-SF_PORTABLE void sf_add_to_sum(SF_IN_BLOCK unsigned *tally, int type, long value, int shift) {
+SF_PORTABLE void sf_add_to_sum(SF_IN_BLOCK unsigned *tally, int type, int64_t value, int shift) {
     sf_add_shifted(tally + SF_AT_SUM, SF_DIGITS(type), value, shift);
 }
 
-SF_PORTABLE void sf_add_to_squares(SF_IN_BLOCK unsigned *tally, int type, long value, int shift) {
+SF_PORTABLE void sf_add_to_squares(SF_IN_BLOCK unsigned *tally, int type, int64_t value,
+                                   int shift) {
     sf_add_shifted(tally + SF_AT_SQUARES(type), 2 * SF_DIGITS(type), value, shift);
 }
 
 /* To the two sums. An infinity shows in the least or the greatest key instead. */
-SF_PORTABLE void sf_add_sample(SF_IN_BLOCK unsigned *tally, int type, unsigned long key) {
+SF_PORTABLE void sf_add_sample(SF_IN_BLOCK unsigned *tally, int type, uint64_t key) {
     sf_steps steps = sf_steps_of(type, key);
     if (steps.is_infinite)
         return;
     sf_add_to_sum(tally, type, steps.whole, steps.shift);
-    long size = steps.whole < 0 ? -steps.whole : steps.whole;
-    long high = size >> 27, low = size & 0x7ffffff;
+    int64_t size = steps.whole < 0 ? -steps.whole : steps.whole;
+    int64_t high = size >> 27, low = size & 0x7ffffff;
     sf_add_to_squares(tally, type, low * low, 2 * steps.shift);
     if (type == SFUMO_F64) {
         sf_add_to_squares(tally, type, high * low, 2 * steps.shift + 28);
@@ -114,12 +115,12 @@ SF_PORTABLE void sf_add_sample(SF_IN_BLOCK unsigned *tally, int type, unsigned l
 
 /* size * 2^exponent. The size is odd if it is inexact. */
 typedef struct sf_real {
-    unsigned long size;
+    uint64_t size;
     int exponent;
 } sf_real;
 
 /* Gives the size 62 bits, or leaves it 0. */
-SF_PORTABLE sf_real sf_normalise(unsigned long size, int exponent) {
+SF_PORTABLE sf_real sf_normalise(uint64_t size, int exponent) {
     int shift = size ? SF_LEADING_ZEROS(size) - 2 : 0;
     sf_real real = {shift >= 0 ? size << shift : size >> -shift | (size << (64 + shift) != 0),
                     exponent - shift};
@@ -127,11 +128,11 @@ SF_PORTABLE sf_real sf_normalise(unsigned long size, int exponent) {
 }
 
 SF_PORTABLE sf_real sf_real_of(const unsigned *digits, int count, int exponent) {
-    unsigned long size = 0;
+    uint64_t size = 0;
     SF_ROLLED
     for (int i = count - 1, taken; i >= 0; i--) {
         taken = size >> 32 ? SF_LEADING_ZEROS(size) : 32;
-        unsigned long rest = (unsigned long)digits[i] << taken;
+        uint64_t rest = (uint64_t)digits[i] << taken;
         size = size << taken | rest >> 32 | ((unsigned)rest != 0);
         exponent += 32 - taken;
     }
@@ -140,7 +141,7 @@ SF_PORTABLE sf_real sf_real_of(const unsigned *digits, int count, int exponent) 
 
 SF_PORTABLE sf_real sf_divide_real(sf_real real, unsigned divisor) {
     int shift = 64 - SF_LEADING_ZEROS(divisor);
-    unsigned long rest = real.size % divisor << shift;
+    uint64_t rest = real.size % divisor << shift;
     return sf_normalise(real.size / divisor << shift | rest / divisor | (rest % divisor != 0),
                         real.exponent - shift);
 }
@@ -148,7 +149,7 @@ SF_PORTABLE sf_real sf_divide_real(sf_real real, unsigned divisor) {
 /* Each step takes two more bits of the square, and gives one of the root. */
 SF_PORTABLE sf_real sf_root_of_real(sf_real real) {
     int spare = 2 - (real.exponent & 1);
-    unsigned long square = real.size << spare, root = 0, rest = 0;
+    uint64_t square = real.size << spare, root = 0, rest = 0;
     for (int i = 0; i < 60; i++, square <<= 2) {
         rest = rest << 2 | square >> 62;
         root <<= 1;
@@ -159,19 +160,19 @@ SF_PORTABLE sf_real sf_root_of_real(sf_real real) {
 }
 
 /* The bits of the nearest f64. */
-SF_PORTABLE unsigned long sf_pack_real(sf_real real, bool is_negative) {
+SF_PORTABLE uint64_t sf_pack_real(sf_real real, bool is_negative) {
     int dropped = real.exponent + 9 < -1074 ? -1074 - real.exponent : 9;
-    long exponent = real.exponent + dropped + 1074;
+    int64_t exponent = real.exponent + dropped + 1074;
     if (!real.size || dropped > 63)
         return 0;
-    unsigned long kept =
-        (real.size + (1UL << (dropped - 1)) - 1 + (real.size >> dropped & 1)) >> dropped;
-    return (unsigned long)is_negative << 63 |
-           (exponent > 2045 ? SF_INFINITE(SFUMO_F64) : ((unsigned long)exponent << 52) + kept);
+    uint64_t kept =
+        (real.size + ((uint64_t)1 << (dropped - 1)) - 1 + (real.size >> dropped & 1)) >> dropped;
+    return (uint64_t)is_negative << 63 |
+           (exponent > 2045 ? SF_INFINITE(SFUMO_F64) : ((uint64_t)exponent << 52) + kept);
 }
 
-SF_PORTABLE unsigned long sf_pack_steps(int type, sf_steps steps) {
-    return sf_pack_real(sf_normalise((unsigned long)(steps.whole < 0 ? -steps.whole : steps.whole),
+SF_PORTABLE uint64_t sf_pack_steps(int type, sf_steps steps) {
+    return sf_pack_real(sf_normalise((uint64_t)(steps.whole < 0 ? -steps.whole : steps.whole),
                                      steps.is_infinite ? 2048 : steps.shift + SF_LEAST_STEP(type)),
                         steps.whole < 0);
 }
@@ -179,16 +180,16 @@ SF_PORTABLE unsigned long sf_pack_steps(int type, sf_steps steps) {
 /* Turns the squares into count * squares - sum^2, which is count^2 times the variance. */
 SF_PORTABLE void sf_centre_squares(unsigned *squares, const unsigned *sum, int digits,
                                    unsigned count) {
-    unsigned long carry = 0;
+    uint64_t carry = 0;
     SF_ROLLED
     for (int i = 0; i < 2 * digits; i++, carry >>= 32)
-        squares[i] = (unsigned)(carry += (unsigned long)squares[i] * count);
+        squares[i] = (unsigned)(carry += (uint64_t)squares[i] * count);
     SF_ROLLED
     for (int i = 0; i < digits; i++) {
-        unsigned long owed = 0;
+        uint64_t owed = 0;
         SF_ROLLED
         for (int j = 0; sum[i] && i + j < 2 * digits; j++) {
-            owed += j < digits ? (unsigned long)sum[i] * sum[j] : 0;
+            owed += j < digits ? (uint64_t)sum[i] * sum[j] : 0;
             unsigned low = (unsigned)owed;
             owed = (owed >> 32) + (squares[i + j] < low);
             squares[i + j] -= low;
@@ -197,8 +198,8 @@ SF_PORTABLE void sf_centre_squares(unsigned *squares, const unsigned *sum, int d
 }
 
 /* Gives the bits of the statistics, and uses the tally up. Infinities act as in IEEE arithmetic. */
-SF_PORTABLE void sf_conclude_moments(unsigned *tally, int type, unsigned long *statistics) {
-    const unsigned long nan = 0x7ff8UL << 48;
+SF_PORTABLE void sf_conclude_moments(unsigned *tally, int type, uint64_t *statistics) {
+    const uint64_t nan = (uint64_t)0x7ff8 << 48;
     const int digits = SF_DIGITS(type), step = SF_LEAST_STEP(type);
     unsigned count = tally[SF_AT_COUNT], *sum = tally + SF_AT_SUM;
     for (int i = 0; i < SF_STATISTICS; i++)
@@ -206,9 +207,8 @@ SF_PORTABLE void sf_conclude_moments(unsigned *tally, int type, unsigned long *s
     if (!count)
         return;
     sf_steps least =
-        sf_steps_of(type, ~((unsigned long)tally[SF_AT_LEAST + 1] << 32 | tally[SF_AT_LEAST]));
-    sf_steps most =
-        sf_steps_of(type, (unsigned long)tally[SF_AT_MOST + 1] << 32 | tally[SF_AT_MOST]);
+        sf_steps_of(type, ~((uint64_t)tally[SF_AT_LEAST + 1] << 32 | tally[SF_AT_LEAST]));
+    sf_steps most = sf_steps_of(type, (uint64_t)tally[SF_AT_MOST + 1] << 32 | tally[SF_AT_MOST]);
     statistics[0] = sf_pack_steps(type, least);
     statistics[1] = sf_pack_steps(type, most);
     if (least.is_infinite || most.is_infinite) {

@@ -1,4 +1,4 @@
-/* What lets a header of functions compile as C, as CUDA and as OpenCL C. A long has 64 bits. */
+/* What lets a header of functions compile as C, as CUDA and as OpenCL C. */
 #ifndef SF_PORTABLE_H
 #define SF_PORTABLE_H
 
@@ -28,7 +28,7 @@
 #define SF_IN_BUFFER
 #define SF_FETCH_ADD(word, value) ((*(word) += (value)) - (value))
 #define SF_QUOTIENT(dividend, divisor) ((dividend) / (divisor))
-#define SF_LEADING_ZEROS __builtin_clzl
+#define SF_LEADING_ZEROS __builtin_clzll
 
 #endif
 

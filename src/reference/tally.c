@@ -53,7 +53,7 @@ SF_INLINE sf_summary summary_of(const uint32_t *counts, int levels, uint32_t cli
 
 static int otsu_level(const uint32_t *counts, int levels) {
     sf_summary all = summary_of(counts, levels, SF_UNCLIPPED), lower = {0};
-    long centre = sf_centre_of(all);
+    int64_t centre = sf_centre_of(all);
     sf_cut best = {0};
     for (int level = all.first; level < all.last; level++) {
         if (!counts[level])
@@ -121,7 +121,7 @@ static void write_bins(const sf_node *node, const uint32_t *counts, const sfumo_
 void sf_conclude(const sf_node *node, uint32_t *tally, const sfumo_tensor *result, int index) {
     int kind = node->reduce->kind, type = node->input->tensor.type, words = sf_tally_words(node);
     if (kind == SF_STATS) {
-        unsigned long statistics[SF_STATISTICS];
+        uint64_t statistics[SF_STATISTICS];
         sf_conclude_moments(tally, type, statistics);
         for (int i = 0; i < SF_STATISTICS; i++)
             memcpy(sf_sample_at(result, i, index, 0), &statistics[i], sizeof *statistics);

@@ -5,6 +5,10 @@
 
 #define SF_FPGA_INTERFACE 1
 
+#ifndef INT64_MAX /* in a kernel */
+#define int64_t long
+#endif
+
 /* The fewest turns in a row, and so between a write to the line buffer and the read of it. */
 #define SF_FPGA_MIN_TURNS 16
 
@@ -40,7 +44,7 @@ typedef struct sf_fpga_design {
 
 /* A picture in a buffer. Offset and strides are in bytes. */
 typedef struct sf_fpga_view {
-    long offset, row, pixel, sample; /* "channel" is a keyword on Intel's FPGAs */
+    int64_t offset, row, pixel, sample; /* "channel" is a keyword on Intel's FPGAs */
     int width, height;
     int is_packed; /* whether the pixels of a row are */
     int unused;
@@ -50,7 +54,7 @@ typedef struct sf_fpga_view {
  * which lies in the border. After `lead` words of a row, each gives a word of results. */
 typedef struct sf_fpga_strip {
     sf_fpga_view in, out;
-    long bias, keys; /* `keys` is an offset in the scratch buffer */
+    int64_t bias, keys; /* `keys` is an offset in the scratch buffer */
     int left, top, turns, rows, lead;
     int first, end; /* the samples of each output row that this strip writes */
     int width, height, channels, border;
@@ -65,8 +69,8 @@ typedef struct sf_fpga_strip {
 /* Runs of `run` bytes, along eight axes with the innermost first. A jump is one step along its
  * axis, with the axes within it going back to their start. */
 typedef struct sf_fpga_copy {
-    long from, to, run, turns;
-    long shape[8], from_jump[8], to_jump[8];
+    int64_t from, to, run, turns;
+    int64_t shape[8], from_jump[8], to_jump[8];
 } sf_fpga_copy;
 
 /* The corner kernel's count has a page to itself, so that both it and the keys can be fetched. */

@@ -3,6 +3,16 @@
 #ifndef SF_ARGUMENTS_H
 #define SF_ARGUMENTS_H
 
+/* A kernel's long has 64 bits. NVRTC's own is the host's, which on Windows has 32, and so does a
+ * number that ends in L: write a cast instead. */
+#ifdef __CUDACC_RTC__
+#define long long long
+#endif
+#ifdef THREADS
+#define int64_t long
+#define uint64_t unsigned long
+#endif
+
 #define SF_INLINE_TAPS 128
 #define SF_FUSED_CONVERTS 8 /* in one kernel */
 #define SF_COPY_WORD 16
@@ -29,8 +39,8 @@ typedef struct sf_block {
 
 /* A picture in a buffer. All in bytes. */
 typedef struct sf_view {
-    long offset, row, pixel, sample; /* "channel" is a keyword on Intel's FPGAs */
-    long item;                       /* from one picture of a batch to the next */
+    int64_t offset, row, pixel, sample; /* "channel" is a keyword on Intel's FPGAs */
+    int64_t item;                       /* from one picture of a batch to the next */
     int width, height;
     int pitch; /* `row`, if pixels are packed and rows start on multiples of 16 bytes; else 0 */
     int unused;
@@ -38,13 +48,13 @@ typedef struct sf_view {
 
 /* As sf_axis, with offsets in the constants. */
 typedef struct sf_gpu_axis {
-    long spans, weights;
+    int64_t spans, weights;
     int taps, unused;
 } sf_gpu_axis;
 
 /* As sf_patch. Arrays of four are by axis: images, channels, rows, columns. */
 typedef struct sf_gpu_patch {
-    long offset, stride[4];
+    int64_t offset, stride[4];
     int from[4], size[4];
 } sf_gpu_patch;
 
@@ -61,8 +71,8 @@ typedef struct sf_gpu_layer {
             int taps[4], stride[4], dilation[4], pad[4], counted[4][2];
         } pool;
         struct {
-            long spans[4], weights[4]; /* offsets in the constants */
-            int taps[4];               /* 0 for an axis that stays as it is */
+            int64_t spans[4], weights[4]; /* offsets in the constants */
+            int taps[4];                  /* 0 for an axis that stays as it is */
             float fill;
         } gather;
         struct {
@@ -88,7 +98,7 @@ typedef struct sf_byte_sums {
 typedef struct sf_arguments {
     sf_block first_block;
     sf_view in, out;
-    long scratch;      /* its offset in its buffer */
+    int64_t scratch;   /* its offset in its buffer */
     int items, strips; /* a batch's pictures, and the rows of blocks in each */
     int border, anchor_x, anchor_y;
     float outside;
@@ -96,7 +106,7 @@ typedef struct sf_arguments {
     float converts[SF_FUSED_CONVERTS][2];
     union {
         struct {
-            long bias;
+            int64_t bias;
             int width, height;
             int first_tap; /* in the constants, for kernels that read their taps there */
             float delta, sharpen;
@@ -119,14 +129,14 @@ typedef struct sf_arguments {
             float threshold, step;
         } fast;
         struct {
-            long from, to; /* offsets of the keys, from `scratch` */
+            int64_t from, to; /* offsets of the keys, from `scratch` */
             int margin, count, run;
             float quality;
         } peaks;
         struct {
-            long shape[8], from[8], to[8]; /* innermost first */
-            long total, row_bytes;
-            long begin,
+            int64_t shape[8], from[8], to[8]; /* innermost first */
+            int64_t total, row_bytes;
+            int64_t begin,
                 end; /* of all the source, from its offset; it may be read between its rows too */
             int rank, element;
         } copy;
@@ -135,7 +145,7 @@ typedef struct sf_arguments {
 
 /* An input or output of a kernel that has any number of them. As in sf_view. */
 typedef struct sf_port {
-    long offset, row, pixel, sample, item;
+    int64_t offset, row, pixel, sample, item;
     int is_aligned, unused; /* its pixels are packed, and each four can be moved in whole words */
 } sf_port;
 

@@ -18,8 +18,8 @@ typedef struct sf_attention_arguments {
     sf_block first_block;
     sf_gpu_patch in[3], out;
     sf_gpu_windows down, across;
-    long sums;     /* their offset in the scratch buffer */
-    long per_part; /* pixels in a channel attention, and heads in a window attention */
+    int64_t sums;     /* their offset in the scratch buffer */
+    int64_t per_part; /* pixels in a channel attention, and heads in a window attention */
     int parts, phase;
     float scale, epsilon;
 } sf_attention_arguments;

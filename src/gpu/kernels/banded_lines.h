@@ -64,7 +64,7 @@ INLINE void fetch_pieces(LOCAL uint4 *to, GLOBAL const uchar *in, const sf_argum
         REPEAT(i, IN_ROUNDS)
             if (count_fetched(reach, i) > 0)
                 REPEAT(n, 5)
-                    words[i][n] = READ(uint, in + (at & ~3L) + 16 * LANES * i + 4 * n);
+                    words[i][n] = READ(uint, in + (at & ~(long)3) + 16 * LANES * i + 4 * n);
         REPEAT(i, IN_ROUNDS) {
             REPEAT(n, 4)
                 words[i][n] = bytes_from(words[i][n], words[i][n + 1], (int)at);

@@ -3,7 +3,7 @@
 #define SF_CONV_ARGUMENTS_H
 
 typedef struct sf_box_arguments {
-    long input_map[16] __attribute__((aligned(64))); /* the driver's description of the input */
+    int64_t input_map[16] __attribute__((aligned(64))); /* the driver's description of the input */
     sf_gpu_layer layer;
 } sf_box_arguments;
 
@@ -16,7 +16,7 @@ typedef struct sf_gpu_link {
 } sf_gpu_link;
 
 typedef struct sf_rows_arguments {
-    long input_map[16] __attribute__((aligned(64)));
+    int64_t input_map[16] __attribute__((aligned(64)));
     sf_gpu_layer layer;
     unsigned all_rows, share;
     sf_gpu_link links[5];

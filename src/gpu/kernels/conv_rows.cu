@@ -278,7 +278,7 @@ INLINE void start_all_weights(const uchar *constants) {
         const uint words = self.products() * self.product_words();
         const uchar *from =
             k < LINKS - 1 ? constants + self.constants + 4 * self.outputs * (1 + self.term_rows)
-                          : WEIGHTS + 16L * words * (blockIdx.x % GROUPS);
+                          : WEIGHTS + (long)16 * words * (blockIdx.x % GROUPS);
         start_words(shared->weights + self.weights, from, words, &shared->has_weights);
     }
 }

@@ -8,8 +8,8 @@
 typedef struct sf_reduce_arguments {
     sf_block first_block;
     sf_view in, out;
-    long scratch;
-    unsigned long no_data;
+    int64_t scratch;
+    uint64_t no_data;
     int channels, bands; /* that are reduced, and the units of a tile */
     int tiles, across, tile_width, tile_height;
     int pieces;      /* in a tile's row, at the most */

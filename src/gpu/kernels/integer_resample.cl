@@ -24,7 +24,7 @@ KERNEL {
               y = STRIP * (THREADS / ACROSS) + THREAD / ACROSS;
     if (x >= a.out.width * CHANNELS || y >= a.out.height)
         return;
-    const int2 span = READ(int2, constants + axis.spans + 8L * y);
+    const int2 span = READ(int2, constants + axis.spans + (long)8 * y);
     GLOBAL const int *weights =
         (GLOBAL const int *)(constants + axis.weights) + (long)y * axis.taps;
     in += a.in.offset + span.x * a.in.row + x;
@@ -60,14 +60,14 @@ INLINE void sum_words(int sums[ROWS][CHANNELS], GLOBAL const uchar *in, const lo
                       GLOBAL const int4 *weights, int count) {
     uint last[ROWS];
     REPEAT(r, ROWS)
-        last[r] = READ(uint, in + (starts[r] & ~3L));
+        last[r] = READ(uint, in + (starts[r] & ~(long)3));
     for (int n = 0; n < count; n += 4, in += 4 * CHANNELS) {
         const int4 four = *weights++;
         const int taps[] = {four.x, four.y, four.z, four.w};
         REPEAT(r, ROWS) {
             uint words[CHANNELS];
             REPEAT(i, CHANNELS) {
-                const uint next = READ(uint, in + (starts[r] & ~3L) + 4 * (i + 1));
+                const uint next = READ(uint, in + (starts[r] & ~(long)3) + 4 * (i + 1));
                 words[i] = shift_pair(last[r], next, 8 * ((uint)starts[r] & 3));
                 last[r] = next;
             }
@@ -83,7 +83,7 @@ KERNEL {
               top = (STRIP * (THREADS / ACROSS) + THREAD / ACROSS) * ROWS;
     if (x >= a.out.width || top >= a.out.height)
         return;
-    const int2 span = READ(int2, constants + axis.spans + 8L * x);
+    const int2 span = READ(int2, constants + axis.spans + (long)8 * x);
     GLOBAL const int *weights =
         (GLOBAL const int *)(constants + axis.weights) + (long)x * axis.taps;
     long starts[ROWS];

@@ -27,9 +27,9 @@
  * each run that is a root. */
 #define FINDINGS ARRAY(2 * a.words)
 #define CELLS ARRAY(3 * a.words)
-#define TOTALS ARRAY((3L + SF_RUNS_A_WORD) * a.words) /* the roots in each share */
-#define FIRSTS (TOTALS + SF_MOST_SHARES)              /* and before it */
-#define COUNT WRITE(long, scratch + a.counts + BLOCK_Y * 8L)
+#define TOTALS ARRAY(((long)3 + SF_RUNS_A_WORD) * a.words) /* the roots in each share */
+#define FIRSTS (TOTALS + SF_MOST_SHARES)                   /* and before it */
+#define COUNT WRITE(long, scratch + a.counts + BLOCK_Y * (long)8)
 #define START_OF(view) (a.view.offset + BLOCK_Y * a.view.item)
 
 INLINE uint starts_of(uint bits) {

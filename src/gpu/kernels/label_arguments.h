@@ -12,7 +12,7 @@ typedef struct sf_label_arguments {
     sf_view in, other, limits, out; /* `other` is dy */
 
     /* In the scratch buffer: a long for each item's count, and each item's arrays. */
-    long counts, arrays, item_bytes;
+    int64_t counts, arrays, item_bytes;
 
     int across, words;      /* of bits: in a row, and in a picture */
     int shares, share_bits; /* a share has 2^share_bits words */

@@ -182,8 +182,8 @@ KERNEL {
         operands got;
         fetch_run(&got, scratch, &LAYER, n, 8 * plane, y, x, 8);
         compute(in, constants, scratch, alarms, &LAYER, at, v);
-        apply_formula(constants + 32L * (LAYER.planes + plane), 8 * LAYER.planes, alarms, &LAYER, v,
-                      &got, 8);
+        apply_formula(constants + (long)32 * (LAYER.planes + plane), 8 * LAYER.planes, alarms,
+                      &LAYER, v, &got, 8);
     }
 #if STORE_TYPE
     REPEAT(c, 8)

@@ -16,10 +16,11 @@ INLINE ulong significand(float x, int *exponent) {
 /* The float nearest to value * 2^exponent. The value has 26 to 62 bits, and is odd if inexact. */
 INLINE float round_scaled(ulong value, int exponent) {
     int dropped = clamp(-149 - exponent, 40 - (int)clz(value), 63);
-    ulong kept = value >> dropped, rest = value - (kept << dropped), tie = 1UL << (dropped - 1);
+    ulong kept = value >> dropped, rest = value - (kept << dropped),
+          tie = (ulong)1 << (dropped - 1);
     kept += rest > tie || (rest == tie && (kept & 1));
     long bits = (long)(exponent + dropped + 149) * 0x800000 + (long)kept;
-    return as_float((uint)clamp(bits, 0L, 0x7f800000L));
+    return as_float((uint)clamp(bits, (long)0, (long)0x7f800000));
 }
 
 INLINE float long_quotient(float dividend, float divisor) {

@@ -84,7 +84,7 @@ KERNEL {
     SHARED ulong keys[SORTED];
     int first = BLOCK_X * SORTED, count = min(SORTED, a.u.peaks.count - first);
     for (int i = THREAD; i < SORTED; i += THREADS)
-        keys[i] = i < count ? KEYS(a.u.peaks.from)[first + i] : ~0UL;
+        keys[i] = i < count ? KEYS(a.u.peaks.from)[first + i] : ~(ulong)0;
     BARRIER();
     for (int size = 2; size <= SORTED; size *= 2) {
         for (int gap = size / 2; gap; gap /= 2) {

@@ -127,13 +127,13 @@ INLINE float small_to_float(uint value) {
 INLINE float double_to_float(ulong bits) {
     uint sign = (uint)(bits >> 63) << 31;
     int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + 127;
-    ulong fraction = bits & 0xfffffffffffffUL;
+    ulong fraction = bits & 0xfffffffffffff;
     if (exponent >= 255)
         return as_float(sign | 0x7f800000u |
                         (exponent == 0x7ff - 1023 + 127 && fraction ? 1u << 22 : 0));
     int shift = min(29 + max(1 - exponent, 0), 63);
-    fraction |= 1UL << 52;
-    fraction = (fraction + (1UL << (shift - 1)) - 1 + (fraction >> shift & 1)) >> shift;
+    fraction |= (ulong)1 << 52;
+    fraction = (fraction + ((ulong)1 << (shift - 1)) - 1 + (fraction >> shift & 1)) >> shift;
     return as_float(sign | (((uint)max(exponent - 1, 0) << 23) + (uint)fraction));
 }
 

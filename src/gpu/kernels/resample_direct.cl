@@ -13,7 +13,7 @@
 INLINE void read_words(float *samples, GLOBAL const uchar *in, long at) {
     uint words[WORDS + 1] = {0};
     REPEAT(i, WORDS + SPARE)
-        words[i] = READ(uint, in + (SIZE < 4 ? at & ~3L : at) + 4 * i);
+        words[i] = READ(uint, in + (SIZE < 4 ? at & ~(long)3 : at) + 4 * i);
     REPEAT(i, WORDS)
         words[i] = bytes_from(words[i], words[i + 1], SIZE < 4 ? (int)at : 0);
     REPEAT(i, SAMPLES)

@@ -43,7 +43,7 @@ INLINE uint4 read_piece(pieces from, const sf_arguments *a, int y) {
 /* Each quarter of a piece's sums has a row of its own, so that neighbours move neighbours. */
 INLINE long strip_sums_at(const sf_arguments *a, int strip, bool is_whole, int quarter,
                           int column) {
-    return a->scratch + (a->in.height + 8L * strip + 4 * is_whole + quarter) * a->u.sums.span +
+    return a->scratch + (a->in.height + (long)8 * strip + 4 * is_whole + quarter) * a->u.sums.span +
            column;
 }
 
@@ -72,8 +72,8 @@ KERNEL {
         if (is_packed(&a.in) && x >= 4 && x + 8 <= a.in.width * CHANNELS) {
             REPEAT(r, ROWS) {
                 const long at = a.in.offset + min(top + r, a.in.height - 1) * a.in.row + x;
-                words[r] = bytes_from(READ(uint, in + (at & ~3L)), READ(uint, in + (at & ~3L) + 4),
-                                      (int)at);
+                words[r] = bytes_from(READ(uint, in + (at & ~(long)3)),
+                                      READ(uint, in + (at & ~(long)3) + 4), (int)at);
             }
         } else {
             uint bytes[ROWS][4];

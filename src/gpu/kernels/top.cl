@@ -12,7 +12,7 @@ KERNEL {
     ENTER_ITEM();
     in += a.in.offset + STRIP * a.in.row;
     out += a.out.offset + STRIP * a.out.row;
-    ulong latest = ~0UL;
+    ulong latest = ~(ulong)0;
     for (int rank = 0; rank < a.out.width; rank++, out += a.out.pixel) {
         ulong best = 0;
         for (int i = THREAD; i < a.in.width; i += THREADS) {

@@ -14,7 +14,7 @@ INLINE sf_pair read_number(GLOBAL const uchar *guide, const sf_view *view, int i
         return sf_single(GUIDE_TYPE == S64 ? (float)READ(long, guide)
                                            : read_sample(GUIDE_TYPE, guide));
     const ulong bits = READ(ulong, guide); /* as sf_split_double() */
-    const float high = double_to_float(bits & ~0x1fffffffUL);
+    const float high = double_to_float(bits & ~(ulong)0x1fffffff);
     return sf_pair_of(high, (float)((uint)bits & 0x1fffffff) * 0x1p-52f *
                                 as_float(as_uint(high) & 0xff800000u));
 }

@@ -8,8 +8,8 @@ typedef struct sf_warp_arguments {
     sf_block first_block;
     sf_view in, out, guide; /* the last lies in the buffer of the constants */
     int strips, border;
-    unsigned long fill[4]; /* the bits of each sample */
-    int left, top;         /* of a pad */
+    uint64_t fill[4]; /* the bits of each sample */
+    int left, top;    /* of a pad */
     int tiles, is_inverse;
     sf_matrix matrix;
 } sf_warp_arguments;
