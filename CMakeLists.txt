@@ -35,6 +35,11 @@ target_compile_definitions(sfumo_settings INTERFACE _GNU_SOURCE SF_VERSION="${PR
 target_compile_options(sfumo_settings INTERFACE -ffp-contract=off -fno-math-errno
   -Wall -Wextra -Wmissing-prototypes -Wstrict-prototypes -Wvla -Wno-missing-field-initializers)
 
+set(os posix)
+if(WIN32)
+  include(cmake/windows/settings.cmake)
+endif()
+
 # ---- The library ----
 
 function(embed_kernels function folder)
@@ -56,7 +61,7 @@ add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c
   src/models/*.c src/models/*/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
-  src/fpga/*.c src/verify/*.c src/os/posix/*.c)
+  src/fpga/*.c src/verify/*.c src/os/${os}/*.c)
 add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_source.c
   ${PROJECT_BINARY_DIR}/sf_fpga_source.c ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
 target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${MINIZIP_INCLUDE_DIR}
@@ -94,11 +99,15 @@ endif()
 add_library(sfumo_shared SHARED ${objects})
 
 # The static library is one object in which every symbol but sfumo_* is local.
-add_custom_command(OUTPUT sfumo.o
-  COMMAND ${CMAKE_LINKER} -r -o sfumo.o ${objects}
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden sfumo.o
-  DEPENDS ${objects} sfumo_shared COMMAND_EXPAND_LISTS VERBATIM)
-add_library(sfumo_static STATIC ${PROJECT_BINARY_DIR}/sfumo.o)
+if(WIN32) # where the linker cannot make one
+  add_library(sfumo_static STATIC EXCLUDE_FROM_ALL ${objects})
+else()
+  add_custom_command(OUTPUT sfumo.o
+    COMMAND ${CMAKE_LINKER} -r -o sfumo.o ${objects}
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden sfumo.o
+    DEPENDS ${objects} sfumo_shared COMMAND_EXPAND_LISTS VERBATIM)
+  add_library(sfumo_static STATIC ${PROJECT_BINARY_DIR}/sfumo.o)
+endif()
 
 foreach(library sfumo_shared sfumo_static)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -124,7 +133,7 @@ target_link_libraries(sfumo_io PUBLIC sfumo_settings ${system_libraries})
 
 function(link_to_files)
   foreach(name ${ARGN})
-    find_library(${name}_LIBRARY ${name} REQUIRED)
+    find_library(${name}_LIBRARY NAMES ${name} lib${name} REQUIRED)
     target_link_libraries(sfumo_io PUBLIC ${${name}_LIBRARY})
   endforeach()
 endfunction()
@@ -184,7 +193,9 @@ target_link_libraries(draw_sample PRIVATE m)
 if(SFUMO_PYTHON)
   add_subdirectory(python)
 endif()
-if(NOT SKBUILD)
+if(WIN32)
+  include(cmake/windows/package.cmake)
+elseif(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
 

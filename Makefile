@@ -20,7 +20,7 @@ test-sanitize: export SFUMO_TEST_DEVICES ?= cpu opencl
 # GCC 12's leak checker can misread the thread-local storage of a loaded driver, and crash.
 test-sanitize: export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-vulkan test-packages test-arm lint format bench clean
+.PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-vulkan test-packages test-arm test-windows windows lint format bench clean
 
 all:
 	cmake --preset release
@@ -101,13 +101,25 @@ test-arm:
 	scripts/install-missing build arm
 	scripts/test-arm $(JOBS)
 
+windows:
+	scripts/install-missing build windows
+	scripts/install-windows-libraries $(JOBS)
+	cmake --preset windows
+	cmake --build build/windows -j $(JOBS) --target zip
+
+test-windows: windows
+	scripts/install-missing test wine
+	$(MAKE) all $(VENV)/installed
+	cmake --build build/windows -j $(JOBS)
+	scripts/test-windows $(JOBS)
+
 lint:
 	scripts/install-missing build test lint
 	$(MAKE) $(VENV)/installed
 	@clang-format --dry-run --Werror $(C_FILES)
 	cmake --preset clang
 	cmake --build build/clang -j $(JOBS)
-	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/clang
+	@echo $(filter %.c,$(filter-out src/os/windows/% tests/windows/%,$(C_FILES))) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/clang
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy

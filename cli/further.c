@@ -137,7 +137,7 @@ sfumo_status declare_outputs(command *command, bool writes) {
 }
 
 sfumo_status find_partner(const char *folder, const char *relative, sf_path *partner) {
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    const char *slash = sf_ends_in_separator(folder) ? "" : "/";
     sf_format(partner->text, sizeof partner->text, "%s%s%s", folder, slash, relative);
     if (sf_stat(partner->text).kind)
         return SFUMO_OK;

@@ -52,7 +52,7 @@ static tag tag_for(const command *command, int index) {
 static sf_path without_slash(const char *folder) {
     sf_path path;
     size_t length = strlen(folder);
-    while (length && folder[length - 1] == '/')
+    while (length && sf_is_separator(folder[length - 1]))
         length--;
     sf_format(path.text, sizeof path.text, "%.*s", (int)length, folder);
     return path;
@@ -77,7 +77,7 @@ static sfumo_status name_in_folder(const command *command, targets *found, targe
     const char *name = target->relative, *extension = extension_of(target->path);
     if (found->in_folders) {
         name = target->path + strlen(command->output);
-        name += *name == '/';
+        name += sf_is_separator(*name);
     }
     if (is_table != yields_table(command->graph) || !*extension)
         extension = sf_output_table(command->graph, index + 1).kind == SF_TABLE_OF_ROWS ? ".csv"
@@ -110,7 +110,7 @@ static sfumo_status name_output(const command *command, targets *found, target *
 }
 
 static int by_text(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    return sf_compare_paths(*(const char *const *)a, *(const char *const *)b);
 }
 
 static sfumo_status check_clashes(const command *command, targets *found) {
@@ -127,7 +127,7 @@ static sfumo_status check_clashes(const command *command, targets *found) {
         }
     qsort(paths, count, sizeof *paths, by_text);
     for (size_t i = 1; i < count; i++)
-        if (!strcmp(paths[i - 1], paths[i]))
+        if (!sf_compare_paths(paths[i - 1], paths[i]))
             return REFUSE("two results would be written to %s", paths[i]);
     return SFUMO_OK;
 }

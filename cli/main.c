@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.h"
 #include "drop_in.h"
+#include "os/startup.h"
 #include "stages/stages.h"
 #include "targets.h"
 
@@ -314,6 +315,7 @@ static sfumo_status build_graph(call *call) {
     SF_TRY(declare_inputs(command, &call->heap));
     command->pipeline = call->op ? call->op->name : *command->inputs++;
     command->input_count -= !call->op;
+    SF_TRY(sf_expand_wildcards(&command->inputs, &command->input_count, &call->heap));
     SF_TRY(call->op
                ? sf_add_words(command->graph, call->op, call->stage_words, call->stage_word_count)
                : sfumo_add_pipeline(command->graph, command->pipeline));
@@ -369,6 +371,7 @@ static int run_drop_in(const drop_in *tool, char **words, int count) {
 }
 
 int main(int count, char **words) {
+    sf_start_program();
     clean_up_on_signals();
     /* sfumo uses one stream. With queues for eight, CUDA takes twice as long to start and end. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);

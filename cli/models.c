@@ -180,7 +180,7 @@ static void list_folder(listing *listing, const char *folder, bool descends) {
     note(listing, folder, status);
     for (; !status && *names; names++) {
         char path[PATH_MAX];
-        bool ends_in_slash = folder[strlen(folder) - 1] == '/';
+        bool ends_in_slash = sf_ends_in_separator(folder);
         sf_format(path, sizeof path, "%s%s%s", folder, ends_in_slash ? "" : "/", *names);
         sf_file_kind kind = **names == '.' ? SF_NO_FILE : sf_stat(path).kind;
         if (kind == SF_FOLDER && descends)

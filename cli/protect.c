@@ -93,7 +93,7 @@ sfumo_status protect_from_page(const command *command, const targets *found, con
                                const char *path, bool is_named_for_user) {
     for (int i = 0; i < found->count + found->finished; i++)
         for (int j = 0; j < found->output_count; j++)
-            if (!strcmp(output_of(&found->list[i], j), path))
+            if (!sf_compare_paths(output_of(&found->list[i], j), path))
                 return SF_FAIL(SFUMO_BAD_ARGUMENT,
                                "%s and a page of %s would both be written to %s",
                                found->list[i].input, target->input, path);

@@ -110,11 +110,11 @@ static sfumo_status visit(const command *command, const char *path, size_t root,
     if (is_subfolder)
         return scan(command, path, root, found);
     return add(found, path,
-               command->flattens ? sf_base_name(path) : path + root + (path[root] == '/'));
+               command->flattens ? sf_base_name(path) : path + root + sf_is_separator(path[root]));
 }
 
 static sfumo_status scan(const command *command, const char *folder, size_t root, targets *found) {
-    const char **names, *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    const char **names, *slash = sf_ends_in_separator(folder) ? "" : "/";
     sfumo_status status = sf_list_folder(folder, &found->heap, &names);
     if (status) {
         found->exit_status = report(SF_BLAME(status, "%s", folder));

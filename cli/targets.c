@@ -7,7 +7,7 @@
 #include "video.h"
 
 bool is_folder(const char *path) {
-    return (*path && path[strlen(path) - 1] == '/') || sf_stat(path).kind == SF_FOLDER;
+    return (*path && sf_ends_in_separator(path)) || sf_stat(path).kind == SF_FOLDER;
 }
 
 bool is_stream(const char *path) {
@@ -63,14 +63,14 @@ static sfumo_status name_after_input(const command *command, targets *found, tar
     bool keeps_old = target->renamed || (!target->is_archive && !format &&
                                          !has_known_extension(target->input) && !*command->raw);
     return make_path(found, &target->path, "%s%s%.*s%s.%s", folder,
-                     !*folder || folder[strlen(folder) - 1] == '/' ? "" : "/",
+                     sf_ends_in_separator(folder) ? "" : "/",
                      (int)(keeps_old ? strlen(stem) : (size_t)(old - stem)), stem,
                      command->suffix ? command->suffix : "", extension);
 }
 
 static int by_path(const void *a, const void *b) {
     const target *first = *(target *const *)a, *second = *(target *const *)b;
-    int order = strcmp(first->path, second->path);
+    int order = sf_compare_paths(first->path, second->path);
     return order ? order : (first > second) - (first < second);
 }
 
@@ -85,7 +85,7 @@ static sfumo_status settle_clashes(const command *command, targets *found) {
     for (int round = 0; round < 2; round++) {
         qsort(sorted, (size_t)found->count, sizeof(target *), by_path);
         for (int i = 1; i < found->count; i++) {
-            if (strcmp(sorted[i - 1]->path, sorted[i]->path) != 0)
+            if (sf_compare_paths(sorted[i - 1]->path, sorted[i]->path) != 0)
                 continue;
             if (round)
                 return SF_FAIL(SFUMO_BAD_ARGUMENT, "%s and %s would both be written to %s",

@@ -11,8 +11,8 @@ function(load_on_first_use name library header)
 
   cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
   if(WIN32) # what was found is an import library
-    execute_process(COMMAND ${CMAKE_DLLTOOL} --identify ${${name}_LIBRARY} OUTPUT_VARIABLE told)
-    string(REGEX MATCH "([^\r\n]+)" found "${told}")
+    file(STRINGS ${${name}_LIBRARY} told REGEX "\\.dll$" LIMIT_COUNT 1)
+    string(REGEX MATCH "([A-Za-z0-9_.-]+)$" found "${told}")
     cmake_path(REPLACE_FILENAME folder bin)
   else()
     execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${${name}_LIBRARY} OUTPUT_VARIABLE told)
@@ -25,7 +25,8 @@ function(load_on_first_use name library header)
   set(file ${CMAKE_MATCH_1})
 
   target_include_directories(sfumo_io SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
-  target_compile_definitions(sfumo_io PRIVATE "SF_${name}_FILES=\"${file}\",\"${folder}/${file}\"")
+  target_compile_definitions(sfumo_io PRIVATE
+    "SF_${name}_FILES=\"${file}\"$<$<NOT:$<PLATFORM_ID:Windows>>:,\"${folder}/${file}\">")
   set_property(GLOBAL APPEND PROPERTY SFUMO_MODULES ${folder}/${file})
   string(REPLACE ".so." "" package ${file})
   string(JOIN ", " depends ${CPACK_DEBIAN_PACKAGE_DEPENDS} ${package})

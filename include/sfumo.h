@@ -33,7 +33,9 @@
 extern "C" {
 #endif
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(SFUMO_EXPORTS)
+#define SFUMO_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define SFUMO_API __attribute__((visibility("default")))
 #else
 #define SFUMO_API

@@ -7,7 +7,12 @@ target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
 target_link_libraries(test_support PUBLIC sfumo_internal ${CMOCKA_LIBRARY})
 
-foreach(name primitives branches chains filters graphs names resampling pitfalls api cache cores faults verify nvrtc board streams
+if(WIN32)
+  include(windows/tests.cmake)
+  return()
+endif()
+
+foreach(name primitives branches chains filters graphs names resampling pitfalls api cache cores faults float_mode verify nvrtc board streams
              output overflow threads endurance scratch host fork regions pieces stacks structure
              gpu_filters team)
   add_executable(test_${name} test_${name}.c)

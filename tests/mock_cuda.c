@@ -57,7 +57,7 @@ static long number_in(const char *variable, long otherwise) {
 
 static int note(const char *line) {
     const char *path = getenv("MOCK_LOG");
-    FILE *log = path ? fopen(path, "ae") : NULL;
+    FILE *log = path ? fopen(path, "ab") : NULL;
     if (log && (fprintf(log, "%s\n", line) < 0 || fclose(log)))
         abort();
     return 0;

@@ -1,4 +1,4 @@
-/* A plugin for test_host.c, which is built with each of the two libraries. */
+/* A plugin for the tests of unloading, which is built with each of the two libraries. */
 #include <sfumo.h>
 
 enum { SIDE = 1024 }; /* enough for several threads */

@@ -40,7 +40,7 @@ void save_onnx(const char *path, Sfonnx__Graph *graph) {
     model.n_operator_sets = 1, model.operator_sets = &(Sfonnx__OperatorSet *){&opset};
     uint8_t bytes[1 << 13];
     assert_true(sfonnx__model__get_packed_size(&model) <= sizeof bytes);
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(path, "wb");
     assert_non_null(file);
     assert_int_equal(fwrite(bytes, sfonnx__model__pack(&model, bytes), 1, file), 1);
     assert_int_equal(fclose(file), 0);

@@ -132,7 +132,7 @@ static void keep_source(const char *source) {
     char *path;
     if (!folder || asprintf(&path, "%s/%d.cl", folder, count++) < 0)
         return;
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(path, "wb");
     if (!file || fputs(source, file) < 0 || fclose(file))
         abort();
     free(path);

@@ -1,7 +1,9 @@
 #include "support.h"
 
-#include <ftw.h>
 #include <math.h>
+
+#include "os/folder.h"
+#include "os/process.h"
 
 void stop(const char *format, ...) {
     char message[4096];
@@ -119,21 +121,28 @@ void assert_close(const sfumo_tensor *got, const sfumo_tensor *expected, double 
     }
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
-    (void)about, (void)kind, (void)walk;
-    return remove(path);
+static void remove_all(const char *path) {
+    sf_heap heap = {0};
+    const char **names;
+    if (sf_stat_link(path).kind == SF_FOLDER && !sf_list_folder(path, &heap, &names))
+        for (sf_path inner; *names; remove_all(inner.text))
+            sf_format(inner.text, sizeof inner.text, "%s/%s", path, *names++);
+    sf_heap_free(&heap);
+    sf_remove_file(path);
+    sf_remove_folder(path);
 }
 
 static void remove_scratch(void) {
-    nftw(scratch_folder(), remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_all(scratch_folder());
 }
 
 const char *scratch_folder(void) {
     static char path[PATH_MAX];
     if (!path[0]) {
-        sf_format(path, sizeof path, "%s/sfumo-test-XXXXXX",
-                  getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-        assert_non_null(mkdtemp(path));
+        const char *above = getenv("TMPDIR") ? getenv("TMPDIR") : getenv("TEMP");
+        sf_format(path, sizeof path, "%s/sfumo-test-%ld-%lld", above ? above : "/tmp",
+                  sf_process_id(), (long long)sf_calendar_time());
+        assert_ok(sf_make_private_folder(path));
         atexit(remove_scratch);
     }
     return path;
@@ -158,7 +167,7 @@ const char *random_model(void) {
     if (path[0])
         return path;
     sf_format(path, sizeof path, "%s/scale2.0x_model.json", scratch_folder());
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(path, "wb");
     assert_non_null(file);
     uint64_t seed = 7;
     for (int i = 1; i < SF_COUNT(channels); i++) {
@@ -202,9 +211,9 @@ const char *random_graph(void) {
     if (path[0])
         return path;
     sf_format(path, sizeof path, "%s/graph.bin", scratch_folder());
-    FILE *bin = fopen(path, "we");
+    FILE *bin = fopen(path, "wb");
     sf_format(path, sizeof path, "%s/graph.param", scratch_folder());
-    FILE *param = fopen(path, "we");
+    FILE *param = fopen(path, "wb");
     assert_true(bin && param);
     fprintf(param, "7767517\n%d %d\n", SF_COUNT(layers), SF_COUNT(layers));
     uint64_t seed = 9;
@@ -225,9 +234,9 @@ const char *random_graph(void) {
 const char *flattening_model(void) {
     static char path[PATH_MAX];
     sf_format(path, sizeof path, "%s/flat.bin", scratch_folder());
-    FILE *bin = fopen(path, "we");
+    FILE *bin = fopen(path, "wb");
     sf_format(path, sizeof path, "%s/flat.param", scratch_folder());
-    FILE *param = fopen(path, "we");
+    FILE *param = fopen(path, "wb");
     assert_true(bin && param);
     fputs("7767517\n2 2\nInput in 0 1 in\nFlatten out 1 1 in out\n", param);
     assert_true(!fclose(bin) && !fclose(param));

@@ -1,6 +1,4 @@
 /* The disk cache of compiled kernels. */
-#include <glob.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "gpu/cache.h"
@@ -15,13 +13,13 @@ static void use_new_folder(void) {
 }
 
 static sf_bytes only_entry(char path[PATH_MAX]) {
-    glob_t found;
+    sf_heap heap = {0};
+    const char **names;
     sf_bytes entry;
-    sf_format(path, PATH_MAX, "%s/*", folder);
-    assert_int_equal(glob(path, 0, NULL, &found), 0);
-    assert_int_equal(found.gl_pathc, 1);
-    sf_format(path, PATH_MAX, "%s", *found.gl_pathv);
-    globfree(&found);
+    assert_ok(sf_list_folder(folder, &heap, &names));
+    assert_true(names[0] && !names[1]);
+    sf_format(path, PATH_MAX, "%s/%s", folder, *names);
+    sf_heap_free(&heap);
     assert_ok(sf_read_file(path, SF_ANY_SIZE, &entry));
     return entry;
 }

@@ -22,7 +22,9 @@ static bool fails(void) {
 WRAP(void *, malloc, NULL, (size_t size), (size))
 WRAP(void *, calloc, NULL, (size_t count, size_t size), (count, size))
 WRAP(void *, realloc, NULL, (void *old, size_t size), (old, size))
+#ifndef _WIN32
 WRAP(int, posix_memalign, 1, (void **made, size_t alignment, size_t size), (made, alignment, size))
+#endif
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 static sfumo_status allocate_or_fail(sfumo_device *device, sfumo_memory memory, int64_t size,

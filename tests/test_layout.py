@@ -28,3 +28,10 @@ def find(pattern, folders, but):
 def test_only_os_knows_the_system():
     assert find(SYSTEM, ["src/os"], but=[])
     assert find(SYSTEM, ["src", "include", "cli", "python"], but=["src/os"]) == []
+
+
+def test_no_kernel_has_a_number_of_type_long():
+    """For NVRTC on Windows it would have 32 bits."""
+    number = re.compile(r"\b(?:0x[0-9a-f]+|\d+)U?L\b")
+    kernels = [*(ROOT / "src/gpu/kernels").iterdir(), *(ROOT / "src/ir").glob("*.h")]
+    assert [path.name for path in kernels if number.search(path.read_text())] == []

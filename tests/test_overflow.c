@@ -17,7 +17,7 @@ static const char *swelling_model(void) {
     static const double gains[] = {1e3, 1e3, 1e-3, 1e-3};
     static char path[PATH_MAX];
     sf_format(path, sizeof path, "%s/swelling.json", scratch_folder());
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(path, "wb");
     assert_non_null(file);
     for (int i = 0; i < SF_COUNT(gains); i++)
         fprintf(file,
@@ -137,7 +137,7 @@ static void one_call_into_device_memory_refuses_nan(void **state) {
     sfumo_device *device = open_device(*state, (sfumo_device_options){.precision = SFUMO_FP32});
     char path[PATH_MAX], pipeline[PATH_MAX + 64];
     sf_format(path, sizeof path, "%s/nan.json", scratch_folder());
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(path, "wb");
     assert_non_null(file);
     fputs("[{\"nInputPlane\":1,\"nOutputPlane\":1,\"bias\":[3e38],"
           "\"weight\":[[[[0,0,0],[0,3e38,0],[0,0,0]]]]},"

@@ -7,8 +7,8 @@
 #include "cpu/cpu.h"
 #include "support.h"
 
-#define SLOPES "dx = sobel --dx 1 --type f32 %1$s; dy = sobel --dy 1 --type f32 %1$s; "
-#define MOMENT(name, product) name " = calc --expr '" product "' | %2$s; "
+#define SLOPES "dx = sobel --dx 1 --type f32 %s; dy = sobel --dy 1 --type f32 %s; "
+#define MOMENT(name, product) name " = calc --expr '" product "' | %s; "
 #define TENSOR SLOPES MOMENT("xx", "dx*dx") MOMENT("xy", "dy*dx") MOMENT("yy", "dy*dy")
 #define HARRIS "calc --expr 'xx*yy - xy*xy - 0.04*(xx + yy)*(xx + yy)'"
 
@@ -59,7 +59,7 @@ static void compare(const char *name, const char *pipeline, bool is_tensor) {
 static void compare_tensor(const char *name, const char *slopes, const char *window,
                            const char *rest, bool is_tensor) {
     char pipeline[1024];
-    sf_format(pipeline, sizeof pipeline, TENSOR "%3$s", slopes, window, rest);
+    sf_format(pipeline, sizeof pipeline, TENSOR "%s", slopes, slopes, window, window, window, rest);
     compare(name, pipeline, is_tensor);
 }
 
@@ -84,7 +84,8 @@ static void lookalikes_match_the_reference(void **state) {
 /* This result is large enough to go past the cache, and its rows start anywhere in a line. */
 static void a_streamed_tensor_matches_the_reference(void **state) {
     char pipeline[1024];
-    sf_format(pipeline, sizeof pipeline, TENSOR HARRIS, "", "box --size 3");
+    const char *box = "box --size 3";
+    sf_format(pipeline, sizeof pipeline, TENSOR HARRIS, "", "", box, box, box);
     sfumo_device *device = open_watched(*state),
                  *reference = open_device("reference", (sfumo_device_options){0});
     sfumo_tensor input = new_picture(SFUMO_U8, 1999, SF_STREAM_BYTES / 4 / 1999 + 1, 1);

@@ -52,13 +52,13 @@ static void *work(void *argument) {
 
 /* cmocka's checks work only on the main thread. */
 static void run_and_check(worker workers[THREADS]) {
-    pthread_t threads[THREADS];
+    sf_thread threads[THREADS];
     for (int i = 0; i < THREADS; i++) {
         workers[i].first = i;
-        assert_int_equal(pthread_create(&threads[i], NULL, work, &workers[i]), 0);
+        assert_true(sf_thread_start(&threads[i], work, &workers[i]));
     }
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        sf_thread_join(threads[i]);
     for (int i = 0; i < THREADS; i++) {
         assert_string_equal(workers[i].error, "");
         for (int round = 0; round < ROUNDS; round++) {

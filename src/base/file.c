@@ -45,7 +45,7 @@ sfumo_status sf_read_file(const char *path, size_t limit, sf_bytes *bytes) {
 }
 
 sfumo_status sf_input_open(const char *path, FILE **stream) {
-    *stream = strcmp(path, "-") ? sf_open_to_read(path) : stdin;
+    *stream = strcmp(path, "-") ? sf_open_to_read(path) : sf_as_binary(stdin);
     return *stream ? SFUMO_OK : sf_fail_system("read", errno);
 }
 
@@ -89,6 +89,6 @@ static bool is_same_inode(const char *a, const char *b) {
 
 bool sf_is_same_file(const char *a, const char *b) {
     return !strcmp(a, b) || is_same_inode(a, b) ||
-           (!strcmp(sf_base_name(a), sf_base_name(b)) &&
+           (!sf_compare_paths(sf_base_name(a), sf_base_name(b)) &&
             is_same_inode(sf_folder_of(a).text, sf_folder_of(b).text));
 }

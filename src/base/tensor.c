@@ -202,14 +202,22 @@ sfumo_status sf_check_shape(const sfumo_tensor *tensor) {
     return SFUMO_OK;
 }
 
-sfumo_status sf_allocate_host(sfumo_tensor *tensor) {
+static sfumo_status allocate_with(void *(*allocate)(size_t size), sfumo_tensor *tensor) {
     SF_TRY(sf_check_shape(tensor));
     *tensor = sf_packed(tensor);
     SF_TRY(sf_check_memory((double)sf_packed_size(tensor)));
-    tensor->data = sf_allocate_pages((size_t)sf_packed_size(tensor));
+    tensor->data = allocate((size_t)sf_packed_size(tensor));
     if (!tensor->data)
         return SF_FAIL(SFUMO_NO_MEMORY, "out of memory for %s", sf_describe(tensor).text);
     return SFUMO_OK;
+}
+
+sfumo_status sf_allocate_host(sfumo_tensor *tensor) {
+    return allocate_with(sf_allocate_pixels, tensor);
+}
+
+sfumo_status sf_allocate_in_pages(sfumo_tensor *tensor) {
+    return allocate_with(sf_allocate_pages, tensor);
 }
 
 sf_shape_text sf_describe(const sfumo_tensor *tensor) {

@@ -115,6 +115,9 @@ sfumo_status sf_check_shape(const sfumo_tensor *tensor);
 /* Gives packed host memory to a type and shape. Release it with free(tensor->data). */
 sfumo_status sf_allocate_host(sfumo_tensor *tensor);
 
+/* The same in whole pages on every system. Release it with sf_free_pages(). */
+sfumo_status sf_allocate_in_pages(sfumo_tensor *tensor);
+
 /* "480x640x3 u8", in the order of the shape. */
 typedef struct sf_shape_text {
     char text[SFUMO_MAX_RANK * 21 + 16];

@@ -23,24 +23,38 @@ static void read_name(void) {
         sf_format(name, sizeof name, "%.*s", length, start);
 }
 
-/* The builtin also asks whether the system saves the registers. */
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+/* A bit for each kind of register that the system saves. */
+static unsigned saved_registers(void) {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+
 static void inquire(void) {
-    enum { AMX_BF16_AND_TILES = 1 << 22 | 1 << 24 };
+    enum { YMM = 0x6, ZMM = 0xe0, AMX_BF16_AND_TILES = 1 << 22 | 1 << 24 };
     enum { ZEN_3 = 0x19 - 0xf }; /* its extended family */
     unsigned a, b, c, d;
     read_name();
+    __cpuid(0, a, b, c, d);
+    const bool is_amd = b == signature_AMD_ebx;
     __cpuid(1, a, b, c, d);
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !(c & bit_F16C))
+    const unsigned family = a >> 20 & 0xff;
+    if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) ||
+        !has_all(saved_registers(), YMM) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
+        !(b & bit_AVX2))
         return;
-    found =
-        SF_HAS_AVX2 | (__builtin_cpu_is("amd") && (a >> 20 & 0xff) >= ZEN_3 ? SF_HAS_FAST_L3 : 0);
-    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+    found = SF_HAS_AVX2 | (is_amd && family >= ZEN_3 ? SF_HAS_FAST_L3 : 0);
+    if (!has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) ||
+        !has_all(saved_registers(), ZMM))
         return;
-    __cpuid_count(7, 0, a, b, c, d);
-    found |= SF_HAS_AVX512 | (__builtin_cpu_supports("avx512bf16") ? SF_HAS_AVX512_BF16 : 0) |
-             (__builtin_cpu_supports("avx512vnni") ? SF_HAS_AVX512_VNNI : 0) |
-             ((d & AMX_BF16_AND_TILES) == AMX_BF16_AND_TILES ? SF_HAS_AMX : 0);
+    found |= SF_HAS_AVX512 | (c & bit_AVX512VNNI ? SF_HAS_AVX512_VNNI : 0) |
+             (has_all(d, AMX_BF16_AND_TILES) ? SF_HAS_AMX : 0);
+    if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a & bit_AVX512BF16)
+        found |= SF_HAS_AVX512_BF16;
 }
 #else
 static void inquire(void) {

@@ -26,7 +26,7 @@ static void release(sf_gpu *gpu, sfumo_memory memory, void *data) {
     if (memory == SFUMO_MEMORY_DEVICE)
         sf_opencl_driver.release(gpu, memory, data);
     else
-        free(data);
+        sf_free_pages(data);
 }
 
 /* ---- The backend ---- */

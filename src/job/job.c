@@ -53,7 +53,8 @@ static sfumo_status blame_input(const sf_job *job, sfumo_status status) {
 }
 
 static bool is_in_place(const sf_job *job) {
-    sf_identity from = sf_identify(strcmp(job->input, "-") ? job->input : "/dev/stdin"),
+    sf_identity from = strcmp(job->input, "-") ? sf_identify(job->input)
+                                               : sf_stat_stream(stdin).identity,
                 to = sf_identify(job->output);
     return from.size && from.device == to.device && from.inode == to.inode;
 }

@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include "models/model.h"
+#include "os/library.h"
 
 #define EMBED(name)                                                                          \
-    __asm__(".pushsection .rodata\nsf_" #name ": .incbin \"" SF_MODELS "/" #name ".onnx\"\n" \
-            "sf_" #name "_end: .byte 0\n.popsection");                                       \
+    __asm__(".section " SF_CONSTANT_SECTION "\nsf_" #name ": .incbin \"" SF_MODELS "/" #name \
+            ".onnx\"\n"                                                                      \
+            "sf_" #name "_end: .byte 0\n.text");                                             \
     __attribute__((visibility("hidden"))) extern uint8_t sf_##name[], sf_##name##_end[]
 
 EMBED(fast);

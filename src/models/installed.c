@@ -8,7 +8,7 @@
 #include "models/model.h"
 
 sfumo_status sf_list_model_folders(sf_heap *heap, const char ***folders) {
-    const char *named = getenv("SFUMO_MODELS");
+    const char *named = sf_get_variable("SFUMO_MODELS", heap);
     char data[PATH_MAX];
     sf_text list = {0};
     sf_append(&list, "%s%c", named ? named : "", SF_PATH_LIST_SEPARATOR);

@@ -42,6 +42,9 @@ static inline sf_identity sf_identify(const char *path) {
 /* A binary stream that child processes do not inherit, or NULL with errno set. */
 FILE *sf_open_to_read(const char *path);
 
+/* Returns stdin or stdout, which from then on passes bytes as they are. */
+FILE *sf_as_binary(FILE *stream);
+
 /* As ftell(), and fseek() from the start, for files of any size. */
 int64_t sf_tell(FILE *stream);
 bool sf_seek(FILE *stream, int64_t offset);

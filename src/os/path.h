@@ -5,7 +5,29 @@
 
 #include "base/memory.h"
 
+/* Between the names of a path, and between the paths in an environment variable. A slash serves on
+ * every system. On Windows, paths are UTF-8. */
+#ifdef _WIN32
+#define SF_SEPARATOR '\\'
+#define SF_PATH_LIST_SEPARATOR ';'
+#else
+#define SF_SEPARATOR '/'
+#define SF_PATH_LIST_SEPARATOR ':'
+#endif
+
+static inline bool sf_is_separator(char c) {
+    return c == '/' || c == SF_SEPARATOR;
+}
+
 const char *sf_base_name(const char *path);
+
+/* Whether a name can follow it at once: it is empty, or ends in a separator. */
+static inline bool sf_ends_in_separator(const char *path) {
+    return !*sf_base_name(path);
+}
+
+/* As strcmp(), but 0 for two spellings of one path. Windows minds neither case nor the slant. */
+int sf_compare_paths(const char *a, const char *b);
 
 /* The folder that a path's last name is in: "a/." for "a/b", and "." for "b". */
 typedef struct sf_path {
@@ -32,8 +54,8 @@ bool sf_find_cache_folder(char folder[PATH_MAX]);
 /* The folder for the user's own files, such as models. It may not exist. */
 bool sf_find_data_folder(char folder[PATH_MAX]);
 
-/* Between the paths in an environment variable. */
-#define SF_PATH_LIST_SEPARATOR ':'
+/* As getenv(), for a variable that holds paths. The value may lie in `heap`. */
+const char *sf_get_variable(const char *name, sf_heap *heap);
 
 /* Creates a folder and those above it. */
 sfumo_status sf_make_folders(const char *path);

@@ -1,23 +1,14 @@
 /* Living in another program's process, which may fork, or unload the library.
  *
  * A forked child has only the thread that forked, so a lock that another one held would stay
- * locked. fork() waits for none of ours, as a run may take minutes: the child resets them. */
+ * locked. fork() waits for none of ours, as a run may take minutes: the child resets them.
+ *
+ * Windows has no fork(), and cannot end threads while it unloads a library. So there a library that
+ * has started a thread stays loaded, and no handler is ever called. */
 #pragma once
 
 #include "base/base.h"
 #include "os/thread.h"
-
-/* Defines a mutex, at file scope, that a forked child finds unlocked. What it guards must be
- * usable wherever its holder stops. */
-#define SF_STATIC_MUTEX(name)                                     \
-    static pthread_mutex_t name;                                  \
-    static void reset_##name(void) {                              \
-        pthread_mutex_init(&(name), NULL);                        \
-    }                                                             \
-    __attribute__((constructor)) static void watch_##name(void) { \
-        pthread_atfork(NULL, NULL, reset_##name);                 \
-    }                                                             \
-    static pthread_mutex_t name = PTHREAD_MUTEX_INITIALIZER
 
 /* Never 0, and another in a forked child. */
 long sf_process_id(void);

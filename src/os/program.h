@@ -14,8 +14,9 @@ typedef struct sf_child {
     int messages; /* the descriptor of a file that takes its standard error */
 } sf_child;
 
-/* The words end with NULL, and the first is looked for on the PATH. The program inherits no other
- * files, and a standard stream that is not piped is the null device. Any thread may call this. */
+/* The words end with NULL, and the first is looked for on the PATH, on Windows after sfumo's own
+ * folder. The program inherits no other files, and a standard stream that is not piped is the null
+ * device. Any thread may call this. */
 sfumo_status sf_start_child(const char *const *words, sf_piping piping, sf_child *child);
 
 /* Closes the pipe, and waits for the end; with `kills`, it brings that about first. Returns whether

@@ -9,7 +9,7 @@ struct sf_bytes;
 void *sf_enter_c_locale(void);
 void sf_restore_locale(void *callers);
 
-/* Replaces text in one of iconv's encodings with UTF-8. */
+/* Replaces text in "UTF-16" or "WINDOWS-1252" with UTF-8. */
 sfumo_status sf_decode_text(const char *encoding, struct sf_bytes *text);
 
 /* The pattern is a shell's, with `*`, `?` and `[0-9]`. */

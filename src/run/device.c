@@ -70,7 +70,7 @@ static sfumo_status allocate(sfumo_device *device, sfumo_memory memory, sfumo_te
     if (!sf_has_own_memory(device) || memory != SFUMO_MEMORY_DEVICE)
         SF_TRY(sf_check_memory((double)sf_packed_size(tensor)));
     if (!sf_has_own_memory(device) || memory == SFUMO_MEMORY_HOST)
-        return sf_allocate_host(tensor);
+        return sf_allocate_in_pages(tensor);
     *tensor = sf_packed(tensor);
     int64_t size =
         memory == SFUMO_MEMORY_DEVICE ? sf_lay_out(device, tensor) : sf_packed_size(tensor);
@@ -88,7 +88,7 @@ static void release(sfumo_device *device, sfumo_tensor *tensor) {
     tensor->data = NULL;
     atomic_signal_fence(memory_order_seq_cst); /* a fork must not find an arena that is freed */
     if (tensor->memory == SFUMO_MEMORY_HOST)
-        free(data);
+        sf_free_pages(data);
     else if (data)
         device->backend->release(device, tensor->memory, data);
 }
@@ -185,7 +185,7 @@ static sfumo_status upload_constant(sfumo_device *device, int64_t size, sf_fill 
     sfumo_status status = allocate_bytes(device, size, bytes);
     if (!status && (status = sf_device_copy(device, &host, bytes)))
         release(device, bytes);
-    free(host.data);
+    sf_free_pages(host.data);
     return status;
 }
 

@@ -1,7 +1,5 @@
 #include "run/slabs.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "os/pages.h"
 
@@ -31,5 +29,5 @@ void *sf_take_from_slab(sf_slab **slab, int64_t size) {
 
 void sf_leave_slab(sf_slab *slab) {
     if (!--slab->takers)
-        free(slab);
+        sf_free_pages(slab);
 }

@@ -1,6 +1,6 @@
 #include "run/turns.h"
 
-#include "os/timed_lock.h"
+#include "os/thread.h"
 #include "run/arena.h"
 
 /* In seconds. */

@@ -104,6 +104,15 @@ static bool ends_stage(const char *at) {
     return !*at || *at == '|' || ends_statement(at);
 }
 
+/* As in a shell. But where a backslash belongs in paths, it escapes only quotes. */
+static bool is_escape(const char *at, char quote) {
+    if (*at != '\\' || !at[1] || quote == '\'')
+        return false;
+    if (sf_is_separator(*at))
+        return at[1] == '"' || (!quote && at[1] == '\'');
+    return !quote || strchr("\"\\$`", at[1]);
+}
+
 /* Copies one word to `*out` without its quotes, and moves both cursors past it. */
 static sfumo_status unquote(const char **text, char **out) {
     const char *at = *text;
@@ -113,7 +122,7 @@ static sfumo_status unquote(const char **text, char **out) {
             quote = (char)(quote ? 0 : *at);
             continue;
         }
-        if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
+        if (is_escape(at, quote))
             at++;
         *(*out)++ = *at;
     }

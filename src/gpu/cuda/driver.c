@@ -181,7 +181,7 @@ static sfumo_status finish(sf_gpu *gpu) {
 }
 
 static void load_driver(void) {
-    static const char *const files[] = {"libcuda.so.1", NULL};
+    static const char *const files[] = {SF_CUDA_FILE, NULL};
     static const char *const names[] = {CUDA_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     static const char *const names_12[] = {CUDA_12_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     if (starter) /* the parent was forked in here */
@@ -198,7 +198,7 @@ static sfumo_status count_devices(int *count) {
         return SF_FAIL(SFUMO_DEVICE_ERROR, "CUDA was started before this process was forked");
     if (!loaded)
         return SF_FAIL(SFUMO_DEVICE_ERROR,
-                       "NVIDIA's driver (libcuda.so.1, CUDA 11 or later) is not installed");
+                       "NVIDIA's driver (" SF_CUDA_FILE ", CUDA 11 or later) is not installed");
     SF_TRY(CALL(cuInit, 0));
     SF_TRY(CALL(cuDeviceGetCount, count));
     return *count ? SFUMO_OK : SF_FAIL(SFUMO_DEVICE_ERROR, "the driver finds no GPU");

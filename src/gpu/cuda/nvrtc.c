@@ -35,8 +35,7 @@ static sfumo_status aim(int architecture, bool ptx, int driver, sf_cuda_target *
 }
 
 sfumo_status sf_nvrtc_target(int architecture, bool ptx, int driver, sf_cuda_target *target) {
-    static const char *const files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2",
-                                        "libnvrtc.so", "/usr/local/cuda/lib64/libnvrtc.so"};
+    static const char *const files[] = {SF_NVRTC_FILES};
     static const char *const names[] = {NVRTC_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     bool installed = false;
     for (int i = 0; i < SF_COUNT(files); i++) {

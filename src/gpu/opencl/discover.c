@@ -105,7 +105,7 @@ static bool list_platforms(void **platforms, unsigned *count) {
 
 static void discover(void) {
     /* First the process itself, where Oclgrind and tracers put their functions. */
-    static const char *const files[] = {"", "libOpenCL.so.1", "libOpenCL.so", NULL};
+    static const char *const files[] = {"", SF_OPENCL_FILE, "libOpenCL.so", NULL};
     static const char *const names[] = {CL_FUNCTIONS(SF_FUNCTION_NAME) NULL};
     void *platforms[MAX_PLATFORMS], *handles[MAX_DEVICES];
     unsigned platform_count = 0, count = 0;
@@ -129,7 +129,7 @@ static const char *absence(void) {
         discoverer) /* a child lacks the drivers' threads, and would wait for them */
         return "OpenCL was started before this process was forked";
     if (!loaded)
-        return "the OpenCL loader (libOpenCL.so.1) is not installed";
+        return "the OpenCL loader (" SF_OPENCL_FILE ") is not installed";
     return entry_count ? NULL : "no OpenCL driver with a device is installed";
 }
 

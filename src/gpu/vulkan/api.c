@@ -4,7 +4,7 @@
 
 enum { MAX_DEVICES = 32 };
 
-static const char *const loaders[] = {"libvulkan.so.1", "vulkan-1.dll", NULL};
+static const char *const loaders[] = {SF_VULKAN_FILE, NULL};
 
 sf_vulkan_api sf_vk;
 

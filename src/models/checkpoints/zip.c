@@ -13,11 +13,45 @@ static sfumo_status failure(void) {
                            : SF_FAIL(SFUMO_BAD_DATA, "its zip archive is damaged or cut short");
 }
 
-static voidpf open_memory(voidpf opaque, const void *name, int mode) {
+/* ---- The archive as a stream for minizip ---- */
+
+static voidpf open_memory(voidpf zip, const void *name, int mode) {
     (void)name, (void)mode;
-    const sf_bytes *file = opaque;
-    return fmemopen(file->data, file->size, "rb");
+    return zip;
 }
+
+static uLong read_memory(voidpf unused, voidpf stream, void *out, uLong size) {
+    (void)unused;
+    sf_zip *zip = stream;
+    size_t count = SF_MIN(size, zip->file->size - zip->position);
+    memcpy(out, zip->file->data + zip->position, count);
+    zip->position += count;
+    return (uLong)count;
+}
+
+static ZPOS64_T tell_memory(voidpf unused, voidpf stream) {
+    (void)unused;
+    return ((sf_zip *)stream)->position;
+}
+
+static long seek_memory(voidpf unused, voidpf stream, ZPOS64_T offset, int origin) {
+    (void)unused;
+    sf_zip *zip = stream;
+    offset += origin == ZLIB_FILEFUNC_SEEK_END   ? zip->file->size
+              : origin == ZLIB_FILEFUNC_SEEK_CUR ? zip->position
+                                                 : 0;
+    if (offset > zip->file->size)
+        return -1;
+    zip->position = offset;
+    return 0;
+}
+
+static int succeed(voidpf unused, voidpf stream) {
+    (void)unused, (void)stream;
+    return 0;
+}
+
+/* ---- Its entries ---- */
 
 static sfumo_status list_entry(sf_zip *zip, sf_zip_entry *entry) {
     char name[LONGEST_NAME + 1] = "";
@@ -32,12 +66,11 @@ static sfumo_status list_entry(sf_zip *zip, sf_zip_entry *entry) {
 }
 
 sfumo_status sf_zip_open(const sf_bytes *file, sf_heap *heap, sf_zip *zip) {
-    zlib_filefunc64_def streams;
-    fill_fopen64_filefunc(&streams);
-    streams.zopen64_file = open_memory;
-    streams.opaque = (void *)file;
+    zlib_filefunc64_def streams = {open_memory, read_memory, NULL,    tell_memory,
+                                   seek_memory, succeed,     succeed, zip};
+    *zip = (sf_zip){file, heap, .room = MOST_INFLATED};
     errno = 0;
-    *zip = (sf_zip){file, heap, unzOpen2_64("", &streams), .room = MOST_INFLATED};
+    zip->handle = unzOpen2_64("", &streams);
     unz_global_info64 info;
     if (!zip->handle || unzGetGlobalInfo64(zip->handle, &info))
         return failure();

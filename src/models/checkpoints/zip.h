@@ -17,10 +17,11 @@ typedef struct sf_zip {
     void *handle;
     sf_zip_entry *entries;
     int count;
-    uint64_t room; /* for what is yet to be inflated */
+    uint64_t room;     /* for what is yet to be inflated */
+    uint64_t position; /* where minizip reads next */
 } sf_zip;
 
-/* Close it after a failure too. */
+/* `zip` must not move while it is open. Close it after a failure too. */
 sfumo_status sf_zip_open(const sf_bytes *file, sf_heap *heap, sf_zip *zip);
 void sf_zip_close(sf_zip *zip);
 

@@ -36,6 +36,10 @@ FILE *sf_open_to_read(const char *path) {
     return fopen(path, "rbe");
 }
 
+FILE *sf_as_binary(FILE *stream) {
+    return stream;
+}
+
 int64_t sf_tell(FILE *stream) {
     return ftello(stream);
 }

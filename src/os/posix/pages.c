@@ -15,3 +15,11 @@ void *sf_allocate_pages(size_t size) {
         madvise(pages, size, MADV_HUGEPAGE);
     return pages;
 }
+
+void sf_free_pages(void *pages) {
+    free(pages);
+}
+
+void *sf_allocate_pixels(size_t size) {
+    return sf_allocate_pages(size);
+}

@@ -14,6 +14,10 @@ const char *sf_base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+int sf_compare_paths(const char *a, const char *b) {
+    return strcmp(a, b);
+}
+
 sf_path sf_folder_of(const char *path) {
     sf_path folder;
     sf_format(folder.text, sizeof folder.text, "%.*s.", (int)(sf_base_name(path) - path), path);
@@ -69,6 +73,11 @@ sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_
     if (!lies_within(path, folder) && !is_fellow_blob(owner, folder, joined, path))
         return SF_FAIL(SFUMO_BAD_DATA, "lies outside the folder of %s", sf_base_name(owner));
     return SFUMO_OK;
+}
+
+const char *sf_get_variable(const char *name, sf_heap *heap) {
+    (void)heap;
+    return getenv(name);
 }
 
 static bool find_within(const char *variable, const char *rest, char folder[PATH_MAX]) {
