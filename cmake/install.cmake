@@ -1,6 +1,40 @@
-# What `cmake --install` gives, and the .deb that `cpack` makes of it.
+# What `cmake --install` gives, of which the tarball and the .deb are made.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
+
+# ---- The command, with a man page and completions made from its own help ----
+
+install(TARGETS sfumo)
+
+function(install_help format file folder)
+  set(script ${PROJECT_SOURCE_DIR}/scripts/help-as)
+  add_custom_command(OUTPUT help/${file}
+    COMMAND ${script} ${format} help/${file} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:sfumo>
+    DEPENDS sfumo ${script} VERBATIM)
+  target_sources(help_files PRIVATE ${PROJECT_BINARY_DIR}/help/${file})
+  install(FILES ${PROJECT_BINARY_DIR}/help/${file} DESTINATION ${folder})
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/help)
+  add_custom_target(help_files ALL)
+  install_help(man sfumo.1 ${CMAKE_INSTALL_MANDIR}/man1)
+  install_help(bash sfumo.bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+  install_help(zsh _sfumo ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+endif()
+
+# ---- The tarball has the command alone, with its codecs ----
+
+if(SFUMO_BUNDLE)
+  include(cmake/linux/bundle.cmake)
+  install_bundle(.)
+  install(FILES README.md CHANGELOG.md LICENSE DESTINATION .)
+  install(DIRECTORY docs DESTINATION . PATTERN *.py EXCLUDE PATTERN __pycache__ EXCLUDE)
+  return()
+endif()
+
+install(FILES LICENSE TYPE DOC RENAME copyright)
+install(DIRECTORY docs/ TYPE DOC)
 
 # ---- The libraries, for CMake and for pkg-config. Both files work wherever the prefix is moved. ----
 
@@ -26,28 +60,6 @@ foreach(name sfumo sfumo_files)
   configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
-
-# ---- The command, with a man page and completions made from its own help ----
-
-install(TARGETS sfumo)
-install(FILES LICENSE TYPE DOC RENAME copyright)
-install(DIRECTORY docs/ TYPE DOC)
-
-function(install_help format file folder)
-  set(script ${PROJECT_SOURCE_DIR}/scripts/help-as)
-  add_custom_command(OUTPUT help/${file}
-    COMMAND ${script} ${format} help/${file} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:sfumo>
-    DEPENDS sfumo ${script} VERBATIM)
-  add_custom_target(help_${format} ALL DEPENDS help/${file})
-  install(FILES ${PROJECT_BINARY_DIR}/help/${file} DESTINATION ${folder})
-endfunction()
-
-if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/help)
-  install_help(man sfumo.1 ${CMAKE_INSTALL_MANDIR}/man1)
-  install_help(bash sfumo.bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-  install_help(zsh _sfumo ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
-endif()
 
 # ---- The .deb ----
 

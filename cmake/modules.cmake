@@ -1,6 +1,6 @@
 # load_on_first_use(AVIF avif avif/avif.h) builds sfumo_io with a library's header, but does not link
-# the library. It defines SF_AVIF_FILES for src/io/module.h, adds the library's package to what the
-# .deb depends on, and its path to the global property SFUMO_MODULES, for packages that bundle it.
+# the library. It defines SF_AVIF_FILES for src/io/module.h, and adds the library's package to what
+# the .deb depends on.
 function(load_on_first_use name library header)
   find_path(${name}_INCLUDE_DIR ${header})
   find_library(${name}_LIBRARY ${library})
@@ -25,9 +25,11 @@ function(load_on_first_use name library header)
   set(file ${CMAKE_MATCH_1})
 
   target_include_directories(sfumo_io SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
-  target_compile_definitions(sfumo_io PRIVATE
-    "SF_${name}_FILES=\"${file}\"$<$<NOT:$<PLATFORM_ID:Windows>>:,\"${folder}/${file}\">")
-  set_property(GLOBAL APPEND PROPERTY SFUMO_MODULES ${folder}/${file})
+  set(files "\"${file}\"")
+  if(NOT CMAKE_FIND_ROOT_PATH) # on the systems that a package reaches, anyone might own this folder
+    string(APPEND files ",\"${folder}/${file}\"")
+  endif()
+  target_compile_definitions(sfumo_io PRIVATE SF_${name}_FILES=${files})
   string(REPLACE ".so." "" package ${file})
   string(JOIN ", " depends ${CPACK_DEBIAN_PACKAGE_DEPENDS} ${package})
   set(CPACK_DEBIAN_PACKAGE_DEPENDS ${depends} PARENT_SCOPE)
