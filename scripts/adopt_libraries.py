@@ -89,7 +89,9 @@ def main(prefix: Path, root: Path, names: list[str]) -> None:
     for name in names:
         link = root / "lib" / f"lib{name}.so"
         link.symlink_to(adopt(prefix / "lib" / link.name, link.parent, originals).name)
-    licences.gather(prefix, root / "licences", sorted(originals))
+    licences.gather(
+        prefix, root / "licences", {str(file.relative_to(prefix)) for file in originals}
+    )
 
 
 if __name__ == "__main__":

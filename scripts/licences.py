@@ -1,6 +1,6 @@
 """Gathers and checks the licences of the libraries that a package carries.
 
-    licences.py gather PREFIX LICENCES FILE...    for these files of a conda prefix
+    licences.py gather PREFIX LICENCES FILE...    for these files, named within a conda prefix
     licences.py check PACKAGE                     for an unpacked package
 
 Each library has a folder in licences/, with its terms and an about.txt of "Field: value" lines.
@@ -15,7 +15,7 @@ from pathlib import Path
 
 # SPDX's names. Users must be able to replace a library under the LGPL, and to get its source.
 ALLOWED = {
-    *("0BSD", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "HPND", "IJG", "MIT"),
+    *("0BSD", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "HPND", "IJG", "MIT", "ZPL-2.1"),
     *("Zlib", "zlib-acknowledgement", "LGPL-2.1-or-later", "LGPL-3.0-or-later"),
     "LicenseRef-MicrosoftVisualCpp2015-2022Runtime",
 }
@@ -39,11 +39,10 @@ def source_address(recipe: Path, version: str) -> str:
     return f"{address[1]} (SHA-256 {digest[1]})"
 
 
-def gather(prefix: Path, licences: Path, files: list[Path]) -> None:
-    wanted = {str(file.relative_to(prefix)) for file in files}
+def gather(prefix: Path, licences: Path, files: set[str]) -> None:
     for record in prefix.glob("conda-meta/*.json"):
         package = json.loads(record.read_text())
-        if not (owned := wanted.intersection(package["files"])):
+        if not (owned := files.intersection(package["files"])):
             continue
         info = Path(package["extracted_package_dir"], "info")
         folder = licences / f"{package['name']}-{package['version']}"
@@ -87,7 +86,7 @@ def faults_of(package: Path) -> Iterator[str]:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["gather", prefix, licences, *files]:
-            gather(Path(prefix), Path(licences), list(map(Path, files)))
+            gather(Path(prefix), Path(licences), set(files))
         case ["check", package]:
             sys.exit("\n".join(f"{package}: {fault}" for fault in faults_of(Path(package))) or None)
         case _:

@@ -18,15 +18,16 @@ endforeach()
 
 file(GLOB codecs ${CMAKE_FIND_ROOT_PATH}/bin/*.dll)
 file(COPY ${codecs} DESTINATION ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-install(FILES ${codecs} $<TARGET_FILE:sfumo_command> README.md DESTINATION .)
+install(FILES ${codecs} $<TARGET_FILE:sfumo_command> README.md LICENSE DESTINATION .)
 install(TARGETS sfumo_shared sfumo_files RUNTIME DESTINATION . ARCHIVE DESTINATION lib)
 install(DIRECTORY docs include ${CMAKE_FIND_ROOT_PATH}/licences DESTINATION . PATTERN *.py EXCLUDE)
-install(FILES LICENSE DESTINATION licences/sfumo)
+install(FILES cmake/libraries/README.txt DESTINATION licences)
 
 set(package sfumo-${PROJECT_VERSION}-windows-x64)
 add_custom_target(zip
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${package}
   COMMAND ${CMAKE_COMMAND} --install . --prefix ${package}
+  COMMAND python3 ${PROJECT_SOURCE_DIR}/scripts/licences.py check ${package}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_SOURCE_DIR}/dist
   COMMAND ${CMAKE_COMMAND} -E tar cf ${PROJECT_SOURCE_DIR}/dist/${package}.zip --format=zip ${package}
   DEPENDS launcher sfumo_shared sfumo_files VERBATIM)
