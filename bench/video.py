@@ -1,11 +1,12 @@
 """Video files, as whole processes: MP4 to MP4 beside its two limits, and memory over a long job."""
 
+import functools
 import json
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +23,15 @@ def seconds(line: str, folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def view_of_photograph(height: int, frame: int) -> Array:
-    """A camera that pans over a photograph, which is mirrored to have no end."""
+@functools.cache
+def mirrored_photograph() -> Array:
     photo = np.asarray(Image.open(DATA / "photos/kodim05.png"))
-    tile = np.pad(photo, [(0, photo.shape[0]), (0, photo.shape[1]), (0, 0)], "symmetric")
-    moved = np.roll(tile, (-frame, -3 * frame), (0, 1))
-    return np.tile(moved, (2, 2, 1))[:height, : height * 16 // 9].copy()
+    return np.pad(photo, [(0, 1500), (0, 3000), (0, 0)], "symmetric")
+
+
+def view_of_photograph(height: int, frame: int) -> Array:
+    """A camera that pans."""
+    return mirrored_photograph()[frame:, 3 * frame :][:height, : height * 16 // 9].copy()
 
 
 def make_clip(folder: Path, height: int, frames: int) -> None:
@@ -45,34 +49,41 @@ def count_frames(path: Path) -> int:
     return int(subprocess.check_output([*words.split(), path]))
 
 
-def compare(folder: Path, device: str, height: int, preset: str, rounds: int) -> list[str]:
-    """The cells of a row, for the clip in the folder."""
+def prepare(folder: Path, device: str, height: int, frames: int) -> None:
+    make_clip(folder, height, frames)
+    seconds(f"sfumo upscale in.mp4 -o upscaled.y4m --device {device}", folder)
+
+
+def compare(folder: Path, device: str, height: int, rounds: int) -> Table:
+    """Sharper frames take longer to encode, so FFmpeg runs both on sfumo's and on its own."""
     frames, on_gpu = count_frames(folder / "in.mp4"), device != "cpu"
+    encode = "-crf 18 -c:a copy theirs.mp4"
+    lines = {
+        "sfumo": f"sfumo upscale in.mp4 -o ours.mp4 --device {device}",
+        "FFmpeg, encoding sfumo's frames": f"{FFMPEG} -i upscaled.y4m -i in.mp4 -map 0 -map 1:a "
+        f"{encode} -map 1:v -f null -",
+        "FFmpeg, enlarging by bicubic": f"{FFMPEG} -i in.mp4 -vf scale=2*iw:2*ih {encode}",
+    }
     job = Job(Device(device), "upscale", view_of_photograph(height, 0), DEVICE if on_gpu else HOST)
     network = Runner(job, job.device.finish)
     network.batch(1)
-    ours = f"sfumo upscale in.mp4 -o ours.mp4 --device {device} --ffmpeg '-preset {preset}'"
-    theirs = f"{FFMPEG} -i in.mp4 -vf scale=2*iw:2*ih -crf 18 -preset {preset} -c:a copy theirs.mp4"
     samples = []
     for _ in range(rounds):
         (folder / "ours.mp4").unlink(missing_ok=True)
-        alone = network.batch(min(frames, 100 if on_gpu else 10)) * frames
-        samples.append((seconds(ours, folder), alone, seconds(theirs, folder)))
+        samples.append([network.batch(100 if on_gpu else 20) * frames])
+        for name, line in lines.items():
+            samples[-1].append(seconds(line, folder))
+            print(f"{name}: {samples[-1][-1]:.2f} s; network {samples[-1][0]:.2f} s", flush=True)
     assert count_frames(folder / "ours.mp4") == frames
-    taken, alone, codecs = map(statistics.median, zip(*samples, strict=True))
-    limit = max(alone, codecs) if on_gpu else alone + codecs
-    rates = [f"{frames / each:.1f}" for each in (taken, alone, codecs)]
-    return [f"{frames} frames of {height}p, {preset}", *rates, f"{limit / taken:.0%}"]
-
-
-def speed(device: str, rows: Sequence[tuple[int, int, str]], rounds: int = 3) -> Table:
-    limit = "their sum" if device == "cpu" else "the slower"
-    head = ["Frames a second", "sfumo", "The network alone", "FFmpeg alone", f"Of {limit}"]
-    table = Table("video-cpu" if device == "cpu" else "video-gpu", head)
-    for height, frames, preset in rows:
-        with tempfile.TemporaryDirectory() as folder:
-            make_clip(Path(folder), height, frames)
-            table.add(*compare(Path(folder), device, height, preset, rounds))
+    alone, ours, *peers = map(statistics.median, zip(*samples, strict=True))
+    against = "the slower of it and the network" if on_gpu else "it and the network in turn"
+    head = [f"{frames} frames, {height}p to {2 * height}p", "Frames/s", f"sfumo against {against}"]
+    table = Table("video-gpu" if on_gpu else "video-cpu", head)
+    table.add("sfumo", f"{frames / ours:.1f}", "")
+    table.add("The network alone", f"{frames / alone:.1f}", "")
+    for name, taken in zip(list(lines)[1:], peers, strict=True):
+        limit = max(alone, taken) if on_gpu else alone + taken
+        table.add(name, f"{frames / taken:.1f}", f"{limit / ours:.0%}")
     listed = json.loads(subprocess.check_output([BUILD / "sfumo", "devices", "--json"]))
     name = next(each["name"] for each in listed if each["id"].startswith(device))
     version = subprocess.check_output(["ffmpeg", "-version"], text=True).split()[2]
@@ -80,12 +91,18 @@ def speed(device: str, rows: Sequence[tuple[int, int, str]], rounds: int = 3) ->
     return table
 
 
+def speed(device: str, height: int, frames: int) -> Table:
+    with tempfile.TemporaryDirectory() as folder:
+        prepare(Path(folder), device, height, frames)
+        return compare(Path(folder), device, height, 3)
+
+
 def on_cpu() -> Iterator[Table]:
-    yield speed("cpu", [(360, 90, "medium")])
+    yield speed("cpu", 360, 60)
 
 
 def on_gpu() -> Iterator[Table]:
-    yield speed("cuda", [(1080, 300, "medium"), (1080, 600, "ultrafast")])
+    yield speed("cuda", 1080, 360)
 
 
 def peak_of(process: int) -> float:
