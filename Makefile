@@ -111,14 +111,15 @@ test-arm:
 windows:
 	scripts/install-missing build windows
 	scripts/install-windows-libraries $(JOBS)
-	cmake --preset windows
+	cmake --preset windows -DSFUMO_UNOPTIMISED="$(UNOPTIMISED)"
 	cmake --build build/windows -j $(JOBS) --target zip
 
 test-windows: windows
 	scripts/install-missing test wine
+	scripts/install-vulkan test
 	$(MAKE) all $(VENV)/installed
 	cmake --build build/windows -j $(JOBS)
-	scripts/test-windows $(JOBS)
+	xvfb-run --auto-servernum scripts/test-windows $(JOBS)
 
 lint:
 	scripts/install-missing build test lint

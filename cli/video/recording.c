@@ -5,6 +5,7 @@
 #include "base/stamp.h"
 #include "join.h"
 #include "matroska.h"
+#include "os/folder.h"
 
 #define PART_SECONDS 30.0
 
@@ -133,7 +134,8 @@ static sfumo_status publish(const char *whole, const char *path) {
         return sf_fail_system("read what FFmpeg wrote", errno);
     sf_apply_stamp(stream);
     const bool is_new = strcmp(path, "-") != 0 && !sf_stat_link(path).kind;
-    const sfumo_status status = is_new && !rename(whole, path) ? SFUMO_OK : copy_out(stream, path);
+    const sfumo_status status =
+        is_new && sf_move_out(whole, path) ? SFUMO_OK : copy_out(stream, path);
     fclose(stream);
     return status;
 }

@@ -2,6 +2,11 @@
 
 set(CMAKE_INSTALL_MESSAGE NEVER)
 
+set(SFUMO_UNOPTIMISED "" CACHE STRING "Instruction sets that a test has no use for, to build quickly")
+foreach(name ${SFUMO_UNOPTIMISED})
+  target_compile_options(sfumo_${name} PRIVATE -O0)
+endforeach()
+
 # Windows has no links that a ZIP could hold. So the command is a DLL, and each of its names is a
 # small program beside it.
 add_library(sfumo_command SHARED cli/main.c)

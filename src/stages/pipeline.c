@@ -104,12 +104,13 @@ static bool ends_stage(const char *at) {
     return !*at || *at == '|' || ends_statement(at);
 }
 
-/* As in a shell. But where a backslash belongs in paths, it escapes only quotes. */
+/* As in a shell. But where a backslash belongs in paths, it escapes only what ends a word,
+ * and quotes. */
 static bool is_escape(const char *at, char quote) {
     if (*at != '\\' || !at[1] || quote == '\'')
         return false;
     if (sf_is_separator(*at))
-        return at[1] == '"' || (!quote && at[1] == '\'');
+        return strchr(quote ? "\"" : "\"' ;|", at[1]);
     return !quote || strchr("\"\\$`", at[1]);
 }
 

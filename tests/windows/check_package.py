@@ -113,6 +113,28 @@ def test_each_codec_reads_writes_and_refuses(windows, sfumo, tmp_path, extension
     assert tree(tmp_path) == [name, f"linux.{extension}"]
 
 
+@pytest.mark.parametrize("extension", ["gif", "bmp", "tga"])
+def test_simple_formats_give_linuxs_files(windows, sfumo, tmp_path, extension):
+    save(tmp_path / f"in.{extension}")
+    sfumo("median", f"in.{extension}", "-o", f"linux.{extension}")
+    windows("median", f"in.{extension}", "-o", f"windows.{extension}")
+    assert len({path.read_bytes() for path in tmp_path.glob(f"[lw]*.{extension}")}) == 1
+
+
+def test_an_archive_and_a_comparison_are_written(windows, tmp_path):
+    pixels = save(tmp_path / "in.png")
+    with zipfile.ZipFile(tmp_path / "本.cbz", "w") as book:
+        for name in "一/1.png", "二/2.png":
+            book.write(tmp_path / "in.png", name)
+    windows("slice", "--index", "::-1", "本.cbz", "-o", "本.cbz")
+    with zipfile.ZipFile(tmp_path / "本.cbz") as book:
+        assert book.namelist() == ["一/1.png", "二/2.png"]
+        assert np.array_equal(load(book.open("二/2.png")), pixels[::-1])
+    windows("box", "in.png", "-o", "out.png", "--compare", "page.html")
+    assert (tmp_path / "page.html").read_text().count("data:image/") == 2
+    assert tree(tmp_path) == ["in.png", "out.png", "page.html", "本.cbz"]
+
+
 def test_upscale_takes_a_folder_with_japanese_names(windows, sfumo, tmp_path):
     deep = "/".join(["長い名前のフォルダー" * 6] * 5)  # more than 260 characters
     for seed, name in enumerate(["猫.png", "犬 の 絵.jpg", f"{deep}/鳥🐦.png"]):
@@ -207,3 +229,8 @@ def test_opencl_agrees_with_the_reference(windows, tmp_path):
     assert any(device["id"].startswith("opencl") for device in devices)
     pipeline = "resize --scale 1.5 | gray | threshold --method otsu | stats"
     assert b"opencl" in windows("verify", pipeline, "in.png", "--device", "opencl").stdout
+
+
+def test_vulkan_agrees_with_the_reference(windows, tmp_path):
+    save(tmp_path / "in.png", size=(24, 16))
+    assert b"vulkan" in windows("verify", "upscale", "in.png", "--device", "vulkan").stdout

@@ -13,6 +13,10 @@ sfumo_status sf_make_private_folder(const char *path) {
                : sf_fail_system("make a folder", error);
 }
 
+bool sf_move_out(const char *from, const char *to) {
+    return !rename(from, to);
+}
+
 void sf_remove_folder(const char *path) {
     rmdir(path);
 }

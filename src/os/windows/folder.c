@@ -47,6 +47,12 @@ sfumo_status sf_make_private_folder(const char *path) {
                : sf_fail_system("make a folder", error);
 }
 
+/* The file would take the folder's access list along, and stay private. */
+bool sf_move_out(const char *from, const char *to) {
+    (void)from, (void)to;
+    return false;
+}
+
 void sf_remove_folder(const char *path) {
     sf_wide wide;
     if (sf_wide_path(path, &wide))
