@@ -117,11 +117,20 @@ def levels_of(movie):
 @pytest.mark.parametrize("output", ["b.mp4", "b.webm"])
 def test_hdr_keeps_its_tags_and_levels(sfumo, output):
     words = f"{PICTURE} -frames 3 -vf {HDR} -pix_fmt yuv420p10le -c:v libx265"
-    old, new = convert(sfumo, f"{words} -x265-params {LEVELS}:max-cll=900,300", "a.mp4", output)
+    old, new = convert(
+        sfumo,
+        f"{words} -x265-params {LEVELS}:max-cll=900,300",
+        "a.mp4",
+        output,
+        "--ffmpeg",
+        "-x265-params aq-mode=3",
+    )
     for name in "pix_fmt", "color_space", "color_primaries", "color_transfer":
         assert new.picture[name] == old.picture[name]
     assert levels_of(new) == pytest.approx([0.265, 0.329, 1000, 0.005, 900], rel=1e-3)
-    assert output == "b.webm" or new.picture["codec_tag_string"] == "hvc1"
+    if output == "b.mp4":
+        assert new.picture["codec_tag_string"] == "hvc1"
+        assert all(setting in new.path.read_bytes() for setting in (b"aq-mode=3", b"cll=900,300"))
 
 
 MOVING_BAR = "-f lavfi -i \"nullsrc=s=96x48:r=50:d=0.32,geq='16+200*between(X-5*N,0,7)':128:128\""

@@ -50,7 +50,7 @@ def test_every_stream_arrives_unchanged(sfumo, kind):
     assert len(new.chapters) == 2
     assert new.times() == old.times()
     for before, after in zip(old.streams, new.streams, strict=True):
-        if before is not old.picture and before["codec_type"] != "data":
+        if before["codec_type"] not in ("video", "data"):
             assert new.content(after) == old.content(before)
         if before["codec_type"] in ("audio", "attachment"):
             assert after.get("extradata_hash") == before.get("extradata_hash")
@@ -108,6 +108,30 @@ def test_a_position_is_kept_only_on_request(sfumo):
     assert set(Movie(sfumo.folder / "none.mkv").tags) == {"encoder"}
 
 
+@pytest.mark.parametrize("output", ["b.mp4", "b.mkv"])
+def test_a_position_does_not_hide_in_a_cover_or_in_subtitles(sfumo, output):
+    (exif := Image.Exif()).get_ifd(0x8825)[18] = "SECRET"
+    Image.new("RGB", (16, 16), "red").save(sfumo.folder / "c.jpg", exif=exif)
+    (sfumo.folder / "s.srt").write_text(SUBTITLES.replace("Hello", "SECRET"))
+    words = f"{PICTURE} -i c.jpg -i s.srt -map 0 -map 1 -map 2 -c:v:1 copy -c:s mov_text"
+    words += " -disposition:1 attached_pic -metadata:s:s handler_name=DJI.Subtitle"
+    old, new = convert(sfumo, words, "a.mp4", output)
+    assert (old.path.read_bytes().count(b"SECRET"), new.path.read_bytes().count(b"SECRET")) == (
+        2,
+        0,
+    )
+    assert ffmpeg(sfumo.folder, f"-i {output} -map 0:1 -f rawvideo -pix_fmt rgb24 -")[0] > 250
+    sfumo(*TWICE, "a.mp4", "-o", output, "--metadata", "all")
+    assert new.path.read_bytes().count(b"SECRET") == 2
+
+
+def test_a_chapter_keeps_only_its_public_tags(sfumo):
+    (sfumo.folder / "chapters").write_text(CHAPTERS + "location=SECRET\n")
+    old, new = convert(sfumo, f"{PICTURE} -i chapters", "a.mkv", "b.mkv")
+    assert (b"SECRET" in old.path.read_bytes(), b"SECRET" in new.path.read_bytes()) == (True, False)
+    assert new.chapters == old.chapters
+
+
 # A flash and a beep, both 1.2 seconds after the start of their own streams.
 FLASH = "-f lavfi -i \"color=s=64x48:r=25:d=2,negate=enable='between(t,1.19,1.3)'\""
 BEEP = "-f lavfi -i \"aevalsrc='sin(3000*t)*between(t,1.2,1.3)':d=2:s=48000\""
@@ -149,6 +173,21 @@ def test_an_excerpt_has_just_its_frames_and_chapters(sfumo):
     assert new.chapters == [(0, 0.1, "One"), (0.1, 0.3, "Two")]
     assert 0.26 < new.times(new.streams[0])[-1] < 0.3
     assert len(new.streams) == len(old.streams)
+
+
+def test_an_excerpt_of_a_broadcast_may_start_between_keyframes(sfumo):
+    words = "-f lavfi -i testsrc2=s=64x48:r=5:d=24 -c:v libx264 -g 50"
+    excerpt = "--start", 17, "--duration", 1, "--quality", 100
+    old, new = convert(sfumo, words, "a.ts", "b.mkv", *excerpt, stage=COPY)
+    assert np.array_equal(new.frames(), old.frames()[85:90])
+    assert new.times()[0] == 0
+
+
+def test_a_live_recording_starts_at_zero(sfumo):
+    words = f"{FLASH} {BEEP} -c:v libx264 -c:a aac -output_ts_offset 5000"
+    _, new = convert(sfumo, words, "a.flv", "b.mp4")
+    assert new.times()[0] < 0.1
+    assert lag(new) == pytest.approx(0, abs=0.003)
 
 
 def test_options_for_the_sound_reach_it(sfumo):

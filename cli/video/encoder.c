@@ -176,7 +176,7 @@ static void add_quality(words *line, const settings *settings, const command *co
 }
 
 /* Televisions look for HDR's levels in the HEVC stream, where only FFmpeg 7 puts them unasked. */
-static void add_x265_words(words *line, const colour_tags *tags) {
+static void add_x265_words(words *line, const colour_tags *tags, const video_options *options) {
     char display[200] = "", light[64] = "";
     const double *at = tags->display, unit = 50000;
     if (*at)
@@ -186,7 +186,13 @@ static void add_x265_words(words *line, const colour_tags *tags) {
                   at[1] * unit, at[6] * unit, at[7] * unit, at[8] * 1e4, at[9] * 1e4);
     if (*tags->light)
         sf_format(light, sizeof light, ":max-cll=%d,%d", tags->light[0], tags->light[1]);
-    add_words(line, "-x265-params log-level=error%s%s", display, light);
+    words own = {0};
+    add_users_words(&own, options, FOR_X265);
+    line->failed |= own.failed;
+    add_word(line, "-x265-params");
+    add_word(line, "log-level=error%s%s%s%s", display, light, own.count ? ":" : "",
+             own.count ? own.list[own.count - 1] : "");
+    sf_heap_free(&own.heap);
 }
 
 /* The picture's start is kept in the movie's units,
@@ -221,7 +227,7 @@ words encoder_words(const encoding *encoding) {
     if (encoding->settings)
         add_quality(&line, encoding->settings, encoding->command);
     if (!strcmp(encoding->encoder, "libx265"))
-        add_x265_words(&line, &footage->colour);
+        add_x265_words(&line, &footage->colour, &encoding->command->video);
     if (encoding->container->family == QUICKTIME && is_codec(encoding, "hevc "))
         add_words(&line, "-tag:v hvc1"); /* the only one that Apple's players take */
     if (encoding->command->device_options.threads)

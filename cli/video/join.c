@@ -1,4 +1,5 @@
-/* The parts are FFmpeg's input 0, and the movie is its input 1. */
+/* The parts are FFmpeg's input 0, and the movie is its input 1. Where that is read from --start,
+ * input 2 is the movie again, for its cover. */
 #include "join.h"
 
 #include <stdlib.h>
@@ -17,6 +18,15 @@ static void add_disposition(words *line, const cJSON *stream, int index) {
     free(flags.data);
 }
 
+/* A photograph may hold a position, which encoding it again leaves behind. */
+static void add_cover_codec(words *line, const command *command, const cJSON *stream, int index) {
+    if (command->files.privacy == SF_KEEP_ALL)
+        add_words(line, "-c:%d copy", index);
+    else
+        add_words(line, "-c:%d %s -q:%d 1 -filter:%d sidedata=delete", index,
+                  text_in(stream, "codec_name"), index, index);
+}
+
 /* Opus knows only some layouts of speakers. */
 static void add_conversion(words *line, const container *container, const cJSON *stream,
                            int index) {
@@ -29,12 +39,13 @@ static void add_conversion(words *line, const container *container, const cJSON 
         add_words(line, "-filter:%d aformat=channel_layouts=7.1|6.1|5.1|5.0|quad|3.0", index);
 }
 
-static sfumo_status attach_cover(words *line, const movie *movie, const cJSON *stream, int index,
-                                 const char *stem) {
+static sfumo_status attach_cover(words *line, const encoding *encoding, const cJSON *stream,
+                                 int index, const char *stem) {
     const bool is_png = !strcmp(text_in(stream, "codec_name"), "png");
     words extraction = ffmpeg_words();
-    add_input(&extraction, movie->path);
-    add_words(&extraction, "-map 0:%d -c copy -frames:v 1 -f rawvideo", index_of(stream));
+    add_input(&extraction, encoding->movie->path);
+    add_cover_codec(&extraction, encoding->command, stream, 0);
+    add_words(&extraction, "-map 0:%d -frames:v 1 -f rawvideo", index_of(stream));
     add_word(&extraction, "file:%scover%d", stem, index);
     add_word(line, "-attach");
     add_word(line, "file:%scover%d", stem, index);
@@ -64,8 +75,8 @@ static void keep_last_duration(words *line, const encoding *encoding, const join
                        number_in(movie->picture, "duration"),
                  half_tick = value_of(encoding->footage.tick) / 2;
     if (strstr(text_in(movie->format, "format_name"), "mov") && has_libavformat(movie, 59, 27) &&
-        !options->start && !options->duration && !encoding->command->files.lenient &&
-        !joining->is_trial && end > joining->last + half_tick)
+        keeps_times(movie, options) && !encoding->command->files.lenient && !joining->is_trial &&
+        end > joining->last + half_tick)
         add_words(
             line,
             "-bsf:%d setts=pts=PTS:dts=DTS:duration=if(gt(PTS*TB\\,%.9f)\\,%f/TB-PTS\\,DURATION)",
@@ -77,18 +88,22 @@ static void add_stream(words *line, const encoding *encoding, const cJSON *strea
     if (fate == REPLACED)
         add_words(line, "-map 0:0 -c:%d copy", index);
     else
-        add_words(line, "-map 1:%d", index_of(stream));
-    if (fate == CONVERTED)
+        add_words(line, "-map %d:%d",
+                  is_cover(stream) && excerpt_of(&encoding->command->video).start > 0 ? 2 : 1,
+                  index_of(stream));
+    if (is_cover(stream))
+        add_cover_codec(line, encoding->command, stream, index);
+    else if (fate == CONVERTED)
         add_conversion(line, encoding->container, stream, index);
     else if (fate == COPIED) /* an excerpt takes nothing from before its start */
         add_words(line, "-c:%d copy -copypriorss:%d %d", index, index,
-                  !encoding->command->video.start || is_cover(stream));
+                  !encoding->command->video.start);
     if (fate == COPIED)
         keep_opus_delay(line, encoding, stream, index);
     if (fate == REPLACED && encoding->keeps_alpha && !strcmp(encoding->encoder, "libvpx-vp9"))
         add_words(line, "-metadata:s:%d alpha_mode=1", index);
     add_disposition(line, stream, index);
-    add_tags(line, encoding->command, stream, index, fate == COPIED);
+    add_tags(line, encoding->command, stream, 's', index, fate == COPIED);
 }
 
 /* FFmpeg's free-form tags for MP4 take the place of the standard ones, and of the cover. */
@@ -109,10 +124,12 @@ static sfumo_status add_streams(words *line, const encoding *encoding, const joi
     cJSON_ArrayForEach(stream, movie->streams) {
         if (fate_of(encoding, stream) != ATTACHED)
             continue;
-        SF_TRY(attach_cover(line, movie, stream, count, joining->stem));
-        add_tags(line, encoding->command, stream, count++, true);
+        SF_TRY(attach_cover(line, encoding, stream, count, joining->stem));
+        add_tags(line, encoding->command, stream, 's', count++, true);
     }
-    if (add_tags(line, encoding->command, movie->format, -1, false) && !has_cover &&
+    add_chapter_tags(line, encoding,
+                     keeps_times(movie, &encoding->command->video) && !joining->is_trial);
+    if (add_tags(line, encoding->command, movie->format, 0, 0, false) && !has_cover &&
         encoding->container->family == QUICKTIME)
         add_words(line, "-movflags +faststart+use_metadata_tags");
     return SFUMO_OK;
@@ -135,7 +152,7 @@ sfumo_status join_streams(const encoding *encoding, const joining *joining) {
     const excerpt excerpt = excerpt_of(options);
     const bool opens_input = takes_from_input(encoding);
     words line = ffmpeg_words();
-    if (!movie->jumps && !excerpt.start && !excerpt.duration)
+    if (keeps_times(movie, options))
         add_word(&line, "-copyts");
     add_word(&line, "-nofind_stream_info"); /* the first part tells all, and is decoded for that */
     add_words(&line, "-itsoffset %f -f concat -safe 0 -auto_convert 0 -protocol_whitelist file -i",
@@ -145,7 +162,7 @@ sfumo_status join_streams(const encoding *encoding, const joining *joining) {
         add_word(&line, "-find_stream_info");
     if (opens_input && excerpt.start)
         add_words(&line, "-ss %f", excerpt.start);
-    if (opens_input)
+    for (int i = 0; opens_input && i <= (excerpt.start > 0); i++)
         add_input(&line, movie->path);
     add_words(&line, "-strict experimental -max_muxing_queue_size 65536 %s",
               encoding->container->family == QUICKTIME ? "-movflags +faststart"

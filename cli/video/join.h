@@ -14,6 +14,11 @@ typedef struct joining {
 
 sfumo_status join_streams(const encoding *encoding, const joining *joining);
 
-/* tags.c. Gives the output's stream of that index, or with -1 the file, the tags of `from` that
- * --metadata allows. Returns whether one of them has no standard place in MP4 or MOV. */
-bool add_tags(words *line, const command *command, const cJSON *from, int index, bool is_copied);
+/* tags.c. Gives the tags of `from` that --metadata allows to the output's stream ('s') or chapter
+ * ('c') of that index, or with a `kind` of 0 to the file. Returns whether one of them has no
+ * standard place in MP4 or MOV. */
+bool add_tags(words *line, const command *command, const cJSON *from, char kind, int index,
+              bool is_copied);
+
+/* `are_whole` says that the output has all the chapters, at the same indices. */
+void add_chapter_tags(words *line, const encoding *encoding, bool are_whole);

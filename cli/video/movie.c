@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_REPORT_BYTES = 32 << 20, MOST_STREAMS = 256 };
+enum { MOST_REPORT_BYTES = 32 << 20, MOST_STREAMS = 256, LATEST_START_SECONDS = 10 };
 
 const char *text_in(const cJSON *object, const char *name) {
     const char *text = cJSON_GetStringValue(member(object, name));
@@ -38,6 +38,11 @@ bool is_readable(const cJSON *stream) {
     return *text_in(stream, "codec_name") &&
            (!is_of_type(stream, "audio") || number_in(stream, "channels")) &&
            (!is_of_type(stream, "video") || number_in(stream, "width"));
+}
+
+bool keeps_times(const movie *movie, const video_options *options) {
+    return !movie->jumps && movie->start <= LATEST_START_SECONDS && !options->start &&
+           !options->duration;
 }
 
 void add_common_clock(words *line, const movie *movie, int input) {

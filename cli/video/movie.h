@@ -1,6 +1,7 @@
 /* A video file, as ffprobe describes it. */
 #pragma once
 
+#include "../video.h"
 #include "base/json.h"
 #include "ffmpeg.h"
 #include "footage.h"
@@ -29,6 +30,10 @@ static inline const char *frame_rate_option(const movie *movie) {
 
 /* For a Y4M input, which has no other question for ffprobe. */
 sfumo_status probe_version(movie *movie);
+
+/* Otherwise the result's times count from 0: for an excerpt, a broadcast, or the recording of a
+ * live stream, whose clock may have run for hours. */
+bool keeps_times(const movie *movie, const video_options *options);
 
 /* Members of the report: "" or 0 where there is none. Numbers may be text, and ratios. */
 const char *text_in(const cJSON *object, const char *name);

@@ -48,6 +48,8 @@ static recipient recipient_of(const char *option) {
     sf_format(name, sizeof name, "%.*s", (int)(streams - option), option);
     if (is_listed(option, "-vf -filter:v "))
         return FOR_FILTERS;
+    if (!strcmp(name, "-x265-params"))
+        return FOR_X265;
     return (*streams && streams[1] && strchr("as", streams[1])) ||
                    is_listed(name, "-an -sn -dn -af -ac -ar -ab -aq -acodec -scodec -shortest "
                                    "-metadata -map_metadata -map_chapters -disposition -tag -vtag "
@@ -63,7 +65,7 @@ void add_users_words(words *line, const video_options *options, recipient recipi
     for (int at = 0, end; at < all.count; at = end) {
         end = SF_MIN(at + 1 + takes_value(all.list[at]), all.count);
         if (recipient_of(all.list[at]) == recipient)
-            for (int i = at + (recipient == FOR_FILTERS); i < end; i++)
+            for (int i = at + (recipient >= FOR_FILTERS); i < end; i++)
                 add_word(line, "%s", all.list[i]);
     }
     sf_heap_free(&all.heap);

@@ -13,8 +13,9 @@ typedef struct excerpt {
 excerpt excerpt_of(const video_options *options);
 
 /* Pictures are encoded by one ffmpeg, and joined with the other streams by another. The options of
- * --ffmpeg go to the one that they concern. For the filters, only their values are added. */
-typedef enum recipient { FOR_ENCODER, FOR_FILTERS, FOR_MUXER } recipient;
+ * --ffmpeg go to the one that they concern. Of the last two kinds, which extend sfumo's own, only
+ * the values are added. */
+typedef enum recipient { FOR_ENCODER, FOR_MUXER, FOR_FILTERS, FOR_X265 } recipient;
 void add_users_words(words *line, const video_options *options, recipient recipient);
 
 /* Whether --ffmpeg has one of the words of a list for is_listed(). */

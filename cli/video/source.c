@@ -8,6 +8,7 @@
 #include "os/pipe.h"
 
 #define RUN_UP_SECONDS 1.0 /* for the deinterlacer, and for frames that refer back */
+#define MOST_BETWEEN_KEYFRAMES 15.0
 
 static sfumo_status open_stream(source *source) {
     const command *command = source->job->command;
@@ -68,15 +69,21 @@ static sfumo_status measure_stream(const source *source, double *length) {
     return SFUMO_OK;
 }
 
-/* A whole movie keeps its times, and an excerpt starts at 0. */
+/* A movie whose times jump has no index, so seeking does not go back to a keyframe. */
+static double seek_for_excerpt(const source *source) {
+    const double run_up = source->movie.jumps ? MOST_BETWEEN_KEYFRAMES : RUN_UP_SECONDS;
+    return fmax(excerpt_of(&source->job->command->video).start - run_up, 0);
+}
+
 static sfumo_status find_excerpt(source *source, double length) {
     const movie *movie = &source->movie;
     const excerpt excerpt = excerpt_of(&source->job->command->video);
     const double tick = value_of(source->footage.tick);
     if (length && excerpt.start >= length)
         return SF_FAIL(SFUMO_BAD_DATA, "it lasts %g seconds, so --start is past its end", length);
-    if (!movie->jumps && (excerpt.start || excerpt.duration))
-        source->origin = (int64_t)ceil((movie->start + excerpt.start) / tick - 0.5);
+    const double zero = movie->jumps ? -seek_for_excerpt(source) : movie->start;
+    if (!keeps_times(movie, &source->job->command->video))
+        source->origin = (int64_t)ceil((zero + excerpt.start) / tick - 0.5);
     source->end = excerpt.duration ? (int64_t)ceil(excerpt.duration / tick - 1e-6) : INT64_MAX;
     const double rest = length ? length - excerpt.start : excerpt.duration;
     source->frames = (int64_t)fmin(ceil((excerpt.duration ? fmin(rest, excerpt.duration) : rest) *
@@ -97,11 +104,6 @@ static sfumo_status start_at(source *source, double seek) {
     return SFUMO_OK;
 }
 
-static sfumo_status start_at_excerpt(source *source) {
-    const double start = excerpt_of(&source->job->command->video).start;
-    return start_at(source, source->movie.jumps ? start : start - RUN_UP_SECONDS);
-}
-
 sfumo_status open_source(source *source, const video_job *job, bool evenly) {
     *source = (struct source){job, .evenly = evenly, .in = job->in};
     source->kind = *job->command->raw ? FROM_RAW : is_y4m(job->in) ? FROM_Y4M : FROM_MOVIE;
@@ -112,7 +114,7 @@ sfumo_status open_source(source *source, const video_job *job, bool evenly) {
     double length = source->movie.length;
     SF_TRY(source->kind == FROM_MOVIE ? SFUMO_OK : measure_stream(source, &length));
     SF_TRY(find_excerpt(source, length));
-    return start_at_excerpt(source);
+    return start_at(source, seek_for_excerpt(source));
 }
 
 void close_source(source *source) {
@@ -207,7 +209,7 @@ static bool seeks_to(source *source, const moment *wanted) {
 sfumo_status start_source(source *source, const moment *first, bool *found) {
     if ((*found = first && seeks_to(source, first)))
         return SFUMO_OK;
-    SF_TRY(first ? start_at_excerpt(source) : SFUMO_OK);
+    SF_TRY(first ? start_at(source, seek_for_excerpt(source)) : SFUMO_OK);
     while (first && source->next.number + 1 < first->number) {
         SF_TRY(find_next(source));
         if (!source->is_waiting)
@@ -230,11 +232,9 @@ sfumo_status read_source(source *source, void *bytes, moment *moment, bool *foun
 
 double share_done(const source *source, const moment *moment) {
     const footage *footage = &source->footage;
-    const double seconds =
-        (double)(moment->time + source->origin) * value_of(footage->tick) -
-        (source->movie.jumps
-             ? 0
-             : source->movie.start + excerpt_of(&source->job->command->video).start);
+    const double start =
+        keeps_times(&source->movie, &source->job->command->video) ? source->movie.start : 0;
+    const double seconds = (double)moment->time * value_of(footage->tick) - start;
     const double frames = fmax(seconds, 0) * value_of(footage->rate) + 1;
     return source->frames ? fmin(frames / (double)source->frames, 1) : 0;
 }

@@ -13,6 +13,12 @@ static fate fate_of_subtitles(const container *container, const char *codec) {
     return is_listed(codec, container_for("any.mkv")->subtitles) ? REFUSED : LEFT_OUT;
 }
 
+/* DJI's drones write their position as subtitles. */
+static bool is_flight_log(const cJSON *stream) {
+    return is_of_type(stream, "subtitle") &&
+           strstr(text_in(member(stream, "tags"), "handler_name"), "DJI");
+}
+
 /* Data streams hold positions and the like, which FFmpeg cannot write again; or else chapters and
  * timecodes, which it makes anew. */
 fate fate_of(const encoding *encoding, const cJSON *stream) {
@@ -30,6 +36,8 @@ fate fate_of(const encoding *encoding, const cJSON *stream) {
                        !has_users_word(&command->video, CHANGES_SOUND)
                    ? COPIED
                    : CONVERTED;
+    if (is_flight_log(stream) && command->files.privacy != SF_KEEP_ALL)
+        return UNWANTED;
     if (is_of_type(stream, "subtitle"))
         return has_users_word(&command->video, "-sn ") ? UNWANTED
                                                        : fate_of_subtitles(container, codec);

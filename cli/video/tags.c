@@ -46,7 +46,8 @@ static bool is_kept(const char *name, const command *command, bool is_copied) {
     return privacy == SF_KEEP_ALL || is_listed(name, PUBLIC);
 }
 
-bool add_tags(words *line, const command *command, const cJSON *from, int index, bool is_copied) {
+bool add_tags(words *line, const command *command, const cJSON *from, char kind, int index,
+              bool is_copied) {
     bool has_others = false;
     const cJSON *tag;
     cJSON_ArrayForEach(tag, member(from, "tags")) {
@@ -54,12 +55,27 @@ bool add_tags(words *line, const command *command, const cJSON *from, int index,
         find_plain_name(tag->string, name, sizeof name);
         if (!cJSON_IsString(tag) || strchr(tag->string, '=') || !is_kept(name, command, is_copied))
             continue;
-        if (index < 0)
+        if (!kind)
             add_word(line, "-metadata");
         else
-            add_word(line, "-metadata:s:%d", index);
+            add_word(line, "-metadata:%c:%d", kind, index);
         add_word(line, "%s=%s", tag->string, tag->valuestring);
         has_others |= strchr(tag->string, '.') || !is_listed(name, STANDARD "location ");
     }
     return has_others;
+}
+
+/* FFmpeg copies them all by itself, which serves while they are only titles. */
+void add_chapter_tags(words *line, const encoding *encoding, bool are_whole) {
+    const cJSON *chapters = member(encoding->movie->report, "chapters"), *chapter;
+    bool has_more = false;
+    cJSON_ArrayForEach(chapter, chapters) {
+        const cJSON *tags = member(chapter, "tags");
+        has_more |= cJSON_GetArraySize(tags) > (member(tags, "title") != NULL);
+    }
+    if (!has_more || encoding->command->files.privacy == SF_KEEP_ALL)
+        return;
+    add_words(line, "-map_metadata:c -1");
+    for (int i = 0; are_whole && i < cJSON_GetArraySize(chapters); i++)
+        add_tags(line, encoding->command, cJSON_GetArrayItem(chapters, i), 'c', i, false);
 }
