@@ -25,6 +25,7 @@ JOBS = {
 def seconds(words: tuple[object, ...], folder: Path, device: str = "cuda") -> float:
     command = [BUILD / "sfumo", *words, "in.png", "-o", "out.png", "--device", device]
     caches = {"SFUMO_CACHE_DIR": str(folder / "cache"), "CUDA_CACHE_DISABLE": "1"}
+    caches |= {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
     start = time.perf_counter()
     subprocess.run(list(map(str, command)), check=True, cwd=folder, env=os.environ | caches)
     return time.perf_counter() - start

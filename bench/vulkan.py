@@ -62,16 +62,20 @@ def in_ncnn(model: models.Model, source: Array, has_matrices: bool) -> Callable[
     """With its own defaults, which are fp16, from floats on the host to floats on the host."""
     net, planes = ncnn.Net(), model.prepare(source)[0]
     net.opt.use_vulkan_compute = True
+    pools = ncnn.UnlockedPoolAllocator(), ncnn.PoolAllocator()
+    net.opt.blob_allocator, net.opt.workspace_allocator = pools
     if not has_matrices:
         forbid_matrices(net.opt)
     assert not net.load_param(str(model.path))
     assert not net.load_model(str(model.path.with_suffix(".bin")))
     given = ncnn.Mat(planes).clone()
 
-    def run() -> Any:
+    def run(_kept: object = pools) -> Any:
+        result = ncnn.Mat()  # the other form of extract() would copy it once more
         with net.create_extractor() as extractor:
             extractor.input(model.layers[0].outputs[0], given)
-            return extractor.extract(model.layers[-1].outputs[0])[1]
+            assert not extractor.extract(model.layers[-1].outputs[0], result)
+        return result
 
     return run
 

@@ -98,12 +98,12 @@ static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info
 }
 
 /* The other calls on a physical device have at most three more arguments, each a pointer. */
-#define PASSED_ON(X)                                                                             \
-    X(EnumerateDeviceExtensionProperties)                                                        \
-    X(GetPhysicalDeviceProperties2)                                                              \
-    X(GetPhysicalDeviceFeatures2)                                                                \
-    X(GetPhysicalDeviceQueueFamilyProperties) X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) \
-        X(CreateDevice)
+#define PASSED_ON(X)                          \
+    X(EnumerateDeviceExtensionProperties)     \
+    X(GetPhysicalDeviceProperties2)           \
+    X(GetPhysicalDeviceFeatures2)             \
+    X(GetPhysicalDeviceQueueFamilyProperties) \
+    X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) X(CreateDevice)
 typedef VkResult physical_call(VkPhysicalDevice device, void *a, void *b, void *c);
 #define PASS_ON(name)                                                                 \
     static VkResult name(VkPhysicalDevice device, void *a, void *b, void *c) {        \

@@ -33,9 +33,8 @@ typedef struct ranking {
 typedef struct chooser {
     sfumo_device device;
     sfumo_device *cpu;
-    ranking
-        rankings[2]; /* for jobs without a network, which Vulkan would hand back, and with one */
-    double forgone;  /* seconds that a started GPU would have saved so far */
+    ranking rankings[2]; /* for jobs without a network, and with one */
+    double forgone;      /* seconds that a started GPU would have saved so far */
     int64_t plans_to_come;
 } chooser;
 
@@ -58,7 +57,7 @@ static double seconds_saved(const chooser *self, double peak, double flops, doub
            (GPU_CALL_SECONDS + bytes / LINK_BYTES_PER_SECOND + flops / (SHARE_OF_PEAK * peak));
 }
 
-/* For networks, Vulkan stands in for a CUDA that does not work, and OpenCL for both. */
+/* Vulkan would hand most filters back, so it gets only networks. OpenCL comes last. */
 static void survey(ranking *made, bool has_network) {
     made->is_made = true;
     sf_survey_cuda(rank, made);

@@ -109,7 +109,7 @@ static sfumo_status use_bias(sf_gpu *gpu, sf_step *step, bool on_tensor_cores) {
 static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *state) {
     static const char *const plain[] = {COMMON, "attention_windows.cl", NULL};
     static const char *const fast[] = {ON_TENSOR_CORES, "attention_windows.cu", NULL};
-    static const char *const matrix[] = {"attention_matrix.comp", NULL};
+    static const char *const matrix[] = {"attention_windows_matrix.comp", NULL};
     const sf_attention *spec = &step->layer->attention;
     const int queries = (int)sf_query_count(spec);
     const bool is_half = step->tiling->type == SFUMO_F16;
@@ -157,14 +157,25 @@ static sfumo_status prepare_windows(sf_gpu *gpu, sf_step *step, attention_step *
 static sfumo_status prepare_channels(sf_gpu *gpu, sf_step *step, attention_step *state) {
     static const char *const plain[] = {COMMON, "attention_channels.cl", NULL};
     static const char *const fast[] = {ON_TENSOR_CORES, "attention_channels.cu", NULL};
+    static const char *const matrix[] = {"attention_channels_matrix.comp", NULL};
     static const char *const parts[] = {"attention_arguments.h", "attention_parts.cl", NULL};
     const sf_attention *spec = &step->layer->attention;
-    const bool on_tensor_cores = step->tiling->type == SFUMO_F16 && gpu->has_tensor_cores;
-    const int side = (int)sf_round_up(spec->depth, on_tensor_cores ? 16 : 4);
+    const bool is_half = step->tiling->type == SFUMO_F16;
+    const bool on_tensor_cores = is_half && gpu->has_tensor_cores;
+    const bool on_matrices = is_half && gpu->matrices.m;
+    const int side = (int)sf_round_up(spec->depth, on_tensor_cores || on_matrices ? 16 : 4);
     const int threads = sf_block_threads(gpu, on_tensor_cores || spec->depth <= 20 ? 128 : 256);
     state->per_block = on_tensor_cores ? threads / WARP : 1;
     state->sums = side * (on_tensor_cores ? side + 8 : spec->depth + 2);
-    sf_recipe recipe = start_recipe(step, on_tensor_cores ? fast : plain, threads);
+    sf_recipe recipe = start_recipe(step,
+                                    on_tensor_cores ? fast
+                                    : on_matrices   ? matrix
+                                                    : plain,
+                                    threads);
+    if (on_matrices)
+        sf_define_matrices(&recipe, gpu);
+    if (gpu->driver->shaders)
+        sf_define(&recipe, "PITCH", side);
     define_heads(&recipe, spec, 0);
     sf_define(&recipe, "SUMS", state->sums);
     SF_TRY(sf_build(gpu, &recipe, &state->kernels[0]));

@@ -32,7 +32,8 @@ typedef struct sf_conv_design {
     int width, height; /* of a tile */
     int rows, split, held, unrolled_columns, stack, fetched;
 
-    int depth; /* only of SF_CONV_MATRIX */
+    bool is_packed; /* an SF_CONV_TILED that multiplies pairs of f16 */
+    int depth;      /* only of SF_CONV_MATRIX */
 
     /* Only of SF_CONV_WGMMA. */
     int crews, stages, stage_chunks, batch_rows, fetched_early;

@@ -91,7 +91,7 @@ static bool design_tiled(const sf_gpu *gpu, sf_conv_design *design) {
     const bool is_large = sf_has_many_taps(layer);
     if (has_stride(layer) && !gpu->driver->shaders)
         return false;
-    design->rows = gpu->has_few_registers || has_stride(layer) ? 4 : 8;
+    design->rows = gpu->has_few_registers || design->is_packed || has_stride(layer) ? 4 : 8;
     sf_shape_tile(design, 32 * design->rows, USUAL_WIDTH, INT32_MAX);
     for (int most = sf_block_threads(gpu, 4 * MAX_OUTPUTS) / 4; most >= SF_PLANE; most /= 2) {
         design->outputs = sf_share_of_sums(design, most, SF_PLANE);
@@ -184,6 +184,8 @@ sf_conv_design sf_design_conv(const sf_gpu *gpu, const sf_step *step) {
             layer,     method, pitch, sf_phases(layer) * pitch, .own_inputs = sf_inputs(layer),
             .stack = 1};
         design.unrolled_columns = sf_has_many_taps(layer) ? 1 : layer->slide[SF_X].taps;
+        design.is_packed =
+            method == SF_CONV_TILED && gpu->has_packed_halves && step->tiling->type == SFUMO_F16;
         if (method >= SF_CONV_MMA)
             bundle_groups(&design);
         if (may_serve(method, step) && designers[method](gpu, &design)) {

@@ -2,7 +2,7 @@
 #include "gpu/conv.h"
 #include "ir/weights.h"
 
-enum { WORD = 16 /* bytes */ };
+enum { WORD = 16 /* bytes */, SUBGROUPS = 4, DEEPEST = 48 /* channels */ };
 
 /* Of one output's weights in a stage. */
 static int64_t output_words(const sf_conv_design *design) {
@@ -22,42 +22,41 @@ static int64_t shared_bytes(const sf_matrices *shape, const sf_conv_design *desi
     const int64_t pixels = sf_patch_span(design, SF_Y) * sf_patch_span(design, SF_X),
                   stage = pixels * (design->depth / SF_PLANE | 1) +
                           design->outputs * output_words(design),
-                  totals = (int64_t)design->width * design->height * design->split *
-                           (shape->n / (design->layer->stores ? 4 : 8) | 1);
+                  totals = (int64_t)design->width * design->height * (shape->n / 4 | 1);
     return SF_MAX(stage, totals) * WORD;
 }
 
-static bool fits(const sf_gpu *gpu, sf_conv_design *design, int most) {
+/* Shapes the tile, and finds the deepest stage that fits. Only pointwise layers gain by depth. */
+static bool fits(const sf_gpu *gpu, sf_conv_design *design) {
     const sf_matrices *shape = &gpu->matrices;
-    const int subgroups = SF_MIN(4, gpu->max_threads / shape->subgroup);
-    design->outputs = sf_share_of_sums(design, most, shape->n);
-    design->split = 1;
+    const int subgroups = SF_MIN(SUBGROUPS, gpu->max_threads / shape->subgroup);
     design->threads = subgroups * shape->subgroup;
-    const int strips = subgroups / design->split;
-    sf_shape_tile(design, strips * design->rows * shape->m, SF_MIN(strips, 2) * shape->m,
+    sf_shape_tile(design, subgroups * design->rows * shape->m, SF_MIN(subgroups, 2) * shape->m,
                   INT32_MAX);
-    design->depth = SF_CHUNK;
-    for (int depth = sf_is_pointwise(design->layer) ? 48 : 16; depth; depth -= SF_CHUNK) {
-        design->depth = depth;
+    for (design->depth = sf_is_pointwise(design->layer) ? DEEPEST : SF_CHUNK; design->depth;
+         design->depth -= SF_CHUNK) {
         design->dynamic_bytes = (int)SF_MIN(shared_bytes(shape, design), INT32_MAX);
-        if (design->inputs % depth == 0 && design->dynamic_bytes <= gpu->max_shared_bytes)
+        if (design->inputs % design->depth == 0 && design->dynamic_bytes <= gpu->max_shared_bytes)
             return true;
     }
     return false;
 }
 
+/* The more rows and columns of matrices a subgroup keeps, the fewer it loads for each product. */
 bool sf_design_matrix(const sf_gpu *gpu, sf_conv_design *design) {
-    const int columns = design->layer->slide[SF_X].taps, side = gpu->is_software ? 2 : 4;
-    if (!gpu->matrices.m)
+    const sf_matrices *shape = &gpu->matrices;
+    const bool holds_all_taps = !sf_has_many_taps(design->layer) && !gpu->is_software;
+    if (!shape->m)
         return false;
     design->inputs = (int)sf_round_up(sf_inputs(design->layer), SF_CHUNK);
-    for (int most = side * gpu->matrices.n; most >= gpu->matrices.n; most /= 2) {
-        for (int rows = side; rows; rows /= 2) {
-            design->rows = rows;
-            design->held = sf_has_many_taps(design->layer) || gpu->is_software ? 1 : columns;
-            if (fits(gpu, design, most))
+    design->held = holds_all_taps ? design->layer->slide[SF_X].taps : 1;
+    for (int most = shape->kept < 16 ? 2 : 4; most; most /= 2) {
+        design->outputs = sf_share_of_sums(design, most * shape->n, shape->n);
+        const int columns = design->outputs / shape->n;
+        for (design->rows = columns > 2 ? shape->kept / columns : SF_MIN(shape->kept / 2, 4);
+             design->rows; design->rows = design->rows > 4 ? 4 : design->rows / 2)
+            if (fits(gpu, design))
                 return true;
-        }
     }
     return false;
 }

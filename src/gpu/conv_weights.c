@@ -137,9 +137,7 @@ sfumo_status sf_use_conv_weights(sf_gpu *gpu, sf_step *step, const sf_conv_desig
     uint64_t key = SF_HASH_SEED;
     int64_t size = 0;
     for (const sf_conv_design *link = design - design->earlier_count; link <= design; link++) {
-        const bool in_halves = link->method >= SF_CONV_MATRIX ||
-                               (link->method == SF_CONV_TILED && gpu->has_packed_halves &&
-                                step->tiling->type == SFUMO_F16);
+        const bool in_halves = link->method >= SF_CONV_MATRIX || link->is_packed;
         if (in_halves && has_tiny_weights(link)) /* the planner takes fp32 then */
             return SF_FAIL(SFUMO_OVERFLOW, "its weights are too small for fp16");
         const int order[] = {(int)link->method, link->outputs,       link->inputs, link->stack,

@@ -114,6 +114,7 @@ typedef struct sf_gpu_driver {
 /* Vulkan's cooperative matrices: a `subgroup` of threads multiplies m x k numbers by k x n. */
 typedef struct sf_matrices {
     int m, n, k, subgroup;
+    int kept; /* how many matrices of sums its registers have room for */
 } sf_matrices;
 
 /* Each driver's device struct begins with this one. */
@@ -127,7 +128,7 @@ struct sf_gpu {
     int max_blocks_across;  /* in one launch, or 0 for any number */
     bool reaches_pinned;    /* kernels do, although its buffers are opaque */
     bool has_packed_halves; /* shaders compute in f16 */
-    bool is_software;       /* it takes minutes to compile many products of matrices */
+    bool is_software;       /* it runs on the CPU, and compiles matrices very slowly */
     sf_matrices matrices;   /* or zeros */
     int ptx;                /* the compute capability, such as 90, if kernels may hold PTX */
     bool has_tensor_cores, has_warpgroups;
@@ -140,7 +141,7 @@ struct sf_gpu {
     uint64_t commands, finished; /* how many were queued: so far, and at the latest finish */
     double unfenced;             /* the work of the launches since grid.c's latest fence */
     const char *running;         /* the kernel that is being waited for, or NULL */
-    char lost[128];              /* why, once something has outlasted the timeout */
+    char lost[128];              /* why, after a reset or a timeout */
 
     void *alarms;         /* SF_ALARMS ints, as kernels reach them */
     volatile int *raised; /* the same, or a copy, in pinned memory */

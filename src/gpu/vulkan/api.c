@@ -4,8 +4,6 @@
 
 enum { MAX_DEVICES = 32 };
 
-static const char *const loaders[] = {SF_VULKAN_FILE, NULL};
-
 sf_vulkan_api sf_vk;
 
 static int64_t starter;
@@ -25,6 +23,7 @@ sfumo_status sf_check_vulkan(VkResult result, const char *call) {
 }
 
 static void start(void) {
+    static const char *const loaders[] = {SF_VULKAN_FILE, NULL};
     static const char *const names[] = {"vkGetInstanceProcAddr", "vkCreateInstance", NULL};
     static const VkApplicationInfo application = {VK_TYPE(APPLICATION_INFO), .pEngineName = "sfumo",
                                                   .apiVersion = VK_API_VERSION_1_3};
@@ -54,9 +53,7 @@ sfumo_status sf_find_vulkan_devices(const VkPhysicalDevice **devices, int *count
     if (sf_process_id() != starter)
         return SF_FAIL(SFUMO_DEVICE_ERROR, "Vulkan was started before this process was forked");
     if (!has_loader)
-        return SF_FAIL(SFUMO_DEVICE_ERROR,
-                       "Vulkan's loader (%s, or %s on Windows) is not installed", loaders[0],
-                       loaders[1]);
+        return SF_FAIL(SFUMO_DEVICE_ERROR, "Vulkan's loader (" SF_VULKAN_FILE ") is not installed");
     SF_TRY(outcome == VK_ERROR_INCOMPATIBLE_DRIVER ? SFUMO_OK
                                                    : sf_check_vulkan(outcome, "vkCreateInstance"));
     *devices = found;

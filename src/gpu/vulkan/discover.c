@@ -6,7 +6,7 @@
 #include "gpu/vulkan/device.h"
 #include "gpu/vulkan/vulkan.h"
 
-enum { NVIDIA = 0x10de, MAX_LISTED = 64, LEAST_SHARED_BYTES = 32 << 10 };
+enum { NVIDIA = 0x10de, INTEL = 0x8086, MAX_LISTED = 64, LEAST_SHARED_BYTES = 32 << 10 };
 
 /* Vulkan reports no clock, and only some vendors report their cores. */
 #define USUAL_HERTZ 1.5e9
@@ -124,6 +124,19 @@ static void choose_matrices(sf_vulkan *self, const facts *facts) {
         if (is_usable(shape) && next.m * next.n * next.k > best->m * best->n * best->k)
             *best = next;
     }
+    best->kept = self->gpu.is_software                 ? 4
+                 : self->gpu.has_few_registers         ? 8
+                 : self->properties.vendorID == NVIDIA ? 20
+                                                       : 16;
+}
+
+/* AMD's own drivers emulate them before RDNA 3, and Intel's are reported to be slow before Xe2.
+ * Each of those generations shows in another property. */
+static bool gains_by_matrices(const sf_vulkan *self, const facts *facts) {
+    const VkDriverId driver = facts->has_1_2.driverID;
+    if (driver == VK_DRIVER_ID_AMD_PROPRIETARY || driver == VK_DRIVER_ID_AMD_OPEN_SOURCE)
+        return facts->has_1_3.integerDotProduct4x8BitPackedMixedSignednessAccelerated;
+    return self->properties.vendorID != INTEL || facts->has_1_3.minSubgroupSize >= 16;
 }
 
 /* $SFUMO_VULKAN_MATH names the path. Software gains nothing from f16, and compiles it slowly. */
@@ -134,9 +147,11 @@ static sfumo_status choose_arithmetic(sf_vulkan *self, const facts *facts) {
     const bool is_free = !asked || !*asked;
     self->gpu.has_packed_halves = facts->can_1_2.shaderFloat16 &&
                                   facts->has_1_2.shaderRoundingModeRTEFloat16 &&
+                                  facts->has_1_2.shaderRoundingModeRTEFloat32 &&
                                   facts->has_1_2.shaderSignedZeroInfNanPreserveFloat16 &&
                                   (is_free || strcmp(asked, "fp32") != 0);
-    if (self->gpu.has_packed_halves && (is_free || !strcmp(asked, "matrix")))
+    if (self->gpu.has_packed_halves &&
+        (is_free ? gains_by_matrices(self, facts) : !strcmp(asked, "matrix")))
         choose_matrices(self, facts);
     const char *chosen = self->gpu.matrices.m          ? "matrix"
                          : self->gpu.has_packed_halves ? "fp16"
@@ -179,13 +194,13 @@ static sfumo_status identify(sf_vulkan *self, const VkPhysicalDevice *devices, i
     SF_TRY(choose_family(self));
     gpu->flops = estimate_flops(self, &facts);
     gpu->is_software = gpu->flops == SOFTWARE_FLOPS;
-    SF_TRY(choose_arithmetic(self, &facts));
     gpu->multiprocessors = (int)(facts.nvidia.shaderSMCount + facts.amd.activeComputeUnitCount);
     gpu->max_threads =
         (int)SF_MIN(limits->maxComputeWorkGroupInvocations, *limits->maxComputeWorkGroupSize);
     gpu->max_blocks_across = (int)SF_MIN(*limits->maxComputeWorkGroupCount, INT32_MAX);
     gpu->max_shared_bytes = (int)SF_MIN(limits->maxComputeSharedMemorySize, INT32_MAX);
     gpu->has_few_registers = !gpu->multiprocessors && properties->vendorID != NVIDIA;
+    SF_TRY(choose_arithmetic(self, &facts));
     self->largest_block = (int64_t)SF_MIN(facts.has_1_1.maxMemoryAllocationSize, INT64_MAX / 2);
     if (facts.has_1_3.maxBufferSize && facts.has_1_3.maxBufferSize < (uint64_t)self->largest_block)
         self->largest_block = (int64_t)facts.has_1_3.maxBufferSize;

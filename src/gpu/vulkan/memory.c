@@ -10,8 +10,7 @@ typedef struct heaps {
     int64_t free_bytes[VK_MAX_MEMORY_HEAPS];
 } heaps;
 
-/* Past its budget a driver may still allocate, and then move pages over the bus as they are used.
- */
+/* Past its budget a driver may still allocate, and then keep moving pages over the bus. */
 static heaps heaps_of(const sf_vulkan *self) {
     VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {
         VK_TYPE(PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT)};

@@ -3,8 +3,7 @@
 
 #include "gpu/gpu.h"
 
-/* expression.c: an SF_EXPRESSION or an SF_CONVERT. The first gives the reason to decline, or NULL.
- */
+/* expression.c: an SF_EXPRESSION or an SF_CONVERT. The first says why not, or gives NULL. */
 const char *sf_vulkan_declines_expression(const sf_node *node);
 sf_gpu_prepare sf_prepare_vulkan_expression;
 

@@ -43,7 +43,8 @@ run read_key(int role, int key, int index) {
 float score_of(int key, float product) {
     const ivec2 at = corner + ivec2(quotient(key, KEY_COLUMNS) * down.step,
                                     remainder(key, KEY_COLUMNS) * across.step);
-    const int64_t entry = (int64_t(head) * KEYS + min(key, KEYS - 1)) * QUERIES + min(query, QUERIES - 1);
+    const int64_t entry =
+        (int64_t(head) * KEYS + min(key, KEYS - 1)) * QUERIES + min(query, QUERIES - 1);
     const float bias = HAS_BIAS != 0 ? READ(float, CONSTANTS + 4 * entry) : 0;
     const bool takes_part = key < KEYS && is_within(at[0], down.end + TOP_MARGIN) &&
                             is_within(at[1], across.end + LEFT_MARGIN);

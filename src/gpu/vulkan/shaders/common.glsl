@@ -1,7 +1,7 @@
 /* What every shader starts with.
  *
  * NAME.comp stands in for the kernel NAME.cl: it gets the same arguments and the same grid, and the
- * host's definitions become its specialisation constants, by name. One that mentions features.glsl
+ * host's definitions become its specialisation constants, by name. One that includes features.glsl
  * is compiled with HALF as 0 and as 1. The build makes enums.glsl from the C headers. */
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
@@ -21,7 +21,8 @@ spirv_execution_mode(capabilities = [4466], 4461, 32);
 /* A definition that is a list fills the constants from `name` on. */
 #define LIST_4(X, id, name) X(id, name) X(id + 1, name##a) X(id + 2, name##b) X(id + 3, name##c)
 #define LIST_8(X, id, name) LIST_4(X, id, name) LIST_4(X, id + 4, name##d)
-#define LIST_24(X, id, name) LIST_8(X, id, name) LIST_8(X, id + 8, name##e) LIST_8(X, id + 16, name##f)
+#define LIST_24(X, id, name) \
+    LIST_8(X, id, name) LIST_8(X, id + 8, name##e) LIST_8(X, id + 16, name##f)
 #define LIST_48(X, id, name) LIST_24(X, id, name) LIST_24(X, id + 24, name##g)
 #define LIST_96(X, id, name) LIST_48(X, id, name) LIST_48(X, id + 48, name##h)
 #define LIST_192(X, id, name) LIST_96(X, id, name) LIST_96(X, id + 96, name##i)
@@ -40,7 +41,7 @@ layout(local_size_x_id = 1) in;
 #define INFINITY uintBitsToFloat(0x7f800000u)
 #define NAN uintBitsToFloat(0x7fc00000u)
 
-/* Opens the block of the arguments, which follow the buffers' addresses: see sf_vulkan_arguments. */
+/* Opens the block of the arguments, which follow the addresses in sf_vulkan_arguments. */
 #define ARGUMENTS layout(binding = 0, scalar) uniform arguments
 #define FIRST_ARGUMENTS                       \
     int64_t buffers[SF_KERNEL_PORTS], alarms; \

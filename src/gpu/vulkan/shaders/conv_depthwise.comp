@@ -1,5 +1,5 @@
 /* A convolution of each channel alone, in f32. A thread takes one plane of a column of ROWS
- * positions, so each pixel that it reads serves HELD taps. The weights are [plane][tap][channel]. */
+ * positions, so each pixel serves HELD taps. The weights are [plane][tap][channel]. */
 #include "common.glsl"
 #include "features.glsl"
 #include "conv.glsl"
@@ -19,7 +19,8 @@ void main() {
         for (int i = 0; i < TAPS_X; i++) {
             run column[SPAN];
             REPEAT(y, SPAN)
-                column[y] = read_input(input_at(top, first * DILATION_Y + y, i * DILATION_X), plane);
+                column[y] =
+                    read_input(input_at(top, first * DILATION_Y + y, i * DILATION_X), plane);
             REPEAT(j, HELD) {
                 const run w =
                     read_floats(WEIGHTS + 32 * (int64_t(plane) * TAPS + (first + j) * TAPS_X + i));

@@ -1,9 +1,9 @@
 /* A convolution as products of cooperative matrices in f16, with sums in f32.
  *
  * A block takes one tile and OUTPUTS sums. Each subgroup takes ROWS rows of MATRIX_M positions,
- * and COLUMNS matrices of the sums; SPLIT subgroups share the same positions. The input comes
- * through shared memory in stages of DEPTH channels and HELD columns of taps. A pixel's channels
- * lie together there, so a tap is just an address.
+ * and COLUMNS matrices of the sums. The input comes through shared memory in stages of DEPTH
+ * channels and HELD columns of taps. A pixel's channels lie together there, so a tap is just an
+ * address.
  *
  * For each group of OUTPUTS, the weights are [stage][output][column][row][channel]. Sizes are in
  * words of 16 bytes, and each stride is odd, so that a matrix's rows lie in different banks. */
@@ -12,11 +12,10 @@
 #include "matrices.glsl"
 #include "conv.glsl"
 
-GIVEN(30, SPLIT)
-GIVEN(31, DEPTH)
-GIVEN(32, SHARED_WORDS)
+GIVEN(30, DEPTH)
+GIVEN(31, SHARED_WORDS)
 
-const int COLUMNS = OUTPUTS / SPLIT / MATRIX_N, PLANES = DEPTH / 8, PARTS = TAPS_X / HELD;
+const int COLUMNS = OUTPUTS / MATRIX_N, PLANES = DEPTH / 8, PARTS = TAPS_X / HELD;
 const int STAGES = CEIL_DIV(INPUTS, DEPTH) * PARTS;
 const int PIXEL_WORDS = PLANES | 1, PATCH_WORDS = PATCH_PIXELS * PIXEL_WORDS;
 const int OUTPUT_WORDS = HELD * TAPS_Y * PLANES | 1;
@@ -32,7 +31,8 @@ shared uvec4 memory[SHARED_WORDS];
 
 sum_matrix totals[ROWS * COLUMNS];
 
-/* A thread's share of a stage, on its way to shared memory. */
+/* A thread's share of a stage. Fetching all of it first has the loads in flight together. Fetching
+ * it a stage ahead is slower, as the registers run out. */
 int offsets[PATCH_ROUNDS]; /* of its pixels in a plane; negative in the padding */
 uvec4 next_pixels[PATCH_ROUNDS * PLANES], next_weights[WEIGHT_ROUNDS];
 
@@ -104,8 +104,7 @@ void multiply_column(int pixels, int weights) {
  * column of matrices at a time. A thread then takes one plane of them at several positions. */
 const int RUNS = MATRIX_N / 8, POSITIONS = ROWS * MATRIX_M, TEAM = SUBGROUP / RUNS;
 const int PIECES = CEIL_DIV(POSITIONS, TEAM);
-const bool IN_HALVES = STORE_TYPE == 0;
-const int TOTAL_WORDS = (IN_HALVES ? RUNS : 2 * RUNS) | 1;
+const int TOTAL_WORDS = 2 * RUNS | 1;
 
 void let_column_out(place corner, int first_position, int first_sum, int first_word) {
     const int member = remainder(LANE, TEAM), plane = quotient(LANE, TEAM);
@@ -120,12 +119,11 @@ void let_column_out(place corner, int first_position, int first_sum, int first_w
         got[piece] = fetch_operands(places[piece], sum);
     }
     REPEAT(piece, PIECES) {
-        const int index = piece * TEAM + member, word = first_word + index * TOTAL_WORDS;
+        const int index = piece * TEAM + member;
+        const int word = first_word + index * TOTAL_WORDS + 2 * plane;
         if (POSITIONS % TEAM == 0 || index < POSITIONS)
             let_out(places[piece], sum,
-                    IN_HALVES ? unpack_run(memory[word + plane])
-                              : run(uintBitsToFloat(memory[word + 2 * plane]),
-                                    uintBitsToFloat(memory[word + 2 * plane + 1])),
+                    run(uintBitsToFloat(memory[word]), uintBitsToFloat(memory[word + 1])),
                     got[piece]);
     }
 }
@@ -133,19 +131,11 @@ void let_column_out(place corner, int first_position, int first_sum, int first_w
 void let_totals_out(place corner, int first_position, int first_sum) {
     const int first_word = int(gl_SubgroupID) * POSITIONS * TOTAL_WORDS;
     [[dont_unroll]] for (int turn = 0; turn < COLUMNS; turn++) {
-        REPEAT(column, COLUMNS) {
-            if (column == turn) {
-                REPEAT(row, ROWS) {
-                    const int word = first_word + row * MATRIX_M * TOTAL_WORDS;
-                    if (IN_HALVES)
-                        coopMatStore(half_sum_matrix(totals[row * COLUMNS + column]), memory, word,
-                                     TOTAL_WORDS, BY_ROWS);
-                    else
-                        coopMatStore(totals[row * COLUMNS + column], memory, word, TOTAL_WORDS,
-                                     BY_ROWS);
-                }
-            }
-        }
+        REPEAT(column, COLUMNS)
+            if (column == turn)
+                REPEAT(row, ROWS)
+                    coopMatStore(totals[row * COLUMNS + column], memory,
+                                 first_word + row * MATRIX_M * TOTAL_WORDS, TOTAL_WORDS, BY_ROWS);
         SUBGROUP_BARRIER();
         let_column_out(corner, first_position, first_sum + turn * MATRIX_N, first_word);
         SUBGROUP_BARRIER();
@@ -154,38 +144,33 @@ void let_totals_out(place corner, int first_position, int first_sum) {
 
 void main() {
     const place corner = corner_of_tile();
-    const int group = remainder(BLOCK_X, GROUPS), strip = quotient(int(gl_SubgroupID), SPLIT);
-    const int first_output = remainder(int(gl_SubgroupID), SPLIT) * COLUMNS * MATRIX_N;
+    const int group = remainder(BLOCK_X, GROUPS), strip = int(gl_SubgroupID);
     const int top = quotient(strip, ROW_STEP / MATRIX_M) * ROWS,
               left = remainder(strip, ROW_STEP / MATRIX_M) * MATRIX_M;
     const int64_t weights = WEIGHTS + int64_t(group) * STAGES * STAGE_WORDS * 16;
 
     REPEAT(round, PATCH_ROUNDS) {
         const place at = pixel_of(corner, round);
-        offsets[round] = !has_share(round, PATCH_PIXELS) || !is_in_source(at) ? -1
-                         : LOADS != 0                                         ? 0
-                                      : at.y * int(source.stride[Y]) + 16 * at.x;
+        const int offset = LOADS != 0 ? 0 : at.y * int(source.stride[Y]) + 16 * at.x;
+        offsets[round] = has_share(round, PATCH_PIXELS) && is_in_source(at) ? offset : -1;
     }
-    fetch(corner, weights, 0);
     REPEAT(column, COLUMNS) {
-        const int sum = group * OUTPUTS + first_output + column * MATRIX_N;
+        const int sum = group * OUTPUTS + column * MATRIX_N;
         coopMatLoad(totals[column], vec4_source(uint64_t(CONSTANTS + 4 * sum)).at, 0, 0, BY_ROWS);
         REPEAT(row, ROWS)
             totals[row * COLUMNS + column] = totals[column];
     }
     [[dont_unroll]] for (int stage = 0; stage < STAGES; stage++) {
+        fetch(corner, weights, stage);
         share(stage);
         barrier();
-        if (stage + 1 < STAGES)
-            fetch(corner, weights, stage + 1);
         REPEAT(i, HELD) {
             const int x = left * STRIDE_X + (remainder(stage, PARTS) * HELD + i) * DILATION_X;
             REPEAT(k, DEPTH / MATRIX_K)
                 multiply_column((top * STRIDE_Y * PATCH_STEP + x) * PIXEL_WORDS + k * MATRIX_K / 8,
-                                PATCH_WORDS + first_output * OUTPUT_WORDS + i * TAPS_Y * PLANES +
-                                    k * MATRIX_K / 8);
+                                PATCH_WORDS + i * TAPS_Y * PLANES + k * MATRIX_K / 8);
         }
         barrier();
     }
-    let_totals_out(corner, top * ROW_STEP + left, group * OUTPUTS + first_output);
+    let_totals_out(corner, top * ROW_STEP + left, group * OUTPUTS);
 }

@@ -12,7 +12,16 @@ const int HELD_WEIGHTS = HELD * TAPS * OUTPUTS / 4, HELD_PLANES = CEIL_DIV(HELD,
 const int PATCH_STEP = POINTWISE != 0 ? 32 : PATCH_WIDTH;
 const int UNROLLED = TAPS_X <= 3 ? TAPS_X : 1;
 
-shared real pixels[HELD * PATCH_PIXELS];
+/* A pixel in f16 is kept twice, ready to multiply a pair of weights. */
+#if HALF
+#define factor f16vec2
+#define SPREAD(pixel) pixel.xyxy
+#else
+#define factor float
+#define SPREAD vec4
+#endif
+
+shared factor pixels[HELD * PATCH_PIXELS];
 shared real4 weights[HELD_WEIGHTS];
 
 real4 sums[ROWS * 2];
@@ -26,13 +35,13 @@ void read_patch(place corner, int first) {
                                                            : run_of(0);
             REPEAT(c, 8)
                 if (HELD >= 8 || c / HELD == quotient(first & 7, HELD))
-                    pixels[(8 * plane + c) % HELD * PATCH_PIXELS + i] = real(CHANNEL(v, c));
+                    pixels[(8 * plane + c) % HELD * PATCH_PIXELS + i] = factor(CHANNEL(v, c));
         }
     }
 }
 
 void multiply_column(int first_pixel, int first_weight) {
-    real column[SPAN_Y(ROWS)];
+    factor column[SPAN_Y(ROWS)];
     REPEAT(y, SPAN_Y(ROWS))
         column[y] = pixels[first_pixel + y * PATCH_STEP];
     REPEAT(j, TAPS_Y) {
@@ -40,7 +49,7 @@ void multiply_column(int first_pixel, int first_weight) {
             const real4 w = weights[first_weight + j * TAPS_X * OUTPUTS / 4 + side];
             REPEAT(y, ROWS)
                 sums[2 * y + side] =
-                    fma(real4(column[y * STRIDE_Y + j * DILATION_Y]), w, sums[2 * y + side]);
+                    fma(SPREAD(column[y * STRIDE_Y + j * DILATION_Y]), w, sums[2 * y + side]);
         }
     }
 }

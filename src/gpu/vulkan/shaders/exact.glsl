@@ -61,8 +61,7 @@ bool is_ordinary(uint bits) {
     return (bits & ~SIGN) - 1 < INFINITE - 1;
 }
 
-/* Where a zero, an infinity or a NaN decides the result, other numbers matter only by their signs.
- */
+/* Where a zero, an infinity or a NaN decides the result, only the others' signs matter. */
 float in_outline(uint bits) {
     return as_float(is_ordinary(bits) ? (bits & SIGN) | ONE : bits);
 }
@@ -113,8 +112,9 @@ uint careful_fma(uint a, uint b, uint c) {
 uint careful_quotient(uint a, uint b) {
     const uint sign = (a ^ b) & SIGN, above = a & ~SIGN, below = b & ~SIGN;
     if (!is_ordinary(a) || !is_ordinary(b))
-        return max(above, below) > INFINITE || above == below ? as_bits(NAN)
-                                                              : sign | (above > below ? INFINITE : 0);
+        return max(above, below) > INFINITE || above == below
+                   ? as_bits(NAN)
+                   : sign | (above > below ? INFINITE : 0);
     const number x = unpack(a), y = unpack(b);
     const uint64_t digits = (x.digits << 32) / y.digits;
     return round_to_float(sign, number(digits | uint64_t(digits * y.digits != x.digits << 32),
@@ -136,7 +136,8 @@ uint careful_root(uint a) {
 /* ---- Either way ---- */
 
 uint exact_fma(bool is_careful, uint a, uint b, uint c) {
-    return is_careful ? careful_fma(a, b, c) : as_bits(fused(moderate(a), moderate(b), moderate(c)));
+    return is_careful ? careful_fma(a, b, c)
+                      : as_bits(fused(moderate(a), moderate(b), moderate(c)));
 }
 
 /* Numbers compare as these do, unless either is NaN. */

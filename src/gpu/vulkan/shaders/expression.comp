@@ -1,7 +1,8 @@
 /* An expression (ir/expression.h), for one pixel or, with REPEATS, for one of its channels.
  *
- * Each of its STEPS is a word of CODE: an opcode, and a byte for each operand. A load or a store has
- * its port and its type in the last two. The TABLE has an entry for each step: see expression.c. */
+ * Each of its STEPS is a word of CODE: an opcode, and a byte for each operand. A load or a store
+ * has its port and its type in the last two. The TABLE has an entry for each step: see
+ * expression.c. */
 #include "common.glsl"
 #include "ports.glsl"
 #include "exact.glsl"
@@ -39,7 +40,8 @@ uint evaluate(bool is_careful, int opcode, uint a, uint b, uint c, int shift) {
     case SF_OP_SUBTRACT: return add(is_careful, a, opcode == SF_OP_ADD ? b : b ^ SIGN);
     case SF_OP_MULTIPLY: return multiply(is_careful, a, b);
     case SF_OP_DIVIDE:
-        return is_careful ? careful_quotient(a, b) : as_bits(quick_quotient(moderate(a), moderate(b)));
+        return is_careful ? careful_quotient(a, b)
+                          : as_bits(quick_quotient(moderate(a), moderate(b)));
     case SF_OP_FMA: return exact_fma(is_careful, a, b, c);
     case SF_OP_SQRT: return is_careful ? careful_root(a) : as_bits(quick_root(moderate(a)));
     case SF_OP_FLOOR: return as_bits(floor(without_denormal(a))) | (a & SIGN);
@@ -70,9 +72,9 @@ uint take_step(bool is_careful, int i, int word, uint a, uint b, uint c) {
     if (opcode == SF_OP_CONSTANT)
         return entry.x;
     const int index = entry.x == EACH_CHANNEL ? own.z : entry.x;
-    const ivec3 at = opcode != SF_OP_ELEMENT
-                         ? ivec3(own.xy, index)
-                         : ivec3(index / entry.z / entry.y, index / entry.z % entry.y, index % entry.z);
+    const ivec3 at = opcode != SF_OP_ELEMENT ? ivec3(own.xy, index)
+                                             : ivec3(index / entry.z / entry.y,
+                                                     index / entry.z % entry.y, index % entry.z);
     if (opcode != STORE)
         return as_bits(read_sample(type, address_in(port, item, at)));
     write_sample(type, address_in(port, item, at), as_float(a));

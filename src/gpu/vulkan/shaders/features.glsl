@@ -33,12 +33,13 @@ run read_floats(int64_t address) {
 
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 
-/* The same for f16, and RoundingModeRTE: rounding towards zero would hide an overflow. */
+/* The same for f16, and RoundingModeRTE: rounding towards zero would hide an overflow. Some
+ * devices must round all widths alike. */
 spirv_execution_mode(capabilities = [4466], 4461, 16);
 spirv_execution_mode(capabilities = [4467], 4462, 16);
+spirv_execution_mode(capabilities = [4467], 4462, 32);
 
 #define FEATURE_BYTES 2
-#define real float16_t
 #define real4 f16vec4
 
 uvec2 pack_halves(vec4 v) {
@@ -73,7 +74,6 @@ void write_feature(int64_t address, float value) {
 #else
 
 #define FEATURE_BYTES 4
-#define real float
 #define real4 vec4
 #define read_features read_floats
 

@@ -1,5 +1,5 @@
-/* A layer's formula. Each of its FORMULA_STEPS is a word of CODE: a function, and a byte for each argument.
- * The driver's compiler unrolls the loop over them, which leaves just the arithmetic. */
+/* A layer's formula. Each of its FORMULA_STEPS is a word of CODE: a function, and a byte for each
+ * argument. The driver's compiler unrolls the loop over them, which leaves just the arithmetic. */
 #include "functions.glsl"
 
 GIVEN(6, OPERANDS)

@@ -62,7 +62,8 @@ vec4 divide(vec4 a, vec4 b) {
 /* With the sign of `a`, as fmod(). */
 vec4 truncated_remainder(vec4 a, vec4 b) {
     precise const vec4 rest = fma(-abs(b), floor(divide(abs(a), abs(b))), abs(a));
-    return WHERE(lessThan(abs(a), abs(b)), a, sign(a) * WHERE(IS_NEGATIVE(rest), rest + abs(b), rest));
+    return WHERE(lessThan(abs(a), abs(b)), a,
+                 sign(a) * WHERE(IS_NEGATIVE(rest), rest + abs(b), rest));
 }
 
 vec4 modulo(vec4 a, vec4 b) {

@@ -30,7 +30,8 @@ void main() {
     run v = run_of(0);
     for (int group = at[C] / each; group < grids && group * each < at[C] + 8; group++) {
         vec4 across, down;
-        const int left = find_taps(at, X, group, across), top = find_taps(at, Y, grids + group, down);
+        const int left = find_taps(at, X, group, across),
+                  top = find_taps(at, Y, grids + group, down);
         run sums = run_of(0);
         REPEAT(j, TAPS) {
             REPEAT(i, TAPS) {

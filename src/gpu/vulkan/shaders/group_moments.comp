@@ -50,7 +50,7 @@ void add_tile() {
         sums += apart;
         squares += matrixCompMult(apart, apart);
     }
-    memoryBarrierBuffer();
+    groupMemoryBarrier();
     sums = add_across(sums);
     squares = add_across(squares);
     if (c >= 8)

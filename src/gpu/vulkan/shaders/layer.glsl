@@ -18,7 +18,8 @@ ARGUMENTS {
 #include "alarms.glsl"
 
 int loaded_index(int axis, int at) {
-    return quotient(clamp(at - load_pad[axis], 0, source.size[axis] * ENLARGE - 1), max(ENLARGE, 1));
+    return quotient(clamp(at - load_pad[axis], 0, source.size[axis] * ENLARGE - 1),
+                    max(ENLARGE, 1));
 }
 
 /* A plane of the network's input, of LOADS channels. */
@@ -27,8 +28,8 @@ run load_plane(int n, int plane, int y, int x) {
     run v = run_of(0);
     REPEAT(c, SMALLER(LOADS, 8))
         if (8 * plane + c < LOADS)
-            CHANNEL(v, c) =
-                read_sample(LOAD_TYPE, at + c * source.stride[C]) * load_scale + load_offsets[c & 3];
+            CHANNEL(v, c) = read_sample(LOAD_TYPE, at + c * source.stride[C]) * load_scale +
+                            load_offsets[c & 3];
     return v;
 }
 

@@ -28,7 +28,8 @@ run read_about(float mean, int plane, int y, int x) {
 
 void main() {
     const int width = target.size[X], area = target.size[Y] * width;
-    const int index = BLOCK_X * PIXELS + remainder(THREAD, PIXELS), first = quotient(THREAD, PIXELS);
+    const int index = BLOCK_X * PIXELS + remainder(THREAD, PIXELS),
+              first = quotient(THREAD, PIXELS);
     const int y = quotient(min(index, area - 1), width), x = remainder(min(index, area - 1), width);
     run sum = run_of(0), squares = run_of(0);
     for (int plane = first; plane < PLANES && CENTRES != 0; plane += SPLIT)

@@ -3,7 +3,7 @@
 #include "common.glsl"
 #include "features.glsl"
 
-#define UNION ivec4 words[6];
+#define UNION ivec4 words[6]; /* of a pool or a gather */
 #include "layer.glsl"
 #include "formula.glsl"
 
@@ -143,7 +143,8 @@ void main() {
         v = apply_formula(compute(at), fetch_run(local[N], local[C], local[Y], local[X]));
     REPEAT(c, STORE_TYPE != 0 ? 8 : 0)
         if (c < channels_left)
-            store(OUT + sample_at(target, local[N], local[C] + c, local[Y], local[X]), CHANNEL(v, c));
+            store(OUT + sample_at(target, local[N], local[C] + c, local[Y], local[X]),
+                  CHANNEL(v, c));
     if (STORE_TYPE == 0)
         write_features(OUT + feature_at(target, local[N], local[C], local[Y], local[X]),
                        without_padding(v, channels_left));

@@ -22,7 +22,8 @@ void main() {
     const int left = BLOCK_X / deep % across * WIDTH + member;
     const int n = target.from[N] + BLOCK_Y, y = target.from[Y] + BLOCK_X / deep / across;
     const int64_t first = IN + row_of(source, sizes[0], n, y);
-    const int64_t second = SCRATCH + row_of(others[0], sizes[1], n, y) + plane * others[0].stride[C];
+    const int64_t second =
+        SCRATCH + row_of(others[0], sizes[1], n, y) + plane * others[0].stride[C];
     run sums[PIXELS];
     REPEAT(i, PIXELS)
         sums[i] = run_of(0);

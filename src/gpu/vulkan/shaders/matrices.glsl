@@ -1,4 +1,4 @@
-/* Cooperative matrices, in the shape that the device has listed. A shader that mentions this file
+/* Cooperative matrices, in the shape that the device has listed. A shader that includes this file
  * exists only with HALF, and runs in full subgroups of SUBGROUP threads. */
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -19,6 +19,5 @@ layout(constant_id = 903) const int SUBGROUP = 8;
 #define left_matrix MATRIX(float16_t, MATRIX_M, MATRIX_K, gl_MatrixUseA)
 #define right_matrix MATRIX(float16_t, MATRIX_K, MATRIX_N, gl_MatrixUseB)
 #define sum_matrix MATRIX(float, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator)
-#define half_sum_matrix MATRIX(float16_t, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator)
 #define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
 #define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor

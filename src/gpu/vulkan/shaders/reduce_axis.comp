@@ -31,8 +31,9 @@ float term_of(int how, float v, float pivot, int place) {
     return how == SF_AXIS_L1            ? abs(v)
            : how == SF_AXIS_SQUARES     ? v * v
            : how == SF_AXIS_LOG_SUM_EXP ? exp(v - pivot)
-           : how == SF_AXIS_ARGMAX ? (v == pivot ? float(TAKES_LAST != 0 ? -place : place) : INFINITY)
-                                   : v;
+           : how == SF_AXIS_ARGMAX
+               ? (v == pivot ? float(TAKES_LAST != 0 ? -place : place) : INFINITY)
+               : v;
 }
 
 /* Every thread of the team gets the totals. */

@@ -15,8 +15,9 @@ float double_to_float(uvec2 words) {
     const int exponent = int(words.y >> 20 & 0x7ff) - 1023 + 127;
     const uint64_t fraction = packUint2x32(uvec2(words.x, words.y & 0xfffff));
     if (exponent >= 255)
-        return exponent == 0x7ff - 1023 + 127 && fraction != 0 ? NAN
-                                                               : uintBitsToFloat(sign | 0x7f800000u);
+        return exponent == 0x7ff - 1023 + 127 && fraction != 0
+                   ? NAN
+                   : uintBitsToFloat(sign | 0x7f800000u);
     const uint rounded = shift_rounding(fraction | 1ul << 52, min(29 + max(1 - exponent, 0), 63));
     return uintBitsToFloat(sign | ((uint(max(exponent - 1, 0)) << 23) + rounded));
 }
