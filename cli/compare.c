@@ -62,16 +62,36 @@ static sfumo_status check_shown(const comparison *self, const char *what, const 
     return SFUMO_OK;
 }
 
+/* Whether floats have a white shows only once they are computed: too late to refuse. */
+static void choose_levels(const comparison *self, sf_image *image, const char *name) {
+    sf_meaning *meaning = &image->meaning;
+    if (!sf_is_float(image->pixels.type) || sf_has_levels(meaning))
+        return;
+    const int channels = sf_channels(&image->pixels);
+    const sfumo_tensor colours = sf_some_channels(image->pixels, 0, channels - !(channels % 2));
+    const sf_range range = sf_find_range(&colours);
+    meaning->black = 0;
+    if (sf_white_of_range(range, &meaning->white))
+        return;
+    meaning->black = range.lowest, meaning->white = range.highest;
+    warn(self->command, "%s does not say what is white, so the page shows it from %g to %g", name,
+         range.lowest + 0.0 /* never -0 */, range.highest);
+}
+
+/* sf_write_image() would refuse NaN, which here shows as black. */
 static sfumo_status encode(const comparison *self, sf_image *image, shown_picture *shown) {
     sf_encoding encoding = {.threads = sf_threads_for(self->command->device_options.threads)};
     shown->width = sf_width(&image->pixels);
     shown->height = sf_height(&image->pixels);
-    if (sf_find_levels(&self->png, image, NULL, 0))
-        return SF_FAIL(SFUMO_BAD_DATA,
-                       "--compare cannot show floats that hold NaN or have no white");
+    choose_levels(self, image, shown->name);
     if (!(shown->png = tmpfile()))
         return sf_fail_system("create a temporary file", errno);
-    SF_TRY(sf_write_image(shown->png, &self->png, image, &encoding));
+    sf_writer writer;
+    sfumo_status status =
+        sf_writer_open(&writer, shown->png, &self->png, &(sf_sequence){1}, &encoding);
+    if (!status && !(status = sf_start_page(&writer, image)))
+        status = sf_write_rows(&writer, &image->pixels);
+    SF_TRY(sf_writer_close(&writer, status));
     return fflush(shown->png) || ferror(shown->png)
                ? sf_fail_system("write a temporary file", errno)
                : SFUMO_OK;
@@ -168,7 +188,7 @@ static sfumo_status take_after(comparison *self, sf_reader *reader) {
     SF_TRY(sf_go_to_page(reader, 0));
     SF_TRY(sf_read_page(reader));
     sf_image after = bare(&reader->image);
-    if (reader->format->holds >= SF_HOLDS_FLOATS && after.pixels.type > SFUMO_U16)
+    if (after.pixels.type > SFUMO_U16)
         after.meaning = self->planned.meaning;
     SF_TRY(check_shown(self, "result", &after));
     return encode(self, &after, &self->page.after);

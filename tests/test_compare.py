@@ -183,6 +183,13 @@ def test_floats_that_overshoot_keep_the_inputs_white(sfumo, picture):
     assert np.abs(shown(sfumo)[1] - expected).max() < 0.51
 
 
+def test_floats_without_a_white_show_over_their_range_and_nan_as_black(sfumo):
+    np.save(sfumo.folder / "a.npy", np.float32([[0, 1275, 5100]]))
+    words = "calc", "--expr", "sqrt(1275 - x) * sqrt(1275) * 4", "a.npy", "-o", "b.npy"
+    assert "from 0 to 5100" in sfumo(*words, "--compare", "page.html").stderr
+    assert [each.tolist() for each in shown(sfumo)] == [[[0, 64, 255]], [[255, 0, 0]]]
+
+
 def test_nothing_private_gets_in(sfumo, picture):
     (folder := sfumo.folder / "secret").mkdir()
     exif = Image.Exif()
