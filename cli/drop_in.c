@@ -51,8 +51,9 @@ void say_encoding(translation *out, const char *extension, tool_encoding encodin
     if (sf_format_for(name, &format)) /* the run will say why */
         return;
     const bool is_webp = !strcmp(format->name, "WebP");
-    if (is_webp ? !encoding.keeps_webp_lossless : !strcmp(format->name, "JPEG"))
-        say(out, "--quality=%d", (int)sf_clamp(encoding.quality, 1, 100));
-    else if (is_webp || !strcmp(format->name, "PNG") || !strcmp(format->name, "TIFF"))
+    const bool is_lossless = encoding.prefers_lossless && strcmp(format->name, "JPEG") != 0;
+    if (format->quality && !(is_webp && is_lossless))
+        say(out, "--quality=%d", is_lossless ? 100 : (int)sf_clamp(encoding.quality, 1, 100));
+    else if (format->compression)
         say(out, "--compression=%d", encoding.compression);
 }

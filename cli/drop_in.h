@@ -30,7 +30,7 @@ sfumo_status end_translation(translation *out, const char *input);
 /* A tool has settings for every format. This adds the one that an extension such as "jpg" uses. */
 typedef struct tool_encoding {
     int quality;
-    bool keeps_webp_lossless;
+    bool prefers_lossless; /* in all formats but JPEG */
     int compression;
 } tool_encoding;
 void say_encoding(translation *out, const char *extension, tool_encoding encoding);

@@ -45,7 +45,7 @@ static const sf_option options[] = {
     {OPTION("resume", "", FLAG, resume, "-z: skip outputs that are up to date")},
     {OPTION("output-format", "EXT", TEXT, format, "-f: for generated names (default: png)")},
     {OPTION("image-quality", "N", INTEGER, quality,
-            "-q: 101 is lossless WebP (default: JPEG 90, WebP 101)"),
+            "-q: 101 is lossless, but for JPEG (default: JPEG 90, others 101)"),
      .low = DEFAULT_QUALITY, .high = LOSSLESS},
     {OPTION("png-compression", "N", INTEGER, compression, "-c: 0 to 9 (default: 5)"), .high = 9},
     {OPTION("log-level", "N", INTEGER, log, "-v: 0 to 4; below 2, only errors (default: 3)"),

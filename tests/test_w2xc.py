@@ -133,6 +133,20 @@ def test_quality_and_compression(sfumo, w2xc):
     )
 
 
+@pytest.mark.parametrize("name", ["a.avif", "a.jxl"])
+def test_quality_in_the_newer_formats(sfumo, w2xc, name):
+    def pixels(line):
+        w2xc(line)
+        sfumo("slice", "--index", ":", line.split()[1], "-o", "back.npy")
+        return np.load(sfumo.folder / "back.npy").astype(int)
+
+    exact = pixels("-o a.png")
+    errors = [
+        abs(pixels(f"-o {name} {q}") - exact).mean() for q in ("", "-q 101", "-q 90", "-q 20")
+    ]
+    assert 0 == errors[0] == errors[1] < errors[2] < errors[3]
+
+
 def test_processors_threads_and_blocks(sfumo, w2xc):
     def plan(line):
         w2xc(f"-v 4 {line}")
