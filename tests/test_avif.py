@@ -156,3 +156,16 @@ def test_a_header_that_promises_too_much_is_refused(sfumo):
     file = encoded(smooth(20, 30), "AVIF", speed=10)
     (sfumo.folder / "a.avif").write_bytes(file.replace(size(20, 30), size(60000, 60000)))
     sfumo.fails("gray", "a.avif", "-o", "a.png", status=1, saying="too large [60000x60000]")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "saying"),
+    [(b":alpha", b":depth", "a map of depth"), (b"colr", b"clli", "light levels")],
+)
+def test_writing_in_place_loses_no_part(sfumo, old, new, saying):
+    save_png(sfumo.folder / "a.png", smooth(16, 16, 4))
+    sfumo(*COPY, "a.png", "-o", "a.avif")
+    sfumo(*COPY, "a.avif", "-o", "a.avif")
+    path = sfumo.folder / "a.avif"
+    path.write_bytes(path.read_bytes().replace(old, new))
+    sfumo.fails(*COPY, "a.avif", "-o", "a.avif", status=1, saying=saying)

@@ -68,6 +68,20 @@ static void find_aperture(const avifImage *image, int64_t start[2], int64_t size
     }
 }
 
+/* Of the pictures that go with another, only alpha is read. It has two names. */
+static void note_what_is_left(sf_bytes file, sf_metadata *metadata) {
+    sf_box box = sf_find_box(file, "ftyp");
+    if (memmem(box.content.data, box.content.size, "tmap", 4))
+        sf_leave_out(metadata, "a gain map");
+    for (sf_bytes rest = sf_find_in_meta(file, "iprp/ipco").content; sf_next_box(&rest, &box);) {
+        if (!strcmp(box.type, "clli") || !strcmp(box.type, "mdcv"))
+            sf_leave_out(metadata, "the light levels of HDR");
+        if (!strcmp(box.type, "auxC") && !memmem(box.content.data, box.content.size, ":alpha", 6) &&
+            !memmem(box.content.data, box.content.size, ":auxid:1", 8))
+            sf_leave_out(metadata, "a map of depth, or the like");
+    }
+}
+
 static sfumo_status read_metadata(sf_reader *reader, int colours) {
     const avif_file *file = reader->state;
     const avifImage *image = file->decoder->image;
@@ -83,9 +97,7 @@ static sfumo_status read_metadata(sf_reader *reader, int colours) {
         metadata->density[0] = aspect->hSpacing, metadata->density[1] = aspect->vSpacing;
         metadata->only_aspect = true;
     }
-    sf_box brands = sf_find_box(file->bytes, "ftyp");
-    if (memmem(brands.content.data, brands.content.size, "tmap", 4))
-        sf_leave_out(metadata, "a gain map");
+    note_what_is_left(file->bytes, metadata);
     SF_TRY(
         sf_set_profile(&metadata->colour, (sf_bytes){image->icc.data, image->icc.size}, colours));
     SF_TRY(sf_set_codes(&metadata->colour, image->colorPrimaries, image->transferCharacteristics,
