@@ -1,4 +1,5 @@
-/* Holds the pictures that a run has in memory at once to 1 GiB, unless one alone needs more. */
+/* Holds the pictures that a run has in memory at once to 1 GiB, and their encoders to half of the
+ * free memory, unless one alone needs more. */
 #pragma once
 
 #include <stdint.h>
@@ -10,6 +11,7 @@ typedef struct budget {
     sf_condition changed;
     int active;            /* files */
     int64_t held, largest; /* bytes: of all active files, and the most of one so far */
+    int64_t encoder_room;  /* or 0 until it is needed */
 } budget;
 
 #define BUDGET_INITIALIZER \
@@ -19,7 +21,7 @@ typedef struct budget {
 void enter_budget(budget *budget);
 
 /* Waits until `bytes` fit in place of what the file has `held` for its page before. */
-void draw_on_budget(budget *budget, int64_t *held, int64_t bytes);
+void draw_on_budget(budget *budget, int64_t *held, int64_t bytes, int64_t encoder_bytes);
 
 void leave_budget(budget *budget, int64_t held);
 

@@ -20,9 +20,9 @@ static void on_time(void *user, const char *work, const char *format, double sta
     record_since(&((task *)user)->batch->profile, work, format, start, bytes);
 }
 
-static void on_need_for_memory(void *user, int64_t bytes) {
+static void on_need_for_memory(void *user, int64_t bytes, int64_t encoder_bytes) {
     task *task = user;
-    draw_on_budget(&task->batch->budget, &task->held, bytes);
+    draw_on_budget(&task->batch->budget, &task->held, bytes, encoder_bytes);
 }
 
 static sfumo_status on_page_name(void *user, int output, const char *path) {

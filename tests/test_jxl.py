@@ -1,5 +1,7 @@
 """JPEG XL, against cjxl and djxl."""
 
+import os
+import resource
 import struct
 import zlib
 
@@ -112,3 +114,18 @@ def test_a_header_that_promises_too_much_is_refused(sfumo):
     bits = side << 1 | 1 << 33 | 3 << 36  # square, with all defaults
     (sfumo.folder / "a.jxl").write_bytes(b"\xff\x0a" + struct.pack("<Q", bits) + bytes(64))
     sfumo.fails("gray", "a.jxl", "-o", "a.png", status=1, saying="16777216x16777216 is more than")
+
+
+def test_a_folders_encoders_share_the_memory(sfumo):
+    """Each takes about a fifth of the limit, which also counts what each arena has freed."""
+    (sfumo.folder / "in").mkdir()
+    for n in range(7):
+        save_png(sfumo.folder / f"in/{n}.png", smooth(30, 40))
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (500 << 20, 500 << 20))
+
+    words = "resize", "--scale", 40, "in", "-o", "out", "--format", "jxl", "--quality", 80
+    one_arena = os.environ | {"MALLOC_ARENA_MAX": "1"}
+    sfumo(*words, "--threads", 6, "--device", "cpu", preexec_fn=limit, env=one_arena)
+    assert len(list(sfumo.folder.glob("out/*.jxl"))) == 7

@@ -36,6 +36,8 @@ typedef struct sf_encoder {
     sfumo_status (*end_page)(sf_writer *writer);
     sfumo_status (*finish)(sf_writer *writer);
     void (*close)(sf_writer *writer);
+
+    int bytes_per_sample; /* of a page, that a library takes for its work; 0 if that is little */
 } sf_encoder;
 
 extern const sf_decoder sf_png_decoder, sf_jpeg_decoder, sf_webp_decoder, sf_tiff_decoder,

@@ -179,6 +179,15 @@ static bool uses_spare(const work *work) {
     return work->job->spare && work->output_count == 1 && !work->to->table;
 }
 
+static void reserve(const work *work, int64_t bytes) {
+    int64_t encoder_bytes = 0;
+    for (const sf_destination *to = work->to; to < work->to + work->output_count; to++)
+        if (!to->table)
+            encoder_bytes +=
+                to->named.format->encoder->bytes_per_sample * sf_elements(&to->result.pixels);
+    CALL(work->job, reserve, bytes, encoder_bytes);
+}
+
 static sfumo_status make_room(const work *work) {
     sf_job *job = work->job;
     int64_t held = 0, wanted = 0;
@@ -191,7 +200,7 @@ static sfumo_status make_room(const work *work) {
         held += job->spare->size;
         wanted -= job->spare->size ? sf_packed_size(&work->to->result.pixels) : 0;
     }
-    CALL(job, reserve, held + wanted);
+    reserve(work, held + wanted);
     return blame_input(job, sf_check_memory((double)wanted));
 }
 
@@ -222,7 +231,7 @@ static sfumo_status write_results(work *work, const sfumo_tensor *results, bool 
 static sfumo_status stream_page(work *work, bool is_last) {
     sf_job *job = work->job;
     sf_destination *to = work->to;
-    CALL(job, reserve, work->bands.bytes);
+    reserve(work, work->bands.bytes);
     SF_TRY(blame_input(job, sf_check_memory((double)work->bands.bytes)));
     SF_TRY(sf_check_in_place(to));
     double start = sf_now();
@@ -292,7 +301,7 @@ static sfumo_status run_volume(work *work, sf_page_stack *volume, sfumo_tensor *
         return SF_BLAME(status, "%s", sf_input_name(job->input));
     CALL(job, planned, job->plan, start);
     SF_TRY(put_plane(work, volume, 0, NULL));
-    CALL(job, reserve, (int64_t)sf_port_bytes(&job->plan->program));
+    reserve(work, (int64_t)sf_port_bytes(&job->plan->program));
     if ((status = sf_run_to_new(job->plan, job->inputs, &job->run, results)))
         return SF_BLAME(status, "%s", sf_input_name(job->input));
     for (int page = 0; page < volume->count; page++)

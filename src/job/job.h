@@ -24,8 +24,8 @@ typedef struct sf_job_hooks {
     void (*planned)(void *user, const sfumo_plan *plan, double start);
     void (*timed)(void *user, const char *work, const char *format, double start, double bytes);
 
-    /* Comes before the memory for a page is taken, and may wait for it. */
-    void (*reserve)(void *user, int64_t bytes);
+    /* Comes before the memory for a page and for its encoders is taken, and may wait for it. */
+    void (*reserve)(void *user, int64_t bytes, int64_t encoder_bytes);
 
     /* May refuse a name that a page's number has made. */
     sfumo_status (*check_name)(void *user, int output, const char *path);

@@ -171,5 +171,5 @@ static void close_avif(sf_writer *writer) {
     free(encoder->rgb.data);
 }
 
-const sf_encoder sf_avif_encoder = {sizeof(encoder), start_page, write_rows,
-                                    end_page,        finish,     close_avif};
+const sf_encoder sf_avif_encoder = {sizeof(encoder), start_page, write_rows,      end_page,
+                                    finish,          close_avif, BYTES_PER_SAMPLE};

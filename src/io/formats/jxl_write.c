@@ -167,5 +167,5 @@ static void close_jxl(sf_writer *writer) {
     free(encoder->page.data);
 }
 
-const sf_encoder sf_jxl_encoder = {sizeof(encoder), start_page, write_rows, end_page,
-                                   .close = close_jxl};
+const sf_encoder sf_jxl_encoder = {sizeof(encoder), start_page,         write_rows,
+                                   end_page,        .close = close_jxl, BYTES_PER_SAMPLE};
