@@ -3,6 +3,7 @@
 #include "archive.h"
 
 #include <errno.h>
+#include <string.h>
 
 enum { MOST_AHEAD = 2 * MAX_WORKERS }; /* members that may wait for an earlier one */
 
@@ -139,13 +140,38 @@ static sfumo_status write_members(archive *archive, FILE *stream) {
     return status ? SF_BLAME(status, "%s", archive->target->path) : SFUMO_OK;
 }
 
-static sfumo_status open_output(const archive *archive, sf_output *output) {
+/* An output whose folder is missing starts in the nearest one that exists, so that a failure leaves
+ * no folder. To remove it afterwards would pull it from under other runs. */
+static sf_path starting_place(const archive *archive) {
+    sf_path place;
+    sf_format(place.text, sizeof place.text, "%s", archive->target->path);
+    for (char *name; archive->batch->targets.in_folders &&
+                     (name = (char *)sf_base_name(place.text)) > place.text &&
+                     !sf_stat(sf_folder_of(place.text).text).kind;) {
+        name[-1] = 0;
+        name = (char *)sf_base_name(place.text);
+        sf_format(name, sizeof place.text - (size_t)(name - place.text), ".sfumo-archive");
+    }
+    return place;
+}
+
+static sfumo_status write_archive(archive *archive) {
     const target *target = archive->target;
-    SF_TRY(make_folders(&archive->batch->targets, target));
+    const sf_path start = starting_place(archive);
+    sf_output output;
     sf_stamp_outputs(&target->stamp);
-    sfumo_status status = sf_output_open(output, target->path);
+    sfumo_status status = sf_output_open(&output, start.text);
     sf_stamp_outputs(NULL);
-    return status ? SF_BLAME(status, "%s", target->path) : SFUMO_OK;
+    if (status)
+        return SF_BLAME(status, "%s", target->path);
+    status = write_members(archive, output.stream);
+    if (!status && strcmp(start.text, target->path) != 0) {
+        status = make_folders(&archive->batch->targets, target);
+        sf_format(output.path, sizeof output.path, "%s", target->path);
+    }
+    bool is_blamed = status && !ferror(output.stream);
+    status = sf_output_close(&output, status);
+    return status && !is_blamed ? SF_BLAME(status, "%s", target->path) : status;
 }
 
 static sfumo_status convert(archive *archive) {
@@ -155,12 +181,7 @@ static sfumo_status convert(archive *archive) {
     if (status || (status = sf_check_zip(reader)) ||
         (status = choose_entries(archive->batch->command, input, reader, &archive->entries)))
         return SF_BLAME(status, "%s", input);
-    sf_output output;
-    SF_TRY(open_output(archive, &output));
-    status = write_members(archive, output.stream);
-    bool is_blamed = status && !ferror(output.stream);
-    status = sf_output_close(&output, status);
-    return status && !is_blamed ? SF_BLAME(status, "%s", archive->target->path) : status;
+    return write_archive(archive);
 }
 
 int work_on_archive(batch *batch, const target *target) {

@@ -69,9 +69,15 @@ sfumo_status check_archive_names(const command *command, const target *target) {
         return SF_FAIL(SFUMO_BAD_ARGUMENT,
                        "%s is an archive, so its result must be a file that ends in .cbz or .zip",
                        target->input);
-    return command->format
-               ? sf_format_for(name_for_format(command, "-").text, &(const sf_format_info *){NULL})
-               : SFUMO_OK;
+    if (!command->format)
+        return SFUMO_OK;
+    const sf_path name = name_for_format(command, "-");
+    if (!sf_format_named(name.text))
+        return SF_FAIL(
+            SFUMO_BAD_ARGUMENT,
+            "%s is an archive, so --format is that of its pages, such as png, and not %s",
+            target->input, command->format);
+    return sf_format_for(name.text, &(const sf_format_info *){NULL});
 }
 
 /* ---- Members ---- */
@@ -95,8 +101,21 @@ static const char *new_extension(const command *command) {
     return command->format ? command->format : "png";
 }
 
-/* A page is known by its name or else by its content, and keeps its format if that can be written.
- * A camera's raw file starts as a TIFF does, and would be replaced by its preview. */
+/* Many a comic's .jpg is a PNG or a GIF, which must not lose its alpha, frames or exactness. A name
+ * tells only among formats that are read alike, and for a page that is damaged. */
+static sfumo_status find_format(sf_zip_reader *zip, const sf_zip_member *member,
+                                const sf_format_info **format) {
+    uint8_t head[SF_HEAD_BYTES] = {0};
+    SF_TRY(sf_peek_at_member(zip, member, head, sizeof head));
+    const sf_format_info *found = picture_format_of(head);
+    if (sf_format_for(member->name, format) ||
+        (found && found->encoder && found->decoder != (*format)->decoder))
+        *format = found;
+    return SFUMO_OK;
+}
+
+/* A page keeps its format if that can be written. A camera's raw file starts as a TIFF does, and
+ * would be replaced by its preview. */
 static sfumo_status choose_entry(const command *command, const char *path, sf_zip_reader *zip,
                                  int index, entry *entry) {
     const sf_zip_member *member = &zip->members[index];
@@ -104,11 +123,9 @@ static sfumo_status choose_entry(const command *command, const char *path, sf_zi
     if (!may_be_page(member))
         return SFUMO_OK;
     const sf_format_info *format;
-    if (sf_format_for(member->name, &format)) {
-        uint8_t head[SF_HEAD_BYTES] = {0};
-        SF_TRY(sf_peek_at_member(zip, member, head, sizeof head));
-        format = picture_format_of(head);
-    }
+    sfumo_status status = find_format(zip, member, &format);
+    if (status)
+        return SF_BLAME(status, "%.200s", member->name);
     bool may_be_raw = format && !strcmp(format->name, "TIFF") && *extension_of(member->name) &&
                       !has_picture_extension(member->name);
     if (!format || !format->decoder || may_be_raw) {
@@ -120,6 +137,8 @@ static sfumo_status choose_entry(const command *command, const char *path, sf_zi
     bool keeps_name = command->format
                           ? has_extension(member->name, name_for_format(command, "-").text + 1)
                           : format->encoder != NULL;
+    if (keeps_name && command->format)
+        return sf_format_for(member->name, &entry->format);
     return keeps_name ? SFUMO_OK
                       : rename_page(&zip->heap, member, !has_picture_extension(member->name), entry,
                                     new_extension(command));

@@ -185,6 +185,18 @@ def test_each_format_stays_but_one_that_is_only_read(sfumo):
     sfumo.fails(*words, status=1, saying="in.zip: b.gif has 2 pages, which one JPEG file")
 
 
+def test_a_misnamed_page_keeps_its_real_format(sfumo):
+    moving = page(2, "GIF", save_all=True, append_images=[Image.new("RGB", (14, 12))])
+    pack(sfumo.folder / "in.cbz", [("a.jpg", page(1)), ("b.jpg", moving)])
+    sfumo(*DOUBLE, "in.cbz", "-o", "in.cbz")
+    (a, exact), (b, frames) = unpack(sfumo.folder / "in.cbz")
+    assert (a, b, Image.open(io.BytesIO(frames)).n_frames) == ("a.jpg", "b.jpg", 2)
+    assert np.array_equal(pixels(exact), doubled(page(1)))
+    pack(sfumo.folder / "in.cbz", [("a.jpg", page(1))])
+    sfumo("gray", "in.cbz", "-o", "out.cbz", "--format", "jpg")
+    assert unpack(sfumo.folder / "out.cbz")[0][1].startswith(b"\xff\xd8")
+
+
 def test_what_only_looks_like_a_page_is_copied(sfumo):
     others = [("camera.dng", page(1, "TIFF")), ("notes.txt", b"P1 is the cover")]
     pack(sfumo.folder / "in.zip", [*others, ("a.png", page(2))])
@@ -250,6 +262,9 @@ def test_a_bad_page_fails_the_archive_unless_lenient(sfumo):
     pack(sfumo.folder / "in.cbz", members)
     words = "gray", "in.cbz", "-o", "out.cbz"
     sfumo.fails(*words, "--quiet", status=1, saying="sfumo: in.cbz: b.png: not a PNG")
+    sfumo.fails(*words[:3], "new//deep/", "--quiet", status=1, saying="b.png: not a PNG")
+    sfumo(*words[:3], "new//deep/", "--lenient")
+    assert tree(sfumo.folder) == ["in.cbz", "new/deep/in.cbz"]
     assert sfumo(*words, "--lenient").stderr.count("copied as it is") == 2
     first, *rest = unpack(sfumo.folder / "out.cbz")
     assert pixels(first[1]).ndim == 2
@@ -315,7 +330,7 @@ def test_what_is_refused(sfumo, book, spoil, saying):
         ("gray book.cbz -o out.png", "must be a file that ends in .cbz or .zip"),
         ("gray book.cbz -o -", "must be a file that ends in .cbz or .zip"),
         ("gray book.cbz -o out.cbz --page 2", "takes no --page"),
-        ("gray book.cbz -o out.cbz --format cbz", "must end in .png"),
+        ("gray book.cbz -o out.cbz --format cbz", "that of its pages"),
         ("gray picture.npy -o out.cbz", "only a CBZ or ZIP file is written as one"),
         ("stats book.cbz", "cannot be the input of a table"),
     ],
