@@ -1,9 +1,6 @@
 # The Vulkan backend: compiles its shaders to SPIR-V, and adds them and its code to sfumo_core.
-option(SFUMO_VULKAN "Run on Vulkan; needs glslang 13 and the headers of 1.3.255, or later" ON)
-if(NOT SFUMO_VULKAN)
-  target_sources(sfumo_core PRIVATE src/gpu/vulkan/absent.c)
-  return()
-endif()
+include(${CMAKE_CURRENT_LIST_DIR}/optional.cmake)
+optional_part(VULKAN "Run on Vulkan")
 
 # Neither depends on the system that the build is for.
 set(vulkan_tools $ENV{VULKAN_SDK} /opt/sfumo-vulkan)
@@ -14,10 +11,15 @@ if(VULKAN_INCLUDE_DIR)
   file(STRINGS ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h has_matrices
     REGEX "#define VK_KHR_cooperative_matrix ")
 endif()
-if(NOT GLSLANG OR NOT has_matrices)
+if(SFUMO_VULKAN AND (NOT GLSLANG OR NOT has_matrices))
   unset(VULKAN_INCLUDE_DIR CACHE)
-  message(FATAL_ERROR "Vulkan needs glslang 13 and the headers of 1.3.255, or later. Install them "
-    "(scripts/install-missing does), set VULKAN_SDK, or build without it: -DSFUMO_VULKAN=OFF")
+  unset(GLSLANG CACHE)
+  settle(VULKAN OFF
+    "glslang 13 and the headers of 1.3.255, or later (run scripts/install-missing build, or set VULKAN_SDK)")
+endif()
+if(NOT SFUMO_VULKAN)
+  target_sources(sfumo_core PRIVATE src/gpu/vulkan/absent.c)
+  return()
 endif()
 
 # Copies of the headers keep the other files of their folder out of the build.
