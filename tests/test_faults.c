@@ -24,6 +24,12 @@ WRAP(void *, calloc, NULL, (size_t count, size_t size), (count, size))
 WRAP(void *, realloc, NULL, (void *old, size_t size), (old, size))
 #ifndef _WIN32
 WRAP(int, posix_memalign, 1, (void **made, size_t alignment, size_t size), (made, alignment, size))
+#else /* cJSON is linked in, and would fail once for each number of a model */
+#include <cJSON.h>
+
+__attribute__((constructor)) static void spare_cjson(void) {
+    cJSON_InitHooks(&(cJSON_Hooks){__real_malloc, free});
+}
 #endif
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 

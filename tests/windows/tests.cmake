@@ -16,6 +16,9 @@ foreach(file ${tests})
 endforeach()
 target_sources(test_filters PRIVATE filter_kernels.c)
 target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+# lld 14 would lead __real_malloc back to the wrapper, so the C runtime is called by its other names.
+target_compile_definitions(test_faults PRIVATE __real_malloc=_malloc_base __real_calloc=_calloc_base
+  __real_realloc=_realloc_base)
 
 add_executable(example_shared ../examples/blur_buffer.c)
 target_link_libraries(example_shared PRIVATE sfumo_shared)
