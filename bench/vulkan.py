@@ -100,7 +100,7 @@ def beside_ncnn() -> Iterator[Table]:
 def whole_process() -> Iterator[Table]:
     table = Table("vulkan-start", ["One PNG, seconds", "With an empty cache", "With a warm one"])
     jobs = {
-        "Limit: `convert` on one pixel": (("convert", "--type", "u16"), 1, 1),
+        "Limit: `convert` on one pixel": (("convert", "--type", "u16", "--scale", "auto"), 1, 1),
         "The built-in model, 1080p": (("upscale",), 1920, 1080),
         "upconv_7, 1080p": (start.UPCONV, 1920, 1080),
     }

@@ -50,11 +50,9 @@ bool sf_design_matrix(const sf_gpu *gpu, sf_conv_design *design) {
         return false;
     design->inputs = (int)sf_round_up(sf_inputs(design->layer), SF_CHUNK);
     design->held = holds_all_taps ? design->layer->slide[SF_X].taps : 1;
-    for (int most = shape->kept < 16 ? 2 : 4; most; most /= 2) {
-        design->outputs = sf_share_of_sums(design, most * shape->n, shape->n);
-        const int columns = design->outputs / shape->n;
-        for (design->rows = columns > 2 ? shape->kept / columns : SF_MIN(shape->kept / 2, 4);
-             design->rows; design->rows = design->rows > 4 ? 4 : design->rows / 2)
+    for (int columns = gpu->has_few_registers ? 2 : 4; columns; columns /= 2) {
+        design->outputs = sf_share_of_sums(design, columns * shape->n, shape->n);
+        for (design->rows = gpu->is_software ? 2 : 4; design->rows; design->rows /= 2)
             if (fits(gpu, design))
                 return true;
     }

@@ -114,7 +114,6 @@ typedef struct sf_gpu_driver {
 /* Vulkan's cooperative matrices: a `subgroup` of threads multiplies m x k numbers by k x n. */
 typedef struct sf_matrices {
     int m, n, k, subgroup;
-    int kept; /* how many matrices of sums its registers have room for */
 } sf_matrices;
 
 /* Each driver's device struct begins with this one. */

@@ -40,6 +40,7 @@ typedef struct sf_vulkan {
     VkPhysicalDeviceProperties properties;
     uint32_t family;
     bool has_budget, has_timestamps;
+    bool rounds_all_alike; /* f16 and f32 */
     int64_t largest_block;
 
     VkDevice device;

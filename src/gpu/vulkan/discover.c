@@ -124,10 +124,6 @@ static void choose_matrices(sf_vulkan *self, const facts *facts) {
         if (is_usable(shape) && next.m * next.n * next.k > best->m * best->n * best->k)
             *best = next;
     }
-    best->kept = self->gpu.is_software                 ? 4
-                 : self->gpu.has_few_registers         ? 8
-                 : self->properties.vendorID == NVIDIA ? 20
-                                                       : 16;
 }
 
 /* AMD's own drivers emulate them before RDNA 3, and Intel's are reported to be slow before Xe2.
@@ -201,6 +197,8 @@ static sfumo_status identify(sf_vulkan *self, const VkPhysicalDevice *devices, i
     gpu->max_shared_bytes = (int)SF_MIN(limits->maxComputeSharedMemorySize, INT32_MAX);
     gpu->has_few_registers = !gpu->multiprocessors && properties->vendorID != NVIDIA;
     SF_TRY(choose_arithmetic(self, &facts));
+    self->rounds_all_alike =
+        facts.has_1_2.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
     self->largest_block = (int64_t)SF_MIN(facts.has_1_1.maxMemoryAllocationSize, INT64_MAX / 2);
     if (facts.has_1_3.maxBufferSize && facts.has_1_3.maxBufferSize < (uint64_t)self->largest_block)
         self->largest_block = (int64_t)facts.has_1_3.maxBufferSize;

@@ -8,6 +8,10 @@
 
 enum { MAX_CONSTANTS = 1024 };
 
+/* Of SPIR-V. */
+enum { HEADER = 5, OP_NAME = 5, OP_EXECUTION_MODE = 16, OP_FUNCTION = 54, OP_DECORATE = 71 };
+enum { SPEC_ID = 1, ROUNDING_MODE_RTE = 4462 };
+
 /* Shaders reach memory by addresses, so all of them bind just their arguments. */
 sfumo_status sf_start_pipelines(sf_vulkan *self) {
     const VkDescriptorType type = VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC;
@@ -78,7 +82,6 @@ static void add_definition(constants *given, const char *definitions, const char
 
 /* In SPIR-V all names come before the decorations, and those before the functions. */
 static void specialise(const sf_shader *shader, const char *definitions, constants *given) {
-    enum { HEADER = 5, OP_NAME = 5, OP_FUNCTION = 54, OP_DECORATE = 71, SPEC_ID = 1 };
     const uint32_t *first = shader->words + HEADER;
     for (const uint32_t *at = first; (*at & 0xffff) != OP_FUNCTION; at += *at >> 16) {
         if ((*at & 0xffff) != OP_DECORATE || at[2] != SPEC_ID)
@@ -89,6 +92,29 @@ static void specialise(const sf_shader *shader, const char *definitions, constan
         /* Only the size of a work-group has no name. */
         add_definition(given, definitions, name < at ? (const char *)(name + 2) : "THREADS", at[3]);
     }
+}
+
+/* Rounding f32 to nearest slows NVIDIA's division, so only a device that must is asked for it. */
+static sfumo_status create_module(const sf_vulkan *self, const sf_shader *shader,
+                                  VkShaderModule *module) {
+    uint32_t *words = malloc(shader->size), *end = words;
+    if (!words)
+        return SF_OUT_OF_MEMORY();
+    for (size_t i = 0, length; i < shader->size / sizeof *words; i += length) {
+        const uint32_t *at = shader->words + i;
+        length = i ? *at >> 16 : HEADER;
+        if (!self->rounds_all_alike && (*at & 0xffff) == OP_EXECUTION_MODE &&
+            at[2] == ROUNDING_MODE_RTE && at[3] == 32)
+            continue;
+        memcpy(end, at, length * sizeof *words);
+        end += length;
+    }
+    const VkShaderModuleCreateInfo code = {VK_TYPE(SHADER_MODULE_CREATE_INFO),
+                                           .codeSize = (size_t)(end - words) * sizeof *words,
+                                           .pCode = words};
+    sfumo_status status = VK_CALL(CreateShaderModule, self->device, &code, NULL, module);
+    free(words);
+    return status;
 }
 
 static sfumo_status create_pipeline(const sf_vulkan *self, VkPipelineCache cache,
@@ -111,9 +137,7 @@ static sfumo_status create_pipeline(const sf_vulkan *self, VkPipelineCache cache
         info.stage.pNext = &subgroups;
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
-    const VkShaderModuleCreateInfo code = {VK_TYPE(SHADER_MODULE_CREATE_INFO),
-                                           .codeSize = shader->size, .pCode = shader->words};
-    SF_TRY(VK_CALL(CreateShaderModule, self->device, &code, NULL, &info.stage.module));
+    SF_TRY(create_module(self, shader, &info.stage.module));
     VkPipeline pipeline = VK_NULL_HANDLE;
     sfumo_status status =
         VK_CALL(CreateComputePipelines, self->device, cache, 1, &info, NULL, &pipeline);

@@ -2,14 +2,15 @@
  * of them in ROWS rows of 32 positions. The input comes through shared memory HELD channels at a
  * time, with its weights, which for each group of OUTPUTS are [input][tap][output].
  *
- * With HALF, products are packed pairs of f16. Their sums join totals in f32 after a few channels,
- * so that roundings do not pile up. */
+ * With HALF, products are packed pairs of f16. Their sums join totals in f32 after about nine
+ * terms, or a column of a wide kernel. With twice as many, SPAN errs by three levels. */
 #include "common.glsl"
 #include "features.glsl"
 #include "conv.glsl"
 
 const int HELD_WEIGHTS = HELD * TAPS * OUTPUTS / 4, HELD_PLANES = CEIL_DIV(HELD, 8);
 const int PATCH_STEP = POINTWISE != 0 ? 32 : PATCH_WIDTH;
+const int BUNCH = LARGER(9 / TAPS, 1); /* the channels that are summed in f16 */
 const int UNROLLED = TAPS_X <= 3 ? TAPS_X : 1;
 
 /* A pixel in f16 is kept twice, ready to multiply a pair of weights. */
@@ -71,14 +72,18 @@ void main() {
         for (int i = THREAD; i < HELD_WEIGHTS; i += THREADS)
             weights[i] = real4(READ(vec4, packed + 16 * i));
         barrier();
-        [[dont_unroll]] for (int c = 0; c < HELD; c++)
-            [[dont_unroll]] for (int left = 0; left < TAPS_X; left += UNROLLED)
+        [[dont_unroll]] for (int c = 0; c < HELD; c++) {
+            [[dont_unroll]] for (int left = 0; left < TAPS_X; left += UNROLLED) {
                 REPEAT(i, UNROLLED)
                     multiply_column(c * PATCH_PIXELS + x * STRIDE_X + (left + i) * DILATION_X,
                                     (TAPS * c + left + i) * (OUTPUTS / 4) + 2 * plane);
-        REPEAT(i, HALF != 0 ? 2 * ROWS : 0) {
-            totals[i / 2][i % 2] += vec4(sums[i]);
-            sums[i] = real4(0);
+                if (HALF != 0 && (remainder(c + 1, BUNCH) == 0 || c + 1 == HELD)) {
+                    REPEAT(i, 2 * ROWS) {
+                        totals[i / 2][i % 2] += vec4(sums[i]);
+                        sums[i] = real4(0);
+                    }
+                }
+            }
         }
         barrier();
     }

@@ -34,7 +34,7 @@ run read_floats(int64_t address) {
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 
 /* The same for f16, and RoundingModeRTE: rounding towards zero would hide an overflow. Some
- * devices must round all widths alike. */
+ * devices must round all widths alike; for the others, pipelines.c drops the last line. */
 spirv_execution_mode(capabilities = [4466], 4461, 16);
 spirv_execution_mode(capabilities = [4467], 4462, 16);
 spirv_execution_mode(capabilities = [4467], 4462, 32);

@@ -24,6 +24,7 @@ void main() {
             totals[n] = coopMatMulAdd(left, right, totals[n]);
     REPEAT(n, CHAINS)
         sum += totals[n];
-    if (sum[0] == 0.5)
-        WRITE(float, OUT) = 0;
+    for (int i = 0; i < sum.length(); i++) /* or a part of each product could be left out */
+        if (sum[i] == 0.5)
+            WRITE(float, OUT) = 0;
 }
