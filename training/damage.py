@@ -56,6 +56,12 @@ def blur(picture: Levels, scale: int, random: Random) -> Levels:
     return np.asarray(cv2.filter2D(picture, -1, spread / spread.sum()))
 
 
+def sharpen(picture: Levels, random: Random) -> Levels:
+    """As cameras and editors do, which leaves halos."""
+    soft = np.asarray(cv2.GaussianBlur(picture, (0, 0), random.uniform(0.7, 2)))
+    return picture + np.float32(random.uniform(0.4, 1.3)) * (picture - soft)
+
+
 def add_noise(picture: Levels, random: Random, is_grey: bool) -> Levels:
     noise = random.standard_normal(picture.shape, np.float32)
     colourful = 0 if is_grey else random.choice([0, random.random(), 1, 1])
@@ -111,16 +117,22 @@ def compress(picture: Levels, random: Random) -> Levels:
     if kind < 0.25:
         return through_video(stored, random)
     quality = int(random.triangular(10, 75, 100))
-    if kind < 0.37:
+    if kind < 0.35:
         return through_file(stored, "WEBP", quality=min(quality, 95))
+    if kind < 0.43:
+        return through_file(stored, "AVIF", quality=quality * 3 // 4, speed=9, max_threads=1)
     return through_jpeg(stored, quality, random)
 
 
-def spoil(picture: Levels, random: Random, noisy: bool, compressed: bool) -> Picture:
+def spoil(
+    picture: Levels, random: Random, noisy: bool, sharpened: bool, compressed: bool
+) -> Picture:
     """All that comes after the lens. A grey picture stays grey."""
     side, is_grey = len(picture), not np.ptp(picture[::8, ::8], axis=2).any()
     if noisy:
         picture = add_noise(picture, random, is_grey and random.random() < 0.7)
+    if sharpened:
+        picture = sharpen(picture, random)
     if compressed and random.random() < 0.15:  # saved, resized, and perhaps saved again
         larger = resize(picture, int(side * random.uniform(0.45, 0.8)) * 2, cv2.INTER_LANCZOS4)
         picture = resize(compress(larger, random), side, cv2.INTER_CUBIC)

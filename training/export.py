@@ -31,16 +31,22 @@ class Graph:
         return name
 
 
+def blended(add: Graph, ends: Tensor) -> Any:
+    if len(ends) == 1:
+        return ends[0]
+    return add("Add", add("Mul", ends[1] - ends[0], "weakness"), ends[0])
+
+
 def add_level(add: Graph, network: Network, depth: int, x: str) -> str:
     layers = network.levels[depth]
-    for index, weights in enumerate(layers.weights()):
+    for index, ends in enumerate(layers.weights().unbind(1)):
         if index == layers.level.before:
             inner = add("Conv", x, network.downs[depth], strides=[2, 2])
             inner = add("Conv", add_level(add, network, depth + 1, inner), network.ups[depth])
             x = add("Add", add("DepthToSpace", inner, blocksize=2), x)
         gain = add("Add", add("Mul", layers.gain_change[index], "weakness"), np.ones((), "f2"))
         bias = add("Add", add("Mul", layers.bias_change[index], "weakness"), layers.bias[index])
-        x = add("Add", add("Mul", add("Conv", x, weights, pads=[1] * 4), gain), bias)
+        x = add("Add", add("Mul", add("Conv", x, blended(add, ends), pads=[1] * 4), gain), bias)
         x = add("Sub", add("LeakyRelu", x, alpha=SLOPE), add("LeakyRelu", bias, alpha=SLOPE))
     return x
 
@@ -61,8 +67,8 @@ def export(network: Network, path: Path) -> None:
     first = rounded_to_sum_to_0(network.first_weights() * 255 / UNIT)
     features = add_level(add, network, 0, add("Conv", "picture", first))
     inside = add("Slice", "picture", *np.array([[1, 1], [-1, -1], [2, 3]]))
-    for scale, head in of_each_head(network.heads, 0).items():
-        change, repeated = add("Conv", features, head * UNIT / 255, pads=[1] * 4), inside
+    for scale, head in of_each_head(network.heads * UNIT / 255, 1).items():
+        change, repeated = add("Conv", features, blended(add, head), pads=[1] * 4), inside
         if scale > 1:
             change = add("DepthToSpace", change, blocksize=scale)
             repeated = add("Resize", inside, "", np.array([1, 1, scale, scale], "f4"))

@@ -89,7 +89,7 @@ class Learner:
                 each.grad.nan_to_num_(0, 0, 0)
             for each, momentum in zip(self.branches, self.momenta, strict=True):
                 ahead = each.grad.lerp(momentum.lerp_(each.grad, 0.05), 0.95)
-                change = orthogonalise(ahead.flatten(2)).view_as(each) + DECAY * each
+                change = orthogonalise(ahead.flatten(3).flatten(0, 1)).view_as(each) + DECAY * each
                 each.sub_(self.rate * change)
             self.adam.step()
             self.losses += loss

@@ -36,8 +36,8 @@ fused: Callable[[Function], Function] = torch.compile(dynamic=False)
 
 
 @fused
-def activate(sums: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
-    rectified = functional.leaky_relu(sums * gain + bias, SLOPE)
+def activate(sums: Tensor, bias: Tensor) -> Tensor:
+    rectified = functional.leaky_relu(sums + bias, SLOPE)
     return (rectified - functional.leaky_relu(bias, SLOPE)).to(sums.dtype)
 
 
@@ -49,12 +49,16 @@ def add_blocks(x: Tensor, blocks: Tensor) -> Tensor:
 
 
 class Layers(nn.Module):  # type: ignore[misc]
-    """Those of one level. Each starts near the identity. The strength sets its gain and bias."""
+    """Those of one level. Each starts near the identity. The strength sets its gain and bias.
 
-    def __init__(self, level: Level) -> None:
+    With two `ends`, it also blends the weights for full strength with others for a strength of 0.
+    """
+
+    def __init__(self, level: Level, ends: int) -> None:
         super().__init__()
         self.level, count, width = level, level.before + level.after, level.width
-        self.branches = nn.Parameter(0.085 / width**0.5 * torch.randn(count, width, 3, 3, width))
+        start = 0.085 / width**0.5 * torch.randn(count, width, 3, 3, width)
+        self.branches = nn.Parameter(torch.stack([start] * ends))
         identity = torch.zeros(width, 3, 3, width)
         identity[:, 1, 1] = torch.eye(width)
         self.register_buffer("identity", identity, persistent=False)
@@ -64,12 +68,17 @@ class Layers(nn.Module):  # type: ignore[misc]
         )
 
     def weights(self) -> Tensor:
-        return (self.branches + self.identity).permute(0, 1, 4, 2, 3)
+        """For each end and each layer."""
+        return (self.branches + self.identity).movedim(5, 3)
 
-    def at(self, strength: Tensor, dtype: torch.dtype) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        weakness = (1 - strength).view(-1, 1, 1, 1)
+    def at(self, weakness: Tensor, dtype: torch.dtype) -> Iterator[tuple[Tensor, Tensor]]:
         gains, biases = 1 + weakness * self.gain_change, self.bias + weakness * self.bias_change
-        return zip(self.weights().to(dtype), gains, biases, strict=True)
+        weights = (blend(self.branches, weakness) + self.identity) * gains.movedim(1, 4)
+        return zip(weights.to(dtype).movedim(4, 2), biases, strict=True)
+
+
+def blend(ends: Tensor, weakness: Tensor) -> Tensor:
+    return torch.lerp(*ends.unbind(), weakness) if len(ends) == 2 else ends.squeeze(0)
 
 
 def filters(outputs: int, inputs: int, side: int, gain: float) -> nn.Parameter:
@@ -83,33 +92,37 @@ class Network(nn.Module):  # type: ignore[misc]
         widths = [level.width for level in levels]
         steps = list(pairwise(widths))
         self.first = filters(widths[0], 3, 3, 1)
-        self.levels = nn.ModuleList(map(Layers, levels))
+        # Clean and damaged pictures want different things most of all from the outermost layers.
+        self.levels = nn.ModuleList(Layers(each, 1 + (each is levels[0])) for each in levels)
         self.downs = nn.ParameterList(filters(inner, outer, 2, 1) for outer, inner in steps)
         self.ups = nn.ParameterList(filters(4 * outer, inner, 1, 0.3) for outer, inner in steps)
-        self.heads = filters(sum(HEAD_WIDTHS) + 1, widths[0], 3, 0)  # 64 suits the tensor cores
+        outputs = sum(HEAD_WIDTHS) + 1  # 64 suits the tensor cores
+        self.heads = nn.Parameter(torch.zeros(2, outputs, 3, 3, widths[0]).movedim(4, 2))
 
     def first_weights(self) -> Tensor:
         return self.first - self.first.mean((2, 3), keepdim=True)
 
-    def run_level(self, depth: int, x: Tensor, strength: Tensor) -> Tensor:
+    def run_level(self, depth: int, x: Tensor, weakness: Tensor) -> Tensor:
         layers = self.levels[depth]
-        for index, (weights, gain, bias) in enumerate(layers.at(strength, x.dtype)):
+        for index, (weights, bias) in enumerate(layers.at(weakness, x.dtype)):
             if index == layers.level.before:
                 inner = functional.conv2d(x, self.downs[depth].to(x.dtype), stride=2)
-                inner = self.run_level(depth + 1, inner, strength)
+                inner = self.run_level(depth + 1, inner, weakness)
                 x = add_blocks(x, functional.conv2d(inner, self.ups[depth].to(x.dtype)))
-            x = activate(functional.conv2d(x, weights, padding=1), gain, bias)
+            x = activate(functional.conv2d(x, weights, padding=1), bias)
         return x
 
     def forward(self, given: Tensor, strength: Tensor) -> Tensor:
         """What each head adds to the picture with its pixels repeated, in units, as NHWC.
 
         The picture is NCHW, from 0 to 255. Its sides are multiples of the innermost level's pixel.
+        A batch has one strength.
         """
         x = functional.pad((given - 128) / UNIT, [1] * 4, "replicate")
         x = x.contiguous(memory_format=torch.channels_last)
-        x = self.run_level(0, functional.conv2d(x, self.first_weights().to(x.dtype)), strength)
-        return functional.conv2d(x, self.heads.to(x.dtype), padding=1).permute(0, 2, 3, 1)
+        x = self.run_level(0, functional.conv2d(x, self.first_weights().to(x.dtype)), 1 - strength)
+        heads = blend(self.heads, 1 - strength).to(x.dtype)
+        return functional.conv2d(x, heads, padding=1).permute(0, 2, 3, 1)
 
 
 def of_each_head(x: Tensor, axis: int) -> dict[int, Tensor]:

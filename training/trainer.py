@@ -6,21 +6,21 @@ from queue import Queue
 
 import torch
 from learner import Learner, wanted_changes
-from samples import Delivery, Store, deliveries
+from samples import STRENGTHS, Delivery, Store, deliveries
 from torch import Tensor
 from truths import Truths
 
-STEPS_AT_ONCE = 25
+STEPS_AT_ONCE = len(STRENGTHS)
 
 
 class Trainer:
     def __init__(self, learners: list[Learner], truths: Truths, seed: int) -> None:
         torch.backends.cudnn.benchmark = True
         made = deliveries(truths, seed)
-        self.learners, self.store = learners, Store(next(made), "cuda")
+        self.learners, self.store = learners, Store(made, "cuda")
         self.fresh: Queue[Delivery] = Queue(100)
         self.streams = {learner: torch.cuda.Stream() for learner in learners}
-        self.batch = {name: each[0] for name, each in wanted_changes(self.store.batches(1)).items()}
+        self.batch = {name: each[0] for name, each in wanted_changes(self.store.batches()).items()}
         for _ in range(2):  # at a rate of 0, to compile and to choose algorithms
             self.step()
         with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), capture_error_mode="thread_local"):
@@ -59,7 +59,7 @@ class Trainer:
         for learner in self.learners:
             learner.set_rate(rate)
             learner.losses.zero_()
-        batches = wanted_changes(self.store.batches(STEPS_AT_ONCE))
+        batches = wanted_changes(self.store.batches())
         for index in range(STEPS_AT_ONCE):
             torch._foreach_copy_(list(self.batch.values()), [x[index] for x in batches.values()])
             self.graph.replay()

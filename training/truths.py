@@ -65,6 +65,16 @@ def recolour(picture: Levels, random: Random) -> Levels:
     return np.asarray(cv2.transform(picture, np.hstack([gain * matrix, offset])).clip(0, 255))
 
 
+def as_photographed(picture: Levels, random: Random) -> Levels:
+    """A photograph at its full size is a little soft and grainy, and that is no damage."""
+    if random.random() < 0.3:
+        picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), random.uniform(0.35, 0.85)))
+    if random.random() < 0.15:
+        grain = cv2.GaussianBlur(random.standard_normal(picture.shape[:2], np.float32), (0, 0), 0.6)
+        picture = picture + np.float32(random.uniform(1, 3) / grain.std()) * grain[..., None]
+    return picture.clip(0, 255)
+
+
 def in_parallel(make: Callable[[Any], Picture], subjects: Sequence[Any]) -> list[Picture]:
     def alone(subject: Any) -> Picture:
         cv2.setNumThreads(0)
@@ -95,5 +105,6 @@ class Truths:
         """A square, and whether it is artwork."""
         kind = random.choice(list(SHARES), p=list(SHARES.values()))
         picture = self.pictures[kind][random.integers(len(self.pictures[kind]))]
-        square = recolour(view(picture, side, random), random).round()
-        return square, kind not in ("photographs", "collages")
+        square = recolour(view(picture, side, random), random)
+        is_art = kind not in ("photographs", "collages")
+        return (square if is_art else as_photographed(square, random)).round(), is_art
