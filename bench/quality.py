@@ -59,9 +59,14 @@ DAMAGE: dict[str, Damage] = {
     "H.264": video("libx264 -qp 32"),
     "Mixed": lambda truth: jpeg(noisy(soft(truth, 1.2), 5), 65),
 }
+FURTHER_DAMAGE: dict[str, Damage] = {
+    "AV1": video("libaom-av1 -crf 40"),
+    "Sharpened": partial(through_ffmpeg, "-vf format=yuv444p,unsharp=5:5:0.8", "sharp.png"),
+}
 UNSEEN_DAMAGE: dict[str, Damage] = {
     "HEVC": video("libx265 -qp 32"),
-    "AV1": video("libaom-av1 -crf 40"),
+    "VP9": video("libvpx-vp9 -crf 45 -b:v 0"),
+    "Theora": video("libtheora -q:v 4"),
     "MPEG-2": video("mpeg2video -q:v 8"),
     "JPEG 2000": partial(through_ffmpeg, "-c:v jpeg2000 -layer_rates 16", "picture.jp2"),
     "JPEG XL": partial(through_ffmpeg, "-distance 4", "picture.jxl"),
@@ -69,7 +74,6 @@ UNSEEN_DAMAGE: dict[str, Damage] = {
         through_ffmpeg, "-vf split[a][b];[a]palettegen=32[p];[b][p]paletteuse", "picture.gif"
     ),
     "Uniform noise": partial(through_ffmpeg, "-vf format=gbrp,noise=alls=30:allf=u", "noisy.png"),
-    "Sharpened": partial(through_ffmpeg, "-vf format=yuv444p,unsharp=5:5:0.8", "sharp.png"),
 }
 
 
@@ -122,7 +126,7 @@ def gains(name: str, title: str, jobs: dict[str, Damage], truths: list[Array]) -
 
 
 def unseen() -> Iterator[Table]:
-    yield gains("quality-unseen", "2x", DAMAGE | UNSEEN_DAMAGE, unseen_pictures())
+    yield gains("quality-unseen", "2x", DAMAGE | FURTHER_DAMAGE | UNSEEN_DAMAGE, unseen_pictures())
 
 
 def scales() -> Iterator[Table]:
