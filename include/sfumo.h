@@ -129,7 +129,8 @@ typedef struct sfumo_device_options {
 
 /* `name` is auto, reference, cpu[:ISA], cuda[:N], vulkan[:N] or
  * opencl[:N|:gpu|:cpu|:accelerator|:NAME].
- * NULL means $SFUMO_DEVICE, or else auto, which chooses for each plan. */
+ * NULL means $SFUMO_DEVICE, or else auto, which chooses for each plan. A list such as
+ * cuda:0,cuda:1 shares each run among its devices, and takes only tensors in host memory. */
 SFUMO_API sfumo_status sfumo_device_open(const char *name, const sfumo_device_options *options,
                                          sfumo_device **device);
 SFUMO_API void sfumo_device_close(sfumo_device *device);
