@@ -58,7 +58,7 @@ def test_the_models_keep_to_their_budgets(sfumo):
 
 @pytest.mark.parametrize(
     ("options", "least"),
-    [("", 37.0), ("--strength 0", 37.39), ("--model best --strength 0", 37.6)],
+    [("", 37.0), ("--strength 0", 37.4), ("--model best --strength 0", 37.68)],
 )
 def test_clean_pictures_come_out_sharp(sfumo, data, options, least):
     smalls = sorted((data / "sr-eval/Set5").glob("*_LR.png"))
@@ -80,8 +80,9 @@ def test_damage_is_undone_untold(sfumo, parrot, kind, scale):
 def test_strength_goes_from_keeping_grain_to_removing_it(sfumo, model):
     given = noisy(np.full((64, 64, 3), 120), 10)
     results = [sfumo.apply(f"upscale --model {model} --strength {s}", given) for s in (0, 0.5, 1)]
-    left = [shrink(each).std() / given.std() for each in results]
-    assert np.allclose(left, [1, 0.5, 0], atol=0.25)
+    plain = cv2.resize(given, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    left = [shrink(each).std() / shrink(plain).std() for each in results]
+    assert np.allclose(left, [1, 0.5, 0], atol=[0.1, 0.15, 0.25])
 
 
 @pytest.mark.parametrize(("level", "strength"), [(0, 0.5), (1, 0.7), (2, 0.85), (3, 1)])
