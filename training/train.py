@@ -15,7 +15,7 @@ from network import SHAPES, Network
 from trainer import STEPS_AT_ONCE, Trainer
 from truths import Truths
 
-STEPS = 92_000
+STEPS = 150_000
 WARM_UP = 300  # steps, after each start
 COOLING = 0.5  # the share of the steps in which the rates fall to 0
 STEPS_BETWEEN_CHECKPOINTS = 4000
