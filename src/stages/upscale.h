@@ -37,6 +37,7 @@ typedef struct sf_upscaling {
     double opaque;       /* likewise for the last channel, if the job has alpha beside colour */
 } sf_upscaling;
 
+/* An input or output of NULL means that there was no memory for it. */
 sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job);
 
 /* ---- What upscale_network.c and upscale_tiles.c share. Arrays are indexed by SF_Y and SF_X. ----

@@ -223,6 +223,8 @@ sf_blending sf_blending_of(const sf_upscaling *job) {
 }
 
 sfumo_status sf_emit_upscaling(sf_program *program, sf_upscaling job) {
+    if (!job.input || !job.output)
+        return SF_OUT_OF_MEMORY();
     const sf_frame frame = sf_frame_of(&job);
     const sf_blending blending = sf_blending_of(&job);
     int tile = job.stage->options.tile, side = program->usage.blended_side;
