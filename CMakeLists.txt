@@ -57,6 +57,7 @@ embed_kernels(sf_fpga_source src/fpga/kernels)
 add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h
   COMMAND ${PROTOC_C} -I${PROJECT_SOURCE_DIR}/src/models --c_out=. onnx.proto
   DEPENDS src/models/onnx.proto VERBATIM)
+add_custom_target(generated_headers DEPENDS onnx.pb-c.h) # all that clang-tidy needs built
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c

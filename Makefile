@@ -126,7 +126,7 @@ lint:
 	$(MAKE) $(VENV)/installed
 	@clang-format --dry-run --Werror $(C_FILES)
 	cmake --preset clang
-	cmake --build build/clang -j $(JOBS)
+	cmake --build build/clang --target generated_headers
 	@echo $(filter %.c,$(filter-out src/os/windows/% tests/windows/%,$(C_FILES))) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/clang
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
