@@ -30,6 +30,7 @@ STAND_INS = {
     "--binary": "--device opencl:accelerator --binary",
     "opencl:accelerator": POCL,
     "cuda:0,cuda:1": "cpu,cpu",
+    "--device vulkan": "--device cpu",  # test_vulkan.py has a device for it
 }
 
 
