@@ -20,7 +20,7 @@ test-sanitize: export SFUMO_TEST_DEVICES ?= cpu opencl
 # GCC 12's leak checker can misread the thread-local storage of a loaded driver, and crash.
 test-sanitize: export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-vulkan test-packages test-arm test-windows windows tarball wheel lint format bench clean
+.PHONY: all demo test test-models test-sanitize test-threads test-oclgrind test-fpga test-vulkan test-dist test-packages test-arm test-windows windows tarball wheel lint format bench clean
 # The targets share their folders. Each runs its own jobs in parallel.
 .NOTPARALLEL:
 
@@ -99,7 +99,12 @@ tarball wheel:
 	scripts/install-linux-libraries $(JOBS)
 	scripts/pack-linux $@ $(JOBS)
 
-test-packages: tarball wheel
+test-dist: tarball wheel
+	scripts/install-missing test packages
+	$(MAKE) all $(VENV)/installed
+	$(VENV)/bin/pytest -q tests/linux/check_packages.py
+
+test-packages:
 	scripts/install-missing build test packages
 	$(MAKE) all $(VENV)/installed
 	scripts/test-packages $(JOBS)

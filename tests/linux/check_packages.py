@@ -1,4 +1,4 @@
-"""The tarball and the wheel, on the oldest system that they promise, for scripts/test-packages.
+"""The tarball and the wheel, on the oldest system that they promise, for `make test-dist`.
 
 That system is a root with nothing but glibc 2.28 and GCC 8's runtime, and for the wheel a Python.
 """
