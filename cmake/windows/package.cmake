@@ -21,6 +21,9 @@ foreach(name sfumo waifu2x-converter-cpp waifu2x-ncnn-vulkan realcugan-ncnn-vulk
   install(PROGRAMS $<TARGET_FILE:launcher> DESTINATION . RENAME ${name}.exe)
 endforeach()
 
+# The tests' sfumo.exe gets an import library too, which must not replace that of sfumo.dll.
+set_target_properties(sfumo PROPERTIES ARCHIVE_OUTPUT_NAME sfumo_program)
+
 file(GLOB codecs ${CMAKE_FIND_ROOT_PATH}/bin/*.dll)
 file(COPY ${codecs} DESTINATION ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 install(FILES ${codecs} $<TARGET_FILE:sfumo_command> README.md LICENSE DESTINATION .)
