@@ -62,7 +62,7 @@ add_custom_target(generated_headers DEPENDS onnx.pb-c.h) # all that clang-tidy n
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/api/*.c src/base/*.c src/cpu/*.c src/gpu/*.c src/gpu/cuda/*.c src/gpu/opencl/*.c src/ir/*.c
   src/models/*.c src/models/*/*.c src/plan/*.c src/reference/*.c src/run/*.c src/stages/*.c
-  src/fpga/*.c src/verify/*.c src/os/${os}/*.c)
+  src/fpga/*.c src/verify/*.c src/os/*.c src/os/${os}/*.c)
 add_library(sfumo_core OBJECT ${core_sources} ${PROJECT_BINARY_DIR}/sf_kernel_source.c
   ${PROJECT_BINARY_DIR}/sf_fpga_source.c ${PROJECT_BINARY_DIR}/onnx.pb-c.c)
 target_include_directories(sfumo_core SYSTEM PRIVATE ${CJSON_INCLUDE_DIR} ${MINIZIP_INCLUDE_DIR}

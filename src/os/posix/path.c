@@ -44,37 +44,6 @@ sf_path sf_absolute_prefix(const char *path) {
     return prefix;
 }
 
-/* Both are real paths. */
-static bool lies_within(const char *path, const char *folder) {
-    size_t shared = strcmp(folder, "/") ? strlen(folder) : 0;
-    return !strncmp(path, folder, shared) && path[shared] == '/';
-}
-
-/* In a Hugging Face cache, each file of a snapshot is a link into one folder named "blobs". */
-static bool is_fellow_blob(const char *owner, const char *folder, const char *link,
-                           const char *path) {
-    char blob[PATH_MAX], home[PATH_MAX];
-    if (!realpath(owner, blob) || !realpath(sf_folder_of(link).text, home))
-        return false;
-    size_t length = (size_t)(sf_base_name(blob) - blob), ending = strlen("/blobs/");
-    return length >= ending && !strncmp(blob + length - ending, "/blobs/", ending) &&
-           !strncmp(path, blob, length) && path + length == sf_base_name(path) &&
-           (!strcmp(home, folder) || lies_within(home, folder));
-}
-
-sfumo_status sf_path_beside(const char *owner, const char *name, char path[PATH_MAX]) {
-    char joined[PATH_MAX], folder[PATH_MAX];
-    int length = (int)(sf_base_name(owner) - owner);
-    if (!realpath(sf_folder_of(owner).text, folder))
-        return sf_fail_system("read", errno);
-    sf_format(joined, sizeof joined, "%.*s%s", length, owner, name);
-    if (!realpath(joined, path))
-        return sf_fail_system("read", errno);
-    if (!lies_within(path, folder) && !is_fellow_blob(owner, folder, joined, path))
-        return SF_FAIL(SFUMO_BAD_DATA, "lies outside the folder of %s", sf_base_name(owner));
-    return SFUMO_OK;
-}
-
 const char *sf_get_variable(const char *name, sf_heap *heap) {
     (void)heap;
     return getenv(name);
